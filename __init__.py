@@ -1,0 +1,1 @@
+"""Foretype: a self-hosted code-completion server."""

@@ -1,0 +1,34 @@
+"""Every setting. Each is a flag, a FORETYPE_* variable and a key in the settings file."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+DEFAULT_MODEL = "Salesforce/codegen-350M-mono"
+FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-135M"
+
+SERVER_ONLY = ("host", "port")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    model: str | Path | None = Field(None, description=f"a hub name or a folder (default: {DEFAULT_MODEL})")
+    tokenizer: str | Path | None = Field(None, description="a hub name or a folder (default: the model's own)")
+    host: str = Field("127.0.0.1", description="the loopback address to listen on")
+    port: int = Field(8978, ge=0, le=65535, description="the port to listen on; 0 takes a free one")
+    device: str = Field("auto", description="auto, cpu, cuda or cuda:N")
+    dtype: Literal["auto", "float16", "bfloat16", "float32", "int8"] = Field(
+        "auto", description="auto (float16 on a GPU, int8 on a CPU), float16, bfloat16, float32 or int8"
+    )
+    context: int | None = Field(
+        None, ge=16, description="tokens in the window (default: the model's own, at most 8192)"
+    )
+    threads: int | None = Field(None, ge=1, le=1024, description="CPU threads (default: one for each core)")
+    cache_mib: int = Field(2048, ge=0, description="memory for cached prompts, in MiB")
+    temperature: float = Field(0.0, ge=0, le=2, description="for requests that name none; 0 is greedy")
+    top_k: int = Field(0, ge=0, description="for requests that name none; 0 keeps every token")
+    top_p: float = Field(1.0, gt=0, le=1, description="for requests that name none")
+    repetition_penalty: float = Field(1.0, gt=0, description="for requests that name none")
+    max_tokens: int = Field(128, ge=0, description="for requests that name none")

@@ -1,0 +1,1 @@
+"""From a prompt to text: scheduling, the prefix cache, healing and sampling."""

@@ -1,0 +1,59 @@
+"""What the server asks of an engine, and what comes back."""
+
+from collections.abc import AsyncGenerator, Mapping
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from ..errors import ForetypeError
+from ..models.dialect import Prompt
+
+
+class EngineError(ForetypeError):
+    """Generation failed. The message never quotes the prompt or the output."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    max_tokens: int = 128
+    min_tokens: int = 0
+    temperature: float = 0.0
+    top_k: int = 0  # 0 keeps all
+    top_p: float = 1.0
+    presence_penalty: float = 0.0
+    frequency_penalty: float = 0.0
+    repetition_penalty: float = 1.0
+    seed: int | None = None
+    choice: int = 0  # which of a request's choices this is; each draws its own numbers from the seed
+    stop: tuple[str, ...] = ()
+    logprobs: int | None = None  # score each token, and list this many of the likeliest beside it
+    score_prompt: bool = False
+
+
+@dataclass(frozen=True)
+class Score:
+    label: str
+    text: bytes  # what the token adds to the text
+    logprob: float | None  # None for a prompt's first token, which nothing predicts
+    likeliest: Mapping[str, float] | None
+
+
+@dataclass(frozen=True)
+class Finish:
+    reason: Literal["stop", "length"]
+    completion_tokens: int
+    cached_tokens: int  # how much of the prompt needed no work
+
+
+@dataclass(frozen=True)
+class Piece:
+    """New text, which no later piece takes back. Text may lag behind the scores of its tokens."""
+
+    text: str = ""
+    scores: tuple[Score, ...] = ()
+    prompt_scores: tuple[Score, ...] = ()  # in the first piece, if asked for
+    finish: Finish | None = None  # in the last piece
+
+
+class Backend(Protocol):
+    def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
+        """Closing the stream stops the work. A failure raises `EngineError`."""

@@ -1,0 +1,94 @@
+"""The prefix cache: which tokens each of the runner's slots holds, and the logits seen along them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from ..models.runners.runner import Feed, Logits, Runner
+
+_REWRITABLE_TOKENS = 32  # a prompt that ends this close to the new one is the same place, edited
+_LOGITS_BEHIND = 32  # remembered before the cursor, for backspacing
+_MAX_LOGITS = 256  # rows remembered in a slot
+
+
+def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    differences = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differences, min(len(first), len(second)))
+
+
+@dataclass(eq=False)
+class Slot:
+    index: int
+    tokens: list[int] = field(default_factory=list)  # only those of finished forward steps
+    logits: dict[int, Logits] = field(default_factory=dict)  # by length: what follows `tokens[:length]`
+    prompt_length: int = 0  # the tokens after these are only a suggestion, and cheap to lose
+    written: int = 0  # the most positions it has held; their memory stays taken until it is cleared
+    reserved: int = 0  # positions promised to the job that is using it; 0 while idle
+
+    def record(self, feed: Feed, logits: Logits | None) -> None:
+        """Publishes a finished step, with the logits that follow its last token."""
+        if feed.start < len(self.tokens):
+            self.logits = {length: row for length, row in self.logits.items() if length <= feed.start}
+        self.tokens[feed.start :] = feed.tokens
+        self.written = max(self.written, feed.end)
+        if logits is not None and len(self.logits) < _MAX_LOGITS:
+            self.logits[feed.end] = logits
+
+
+class PrefixCache:
+    """Stays within a byte budget, except that it always has room for one sequence."""
+
+    def __init__(self, runner: Runner, budget_bytes: int) -> None:
+        self._runner = runner
+        self._budget_bytes = budget_bytes
+        self.slots = [Slot(index) for index in range(runner.slots)]  # least recently used first
+
+    @property
+    def used_bytes(self) -> int:
+        rows = sum(len(slot.logits) for slot in self.slots)
+        positions = sum(max(slot.written, slot.reserved) for slot in self.slots)
+        return positions * self._runner.bytes_per_token + rows * 4 * self._runner.vocab_size
+
+    def has_room(self, max_length: int) -> bool:
+        busy = [max(slot.written, slot.reserved) for slot in self.slots if slot.reserved]
+        fits = (sum(busy) + max_length) * self._runner.bytes_per_token <= self._budget_bytes
+        return not busy or (fits and len(busy) < len(self.slots))
+
+    def acquire(self, prompt: Sequence[int], max_length: int) -> Slot:
+        """A slot that begins with as much of the prompt as any slot holds. Check `has_room` first."""
+        shares = {slot: shared_length(slot.tokens, prompt) for slot in reversed(self.slots)}
+        source = max(shares, key=lambda slot: (shares[slot], not slot.reserved))
+        shared = shares[source]
+        # Another file may begin with the same licence or imports, and must not lose its place to this one.
+        is_same_place = source.prompt_length - shared <= min(_REWRITABLE_TOKENS, shared // 4)
+        idle = [slot for slot in self.slots if not slot.reserved]
+        slot = source if is_same_place and source in idle else min(idle, key=lambda slot: bool(slot.tokens))
+        if slot is not source:
+            self._copy(source, slot, shared)
+        slot.logits = {at: row for at, row in slot.logits.items() if at >= len(prompt) - _LOGITS_BEHIND}
+        slot.prompt_length, slot.reserved = len(prompt), max_length
+        self._touch(slot)
+        return slot
+
+    def release(self, slot: Slot) -> None:
+        """The job is over; what it computed stays."""
+        slot.reserved = 0
+        slot.prompt_length = min(slot.prompt_length, len(slot.tokens))
+        self._touch(slot)
+
+    def clear(self, slot: Slot) -> None:
+        self._runner.release(slot.index)
+        slot.tokens, slot.logits, slot.prompt_length, slot.written = [], {}, 0, 0
+
+    def _copy(self, source: Slot, target: Slot, length: int) -> None:
+        self.clear(target)
+        if length:
+            self._runner.copy(source.index, target.index, length)
+            target.tokens, target.written = source.tokens[:length], length
+            target.logits = {at: row for at, row in source.logits.items() if at <= length}
+
+    def _touch(self, slot: Slot) -> None:
+        self.slots.remove(slot)
+        self.slots.append(slot)
+        for old in self.slots[:-1]:
+            if old.written and not old.reserved and self.used_bytes > self._budget_bytes:
+                self.clear(old)

@@ -1,0 +1,90 @@
+"""One generation: takes logits, chooses tokens, sends pieces, and knows when it is over."""
+
+from collections.abc import Callable
+from typing import Literal
+
+from ..models.dialect import Dialect, Prompt
+from ..models.runners.runner import Logits
+from .backend import EngineError, Finish, Piece, Sampling, Score
+from .healing import agreeing_tokens
+from .sampler import Sampler
+from .scoring import score, unscored
+from .text import TextStream
+
+Send = Callable[[Piece | EngineError], None]
+
+
+class Job:
+    """`cancel` may be called from any thread; the rest belongs to the engine's."""
+
+    def __init__(self, prompt: Prompt, sampling: Sampling, dialect: Dialect, send: Send) -> None:
+        self.prompt, self.sampling = prompt, sampling
+        self.tokens = list(prompt.ids)
+        self.cached_tokens = 0
+        self.is_over = False
+        self._dialect, self._send = dialect, send
+        self._vocabulary = dialect.tokenizer.vocabulary
+        self._forced = prompt.forced
+        self._sampler = Sampler(sampling, prompt.ids)
+        self._text = TextStream(sampling.stop)
+        self._max_tokens = min(sampling.max_tokens, dialect.window - prompt.token_count)
+        self._written = 0  # tokens that only spell out what was typed are not output
+        self._prompt_scores = [unscored(self._vocabulary, prompt.ids[0])] if sampling.score_prompt else []
+
+    @property
+    def max_length(self) -> int:
+        return min(self._dialect.window, len(self.prompt.ids) + len(self.prompt.forced) + self._max_tokens)
+
+    def cancel(self) -> None:
+        self.is_over = True
+
+    def fail(self, error: EngineError) -> None:
+        self.is_over = True
+        self._send(error)
+
+    def score_prompt(self, start: int, logits: Logits) -> None:
+        """Takes the logits of consecutive prompt positions, the first being `start`."""
+        for row, token in zip(logits, self.prompt.ids[start + 1 :], strict=False):
+            self._prompt_scores.append(score(self._vocabulary, row, token, self.sampling.logprobs or 0))
+
+    def advance(self, logits: Logits) -> None:
+        """Takes the logits that follow `tokens`, and adds one token."""
+        if self._max_tokens <= 0:
+            return self._emit("", (), "length")
+        typed, token = self._forced, self._choose(logits)
+        text = self._vocabulary.text(token)
+        self.tokens.append(token)
+        self._forced = typed[len(text) :]
+        is_output = not typed or len(text) > len(typed)
+        self._sampler.record(token, is_output=is_output)
+        # Healing can spell the typed text in more tokens than the prompt had it.
+        is_full = len(self.tokens) > self._dialect.window
+        if not is_output:
+            return self._emit("", (), "length" if is_full else None)
+
+        self._written += 1
+        wanted = self.sampling.logprobs
+        scores = () if wanted is None else (score(self._vocabulary, logits, token, wanted, typed),)
+        if not typed and token in self._dialect.stop_ids:
+            return self._emit("", scores, "stop")
+        new = self._text.push(text[len(typed) :], may_stop=self._written > self.sampling.min_tokens)
+        if self._text.stopped:
+            return self._emit(new, scores, "stop")
+        return self._emit(new, scores, "length" if is_full or self._written == self._max_tokens else None)
+
+    def _choose(self, logits: Logits) -> int:
+        if self._forced:
+            allowed = agreeing_tokens(self._vocabulary, self._forced)
+            return self._sampler.choose(logits, allowed[allowed < logits.size])
+        too_short = self._written < self.sampling.min_tokens
+        return self._sampler.choose(logits, banned=self._dialect.stop_ids if too_short else ())
+
+    def _emit(self, text: str, scores: tuple[Score, ...], reason: Literal["stop", "length"] | None) -> None:
+        finish = None
+        if reason is not None:
+            self.is_over = True
+            text += self._text.flush()
+            finish = Finish(reason, self._written, min(self.cached_tokens, self.prompt.token_count))
+        if text or scores or finish:
+            self._send(Piece(text, scores, tuple(self._prompt_scores), finish))
+            self._prompt_scores.clear()

@@ -1,0 +1,80 @@
+"""The backend that runs a model in this process, on a thread of its own."""
+
+import asyncio
+import contextlib
+import logging
+import queue
+import threading
+from collections.abc import AsyncGenerator, Callable
+
+from ..models.dialect import Dialect, Prompt
+from ..models.runners.runner import Runner
+from .backend import EngineError, Piece, Sampling
+from .cache import PrefixCache
+from .job import Job
+from .scheduler import Scheduler
+
+_log = logging.getLogger(__name__)
+
+_STOPPED = "The engine has stopped. Restart the server."
+
+
+class LocalEngine:
+    def __init__(
+        self, runner: Runner, dialect: Dialect, cache_bytes: int, on_crash: Callable[[], None] = lambda: None
+    ) -> None:
+        self._dialect, self._on_crash = dialect, on_crash
+        self._scheduler = Scheduler(runner, PrefixCache(runner, cache_bytes))
+        self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()  # None asks the thread to end
+        self._has_stopped = False
+        self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
+        self._thread.start()
+
+    async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
+        loop = asyncio.get_running_loop()
+        outbox: asyncio.Queue[Piece | EngineError] = asyncio.Queue()  # unbounded: no reader holds us up
+
+        def send(item: Piece | EngineError) -> None:
+            with contextlib.suppress(RuntimeError):  # the reader's loop has closed
+                loop.call_soon_threadsafe(outbox.put_nowait, item)
+
+        job = Job(prompt, sampling, self._dialect, send)
+        self._inbox.put(job)
+        try:
+            if self._has_stopped:  # looked at after the put, so the thread's last sweep cannot miss the job
+                raise EngineError(_STOPPED)
+            while True:
+                item = await outbox.get()
+                if isinstance(item, EngineError):
+                    raise item
+                yield item
+                if item.finish is not None:
+                    return
+        finally:
+            job.cancel()
+
+    def close(self) -> None:
+        """Fails any unfinished work, and waits for the current step to end."""
+        self._inbox.put(None)
+        self._thread.join()
+
+    def _run(self) -> None:
+        try:
+            while self._take_jobs(wait=self._scheduler.is_idle):
+                self._scheduler.step()
+        except BaseException:
+            _log.exception("The engine crashed")
+            self._on_crash()
+        finally:
+            self._has_stopped = True
+            while not self._inbox.empty():
+                self._take_jobs(wait=False)
+            self._scheduler.fail_all(EngineError(_STOPPED))
+
+    def _take_jobs(self, wait: bool) -> bool:
+        while wait or not self._inbox.empty():
+            if (job := self._inbox.get()) is None:
+                return False
+            self._scheduler.add(job)
+            wait = False
+        return True

@@ -1,0 +1,1 @@
+"""From a checkpoint to a tokenizer, a dialect and a runner."""

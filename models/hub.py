@@ -1,0 +1,91 @@
+"""Finds a model's folder, and downloads it only if this machine lacks it."""
+
+import contextlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+import huggingface_hub
+from huggingface_hub import errors as hub_errors
+
+from .checkpoint import WEIGHT_FILES, weight_paths
+from .errors import FetchError, ModelError, first_line
+from .tokenizer import has_tokenizer
+
+_log = logging.getLogger(__name__)
+
+Source = Path | str
+"""A folder, or a name on the hub."""
+
+_TIMEOUT_S = 10
+_SMALL_FILES = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+)
+_OLDER_TOKENIZER_FILES = ("vocab.json", "merges.txt", "tokenizer.model", "vocab.txt")
+
+
+def model_folder(source: Source, *, with_tokenizer: bool) -> Path:
+    def is_whole(folder: Path) -> bool:
+        paths = weight_paths(folder)
+        has_weights = bool(paths) and all(path.is_file() for path in paths)
+        return has_weights and (has_tokenizer(folder) or not with_tokenizer)
+
+    return _folder(source, "--model", is_whole, with_weights=True)
+
+
+def tokenizer_folder(source: Source) -> Path:
+    if isinstance(source, Path) and source.name == "tokenizer.json" and source.is_file():
+        return source.parent
+    return _folder(source, "--tokenizer", has_tokenizer, with_weights=False)
+
+
+def _folder(source: Source, flag: str, is_whole: Callable[[Path], bool], with_weights: bool) -> Path:
+    if isinstance(source, Path):
+        if source.is_dir():
+            return source
+        fault = "is a file" if source.exists() else "does not exist"
+        raise ModelError(f"{source} {fault}. Give {flag} a folder, or a hub name such as owner/model.")
+    with contextlib.suppress(hub_errors.HFValidationError):
+        for name in _SMALL_FILES:
+            found = huggingface_hub.try_to_load_from_cache(source, name)
+            if isinstance(found, str) and is_whole(Path(found).parent):
+                return Path(found).parent
+    try:
+        return _download(source, with_weights)
+    except Exception as error:  # the hub's client lets its HTTP library's errors through
+        raise FetchError(f"Cannot fetch {source}: {_explain(error, flag)}") from error
+
+
+def _download(name: str, with_weights: bool) -> Path:
+    listed = [file.rfilename for file in huggingface_hub.model_info(name, timeout=_TIMEOUT_S).siblings or []]
+    _log.info("Downloading %s", name)
+    small = _SMALL_FILES + (() if "tokenizer.json" in listed else _OLDER_TOKENIZER_FILES)
+    # The weights come last, so a folder that has them all has everything.
+    folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=list(small)))
+    weights = next((file for file in WEIGHT_FILES if file in listed), None)
+    if with_weights and weights is not None:
+        huggingface_hub.hf_hub_download(name, weights, revision=folder.name)
+        for shard in weight_paths(folder):
+            huggingface_hub.hf_hub_download(name, shard.name, revision=folder.name)
+    return folder
+
+
+def _explain(error: Exception, flag: str) -> str:
+    or_folder = f"or give {flag} a folder that holds it."
+    match error:
+        case hub_errors.GatedRepoError():
+            return f"it is gated. Accept its terms on the hub and set HF_TOKEN, {or_folder}"
+        case hub_errors.RepositoryNotFoundError() | hub_errors.HFValidationError():
+            return f"there is no such folder, and the hub shows no such model. Check the name, {or_folder}"
+        case hub_errors.HfHubHTTPError():
+            return f"the hub answered {error.response.status_code}. Check the name and your access, {or_folder}"
+        case hub_errors.OfflineModeIsEnabled():
+            return f"it is not downloaded, and HF_HUB_OFFLINE is set. Unset that, {or_folder}"
+        case OSError(errno=int(), filename=str()):
+            return f"{error.strerror} at {error.filename}. Set HF_HOME to a writable folder with room."
+    return f"{first_line(error)}. Check the network and the free disk space, {or_folder}"

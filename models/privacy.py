@@ -1,0 +1,13 @@
+"""Keeps the libraries that we use from calling out on their own."""
+
+import os
+
+
+def silence_libraries() -> None:
+    """Call before importing them: each reads its switch once, as it loads."""
+    os.environ.update(
+        ORT_DISABLE_TELEMETRY="1",  # ONNX Runtime's wheels upload usage events, with a device id
+        HF_HUB_DISABLE_TELEMETRY="1",
+        DISABLE_SAFETENSORS_CONVERSION="1",  # or transformers asks the hub to convert a pickle
+        USE_HUB_KERNELS="0",  # or transformers downloads code for some layers, and runs it
+    )

@@ -1,0 +1,1 @@
+"""The ways to do one forward step."""

@@ -1,0 +1,91 @@
+"""The tuned CPU runner: 8-bit weights under ONNX Runtime, with the cache updated in place."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..privacy import silence_libraries
+from ..spec import Array, Spec, Weights
+from .memory import untouched_zeros
+from .onnx_graph import build_graph, cache_names, padded_head_size
+from .runner import CPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
+
+
+@dataclass(frozen=True)
+class _Slot:
+    cache: Array  # [2 * layers, 1, kv_heads, window, padded_head_size]
+    binding: Any
+
+
+class OnnxRunner:
+    def __init__(self, spec: Spec, weights: Weights, window: int, threads: int) -> None:
+        self.vocab_size = spec.vocab_size
+        self.window = window
+        self.slots = MAX_SLOTS  # a slot takes memory only as it is written
+        self.chunk_tokens = CPU_CHUNK_TOKENS
+        self._cache_names = cache_names(spec)
+        self._cache_shape = (2 * spec.layers, 1, spec.kv_heads, window, padded_head_size(spec))
+        self.bytes_per_token = 4 * math.prod(self._cache_shape) // window
+        self._slots: dict[int, _Slot] = {}
+        self._embedding = weights.embedding().copy()
+        blocks = map(weights.block, range(spec.layers))
+        self._session = _open_session(*build_graph(spec, window, blocks, weights.final_norm(), weights.head()), threads)
+
+    def step(self, feeds: Sequence[Feed]) -> list[Logits]:
+        # Each slot is a buffer of its own, and the attention operator takes one buffer.
+        return [self._run(feed) for feed in feeds]
+
+    def copy(self, source: int, target: int, length: int) -> None:
+        self._slot(target).cache[..., :length, :] = self._slot(source).cache[..., :length, :]
+
+    def release(self, slot: int) -> None:
+        self._slots.pop(slot, None)
+
+    def _run(self, feed: Feed) -> Logits:
+        binding, count = self._slot(feed.slot).binding, len(feed.tokens)
+        inputs: dict[str, Array] = {
+            "hidden": self._embedding[None, list(feed.tokens)].astype(np.float32),
+            "rows": np.arange(count - feed.outputs, count, dtype=np.int64),
+            "last": np.array([feed.end - 1], np.int32),
+            "length": np.array(feed.end, np.int32),
+        }
+        for name, array in inputs.items():
+            binding.bind_input(name, *_address(array))
+        logits = np.empty((1, feed.outputs, self.vocab_size), np.float32)
+        binding.bind_output("logits", *_address(logits))
+        self._session.run_with_iobinding(binding)
+        return logits.reshape(feed.outputs, self.vocab_size)
+
+    def _slot(self, index: int) -> _Slot:
+        if index not in self._slots:
+            memory = untouched_zeros(self.bytes_per_token * self.window)
+            cache = memory.view(np.float32).reshape(self._cache_shape)
+            binding = self._session.io_binding()
+            for name, part in zip(self._cache_names, cache, strict=True):
+                binding.bind_input(name, *_address(part))
+                binding.bind_output(f"new.{name}", *_address(part))
+            self._slots[index] = _Slot(cache, binding)
+        return self._slots[index]
+
+
+def _address(array: Array) -> tuple[str, int, type, tuple[int, ...], int]:
+    return "cpu", 0, array.dtype.type, array.shape, array.ctypes.data
+
+
+def _open_session(model: bytes, constants: dict[str, Array], threads: int) -> Any:
+    silence_libraries()
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # failures reach us as exceptions
+    import os
+
+    for kv in os.environ.get("XOPT", "").split():
+        options.add_session_config_entry(*kv.split("="))
+    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in constants.values()]
+    options.add_external_initializers(list(constants), values)
+    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

@@ -1,0 +1,68 @@
+"""Where a text that is too long for the window begins.
+
+Moving the start throws the cached prompt away, so it must stay put while the user types. It is chosen
+from the text around it, which also holds it still when lines far above change, or when the client has
+already cut the text at a place of its own that moves with every line.
+"""
+
+import re
+import zlib
+from collections.abc import Iterator
+
+from .tokenizer import Tokenizer
+
+_USUAL_CHARS_PER_TOKEN = 6  # generous, so that one pass over the tail is nearly always enough
+_FINGERPRINT_CHARS = 64
+
+
+def fit(text: str, tokenizer: Tokenizer, budget: int, spacing_chars: int) -> tuple[int, list[int]]:
+    """The offset of a tail of at most `budget` tokens and at least about half that, and its ids.
+
+    Successive starts lie about twice `spacing_chars` apart. The cost follows the budget, not the text.
+    """
+    reach = _USUAL_CHARS_PER_TOKEN * (budget + 1)
+    while len(ids := tokenizer.encode(text[-reach:])) <= budget:
+        if reach >= len(text):
+            return 0, ids
+        reach *= 2
+
+    def start_of_last(count: int) -> int:
+        kept = tokenizer.vocabulary.join(ids[len(ids) - count :]).decode(errors="ignore")
+        return max(1, len(text) - len(kept))
+
+    for start in _starts(text, start_of_last(budget), start_of_last(budget // 2), spacing_chars):
+        if len(ids := tokenizer.encode(text[start:])) <= budget:
+            return start, ids
+    return len(text), []
+
+
+def _starts(text: str, earliest: int, latest: int, spacing: int) -> Iterator[int]:
+    """Offsets to try, best first. The bounds are estimates, since a cut can change the tokens beside it."""
+    yield from _landmarks(text, earliest, latest, spacing)
+    # Minified or repetitive text has no landmarks. The roundest offset in range changes seldom too.
+    while earliest < len(text):
+        zeros = ((earliest - 1) ^ latest).bit_length() - 1
+        round_offset = latest >> zeros << zeros
+        yield text.find("\n", round_offset - 1, min(latest, round_offset + spacing)) + 1 or round_offset
+        earliest = round_offset + 1
+        latest = max(latest, (earliest + len(text)) // 2)
+
+
+def _landmarks(text: str, earliest: int, latest: int, spacing: int) -> Iterator[int]:
+    """The starts of the lines whose fingerprint beats that of every other line within `spacing`."""
+    newlines = re.compile("\n").finditer(text, max(0, earliest - spacing - 1), latest + spacing)
+    starts = [newline.end() for newline in newlines]
+    prints = [zlib.crc32(text[start : start + _FINGERPRINT_CHARS].encode()) for start in starts]
+
+    def beats_neighbours(line: int, others: range) -> bool:
+        for other in others:
+            if abs(starts[other] - starts[line]) > spacing:
+                break
+            if prints[other] >= prints[line]:
+                return False
+        return True
+
+    for line, start in enumerate(starts):
+        above, below = range(line - 1, -1, -1), range(line + 1, len(starts))
+        if earliest <= start <= latest and beats_neighbours(line, above) and beats_neighbours(line, below):
+            yield start

@@ -1,0 +1,34 @@
+"""Puts the routes together."""
+
+from fastapi import FastAPI, Request, Response
+from starlette.exceptions import HTTPException
+
+from ..engine.backend import EngineError
+from ..models.errors import PromptError
+from .completions import completion_routes
+from .errors import ApiError, as_api_error
+from .replies import json_reply
+from .service import Service
+
+
+def create_app(service: Service) -> FastAPI:
+    app = FastAPI(
+        openapi_url=None,  # and with it the pages that load scripts from other hosts
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    app.include_router(completion_routes(service))
+
+    @app.get("/health")
+    async def health() -> Response:
+        return json_reply({"status": service.status}, 200 if service.status == "ok" else 503)
+
+    # Starlette logs what only the last of these catches.
+    for kind in (ApiError, PromptError, EngineError, HTTPException, Exception):
+        app.add_exception_handler(kind, _error_reply)
+    return app
+
+
+async def _error_reply(request: Request, error: Exception) -> Response:
+    failure = as_api_error(error)
+    headers = {"Retry-After": "1"} if failure.status == 503 else getattr(error, "headers", None)
+    return json_reply(failure.body, failure.status, headers)

@@ -1,0 +1,66 @@
+"""The listening socket, and the thread that serves it."""
+
+import errno
+import ipaddress
+import os
+import socket
+import threading
+
+import uvicorn
+from fastapi import FastAPI
+
+from ..errors import ForetypeError
+
+
+class ListenError(ForetypeError):
+    """The address cannot be used."""
+
+
+class Listener:
+    """Takes its port at once, so that a taken one is known before a model is loaded."""
+
+    def __init__(self, app: FastAPI, host: str, port: int) -> None:
+        self._socket = _bind(host, port)
+        address, port = self._socket.getsockname()[:2]
+        self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", proxy_headers=False)
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([self._socket],), name="http", daemon=True)
+        self._thread.start()
+
+    def drain(self, timeout_s: float) -> None:
+        """Takes no more requests, and waits for those under way."""
+        self._server.should_exit = True
+        self._thread.join(timeout_s)
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    try:
+        address = ipaddress.ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))
+    except ValueError:
+        address = None
+    if address is None or not address.is_loopback:
+        raise ListenError(
+            f"{host!r} is not a loopback address, and the server has no keys to keep other machines out. "
+            "Use --host 127.0.0.1, and reach it from elsewhere through an SSH tunnel."
+        )
+    # asyncio turns off Nagle's delay, 40 ms a reply, only on sockets that name their protocol.
+    family = socket.AF_INET if address.version == 4 else socket.AF_INET6
+    listener = None
+    try:
+        listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+        if os.name == "posix":  # on Windows this would let two servers share the port
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind((str(address), port))
+        listener.listen()
+    except OSError as error:
+        if listener is not None:
+            listener.close()
+        if error.errno == errno.EADDRINUSE:
+            raise ListenError(
+                f"Port {port} is already in use. Stop the program that has it, or choose another --port."
+            ) from error
+        raise ListenError(
+            f"Cannot listen on {address} port {port}: {error.strerror}. Choose another --host or --port."
+        ) from error
+    return listener
