@@ -60,7 +60,9 @@ def load_model(source: Source, options: LoadOptions) -> Model:
                 runner = _own_runner(spec, weights, device, precision, options)
         else:
             runner = _transformers_runner(checkpoint, device, precision, options)
-        _try_out(runner, checkpoint, precision)
+        _try_out(runner, precision)
+    except FloatingPointError as error:
+        raise DamagedError(checkpoint.folder, str(error)) from error
     except (MemoryError, RuntimeError) as error:
         if not isinstance(error, MemoryError) and "memory" not in str(error):
             raise
@@ -127,7 +129,7 @@ def _window(context: int | None, max_positions: int) -> int:
     return context or min(max_positions, DEFAULT_WINDOW_CAP)
 
 
-def _try_out(runner: Runner, checkpoint: Checkpoint, precision: Precision) -> None:
+def _try_out(runner: Runner, precision: Precision) -> None:
     """One step finds weights that only look whole, and spares the first request the kernels' set-up."""
     [logits] = runner.step([Feed(0, 0, [0, runner.vocab_size // 2])])
     runner.release(0)
@@ -135,7 +137,7 @@ def _try_out(runner: Runner, checkpoint: Checkpoint, precision: Precision) -> No
         return
     if precision == "float16":
         raise ModelError("The model's output is not finite in float16. Use --dtype bfloat16 or float32.")
-    raise DamagedError(checkpoint.folder, "its weights give output that is not finite")
+    raise FloatingPointError("its weights give output that is not finite")
 
 
 def _stop_ids(family: Family | None, checkpoint: Checkpoint, tokenizer: Tokenizer) -> list[int]:

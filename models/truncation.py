@@ -43,13 +43,17 @@ def _starts(text: str, earliest: int, latest: int, spacing: int) -> Iterator[int
     while earliest < len(text):
         zeros = ((earliest - 1) ^ latest).bit_length() - 1
         round_offset = latest >> zeros << zeros
-        yield text.find("\n", round_offset - 1, min(latest, round_offset + spacing)) + 1 or round_offset
+        slack = min(spacing, (len(text) - round_offset) // 4)
+        yield text.find("\n", round_offset - 1, round_offset + slack) + 1 or round_offset
         earliest = round_offset + 1
         latest = max(latest, (earliest + len(text)) // 2)
 
 
 def _landmarks(text: str, earliest: int, latest: int, spacing: int) -> Iterator[int]:
-    """The starts of the lines whose fingerprint beats that of every other line within `spacing`."""
+    """The starts of the lines whose fingerprint beats that of every other line within `spacing`.
+
+    Where the range is too short to hold one, the line that beats all others in the range will do.
+    """
     newlines = re.compile("\n").finditer(text, max(0, earliest - spacing - 1), latest + spacing)
     starts = [newline.end() for newline in newlines]
     prints = [zlib.crc32(text[start : start + _FINGERPRINT_CHARS].encode()) for start in starts]
@@ -62,7 +66,10 @@ def _landmarks(text: str, earliest: int, latest: int, spacing: int) -> Iterator[
                 return False
         return True
 
-    for line, start in enumerate(starts):
-        above, below = range(line - 1, -1, -1), range(line + 1, len(starts))
-        if earliest <= start <= latest and beats_neighbours(line, above) and beats_neighbours(line, below):
-            yield start
+    in_range = [line for line, start in enumerate(starts) if earliest <= start <= latest]
+    for line in in_range:
+        if beats_neighbours(line, range(line - 1, -1, -1)) and beats_neighbours(line, range(line + 1, len(starts))):
+            yield starts[line]
+    best = max((prints[line] for line in in_range), default=0)
+    if len(winners := [line for line in in_range if prints[line] == best]) == 1:
+        yield starts[winners[0]]

@@ -112,6 +112,9 @@ class _Graph:
         return output
 
     def _constant(self, array: Array) -> str:
+        # Rounding activations to 8 bits turns a NaN into a number, so the logits would not show it.
+        if not np.isfinite(array).all():
+            raise FloatingPointError("a weight is not finite")
         name = f"constant.{len(self.constants)}"
         self.constants[name] = array
         return name

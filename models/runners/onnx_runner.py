@@ -82,10 +82,9 @@ def _open_session(model: bytes, constants: dict[str, Array], threads: int) -> An
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # failures reach us as exceptions
-    import os
-
-    for kv in os.environ.get("XOPT", "").split():
-        options.add_session_config_entry(*kv.split("="))
+    # Long enough to bridge two operators. Longer spinning takes a core from the reply being written, and
+    # from the user's compiler.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
     values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in constants.values()]
     options.add_external_initializers(list(constants), values)
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])

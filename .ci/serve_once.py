@@ -1,0 +1,26 @@
+"""Checks that the Foretype installed beside this interpreter serves a completion."""
+
+import json
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+import foretype
+
+if not Path(foretype.__file__).is_relative_to(sys.prefix):
+    sys.exit(f"foretype was imported from {foretype.__file__}, not from the installed package")
+
+command = [Path(sys.executable).with_name("foretype"), "serve", "--model", "HuggingFaceTB/SmolLM2-135M", "--port", "0"]
+with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+    try:
+        url = server.stdout.readline().rpartition(" ")[2].strip() or sys.exit("the server did not start")
+        body = json.dumps({"prompt": "import numpy as", "max_tokens": 1}).encode()
+        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with opener.open(f"{url}/v1/engines/codegen/completions", body, timeout=60) as reply:
+            text = json.load(reply)["choices"][0]["text"]
+    finally:
+        server.terminate()
+if text != " np" or server.returncode:
+    sys.exit(f"the server wrote {text!r} and exited with {server.returncode}")
+print(f"The installed package completes 'import numpy as' with {text!r}")

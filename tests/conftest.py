@@ -1,0 +1,67 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from foretype.models.privacy import silence_libraries
+
+silence_libraries()
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    import torch
+
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("needs a CUDA device")
+
+
+@pytest.fixture(autouse=True)
+def no_settings_of_the_user(monkeypatch, tmp_path_factory):
+    for name in [name for name in os.environ if name.startswith("FORETYPE_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "no-config"))
+
+
+@pytest.fixture(scope="session")
+def tiny_folder(tmp_path_factory):
+    from tiny import random_model, save
+
+    return save(random_model(), tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tiny_folder):
+    from driving import load
+
+    return load(tiny_folder)
+
+
+@pytest.fixture(scope="session")
+def real_folder():
+    from tiny import TEST_MODEL
+
+    from foretype.models.errors import FetchError
+    from foretype.models.hub import model_folder
+
+    try:
+        return model_folder(TEST_MODEL, with_tokenizer=True)
+    except FetchError as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def real_model(real_folder):
+    from driving import load
+
+    return load(real_folder, context=2048)
+
+
+@pytest.fixture(scope="session")
+def tuned_model(real_folder):
+    from driving import load
+
+    return load(real_folder, "auto", context=2048)

@@ -1,0 +1,166 @@
+"""Ways to drive the product: an engine in this process, and the real command in another."""
+
+import os
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from foretype.engine.backend import EngineError, Sampling
+from foretype.engine.cache import PrefixCache
+from foretype.engine.job import Job
+from foretype.engine.local import LocalEngine
+from foretype.engine.scheduler import Scheduler
+from foretype.models.loading import LoadOptions, load_model
+from foretype.server.app import create_app
+from foretype.server.listener import Listener
+from foretype.server.service import ServedModel, Service
+
+FORETYPE = Path(sys.executable).with_name("foretype")
+
+
+def load(source, dtype="float32", device="cpu", **options):
+    return load_model(source, LoadOptions(device=device, dtype=dtype, **options))
+
+
+class Watched:
+    """A real runner that records its feeds, and lets a test step in after each step."""
+
+    def __init__(self, runner):
+        self._runner = runner
+        self.steps = []
+        self.after_step = lambda logits: None
+
+    def __getattr__(self, name):
+        return getattr(self._runner, name)
+
+    def step(self, feeds):
+        logits = self._runner.step(feeds)
+        self.steps.append(list(feeds))
+        self.after_step(logits)
+        return logits
+
+    @property
+    def tokens_fed(self):
+        return sum(len(feed.tokens) for feeds in self.steps for feed in feeds)
+
+
+def favour(runner, *tokens):
+    """Makes a watched runner's next steps choose these tokens."""
+    script = iter(tokens)
+
+    def rig(results):
+        if results[0].size and (token := next(script, None)) is not None:
+            results[0][-1, token] = np.abs(results[0]).max() + 50
+
+    runner.after_step = rig
+
+
+@dataclass
+class Output:
+    job: Job
+    items: list
+
+    @property
+    def error(self):
+        return next((item for item in self.items if isinstance(item, EngineError)), None)
+
+    @property
+    def text(self):
+        return "".join(piece.text for piece in self.items)
+
+    @property
+    def finish(self):
+        return self.items[-1].finish
+
+    @property
+    def ids(self):
+        return self.job.tokens[len(self.job.prompt.ids) :]
+
+
+class Stepped:
+    """An engine with no thread, so that a test decides when each step happens. It starts with a cold cache."""
+
+    def __init__(self, model, cache_bytes=1 << 30, slots=None):
+        self.dialect = model.dialect
+        self.runner = Watched(model.runner)
+        self.runner.slots = slots or model.runner.slots
+        self.cache = PrefixCache(self.runner, cache_bytes)
+        self.scheduler = Scheduler(self.runner, self.cache)
+
+    def start(self, prompt, heal=True, **sampling):
+        sampling = Sampling(**{"max_tokens": 12} | sampling)
+        if isinstance(prompt, str):
+            prompt = self.dialect.text_prompt(prompt, sampling.max_tokens, heal=heal)
+        else:
+            prompt = self.dialect.exact_prompt(prompt, sampling.max_tokens)
+        items = []
+        job = Job(prompt, sampling, self.dialect, items.append)
+        self.scheduler.add(job)
+        return Output(job, items)
+
+    def finish(self):
+        while not self.scheduler.is_idle:
+            self.scheduler.step()
+
+    def run(self, prompt, **options):
+        output = self.start(prompt, **options)
+        self.finish()
+        return output
+
+
+@dataclass
+class Served:
+    url: str
+    runner: Watched
+    service: Service
+
+
+@contextmanager
+def served(model, **defaults):
+    """A real socket, in this process so that the runner can be watched."""
+    runner = Watched(model.runner)
+    engine = LocalEngine(runner, model.dialect, 1 << 30)
+    service = Service(ServedModel(model.name, model.dialect, engine, Sampling(**defaults)))
+    listener = Listener(create_app(service), "127.0.0.1", 0)
+    try:
+        yield Served(listener.url, runner, service)
+    finally:
+        engine.close()
+        listener.drain(10)
+
+
+def foretype(*arguments, stdin=b"", cwd=None, **variables):
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    command = [FORETYPE, *map(str, arguments)]
+    return subprocess.run(command, input=stdin, capture_output=True, cwd=cwd, env=environment, timeout=300)
+
+
+@contextmanager
+def foretype_serve(*arguments, program=(FORETYPE,), **variables):
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    command = [*program, "serve", *map(str, arguments)]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, env=environment
+    ) as server:
+        try:
+            yield server
+        finally:
+            server.kill()
+
+
+def ready_url(server):
+    line = server.stdout.readline()
+    assert line.startswith("Foretype is ready at "), server.stderr.read()
+    return line.split()[-1]
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.005)

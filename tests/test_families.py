@@ -1,0 +1,135 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from driving import Stepped, load
+from safetensors.numpy import load_file
+from tiny import FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, shared, some_ids
+
+from foretype.models.families import FAMILIES
+from foretype.models.runners import onnx_graph
+from foretype.models.runners.onnx_runner import OnnxRunner
+from foretype.models.runners.runner import Feed
+from foretype.models.runners.torch_runner import TorchRunner
+from foretype.models.runners.transformers_runner import TransformersRunner
+
+
+def all_logits(model, ids):
+    return model.runner.step([Feed(0, 0, ids, outputs=len(ids))])[0]
+
+
+@pytest.mark.parametrize("name", ["codegen", "codegen2"])
+def test_codegen_matches_its_publishers_logits_and_greedy_ids(name, tiny_folder):
+    expected = load_file(FIXTURES / name / "expected.safetensors")
+    model = load(FIXTURES / name, tokenizer=tiny_folder)
+    prompt, greedy = expected["input_ids"].tolist(), expected["greedy_ids"].tolist()
+    logits = all_logits(model, prompt + greedy[:-1])
+    assert isinstance(model.runner, TorchRunner)
+    np.testing.assert_allclose(logits[:40], expected["logits"], atol=2e-4, rtol=0)
+    np.testing.assert_allclose(logits[39:], expected["greedy_logits"], atol=2e-4, rtol=0)
+    assert Stepped(model).run(prompt, max_tokens=16).ids == greedy
+
+
+@pytest.mark.parametrize("name", ["codegen", "codegen2"])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("int8", INT8_TOLERANCE), ("float16", 0.05), ("bfloat16", 0.5)])
+def test_codegen_stays_close_in_fewer_bits(name, dtype, tolerance, tiny_folder):
+    expected = load_file(FIXTURES / name / "expected.safetensors")
+    logits = all_logits(load(FIXTURES / name, dtype, tokenizer=tiny_folder), expected["input_ids"].tolist())
+    np.testing.assert_allclose(logits, expected["logits"], atol=tolerance, rtol=0)
+
+
+def test_the_int8_tolerance_would_catch_the_wrong_packing(tiny_folder, tmp_path):
+    config = json.loads((FIXTURES / "codegen2/config.json").read_text())
+    del config["head_dim"]
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "pytorch_model.bin").symlink_to(FIXTURES / "codegen2/pytorch_model.bin")
+    expected = load_file(FIXTURES / "codegen2/expected.safetensors")
+    logits = all_logits(load(tmp_path, "int8", tokenizer=tiny_folder), expected["input_ids"].tolist())
+    assert np.abs(logits - expected["logits"]).max() > 4 * INT8_TOLERANCE
+
+
+def test_codegen_stops_on_its_end_token_and_not_on_the_id_in_its_config(tiny_folder):
+    assert json.loads((FIXTURES / "codegen2/config.json").read_text())["eos_token_id"] == 2
+    assert load(FIXTURES / "codegen2", tokenizer=tiny_folder).dialect.stop_ids == {0}
+
+
+@pytest.mark.parametrize(("name", "billions"), [("350M", 0.36), ("2B", 2.78), ("6B", 7.06), ("16B", 16.03)])
+def test_published_codegen_configs_give_their_published_sizes(name, billions):
+    spec = FAMILIES["codegen"].spec(json.loads(shared(f"models/configs/codegen-{name}/config.json").read_text()))
+    block = spec.width * (4 * spec.heads * spec.head_size + 2 * spec.mlp_width)
+    assert (spec.layers * block + 2 * spec.vocab_size * spec.width) / 1e9 == pytest.approx(billions, abs=0.01)
+
+
+LLAMA_3_ROPE = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 64}
+LLAMAS = {
+    "plain": {},
+    "tied head": {"tie_word_embeddings": True},
+    "no grouping": {"num_key_value_heads": 4},
+    "one key head": {"num_key_value_heads": 1},
+    "own head size": {"head_dim": 32},
+    "head size 20": {"head_dim": 20},
+    "biases": {"attention_bias": True, "mlp_bias": True},
+    "large epsilon": {"rms_norm_eps": 0.01},
+    "linear rope": {"rope_parameters": {"rope_type": "linear", "factor": 4.0, "rope_theta": 500.0}},
+    "llama3 rope": {"rope_parameters": {"rope_type": "llama3", "rope_theta": 500.0, **LLAMA_3_ROPE}},
+}
+
+
+@pytest.mark.parametrize("overrides", LLAMAS.values(), ids=LLAMAS)
+def test_llama_matches_transformers_on_both_of_our_runners(overrides, tmp_path):
+    reference, ids = random_model(**overrides), some_ids(70)
+    expected = reference_logits(reference, ids)
+    exact, tuned = load(save(reference, tmp_path)), load(tmp_path, "auto")
+    assert (type(exact.runner), type(tuned.runner)) == (TorchRunner, OnnxRunner)
+    np.testing.assert_allclose(all_logits(exact, ids), expected, atol=2e-4, rtol=0)
+    np.testing.assert_allclose(all_logits(tuned, ids), expected, atol=INT8_TOLERANCE, rtol=0)
+
+
+def test_the_int8_tolerance_would_catch_a_wrong_layout_of_padded_heads(tiny_folder, monkeypatch):
+    monkeypatch.setattr(onnx_graph, "_head_layout", lambda spec: np.array([*range(12), -1, -1, -1, -1]))
+    error = all_logits(load(tiny_folder, "int8"), some_ids(70)) - reference_logits(random_model(), some_ids(70))
+    assert np.abs(error).max() > 4 * INT8_TOLERANCE
+
+
+def test_llama_reads_rope_settings_as_transformers_4_wrote_them(tmp_path):
+    reference, ids = random_model(**LLAMAS["linear rope"]), some_ids(70)
+    config = json.loads((save(reference, tmp_path) / "config.json").read_text())
+    del config["rope_parameters"]
+    config |= {"rope_theta": 500, "rope_scaling": {"type": "linear", "factor": 4}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    np.testing.assert_allclose(all_logits(load(tmp_path), ids), reference_logits(reference, ids), atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    "overrides",
+    [{"hidden_act": "gelu"}, {"rope_parameters": {"rope_type": "yarn", "factor": 4.0, "rope_theta": 500.0}}],
+)
+def test_a_llama_that_our_decoder_cannot_compute_goes_to_transformers(overrides, tmp_path):
+    reference, ids = random_model(**overrides), some_ids(70)
+    model = load(save(reference, tmp_path), "auto")
+    assert (type(model.runner), model.precision) == (TransformersRunner, "float32")
+    np.testing.assert_allclose(all_logits(model, ids), reference_logits(reference, ids), atol=2e-4)
+
+
+@pytest.mark.parametrize("stored", [torch.float32, torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("layout", ["safetensors", "sharded safetensors", "bin", "sharded bin", "old bin"])
+def test_every_file_layout_gives_the_same_model(layout, stored, tmp_path):
+    reference, ids = random_model(), some_ids(20)
+    for parameter in reference.parameters():
+        parameter.data = parameter.data.to(stored)
+    save(reference, tmp_path, max_shard_size="40KB" if layout == "sharded safetensors" else "1GB")
+    tensors = reference.state_dict()
+    if layout.endswith("bin"):
+        (tmp_path / "model.safetensors").unlink()
+    if layout == "sharded bin":
+        homes = {name: f"part-{index % 3}.bin" for index, name in enumerate(tensors)}
+        for file in set(homes.values()):
+            torch.save({name: tensors[name] for name in homes if homes[name] == file}, tmp_path / file)
+        (tmp_path / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": homes}))
+    elif layout.endswith("bin"):
+        torch.save(tensors, tmp_path / "pytorch_model.bin", _use_new_zipfile_serialization=layout == "bin")
+    assert any(tmp_path.glob("*.index.json")) == layout.startswith("sharded")
+    expected = reference_logits(reference.float(), ids)
+    np.testing.assert_allclose(all_logits(load(tmp_path), ids), expected, atol=2e-4)
+    np.testing.assert_allclose(all_logits(load(tmp_path, "int8"), ids), expected, atol=INT8_TOLERANCE)

@@ -1,0 +1,133 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from driving import load
+from safetensors.torch import load_file, save_file
+from tiny import random_model, save
+
+from foretype.models.errors import ModelError
+
+
+@pytest.fixture(params=["llama", "gpt2"], ids=["our decoder", "transformers"])
+def folder(request, tmp_path):
+    return save(random_model(request.param), tmp_path / "model")
+
+
+def edit_config(folder, **changes):
+    config = json.loads((folder / "config.json").read_text()) | changes
+    (folder / "config.json").write_text(json.dumps({key: value for key, value in config.items() if value != "gone"}))
+
+
+def edit_last_matrix(folder, change):
+    tensors = load_file(folder / "model.safetensors")
+    name = [name for name, tensor in tensors.items() if "mlp" in name and tensor.ndim == 2][-1]
+    tensors = {key: tensor.clone() for key, tensor in tensors.items()} | {name: change(tensors[name].clone())}
+    save_file({key: tensor for key, tensor in tensors.items() if tensor is not None}, folder / "model.safetensors")
+
+
+def as_pickle(folder, content):
+    (folder / "model.safetensors").unlink()
+    torch.save(content, folder / "pytorch_model.bin")
+    return folder / "pytorch_model.bin"
+
+
+def halve(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def with_index(folder, shard):
+    (folder / "model.safetensors").unlink()
+    (folder / "model.safetensors.index.json").write_text(json.dumps({"weight_map": {"a": shard}}))
+
+
+DAMAGE = {
+    "no config": (lambda f: (f / "config.json").unlink(), "has no config.json"),
+    "cut config": (lambda f: halve(f / "config.json"), "config.json is damaged: it is not JSON"),
+    "list config": (lambda f: (f / "config.json").write_text("[]"), "does not hold a JSON object"),
+    "unknown type": (lambda f: edit_config(f, model_type="novel"), "'novel'.*never run"),
+    "no weights": (lambda f: (f / "model.safetensors").unlink(), "has no weights"),
+    "cut weights": (lambda f: halve(f / "model.safetensors"), "model.safetensors is damaged.*download it again"),
+    "empty weights": (lambda f: (f / "model.safetensors").write_bytes(b""), "model.safetensors is damaged"),
+    "cut pickle": (lambda f: halve(as_pickle(f, {"a": torch.ones(999)})), "pytorch_model.bin is damaged"),
+    "pickled list": (lambda f: as_pickle(f, [1]), "pytorch_model.bin is damaged"),
+    "lfs pointer": (lambda f: (f / "model.safetensors").write_text("version https://git-lfs.x"), "git lfs pull"),
+    "lost shard": (lambda f: with_index(f, "b.safetensors"), "b.safetensors is missing"),
+    "stray shard": (lambda f: with_index(f, "../b.safetensors"), "outside its own folder"),
+    "lost tensor": (lambda f: edit_last_matrix(f, lambda t: None), "mlp.* is missing"),
+    "wrong shape": (lambda f: edit_last_matrix(f, lambda t: t[1:]), "mlp.*shape"),
+    "nan": (lambda f: edit_last_matrix(f, lambda t: t * torch.nan), "not finite"),
+    "no tokenizer": (lambda f: (f / "tokenizer.json").unlink(), "--tokenizer"),
+    "cut tokenizer": (lambda f: halve(f / "tokenizer.json"), "tokenizer.json is damaged"),
+    "no folder": (shutil.rmtree, "does not exist"),
+}
+
+
+@pytest.mark.parametrize(("damage", "message"), DAMAGE.values(), ids=DAMAGE)
+def test_damage_is_named_in_one_line(folder, damage, message):
+    damage(folder)
+    with pytest.raises(ModelError, match=message) as caught:
+        load(folder, "auto")
+    assert "\n" not in str(caught.value)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "float32"])
+@pytest.mark.parametrize("value", [torch.nan, torch.inf])
+def test_a_single_bad_weight_is_found_at_start(dtype, value, tmp_path):
+    edit_last_matrix(save(random_model(), tmp_path), lambda t: t.index_put((torch.tensor(3),) * 2, torch.tensor(value)))
+    with pytest.raises(ModelError, match="not finite"):
+        load(tmp_path, dtype)
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"hidden_size": "gone"}, {"hidden_size": "48"}, {"num_attention_heads": 0}, {"num_key_value_heads": 3}],
+)
+def test_a_config_that_describes_no_model_is_named(changes, tmp_path):
+    edit_config(save(random_model(), tmp_path), **changes)
+    with pytest.raises(ModelError, match=r"config\.json is damaged"):
+        load(tmp_path)
+
+
+class LeavesAMark:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_a_pickle_is_never_run(folder, tmp_path):
+    as_pickle(folder, {"a": LeavesAMark(tmp_path / "ran")})
+    with pytest.raises(ModelError, match="something other than tensors"):
+        load(folder)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_checkpoints_own_code_is_never_run(folder, tmp_path):
+    (folder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    edit_config(folder, auto_map={"AutoConfig": "own.Config", "AutoModelForCausalLM": "own.Model"})
+    load(folder)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_window_is_the_models_own_up_to_a_cap(tiny_folder, tmp_path):
+    long = save(random_model(max_position_embeddings=100_000), tmp_path)
+    assert load(tiny_folder).dialect.window == 512
+    assert load(tiny_folder, context=64).dialect.window == 64
+    assert load(long).dialect.window == 8192
+    assert load(long, context=9000).dialect.window == 9000
+    with pytest.raises(ModelError, match="--context 512 or less"):
+        load(tiny_folder, context=513)
+
+
+def test_int8_is_refused_where_there_is_none(tmp_path):
+    with pytest.raises(ModelError, match="--dtype float32"):
+        load(save(random_model("gpt2"), tmp_path), "int8")
+
+
+def test_every_end_id_of_the_generation_config_stops(tmp_path):
+    (save(random_model(), tmp_path) / "generation_config.json").write_text('{"eos_token_id": [5, 7, 9999]}')
+    assert load(tmp_path).dialect.stop_ids == {5, 7}

@@ -1,0 +1,116 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+from foretype.cli.errors import UsageError
+from foretype.cli.setting_sources import read_settings
+from foretype.cli.settings import Settings
+
+EXAMPLES = {
+    "model": "owner/model",
+    "tokenizer": "owner/other",
+    "host": "::1",
+    "port": 1234,
+    "device": "cuda:1",
+    "dtype": "int8",
+    "context": 99,
+    "threads": 3,
+    "cache_mib": 5,
+    "temperature": 0.5,
+    "top_k": 7,
+    "top_p": 0.25,
+    "repetition_penalty": 1.5,
+    "max_tokens": 0,
+}
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="moves the config folder with XDG_CONFIG_HOME")
+
+
+def from_file(folder, content, **flags):
+    (folder / "f.toml").write_bytes(content if isinstance(content, bytes) else content.encode())
+    return read_settings({"config": folder / "f.toml", **flags})
+
+
+def test_every_setting_is_a_flag_a_variable_and_a_key(tmp_path, monkeypatch):
+    assert read_settings({name: str(value) for name, value in EXAMPLES.items()}).model_dump() == EXAMPLES
+    assert (
+        from_file(tmp_path, "\n".join(f"{key} = {value!r}" for key, value in EXAMPLES.items())).model_dump() == EXAMPLES
+    )
+    for name, value in EXAMPLES.items():
+        monkeypatch.setenv(f"FORETYPE_{name.upper()}", str(value))
+    assert read_settings({}).model_dump() == EXAMPLES
+
+
+def test_flags_win_over_variables_and_variables_over_the_file(tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_TOP_K", "2")
+    monkeypatch.setenv("FORETYPE_PORT", "2")
+    monkeypatch.setenv("FORETYPE_THREADS", "")
+    settings = from_file(tmp_path, "port = 3\ntop-k = 3\nthreads = 3", port="0")
+    assert (settings.port, settings.top_k, settings.threads) == (0, 2, 3)
+
+
+@linux_only
+def test_the_file_is_in_the_config_folder_or_named_by_a_variable(tmp_path, monkeypatch):
+    (tmp_path / "foretype").mkdir()
+    (tmp_path / "foretype/config.toml").write_text("port = 1")
+    (tmp_path / "other.toml").write_text("port = 2")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    assert read_settings({}).port == 1
+    monkeypatch.setenv("FORETYPE_CONFIG", str(tmp_path / "other.toml"))
+    assert read_settings({}).port == 2
+
+
+@linux_only
+def test_the_working_directory_has_no_say(tmp_path, monkeypatch):
+    for folder in ("repo/foretype", "repo/owner/model", "home"):
+        (tmp_path / folder).mkdir(parents=True)
+    for name in ("foretype.toml", "config.toml", "foretype/config.toml", ".env"):
+        (tmp_path / "repo" / name).write_text("FORETYPE_PORT=1" if name == ".env" else "port = 1")
+    monkeypatch.chdir(tmp_path / "repo")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("XDG_CONFIG_HOME", ".")
+    assert read_settings({}) == Settings()
+    assert from_file(tmp_path, "model = 'owner/model'").model == "owner/model"
+    assert read_settings({"model": "owner/model"}).model == Path("owner/model")
+
+
+def test_a_path_in_the_file_starts_from_the_files_folder(tmp_path):
+    (tmp_path / "weights").mkdir()
+    settings = from_file(tmp_path, "model = 'weights'\ntokenizer = '~/words'")
+    assert (settings.model, settings.tokenizer) == (tmp_path / "weights", Path.home() / "words")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+def test_a_file_saved_on_windows_is_read(encoding, tmp_path):
+    assert from_file(tmp_path, "# café\r\nport = 5\r\n".encode(encoding)).port == 5
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("temprature = 1", "unknown key 'temprature'. Did you mean temperature"),
+        ("[server]\nport = 1", "unknown key 'server'"),
+        ("port = ", "not valid TOML.*line 1|not valid TOML.*end of document"),
+        ("port = 70000", r"port in .*f\.toml cannot be 70000.*65535"),
+        ("port = true", "cannot be true or false"),
+        ("top_k = 1\ntop-k = 2", "sets top_k twice"),
+        ("temperature = nan", "finite"),
+        ("dtype = 'fp16'", "float16"),
+        ("model = 5", "model in .* cannot be 5"),
+        ("model = ''", "is empty"),
+        (b"# \xe9\n\n\nport = 1", "Save it as UTF-8"),
+    ],
+)
+def test_a_bad_file_is_explained(content, message, tmp_path):
+    with pytest.raises(UsageError, match=message):
+        from_file(tmp_path, content)
+
+
+def test_a_bad_value_is_blamed_on_where_it_came_from(tmp_path, monkeypatch):
+    with pytest.raises(UsageError, match="--top-p cannot be '0'"):
+        read_settings({"top_p": "0"})
+    with pytest.raises(UsageError, match="Cannot read the settings file"):
+        read_settings({"config": tmp_path / "missing.toml"})
+    monkeypatch.setenv("FORETYPE_PORT", "http")
+    with pytest.raises(UsageError, match="FORETYPE_PORT cannot be 'http'"):
+        read_settings({})
