@@ -91,15 +91,12 @@ def test_typing_along_a_suggestion_needs_no_forward_step(model, request):
     assert engine.runner.steps == []
 
 
-def test_int8_picks_the_top_token_of_float32_at_96_percent_of_1000_positions(real_model, tuned_model):
-    feeds = [
-        Feed(0, 0, real_model.dialect.tokenizer.encode(stdlib(name)[10_000:14_000])[:250], outputs=250)
-        for name in ("argparse.py", "tarfile.py", "http/client.py", "logging/handlers.py")
-    ]
-    exact, tuned = (
-        np.concatenate([model.runner.step([feed])[0].argmax(-1) for feed in feeds])
-        for model in (real_model, tuned_model)
-    )
-    print(f"the same top token at {(exact == tuned).sum()} of {exact.size} positions")
-    assert (tuned_model.precision, exact.size) == ("int8", 1000)
-    assert (exact == tuned).mean() >= 0.96
+def test_int8_picks_the_top_token_of_float32_at_96_percent_of_positions(real_model, tuned_model):
+    same = []
+    for name in ("argparse.py", "tarfile.py", "http/client.py", "logging/handlers.py"):
+        feed = Feed(0, 0, real_model.dialect.tokenizer.encode(stdlib(name)[10_000:18_000])[:1000], outputs=1000)
+        exact, tuned = (model.runner.step([feed])[0].argmax(-1) for model in (real_model, tuned_model))
+        same.append(exact == tuned)
+        print(f"{name}: the same top token at {same[-1].sum()} of {same[-1].size} positions")
+    assert tuned_model.precision == "int8"
+    assert np.mean(same) >= 0.96
