@@ -18,6 +18,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     silence_libraries()
     _show_messages()
     try:
+        if flags.command == "models":
+            from .list_models import list_models
+
+            return list_models()
+
         settings = read_settings(vars(flags))
         if flags.command == "serve":
             from .serve import serve
@@ -35,6 +40,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # as in `foretype complete | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
         return 0
+    except OSError as error:
+        print(
+            f"foretype: {error.strerror or error}: {error.filename or 'check the disk and the output'}", file=sys.stderr
+        )
+        return 1
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -53,13 +63,15 @@ def _parser() -> argparse.ArgumentParser:
         added.add_argument("--config", help="the settings file (default: foretype/config.toml in your config folder)")
         for setting, field in Settings.model_fields.items():
             if setting not in without:
-                default = "" if field.default is None else f" (default: {field.default})"
-                added.add_argument(flag(setting), help=f"{field.description}{default}")
+                default = "" if field.default in (None, ()) else f" (default: {field.default})"
+                action = "append" if field.default == () else "store"
+                added.add_argument(flag(setting), action=action, help=f"{field.description}{default}")
         return added
 
     command("serve", "Serve completions over HTTP.")
     complete = command("complete", "Print what continues a file, without a server.", without=SERVER_ONLY)
     complete.add_argument("file", nargs="?", default="-", help="the code to continue (default: standard input)")
+    commands.add_parser("models", help="List the models that have a short name.")
     return parser
 
 

@@ -20,6 +20,7 @@ class _Given:
     value: object
     origin: str  # how the user would recognise it
     folder: Path  # where a relative path starts
+    is_variable: bool = False
 
 
 def flag(name: str) -> str:
@@ -30,10 +31,10 @@ def read_settings(flags: Mapping[str, object]) -> Settings:
     given = _from_file(flags.get("config") or os.environ.get("FORETYPE_CONFIG"))
     for name in Settings.model_fields:
         if value := os.environ.get(variable := f"FORETYPE_{name.upper()}"):
-            given[name] = _Given(value, variable, Path())
+            given[name] = _Given(value, variable, Path(), is_variable=True)
         if flags.get(name) is not None:
             given[name] = _Given(flags[name], flag(name), Path())
-    values = {name: _source(entry) if name in ("model", "tokenizer") else entry.value for name, entry in given.items()}
+    values = {name: _value(name, entry) for name, entry in given.items()}
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
@@ -44,7 +45,11 @@ def read_settings(flags: Mapping[str, object]) -> Settings:
 
 def _from_file(named: object) -> dict[str, _Given]:
     # Never the working directory: editors start us inside other people's repositories.
-    path = Path(str(named)).expanduser() if named else platformdirs.user_config_path("foretype", False) / "config.toml"
+    path = (
+        Path(os.path.expanduser(str(named)))
+        if named
+        else platformdirs.user_config_path("foretype", False) / "config.toml"
+    )
     if not named and not (path.is_absolute() and path.exists()):
         return {}
     try:
@@ -71,13 +76,25 @@ def _from_file(named: object) -> dict[str, _Given]:
     return given
 
 
-def _source(entry: _Given) -> object:
-    """A `Path` for a folder; text stays text, and names a model on the hub."""
-    if not isinstance(entry.value, str):
-        return entry.value
-    if not entry.value.strip():
-        raise UsageError(f"{entry.origin} is empty. Give a hub name or a folder, or leave it out.")
-    written = Path(os.path.expanduser(entry.value))  # noqa: PTH111 (Path's own raises for an unknown user)
-    path = entry.folder / written
-    is_path = written.is_absolute() or entry.value.startswith((".", "~")) or len(written.parts) > 2
-    return path if is_path or os.path.exists(path) else entry.value  # noqa: PTH110 (the same, for a long name)
+def _value(name: str, entry: _Given) -> object:
+    value = entry.value
+    if name == "adapter":
+        paths = value if not isinstance(value, str) else value.split(os.pathsep) if entry.is_variable else [value]
+        return [_path(path, entry) for path in paths] if isinstance(paths, list) else value
+    if name == "weights_cache":
+        return _path(value, entry)
+    if name in ("model", "tokenizer", "chat_model", "chat_template") and isinstance(value, str):
+        # A `Path` for a folder or a file; text stays text, and is a name.
+        path = _path(value, entry)
+        is_path = os.path.isabs(value) or value.startswith((".", "~")) or len(Path(value).parts) > 2
+        # A variable follows the user into every repository, where a folder could have a model's name.
+        return path if is_path or (not entry.is_variable and os.path.exists(str(path))) else value
+    return value
+
+
+def _path(value: object, entry: _Given) -> object:
+    if not isinstance(value, str):
+        return value
+    if not value.strip():
+        raise UsageError(f"{entry.origin} is empty. Give it a value, or leave it out.")
+    return entry.folder / os.path.expanduser(value)

@@ -1,40 +1,64 @@
-"""Turns the settings into a loaded model and its default sampling."""
+"""Turns the settings into loaded models and their default sampling."""
 
 import logging
+from dataclasses import replace
+from typing import Any
+
+import platformdirs
 
 from ..engine.backend import Sampling
 from ..models.errors import FetchError
-from ..models.hub import tokenizer_folder
-from ..models.loading import LoadOptions, Model, load_model
+from ..models.loading import Model, load_model
+from ..models.options import LoadOptions
+from ..models.prompts.chat import NoChat
+from .errors import UsageError
 from .settings import DEFAULT_MODEL, FALLBACK_MODEL, Settings
 
 _log = logging.getLogger(__name__)
 
+_SAMPLING = {"max_tokens", "temperature", "top_k", "top_p", "repetition_penalty"}
+
 
 def load(settings: Settings) -> Model:
-    options = LoadOptions(
-        # Fetched first, so that its failure is not taken for the default model's.
-        tokenizer=None if settings.tokenizer is None else tokenizer_folder(settings.tokenizer),
-        device=settings.device,
-        dtype=settings.dtype,
-        context=settings.context,
-        threads=settings.threads,
-        cache_bytes=settings.cache_mib << 20,
-    )
+    options = replace(_options(settings), tokenizer=settings.tokenizer, adapters=settings.adapter)
+    if settings.chat_model is not None:
+        options = replace(options, chat_template=None)
     try:
         return load_model(settings.model or DEFAULT_MODEL, options)
     except FetchError as error:
-        if settings.model is not None:
+        if settings.model or settings.tokenizer or settings.adapter:  # those two are meant for the default
             raise
         _log.warning("%s\nUsing %s instead, a smaller model that is weaker at code.", error, FALLBACK_MODEL)
         return load_model(FALLBACK_MODEL, options)
 
 
+def load_chat_model(settings: Settings) -> Model | None:
+    if settings.chat_model is None:
+        return None
+    model = load_model(settings.chat_model, replace(_options(settings), clamps_context=True))
+    if isinstance(model.chat, NoChat):
+        raise UsageError(f"The --chat-model {model.name} cannot chat. {model.chat.reason}")
+    return model
+
+
 def default_sampling(settings: Settings) -> Sampling:
-    return Sampling(
-        max_tokens=settings.max_tokens,
-        temperature=settings.temperature,
-        top_k=settings.top_k,
-        top_p=settings.top_p,
-        repetition_penalty=settings.repetition_penalty,
+    return Sampling(**settings.model_dump(include=_SAMPLING))
+
+
+def default_chat_sampling(settings: Settings, model: Model) -> Sampling:
+    """The model's own, except where the user has set one."""
+    values: dict[str, Any] = {"max_tokens": model.dialect.window, **model.chat_sampling}
+    return Sampling(**values | settings.model_dump(include=_SAMPLING, exclude_unset=True))
+
+
+def _options(settings: Settings) -> LoadOptions:
+    return LoadOptions(
+        weights_cache=settings.weights_cache or platformdirs.user_cache_path("foretype", False) / "weights",
+        device=settings.device,
+        dtype=settings.dtype,
+        context=settings.context,
+        threads=settings.threads,
+        cache_bytes=settings.cache_mib << 20,
+        chat_template=settings.chat_template,
+        system_prompt=settings.system_prompt,
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from ..errors import ForetypeError
-from ..models.dialect import Prompt
+from ..models.prompts.prompt import Prompt
 
 
 class EngineError(ForetypeError):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..models.vocabulary import Ids, Vocabulary
+from ..models.tokens.vocabulary import Ids, Vocabulary
 
 
 def agreeing_tokens(vocabulary: Vocabulary, forced: bytes) -> Ids:

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Literal
 
-from ..models.dialect import Dialect, Prompt
+from ..models.prompts.dialect import Dialect
+from ..models.prompts.prompt import Prompt
 from ..models.runners.runner import Logits
 from .backend import EngineError, Finish, Piece, Sampling, Score
 from .healing import agreeing_tokens
@@ -26,7 +27,7 @@ class Job:
         self._vocabulary = dialect.tokenizer.vocabulary
         self._forced = prompt.forced
         self._sampler = Sampler(sampling, prompt.ids)
-        self._text = TextStream(sampling.stop)
+        self._text = TextStream([*sampling.stop, prompt.stop_text])
         self._max_tokens = min(sampling.max_tokens, dialect.window - prompt.token_count)
         self._written = 0  # tokens that only spell out what was typed are not output
         self._prompt_scores = [unscored(self._vocabulary, prompt.ids[0])] if sampling.score_prompt else []
@@ -65,9 +66,10 @@ class Job:
         self._written += 1
         wanted = self.sampling.logprobs
         scores = () if wanted is None else (score(self._vocabulary, logits, token, wanted, typed),)
-        if not typed and token in self._dialect.stop_ids:
+        if not typed and token in self.prompt.stop_ids:
             return self._emit("", scores, "stop")
-        new = self._text.push(text[len(typed) :], may_stop=self._written > self.sampling.min_tokens)
+        added = text[len(typed) :].removeprefix(self.prompt.padding if self._written == 1 else b"")
+        new = self._text.push(added, may_stop=self._written > self.sampling.min_tokens)
         if self._text.stopped:
             return self._emit(new, scores, "stop")
         return self._emit(new, scores, "length" if is_full or self._written == self._max_tokens else None)
@@ -77,7 +79,7 @@ class Job:
             allowed = agreeing_tokens(self._vocabulary, self._forced)
             return self._sampler.choose(logits, allowed[allowed < logits.size])
         too_short = self._written < self.sampling.min_tokens
-        return self._sampler.choose(logits, banned=self._dialect.stop_ids if too_short else ())
+        return self._sampler.choose(logits, banned=self.prompt.stop_ids if too_short else ())
 
     def _emit(self, text: str, scores: tuple[Score, ...], reason: Literal["stop", "length"] | None) -> None:
         finish = None

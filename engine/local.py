@@ -7,7 +7,8 @@ import queue
 import threading
 from collections.abc import AsyncGenerator, Callable
 
-from ..models.dialect import Dialect, Prompt
+from ..models.prompts.dialect import Dialect
+from ..models.prompts.prompt import Prompt
 from ..models.runners.runner import Runner
 from .backend import EngineError, Piece, Sampling
 from .cache import PrefixCache

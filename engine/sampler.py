@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..models.runners.runner import Logits
-from ..models.vocabulary import Ids
+from ..models.tokens.vocabulary import Ids
 from .backend import Sampling
 
 GREEDY_BELOW = 0.001

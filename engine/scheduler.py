@@ -103,7 +103,7 @@ class Scheduler:
     def _start(self, job: Job) -> None:
         try:
             slot = self._cache.acquire(job.tokens, job.max_length)
-        except (MemoryError, OSError, RuntimeError) as error:  # a slot's memory is taken when first needed
+        except (MemoryError, RuntimeError) as error:  # a slot's memory is taken when first needed
             return job.fail(_step_failure(error))
         # Scoring needs the logits of every position, and the cache remembers only the last few.
         job.cached_tokens = 0 if job.sampling.score_prompt else shared_length(slot.tokens, job.tokens)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..models.runners.runner import Logits
-from ..models.vocabulary import Vocabulary
+from ..models.tokens.vocabulary import Vocabulary
 from .backend import Score
 from .sampler import largest
 

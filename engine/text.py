@@ -15,13 +15,12 @@ class TextStream:
 
     def push(self, data: bytes, *, may_stop: bool = True) -> str:
         text = self._held + self._decoder.decode(data)
-        stops = self._stops if may_stop else []
         # The stop that is complete first wins, so the text does not depend on how it was split into tokens.
-        found = [(at + len(stop), at) for stop in stops if (at := text.find(stop)) >= 0]
-        if found:
+        found = [(at + len(stop), at) for stop in self._stops if (at := text.find(stop)) >= 0]
+        if found and may_stop:
             self.stopped, self._held = True, ""
             return text[: min(found)[1]]
-        safe = min((_start_of_partial(text, stop) for stop in stops), default=len(text))
+        safe = min((_start_of_partial(text, stop) for stop in self._stops), default=len(text))
         self._held = text[safe:]
         return text[:safe]
 

@@ -1,17 +1,21 @@
-"""A model folder: its JSON files, and its tensors read one at a time. Nothing in it is ever run."""
+"""A model's weights, read one tensor at a time with any adapters merged in."""
 
-import zipfile
-from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+import re
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import ml_dtypes
 import numpy as np
-from safetensors import safe_open
 
-from .config import Config, read_json
+from .adapter import Adapter
+from .config import Config, read_config, read_json
 from .errors import DamagedError, ModelError, first_line
-from .spec import Array
+from .gptq import read_gptq, stored_bits
+from .spec import Affine, Array, Matrix
+from .tensor_files import TensorFile, open_tensors
+
+HEAD = "lm_head.weight"
 
 # In order of preference.
 WEIGHT_FILES = (
@@ -21,8 +25,6 @@ WEIGHT_FILES = (
     "pytorch_model.bin.index.json",
 )
 _FLOATS = (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)
-
-_Shard = Mapping[str, Callable[[], Array]]
 
 
 def weight_paths(folder: Path) -> list[Path]:
@@ -34,11 +36,10 @@ def weight_paths(folder: Path) -> list[Path]:
 
 
 class Checkpoint:
-    def __init__(self, folder: Path) -> None:
-        if not (folder / "config.json").is_file():
-            raise ModelError(f"{folder} has no config.json. Give --model the folder that holds one.")
+    def __init__(self, folder: Path, adapters: Sequence[Path] = ()) -> None:
         self.folder = folder
-        self.config: Config = read_json(folder / "config.json")
+        self.config: Config = read_config(folder)
+        self.adapters = [Adapter(path) for path in adapters]
         self.paths = weight_paths(folder)
         if not self.paths:
             raise ModelError(
@@ -48,42 +49,91 @@ class Checkpoint:
         for path in self.paths:
             if not path.is_file():
                 raise ModelError(f"The shard {path} is missing. Download the model again.")
-        self._open: tuple[Path, _Shard] | None = None
+        self._open: tuple[Path, TensorFile] | None = None
 
     def __contains__(self, name: str) -> bool:
         return name in self._homes
 
-    def tensor(self, name: str, *shape: int) -> Array:
-        """A tensor in its stored precision. It may be a view of the file, so copy what you keep."""
-        path = self._homes.get(name)
-        if path is None or name not in self._shard(path):
-            raise DamagedError(path or self.paths[0], f"the tensor {name} is missing")
-        try:
-            tensor = self._shard(path)[name]()
-        except Exception as error:
-            raise DamagedError(path, f"the tensor {name} is unreadable ({first_line(error)})") from error
+    def tensor(self, name: str, *shape: int, tied_to: str | None = None) -> Array:
+        """In its stored precision, and perhaps a view of the file, so copy what you keep.
+
+        `tied_to` is read in its place if the checkpoint does not store it.
+        """
+        stored = tied_to if tied_to is not None and name not in self else name
+        tensor = self._read(stored)
         if tensor.shape != shape:
-            raise DamagedError(
-                path, f"{name} has the shape {list(tensor.shape)}, but config.json implies {list(shape)}"
-            )
+            fault = f"{stored} has the shape {list(tensor.shape)}, but config.json implies {list(shape)}"
+            raise DamagedError(self._homes[stored], fault)
         if tensor.dtype not in _FLOATS:
-            raise ModelError(f"{name} in {path} is stored as {tensor.dtype}. Use unquantised weights.")
+            raise ModelError(f"{stored} in {self.folder} is stored as {tensor.dtype}. Use unquantised weights.")
+        for adapter in self.adapters:
+            tensor = adapter.merged(name, tensor)
         return tensor
+
+    def linear(self, module: str, outputs: int, inputs: int, *, biased: bool = False) -> Affine[Matrix]:
+        bias = self.tensor(f"{module}.bias", outputs) if biased else None
+        if f"{module}.qweight" not in self:
+            return Affine(self.tensor(f"{module}.weight", outputs, inputs), bias)
+        try:
+            matrix = read_gptq(lambda part: self._read(f"{module}.{part}"), outputs, inputs)
+        except (ArithmeticError, TypeError, ValueError) as error:
+            raise DamagedError(self._homes[f"{module}.qweight"], f"{module} is wrong: {first_line(error)}") from error
+        for adapter in self.adapters:
+            matrix = adapter.attached(f"{module}.weight", matrix)
+        return Affine(matrix, bias)
+
+    def norm(self, module: str, width: int, *, biased: bool = False) -> Affine[Array]:
+        return Affine(self.tensor(f"{module}.weight", width), self.tensor(f"{module}.bias", width) if biased else None)
+
+    @cached_property
+    def stored_bits(self) -> int | None:
+        """Of the blocks' matrices, if they are stored quantised."""
+        module = next((name.removesuffix("qweight") for name in self._homes if name.endswith(".qweight")), None)
+        try:
+            return None if module is None else stored_bits(lambda part: self._read(module + part))
+        except (ArithmeticError, TypeError, ValueError) as error:
+            raise DamagedError(self.paths[0], f"{module}qweight is wrong: {first_line(error)}") from error
+
+    def check_adapters(self) -> None:
+        """Refuses, before any long load, an adapter that names a tensor which the model lacks."""
+        names = {name.replace(".qweight", ".weight") for name in self._homes}
+        for adapter in self.adapters:
+            adapter.check_targets({*names, HEAD} if self.config.get("tie_word_embeddings") else names)
+
+    def check_layers(self, layers: int) -> None:
+        numbers = (re.search(r"\.(?:h|layers)\.([0-9]+)\.", name) for name in self._homes)
+        if (stored := max((int(number[1]) + 1 for number in numbers if number), default=0)) > layers:
+            raise DamagedError(self.folder / "config.json", f"it gives {layers} layers, but the weights have {stored}")
+
+    def close(self) -> None:
+        """Gives up the shard that was read last."""
+        self._open = None
 
     def verify(self) -> None:
         """Opens each shard, so that a damaged one is named before another reader trips over it."""
         for path in self.paths:
-            _open_shard(path)
+            open_tensors(path)
 
     @cached_property
     def _homes(self) -> dict[str, Path]:
         first = next(self.folder / name for name in WEIGHT_FILES if (self.folder / name).is_file())
         return _read_index(first) if first.suffix == ".json" else dict.fromkeys(self._shard(first), first)
 
-    def _shard(self, path: Path) -> _Shard:
+    def _read(self, name: str) -> Array:
+        path = self._homes.get(name)
+        if path is None or name not in self._shard(path):
+            raise DamagedError(path or self.paths[0], f"the tensor {name} is missing")
+        try:
+            return self._shard(path)[name]()
+        except MemoryError:
+            raise
+        except Exception as error:
+            raise DamagedError(path, f"the tensor {name} is unreadable ({first_line(error)})") from error
+
+    def _shard(self, path: Path) -> TensorFile:
         if self._open is None or self._open[0] != path:
             self._open = None  # never two shards in memory
-            self._open = path, _open_shard(path)
+            self._open = path, open_tensors(path)
         return self._open[1]
 
 
@@ -94,38 +144,3 @@ def _read_index(path: Path) -> dict[str, Path]:
     if not all(isinstance(file, str) and Path(file).name == file for file in homes.values()):
         raise DamagedError(path, "it names a shard outside its own folder")
     return {name: path.parent / file for name, file in homes.items()}
-
-
-def _open_shard(path: Path) -> _Shard:
-    try:
-        with path.open("rb") as file:
-            is_pointer = file.read(24) == b"version https://git-lfs."
-    except OSError as error:
-        raise ModelError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
-    if is_pointer:
-        raise ModelError(f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder.")
-    try:
-        return _open_safetensors(path) if path.suffix == ".safetensors" else _open_pickle(path)
-    except MemoryError:
-        raise
-    except Exception as error:  # the readers raise a dozen unrelated types on bad bytes
-        # torch's own message advises running the pickle, so it is not passed on.
-        raise DamagedError(path, "it is cut short, or holds something other than tensors") from error
-
-
-def _open_safetensors(path: Path) -> _Shard:
-    file = safe_open(path, framework="numpy")
-    return {name: partial(file.get_tensor, name) for name in file.offset_keys()}
-
-
-def _open_pickle(path: Path) -> _Shard:
-    import torch
-
-    def to_array(tensor: torch.Tensor) -> Array:
-        if tensor.dtype != torch.bfloat16:
-            return tensor.detach().numpy()
-        same_bits: Array = tensor.detach().view(torch.int16).numpy().view(ml_dtypes.bfloat16)
-        return same_bits
-
-    tensors = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
-    return {name: partial(to_array, tensor) for name, tensor in tensors.items()}

@@ -23,3 +23,12 @@ def read_json(path: Path) -> Config:
     if not isinstance(value, dict):
         raise DamagedError(path, "it does not hold a JSON object")
     return value
+
+
+def read_config(folder: Path) -> Config:
+    if not (folder / "config.json").is_file():
+        cure = "Give that to --adapter, and its base to --model."
+        if (folder / "adapter_config.json").is_file():
+            raise ModelError(f"{folder} holds an adapter, not a whole model. {cure}")
+        raise ModelError(f"{folder} has no config.json. Give --model the folder that holds one.")
+    return read_json(folder / "config.json")

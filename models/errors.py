@@ -24,6 +24,10 @@ class PromptError(ForetypeError):
     """The model cannot take this prompt. The message never quotes it."""
 
 
+class ChatError(PromptError):
+    """The model cannot take these messages."""
+
+
 def first_line(error: BaseException) -> str:
     """A library's error, cut down to fit inside a sentence of ours."""
     lines = str(error).strip().splitlines()

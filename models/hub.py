@@ -8,9 +8,10 @@ from pathlib import Path
 import huggingface_hub
 from huggingface_hub import errors as hub_errors
 
+from .catalog import hub_name
 from .checkpoint import WEIGHT_FILES, weight_paths
 from .errors import FetchError, ModelError, first_line
-from .tokenizer import has_tokenizer
+from .tokens.files import LAYOUTS, main_file
 
 _log = logging.getLogger(__name__)
 
@@ -25,54 +26,68 @@ _SMALL_FILES = (
     "tokenizer_config.json",
     "special_tokens_map.json",
     "added_tokens.json",
+    "chat_template.jinja",
+    "modeling_codegen.py",  # read as text, for the packing of the weights
 )
-_OLDER_TOKENIZER_FILES = ("vocab.json", "merges.txt", "tokenizer.model", "vocab.txt")
 
 
-def model_folder(source: Source, *, with_tokenizer: bool) -> Path:
+def model_folder(source: Source, *, with_tokenizer: bool, vet: Callable[[Path], None] = lambda folder: None) -> Path:
+    """`vet` sees the small files before any weights are downloaded, and may refuse them."""
+
     def is_whole(folder: Path) -> bool:
         paths = weight_paths(folder)
         has_weights = bool(paths) and all(path.is_file() for path in paths)
-        return has_weights and (has_tokenizer(folder) or not with_tokenizer)
+        return has_weights and (main_file(folder) is not None or not with_tokenizer)
 
-    return _folder(source, "--model", is_whole, with_weights=True)
+    return _folder(source, "--model", is_whole, vet)
 
 
 def tokenizer_folder(source: Source) -> Path:
     if isinstance(source, Path) and source.name == "tokenizer.json" and source.is_file():
         return source.parent
-    return _folder(source, "--tokenizer", has_tokenizer, with_weights=False)
+    return _folder(source, "--tokenizer", lambda folder: main_file(folder) is not None, None)
 
 
-def _folder(source: Source, flag: str, is_whole: Callable[[Path], bool], with_weights: bool) -> Path:
+def _folder(source: Source, flag: str, is_whole: Callable[[Path], bool], vet: Callable[[Path], None] | None) -> Path:
     if isinstance(source, Path):
         if source.is_dir():
             return source
         fault = "is a file" if source.exists() else "does not exist"
         raise ModelError(f"{source} {fault}. Give {flag} a folder, or a hub name such as owner/model.")
+    source = hub_name(source)
     with contextlib.suppress(hub_errors.HFValidationError):
         for name in _SMALL_FILES:
             found = huggingface_hub.try_to_load_from_cache(source, name)
             if isinstance(found, str) and is_whole(Path(found).parent):
                 return Path(found).parent
     try:
-        return _download(source, with_weights)
+        return _download(source, vet)
+    except ModelError:
+        raise
     except Exception as error:  # the hub's client lets its HTTP library's errors through
         raise FetchError(f"Cannot fetch {source}: {_explain(error, flag)}") from error
 
 
-def _download(name: str, with_weights: bool) -> Path:
+def _download(name: str, vet: Callable[[Path], None] | None) -> Path:
+    """With no `vet`, the weights are not wanted."""
     listed = [file.rfilename for file in huggingface_hub.model_info(name, timeout=_TIMEOUT_S).siblings or []]
     _log.info("Downloading %s", name)
-    small = _SMALL_FILES + (() if "tokenizer.json" in listed else _OLDER_TOKENIZER_FILES)
+    small = _SMALL_FILES + (() if "tokenizer.json" in listed else sum(LAYOUTS[1:], ()))
     # The weights come last, so a folder that has them all has everything.
     folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=list(small)))
     weights = next((file for file in WEIGHT_FILES if file in listed), None)
-    if with_weights and weights is not None:
-        huggingface_hub.hf_hub_download(name, weights, revision=folder.name)
+    if vet is not None and weights is not None:
+        vet(folder)
+        _download_file(name, weights, folder)
         for shard in weight_paths(folder):
-            huggingface_hub.hf_hub_download(name, shard.name, revision=folder.name)
+            _download_file(name, shard.name, folder)
     return folder
+
+
+def _download_file(name: str, file: str, snapshot: Path) -> None:
+    if not (snapshot / file).is_file():
+        _log.info("Downloading %s", file)  # the hub's own bar shows only on a terminal
+        huggingface_hub.hf_hub_download(name, file, revision=snapshot.name)
 
 
 def _explain(error: Exception, flag: str) -> str:

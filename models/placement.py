@@ -2,48 +2,60 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import Literal
 
 import psutil
 
 from .errors import ModelError
 
-Precision = Literal["float16", "bfloat16", "float32", "int8"]
+Precision = Literal["float16", "bfloat16", "float32", "int8", "int4"]
 
-DEVICE_PATTERN = re.compile(r"auto|cpu|cuda(:[0-9]+)?")
+DEVICE_PATTERN = re.compile(r"auto|cpu|cuda|cuda:[0-9]{1,3}(, ?cuda:[0-9]{1,3})*")
 
 
-def choose_device(device: str, precision: Precision | Literal["auto"]) -> str:
+def choose_devices(device: str) -> list[str]:
+    """["cpu"], or one "cuda:N" for each GPU that takes a share of the layers."""
     if not DEVICE_PATTERN.fullmatch(device):
-        raise ModelError("That device is unknown. Use --device auto, cpu, cuda or cuda:N.")
-    if device == "cpu" or (device == "auto" and precision == "int8"):
-        return "cpu"
+        raise ModelError(
+            "That device is unknown. Use --device auto, cpu, cuda, cuda:N or a list such as cuda:0,cuda:1."
+        )
+    if device == "cpu":
+        return ["cpu"]
 
     import torch
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if device == "auto":
-        return "cuda:0" if count else "cpu"
+        return ["cuda:0" if count else "cpu"]
     if not count:
         cause = "torch finds no GPU" if torch.version.cuda else "this build of torch cannot use a GPU"
         cure = "check the NVIDIA driver" if torch.version.cuda else "install a CUDA build of torch"
         raise ModelError(f"--device {device} needs a GPU, but {cause}. Use --device cpu, or {cure}.")
-    index = int(device.partition(":")[2] or 0)
-    if index >= count:
-        raise ModelError(f"There is no GPU {index}. Use a --device from cuda:0 to cuda:{count - 1}.")
-    if precision == "int8":
-        raise ModelError("int8 runs on the CPU only. Use --dtype float16, or --device cpu.")
-    return f"cuda:{index}"
+    indices = [int(index) for index in re.findall("[0-9]+", device)] or [0]
+    if max(indices) >= count:
+        raise ModelError(f"There is no GPU {max(indices)}. Use a --device from cuda:0 to cuda:{count - 1}.")
+    return [f"cuda:{index}" for index in dict.fromkeys(indices)]
 
 
-def choose_precision(device: str, precision: Precision | Literal["auto"], own_decoder: bool) -> Precision:
-    if precision == "int8" and not own_decoder:
-        raise ModelError("This architecture runs through transformers, which has no int8. Use --dtype float32.")
+def choose_precision(
+    devices: Sequence[str], precision: Precision | Literal["auto"], own_decoder: bool, stored_bits: int | None
+) -> Precision:
+    if not own_decoder and precision.startswith("int"):
+        raise ModelError(f"This architecture runs through transformers, with no {precision}. Use --dtype float32.")
+    if not own_decoder and len(devices) > 1:
+        raise ModelError("This architecture runs through transformers, on one device. Name one with --device.")
+    if stored_bits and (precision == "auto" or precision.startswith("int")):
+        return "int4" if stored_bits == 4 else "int8"  # rounding them again would only lose more
     if precision != "auto":
         return precision
-    if device != "cpu":
+    if devices[0] != "cpu":
         return "float16"
     return "int8" if own_decoder else "float32"
+
+
+def bits_of(precision: Precision) -> int | None:
+    return {"int8": 8, "int4": 4}.get(precision)
 
 
 def default_threads() -> int:

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .quantized import Quantized
+
 Array = NDArray[Any]
+Matrix = Array | Quantized
+_Weight = TypeVar("_Weight", bound=Matrix, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Rotary:
 
 
 def rotary_frequencies(channels: int, base: float) -> tuple[float, ...]:
+    if not base > 0:
+        raise ValueError("the rotary base is not positive")
     return tuple(base ** (-index / channels) for index in range(0, channels, 2))
 
 
@@ -43,32 +49,47 @@ class Spec:
     norm: Literal["layer", "rms"]
     norm_eps: float
     mlp: Literal["gelu_tanh", "gated_silu"]
-    rotary: Rotary
+    rotary: Rotary | None  # None means ALiBi
 
     def __post_init__(self) -> None:
         sizes = (self.vocab_size, self.width, self.layers, self.heads, self.kv_heads, self.head_size)
         if not all(type(size) is int and size > 0 for size in (*sizes, self.mlp_width, self.max_positions)):
             raise ValueError("a size is not a positive whole number")
-        if self.heads % self.kv_heads or not 0 < self.rotary.channels <= self.head_size:
+        if self.max_positions < 16:
+            raise ValueError("it has fewer than 16 positions")
+        if self.heads % self.kv_heads or (self.rotary and not 0 < self.rotary.channels <= self.head_size):
             raise ValueError("the head counts and sizes do not fit together")
+
+    @property
+    def alibi_slopes(self) -> NDArray[np.float32]:
+        """Each head adds its slope times (key position - query position) to its scaled scores."""
+        power = 1 << self.heads.bit_length() - 1
+        steps = [*range(2, 2 * power + 1, 2), *range(1, 2 * (self.heads - power), 2)]
+        return np.array([2 ** (-4 * step / power) for step in steps], np.float32)
+
+    @property
+    def block_parameters(self) -> int:
+        """In the matrices of all blocks."""
+        attention = 2 * (self.heads + self.kv_heads) * self.head_size
+        return self.layers * self.width * (attention + (3 if self.mlp == "gated_silu" else 2) * self.mlp_width)
 
 
 @dataclass(frozen=True)
-class Affine:
+class Affine(Generic[_Weight]):
     """A matrix [out, in] or a norm's scale [width], with its bias."""
 
-    weight: Array
+    weight: _Weight
     bias: Array | None = None
 
 
 @dataclass(frozen=True)
 class Block:
-    attention_norm: Affine
-    qkv: Affine  # rows: every query head, then the key heads, then the value heads
-    attention_out: Affine
-    mlp_norm: Affine | None  # None in a parallel block, whose MLP reads the attention's input
-    mlp_in: Affine  # rows, where gated: the gate, then the values
-    mlp_out: Affine
+    attention_norm: Affine[Array]
+    qkv: Affine[Matrix]  # rows: every query head, then the key heads, then the value heads
+    attention_out: Affine[Matrix]
+    mlp_norm: Affine[Array] | None  # None in a parallel block, whose MLP reads the attention's input
+    mlp_in: Affine[Matrix]  # rows, where gated: the gate, then the values
+    mlp_out: Affine[Matrix]
 
 
 @dataclass(frozen=True)
@@ -77,5 +98,5 @@ class Weights:
 
     embedding: Callable[[], Array]
     block: Callable[[int], Block]
-    final_norm: Callable[[], Affine]
-    head: Callable[[], Affine]
+    final_norm: Callable[[], Affine[Array]]
+    head: Callable[[], Affine[Array]]

@@ -5,8 +5,11 @@ from starlette.exceptions import HTTPException
 
 from ..engine.backend import EngineError
 from ..models.errors import PromptError
+from .chat import chat_routes
+from .codegeex import codegeex_routes
 from .completions import completion_routes
 from .errors import ApiError, as_api_error
+from .moss import moss_routes
 from .replies import json_reply
 from .service import Service
 
@@ -16,7 +19,15 @@ def create_app(service: Service) -> FastAPI:
         openapi_url=None,  # and with it the pages that load scripts from other hosts
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.include_router(completion_routes(service))
+    for routes in (completion_routes, chat_routes, codegeex_routes, moss_routes):
+        app.include_router(routes(service))
+
+    @app.get("/v1/models")
+    @app.get("/v1/engines")
+    async def models() -> Response:
+        names = dict.fromkeys([service.ready_model().name, service.ready_chat_model().name])
+        entries = [{"id": name, "object": "model", "created": 0, "owned_by": "foretype"} for name in names]
+        return json_reply({"object": "list", "data": entries})
 
     @app.get("/health")
     async def health() -> Response:

@@ -9,6 +9,7 @@ from starlette.requests import ClientDisconnect, Request
 from .errors import ApiError
 
 MAX_BODY_BYTES = 4 << 20
+_MAX_DEPTH = 32
 
 _Body = TypeVar("_Body", bound=BaseModel)
 
@@ -45,9 +46,13 @@ def parse_body(data: bytes, schema: type[_Body]) -> _Body:
         raise ApiError(400, f"{name} must be {schema.model_fields[name].description}.", name) from None
 
 
-def _tidied(value: Any) -> Any:
+def _tidied(value: Any, depth: int = 1) -> Any:
+    if depth > _MAX_DEPTH:
+        raise ApiError(400, f"The body is nested more than {_MAX_DEPTH} deep.")
     if isinstance(value, list):
-        return [_whole_characters(item) if isinstance(item, str) else item for item in value]
+        return [item if type(item) is int else _tidied(item, depth + 1) for item in value]
+    if isinstance(value, dict):
+        return {name: _tidied(item, depth + 1) for name, item in value.items() if item is not None}
     if isinstance(value, float) and value.is_integer():  # JSON has one kind of number
         return int(value)
     return _whole_characters(value) if isinstance(value, str) else value

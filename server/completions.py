@@ -1,22 +1,22 @@
 """OpenAI's completion protocol, under the paths that Copilot, FauxPilot and both OpenAI SDKs use."""
 
 import asyncio
-import time
-import uuid
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
 from dataclasses import replace
+from typing import Annotated
 
 from fastapi import APIRouter, Request, Response
+from pydantic import Field
 
-from ..engine.merging import merged
+from ..models.prompts.prompt import Document, Snippet
 from .body import parse_body, read_body
-from .choice import Choice
-from .completion_request import CompletionRequest
-from .replies import Json, awaited_reply, json_reply, stream_reply
+from .completion_choice import CompletionChoice
+from .errors import ApiError
+from .generation import Generation
+from .sampling_fields import FLAG, LIKELIEST, Body, SamplingFields
 from .service import ServedModel, Service
 
-TRUNCATED_HEADER = "X-Foretype-Truncated"
+MAX_CHOICES = 256  # of one request: its prompts times `n`
+MAX_REFERENCES = 64
 
 _PATHS = (
     "/v1/completions",
@@ -24,6 +24,44 @@ _PATHS = (
     "/engines/{engine:path}/completions",
     "/completions",
 )
+_Ids = Annotated[list[int], Field(fail_fast=True)]
+
+
+class Reference(Body):
+    path: str = ""
+    text: str
+
+
+class Extra(Body):
+    language: str = ""
+    path: str = ""
+    references: list[Reference] = Field(default=[], max_length=MAX_REFERENCES, fail_fast=True)
+
+
+class CompletionRequest(SamplingFields):
+    prompt: str | Annotated[list[str | _Ids], Field(fail_fast=True)] | _Ids = Field(
+        description="text, a list of token ids, or a list of either"
+    )
+    suffix: str | None = Field(None, description="text")
+    extra: Extra = Field(
+        Extra(),
+        description=f"an object whose language and path are text, with at most {MAX_REFERENCES} references "
+        "that each have a path and a text",
+    )
+    echo: bool = Field(False, description=FLAG)
+    token_healing: bool = Field(True, description=FLAG)
+    logprobs: int | None = Field(None, ge=0, le=20, description=LIKELIEST)
+
+    def inputs(self) -> list[str | list[int]]:
+        if isinstance(self.prompt, str):
+            return [self.prompt]
+        inputs = [item for item in self.prompt if not isinstance(item, int)]
+        inputs = inputs or [[item for item in self.prompt if isinstance(item, int)]]
+        if [] in inputs:
+            raise ApiError(400, "prompt must not be an empty list. Send some text or token ids.", "prompt")
+        if len(inputs) * self.n > MAX_CHOICES:
+            raise ApiError(400, f"The prompts times n must be at most {MAX_CHOICES}. Split the request.", "prompt")
+        return inputs
 
 
 def completion_routes(service: Service) -> APIRouter:
@@ -31,82 +69,29 @@ def completion_routes(service: Service) -> APIRouter:
 
     async def complete(request: Request) -> Response:
         data = await read_body(request)
-        completion = await asyncio.to_thread(_Completion, data, service.ready_model())
-        if completion.body.stream:
-            return stream_reply(completion.events(), completion.headers)
-        return await awaited_reply(request, completion.whole(), completion.headers)
+        generation = await asyncio.to_thread(_prepare, data, service.ready_model())  # it parses and tokenises
+        return await generation.reply(request)
 
     for path in _PATHS:
         router.add_api_route(path, complete, methods=["POST"])
-
-    @router.get("/v1/models")
-    @router.get("/v1/engines")
-    async def models() -> Response:
-        entry = {"id": service.ready_model().name, "object": "model", "created": 0, "owned_by": "foretype"}
-        return json_reply({"object": "list", "data": [entry]})
-
     return router
 
 
-class _Completion:
-    """Making one parses and tokenises, so it is done off the event loop."""
-
-    def __init__(self, data: bytes, model: ServedModel) -> None:
-        self.body = body = parse_body(data, CompletionRequest)
-        self._backend = model.backend
-        self._sampling = body.sampling(model.defaults)
-        self._prompts = body.prompts(model.dialect, self._sampling.max_tokens)
-        dropped = [prompt.dropped_chars for prompt in self._prompts]
-        self.headers = {TRUNCATED_HEADER: ",".join(map(str, dropped))} if any(dropped) else {}
-        decode = model.dialect.tokenizer.decode
-        echoes = ["" if not body.echo else item if isinstance(item, str) else decode(item) for item in body.inputs]
-        self._choices = [
-            Choice(index, echoes[index // body.n], body.logprobs is not None) for index in range(len(echoes) * body.n)
-        ]
-        self._envelope = {
-            "id": f"cmpl-{uuid.uuid4().hex}",
-            "object": "text_completion",
-            "created": int(time.time()),
-            "model": model.name,
-        }
-
-    async def whole(self) -> Json:
-        async with aclosing(self._updates()) as updates:
-            async for _ in updates:
-                pass
-        return {
-            **self._envelope,
-            "choices": [choice.take() for choice in self._choices],
-            "usage": self._usage(),
-        }
-
-    async def events(self) -> AsyncGenerator[Json]:
-        async with aclosing(self._updates()) as updates:
-            async for choice in updates:
-                yield {**self._envelope, "choices": [choice.take()]}
-        if self.body.stream_options.include_usage:  # only if asked: others index choices[0] in every event
-            yield {**self._envelope, "choices": [], "usage": self._usage()}
-
-    async def _updates(self) -> AsyncGenerator[Choice]:
-        streams = [
-            self._backend.generate(prompt, replace(self._sampling, choice=choice))
-            for prompt in self._prompts
-            for choice in range(self.body.n)
-        ]
-        async with aclosing(merged(streams)) as pieces:
-            async for index, piece in pieces:
-                self._choices[index].add(piece)
-                yield self._choices[index]
-
-    def _usage(self) -> Json:
-        finishes = [choice.finish for choice in self._choices if choice.finish is not None]
-        read = sum(prompt.token_count for prompt in self._prompts)
-        written = sum(finish.completion_tokens for finish in finishes)
-        # A prompt's first choice shows what was cached before the request; the others then share its work.
-        cached = sum(finish.cached_tokens for finish in finishes[:: self.body.n])
-        return {
-            "prompt_tokens": read,
-            "completion_tokens": written,
-            "total_tokens": read + written,
-            "prompt_tokens_details": {"cached_tokens": cached},
-        }
+def _prepare(data: bytes, model: ServedModel) -> Generation:
+    body, dialect = parse_body(data, CompletionRequest), model.dialect
+    is_scored = body.logprobs is not None
+    sampling = replace(body.sampling(model.defaults), logprobs=body.logprobs, score_prompt=body.echo and is_scored)
+    references = tuple(Snippet(other.path, other.text) for other in body.extra.references)
+    place = Document("", body.suffix, body.extra.path, body.extra.language, "\n" in sampling.stop, references)
+    inputs = body.inputs()
+    prompts = [
+        dialect.document_prompt(replace(place, prefix=item), sampling.max_tokens, heal=body.token_healing)
+        if isinstance(item, str) and not body.echo
+        else dialect.exact_prompt(item, sampling.max_tokens)
+        for item in inputs
+    ]
+    echoes = [
+        "" if not body.echo else item if isinstance(item, str) else dialect.tokenizer.decode(item) for item in inputs
+    ]
+    choices = [CompletionChoice(index, echoes[index // body.n], is_scored) for index in range(len(inputs) * body.n)]
+    return Generation(model, body, prompts, sampling, choices, "cmpl", "text_completion")

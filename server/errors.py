@@ -5,7 +5,7 @@ from typing import Any
 from starlette.exceptions import HTTPException
 
 from ..engine.backend import EngineError
-from ..models.errors import PromptError
+from ..models.errors import ChatError, PromptError
 
 
 class ApiError(Exception):
@@ -26,7 +26,7 @@ def as_api_error(error: Exception) -> ApiError:
         case ApiError():
             return error
         case PromptError():
-            return ApiError(400, str(error), "prompt")
+            return ApiError(400, str(error), "messages" if isinstance(error, ChatError) else "prompt")
         case EngineError():
             return ApiError(500, str(error))
         case HTTPException():

@@ -25,13 +25,19 @@ class Listener:
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", proxy_headers=False)
         self._server = uvicorn.Server(config)
-        self._thread = threading.Thread(target=self._server.run, args=([self._socket],), name="http", daemon=True)
-        self._thread.start()
+        self._ended = threading.Event()  # a join that a signal interrupts takes the thread for ended
+        threading.Thread(target=self._run, name="http", daemon=True).start()
 
-    def drain(self, timeout_s: float) -> None:
-        """Takes no more requests, and waits for those under way."""
+    def drain(self, timeout_s: float) -> bool:
+        """Takes no more requests, waits for those under way, and tells whether they have all ended."""
         self._server.should_exit = True
-        self._thread.join(timeout_s)
+        return self._ended.wait(timeout_s)
+
+    def _run(self) -> None:
+        try:
+            self._server.run([self._socket])
+        finally:
+            self._ended.set()
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Coroutine, Mapping
 from contextlib import aclosing
 from typing import Any
 
-from sse_starlette import EventSourceResponse
+from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -20,19 +20,23 @@ def json_reply(body: Json, status: int = 200, headers: Mapping[str, str] | None 
     return Response(_compact(body), status, headers, "application/json")
 
 
-def stream_reply(events: AsyncGenerator[Json], headers: Mapping[str, str]) -> Response:
-    """Closes `events` as soon as the client hangs up."""
+def stream_reply(events: AsyncGenerator[Json], headers: Mapping[str, str], name: str | None = None) -> Response:
+    """Closes `events` as soon as the client hangs up. A stream of events with a `name` has no `[DONE]`."""
 
-    async def lines() -> AsyncGenerator[str]:
+    def framed(data: str) -> ServerSentEvent:
+        return ServerSentEvent(data, event=name, sep="\n")
+
+    async def lines() -> AsyncGenerator[ServerSentEvent]:
         try:
             async with aclosing(events):
                 async for event in events:
                     # twinny drops an event that holds `data:`, which only a JSON string can.
-                    yield _compact(event).replace("data:", "data\\u003a")
+                    yield framed(_compact(event).replace("data:", "data\\u003a"))
         except EngineError as error:
-            yield _compact(as_api_error(error).body)
+            yield framed(_compact(as_api_error(error).body))
         else:
-            yield "[DONE]"
+            if name is None:
+                yield framed("[DONE]")
 
     # CRLF makes Copilot log errors, and a ping makes Continue lose the end of a stream.
     return EventSourceResponse(lines(), headers=headers, sep="\n", ping=0)

@@ -4,21 +4,31 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..engine.backend import Backend, Sampling
-from ..models.dialect import Dialect
+from ..models.prompts.chat import ChatDialect, NoChat
+from ..models.prompts.dialect import Dialect
 from .errors import ApiError
 
 
 @dataclass(frozen=True)
 class ServedModel:
     name: str
-    dialect: Dialect
     backend: Backend
+    dialect: Dialect
     defaults: Sampling  # for whatever a request leaves out
+    chat: ChatDialect | NoChat
+    chat_defaults: Sampling
+
+    @property
+    def chat_dialect(self) -> ChatDialect:
+        if isinstance(self.chat, NoChat):
+            raise ApiError(400, f"{self.name} cannot chat. {self.chat.reason}")
+        return self.chat
 
 
 @dataclass
 class Service:
     model: ServedModel | None = None
+    chat_model: ServedModel | None = None  # if it is another one
     has_failed: bool = False
 
     @property
@@ -31,3 +41,7 @@ class Service:
         if self.model is None:
             raise ApiError(503, "The model is still loading. Try again when /health answers 200.")
         return self.model
+
+    def ready_chat_model(self) -> ServedModel:
+        model = self.ready_model()
+        return self.chat_model or model

@@ -17,11 +17,14 @@ def pytest_runtest_setup(item):
         pytest.skip("needs a CUDA device")
 
 
-@pytest.fixture(autouse=True)
-def no_settings_of_the_user(monkeypatch, tmp_path_factory):
-    for name in [name for name in os.environ if name.startswith("FORETYPE_")]:
-        monkeypatch.delenv(name)
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.getbasetemp() / "no-config"))
+@pytest.fixture(autouse=True, scope="session")
+def nothing_of_the_users(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("FORETYPE_")]:
+            patch.delenv(name)
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("FORETYPE_WEIGHTS_CACHE", str(tmp_path_factory.mktemp("weights")))
+        yield
 
 
 @pytest.fixture(scope="session")
@@ -38,19 +41,26 @@ def tiny_model(tiny_folder):
     return load(tiny_folder)
 
 
-@pytest.fixture(scope="session")
-def real_folder():
-    from tiny import TEST_MODEL
-
+def downloaded(name):
     from foretype.models.errors import FetchError
     from foretype.models.hub import model_folder
 
     try:
-        return model_folder(TEST_MODEL, with_tokenizer=True)
+        return model_folder(name, with_tokenizer=True)
     except FetchError as error:
         if os.environ.get("CI"):
             raise
         pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def real_folder():
+    return downloaded("HuggingFaceTB/SmolLM2-135M")
+
+
+@pytest.fixture(scope="session")
+def instruct_folder():
+    return downloaded("HuggingFaceTB/SmolLM2-135M-Instruct")
 
 
 @pytest.fixture(scope="session")

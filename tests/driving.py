@@ -8,14 +8,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import numpy as np
 
+from foretype.cli.settings import Settings
+from foretype.cli.startup import default_chat_sampling, default_sampling
 from foretype.engine.backend import EngineError, Sampling
 from foretype.engine.cache import PrefixCache
 from foretype.engine.job import Job
 from foretype.engine.local import LocalEngine
 from foretype.engine.scheduler import Scheduler
-from foretype.models.loading import LoadOptions, load_model
+from foretype.models.loading import load_model
+from foretype.models.options import LoadOptions
+from foretype.models.prompts.prompt import Document
 from foretype.server.app import create_app
 from foretype.server.listener import Listener
 from foretype.server.service import ServedModel, Service
@@ -24,7 +29,12 @@ FORETYPE = Path(sys.executable).with_name("foretype")
 
 
 def load(source, dtype="float32", device="cpu", **options):
-    return load_model(source, LoadOptions(device=device, dtype=dtype, **options))
+    return load_model(
+        source,
+        LoadOptions(
+            **{"weights_cache": Path(os.environ["FORETYPE_WEIGHTS_CACHE"])} | options, device=device, dtype=dtype
+        ),
+    )
 
 
 class Watched:
@@ -95,7 +105,7 @@ class Stepped:
     def start(self, prompt, heal=True, **sampling):
         sampling = Sampling(**{"max_tokens": 12} | sampling)
         if isinstance(prompt, str):
-            prompt = self.dialect.text_prompt(prompt, sampling.max_tokens, heal=heal)
+            prompt = self.dialect.document_prompt(Document(prompt), sampling.max_tokens, heal=heal)
         else:
             prompt = self.dialect.exact_prompt(prompt, sampling.max_tokens)
         items = []
@@ -116,6 +126,7 @@ class Stepped:
 @dataclass
 class Served:
     url: str
+    http: httpx.Client
     runner: Watched
     service: Service
 
@@ -123,12 +134,16 @@ class Served:
 @contextmanager
 def served(model, **defaults):
     """A real socket, in this process so that the runner can be watched."""
-    runner = Watched(model.runner)
+    runner, settings = Watched(model.runner), Settings(**defaults)
     engine = LocalEngine(runner, model.dialect, 1 << 30)
-    service = Service(ServedModel(model.name, model.dialect, engine, Sampling(**defaults)))
+    chat_defaults = default_chat_sampling(settings, model)
+    service = Service(
+        ServedModel(model.name, engine, model.dialect, default_sampling(settings), model.chat, chat_defaults)
+    )
     listener = Listener(create_app(service), "127.0.0.1", 0)
     try:
-        yield Served(listener.url, runner, service)
+        with httpx.Client(base_url=listener.url, timeout=120, trust_env=False) as http:
+            yield Served(listener.url, http, runner, service)
     finally:
         engine.close()
         listener.drain(10)

@@ -1,6 +1,7 @@
 """The installed command, as a user runs it."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -11,6 +12,8 @@ import httpx
 import pytest
 from driving import Stepped, foretype, foretype_serve, ready_url, wait_until
 from tiny import TEST_MODEL
+
+from foretype.models.catalog import CATALOG
 
 
 def free_port():
@@ -34,14 +37,15 @@ def test_serve_announces_itself_uses_its_defaults_and_logs_no_code(tiny_folder):
         assert server.wait() == 0
     assert reply.json()["usage"]["completion_tokens"] == 3
     assert f"model {tiny_folder.name}, device cpu, precision int8, window 512 tokens" in printed
-    assert log == f"Loading {tiny_folder.name}\n"
+    assert log.startswith(f"Loading {tiny_folder.name}\n")
+    assert "hunter2" not in log
 
 
 def test_health_is_503_until_the_model_has_loaded(tiny_folder, tmp_path):
     folder, port = shutil.copytree(tiny_folder, tmp_path / "model"), free_port()
-    os.mkfifo(folder / "tokenizer_config.json")  # loading waits here until the test writes to it
+    os.mkfifo(folder / "special_tokens_map.json")  # loading waits here until the test writes to it
     with foretype_serve("--model", folder, "--port", port) as server:
-        with (folder / "tokenizer_config.json").open("w") as pipe:
+        with (folder / "special_tokens_map.json").open("w") as pipe:
             loading = httpx.get(f"http://127.0.0.1:{port}/health")
             pipe.write("{}")
         ready = httpx.get(f"{ready_url(server)}/health")
@@ -50,13 +54,17 @@ def test_health_is_503_until_the_model_has_loaded(tiny_folder, tmp_path):
     assert (loading.status_code, ready.status_code) == (503, 200)
 
 
-def test_sigterm_ends_a_stream_with_an_error_event_rather_than_a_cut(real_folder):
+@pytest.mark.parametrize("is_repeated", [False, True])
+def test_sigterm_ends_a_stream_with_an_error_event_rather_than_a_cut(is_repeated, real_folder):
     body = {"prompt": "x = [", "stream": True, "n": 16, "temperature": 1, "min_tokens": 4000}
     with foretype_serve("--model", real_folder, "--port", 0, "--device", "cpu") as server:
         with httpx.stream("POST", f"{ready_url(server)}/v1/completions", json=body, timeout=60) as reply:
             lines = reply.iter_lines()
             next(lines)
             server.send_signal(signal.SIGTERM)
+            if is_repeated:
+                next(line for line in server.stderr if line.startswith("Waiting"))
+                server.send_signal(signal.SIGTERM)
             *_, last = filter(None, lines)
         assert (last.startswith('data: {"error":'), server.wait()) == (True, 0)
 
@@ -88,6 +96,10 @@ def test_a_taken_port_is_reported_before_any_model_is_sought():
         (["--device", "tpu"], ["--device auto, cpu, cuda"]),
         (["--host", "0.0.0.0"], ["loopback", "--host 127.0.0.1"]),
         (["--host", ""], ["loopback"]),
+        (["--config", "~nobody-at-all/x.toml"], ["Cannot read the settings file"]),
+        (["--model", "./" + "a" * 300], ["too long"]),
+        (["--model", "THUDM/CodeGeeX-13B"], ["Megatron", "codegeex2-6b"]),
+        (["--chat-template", "llama9"], ["no chat template", "vicuna"]),
         (["--temperature", "hot"], ["--temperature cannot be 'hot'"]),
     ],
 )
@@ -120,6 +132,38 @@ def test_onnx_runtime_keeps_no_telemetry(tiny_folder, tmp_path):
     homes = {"HOME": tmp_path, "XDG_CACHE_HOME": tmp_path, "ORT_DISABLE_TELEMETRY": "", "CI": ""}
     result = foretype("complete", "--model", tiny_folder, "--dtype", "int8", stdin=b"x", **homes)
     assert (result.returncode, list(tmp_path.iterdir())) == (0, [])  # with it on, a device id and a queue appear
+
+
+def test_models_lists_each_short_name_with_its_facts():
+    header, *rows = (re.split("  +", line) for line in foretype("models").stdout.decode().splitlines())
+    table = {row[0]: dict(zip(header, row, strict=True)) for row in rows if len(row) == len(header)}
+    assert table.keys() == CATALOG.keys()
+    assert [table["codegeex4-9b"][key] for key in ("float16", "infill", "chat", "weights run")] == [
+        "18.8 GB",
+        "yes",
+        "yes",
+        "no",
+    ]
+    assert (table["moss"]["licence"], table["smollm2-135m"]["weights run"]) == ("AGPL-3.0", "yes")
+
+
+def test_a_second_model_serves_chat_beside_the_first(tiny_folder, instruct_folder):
+    arguments = ["--model", tiny_folder, "--chat-model", "smollm2-135m-instruct", "--system-prompt", "You are Bob."]
+    with (
+        foretype_serve(*arguments, "--port", 0, "--device", "cpu") as server,
+        httpx.Client(base_url=ready_url(server)) as http,
+    ):
+        question = {"messages": [{"role": "user", "content": "What is your name?"}], "max_tokens": 12}
+        chat = http.post("/v1/chat/completions", json=question, timeout=60).json()
+        names = [tiny_folder.name, "HuggingFaceTB/SmolLM2-135M-Instruct"]
+        assert [http.post("/v1/completions", json={"prompt": "a"}).json()["model"], chat["model"]] == names
+        assert [entry["id"] for entry in http.get("/v1/models").json()["data"]] == names
+    assert "Bob" in chat["choices"][0]["message"]["content"]
+
+
+def test_a_chat_model_that_cannot_chat_is_refused(tiny_folder):
+    result = foretype("serve", "--port", 0, "--model", tiny_folder, "--chat-model", tiny_folder, "--device", "cpu")
+    assert_refused(result, "cannot chat", "--chat-template")
 
 
 def test_parsing_the_command_line_imports_nothing_heavy():

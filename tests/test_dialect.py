@@ -5,13 +5,14 @@ import tokenizers
 from hypothesis import given
 from hypothesis import strategies as st
 from test_tokenizer import BYTE_LEVEL, SENTENCEPIECE
-from tiny import VOCAB_SIZE, shared, stdlib
+from tiny import VOCAB_SIZE, shared, stdlib, wrapped
 
 from foretype.engine.healing import agreeing_tokens
-from foretype.models.dialect import Dialect
 from foretype.models.errors import PromptError
-from foretype.models.tokenizer import Tokenizer, load_tokenizer
-from foretype.models.vocabulary import Vocabulary
+from foretype.models.prompts.dialect import Dialect
+from foretype.models.prompts.prompt import Document
+from foretype.models.tokens.files import load_tokenizer
+from foretype.models.tokens.vocabulary import Vocabulary
 
 CODE = stdlib("argparse.py")
 PIECES = st.sampled_from(["self", " return", "    ", "\n", "\r\n", "\t", "(", "_", "é", "漢", "😀", "1", "=" * 40, " "])
@@ -35,7 +36,10 @@ def dialect(tokenizer=BYTE_LEVEL, window=1024):
     ],
 )
 def test_healing_takes_back_codegens_last_pre_token(text, forced):
-    assert dialect(load_tokenizer(shared("models/tokenizers/codegen"))).text_prompt(text, 8).forced == forced.encode()
+    assert (
+        dialect(load_tokenizer(shared("models/tokenizers/codegen"))).document_prompt(Document(text), 8).forced
+        == forced.encode()
+    )
 
 
 @given(
@@ -43,7 +47,7 @@ def test_healing_takes_back_codegens_last_pre_token(text, forced):
 )
 @pytest.mark.parametrize(("tokenizer", "lead"), [(BYTE_LEVEL, b""), (SENTENCEPIECE, b" ")], ids=["bytes", "pieces"])
 def test_a_prompt_fits_and_spells_the_end_of_the_text(tokenizer, lead, text, window, max_tokens, heal):
-    prompt = dialect(tokenizer, window).text_prompt(text, max_tokens, heal=heal)
+    prompt = dialect(tokenizer, window).document_prompt(Document(text), max_tokens, heal=heal)
     kept = text[prompt.dropped_chars :]
     assert tokenizer.vocabulary.join(prompt.ids) + prompt.forced == ((kept and lead + kept.encode()) or b"")
     assert 0 < len(prompt.ids) <= prompt.token_count <= window - min(max_tokens, window // 8)
@@ -53,15 +57,15 @@ def test_a_prompt_fits_and_spells_the_end_of_the_text(tokenizer, lead, text, win
 
 
 def test_a_tokenizer_that_does_not_split_heals_only_the_last_few_tokens():
-    assert dialect(SENTENCEPIECE).text_prompt("import os; x = fil", 8).forced == b" fil"
+    assert dialect(SENTENCEPIECE).document_prompt(Document("import os; x = fil"), 8).forced == b" fil"
 
 
 def test_text_that_the_tokenizer_rewrites_is_not_healed():
     backend = tokenizers.Tokenizer(tokenizers.models.WordPiece({"[UNK]": 0, "a": 1, "foo": 2}, unk_token="[UNK]"))
     backend.pre_tokenizer, backend.decoder = tokenizers.pre_tokenizers.Whitespace(), tokenizers.decoders.WordPiece()
-    lossy = dialect(Tokenizer(backend, {}))
-    assert lossy.text_prompt("a foo", 8).forced == b" foo"
-    assert lossy.text_prompt("a foo\n", 8).forced == b""
+    lossy = dialect(wrapped(backend))
+    assert lossy.document_prompt(Document("a foo"), 8).forced == b" foo"
+    assert lossy.document_prompt(Document("a foo\n"), 8).forced == b""
 
 
 def test_healing_allows_what_agrees_and_avoids_dead_ends():
@@ -80,7 +84,7 @@ TEXTS = {
 
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
 def test_the_start_of_a_long_text_moves_in_steps(text):
-    prompts = [dialect().text_prompt(text[:end], 24) for end in range(len(text) - 2000, len(text), 5)]
+    prompts = [dialect().document_prompt(Document(text[:end]), 24) for end in range(len(text) - 2000, len(text), 5)]
     moves = sum(one.dropped_chars != other.dropped_chars for one, other in itertools.pairwise(prompts))
     typed_tokens = len(BYTE_LEVEL.encode(text[-2000:]))
     assert 0 < moves <= typed_tokens / 100
@@ -91,13 +95,13 @@ def test_the_start_of_a_long_text_moves_in_steps(text):
 def test_the_start_holds_when_the_text_far_above_changes():
     for end in range(20_000, 60_000, 2000):
         text = CODE[:end]
-        assert len({dialect(window=2048).text_prompt(text[cut:], 24).ids for cut in (0, 77, 1234)}) == 1
+        assert len({dialect(window=2048).document_prompt(Document(text[cut:]), 24).ids for cut in (0, 77, 1234)}) == 1
 
 
 def test_a_huge_text_is_not_tokenised_whole(monkeypatch):
     lengths, encode = [], BYTE_LEVEL.encode
     monkeypatch.setattr(BYTE_LEVEL, "encode", lambda text: lengths.append(len(text)) or encode(text))
-    dialect().text_prompt(CODE * 40, 24)
+    dialect().document_prompt(Document(CODE * 40), 24)
     with pytest.raises(PromptError):
         dialect().exact_prompt(CODE * 40, 24)
     assert sum(lengths) < 30_000

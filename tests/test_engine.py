@@ -136,6 +136,8 @@ def test_min_tokens_holds_off_the_end_token_and_stop_strings(engine):
     assert [token == 0 for token in engine.run([5, 6], min_tokens=3).ids] == [False, False, False, True]
     favour(engine.runner, *ids_of(engine, *"\na\nb"))
     assert engine.run([7, 8], min_tokens=2, stop=("\n",)).text == "\na"
+    favour(engine.runner, *ids_of(engine, *"a+-b"))
+    assert engine.run([9, 9], min_tokens=2, stop=("+-",)).text == "a"
 
 
 def test_output_ends_where_the_window_does(engine):

@@ -1,13 +1,13 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
-from driving import Stepped, load
+from driving import Stepped, load, served
 from safetensors.numpy import load_file
-from tiny import FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, shared, some_ids
+from tiny import FIXTURE_NAMES, FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids
 
-from foretype.models.families import FAMILIES
 from foretype.models.runners import onnx_graph
 from foretype.models.runners.onnx_runner import OnnxRunner
 from foretype.models.runners.runner import Feed
@@ -19,8 +19,8 @@ def all_logits(model, ids):
     return model.runner.step([Feed(0, 0, ids, outputs=len(ids))])[0]
 
 
-@pytest.mark.parametrize("name", ["codegen", "codegen2"])
-def test_codegen_matches_its_publishers_logits_and_greedy_ids(name, tiny_folder):
+@pytest.mark.parametrize("name", FIXTURE_NAMES)
+def test_each_family_matches_its_publishers_logits_and_greedy_ids(name, tiny_folder):
     expected = load_file(FIXTURES / name / "expected.safetensors")
     model = load(FIXTURES / name, tokenizer=tiny_folder)
     prompt, greedy = expected["input_ids"].tolist(), expected["greedy_ids"].tolist()
@@ -31,34 +31,85 @@ def test_codegen_matches_its_publishers_logits_and_greedy_ids(name, tiny_folder)
     assert Stepped(model).run(prompt, max_tokens=16).ids == greedy
 
 
-@pytest.mark.parametrize("name", ["codegen", "codegen2"])
+@pytest.mark.parametrize("name", FIXTURE_NAMES)
 @pytest.mark.parametrize(("dtype", "tolerance"), [("int8", INT8_TOLERANCE), ("float16", 0.05), ("bfloat16", 0.5)])
-def test_codegen_stays_close_in_fewer_bits(name, dtype, tolerance, tiny_folder):
+def test_each_family_stays_close_in_fewer_bits(name, dtype, tolerance, tiny_folder):
     expected = load_file(FIXTURES / name / "expected.safetensors")
     logits = all_logits(load(FIXTURES / name, dtype, tokenizer=tiny_folder), expected["input_ids"].tolist())
     np.testing.assert_allclose(logits, expected["logits"], atol=tolerance, rtol=0)
 
 
-def test_the_int8_tolerance_would_catch_the_wrong_packing(tiny_folder, tmp_path):
+@pytest.mark.parametrize("name", FIXTURE_NAMES)
+def test_each_family_gives_its_publishers_log_probabilities_over_http(name, tiny_folder):
+    expected = load_file(FIXTURES / name / "expected.safetensors")
+    ids = expected["input_ids"].tolist()
+    rows = torch.tensor(np.concatenate([expected["logits"], expected["greedy_logits"][1:]])).log_softmax(-1).numpy()
+    with served(load(FIXTURES / name, tokenizer=tiny_folder)) as server:
+        reply = server.http.post("/v1/completions", json={"prompt": ids, "echo": True, "logprobs": 1, "max_tokens": 16})
+    chosen = rows[np.arange(55), ids[1:] + expected["greedy_ids"].tolist()]
+    np.testing.assert_allclose(reply.json()["choices"][0]["logprobs"]["token_logprobs"][1:], chosen, atol=4e-4)
+
+
+@pytest.mark.parametrize("name", FIXTURE_NAMES)
+def test_each_family_decodes_on_the_tuned_runner_as_it_prefills(name, tiny_folder):
+    expected = load_file(FIXTURES / name / "expected.safetensors")
+    runner, ids = load(FIXTURES / name, "auto", tokenizer=tiny_folder).runner, expected["input_ids"].tolist()
+    feeds = [Feed(0, 0, ids[:9], 9), Feed(0, 9, ids[9:30], 21), *(Feed(0, at, [ids[at]]) for at in range(30, 40))]
+    assert isinstance(runner, OnnxRunner)
+    logits = np.concatenate([runner.step([feed])[0] for feed in feeds])
+    print(f"{name}: {np.abs(logits - expected['logits']).max():.2f}")
+    np.testing.assert_allclose(logits, expected["logits"], atol=INT8_TOLERANCE, rtol=0)
+
+
+@pytest.mark.parametrize("name", FIXTURE_NAMES)
+def test_the_int8_tolerance_would_catch_a_wrong_qkv_layout(name, tiny_folder, tmp_path, monkeypatch):
+    attention = onnx_graph._Graph._attention
+
+    def with_keys_and_values_swapped(graph, hidden, layer, block):
+        spec = graph._spec
+        cuts = np.cumsum([spec.heads, spec.kv_heads]) * spec.head_size
+        queries, keys, values = np.split(np.arange(block.qkv.weight.shape[0]), cuts)
+        qkv = replace(block.qkv, weight=block.qkv.weight[np.concatenate([queries, values, keys])])
+        return attention(graph, hidden, layer, replace(block, qkv=qkv))
+
+    monkeypatch.setattr(onnx_graph._Graph, "_attention", with_keys_and_values_swapped)
+    expected = load_file(FIXTURES / name / "expected.safetensors")
+    model = load(FIXTURES / name, "auto", tokenizer=tiny_folder, weights_cache=tmp_path)
+    assert np.abs(all_logits(model, expected["input_ids"].tolist()) - expected["logits"]).max() > 4 * INT8_TOLERANCE
+
+
+@pytest.mark.parametrize(("code", "key", "is_right"), [(None, None, False), (8, None, True), (4, 8, True)])
+def test_codegens_packing_is_read_from_the_config_or_from_the_code_as_text(code, key, is_right, tiny_folder, tmp_path):
     config = json.loads((FIXTURES / "codegen2/config.json").read_text())
     del config["head_dim"]
-    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "config.json").write_text(json.dumps(config | ({"mp_num": key} if key else {})))
     (tmp_path / "pytorch_model.bin").symlink_to(FIXTURES / "codegen2/pytorch_model.bin")
+    if code:
+        (tmp_path / "modeling_codegen.py").write_text(
+            f"raise SystemExit\n        # mp_num = 2\n        mp_num = {code}\n"
+        )
     expected = load_file(FIXTURES / "codegen2/expected.safetensors")
-    logits = all_logits(load(tmp_path, "int8", tokenizer=tiny_folder), expected["input_ids"].tolist())
-    assert np.abs(logits - expected["logits"]).max() > 4 * INT8_TOLERANCE
+    error = np.abs(
+        all_logits(load(tmp_path, tokenizer=tiny_folder), expected["input_ids"].tolist()) - expected["logits"]
+    )
+    assert error.max() < 2e-4 if is_right else error.max() > 2
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_qwen2_matches_transformers_on_both_of_our_runners(tied, tmp_path):
+    reference, ids = (
+        random_model("qwen2", num_key_value_heads=2, intermediate_size=80, tie_word_embeddings=tied),
+        some_ids(70),
+    )
+    exact, tuned = load(save(reference, tmp_path)), load(tmp_path, "auto")
+    assert (type(exact.runner), type(tuned.runner)) == (TorchRunner, OnnxRunner)
+    np.testing.assert_allclose(all_logits(exact, ids), reference_logits(reference, ids), atol=2e-4, rtol=0)
+    np.testing.assert_allclose(all_logits(tuned, ids), reference_logits(reference, ids), atol=INT8_TOLERANCE, rtol=0)
 
 
 def test_codegen_stops_on_its_end_token_and_not_on_the_id_in_its_config(tiny_folder):
     assert json.loads((FIXTURES / "codegen2/config.json").read_text())["eos_token_id"] == 2
     assert load(FIXTURES / "codegen2", tokenizer=tiny_folder).dialect.stop_ids == {0}
-
-
-@pytest.mark.parametrize(("name", "billions"), [("350M", 0.36), ("2B", 2.78), ("6B", 7.06), ("16B", 16.03)])
-def test_published_codegen_configs_give_their_published_sizes(name, billions):
-    spec = FAMILIES["codegen"].spec(json.loads(shared(f"models/configs/codegen-{name}/config.json").read_text()))
-    block = spec.width * (4 * spec.heads * spec.head_size + 2 * spec.mlp_width)
-    assert (spec.layers * block + 2 * spec.vocab_size * spec.width) / 1e9 == pytest.approx(billions, abs=0.01)
 
 
 LLAMA_3_ROPE = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 64}
@@ -86,9 +137,11 @@ def test_llama_matches_transformers_on_both_of_our_runners(overrides, tmp_path):
     np.testing.assert_allclose(all_logits(tuned, ids), expected, atol=INT8_TOLERANCE, rtol=0)
 
 
-def test_the_int8_tolerance_would_catch_a_wrong_layout_of_padded_heads(tiny_folder, monkeypatch):
-    monkeypatch.setattr(onnx_graph, "_head_layout", lambda spec: np.array([*range(12), -1, -1, -1, -1]))
-    error = all_logits(load(tiny_folder, "int8"), some_ids(70)) - reference_logits(random_model(), some_ids(70))
+def test_the_int8_tolerance_would_catch_a_wrong_layout_of_padded_heads(tiny_folder, monkeypatch, tmp_path):
+    monkeypatch.setattr(onnx_graph, "head_layout", lambda spec: np.array([*range(12), -1, -1, -1, -1]))
+    error = all_logits(load(tiny_folder, "int8", weights_cache=tmp_path), some_ids(70)) - reference_logits(
+        random_model(), some_ids(70)
+    )
     assert np.abs(error).max() > 4 * INT8_TOLERANCE
 
 

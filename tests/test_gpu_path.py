@@ -7,9 +7,11 @@ import pytest
 import torch
 from driving import Stepped, load
 from safetensors.numpy import load_file
-from tiny import FIXTURES, random_model, reference_logits, save, some_ids
+from tiny import FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.nn.attention import SDPBackend
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 from foretype.models.checkpoint import Checkpoint
 from foretype.models.families import FAMILIES
@@ -28,19 +30,29 @@ def traced(step):
     return make_fx(lambda: step())()
 
 
-def runner_for(folder, device, dtype, capture=None):
-    checkpoint, device = Checkpoint(folder), torch.device(device)
+def decoder_for(folder, devices, dtype, bits=None):
+    checkpoint = Checkpoint(folder)
     family = FAMILIES[checkpoint.config["model_type"]]
     spec = family.spec(checkpoint.config)
-    decoder = Decoder(spec, family.weights(spec, checkpoint), spec.max_positions, device, dtype)
-    return TorchRunner(decoder, 1 << 22, capture or (traced if device.type == "cpu" else CudaGraphs(device)))
+    return Decoder(
+        spec, family.weights(spec, checkpoint), spec.max_positions, list(map(torch.device, devices)), dtype, bits
+    )
+
+
+def runner_for(folder, device, dtype, capture=None, bits=None):
+    capture = capture or (traced if device == "cpu" else CudaGraphs(torch.device(device)))
+    return TorchRunner(decoder_for(folder, [device], dtype, bits), 1 << 23, capture)
 
 
 @pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(("dtype", "tolerance"), PRECISIONS)
-def test_replayed_steps_give_codegens_reference_logits(device, dtype, tolerance):
-    expected = load_file(FIXTURES / "codegen/expected.safetensors")
-    runner = runner_for(FIXTURES / "codegen", device, dtype)
+@pytest.mark.parametrize("name", ["codegen", "codegeex4", "baichuan2-13b", "moss-int4"])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance", "bits"),
+    [*((*precision, None) for precision in PRECISIONS), (torch.float16, INT8_TOLERANCE, 8)],
+)
+def test_replayed_steps_give_the_reference_logits(device, name, dtype, tolerance, bits):
+    expected = load_file(FIXTURES / name / "expected.safetensors")
+    runner = runner_for(FIXTURES / name, device, dtype, bits=bits)
     ids = expected["input_ids"].tolist() + expected["greedy_ids"].tolist()
     runner.step([Feed(1, 0, ids[:39], outputs=0)])
     logits = np.concatenate([runner.step([Feed(1, at, [ids[at]])])[0] for at in range(39, 55)])
@@ -67,7 +79,20 @@ def test_a_step_is_recorded_once_for_each_span(tiny_folder):
     runner = runner_for(tiny_folder, "cpu", torch.float32, lambda step: recorded.append(step) or step)
     for at, token in enumerate(some_ids(300)):
         runner.step([Feed(0, at, [token])])
-    assert len(recorded) == 2
+    assert [step.args for step in recorded] == [(range(1), 256), (range(runner.slots), 256), (range(1), 512)]
+
+
+def test_a_recording_that_fails_later_costs_no_request(tiny_folder, caplog):
+    runner, ids = (
+        runner_for(tiny_folder, "cpu", torch.float32, lambda step: step if step.args[1] == 256 else failing(step)),
+        some_ids(300),
+    )
+    runner.step([Feed(0, 0, ids[:-1])])
+    assert runner.replays
+    np.testing.assert_allclose(
+        runner.step([Feed(0, 299, ids[-1:])])[0][0], reference_logits(random_model(), ids)[-1], atol=2e-4
+    )
+    assert (runner.replays, "CUDA graphs are off" in caplog.text) == (False, True)
 
 
 def frozen(step):
@@ -129,3 +154,44 @@ def test_the_real_model_in_float16_writes_what_float32_does(device, real_folder,
 def test_a_gpu_is_taken_in_float16_by_default(tiny_folder):
     model = load(tiny_folder, "auto", "auto")
     assert (model.device, model.precision, model.runner.replays) == ("cuda:0", "float16", True)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_int4_in_torch_agrees_with_the_cpu_runner(device, tiny_folder):
+    feed = Feed(0, 0, some_ids(30), outputs=30)
+    [widened], [tuned] = (
+        runner_for(tiny_folder, device, torch.float16, bits=4).step([feed]),
+        load(tiny_folder, "int4").runner.step([feed]),
+    )
+    np.testing.assert_allclose(widened, tuned, atol=INT8_TOLERANCE)
+    assert np.abs(widened - reference_logits(random_model(), feed.tokens)).max() > INT8_TOLERANCE
+
+
+class OneDeviceEach(TorchDispatchMode):
+    """Refuses what two GPUs would: any operation but a copy on tensors from different devices."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        devices = {leaf.device for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor) and leaf.ndim}
+        assert len(devices) <= 1, operation
+        return operation(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize(("name", "bits"), [("codegeex4", None), ("baichuan2-13b", 4), ("moss-int4", None)])
+def test_layers_split_over_two_devices_never_mix_them(name, bits):
+    """The second device is `meta`, which computes shapes alone."""
+    runner = TorchRunner(decoder_for(FIXTURES / name, ["cpu", "meta"], torch.float16, bits), 1 << 23)
+    with OneDeviceEach():
+        logits = runner._eager([Feed(0, 0, [1, 2, 3], outputs=2), Feed(1, 0, [4])])
+        runner.copy(0, 1, 2)
+    assert (logits.device.type, logits.shape) == ("meta", (3, 512))
+    assert [layer.device.type for layer in runner._cache][-2:] == ["cpu", "meta"]
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA devices")
+@pytest.mark.parametrize("dtype", ["float16", "int8", "int4"])
+def test_two_gpus_give_what_one_does(dtype, tiny_folder):
+    one, two = (
+        Stepped(load(tiny_folder, dtype, device)).run(some_ids(70)).ids for device in ("cuda:0", "cuda:0,cuda:1")
+    )
+    assert one == two

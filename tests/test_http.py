@@ -25,8 +25,7 @@ def server(tiny_model):
 
 @pytest.fixture
 def http(server):
-    with httpx.Client(base_url=server.url, timeout=60, trust_env=False) as client:
-        yield client
+    return server.http
 
 
 def ask(http, **body):
@@ -171,7 +170,8 @@ def test_a_long_text_loses_its_start_says_so_and_keeps_the_cache(http):
 
 
 def test_defaults_fill_in_what_a_request_leaves_out_and_zero_is_a_value(tiny_model):
-    with served(tiny_model, temperature=2, max_tokens=20) as server, httpx.Client(base_url=server.url) as http:
+    with served(tiny_model, temperature=2, max_tokens=20) as server:
+        http = server.http
         assert texts(ask(http)) != texts(ask(http))
         assert texts(ask(http, temperature=0)) == texts(ask(http, top_k=1))
         assert ask(http, max_tokens=0)["usage"]["completion_tokens"] == 0

@@ -91,7 +91,11 @@ def test_the_fallback_serves_only_when_no_model_was_named(hub, tiny_folder):
     assert status == 0
     assert f"Cannot fetch {DEFAULT_MODEL}" in log
     assert f"Using {FALLBACK_MODEL} instead" in log
-    for status, _, log in (complete("--model", DEFAULT_MODEL), complete(FORETYPE_MODEL=DEFAULT_MODEL)):
+    for status, _, log in (
+        complete("--tokenizer", tiny_folder),
+        complete("--model", DEFAULT_MODEL),
+        complete(FORETYPE_MODEL=DEFAULT_MODEL),
+    ):
         assert (status, "Check the name" in log, FALLBACK_MODEL in log) == (1, True, False)
 
 
@@ -101,6 +105,20 @@ def test_a_damaged_default_is_an_error_that_names_the_cache_folder(hub, tiny_fol
     status, _, log = complete()
     assert (status, FALLBACK_MODEL in log) == (1, False)
     assert f"Delete {tmp_path}/cache/hub/models--Salesforce--codegen-350M-mono and" in log
+
+
+def test_a_short_name_is_fetched_under_its_hub_name(hub, tiny_folder):
+    hub.models["Salesforce/codegen2-3_7B"] = tiny_folder
+    assert complete("--model", "CodeGen2-3.7B")[0] == 0
+
+
+def test_a_model_that_cannot_fit_is_refused_before_its_weights_are_fetched(hub, tiny_folder, tmp_path):
+    folder = hub.models["owner/huge"] = shutil.copytree(tiny_folder, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text()) | {"num_hidden_layers": 10**10}
+    (folder / "config.json").write_text(json.dumps(config))
+    status, _, log = complete("--model", "owner/huge")
+    assert (status, "No --dtype fits" in log) == (1, True)
+    assert [path for path in hub.requests if path.endswith(".safetensors")] == []
 
 
 def test_a_tokenizer_is_fetched_without_its_models_weights(hub, tiny_folder):

@@ -1,3 +1,4 @@
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -83,7 +84,15 @@ def test_a_single_bad_weight_is_found_at_start(dtype, value, tmp_path):
 
 @pytest.mark.parametrize(
     "changes",
-    [{"hidden_size": "gone"}, {"hidden_size": "48"}, {"num_attention_heads": 0}, {"num_key_value_heads": 3}],
+    [
+        {"hidden_size": "gone"},
+        {"hidden_size": "48"},
+        {"num_attention_heads": 0},
+        {"num_key_value_heads": 3},
+        {"num_hidden_layers": 1},
+        {"max_position_embeddings": 1},
+        {"rope_parameters": {"rope_theta": -1}},
+    ],
 )
 def test_a_config_that_describes_no_model_is_named(changes, tmp_path):
     edit_config(save(random_model(), tmp_path), **changes)
@@ -131,3 +140,42 @@ def test_int8_is_refused_where_there_is_none(tmp_path):
 def test_every_end_id_of_the_generation_config_stops(tmp_path):
     (save(random_model(), tmp_path) / "generation_config.json").write_text('{"eos_token_id": [5, 7, 9999]}')
     assert load(tmp_path).dialect.stop_ids == {5, 7}
+
+
+def test_a_cache_too_large_to_map_is_explained(tmp_path, monkeypatch):
+    def refuse(*arguments, **options):
+        raise OSError(errno.ENOMEM, "Cannot allocate memory")
+
+    monkeypatch.setattr("foretype.models.runners.memory.mmap.mmap", refuse)
+    with pytest.raises(ModelError, match="--context"):
+        load(save(random_model(), tmp_path))
+
+
+def test_longrope_keeps_to_the_length_up_to_which_cached_keys_hold(tmp_path):
+    rope = {"rope_type": "longrope", "short_factor": [1.0] * 6, "long_factor": [9.0] * 6, "rope_theta": 500.0}
+    model = random_model("phi3", intermediate_size=80, original_max_position_embeddings=128, rope_parameters=rope)
+    assert load(save(model, tmp_path)).dialect.window == 128
+
+
+def test_codegeex_13b_and_codegen25_are_refused_with_a_model_that_works(tiny_folder, tmp_path):
+    (tmp_path / "codegeex_13b.pt").touch()
+    for source in (tmp_path, tmp_path / "codegeex_13b.pt", "codegeex-13b"):
+        with pytest.raises(ModelError, match=r"Megatron.*--model codegeex2-6b"):
+            load(source)
+    folder = save(random_model(), tmp_path / "codegeex-13b")  # a folder's name means nothing
+    (folder / "tokenizer.json").unlink()
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "CodeGen25Tokenizer"}')
+    with pytest.raises(ModelError, match=r"CodeGen2.5 has no vocabulary.*--model codegen2-7b"):
+        load(folder)
+    assert load(folder, tokenizer=tiny_folder).name == "codegeex-13b"
+
+
+@pytest.mark.parametrize(
+    ("free", "cure"), [(200_000, "--dtype int8"), (110_000, "--dtype int4"), (9, "No --dtype fits")]
+)
+def test_a_model_that_will_not_fit_is_refused_with_a_dtype_that_would(free, cure, tiny_folder, monkeypatch):
+    monkeypatch.setattr("foretype.models.footprint.free_bytes", lambda devices: free)
+    with pytest.raises(ModelError, match=f"in float32, but .* free on cpu.*{cure}"):
+        load(tiny_folder)
+    if cure.startswith("--dtype"):
+        assert load(tiny_folder, cure.split()[1]).precision == cure.split()[1]

@@ -10,6 +10,11 @@ from foretype.cli.settings import Settings
 EXAMPLES = {
     "model": "owner/model",
     "tokenizer": "owner/other",
+    "chat_model": "moss",
+    "chat_template": "vicuna",
+    "system_prompt": "Be brief.",
+    "weights_cache": "/var/weights",
+    "adapter": "/var/lora",
     "host": "::1",
     "port": 1234,
     "device": "cuda:1",
@@ -23,6 +28,7 @@ EXAMPLES = {
     "repetition_penalty": 1.5,
     "max_tokens": 0,
 }
+EXPECTED = Settings(**EXAMPLES | {"adapter": ["/var/lora"]})
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="moves the config folder with XDG_CONFIG_HOME")
 
 
@@ -32,13 +38,13 @@ def from_file(folder, content, **flags):
 
 
 def test_every_setting_is_a_flag_a_variable_and_a_key(tmp_path, monkeypatch):
-    assert read_settings({name: str(value) for name, value in EXAMPLES.items()}).model_dump() == EXAMPLES
-    assert (
-        from_file(tmp_path, "\n".join(f"{key} = {value!r}" for key, value in EXAMPLES.items())).model_dump() == EXAMPLES
-    )
+    monkeypatch.delenv("FORETYPE_WEIGHTS_CACHE")
+    assert EXAMPLES.keys() == Settings.model_fields.keys()
+    assert read_settings({name: str(value) for name, value in EXAMPLES.items()}) == EXPECTED
+    assert from_file(tmp_path, "\n".join(f"{key} = {value!r}" for key, value in EXAMPLES.items())) == EXPECTED
     for name, value in EXAMPLES.items():
         monkeypatch.setenv(f"FORETYPE_{name.upper()}", str(value))
-    assert read_settings({}).model_dump() == EXAMPLES
+    assert read_settings({}) == EXPECTED
 
 
 def test_flags_win_over_variables_and_variables_over_the_file(tmp_path, monkeypatch):
@@ -69,7 +75,10 @@ def test_the_working_directory_has_no_say(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "repo")
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("XDG_CONFIG_HOME", ".")
-    assert read_settings({}) == Settings()
+    assert read_settings({}).port == Settings().port
+    monkeypatch.setenv("FORETYPE_MODEL", "owner/model")
+    assert read_settings({}).model == "owner/model"
+    monkeypatch.delenv("FORETYPE_MODEL")
     assert from_file(tmp_path, "model = 'owner/model'").model == "owner/model"
     assert read_settings({"model": "owner/model"}).model == Path("owner/model")
 

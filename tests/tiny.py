@@ -10,11 +10,16 @@ import torch
 import transformers
 from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
 
+from foretype.models.tokens.hf_codec import HfCodec
+from foretype.models.tokens.tokenizer import Tokenizer as OurTokenizer
+
 TEST_MODEL = "HuggingFaceTB/SmolLM2-135M"
 FIXTURES = Path(__file__).parent / "fixtures"
+FIXTURE_NAMES = sorted(path.parent.name for path in FIXTURES.glob("*/config.json"))
 VOCAB_SIZE = 512
 # Rounding to 8 bits moves a tiny model's logits by up to about 0.3; a wrong layout moves them by more than 2.
 INT8_TOLERANCE = 0.5
+GLM_TOKENS = [f"<|{name}|>" for name in ("system", "user", "assistant", "code_prefix", "code_suffix", "code_middle")]
 END = "<|endoftext|>"
 
 
@@ -60,6 +65,13 @@ def sentencepiece_style_tokenizer():
     return tokenizer
 
 
+def wrapped(backend, settings=None, controls=()):
+    """Our tokenizer over a copy of `backend`, with further control tokens."""
+    copy = Tokenizer.from_str(backend.to_str())
+    copy.add_special_tokens(list(controls))
+    return OurTokenizer(HfCodec(copy), settings or {})
+
+
 def random_model(kind="llama", **overrides):
     sizes = {"hidden_size": 48, "num_hidden_layers": 2, "num_attention_heads": 4, "max_position_embeddings": 512}
     if kind == "llama":
@@ -78,6 +90,15 @@ def random_model(kind="llama", **overrides):
 def save(model, folder, **options):
     model.save_pretrained(folder, **options)
     byte_level_tokenizer().save(str(folder / "tokenizer.json"))
+    return folder
+
+
+def save_with_controls(folder, names, is_flagged=True):
+    """A tiny Llama whose tokenizer has these control tokens, which publishers do not always flag as special."""
+    random_model(vocab_size=VOCAB_SIZE + len(names)).save_pretrained(folder)
+    tokenizer = Tokenizer.from_str(byte_level_tokenizer().to_str())
+    (tokenizer.add_special_tokens if is_flagged else tokenizer.add_tokens)(list(names))
+    tokenizer.save(str(folder / "tokenizer.json"))
     return folder
 
 

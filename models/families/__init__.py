@@ -1,11 +1,15 @@
 """The families that run on our own decoder, by the `model_type` in their config."""
 
-from . import codegen, llama
-from .family import Family
+from . import baichuan, codegeex, codegen, llama, moss, qwen2
+from .family import Customs, Family
 
-__all__ = ["FAMILIES", "Family"]
+__all__ = ["FAMILIES", "Customs", "Family"]
 
 FAMILIES: dict[str, Family] = {
+    "baichuan": baichuan.FAMILY,
+    "chatglm": codegeex.FAMILY,
     "codegen": codegen.FAMILY,
     "llama": llama.FAMILY,
+    "moss": moss.FAMILY,
+    "qwen2": qwen2.FAMILY,
 }

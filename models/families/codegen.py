@@ -1,15 +1,24 @@
-"""Salesforce's CodeGen: parallel blocks, and queries, values and keys packed in interleaved groups."""
+"""CodeGen and CodeGen2: parallel blocks, and queries, values and keys packed in interleaved groups."""
 
-from ..checkpoint import Checkpoint
+import re
+
+import numpy as np
+
+from ..checkpoint import HEAD, Checkpoint
 from ..config import Config
+from ..errors import DamagedError
 from ..spec import Affine, Array, Block, Rotary, Spec, Weights, rotary_frequencies
-from .family import Family
+from .family import Customs, Family
+
+_EMBEDDING = "transformer.wte.weight"
 
 
 def _spec(config: Config) -> Spec | None:
     if config.get("activation_function", "gelu_new") not in ("gelu_new", "gelu_pytorch_tanh"):
         return None
     width, heads = config["n_embd"], config["n_head"]
+    if width % heads:
+        raise ValueError("n_head does not divide n_embd")
     return Spec(
         vocab_size=config["vocab_size"],
         width=width,
@@ -26,38 +35,45 @@ def _spec(config: Config) -> Spec | None:
     )
 
 
+def _qkv_groups(spec: Spec, checkpoint: Checkpoint) -> int:
+    """No published key states the packing, and the wrong one loads without error and computes nonsense."""
+    code = checkpoint.folder / "modeling_codegen.py"
+    literal = re.search(rb"^\s*mp_num = ([0-9]+)", code.read_bytes(), re.MULTILINE) if code.is_file() else None
+    guess = 8 if "head_dim" in checkpoint.config else 4  # only CodeGen2 1B and 3.7B have that key
+    groups = checkpoint.config.get("mp_num", int(literal[1]) if literal else guess)
+    if type(groups) is not int or groups < 1 or spec.width % groups:
+        raise DamagedError(checkpoint.folder / "config.json", "mp_num does not divide n_embd")
+    return groups
+
+
 def _weights(spec: Spec, checkpoint: Checkpoint) -> Weights:
-    width = spec.width
-    # No key states the packing. Only the checkpoints packed in eight groups (CodeGen2 1B and 3.7B)
-    # have `head_dim`; read as four, they load without error and compute nonsense.
-    groups = 8 if "head_dim" in checkpoint.config else 4
-
-    def biased(name: str, *shape: int) -> Affine:
-        return Affine(checkpoint.tensor(f"{name}.weight", *shape), checkpoint.tensor(f"{name}.bias", shape[0]))
-
-    def embedding() -> Array:
-        return checkpoint.tensor("transformer.wte.weight", spec.vocab_size, width)
+    width, linear = spec.width, checkpoint.linear
+    query_value_key = np.arange(3 * width).reshape(_qkv_groups(spec, checkpoint), 3, -1).swapaxes(0, 1)
+    qkv_rows = query_value_key[[0, 2, 1]].ravel()
 
     def block(index: int) -> Block:
         at = f"transformer.h.{index}"
-        packed = checkpoint.tensor(f"{at}.attn.qkv_proj.weight", 3 * width, width)
-        query_value_key = packed.reshape(groups, 3, -1, width).swapaxes(0, 1)
         return Block(
-            attention_norm=biased(f"{at}.ln_1", width),
-            qkv=Affine(query_value_key[[0, 2, 1]].reshape(3 * width, width)),
-            attention_out=Affine(checkpoint.tensor(f"{at}.attn.out_proj.weight", width, width)),
+            attention_norm=checkpoint.norm(f"{at}.ln_1", width, biased=True),
+            qkv=Affine(linear(f"{at}.attn.qkv_proj", 3 * width, width).weight[qkv_rows]),
+            attention_out=linear(f"{at}.attn.out_proj", width, width),
             mlp_norm=None,
-            mlp_in=biased(f"{at}.mlp.fc_in", spec.mlp_width, width),
-            mlp_out=biased(f"{at}.mlp.fc_out", width, spec.mlp_width),
+            mlp_in=linear(f"{at}.mlp.fc_in", spec.mlp_width, width, biased=True),
+            mlp_out=linear(f"{at}.mlp.fc_out", width, spec.mlp_width, biased=True),
         )
 
-    def head() -> Affine:
-        if checkpoint.config.get("tie_word_embeddings"):
-            return Affine(embedding(), checkpoint.tensor("lm_head.bias", spec.vocab_size))
-        return biased("lm_head", spec.vocab_size, width)
+    def head() -> Affine[Array]:
+        tied_to = _EMBEDDING if checkpoint.config.get("tie_word_embeddings") else None
+        matrix = checkpoint.tensor(HEAD, spec.vocab_size, width, tied_to=tied_to)
+        return Affine(matrix, checkpoint.tensor("lm_head.bias", spec.vocab_size))
 
-    return Weights(embedding, block, lambda: biased("transformer.ln_f", width), head)
+    return Weights(
+        embedding=lambda: checkpoint.tensor(_EMBEDDING, spec.vocab_size, width),
+        block=block,
+        final_norm=lambda: checkpoint.norm("transformer.ln_f", width, biased=True),
+        head=head,
+    )
 
 
 # Published configs give ids 1 and 2 as the start and the end of a document; those are `"` and `#`.
-FAMILY = Family(_spec, _weights, end_tokens=("<|endoftext|>",))
+FAMILY = Family(_spec, _weights, lambda config, generation_config: Customs(end_tokens=("<|endoftext|>",)))

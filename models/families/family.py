@@ -1,11 +1,23 @@
 """What a model family supplies."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 from ..checkpoint import Checkpoint
 from ..config import Config
 from ..spec import Spec, Weights
+
+
+@dataclass(frozen=True)
+class Customs:
+    """What a family's prompts need that its files do not state, or state wrongly."""
+
+    start_tokens: tuple[str, ...] | None = None  # None leaves it to the tokenizer
+    end_tokens: tuple[str, ...] = ()  # in place of the config's ids
+    appended_tokens: tuple[str, ...] = ()  # control tokens that follow a SentencePiece vocabulary
+    tags_language: bool = False
+    chat_template: str | None = None  # a built-in name, for a checkpoint with no template of its own
+    chat_sampling: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -15,5 +27,4 @@ class Family:
 
     weights: Callable[[Spec, Checkpoint], Weights]
 
-    end_tokens: tuple[str, ...] = ()
-    """Tokens that end a document, for a family whose configs give wrong ids for them."""
+    customs: Callable[[Config, Config], Customs] = lambda config, generation_config: Customs()

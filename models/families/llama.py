@@ -4,10 +4,12 @@ import math
 
 import numpy as np
 
-from ..checkpoint import Checkpoint
+from ..checkpoint import HEAD, Checkpoint
 from ..config import Config
 from ..spec import Affine, Array, Block, Rotary, Spec, Weights, rotary_frequencies
 from .family import Family
+
+_EMBEDDING = "model.embed_tokens.weight"
 
 
 def _spec(config: Config) -> Spec | None:
@@ -49,40 +51,37 @@ def _frequencies(config: Config, head_size: int) -> tuple[float, ...] | None:
     return None
 
 
-def _weights(spec: Spec, checkpoint: Checkpoint) -> Weights:
+def weights(spec: Spec, checkpoint: Checkpoint, *, qkv_bias: bool = False, packed_qkv: str | None = None) -> Weights:
+    """The keywords are for the families that depart from this layout in just that."""
     width, config = spec.width, checkpoint.config
+    attention_bias, mlp_bias = bool(config.get("attention_bias")), bool(config.get("mlp_bias"))
     queries, keys = spec.heads * spec.head_size, spec.kv_heads * spec.head_size
+    qkv = {packed_qkv: queries + 2 * keys} if packed_qkv else {"q_proj": queries, "k_proj": keys, "v_proj": keys}
 
-    def stacked(at: str, inputs: int, bias_key: str, **rows: int) -> Affine:
-        weight = np.concatenate([checkpoint.tensor(f"{at}.{n}.weight", r, inputs) for n, r in rows.items()])
-        if not config.get(bias_key):
-            return Affine(weight)
-        return Affine(weight, np.concatenate([checkpoint.tensor(f"{at}.{n}.bias", r) for n, r in rows.items()]))
+    def stacked(at: str, rows: dict[str, int], biased: bool) -> Affine[Array]:
+        def read(leaf: str, *columns: int) -> Array:
+            return np.concatenate([checkpoint.tensor(f"{at}.{name}.{leaf}", n, *columns) for name, n in rows.items()])
 
-    def norm(name: str) -> Affine:
-        return Affine(checkpoint.tensor(f"{name}.weight", width))
-
-    def embedding() -> Array:
-        return checkpoint.tensor("model.embed_tokens.weight", spec.vocab_size, width)
+        return Affine(read("weight", width), read("bias") if biased else None)
 
     def block(index: int) -> Block:
         at = f"model.layers.{index}"
-        attention, mlp = f"{at}.self_attn", f"{at}.mlp"
         return Block(
-            attention_norm=norm(f"{at}.input_layernorm"),
-            qkv=stacked(attention, width, "attention_bias", q_proj=queries, k_proj=keys, v_proj=keys),
-            attention_out=stacked(attention, queries, "attention_bias", o_proj=width),
-            mlp_norm=norm(f"{at}.post_attention_layernorm"),
-            mlp_in=stacked(mlp, width, "mlp_bias", gate_proj=spec.mlp_width, up_proj=spec.mlp_width),
-            mlp_out=stacked(mlp, spec.mlp_width, "mlp_bias", down_proj=width),
+            attention_norm=checkpoint.norm(f"{at}.input_layernorm", width),
+            qkv=stacked(f"{at}.self_attn", qkv, qkv_bias or attention_bias),
+            attention_out=checkpoint.linear(f"{at}.self_attn.o_proj", width, queries, biased=attention_bias),
+            mlp_norm=checkpoint.norm(f"{at}.post_attention_layernorm", width),
+            mlp_in=stacked(f"{at}.mlp", {"gate_proj": spec.mlp_width, "up_proj": spec.mlp_width}, mlp_bias),
+            mlp_out=checkpoint.linear(f"{at}.mlp.down_proj", width, spec.mlp_width, biased=mlp_bias),
         )
 
-    def head() -> Affine:
-        if config.get("tie_word_embeddings") and "lm_head.weight" not in checkpoint:
-            return Affine(embedding())
-        return Affine(checkpoint.tensor("lm_head.weight", spec.vocab_size, width))
+    tied_to = _EMBEDDING if config.get("tie_word_embeddings") else None
+    return Weights(
+        embedding=lambda: checkpoint.tensor(_EMBEDDING, spec.vocab_size, width),
+        block=block,
+        final_norm=lambda: checkpoint.norm("model.norm", width),
+        head=lambda: Affine(checkpoint.tensor(HEAD, spec.vocab_size, width, tied_to=tied_to)),
+    )
 
-    return Weights(embedding, block, lambda: norm("model.norm"), head)
 
-
-FAMILY = Family(_spec, _weights)
+FAMILY = Family(_spec, weights)

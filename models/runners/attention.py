@@ -5,15 +5,21 @@ from torch import Tensor
 from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from ..spec import Spec
+
 # CodeGen's scores overflow float16. Each of these kernels forms the scores and their softmax in
 # float32, whatever the precision of its inputs.
 _KERNELS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBackend.MATH]
 
 
-def causal_mask(positions: Tensor, span: int, group: int, dtype: torch.dtype) -> Tensor:
-    """[rows, tokens] -> [rows, 1, group * tokens, span]: 0 up to each token's position, then -inf."""
-    later = torch.arange(span, device=positions.device) > positions.repeat(1, group)[:, None, :, None]
-    return torch.zeros_like(later, dtype=dtype).masked_fill(later, -torch.inf)
+def position_bias(spec: Spec, slopes: Tensor | None, positions: Tensor, span: int, dtype: torch.dtype) -> Tensor:
+    """[rows, tokens] -> [rows, 1 or kv_heads, group * tokens, span]: -inf past each token, and ALiBi before it."""
+    distances = torch.arange(span, device=positions.device) - positions[:, None, :, None]
+    if slopes is None:
+        slopes = torch.zeros(spec.heads // spec.kv_heads, device=positions.device)
+    # Relative distances stay small where they matter, so half precision holds them.
+    bias = (slopes[:, None, None] * distances).to(dtype).masked_fill(distances > 0, -torch.inf)
+    return bias.reshape(len(positions), -1, spec.heads // spec.kv_heads * positions.shape[1], span)
 
 
 def attend(queries: Tensor, cache: Tensor, mask: Tensor) -> Tensor:

@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from .attention import attend, causal_mask
+from .attention import attend
 from .decoder import Decoder
 from .runner import Feed
 
@@ -33,7 +33,8 @@ class CudaGraphs:
                 step()  # kernels set up their workspaces on first use, which a capture forbids
             torch.cuda.current_stream().wait_stream(self._stream)
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
+            # Thread-local, because a chat model's engine may be using the GPU meanwhile.
+            with torch.cuda.graph(graph, pool=self._pool, stream=self._stream, capture_error_mode="thread_local"):
                 result = step()
 
         def replay() -> Tensor:
@@ -51,11 +52,11 @@ class FixedSteps:
     it writes to the spare position past the window, and its logits are dropped.
     """
 
-    def __init__(self, decoder: Decoder, cache: Tensor, capture: Capture) -> None:
+    def __init__(self, decoder: Decoder, cache: Sequence[Tensor], capture: Capture) -> None:
         self._decoder, self._cache, self._capture = decoder, cache, capture
-        self._slots = cache.shape[1]
+        self._slots = len(cache[0])
         # Rows: each slot's token, its position, and where its key and value go.
-        self._inputs = torch.zeros((3, self._slots), dtype=torch.int64, device=decoder.device)
+        self._inputs = torch.zeros((3, self._slots), dtype=torch.int64, device=decoder.devices[0])
         self._replays: dict[tuple[range, int], Step] = {}
 
     def run(self, feeds: Sequence[Feed]) -> Tensor:
@@ -75,10 +76,10 @@ class FixedSteps:
     def _step(self, slots: range, span: int) -> Tensor:
         decoder = self._decoder
         tokens, positions, places = self._inputs[:, slots.start : slots.stop]
-        mask = causal_mask(positions[:, None], span, decoder.spec.heads // decoder.spec.kv_heads, decoder.dtype)
+        mask = decoder.mask(positions[:, None], span)
 
         def attend_in_place(layer: int, queries: Tensor, keys_values: Tensor) -> Tensor:
-            cache = self._cache[layer, slots.start : slots.stop]  # [slots, 2, kv_heads, positions, size]
+            cache = self._cache[layer][slots.start : slots.stop]  # [slots, 2, kv_heads, positions, size]
             new = keys_values[:, :, :, None]
             cache.scatter_(3, places.view(-1, 1, 1, 1, 1).expand_as(new), new)
             return attend(queries[:, None], cache[..., :span, :], mask)

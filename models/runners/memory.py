@@ -11,4 +11,7 @@ def untouched_zeros(size_bytes: int) -> NDArray[np.uint8]:
 
     `np.zeros` asks for huge pages, so the first key written to each head would commit its whole window.
     """
-    return np.frombuffer(mmap.mmap(-1, size_bytes, access=mmap.ACCESS_COPY), np.uint8)
+    try:
+        return np.frombuffer(mmap.mmap(-1, size_bytes, access=mmap.ACCESS_COPY), np.uint8)
+    except OSError as error:
+        raise MemoryError from error

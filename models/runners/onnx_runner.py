@@ -1,4 +1,4 @@
-"""The tuned CPU runner: 8-bit weights under ONNX Runtime, with the cache updated in place."""
+"""The tuned CPU runner: quantised weights under ONNX Runtime, with the cache updated in place."""
 
 import math
 from collections.abc import Sequence
@@ -8,31 +8,33 @@ from typing import Any
 import numpy as np
 
 from ..privacy import silence_libraries
-from ..spec import Array, Spec, Weights
+from ..spec import Array, Spec
+from .converted import Converted
 from .memory import untouched_zeros
-from .onnx_graph import build_graph, cache_names, padded_head_size
+from .onnx_layout import cache_names, head_layout, rotary_tables
 from .runner import CPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
 
 
 @dataclass(frozen=True)
 class _Slot:
-    cache: Array  # [2 * layers, 1, kv_heads, window, padded_head_size]
+    cache: Array  # [2 * layers, 1, kv_heads, window, padded head size]
     binding: Any
 
 
 class OnnxRunner:
-    def __init__(self, spec: Spec, weights: Weights, window: int, threads: int) -> None:
+    def __init__(self, spec: Spec, converted: Converted, window: int, threads: int) -> None:
         self.vocab_size = spec.vocab_size
         self.window = window
         self.slots = MAX_SLOTS  # a slot takes memory only as it is written
         self.chunk_tokens = CPU_CHUNK_TOKENS
         self._cache_names = cache_names(spec)
-        self._cache_shape = (2 * spec.layers, 1, spec.kv_heads, window, padded_head_size(spec))
+        self._cache_shape = (2 * spec.layers, 1, spec.kv_heads, window, head_layout(spec).size)
         self.bytes_per_token = 4 * math.prod(self._cache_shape) // window
         self._slots: dict[int, _Slot] = {}
-        self._embedding = weights.embedding().copy()
-        blocks = map(weights.block, range(spec.layers))
-        self._session = _open_session(*build_graph(spec, window, blocks, weights.final_norm(), weights.head()), threads)
+        self._tables = {} if spec.rotary is None else rotary_tables(spec.rotary, window)
+        self._slopes = spec.alibi_slopes if spec.rotary is None else None
+        self._embedding = converted.embedding
+        self._session = _open_session(converted, threads)
 
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:
         # Each slot is a buffer of its own, and the attention operator takes one buffer.
@@ -52,7 +54,10 @@ class OnnxRunner:
             "last": np.array([feed.end - 1], np.int32),
             "length": np.array(feed.end, np.int32),
         }
-        for name, array in inputs.items():
+        if self._slopes is not None:
+            distances = np.arange(feed.end) - np.arange(feed.start, feed.end)[:, None]
+            inputs["bias"] = self._slopes[None, :, None, None] * distances.astype(np.float32)
+        for name, array in (inputs | self._tables).items():
             binding.bind_input(name, *_address(array))
         logits = np.empty((1, feed.outputs, self.vocab_size), np.float32)
         binding.bind_output("logits", *_address(logits))
@@ -75,7 +80,7 @@ def _address(array: Array) -> tuple[str, int, type, tuple[int, ...], int]:
     return "cpu", 0, array.dtype.type, array.shape, array.ctypes.data
 
 
-def _open_session(model: bytes, constants: dict[str, Array], threads: int) -> Any:
+def _open_session(converted: Converted, threads: int) -> Any:
     silence_libraries()
     import onnxruntime
 
@@ -85,6 +90,5 @@ def _open_session(model: bytes, constants: dict[str, Array], threads: int) -> An
     # Long enough to bridge two operators. Longer spinning takes a core from the reply being written, and
     # from the user's compiler.
     options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
-    values = [onnxruntime.OrtValue.ortvalue_from_numpy(array) for array in constants.values()]
-    options.add_external_initializers(list(constants), values)
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(converted.folder))
+    return onnxruntime.InferenceSession(converted.graph, options, providers=["CPUExecutionProvider"])

@@ -64,11 +64,26 @@ def load_class(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype)
     # transformers fills in such tensors with random numbers.
     if unfit := sorted([*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])]):
         raise DamagedError(checkpoint.paths[0], f"the tensor {unfit[0]} is missing or has the wrong shape")
+    _merge_adapters(model, checkpoint)
     return model.to(device).eval()
+
+
+def _merge_adapters(model: Any, checkpoint: Checkpoint) -> None:
+    for adapter in checkpoint.adapters:
+        parameters = dict(model.named_parameters(remove_duplicate=False))
+        adapter.check_targets(parameters)
+        for name in adapter.targets:
+            merged = torch.from_numpy(adapter.merged(name, parameters[name].detach().float().numpy()))
+            module, _, leaf = name.rpartition(".")
+            # A new parameter, so that a tied twin stays as it was.
+            setattr(model.get_submodule(module), leaf, torch.nn.Parameter(merged.to(parameters[name].dtype)))
 
 
 def max_positions(model: Any) -> int:
     config = model.config.get_text_config()
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":  # past this length it turns every key anew, so no cache holds
+        return int(rope.get("original_max_position_embeddings") or config.original_max_position_embeddings)
     limits = (getattr(config, key, None) for key in ("max_position_embeddings", "max_seq_len"))
     return next((limit for limit in limits if limit and limit > 0), _USUAL_POSITIONS)
 

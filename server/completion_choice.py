@@ -1,4 +1,4 @@
-"""One of a reply's `choices`, in OpenAI's shape."""
+"""One of a completion's `choices`, in OpenAI's shape."""
 
 import codecs
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from ..engine.backend import Finish, Piece, Score
 from .replies import Json
 
 
-class Choice:
+class CompletionChoice:
     """Collects pieces. A stream takes what there is after each one; a plain reply takes it all at the end."""
 
     def __init__(self, index: int, echoed: str, with_logprobs: bool) -> None:

@@ -9,7 +9,7 @@ import re
 import zlib
 from collections.abc import Iterator
 
-from .tokenizer import Tokenizer
+from ..tokens.tokenizer import Tokenizer
 
 _USUAL_CHARS_PER_TOKEN = 6  # generous, so that one pass over the tail is nearly always enough
 _FINGERPRINT_CHARS = 64
@@ -34,6 +34,17 @@ def fit(text: str, tokenizer: Tokenizer, budget: int, spacing_chars: int) -> tup
         if len(ids := tokenizer.encode(text[start:])) <= budget:
             return start, ids
     return len(text), []
+
+
+def head(text: str, tokenizer: Tokenizer, budget: int) -> tuple[str, int]:
+    """The start of a text within about `budget` tokens, in whole lines if there are any, and its token count."""
+    reach = _USUAL_CHARS_PER_TOKEN * 2 * max(budget, 0)
+    ids = tokenizer.encode(text[:reach], is_start=False)
+    if len(ids) <= budget and reach >= len(text):
+        return text, len(ids)
+    kept = text[: len(tokenizer.vocabulary.join(ids[:budget]).decode(errors="ignore"))]
+    kept = kept[: kept.rfind("\n") + 1] if "\n" in kept.lstrip() else kept
+    return kept, len(tokenizer.encode(kept, is_start=False))
 
 
 def _starts(text: str, earliest: int, latest: int, spacing: int) -> Iterator[int]:

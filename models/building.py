@@ -1,0 +1,93 @@
+"""Builds the runner that a checkpoint, a device and a precision call for."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from tqdm import tqdm
+
+from .checkpoint import Checkpoint
+from .errors import ModelError
+from .families import Family
+from .options import LoadOptions
+from .placement import Precision, bits_of, default_threads
+from .runners.runner import Feed, Runner
+from .spec import Block, Spec, Weights
+
+DEFAULT_WINDOW_CAP = 8192
+
+
+def own_runner(
+    family: Family,
+    spec: Spec,
+    checkpoint: Checkpoint,
+    devices: Sequence[str],
+    precision: Precision,
+    options: LoadOptions,
+) -> Runner:
+    checkpoint.check_layers(spec.layers)
+    checkpoint.check_adapters()
+    window, bits = _window(options, spec.max_positions), bits_of(precision)
+    threads = options.threads or default_threads()
+    open_weights = partial(_opened, family, spec, checkpoint)
+    if bits is not None and devices[0] == "cpu":
+        from .runners.converted import converted
+        from .runners.onnx_runner import OnnxRunner
+
+        with converted(spec, open_weights, bits, [checkpoint.folder, *options.adapters], options.weights_cache) as file:
+            return OnnxRunner(spec, file, window, threads)
+
+    import torch
+
+    from .runners.decoder import Decoder
+    from .runners.fixed_steps import CudaGraphs
+    from .runners.torch_runner import TorchRunner
+
+    torch.set_num_threads(threads)
+    targets = [torch.device(device) for device in devices]
+    with open_weights() as weights:
+        decoder = Decoder(spec, weights, window, targets, torch.float16 if bits else getattr(torch, precision), bits)
+    is_one_gpu = len(targets) == 1 and targets[0].type == "cuda"  # a graph belongs to one device
+    return TorchRunner(decoder, options.cache_bytes, CudaGraphs(targets[0]) if is_one_gpu else None)
+
+
+def transformers_runner(checkpoint: Checkpoint, device: str, precision: Precision, options: LoadOptions) -> Runner:
+    import torch
+
+    from .runners.transformers_runner import TransformersRunner, load_class, max_positions
+
+    torch.set_num_threads(options.threads or default_threads())
+    model = load_class(checkpoint, torch.device(device), getattr(torch, precision))
+    return TransformersRunner(model, _window(options, max_positions(model)))
+
+
+def try_out(runner: Runner, precision: Precision) -> None:
+    """One step finds weights that only look whole, and spares the first request the kernels' set-up."""
+    [logits] = runner.step([Feed(0, 0, [0, runner.vocab_size // 2])])
+    runner.release(0)
+    if np.isfinite(logits).all():
+        return
+    if precision == "float16":
+        raise ModelError("The model's output is not finite in float16. Use --dtype bfloat16 or float32.")
+    raise FloatingPointError("its weights give output that is not finite")
+
+
+@contextmanager
+def _opened(family: Family, spec: Spec, checkpoint: Checkpoint) -> Iterator[Weights]:
+    weights = family.weights(spec, checkpoint)
+    with tqdm(total=spec.layers, unit="layer", leave=False, disable=None) as bar:  # on a terminal only
+
+        def block(index: int) -> Block:
+            bar.update()
+            return weights.block(index)
+
+        yield replace(weights, block=block)
+    checkpoint.close()
+
+
+def _window(options: LoadOptions, max_positions: int) -> int:
+    if (options.context or 0) > max_positions and not options.clamps_context:
+        raise ModelError(f"This model reads at most {max_positions} tokens. Use --context {max_positions} or less.")
+    return min(max_positions, options.context or DEFAULT_WINDOW_CAP)

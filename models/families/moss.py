@@ -1,0 +1,12 @@
+"""MOSS: CodeGen's layers with a larger vocabulary, tuned for chat, and also published in GPTQ form."""
+
+from . import codegen
+from .family import Customs, Family
+
+_CUSTOMS = Customs(
+    end_tokens=("<eom>", "<|endoftext|>"),
+    chat_template="moss",
+    chat_sampling={"temperature": 0.7, "top_p": 0.8, "top_k": 40, "repetition_penalty": 1.02},
+)
+
+FAMILY = Family(codegen.FAMILY.spec, codegen.FAMILY.weights, lambda config, generation_config: _CUSTOMS)

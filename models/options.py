@@ -1,0 +1,23 @@
+"""How a model is to be loaded."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from .hub import Source
+from .placement import Precision
+
+
+@dataclass(frozen=True)
+class LoadOptions:
+    weights_cache: Path
+    tokenizer: Source | None = None
+    adapters: tuple[Path, ...] = ()
+    device: str = "auto"
+    dtype: Precision | Literal["auto"] = "auto"
+    context: int | None = None
+    clamps_context: bool = False  # more than the model reads is then no error
+    threads: int | None = None
+    cache_bytes: int = 2 << 30
+    chat_template: str | Path | None = None
+    system_prompt: str | None = None

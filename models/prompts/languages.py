@@ -1,0 +1,58 @@
+"""Programming languages as CodeGeeX names them."""
+
+import json
+from functools import cache
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any
+
+from .prompt import Document
+
+# Editors' ids and file extensions that are not themselves keys of the tag table.
+_ALIASES = {
+    "c": "h",
+    "clojure": "clj",
+    "cpp": "cc cxx hpp",
+    "csharp": "cs",
+    "cuda": "cu cuda-cpp",
+    "elixir": "ex exs",
+    "erlang": "erl",
+    "f-sharp": "fs fsharp",
+    "fortran": "f90",
+    "haskell": "hs",
+    "javascript": "cjs javascriptreact jsx mjs",
+    "julia": "jl",
+    "kotlin": "kt kts",
+    "markdown": "md",
+    "objective-c++": "mm objective-cpp",
+    "ocaml": "ml",
+    "perl": "pl",
+    "powershell": "ps1",
+    "python": "py pyi",
+    "ruby": "rb",
+    "rust": "rs",
+    "shell": "bash sh shellscript zsh",
+    "tex": "latex",
+    "typescript": "ts tsx typescriptreact",
+    "yaml": "yml",
+}
+
+
+@cache
+def trained_strings() -> dict[str, Any]:
+    strings: dict[str, Any] = json.loads((files(__package__) / "trained_strings.json").read_bytes())
+    return strings
+
+
+def language_tag(document: Document) -> str:
+    """The comment that CodeGeeX2 was trained to find on a file's first line, or nothing."""
+    path = PurePath(document.path)
+    given = (document.language or path.suffix[1:] or path.name).lower()
+    key = next((key for key, aliases in _ALIASES.items() if given in aliases.split()), given)
+    return str(trained_strings()["codegeex2_language_tags"].get(key, ""))
+
+
+def language_name(document: Document) -> str:
+    """A name that a client has already capitalised is kept."""
+    name = language_tag(document).partition("language:")[2].strip(" */)}->")
+    return name if name and document.language == document.language.lower() else document.language

@@ -1,0 +1,91 @@
+"""Matrices of 8-bit or 4-bit integers, with a scale for each short block of a row."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+BLOCK_SIZE = 32
+HEAD_BITS = 8  # also under int4: the head's errors land straight on the logits
+_VALUES_AT_ONCE = 1 << 18  # keeps the float32 working copy in the processor's cache
+
+Floats = NDArray[np.float32]
+Codes = NDArray[np.uint8]
+
+
+@dataclass(frozen=True)
+class Quantized:
+    """weight[:, order] = (codes - zeros) * scales, with the last block padded."""
+
+    bits: int
+    inputs: int
+    codes: Codes  # [out, blocks, block size * bits / 8]; of two 4-bit codes, the first is the low half
+    scales: Floats  # [out, blocks]
+    zeros: NDArray[np.int16] | None = None  # [out, blocks]; None means the middle code
+    order: NDArray[np.int64] | None = None  # the input that each column takes, if not its own
+    # Adapters, as `up @ down`. Rounding them into the codes would lose most of what they change.
+    low_rank: tuple[Floats, Floats] | None = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.codes), self.inputs
+
+    @property
+    def block_size(self) -> int:
+        return int(self.codes.shape[2]) * 8 // self.bits
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Quantized":
+        return replace(
+            self,
+            codes=self.codes[rows],
+            scales=self.scales[rows],
+            zeros=None if self.zeros is None else self.zeros[rows],
+            low_rank=self.low_rank and (self.low_rank[0][rows], self.low_rank[1]),
+        )
+
+
+def quantize(weight: NDArray[Any], bits: int) -> Quantized:
+    """Rounds to nearest. Eight bits are spread evenly about zero; four, over each block's own range."""
+    outputs, inputs = weight.shape
+    blocks = -(-inputs // BLOCK_SIZE)
+    codes = np.empty((outputs, blocks, BLOCK_SIZE * bits // 8), np.uint8)
+    scales = np.empty((outputs, blocks), np.float32)
+    zeros = np.empty((outputs, blocks), np.int16)
+    step = max(1, _VALUES_AT_ONCE // inputs)
+    for start in range(0, outputs, step):
+        rows = slice(start, start + step)
+        values = np.pad(weight[rows].astype(np.float32), ((0, 0), (0, -inputs % BLOCK_SIZE)))
+        if not np.isfinite(values).all():
+            raise FloatingPointError("a weight is not finite")
+        # [block size, rows, blocks]: numpy reduces over a short axis far faster when it is the first.
+        values = np.ascontiguousarray(values.reshape(-1, blocks, BLOCK_SIZE).transpose(2, 0, 1))
+        levels, scales[rows], zeros[rows] = _round_to_8(values) if bits == 8 else _round_to_4(values)
+        codes[rows] = pack(levels.astype(np.uint8).transpose(1, 2, 0), bits)
+    return Quantized(bits, inputs, codes, scales, None if bits == 8 else zeros)
+
+
+def pack(codes: Codes, bits: int) -> Codes:
+    if bits == 8:
+        return codes
+    if codes.shape[-1] % 2:
+        codes = np.concatenate([codes, np.zeros_like(codes[..., :1])], axis=-1)
+    return np.asarray(codes[..., 0::2] | codes[..., 1::2] << 4, np.uint8)
+
+
+def unpack(packed: Codes, bits: int) -> Codes:
+    return packed if bits == 8 else np.stack([packed & 15, packed >> 4], axis=-1).reshape(*packed.shape[:-1], -1)
+
+
+def _round_to_8(values: Floats) -> tuple[Floats, Floats, Floats]:
+    scales = np.abs(values).max(axis=0) / 127
+    return np.rint(values / np.maximum(scales, 1e-30)) + 128, scales, np.full_like(scales, 128)
+
+
+def _round_to_4(values: Floats) -> tuple[Floats, Floats, Floats]:
+    low, high = np.minimum(values.min(axis=0), 0), np.maximum(values.max(axis=0), 0)
+    scales = np.maximum((high - low) / 15, 1e-30)
+    zeros = np.rint(-low / scales)
+    steps = np.clip(np.rint(values / scales), -zeros, 15 - zeros)
+    fitted = (steps * values).sum(axis=0) / np.maximum((steps * steps).sum(axis=0), 1)  # by least squares
+    return steps + zeros, fitted, zeros

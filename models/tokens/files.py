@@ -1,0 +1,63 @@
+"""Loads a tokenizer from a folder's published files, with no code from the checkpoint."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import tokenizers
+
+from ..config import Config, read_json
+from ..errors import DamagedError, ModelError, first_line
+from .codec import Codec
+from .hf_codec import HfCodec
+from .tokenizer import Tokenizer
+
+# Any one of these sets is a whole tokenizer. The first is preferred.
+LAYOUTS = (("tokenizer.json",), ("tokenizer.model",), ("vocab.json", "merges.txt"), ("vocab.txt",))
+
+
+def main_file(folder: Path) -> Path | None:
+    return next((folder / names[0] for names in LAYOUTS if all((folder / name).is_file() for name in names)), None)
+
+
+def load_tokenizer(folder: Path, appended: Sequence[str] = ()) -> Tokenizer:
+    """`appended` are the control tokens that the model's family adds after a SentencePiece vocabulary."""
+    path = main_file(folder)
+    if path is None:
+        raise ModelError(
+            f"{folder} has no tokenizer.json. Give --tokenizer a folder or a hub name that has the model's tokenizer."
+        )
+    settings = {**read_json(folder / "special_tokens_map.json"), **read_json(folder / "tokenizer_config.json")}
+    try:
+        return Tokenizer(_codec(path, settings, appended), settings)
+    except ModelError:
+        raise
+    except Exception as error:  # these libraries raise nothing more specific
+        raise DamagedError(path, first_line(error)) from error
+
+
+def _codec(path: Path, settings: Config, appended: Sequence[str]) -> Codec:
+    if path.name == "tokenizer.json":
+        return HfCodec(tokenizers.Tokenizer.from_file(str(path)))
+    if path.name != "tokenizer.model":
+        return HfCodec(_converted(path, settings))
+
+    from .sentencepiece_codec import SentencePieceCodec
+    from .tiktoken_codec import TiktokenCodec, is_tiktoken
+
+    data = path.read_bytes()
+    added = {id_: name for name, id_ in read_json(path.with_name("added_tokens.json")).items()}
+    added |= {int(id_): token["content"] for id_, token in settings.get("added_tokens_decoder", {}).items()}
+    if is_tiktoken(data):
+        return TiktokenCodec(data, added)
+    return SentencePieceCodec(data, added, appended, settings.get("add_bos_token", True))
+
+
+def _converted(path: Path, settings: Config) -> tokenizers.Tokenizer:
+    import transformers
+
+    # A class of the publisher's own, such as MOSS's, is GPT-2's under another name.
+    usual = transformers.GPT2Tokenizer if path.name == "vocab.json" else transformers.BertTokenizer
+    kind = getattr(transformers, str(settings.get("tokenizer_class")), usual)
+    wrapper = kind.from_pretrained(path.parent, local_files_only=True, trust_remote_code=False)
+    backend: tokenizers.Tokenizer = wrapper.backend_tokenizer
+    return backend

@@ -1,0 +1,71 @@
+"""The CodeGeeX plugin's local mode: one chat route that also carries code completion."""
+
+import asyncio
+import re
+from dataclasses import replace
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from ..engine.backend import Sampling
+from ..models.prompts.prompt import Document, Snippet
+from .body import parse_body, read_body
+from .chat import ChatRequest
+from .completions import MAX_REFERENCES
+from .generation import Generation
+from .sampling_fields import FLAG
+from .service import Service
+
+_FILE_HEADING = re.compile(r"^(?:###REFERENCE:\n)?###PATH: ?(.*)\n", re.MULTILINE)
+_LAST_LINES = re.compile(r"(?:^###PATH: ?(.*)\n+)?(?:^###LANGUAGE: ?(.*)\n)?(?:^###MODE: ?(.*)\n)?\Z", re.MULTILINE)
+
+
+class PluginRequest(ChatRequest):
+    stream: bool = Field(True, description=FLAG)
+    presence_penalty: float | None = Field(None, ge=0, description="a repetition penalty here: 1 changes nothing")
+
+    def sampling(self, defaults: Sampling) -> Sampling:
+        penalty = self.repetition_penalty or self.presence_penalty or defaults.repetition_penalty
+        return replace(super().sampling(defaults), presence_penalty=0.0, repetition_penalty=penalty)
+
+
+def codegeex_routes(service: Service) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/codegeex/v1/chat/completions")
+    async def chat(request: Request) -> Response:
+        generation = await asyncio.to_thread(_prepare, await read_body(request), service)
+        return await generation.reply(request, event_name="message")
+
+    return router
+
+
+def _prepare(data: bytes, service: Service) -> Generation:
+    body = parse_body(data, PluginRequest)
+    last = body.messages[-1].message()
+    document = read_layout(last.text) if last.role == "user" else None
+    if document is None:
+        model = service.ready_chat_model()
+        sampling = body.sampling(model.chat_defaults)
+        return body.generation(model, body.chat_prompt(model, sampling), sampling, repeats_role=True)
+    model = service.ready_model()
+    sampling = body.sampling(model.defaults)
+    if document.is_one_line and not (model.dialect.infill and model.dialect.infill.is_instruction):
+        sampling = replace(sampling, stop=(*sampling.stop, "\n"))  # only CodeGeeX4 can be told the mode
+    prompt = model.dialect.document_prompt(document, sampling.max_tokens)
+    return body.generation(model, prompt, sampling, repeats_role=True)
+
+
+def read_layout(text: str) -> Document | None:
+    """The document in a turn that is CodeGeeX4's infill layout from start to end, to be laid out anew."""
+    text = text.removeprefix("<|user|>\n").rstrip().removesuffix("<|assistant|>")
+    heading, has_suffix, rest = text.partition("<|code_suffix|>")
+    suffix, has_prefix, rest = rest.partition("<|code_prefix|>")
+    is_whole = has_suffix and has_prefix and rest.endswith("<|code_middle|>")
+    own = _LAST_LINES.search(heading)
+    if not is_whole or own is None or not (heading.lstrip().startswith("###") or not heading.strip()):
+        return None
+    path, language, mode = (value.strip() for value in own.groups(""))
+    _, *others = _FILE_HEADING.split(heading[: own.start()])
+    references = tuple(map(Snippet, others[0::2], others[1::2]))[:MAX_REFERENCES]
+    return Document(rest.removesuffix("<|code_middle|>"), suffix, path, language, mode == "LINE", references)
