@@ -91,9 +91,8 @@ def main() -> None:
             ("bfloat16", "any"),
         ]:
             seconds, peak, final = start(Path(scratch), dtype)
-            print(
-                f"| {dtype} | {which} | {seconds:.1f} | {peak:.2f} | {final:.2f} | {1.3 * final + max(sizes) / 1e9:.2f} |"
-            )
+            limit = 1.3 * final + max(sizes) / 1e9
+            print(f"| {dtype} | {which} | {seconds:.1f} | {peak:.2f} | {final:.2f} | {limit:.2f} |")
 
 
 if __name__ == "__main__":

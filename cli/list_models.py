@@ -13,7 +13,8 @@ def list_models() -> int:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
-    print("\nSizes are of the weights in memory; bfloat16 is as float16. Cached prompts add up to --cache-mib.")
+    print("\nSizes are of the weights in memory. bfloat16 is as float16; int8 and int4 differ a little on a GPU.")
+    print("Cached prompts add up to --cache-mib.")
     print("Where the published weights have not been run, the family is checked on tiny random checkpoints.")
     return 0
 

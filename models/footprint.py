@@ -3,14 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 from .errors import ModelError
-from .placement import Precision
+from .placement import Precision, bits_of
+from .quantized import BLOCK_SIZE, HEAD_BITS
 
-_BYTES_PER_WEIGHT = {"float32": 4, "bfloat16": 2, "float16": 2, "int8": 1.125, "int4": 0.7}  # scales included
+# Beside the codes of each block. ONNX Runtime's was measured: its kernels keep sums, and a second copy of the scales.
+_BLOCK_BYTES_TUNED = 13
+_BLOCK_BYTES_TORCH = 4
+_GPTQ_BLOCK_SIZE = 128
 
 
 @dataclass(frozen=True)
@@ -19,10 +24,20 @@ class Size:
     table: float  # in the embedding, and again in the head
     stored_bits: int | None = None  # of the blocks, if they are stored quantised and so stay that way
 
-    def bytes_at(self, precision: Precision) -> int:
-        blocks = _BYTES_PER_WEIGHT[f"int{self.stored_bits}" if self.stored_bits else precision]
-        tables = 2 + _BYTES_PER_WEIGHT["int8"] if precision.startswith("int") else 2 * _BYTES_PER_WEIGHT[precision]
-        return int(self.blocks * blocks + self.table * tables)
+    def bytes_at(self, precision: Precision, on_gpu: bool = False) -> int:
+        bits, plain = bits_of(precision), 4 if precision == "float32" else 2
+        is_tuned = bits is not None and not on_gpu
+
+        def per_weight(bits: int | None, block_size: int = BLOCK_SIZE) -> float:
+            return (
+                plain
+                if bits is None
+                else bits / 8 + (_BLOCK_BYTES_TUNED if is_tuned else _BLOCK_BYTES_TORCH) / block_size
+            )
+
+        blocks = per_weight(self.stored_bits, _GPTQ_BLOCK_SIZE) if self.stored_bits else per_weight(bits)
+        embedding = 0 if is_tuned else plain  # the tuned runner reads its rows from disk
+        return int(self.blocks * blocks + self.table * (embedding + per_weight(bits and HEAD_BITS)))
 
 
 def gigabytes(size_bytes: float) -> str:
@@ -30,17 +45,17 @@ def gigabytes(size_bytes: float) -> str:
 
 
 def check_fit(name: str, size: Size, precision: Precision, devices: Sequence[str], can_quantize: bool) -> None:
-    free = free_bytes(devices)
-    if size.bytes_at(precision) <= free:
+    free, needed = free_bytes(devices), partial(size.bytes_at, on_gpu=devices[0] != "cpu")
+    if needed(precision) <= free:
         return
     smaller: list[Precision] = ["float16"] if devices[0] != "cpu" else [] if can_quantize else ["bfloat16"]
     smaller += ["int8", "int4"] if can_quantize else []
-    fitting = next((other for other in smaller if size.bytes_at(other) <= free), None)
+    fitting = next((other for other in smaller if needed(other) <= free), None)
     cure = "No --dtype fits: free some memory, or choose a smaller model (`foretype models` lists them)."
     if fitting is not None:
-        cure = f"Use --dtype {fitting}, which needs {gigabytes(size.bytes_at(fitting))} GB."
+        cure = f"Use --dtype {fitting}, which needs {gigabytes(needed(fitting))} GB."
     raise ModelError(
-        f"{name} needs {gigabytes(size.bytes_at(precision))} GB in {precision}, but {gigabytes(free)} GB are free on "
+        f"{name} needs {gigabytes(needed(precision))} GB in {precision}, but {gigabytes(free)} GB are free on "
         f"{','.join(devices)}. {cure}"
     )
 

@@ -17,7 +17,7 @@ TEST_MODEL = "HuggingFaceTB/SmolLM2-135M"
 FIXTURES = Path(__file__).parent / "fixtures"
 FIXTURE_NAMES = sorted(path.parent.name for path in FIXTURES.glob("*/config.json"))
 VOCAB_SIZE = 512
-# Rounding to 8 bits moves a tiny model's logits by up to about 0.3; a wrong layout moves them by more than 2.
+# Rounding to 8 bits moves a tiny model's logits by up to 0.43; a wrong layout moves them by more than 2.
 INT8_TOLERANCE = 0.5
 GLM_TOKENS = [f"<|{name}|>" for name in ("system", "user", "assistant", "code_prefix", "code_suffix", "code_middle")]
 END = "<|endoftext|>"
