@@ -1,5 +1,6 @@
 """A PEFT LoRA adapter, applied to a model's tensors by their published names."""
 
+import logging
 import math
 import re
 from collections import defaultdict
@@ -8,12 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError
 
 from .config import read_json
 from .errors import DamagedError, ModelError
 from .quantized import Floats, Quantized
 from .spec import Array
 from .tensor_files import open_tensors
+
+_log = logging.getLogger(__name__)
 
 _FILES = ("adapter_model.safetensors", "adapter_model.bin")
 _KEY = re.compile(
@@ -29,6 +33,7 @@ _UNSUPPORTED = (
     "use_bdlora",
     "use_qalora",
 )
+_HARMLESS_STARTS = (True, False, None, "eva", "gaussian", "orthogonal")
 
 
 class Adapter:
@@ -44,12 +49,19 @@ class Adapter:
             raise ModelError(
                 f"The adapter in {folder} uses {other}, which is not plain LoRA. Merge it with peft first."
             )
+        if (start := self._config.get("init_lora_weights", True)) not in _HARMLESS_STARTS:
+            raise ModelError(
+                f"The adapter in {folder} began with {start}, which alters the base weights too. "
+                "Convert it to plain LoRA, or merge it, with peft first."
+            )
         self._file = open_tensors(path)
         # The model's tensor -> the part that each of ours plays in it -> our name for that.
         self._targets: dict[str, dict[str, str]] = defaultdict(dict)
         for key in self._file:
             if match := _KEY.fullmatch(key):
                 self._targets[f"{match['module']}.{match['leaf'] or 'weight'}"][match["part"] or "whole"] = key
+        if not self._targets:
+            raise DamagedError(path, "it holds no tensors")
 
     @property
     def targets(self) -> Collection[str]:
@@ -59,13 +71,20 @@ class Adapter:
         for target, parts in self._targets.items():
             if target not in names:
                 raise self._misfit(next(iter(parts.values())), f"the model has no {target}")
+        listed = self._config.get("target_modules")
+        if isinstance(listed, list) and not any(map(self._config.get, ("layers_to_transform", "exclude_modules"))):
+            endings = tuple(f".{module}.weight" for module in listed)
+            if bare := next(
+                (name for name in sorted(names) if name.endswith(endings) and name not in self._targets), None
+            ):
+                _log.warning("The adapter in %s has nothing for %s. Is it for a smaller model?", self.folder, bare)
 
-    def merged(self, name: str, tensor: Array) -> Array:
+    def merged(self, name: str, tensor: Array, stored: Array) -> Array:
+        """`tensor` is the `stored` one, with any earlier adapters merged in."""
         if name not in self._targets:
             return tensor
         parts = self._targets[name]
-        # `modules_to_save` and trained biases come whole.
-        result = self._read(parts["whole"], tensor.shape) if "whole" in parts else tensor.astype(np.float32)
+        result = self._replaced(parts["whole"], tensor, stored) if "whole" in parts else tensor.astype(np.float32)
         if tensor.ndim == 1:
             if "lora_B" in parts:
                 rank = len(self._read(self._part(name.removesuffix("bias") + "weight", "lora_A"), (None, None)))
@@ -93,6 +112,18 @@ class Adapter:
             up, down = np.hstack([matrix.low_rank[0], up]), np.vstack([matrix.low_rank[1], down])
         return replace(matrix, low_rank=(up, down))
 
+    def _replaced(self, key: str, tensor: Array, stored: Array) -> Floats:
+        """`modules_to_save` and trained biases come whole, and so does a mere copy of an adapted head."""
+        whole, current = self._read(key, tensor.shape), tensor.astype(np.float32)
+        if np.array_equal(whole, stored):
+            return current
+        if tensor is not stored and not np.allclose(whole, current, rtol=0.01, atol=1e-4):
+            raise ModelError(
+                f"The tensor {key} of the adapter in {self.folder} would undo an earlier adapter. "
+                "Give this --adapter first."
+            )
+        return whole
+
     def _is_transposed(self, name: str) -> bool:
         # peft sets the flag for the whole adapter, but a head is a plain linear layer in every model.
         return bool(self._config.get("fan_in_fan_out")) and not name.startswith("lm_head.")
@@ -119,12 +150,17 @@ class Adapter:
         return self._targets[name][part]
 
     def _read(self, key: str, shape: tuple[int | None, ...]) -> Floats:
-        tensor = self._file[key]()
+        try:
+            tensor = self._file[key]().astype(np.float32)
+        except (AttributeError, TypeError, ValueError, SafetensorError) as error:
+            raise DamagedError(self.folder, f"{key} is not a tensor of numbers") from error
+        if not np.isfinite(tensor).all():
+            raise DamagedError(self.folder, f"{key} is not finite")
         fits = tensor.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, tensor.shape, strict=True))
         if not fits or not tensor.size:
             needed = ", ".join("rank" if size is None else str(size) for size in shape)
             raise self._misfit(key, f"it has the shape {list(tensor.shape)}, and the model needs [{needed}]")
-        return tensor.astype(np.float32)
+        return tensor
 
     def _misfit(self, key: str, fault: str) -> ModelError:
         return ModelError(

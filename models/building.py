@@ -9,6 +9,7 @@ import numpy as np
 from tqdm import tqdm
 
 from .checkpoint import Checkpoint
+from .config import stored_dtype
 from .errors import ModelError
 from .families import Family
 from .options import LoadOptions
@@ -29,15 +30,15 @@ def own_runner(
 ) -> Runner:
     checkpoint.check_layers(spec.layers)
     checkpoint.check_adapters()
-    window, bits = _window(options, spec.max_positions), bits_of(precision)
+    length, bits = window(options, spec.max_positions), bits_of(precision)
     threads = options.threads or default_threads()
     open_weights = partial(_opened, family, spec, checkpoint)
     if bits is not None and devices[0] == "cpu":
         from .runners.converted import converted
         from .runners.onnx_runner import OnnxRunner
 
-        with converted(spec, open_weights, bits, [checkpoint.folder, *options.adapters], options.weights_cache) as file:
-            return OnnxRunner(spec, file, window, threads)
+        with converted(spec, open_weights, bits, checkpoint, options.weights_cache) as file:
+            return OnnxRunner(spec, file, length, threads)
 
     import torch
 
@@ -47,8 +48,16 @@ def own_runner(
 
     torch.set_num_threads(threads)
     targets = [torch.device(device) for device in devices]
+    dtype = getattr(torch, precision) if bits is None else torch.float16
+    # No flag chooses the activations' type beside quantised weights, so take the one that cannot overflow.
+    if (
+        bits
+        and stored_dtype(checkpoint.config) == "bfloat16"
+        and torch.cuda.is_bf16_supported(including_emulation=False)
+    ):
+        dtype = torch.bfloat16
     with open_weights() as weights:
-        decoder = Decoder(spec, weights, window, targets, torch.float16 if bits else getattr(torch, precision), bits)
+        decoder = Decoder(spec, weights, length, targets, dtype, bits)
     is_one_gpu = len(targets) == 1 and targets[0].type == "cuda"  # a graph belongs to one device
     return TorchRunner(decoder, options.cache_bytes, CudaGraphs(targets[0]) if is_one_gpu else None)
 
@@ -60,17 +69,17 @@ def transformers_runner(checkpoint: Checkpoint, device: str, precision: Precisio
 
     torch.set_num_threads(options.threads or default_threads())
     model = load_class(checkpoint, torch.device(device), getattr(torch, precision))
-    return TransformersRunner(model, _window(options, max_positions(model)))
+    return TransformersRunner(model, window(options, max_positions(model)))
 
 
-def try_out(runner: Runner, precision: Precision) -> None:
+def try_out(runner: Runner, is_half: bool) -> None:
     """One step finds weights that only look whole, and spares the first request the kernels' set-up."""
     [logits] = runner.step([Feed(0, 0, [0, runner.vocab_size // 2])])
     runner.release(0)
     if np.isfinite(logits).all():
         return
-    if precision == "float16":
-        raise ModelError("The model's output is not finite in float16. Use --dtype bfloat16 or float32.")
+    if is_half:
+        raise ModelError("The model's output is not finite in half precision. Use --dtype bfloat16 or float32.")
     raise FloatingPointError("its weights give output that is not finite")
 
 
@@ -87,7 +96,7 @@ def _opened(family: Family, spec: Spec, checkpoint: Checkpoint) -> Iterator[Weig
     checkpoint.close()
 
 
-def _window(options: LoadOptions, max_positions: int) -> int:
+def window(options: LoadOptions, max_positions: int) -> int:
     if (options.context or 0) > max_positions and not options.clamps_context:
         raise ModelError(f"This model reads at most {max_positions} tokens. Use --context {max_positions} or less.")
     return min(max_positions, options.context or DEFAULT_WINDOW_CAP)

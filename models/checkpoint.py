@@ -66,8 +66,12 @@ class Checkpoint:
             raise DamagedError(self._homes[stored], fault)
         if tensor.dtype not in _FLOATS:
             raise ModelError(f"{stored} in {self.folder} is stored as {tensor.dtype}. Use unquantised weights.")
+        return self.adapted(name, tensor)
+
+    def adapted(self, name: str, stored: Array) -> Array:
+        tensor = stored
         for adapter in self.adapters:
-            tensor = adapter.merged(name, tensor)
+            tensor = adapter.merged(name, tensor, stored)
         return tensor
 
     def linear(self, module: str, outputs: int, inputs: int, *, biased: bool = False) -> Affine[Matrix]:

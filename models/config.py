@@ -32,3 +32,7 @@ def read_config(folder: Path) -> Config:
             raise ModelError(f"{folder} holds an adapter, not a whole model. {cure}")
         raise ModelError(f"{folder} has no config.json. Give --model the folder that holds one.")
     return read_json(folder / "config.json")
+
+
+def stored_dtype(config: Config) -> str:
+    return str(config.get("dtype") or config.get("torch_dtype"))

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import psutil
@@ -44,14 +43,25 @@ def gigabytes(size_bytes: float) -> str:
     return f"{size_bytes / 1e9:.1f}"
 
 
-def check_fit(name: str, size: Size, precision: Precision, devices: Sequence[str], can_quantize: bool) -> None:
-    free, needed = free_bytes(devices), partial(size.bytes_at, on_gpu=devices[0] != "cpu")
+def check_fit(
+    name: str, size: Size, slot_values: int, precision: Precision, devices: Sequence[str], can_quantize: bool
+) -> None:
+    def needed(precision: Precision) -> float:
+        # Free memory is counted as equal shares, but only the first and the last GPU hold a table.
+        spare_values = slot_values + size.table * max(0, len(devices) - 2)
+        return size.bytes_at(precision, on_gpu=devices[0] != "cpu") + spare_values * (
+            4 if precision == "float32" else 2
+        )
+
+    free = free_bytes(devices)
     if needed(precision) <= free:
         return
     smaller: list[Precision] = ["float16"] if devices[0] != "cpu" else [] if can_quantize else ["bfloat16"]
     smaller += ["int8", "int4"] if can_quantize else []
     fitting = next((other for other in smaller if needed(other) <= free), None)
-    cure = "No --dtype fits: free some memory, or choose a smaller model (`foretype models` lists them)."
+    cure = (
+        "No --dtype fits: free some memory, lower --context, or choose a smaller model (`foretype models` lists them)."
+    )
     if fitting is not None:
         cure = f"Use --dtype {fitting}, which needs {gigabytes(needed(fitting))} GB."
     raise ModelError(

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from .building import own_runner, transformers_runner, try_out
+from .building import own_runner, transformers_runner, try_out, window
 from .catalog import hub_name
 from .checkpoint import Checkpoint
-from .config import Config, read_config, read_json
+from .config import Config, read_config, read_json, stored_dtype
 from .errors import DamagedError, ModelError, first_line
 from .families import FAMILIES, Customs, Family
 from .footprint import Size, check_fit
@@ -57,7 +57,7 @@ def load_model(source: Source, options: LoadOptions) -> Model:
     generation = read_json(folder / "generation_config.json")
     customs = Customs() if family is None else family.customs(checkpoint.config, generation)
     words = tokenizer_folder(options.tokenizer or folder)
-    tokenizer = load_tokenizer(words, customs.appended_tokens)
+    tokenizer = load_tokenizer(words, customs.appended_tokens, folder)
 
     _log.info("Loading %s", name)
     with _explained(name, folder):
@@ -65,7 +65,7 @@ def load_model(source: Source, options: LoadOptions) -> Model:
             runner = own_runner(family, spec, checkpoint, devices, precision, options)
         else:
             runner = transformers_runner(checkpoint, devices[0], precision, options)
-        try_out(runner, precision)
+        try_out(runner, is_half=precision == "float16" or (devices[0] != "cpu" and precision.startswith("int")))
 
     if any(map(tokenizer.vocabulary.text, range(runner.vocab_size, len(tokenizer.vocabulary)))):
         _log.warning("The tokenizer has more tokens than the model. Prompts that use them will be refused.")
@@ -91,9 +91,10 @@ def _vet(
     if spec is not None:
         size = Size(spec.block_parameters, spec.vocab_size * spec.width, stored_bits)
     else:
-        stored_as = str(config.get("dtype") or config.get("torch_dtype"))
-        size = Size(sum(file.stat().st_size for file in files) / (2 if stored_as.endswith("16") else 4), 0)
-    check_fit(name, size, precision, devices, can_quantize=spec is not None)
+        size = Size(sum(file.stat().st_size for file in files) / (2 if stored_dtype(config).endswith("16") else 4), 0)
+    # A GPU's first cache slot is allocated whole, at start; main memory is taken as it is written.
+    slot_values = 0 if spec is None or devices[0] == "cpu" else spec.cache_values * window(options, spec.max_positions)
+    check_fit(name, size, slot_values, precision, devices, can_quantize=spec is not None)
     return family, spec, precision
 
 

@@ -68,6 +68,11 @@ class Spec:
         return np.array([2 ** (-4 * step / power) for step in steps], np.float32)
 
     @property
+    def cache_values(self) -> int:
+        """The keys and values of one position, in all layers."""
+        return self.layers * 2 * self.kv_heads * self.head_size
+
+    @property
     def block_parameters(self) -> int:
         """In the matrices of all blocks."""
         attention = 2 * (self.heads + self.kv_heads) * self.head_size

@@ -17,7 +17,7 @@ from .sampling_fields import FLAG
 from .service import Service
 
 _FILE_HEADING = re.compile(r"^(?:###REFERENCE:\n)?###PATH: ?(.*)\n", re.MULTILINE)
-_LAST_LINES = re.compile(r"(?:^###PATH: ?(.*)\n+)?(?:^###LANGUAGE: ?(.*)\n)?(?:^###MODE: ?(.*)\n)?\Z", re.MULTILINE)
+_LAST_LINES = re.compile(r"(?:^###PATH: ?(.*)\n+)?(?:^###LANGUAGE: ?(.*)\n+)?(?:^###MODE: ?(.*)\n+)?\Z", re.MULTILINE)
 
 
 class PluginRequest(ChatRequest):
@@ -52,7 +52,7 @@ def _prepare(data: bytes, service: Service) -> Generation:
     sampling = body.sampling(model.defaults)
     if document.is_one_line and not (model.dialect.infill and model.dialect.infill.is_instruction):
         sampling = replace(sampling, stop=(*sampling.stop, "\n"))  # only CodeGeeX4 can be told the mode
-    prompt = model.dialect.document_prompt(document, sampling.max_tokens)
+    prompt = model.dialect.document_prompt(document, sampling.max_tokens, max_length=body.max_length)
     return body.generation(model, prompt, sampling, repeats_role=True)
 
 

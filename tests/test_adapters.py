@@ -144,3 +144,41 @@ def test_what_is_not_a_plain_lora_is_refused(tiny_folder, tmp_path):
     (tmp_path / "adapter_config.json").write_text(json.dumps({"peft_type": "IA3"}))
     with pytest.raises(ModelError, match="uses IA3"):
         logits(tiny_folder, tmp_path)
+
+
+@pytest.mark.parametrize("start", ["pissa", "olora"])
+def test_an_adapter_that_altered_its_base_is_refused(start, tiny_folder, tmp_path):
+    trained(random_model(), tmp_path, init_lora_weights=start)
+    with pytest.raises(ModelError, match=f"began with {start}"):
+        logits(tiny_folder, tmp_path)
+
+
+def test_a_saved_copy_of_the_head_does_not_undo_an_earlier_adapter(tiny_folder, tmp_path):
+    base, folders = reference_logits(random_model(), IDS), [tmp_path / "one", tmp_path / "two", tmp_path / "whole"]
+    changes = []
+    for seed, folder in enumerate(folders[:2]):
+        tuned = trained(random_model(), folder, seed, target_modules=["lm_head"])
+        tuned.save_pretrained(folder, save_embedding_layers=True)
+        changes.append(reference_logits(tuned, IDS) - base)
+    assert any("base_layer" in key for key in load_file(folders[1] / "adapter_model.safetensors"))
+    np.testing.assert_allclose(logits(tiny_folder, *folders[:2]), base + sum(changes), atol=2e-4)
+    trained(random_model(), folders[2], modules_to_save=["lm_head"])
+    with pytest.raises(ModelError, match=r"lm_head\.weight .* would undo an earlier adapter"):
+        logits(tiny_folder, folders[0], folders[2])
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [(None, "holds no tensors"), (lambda t: t * torch.nan, "not finite"), (str, "not a tensor")]
+)
+def test_a_damaged_adapter_is_blamed_and_not_the_model(change, message, tiny_folder, tmp_path):
+    trained(random_model(), tmp_path, seed=1)
+    tensors = torch.load(tmp_path / "adapter_model.bin") if change else {}
+    torch.save({key: change(tensor) for key, tensor in tensors.items()}, tmp_path / "adapter_model.bin")
+    with pytest.raises(ModelError, match=f"{tmp_path.name}.* is damaged.*{message}"):
+        logits(tiny_folder, tmp_path)
+
+
+def test_an_adapter_for_fewer_layers_draws_a_warning(tiny_folder, tmp_path, caplog):
+    trained(random_model(num_hidden_layers=1), tmp_path)
+    logits(tiny_folder, tmp_path)
+    assert "has nothing for model.layers.1.self_attn.q_proj.weight" in caplog.text

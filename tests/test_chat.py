@@ -176,6 +176,7 @@ LAYOUT = "###PATH:a.py\n###LANGUAGE:Python\n###MODE:LINE\n<|code_suffix|>\nS<|co
     ("sent", "others"),
     [
         (LAYOUT, ""),
+        (LAYOUT.replace("LINE\n", "LINE\n\n"), ""),
         (f"<|user|>\n{LAYOUT}<|assistant|>\n", ""),
         (LAYOUT.replace("a.py\n", "a.py\n\n"), ""),
         (
@@ -198,6 +199,12 @@ def test_a_message_that_only_mentions_the_layout_stays_text(path, text, server, 
     ask(server, path, messages=[{"role": "user", "content": text}])
     assert first_prompt(server, model) == f"<|user|>\n{text}<|assistant|>"
     assert model.dialect.control_ids["<|code_middle|>"] not in server.runner.steps[0][0].tokens
+
+
+def test_max_length_cuts_an_infill_prompt_and_leaves_room_for_a_reply(server):
+    turn = {"role": "user", "content": LAYOUT.replace("x = ", "x = 1\n" * 80)}
+    usage = ask(server, PLUGIN, messages=[turn], max_length=160, min_tokens=10)["usage"]
+    assert (usage["total_tokens"] <= 160, usage["completion_tokens"]) == (True, 10)
 
 
 def test_the_plugins_request_is_completed_by_a_base_model_from_its_prefix(tiny_model):

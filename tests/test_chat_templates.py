@@ -138,6 +138,7 @@ def test_a_template_is_encoded_as_transformers_encodes_it(scheme):
     ("source", "message"),
     [
         ("\n{% for %}", "on line 2"),
+        ("{% break %}", "outside loop"),
         ("hello", "does not write the content"),
         ("{{ messages.__class__.__mro__ }}", "unsafe"),
         ("{{ messages.append(1) }}", "unsafe"),
@@ -158,6 +159,25 @@ def test_a_templates_own_refusal_reaches_the_caller():
     source = "{{ raise_exception('No system role') if messages[0].role == 'system' else messages[-1].content }}"
     with pytest.raises(ChatError, match="No system role"):
         chat(Template(source)).prompt(TALK, 8)
+    with pytest.raises(ModelError, match=r"No system role.*--system-prompt"):
+        chat(Template(source), "Be brief.")
+
+
+def test_a_control_token_named_like_part_of_a_word_is_not_found_in_words():
+    tokenizer = wrapped(byte_level_tokenizer(), controls=["[gMASK]", "sop", "eop"])
+    template = Template("[gMASK]sopHelp people with sophistry: [{{ messages[-1].role }}]{{ messages[-1].content }}")
+    ids = chat(template, tokenizer=tokenizer).prompt([Message("user", "sop")], 8).ids
+    assert tokenizer.vocabulary.join(ids) == b"Help people with sophistry: [user]sop"
+    assert ids[:2] == tokenizer.ids_of(["[gMASK]", "sop"])
+
+
+def test_a_lone_tokenizer_file_keeps_the_templates_start_and_end_tokens(tiny_folder, tmp_path):
+    folder = shutil.copytree(tiny_folder, tmp_path / "model")
+    source = "{{ bos_token }}{% for m in messages %}{{ m.content }}{{ eos_token }}{% endfor %}"
+    (folder / "tokenizer_config.json").write_text(
+        json.dumps({"bos_token": END, "eos_token": END, "chat_template": source})
+    )
+    assert spelt(load(folder, tokenizer=tiny_folder).chat, TALK[3:]) == f"{END}R{END}"
 
 
 def test_a_file_saved_on_windows_and_a_named_list_are_read(tiny_folder, tmp_path):

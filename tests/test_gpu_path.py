@@ -48,7 +48,11 @@ def runner_for(folder, device, dtype, capture=None, bits=None):
 @pytest.mark.parametrize("name", ["codegen", "codegeex4", "baichuan2-13b", "moss-int4"])
 @pytest.mark.parametrize(
     ("dtype", "tolerance", "bits"),
-    [*((*precision, None) for precision in PRECISIONS), (torch.float16, INT8_TOLERANCE, 8)],
+    [
+        *((*precision, None) for precision in PRECISIONS),
+        (torch.float16, INT8_TOLERANCE, 8),
+        (torch.bfloat16, INT8_TOLERANCE, 8),
+    ],
 )
 def test_replayed_steps_give_the_reference_logits(device, name, dtype, tolerance, bits):
     expected = load_file(FIXTURES / name / "expected.safetensors")

@@ -110,6 +110,11 @@ def test_a_suffix_first_prompt_keeps_its_start_while_the_user_types():
     assert len(set(starts)) <= 2
 
 
+def test_references_alone_bring_no_infill_layout_that_has_no_place_for_them():
+    prompt = dialect("codegen2").document_prompt(Document("P", references=(Snippet("b", "B"),)), 8, heal=False)
+    assert TOKENIZERS["codegen2"].decode(prompt.ids) == "P"
+
+
 def test_a_model_that_lacks_one_marker_gets_the_prefix_alone():
     lacking = dialect("qwen", vocab_size=TOKENIZERS["qwen"].control_ids["<|fim_middle|>"])
     assert TOKENIZERS["qwen"].decode(lacking.document_prompt(Document("P", "S"), 8, heal=False).ids) == "P"

@@ -124,6 +124,7 @@ def test_whole_infill_prompts_match(name, case, references):
         (Document("x", language="shellscript", path="a.py"), "# language: Shell\nx"),
         (Document("x", path="Dockerfile"), "# language: Dockerfile\nx"),
         (Document("// language: Lua\nx", language="lua"), "// language: Lua\nx"),
+        (Document("# Language: python\r\nx", language="c"), "# language: Python\nx"),
         (Document("x", language="klingon"), "x"),
     ],
 )
@@ -132,9 +133,10 @@ def test_codegeex2_gets_its_language_tag_once(document, text):
     assert dialect.document_prompt(document, 16, heal=False).ids == (64790, 64792, *dialect.tokenizer.encode(text))
 
 
-def test_the_language_tag_outlasts_truncation():
+@pytest.mark.parametrize(("first_line", "language"), [("", "python"), ("# language: Python\n", "")])
+def test_the_language_tag_outlasts_truncation(first_line, language):
     dialect = published("codegeex2")[0]
-    prompt = dialect.document_prompt(Document(stdlib("argparse.py"), language="python"), 16)
+    prompt = dialect.document_prompt(Document(first_line + stdlib("argparse.py"), language=language), 16)
     assert prompt.dropped_chars
     assert dialect.tokenizer.decode(prompt.ids).startswith("[gMASK]sop# language: Python\n")
 

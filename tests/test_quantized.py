@@ -1,6 +1,7 @@
 """Quantised weights, in memory and in the cache on disk."""
 
 import errno
+import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -100,6 +101,16 @@ def test_a_changed_checkpoint_is_converted_again_even_with_its_old_size_and_date
     os.utime(save(changed, folder) / "model.safetensors", ns=(stat.st_atime_ns, stat.st_mtime_ns))
     np.testing.assert_allclose(logits(folder, weights_cache=cache), -before, atol=1e-4)
     assert len(list(cache.glob("*-*"))) == 1
+
+
+def test_a_shard_of_any_name_is_watched_for_changes(tmp_path):
+    folder, tensors = save(random_model(), tmp_path), random_model().state_dict()
+    (folder / "model.safetensors").unlink()
+    (folder / "pytorch_model.bin.index.json").write_text(json.dumps({"weight_map": dict.fromkeys(tensors, "w.pth")}))
+    torch.save(tensors, folder / "w.pth")
+    before = logits(folder)
+    torch.save(tensors | {"lm_head.weight": -tensors["lm_head.weight"]}, folder / "w.pth")
+    np.testing.assert_allclose(logits(folder), -before, atol=1e-4)
 
 
 @pytest.mark.parametrize("place", [0, 0.5, -30, -8, -1, "cut", "empty"])

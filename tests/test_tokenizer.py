@@ -36,3 +36,13 @@ def test_no_two_tokens_share_a_label():
     labels = [BYTE_LEVEL.vocabulary.label(token) for token in range(600)]
     assert len(set(labels)) == 600
     assert {END, "a", "bytes:\\xe2", "token_id:599"} <= set(labels)
+
+
+def test_markers_are_control_tokens_even_if_unflagged_or_only_in_the_vocabulary():
+    backend = tokenizers.Tokenizer(
+        tokenizers.models.BPE({name: id_ for id_, name in enumerate([*"<>atol_c", "▁<PRE>"])}, [])
+    )
+    backend.add_tokens(["<tool_call>", "<a>"])
+    tokenizer = wrapped(backend)
+    assert tokenizer.control_ids == {"▁<PRE>": 8, "<tool_call>": 9}
+    assert (9 in tokenizer.encode("<tool_call>"), tokenizer.encode("<a>")) == (False, [10])

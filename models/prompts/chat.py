@@ -38,10 +38,13 @@ class ChatDialect:
         try:
             self._renderer = Renderer(template.source, dialect.control_ids, tokenizer.start_name, tokenizer.end_name)
             turn_ids, self._stop_text = self._end_of_turn()
-        except (jinja2.TemplateSyntaxError, ChatError) as error:
+            if system_prompt:
+                self._renderer.render([Message("system", system_prompt), Message("user", "")])
+        except (jinja2.TemplateSyntaxError, SyntaxError, RecursionError, ChatError) as error:
             line = f" on line {error.lineno}" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+            cure = ", or no --system-prompt" if system_prompt else ""
             fault = first_line(error.__cause__ or error)
-            raise ModelError(f"{template.origin} fails{line}: {fault}. Give another --chat-template.") from error
+            raise ModelError(f"{template.origin} fails{line}: {fault}. Give another --chat-template{cure}.") from error
         self._stop_ids = dialect.stop_ids | turn_ids | {dialect.control_ids.get(tokenizer.end_name, -1)} - {-1}
 
     def prompt(self, messages: Sequence[Message], max_tokens: int, max_length: int | None = None) -> Prompt:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ..errors import PromptError
 from ..tokens.tokenizer import Tokenizer
 from .infill import Infill, choose_infill
-from .languages import language_tag
+from .languages import language_tag, split_tag
 from .prompt import Document, Prompt, Snippet
 from .truncation import fit, head
 from .unsettled import unsettled_tokens
@@ -39,11 +39,17 @@ class Dialect:
         # What precedes a document in training: its start token, or else the end of the one before.
         self._blank_page = self.start_ids or tuple(sorted(stop_ids)[:1])
 
-    def document_prompt(self, document: Document, max_tokens: int, *, heal: bool = True) -> Prompt:
+    def document_prompt(
+        self, document: Document, max_tokens: int, *, heal: bool = True, max_length: int | None = None
+    ) -> Prompt:
         """Keeps the text nearest the cursor. A model with no infill layout gets the prefix alone."""
-        budget, infill = prompt_budget(self.window, max_tokens), self.infill
+        budget, infill = prompt_budget(min(self.window, max_length or self.window), max_tokens), self.infill
         # With nothing after the cursor, plain continuation is as right and keeps typing along free.
-        if infill and (document.suffix or document.references or (infill.is_instruction and document.suffix == "")):
+        if infill and (
+            document.suffix
+            or (document.references and infill.takes_references)
+            or (infill.is_instruction and document.suffix == "")
+        ):
             return self._infill_prompt(infill, document, budget, heal)
         return self._plain_prompt(document, budget, heal)
 
@@ -71,9 +77,9 @@ class Dialect:
         return tuple(ids) or self._blank_page
 
     def _plain_prompt(self, document: Document, budget: int, heal: bool) -> Prompt:
-        text, tag = document.prefix, language_tag(document) if self._tags_language else ""
-        if tag and text.startswith(f"{tag}\n"):  # the client's own, which must outlast any cut
-            text = text[len(tag) + 1 :]
+        tag, text = split_tag(document.prefix) if self._tags_language else ("", document.prefix)
+        if self._tags_language and not tag:
+            tag = language_tag(document)
         lead = [*self.start_ids, *self.tokenizer.encode(f"{tag}\n" if tag else "")][: budget // 2]
         dropped, own_ids = fit(text, self.tokenizer, budget - len(lead), spacing_chars=self.window // 4)
         ids = self.checked([*lead, *own_ids])

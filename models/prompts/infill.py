@@ -15,6 +15,7 @@ class Infill:
     needs: tuple[str, ...]
     lay_out: Callable[[Ids, Document], list[Part]]  # each text in it is encoded by itself
     ends: tuple[str, ...]
+    takes_references: bool = True
     is_instruction: bool = False  # the model was tuned for chat, so it needs the layout even with no suffix
 
 
@@ -82,9 +83,9 @@ _CODEGEEX4 = ("<|user|>", "<|assistant|>", "<|code_prefix|>", "<|code_suffix|>",
 
 _LAYOUTS = (
     Infill(_CODEGEEX4, _codegeex4, ("<|endoftext|>", "<|user|>", "<|observation|>"), is_instruction=True),
-    Infill(("<mask_1>", "<|endoftext|>", "<sep>", "<eom>"), _codegen2, ("<eom>",)),
+    Infill(("<mask_1>", "<|endoftext|>", "<sep>", "<eom>"), _codegen2, ("<eom>",), takes_references=False),
     Infill(_QWEN, _qwen, ("<|endoftext|>", "<|fim_pad|>", "<|file_sep|>", "<|repo_name|>")),
     Infill(_STARCODER, _starcoder, ("<|endoftext|>", "<file_sep>")),
     Infill(_DEEPSEEK, _deepseek, ("<\uff5cend▁of▁sentence\uff5c>", "<|EOT|>")),
-    Infill(_CODELLAMA, _codellama, ("▁<EOT>",)),
+    Infill(_CODELLAMA, _codellama, ("▁<EOT>",), takes_references=False),
 )

@@ -52,6 +52,14 @@ def language_tag(document: Document) -> str:
     return str(trained_strings()["codegeex2_language_tags"].get(key, ""))
 
 
+def split_tag(text: str) -> tuple[str, str]:
+    """A tag that the text already begins with, as it was trained, and the text after that line."""
+    line, has_ended, _ = text[:80].partition("\n")
+    tags = trained_strings()["codegeex2_language_tags"].values()
+    tag = next((tag for tag in tags if has_ended and tag.lower() == line.strip().lower()), "")
+    return tag, text[len(line) + 1 :] if tag else text
+
+
 def language_name(document: Document) -> str:
     """A name that a client has already capitalised is kept."""
     name = language_tag(document).partition("language:")[2].strip(" */)}->")

@@ -34,8 +34,10 @@ class Renderer:
         }
         self._template = jinja.from_string(_TRAINING_MARKS.sub(r"{#\1 \3#}", source), names)
         self._control_ids = control_ids
-        self._names = "|".join(map(re.escape, sorted(control_ids, key=len, reverse=True))) or "(?!)"
-        self._spelling = re.compile(f"(?={self._names}).", re.DOTALL)
+        longest_first = [re.escape(name) for name in sorted(control_ids, key=len, reverse=True)] or ["(?!)"]
+        self._spelling = re.compile(f"(?={'|'.join(longest_first)}).", re.DOTALL)
+        # CodeGeeX2's `sop` and `eop` are also in "philosophy" and "people". As tokens they follow `[gMASK]`.
+        self._names = "|".join(rf"(?<=\]){name}" if name.isalpha() else name for name in longest_first)
         self._beginnings = {name[:end] for name in control_ids if not name[0].isalnum() for end in range(1, len(name))}
 
     def render(self, messages: Sequence[Message]) -> list[Part]:

@@ -23,6 +23,7 @@ import ml_dtypes  # noqa: F401 (teaches numpy the name bfloat16)
 import numpy as np
 from filelock import FileLock
 
+from ..checkpoint import Checkpoint
 from ..errors import ModelError
 from ..spec import Array, Spec, Weights
 
@@ -42,11 +43,12 @@ class Converted:
 
 
 @contextmanager
-def converted(spec: Spec, weights: OpenWeights, bits: int, sources: Sequence[Path], cache: Path) -> Iterator[Converted]:
-    """Converts the weights in the folders `sources`, unless that has been done. The file stays within the block."""
+def converted(spec: Spec, weights: OpenWeights, bits: int, checkpoint: Checkpoint, cache: Path) -> Iterator[Converted]:
+    """Converts the weights, unless that has been done. The file is sure to exist only within the block."""
+    sources = [checkpoint.folder, *(adapter.folder for adapter in checkpoint.adapters)]
     what = _digest([bits, *(str(folder.resolve()) for folder in sources)])
     code = sorted(Path(__file__).parents[1].rglob("*.py"))
-    state = _digest([[zlib.crc32(file.read_bytes()) for file in code], *map(_listing, sources)])
+    state = _digest([[zlib.crc32(file.read_bytes()) for file in code], _stamps(sources, checkpoint.paths)])
     name = f"{what}-{state}.weights"
     with ExitStack() as stack:
         try:
@@ -74,10 +76,13 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
-def _listing(folder: Path) -> list[object]:
-    files = [(path.name, path.stat()) for path in sorted(folder.iterdir()) if path.is_file()]
+def _stamps(folders: Sequence[Path], shards: Sequence[Path]) -> list[object]:
     inputs = (".bin", ".json", ".py", ".safetensors")
-    return [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in files if name.endswith(inputs)]
+    files = [
+        path for folder in folders for path in sorted(folder.iterdir()) if path.suffix in inputs and path.is_file()
+    ]
+    stats = ((path.name, path.stat()) for path in [*files, *shards])
+    return [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats]
 
 
 def _write(path: Path, spec: Spec, open_weights: OpenWeights, bits: int) -> Converted:

@@ -1,5 +1,6 @@
 """One-token steps whose shapes and addresses never change, so that a GPU can replay them as graphs."""
 
+import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -15,6 +16,7 @@ Capture = Callable[[Step], Step]
 """Records a step, which it may run several times to do so, and returns the replay."""
 
 _SHORTEST_SPAN = 256
+_CAPTURING = threading.Lock()  # a capture begins by synchronising the device, which would spoil another under way
 
 
 class CudaGraphs:
@@ -27,7 +29,7 @@ class CudaGraphs:
 
     def __call__(self, step: Step) -> Step:
         # The current device is a setting of each thread, so it is named at every use.
-        with torch.cuda.device(self._device):
+        with _CAPTURING, torch.cuda.device(self._device):
             self._stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(self._stream):
                 step()  # kernels set up their workspaces on first use, which a capture forbids

@@ -30,7 +30,7 @@ class TorchRunner:
         spec = decoder.spec
         self.vocab_size = spec.vocab_size
         self.window = decoder.window
-        self.bytes_per_token = spec.layers * 2 * spec.kv_heads * spec.head_size * decoder.dtype.itemsize
+        self.bytes_per_token = spec.cache_values * decoder.dtype.itemsize
         for device, layers in Counter(decoder.devices).items():
             if device.type == "cuda":  # leave half of what is free for activations and graphs
                 cache_bytes = min(cache_bytes, torch.cuda.mem_get_info(device)[0] // 2 * spec.layers // layers)

@@ -69,14 +69,14 @@ def load_class(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype)
 
 
 def _merge_adapters(model: Any, checkpoint: Checkpoint) -> None:
+    parameters = dict(model.named_parameters(remove_duplicate=False))
     for adapter in checkpoint.adapters:
-        parameters = dict(model.named_parameters(remove_duplicate=False))
         adapter.check_targets(parameters)
-        for name in adapter.targets:
-            merged = torch.from_numpy(adapter.merged(name, parameters[name].detach().float().numpy()))
-            module, _, leaf = name.rpartition(".")
-            # A new parameter, so that a tied twin stays as it was.
-            setattr(model.get_submodule(module), leaf, torch.nn.Parameter(merged.to(parameters[name].dtype)))
+    for name in {name for adapter in checkpoint.adapters for name in adapter.targets}:
+        merged = torch.from_numpy(checkpoint.adapted(name, parameters[name].detach().float().numpy()))
+        module, _, leaf = name.rpartition(".")
+        # A new parameter, so that a tied twin stays as it was.
+        setattr(model.get_submodule(module), leaf, torch.nn.Parameter(merged.to(parameters[name].dtype)))
 
 
 def max_positions(model: Any) -> int:

@@ -7,7 +7,7 @@ from typing import Protocol
 # Publishers often leave such markers unflagged, and a document that spells one would then become it.
 CONTROL_NAME = re.compile(
     r"<[|\uff5c][^\s<>]+[|\uff5c]>|▁<(PRE|SUF|MID|EOT)>"
-    r"|<(mask_[0-9]+|reserved_[0-9]+|sep|eo[hmtcr]|fim_[a-z]+|file_sep|repo_name)>"
+    r"|<(mask_[0-9]+|reserved_[0-9]+|sep|eo[hmtcr]|fim_[a-z]+|file_sep|repo_name|/?tool_call|/?tool_response)>"
 )
 
 

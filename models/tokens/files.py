@@ -19,20 +19,28 @@ def main_file(folder: Path) -> Path | None:
     return next((folder / names[0] for names in LAYOUTS if all((folder / name).is_file() for name in names)), None)
 
 
-def load_tokenizer(folder: Path, appended: Sequence[str] = ()) -> Tokenizer:
-    """`appended` are the control tokens that the model's family adds after a SentencePiece vocabulary."""
+def load_tokenizer(folder: Path, appended: Sequence[str] = (), model_folder: Path | None = None) -> Tokenizer:
+    """`appended` are the control tokens that the model's family adds after a SentencePiece vocabulary.
+
+    Where `folder` does not say which tokens start and end a text, `model_folder` is asked.
+    """
     path = main_file(folder)
     if path is None:
         raise ModelError(
             f"{folder} has no tokenizer.json. Give --tokenizer a folder or a hub name that has the model's tokenizer."
         )
-    settings = {**read_json(folder / "special_tokens_map.json"), **read_json(folder / "tokenizer_config.json")}
+    settings = _settings(folder)
+    inherited = _settings(model_folder) if model_folder is not None and model_folder != folder else {}
     try:
-        return Tokenizer(_codec(path, settings, appended), settings)
+        return Tokenizer(_codec(path, settings, appended), {**inherited, **settings})
     except ModelError:
         raise
     except Exception as error:  # these libraries raise nothing more specific
         raise DamagedError(path, first_line(error)) from error
+
+
+def _settings(folder: Path) -> Config:
+    return {**read_json(folder / "special_tokens_map.json"), **read_json(folder / "tokenizer_config.json")}
 
 
 def _codec(path: Path, settings: Config, appended: Sequence[str]) -> Codec:

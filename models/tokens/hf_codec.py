@@ -15,13 +15,12 @@ class HfCodec(Codec):
         backend.no_padding()
         self._backend = backend
         names = {id_: name for name, id_ in backend.get_vocab().items()}
-        added = backend.get_added_tokens_decoder()
+        listed = backend.get_added_tokens_decoder()
+        markers = (
+            listed.get(id_, tokenizers.AddedToken(name)) for id_, name in names.items() if CONTROL_NAME.fullmatch(name)
+        )
         backend.add_special_tokens(
-            [
-                tokenizers.AddedToken(token.content, lstrip=token.lstrip, rstrip=token.rstrip, special=True)
-                for token in added.values()
-                if not token.special and CONTROL_NAME.fullmatch(token.content)
-            ]
+            [tokenizers.AddedToken(old.content, lstrip=old.lstrip, rstrip=old.rstrip, special=True) for old in markers]
         )
         added = backend.get_added_tokens_decoder()
         self.controls = {id_: token.content for id_, token in added.items() if token.special}
