@@ -29,7 +29,7 @@ _FLOATS = (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)
 
 def weight_paths(folder: Path) -> list[Path]:
     """The files that should hold the folder's weights; a shard among them may be missing."""
-    path = next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
+    path = _main_file(folder)
     if path is None:
         return []
     return sorted(set(_read_index(path).values())) if path.suffix == ".json" else [path]
@@ -120,7 +120,7 @@ class Checkpoint:
 
     @cached_property
     def _homes(self) -> dict[str, Path]:
-        first = next(self.folder / name for name in WEIGHT_FILES if (self.folder / name).is_file())
+        first = _main_file(self.folder) or self.paths[0]
         return _read_index(first) if first.suffix == ".json" else dict.fromkeys(self._shard(first), first)
 
     def _read(self, name: str) -> Array:
@@ -139,6 +139,11 @@ class Checkpoint:
             self._open = None  # never two shards in memory
             self._open = path, open_tensors(path)
         return self._open[1]
+
+
+def _main_file(folder: Path) -> Path | None:
+    """The weights themselves, or the index of their shards."""
+    return next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
 
 
 def _read_index(path: Path) -> dict[str, Path]:

@@ -11,7 +11,7 @@ from .errors import ModelError
 from .placement import Precision, bits_of
 from .quantized import BLOCK_SIZE, HEAD_BITS
 
-# Beside the codes of each block. ONNX Runtime's was measured: its kernels keep sums, and a second copy of the scales.
+# Beside the codes of each block. ONNX Runtime's is measured, with bench/large_model.py at two depths.
 _BLOCK_BYTES_TUNED = 13
 _BLOCK_BYTES_TORCH = 4
 _GPTQ_BLOCK_SIZE = 128
@@ -24,7 +24,7 @@ class Size:
     stored_bits: int | None = None  # of the blocks, if they are stored quantised and so stay that way
 
     def bytes_at(self, precision: Precision, on_gpu: bool = False) -> int:
-        bits, plain = bits_of(precision), 4 if precision == "float32" else 2
+        bits, plain = bits_of(precision), _float_bytes(precision)
         is_tuned = bits is not None and not on_gpu
 
         def per_weight(bits: int | None, block_size: int = BLOCK_SIZE) -> float:
@@ -39,6 +39,11 @@ class Size:
         return int(self.blocks * blocks + self.table * (embedding + per_weight(bits and HEAD_BITS)))
 
 
+def _float_bytes(precision: Precision) -> int:
+    """Of a value that is not quantised."""
+    return 4 if precision == "float32" else 2
+
+
 def gigabytes(size_bytes: float) -> str:
     return f"{size_bytes / 1e9:.1f}"
 
@@ -49,9 +54,7 @@ def check_fit(
     def needed(precision: Precision) -> float:
         # Free memory is counted as equal shares, but only the first and the last GPU hold a table.
         spare_values = slot_values + size.table * max(0, len(devices) - 2)
-        return size.bytes_at(precision, on_gpu=devices[0] != "cpu") + spare_values * (
-            4 if precision == "float32" else 2
-        )
+        return size.bytes_at(precision, on_gpu=devices[0] != "cpu") + spare_values * _float_bytes(precision)
 
     free = free_bytes(devices)
     if needed(precision) <= free:

@@ -62,8 +62,8 @@ def read_layout(text: str) -> Document | None:
     heading, has_suffix, rest = text.partition("<|code_suffix|>")
     suffix, has_prefix, rest = rest.partition("<|code_prefix|>")
     is_whole = has_suffix and has_prefix and rest.endswith("<|code_middle|>")
-    own = _LAST_LINES.search(heading)
-    if not is_whole or own is None or not (heading.lstrip().startswith("###") or not heading.strip()):
+    is_heading = heading.lstrip().startswith("###") or not heading.strip()
+    if not (is_whole and is_heading and (own := _LAST_LINES.search(heading))):
         return None
     path, language, mode = (value.strip() for value in own.groups(""))
     _, *others = _FILE_HEADING.split(heading[: own.start()])

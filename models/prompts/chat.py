@@ -45,7 +45,7 @@ class ChatDialect:
             cure = ", or no --system-prompt" if system_prompt else ""
             fault = first_line(error.__cause__ or error)
             raise ModelError(f"{template.origin} fails{line}: {fault}. Give another --chat-template{cure}.") from error
-        self._stop_ids = dialect.stop_ids | turn_ids | {dialect.control_ids.get(tokenizer.end_name, -1)} - {-1}
+        self._stop_ids = dialect.stop_ids_with([tokenizer.end_name]) | turn_ids
 
     def prompt(self, messages: Sequence[Message], max_tokens: int, max_length: int | None = None) -> Prompt:
         """Drops whole rounds, oldest first, and never system text. `max_length` counts the reply too."""

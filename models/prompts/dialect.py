@@ -1,6 +1,6 @@
 """Lays a document out as the token ids that a model expects, within its window."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..errors import PromptError
@@ -67,6 +67,10 @@ class Dialect:
             )
         return Prompt(ids, len(ids), self.stop_ids)
 
+    def stop_ids_with(self, names: Iterable[str]) -> frozenset[int]:
+        """The model's own, and those of the control tokens `names` that it has."""
+        return self.stop_ids | {self.control_ids[name] for name in names if name in self.control_ids}
+
     def checked(self, ids: Sequence[int]) -> tuple[int, ...]:
         if ids and not 0 <= min(ids) <= max(ids) < self.vocab_size:
             raise PromptError(
@@ -118,8 +122,8 @@ class Dialect:
         if forced and typed.encode() == forced and document.prefix.endswith(typed):
             healed = encoded(replace(document, prefix=document.prefix.removesuffix(typed)))
             ids = healed if len(healed) < count else ids
-        ends = frozenset(self.control_ids[name] for name in infill.ends if name in self.control_ids)
-        return Prompt(self.checked(ids), count, self.stop_ids | ends, forced if len(ids) < count else b"", dropped)
+        stop_ids = self.stop_ids_with(infill.ends)
+        return Prompt(self.checked(ids), count, stop_ids, forced if len(ids) < count else b"", dropped)
 
     def _fitting(self, references: Sequence[Snippet], budget: int) -> tuple[Snippet, ...]:
         kept = []
