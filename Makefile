@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint bench
+.PHONY: run test lint bench vsix editors
 
 run: .venv/installed
 	$(BIN)/foretype serve $(ARGS)
@@ -18,6 +18,16 @@ lint: .venv/installed-dev
 
 bench: .venv/installed-bench
 	$(BIN)/python bench/side_by_side.py --llama "$(LLAMA)" $(ARGS)
+
+vsix: dist/foretype.vsix
+
+dist/foretype.vsix: $(wildcard vscode-config/*.json vscode-config/*.md vscode-config/src/*)
+	mkdir -p dist
+	cd vscode-config && npm ci --ignore-scripts && npm run package
+
+# The editors that the tests drive; without them those tests skip. VS Code's also needs Chromium on the PATH.
+editors: vsix
+	micromamba create --yes --quiet --prefix $(CURDIR)/.editors --channel conda-forge 'nvim=0.12' 'code-server=4.114'
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Foretype needs Python 3.11 or later. Name one: make PYTHON=python3.11")'

@@ -9,8 +9,8 @@ from importlib.metadata import version
 
 from ..errors import ForetypeError
 from ..models.privacy import silence_libraries
-from .setting_sources import flag, read_settings
-from .settings import SERVER_ONLY, Settings
+from .setting_sources import flag, read_settings, settings_digest
+from .settings import FLAGLESS, LSP_ONLY, SERVER_ONLY, Settings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -23,11 +23,21 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
             return list_models()
 
+        if flags.command == "lsp":
+            from .lsp import lsp
+
+            return lsp(vars(flags))
+
+        if flags.command == "setup":
+            from .setup import setup
+
+            return setup(flags.editor)
+
         settings = read_settings(vars(flags))
         if flags.command == "serve":
             from .serve import serve
 
-            return serve(settings)
+            return serve(settings, settings_digest(vars(flags)) if flags.for_editors else None)
 
         from .complete import complete
 
@@ -47,12 +57,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 1
 
 
+def lsp_main() -> int:
+    """`foretype-lsp`, for plugins that take a path and no arguments."""
+    return main(["lsp", *sys.argv[1:]])
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="foretype", description="A self-hosted code-completion server.")
     parser.add_argument("--version", action="version", version=f"foretype {version('foretype')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    def command(name: str, summary: str, without: Sequence[str] = ()) -> argparse.ArgumentParser:
+    def command(name: str, summary: str, settings: Sequence[str]) -> argparse.ArgumentParser:
         added = commands.add_parser(
             name,
             help=summary,
@@ -62,14 +77,24 @@ def _parser() -> argparse.ArgumentParser:
         )
         added.add_argument("--config", help="the settings file (default: foretype/config.toml in your config folder)")
         for setting, field in Settings.model_fields.items():
-            if setting not in without:
+            if setting in settings:
                 default = "" if field.default in (None, ()) else f" (default: {field.default})"
                 action = "append" if field.default == () else "store"
                 added.add_argument(flag(setting), action=action, help=f"{field.description}{default}")
         return added
 
-    command("serve", "Serve completions over HTTP.")
-    complete = command("complete", "Print what continues a file, without a server.", without=SERVER_ONLY)
+    of_serve = [name for name in Settings.model_fields if name not in (*LSP_ONLY, *FLAGLESS)]
+    serve = command("serve", "Serve completions over HTTP.", of_serve)
+    serve.add_argument("--for-editors", action="store_true", help=argparse.SUPPRESS)  # how `lsp` starts it
+    lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", LSP_ONLY)
+    lsp.add_argument("--menu", action="store_true", help="also offer suggestions in the completion menu")
+    lsp.add_argument("--stdio", action="store_true", help="changes nothing; editors pass it")
+    lsp.add_argument("--clientProcessId", help=argparse.SUPPRESS)
+    lsp.add_argument("--version", action="version", version=f"foretype {version('foretype')}")
+    setup = commands.add_parser("setup", help="Print the configuration for an editor.")
+    setup.add_argument("editor", help="vscode, neovim, vim, emacs, helix, sublime or jetbrains")
+    of_complete = [name for name in of_serve if name not in SERVER_ONLY]
+    complete = command("complete", "Print what continues a file, without a server.", of_complete)
     complete.add_argument("file", nargs="?", default="-", help="the code to continue (default: standard input)")
     commands.add_parser("models", help="List the models that have a short name.")
     return parser
@@ -79,3 +104,7 @@ def _show_messages() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     logging.getLogger("foretype").setLevel(logging.INFO)
     logging.getLogger("huggingface_hub").propagate = False  # it has a handler of its own
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,6 +1,7 @@
 """Gathers the settings: flags win over variables, and variables over the file."""
 
 import difflib
+import hashlib
 import os
 import tomllib
 from collections.abc import Mapping
@@ -28,7 +29,8 @@ def flag(name: str) -> str:
 
 
 def read_settings(flags: Mapping[str, object]) -> Settings:
-    given = _from_file(flags.get("config") or os.environ.get("FORETYPE_CONFIG"))
+    path = settings_file(flags)
+    given = {} if path is None else _from_file(path)
     for name in Settings.model_fields:
         if value := os.environ.get(variable := f"FORETYPE_{name.upper()}"):
             given[name] = _Given(value, variable, Path(), is_variable=True)
@@ -40,18 +42,26 @@ def read_settings(flags: Mapping[str, object]) -> Settings:
     except ValidationError as error:
         fault = error.errors()[0]
         entry = given[str(fault["loc"][0])]
-        raise UsageError(f"{entry.origin} cannot be {entry.value!r}. {fault['msg']}.") from None
+        shown = "that" if fault["loc"][0] == "api_key" else repr(entry.value)
+        raise UsageError(f"{entry.origin} cannot be {shown}. {fault['msg']}.") from None
 
 
-def _from_file(named: object) -> dict[str, _Given]:
+def settings_file(flags: Mapping[str, object]) -> Path | None:
+    if named := flags.get("config") or os.environ.get("FORETYPE_CONFIG"):
+        return Path(os.path.expanduser(str(named)))
     # Never the working directory: editors start us inside other people's repositories.
-    path = (
-        Path(os.path.expanduser(str(named)))
-        if named
-        else platformdirs.user_config_path("foretype", False) / "config.toml"
-    )
-    if not named and not (path.is_absolute() and path.exists()):
-        return {}
+    path = platformdirs.user_config_path("foretype", False) / "config.toml"
+    return path if path.is_absolute() and path.exists() else None
+
+
+def settings_digest(flags: Mapping[str, object]) -> str:
+    """Changes when the settings file says something else."""
+    path = settings_file(flags)
+    values = {} if path is None else {name: entry.value for name, entry in _from_file(path).items()}
+    return hashlib.sha256(repr(sorted(values.items())).encode()).hexdigest()
+
+
+def _from_file(path: Path) -> dict[str, _Given]:
     try:
         table = tomllib.loads(decode_text(path.read_bytes(), str(path)))
     except OSError as error:

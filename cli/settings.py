@@ -8,7 +8,11 @@ from pydantic import BaseModel, ConfigDict, Field
 DEFAULT_MODEL = "Salesforce/codegen-350M-mono"
 FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-135M"
 
-SERVER_ONLY = ("host", "port", "chat_model", "chat_template", "system_prompt")
+SERVER_ONLY = ("host", "port", "chat_model", "chat_template", "system_prompt", "deadline_ms")
+LSP_ONLY = ("server", "api_key")
+FLAGLESS = ("idle_minutes",)  # of a server that is not started by a command line
+
+EDITOR_WINDOW = 2048  # unless the context is set: reading more takes a CPU too long
 
 
 class Settings(BaseModel):
@@ -44,3 +48,9 @@ class Settings(BaseModel):
     top_p: float = Field(1.0, gt=0, le=1, description="for requests that name none")
     repetition_penalty: float = Field(1.0, gt=0, description="for requests that name none")
     max_tokens: int = Field(128, ge=0, description="for requests that name none")
+    deadline_ms: int = Field(
+        30_000, ge=1, le=3_600_000, description="after this, a suggestion is the whole lines that there are"
+    )
+    server: str | None = Field(None, description="the URL of a server (default: your running one, or a new one)")
+    api_key: str | None = Field(None, repr=False, description="the bearer token to send to --server")
+    idle_minutes: float = Field(30, gt=0, description="how long a server that an editor started waits for work")

@@ -42,6 +42,7 @@ class Finish:
     reason: Literal["stop", "length"]
     completion_tokens: int
     cached_tokens: int  # how much of the prompt needed no work
+    empty_reason: str | None = None  # why clean-up left no text
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,9 @@ class Piece:
     scores: tuple[Score, ...] = ()
     prompt_scores: tuple[Score, ...] = ()  # in the first piece, if asked for
     finish: Finish | None = None  # in the last piece
+    # As in `Finish`, so far, for a reader who stops early.
+    completion_tokens: int = 0
+    cached_tokens: int = 0
 
 
 class Backend(Protocol):

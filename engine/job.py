@@ -82,11 +82,11 @@ class Job:
         return self._sampler.choose(logits, banned=self.prompt.stop_ids if too_short else ())
 
     def _emit(self, text: str, scores: tuple[Score, ...], reason: Literal["stop", "length"] | None) -> None:
-        finish = None
+        finish, cached = None, min(self.cached_tokens, self.prompt.token_count)
         if reason is not None:
             self.is_over = True
             text += self._text.flush()
-            finish = Finish(reason, self._written, min(self.cached_tokens, self.prompt.token_count))
+            finish = Finish(reason, self._written, cached)
         if text or scores or finish:
-            self._send(Piece(text, scores, tuple(self._prompt_scores), finish))
+            self._send(Piece(text, scores, tuple(self._prompt_scores), finish, self._written, cached))
             self._prompt_scores.clear()

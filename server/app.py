@@ -12,6 +12,7 @@ from .errors import ApiError, as_api_error
 from .moss import moss_routes
 from .replies import json_reply
 from .service import Service
+from .suggestions import suggestion_routes
 
 
 def create_app(service: Service) -> FastAPI:
@@ -19,7 +20,7 @@ def create_app(service: Service) -> FastAPI:
         openapi_url=None,  # and with it the pages that load scripts from other hosts
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for routes in (completion_routes, chat_routes, codegeex_routes, moss_routes):
+    for routes in (completion_routes, chat_routes, codegeex_routes, moss_routes, suggestion_routes):
         app.include_router(routes(service))
 
     @app.get("/v1/models")

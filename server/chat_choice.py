@@ -3,6 +3,7 @@
 from itertools import islice
 
 from ..engine.backend import Finish, Piece, Score
+from .generation import finish_fields
 from .replies import Json
 
 
@@ -25,7 +26,7 @@ class ChatChoice:
             "index": self._index,
             self._key: {**self._role, "content": self._text},
             "logprobs": None if self._likeliest is None else {"content": self._scores},
-            "finish_reason": self.finish and self.finish.reason,
+            **finish_fields(self.finish),
         }
         self._text, self._scores = "", []
         if not self._repeats_role:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from ..engine.backend import Sampling
 from ..models.prompts.prompt import Document, Snippet
+from ..suggest.suggester import Suggester
 from .body import parse_body, read_body
 from .chat import ChatRequest
 from .completions import MAX_REFERENCES
@@ -52,8 +53,8 @@ def _prepare(data: bytes, service: Service) -> Generation:
     sampling = body.sampling(model.defaults)
     if document.is_one_line and not (model.dialect.infill and model.dialect.infill.is_instruction):
         sampling = replace(sampling, stop=(*sampling.stop, "\n"))  # only CodeGeeX4 can be told the mode
-    prompt = model.dialect.document_prompt(document, sampling.max_tokens, max_length=body.max_length)
-    return body.generation(model, prompt, sampling, repeats_role=True)
+    suggester = Suggester.prepare(model.dialect, document, sampling.max_tokens, body.max_length)
+    return replace(body.generation(model, suggester.prompt, sampling, repeats_role=True), suggesters={0: suggester})
 
 
 def read_layout(text: str) -> Document | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from ..engine.backend import Finish, Piece, Score
+from .generation import finish_fields
 from .replies import Json
 
 
@@ -40,7 +41,7 @@ class CompletionChoice:
             "index": self._index,
             "text": text,
             "logprobs": logprobs if self._with_logprobs else None,
-            "finish_reason": self.finish and self.finish.reason,
+            **finish_fields(self.finish),
         }
 
 

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from ..models.prompts.prompt import Document, Snippet
+from ..suggest.suggester import Suggester
 from .body import parse_body, read_body
 from .completion_choice import CompletionChoice
 from .errors import ApiError
@@ -36,6 +37,7 @@ class Extra(Body):
     language: str = ""
     path: str = ""
     references: list[Reference] = Field(default=[], max_length=MAX_REFERENCES, fail_fast=True)
+    next_indent: object = None  # Copilot's
 
 
 class CompletionRequest(SamplingFields):
@@ -51,6 +53,18 @@ class CompletionRequest(SamplingFields):
     echo: bool = Field(False, description=FLAG)
     token_healing: bool = Field(True, description=FLAG)
     logprobs: int | None = Field(None, ge=0, le=20, description=LIKELIEST)
+
+    @property
+    def is_cleaned(self) -> bool:
+        return bool({"suffix", "extra"} & self.model_fields_set) and self.token_healing and not self.echo
+
+    def whole_suffix(self) -> str | None:
+        """Copilot leaves out the rest of the cursor's line and the white space after it."""
+        indent, suffix = self.extra.next_indent, self.suffix
+        if not suffix or suffix[0].isspace() or not isinstance(indent, int) or not self.is_cleaned:
+            return suffix
+        character = "\t" if isinstance(self.prompt, str) and "\n\t" in self.prompt + suffix else " "
+        return "\n" + character * min(indent, 200) + suffix
 
     def inputs(self) -> list[str | list[int]]:
         if isinstance(self.prompt, str):
@@ -82,16 +96,20 @@ def _prepare(data: bytes, model: ServedModel) -> Generation:
     is_scored = body.logprobs is not None
     sampling = replace(body.sampling(model.defaults), logprobs=body.logprobs, score_prompt=body.echo and is_scored)
     references = tuple(Snippet(other.path, other.text) for other in body.extra.references)
-    place = Document("", body.suffix, body.extra.path, body.extra.language, "\n" in sampling.stop, references)
+    place = Document("", body.whole_suffix(), body.extra.path, body.extra.language, "\n" in sampling.stop, references)
     inputs = body.inputs()
-    prompts = [
-        dialect.document_prompt(replace(place, prefix=item), sampling.max_tokens, heal=body.token_healing)
-        if isinstance(item, str) and not body.echo
-        else dialect.exact_prompt(item, sampling.max_tokens)
-        for item in inputs
-    ]
+    prompts, suggesters = [], {}
+    for index, item in enumerate(inputs):
+        if not isinstance(item, str) or body.echo:
+            prompts.append(dialect.exact_prompt(item, sampling.max_tokens))
+        elif body.is_cleaned:
+            suggesters[index] = Suggester.prepare(dialect, replace(place, prefix=item), sampling.max_tokens)
+            prompts.append(suggesters[index].prompt)
+        else:
+            document = replace(place, prefix=item)
+            prompts.append(dialect.document_prompt(document, sampling.max_tokens, heal=body.token_healing))
     echoes = [
         "" if not body.echo else item if isinstance(item, str) else dialect.tokenizer.decode(item) for item in inputs
     ]
     choices = [CompletionChoice(index, echoes[index // body.n], is_scored) for index in range(len(inputs) * body.n)]
-    return Generation(model, body, prompts, sampling, choices, "cmpl", "text_completion")
+    return Generation(model, body, prompts, sampling, choices, "cmpl", "text_completion", suggesters)

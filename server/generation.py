@@ -2,9 +2,9 @@
 
 import time
 import uuid
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from fastapi import Request, Response
@@ -12,6 +12,7 @@ from fastapi import Request, Response
 from ..engine.backend import Finish, Piece, Sampling
 from ..engine.merging import merged
 from ..models.prompts.prompt import Prompt
+from ..suggest.suggester import Suggester
 from .replies import Json, awaited_reply, stream_reply
 from .sampling_fields import SamplingFields
 from .service import ServedModel
@@ -37,6 +38,7 @@ class Generation:
     choices: Sequence[Choice]  # `n` for each prompt
     id_prefix: str
     object_name: str
+    suggesters: Mapping[int, Suggester] = field(default_factory=dict)  # of the prompts whose output is cleaned
 
     async def reply(self, request: Request, event_name: str | None = None) -> Response:
         envelope = {
@@ -64,10 +66,14 @@ class Generation:
             yield {**envelope, "choices": [], "usage": self._usage()}
 
     async def _updates(self) -> AsyncGenerator[Choice]:
+        backend, deadline = self.model.backend, time.monotonic() + self.model.deadline_s
+        samplings = [replace(self.sampling, choice=choice) for choice in range(self.body.n)]
         streams = [
-            self.model.backend.generate(prompt, replace(self.sampling, choice=choice))
-            for prompt in self.prompts
-            for choice in range(self.body.n)
+            self.suggesters[index].suggest(backend, sampling, deadline)
+            if index in self.suggesters
+            else backend.generate(prompt, sampling)
+            for index, prompt in enumerate(self.prompts)
+            for sampling in samplings
         ]
         async with aclosing(merged(streams)) as pieces:
             async for index, piece in pieces:
@@ -86,6 +92,11 @@ class Generation:
             "total_tokens": read + written,
             "prompt_tokens_details": {"cached_tokens": cached},
         }
+
+
+def finish_fields(finish: Finish | None) -> Json:
+    reason = {"empty_reason": finish.empty_reason} if finish and finish.empty_reason else {}
+    return {"finish_reason": finish and finish.reason, **reason}
 
 
 def truncation_headers(prompts: Sequence[Prompt]) -> dict[str, str]:

@@ -7,7 +7,7 @@ import socket
 import threading
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.types import ASGIApp
 
 from ..errors import ForetypeError
 
@@ -19,11 +19,11 @@ class ListenError(ForetypeError):
 class Listener:
     """Takes its port at once, so that a taken one is known before a model is loaded."""
 
-    def __init__(self, app: FastAPI, host: str, port: int) -> None:
+    def __init__(self, app: ASGIApp, host: str, port: int) -> None:
         self._socket = _bind(host, port)
         address, port = self._socket.getsockname()[:2]
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", proxy_headers=False)
+        config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False)
         self._server = uvicorn.Server(config)
         self._ended = threading.Event()  # a join that a signal interrupts takes the thread for ended
         threading.Thread(target=self._run, name="http", daemon=True).start()

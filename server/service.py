@@ -17,6 +17,8 @@ class ServedModel:
     defaults: Sampling  # for whatever a request leaves out
     chat: ChatDialect | NoChat
     chat_defaults: Sampling
+    deadline_s: float = 30.0  # of a request that is cleaned
+    editor_window: int | None = None  # tokens, for the language server's requests
 
     @property
     def chat_dialect(self) -> ChatDialect:
@@ -30,6 +32,7 @@ class Service:
     model: ServedModel | None = None
     chat_model: ServedModel | None = None  # if it is another one
     has_failed: bool = False
+    activity: str = ""  # what the loading is at
 
     @property
     def status(self) -> Literal["loading", "ok", "failed"]:

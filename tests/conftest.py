@@ -23,6 +23,7 @@ def nothing_of_the_users(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("FORETYPE_")]:
             patch.delenv(name)
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("FORETYPE_WEIGHTS_CACHE", str(tmp_path_factory.mktemp("weights")))
         yield
 
@@ -75,3 +76,30 @@ def tuned_model(real_folder):
     from driving import load
 
     return load(real_folder, "auto", context=2048)
+
+
+@pytest.fixture
+def script(tiny_folder):
+    """A real server whose model writes what the test says."""
+    from scripting import scripted
+
+    with scripted(tiny_folder) as server:
+        yield server
+
+
+@pytest.fixture
+def editor(script, tmp_path):
+    from editing import Editor
+
+    with Editor("--server", script.url, root=tmp_path) as client:
+        yield client
+
+
+@pytest.fixture
+def own_servers(tmp_path_factory, monkeypatch):
+    """A user with no server running. The servers that the test's editors start end with it."""
+    from editing import end_servers
+
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+    yield
+    end_servers()

@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx
 import numpy as np
 
+from foretype.cli.serve import served_model
 from foretype.cli.settings import Settings
-from foretype.cli.startup import default_chat_sampling, default_sampling
 from foretype.engine.backend import EngineError, Sampling
 from foretype.engine.cache import PrefixCache
 from foretype.engine.job import Job
@@ -23,7 +23,7 @@ from foretype.models.options import LoadOptions
 from foretype.models.prompts.prompt import Document
 from foretype.server.app import create_app
 from foretype.server.listener import Listener
-from foretype.server.service import ServedModel, Service
+from foretype.server.service import Service
 
 FORETYPE = Path(sys.executable).with_name("foretype")
 
@@ -136,10 +136,7 @@ def served(model, **defaults):
     """A real socket, in this process so that the runner can be watched."""
     runner, settings = Watched(model.runner), Settings(**defaults)
     engine = LocalEngine(runner, model.dialect, 1 << 30)
-    chat_defaults = default_chat_sampling(settings, model)
-    service = Service(
-        ServedModel(model.name, engine, model.dialect, default_sampling(settings), model.chat, chat_defaults)
-    )
+    service = Service(served_model(settings, model, engine))
     listener = Listener(create_app(service), "127.0.0.1", 0)
     try:
         with httpx.Client(base_url=listener.url, timeout=120, trust_env=False) as http:

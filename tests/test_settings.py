@@ -27,6 +27,10 @@ EXAMPLES = {
     "top_p": 0.25,
     "repetition_penalty": 1.5,
     "max_tokens": 0,
+    "deadline_ms": 900,
+    "server": "http://localhost:1",
+    "api_key": "k",
+    "idle_minutes": 2.5,
 }
 EXPECTED = Settings(**EXAMPLES | {"adapter": ["/var/lora"]})
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="moves the config folder with XDG_CONFIG_HOME")

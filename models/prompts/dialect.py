@@ -84,7 +84,8 @@ class Dialect:
         tag, text = split_tag(document.prefix) if self._tags_language else ("", document.prefix)
         if self._tags_language and not tag:
             tag = language_tag(document)
-        lead = [*self.start_ids, *self.tokenizer.encode(f"{tag}\n" if tag else "")][: budget // 2]
+        heading = (f"{tag}\n" if tag else "") + self._as_comments(document, budget // 4)
+        lead = [*self.start_ids, *self.tokenizer.encode(heading)][: budget // 2]
         dropped, own_ids = fit(text, self.tokenizer, budget - len(lead), spacing_chars=self.window // 4)
         ids = self.checked([*lead, *own_ids])
         kept = len(ids) - (unsettled_tokens(self.tokenizer, text, own_ids) if heal else 0)
@@ -103,11 +104,12 @@ class Dialect:
         named = replace(whole, path=_one_line(whole.path), language=_one_line(whole.language))
         # The shares do not depend on the prefix's length, so they hold still while the user types.
         suffix, _ = head(whole.suffix or "", self.tokenizer, budget // 4)
-        frame = replace(named, prefix="", suffix=suffix, references=self._fitting(whole.references, budget // 4))
+        comments = "" if infill.takes_references else self._as_comments(whole, budget // 4)
+        frame = replace(named, prefix=comments, suffix=suffix, references=self._fitting(whole.references, budget // 4))
         room = budget - len(encoded(frame))
         while room >= budget // 8:
             start, own_ids = fit(whole.prefix, self.tokenizer, room, spacing_chars=self.window // 4)
-            document = replace(frame, prefix=whole.prefix[start:])
+            document = replace(frame, prefix=comments + whole.prefix[start:])
             if len(ids := encoded(document)) <= budget:
                 break
             room -= len(ids) - budget  # the prefix merged differently with the text before it
@@ -135,6 +137,19 @@ class Dialect:
             if text:
                 kept.append(Snippet(path, text))
         return tuple(kept)
+
+    def _as_comments(self, document: Document, budget: int) -> str:
+        mark = document.comment
+        if not mark or not document.references:
+            return ""
+        own = f"\n{mark} Path: {_one_line(document.path)}\n" if document.path else "\n"
+        others = [
+            "".join(f"{mark} {line}".rstrip() + "\n" for line in (f"Path: {_one_line(other.path)}", *lines))
+            for other in document.references
+            if (lines := other.text.splitlines())
+        ]
+        text, _ = head("\n".join(others), self.tokenizer, budget - len(self.tokenizer.encode(own)))
+        return text + own if text.endswith("\n") else ""
 
 
 def _one_line(name: str) -> str:

@@ -20,6 +20,7 @@ class Document:
     language: str = ""
     is_one_line: bool = False
     references: tuple[Snippet, ...] = ()  # other files, the most useful first
+    comment: str = ""  # if set, a layout with no place for references gets them as comments with this mark
 
 
 @dataclass(frozen=True)

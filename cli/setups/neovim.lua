@@ -1,0 +1,51 @@
+-- Foretype for Neovim 0.12 or later. Save this as plugin/foretype.lua in your configuration folder:
+--   mkdir -p ~/.config/nvim/plugin && foretype setup neovim > ~/.config/nvim/plugin/foretype.lua
+-- Tab accepts the grey text.
+vim.lsp.config('foretype', { cmd = { PROGRAM }, root_markers = { '.git' } })
+vim.lsp.enable('foretype')
+vim.lsp.inline_completion.enable()
+
+local group = vim.api.nvim_create_augroup('foretype', {})
+
+-- The model reads the file while you are still looking at it.
+vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'InsertEnter', 'LspAttach' }, {
+  group = group,
+  callback = function()
+    for _, client in ipairs(vim.lsp.get_clients({ bufnr = 0, name = 'foretype' })) do
+      client:notify('foretype/cursor', vim.lsp.util.make_position_params(0, 'utf-16'))
+    end
+  end,
+})
+
+-- Neovim keeps a suggestion on show while you type, and would insert all of it where it was made.
+-- This inserts what is still missing, and nothing if you have typed something else.
+local function still_missing(item)
+  local made = item.command and item.command.command == 'foretype.accepted' and item.command.arguments[1]
+  if not made then
+    return item -- another server's
+  end
+  local row, column = item.range:to_extmark()
+  local now_row, now_column = unpack(vim.api.nvim_win_get_cursor(0))
+  if now_row - 1 < row then
+    return nil
+  end
+  local head = table.concat(vim.api.nvim_buf_get_text(0, row, 0, now_row - 1, now_column, {}), '\n')
+  local typed, text = head:sub(column + 1), item.insert_text
+  if #head < column or not vim.endswith(head:sub(1, column), made.before) or not vim.startswith(text, typed) then
+    return nil
+  end
+  local rest = vim.api.nvim_get_current_line():sub(now_column + 1)
+  for closers = math.min(#rest, #text - #typed), 0, -1 do -- that a plugin has added for you
+    if vim.startswith(rest, text:sub(#text - closers + 1) .. made.after) and (made.after ~= '' or closers == #rest) then
+      item.insert_text = text:sub(#typed + 1, #text - closers)
+      item.range = vim.range(0, now_row - 1, now_column, now_row - 1, now_column)
+      return item
+    end
+  end
+end
+
+vim.keymap.set('i', '<Tab>', function()
+  if not vim.lsp.inline_completion.get({ on_accept = still_missing }) then
+    return '<Tab>'
+  end
+end, { expr = true, desc = 'Accept the suggestion' })

@@ -1,0 +1,1 @@
+"""Chooses what else of a workspace the model should see. It runs beside the editor."""

@@ -1,0 +1,125 @@
+"""Which files may be shown to the model."""
+
+import os
+import re
+from functools import lru_cache
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+MAX_FILE_BYTES = 1 << 20
+
+_SECRET_NAMES = """
+.env .env.* *.env .envrc .dev.vars .netrc _netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials .my.cnf
+.*_history .s3cfg .dockercfg .vault-token *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.gpg *.asc *.ovpn
+id_rsa* id_dsa* id_ecdsa* id_ed25519* *.tfvars *.tfvars.json *.tfstate *.tfstate.* kubeconfig *.kubeconfig
+client_secret*.json service-account*.json service_account*.json *.secret *.secrets
+credentials.json credentials.yml credentials.yaml credentials.toml credentials.ini credentials.xml
+secrets.json secrets.yml secrets.yaml secrets.toml secrets.ini
+"""
+_SECRETS = GitIgnoreSpec.from_lines(_SECRET_NAMES.split())
+_SECRET_FOLDERS = frozenset({".aws", ".azure", ".docker", ".gnupg", ".kube", ".password-store", ".ssh"})
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
+_IGNORE_FILES = (".git/info/exclude", ".gitignore", ".foretypeignore")  # a later one wins
+
+
+class Access:
+    def __init__(self) -> None:
+        self.roots: frozenset[Path] = frozenset()  # the workspace's folders
+
+    def allows(self, path: Path) -> bool:
+        """False for a secret or ignored file, or a link to one."""
+        if not path.is_absolute():
+            return not _is_secret(path)
+        return not any(_is_secret(each) or self._is_ignored(each) for each in {path, _resolved(path)})
+
+    def allows_as_context(self, path: Path) -> bool:
+        """An open file may lie outside the workspace, but no link may lead out of it."""
+        root = self.root_of(path)
+        return self.allows(path) and (not path.is_absolute() or _resolved(path).is_relative_to(_resolved(root)))
+
+    def read(self, path: Path, root: Path) -> str | None:
+        """The text of a file under `root`, if it may be context."""
+        if not _resolved(path).is_relative_to(_resolved(root)):
+            return None
+        try:
+            if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES or not self.allows(path):
+                return None
+            text = _text_of(path)
+        except OSError:
+            return None
+        return text if is_shareable(text) else None
+
+    def root_of(self, path: Path) -> Path:
+        """The workspace folder that holds a file, or else its repository, or else its own folder."""
+        roots = [folder for folder in path.parents if folder in self.roots]
+        return roots[-1] if roots else _repository(path) or path.parent
+
+    def name(self, path: Path) -> str:
+        """For a prompt, which has no use for the folders above the project."""
+        return path.relative_to(self.root_of(path)).as_posix()
+
+    def _is_ignored(self, path: Path) -> bool:
+        """As git decides it: the nearest rule wins, and nothing comes back from an ignored folder."""
+        roots = [root for known in self.roots for root in {known, _resolved(known)} if root in path.parents]
+        top = min([*roots, _repository(path) or path.parent], key=lambda folder: len(folder.parts))
+        parts = path.relative_to(top).parts
+        config = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
+        specs = [(0, _ignore_rules(config / "git" / "ignore"))]
+        for depth in range(len(parts)):
+            specs += [(depth, _ignore_rules(top.joinpath(*parts[:depth], name))) for name in _IGNORE_FILES]
+            slash = "/" if depth + 1 < len(parts) else ""
+            verdicts = (
+                spec.check_file("/".join(parts[start : depth + 1]) + slash).include
+                for start, spec in reversed(specs)
+                if spec is not None
+            )
+            if next((verdict for verdict in verdicts if verdict is not None), False):
+                return True
+        return False
+
+
+def is_shareable(text: str) -> bool:
+    return len(text) <= MAX_FILE_BYTES and "\0" not in text and not _PRIVATE_KEY.search(text)
+
+
+def _is_secret(path: Path) -> bool:
+    name = path.name.lower().removesuffix("~").removesuffix(".bak")
+    is_in_vault = not _SECRET_FOLDERS.isdisjoint(part.lower() for part in path.parent.parts)
+    return is_in_vault or name == "credentials" or _SECRETS.match_file(name)
+
+
+def _resolved(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _repository(path: Path) -> Path | None:
+    return next((folder for folder in path.parents if path.is_absolute() and os.path.lexists(folder / ".git")), None)
+
+
+def _ignore_rules(path: Path) -> GitIgnoreSpec | None:
+    try:
+        status = path.stat()
+        return _read_rules(path, status.st_mtime_ns, status.st_size) if path.is_file() else None
+    except OSError:
+        return None
+
+
+@lru_cache(256)
+def _read_rules(path: Path, *_: int) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(filter(_is_rule, _text_of(path).splitlines()))
+
+
+def _text_of(path: Path) -> str:
+    data = path.read_bytes()
+    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"  # as PowerShell writes it
+    return data.decode(encoding, "replace")
+
+
+def _is_rule(line: str) -> bool:
+    """Git passes over a malformed line, and keeps the rest."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except (ValueError, re.error):
+        return False
+    return True

@@ -1,0 +1,99 @@
+"""Chooses the snippets for a cursor: imported definitions, recent edits, and similar code in open files."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+
+from ..protocol import Excerpt
+from .access import Access, is_shareable
+from .definitions import definitions_in
+from .imports import files_of, imports_of
+from .source import Source
+
+_TOTAL_CHARS = 6000  # the server keeps as much of this as fits a quarter of its window
+_SNIPPET_CHARS = 500
+_SNIPPET_LINES = 12
+_OF_EACH_KIND = 4
+_MAX_OPEN_FILES = _MAX_IMPORTED_FILES = 20
+_SEARCHED_LINES = 3000
+_PROMPT_ROWS = 150  # what the prompt is likely to hold of the file itself
+_MIN_SIMILARITY = 0.05
+
+
+def choose_snippets(own: Source, row: int, others: Sequence[Source], access: Access) -> list[Excerpt]:
+    """The most useful first; no line is in two of them. `others` begins with the most recently used."""
+    others = [
+        other
+        for other in others[:_MAX_OPEN_FILES]
+        if access.allows_as_context(other.path) and is_shareable("".join(other.lines))
+    ]
+    near = own.words(range(row - 20, row + 5))
+    kinds = (_definitions(own, near, others, access), _edits(own, row, others), _similar(near, others))
+    seen = {line.strip() for line in own.lines[max(0, row - _PROMPT_ROWS) : row + 20]}
+    chosen, room = [], _TOTAL_CHARS
+    # The kinds take turns, so that a small budget has some of each.
+    for path, text in filter(None, chain.from_iterable(zip_longest(*(islice(kind, _OF_EACH_KIND) for kind in kinds)))):
+        text = _shortened(text)
+        telling = {line.strip() for line in text.splitlines() if any(map(str.isalnum, line))}
+        if 2 * len(telling - seen) > len(telling) and len(text) <= room:
+            seen, room = seen | telling, room - len(text)
+            chosen.append(Excerpt(path=_valid(access.name(path)), text=_valid(text)))
+    return chosen
+
+
+def _definitions(
+    own: Source, near: frozenset[str], others: Sequence[Source], access: Access
+) -> Iterator[tuple[Path, str]]:
+    """One snippet for each imported file. Names used near the cursor come first, then those imported by name."""
+    if not own.path.is_absolute():
+        return
+    root, unsaved = access.root_of(own.path), {other.path: other for other in others}
+    wanted: dict[Path, tuple[str, frozenset[str]]] = {}
+    for imported in imports_of(own.language, own.lines):
+        for path in files_of(imported, own.language, own.path, access):
+            text = "".join(unsaved[path].lines) if path in unsaved else access.read(path, root)
+            if text is not None and path != own.path and len(wanted) < _MAX_IMPORTED_FILES:
+                wanted[path] = text, imported.names | wanted.get(path, ("", frozenset()))[1]
+                if own.language != "go":  # where a package is several files
+                    break
+    found = []
+    for path, (text, names) in wanted.items():
+        language = "typescript" if path.suffix == ".ts" else own.language
+        listed = [one for one in definitions_in(language, text) if (one.name in names if names else one.name[0] != "_")]
+        listed.sort(key=lambda one: one.name not in near)
+        if listed:
+            found.append((listed[0].name not in near, not names, path, "\n".join(one.text for one in listed)))
+    yield from (entry[2:] for entry in sorted(found))
+
+
+def _edits(own: Source, row: int, others: Sequence[Source]) -> Iterator[tuple[Path, str]]:
+    edits = [(age, at, source) for source in (own, *others) for age, at in source.edits]
+    for _, at, source in sorted(edits, key=lambda edit: edit[0]):
+        if source is not own or not row - _PROMPT_ROWS < at < row + 20:
+            yield source.path, "".join(source.lines[max(0, at - 3) : at + 4])
+
+
+def _similar(near: frozenset[str], others: Sequence[Source]) -> Iterator[tuple[Path, str]]:
+    """Of each file, the stretch whose words are most like those at the cursor."""
+    best = []
+    for recency, other in enumerate(others):
+        step = _SNIPPET_LINES // 2
+        starts = range(0, min(len(other.lines), _SEARCHED_LINES), step)
+        halves = [*(other.words(range(start, start + step)) for start in starts), frozenset()]
+        stretches = (halves[index] | halves[index + 1] for index in range(len(starts)))
+        scores = [len(words & near) / (len(words | near) or 1) for words in stretches]
+        if max(scores) >= _MIN_SIMILARITY:
+            best.append((-max(scores), recency, starts[scores.index(max(scores))]))
+    for _, recency, start in sorted(best):
+        yield others[recency].path, "".join(others[recency].lines[start : start + _SNIPPET_LINES])
+
+
+def _shortened(text: str) -> str:
+    lines = [line.rstrip() for line in text[: 4 * _SNIPPET_CHARS].splitlines() if line.strip()][:_SNIPPET_LINES]
+    text = textwrap.dedent("\n".join(lines)) + "\n"
+    return text[: text.rfind("\n", 0, _SNIPPET_CHARS) + 1]
+
+
+def _valid(text: str) -> str:
+    return text.encode(errors="replace").decode()

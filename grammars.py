@@ -1,0 +1,67 @@
+"""Which language a file is in, and its syntax tree where we have a grammar."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from pathlib import PurePosixPath
+
+from tree_sitter import Language, LogType, Parser, Point, Tree
+
+GRAMMARS = frozenset({"python", "javascript", "typescript", "tsx", "go", "rust", "java", "c", "cpp"})
+
+_PARSE_BUDGET_S = 0.25  # of processor time: error recovery takes seconds on junk
+_CHUNK_BYTES = 1024
+
+# Editors' ids and file endings.
+_ALIASES = {
+    "python": "py pyi pyw ipynb",
+    "javascript": "js jsx mjs cjs javascriptreact js2",
+    "typescript": "ts mts cts",
+    "tsx": "typescriptreact",
+    "go": "golang",
+    "rust": "rs",
+    "cpp": "c++ cc cxx h hh hpp hxx",
+    "csharp": "cs c#",
+    "kotlin": "kt kts",
+    "markdown": "md",
+    "plaintext": "text txt",
+    "ruby": "rb",
+    "shell": "sh bash zsh shellscript",
+    "yaml": "yml",
+}
+_NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
+
+
+def language_of(language_id: str, path: str) -> str:
+    """Our name for the language that an editor names, or else that the path's ending stands for."""
+    ending = PurePosixPath(path).suffix[1:].lower()
+    named, ended = (_NAMES.get(name, name) for name in (language_id.strip().lower(), ending))
+    if named == "typescript" and ended == "tsx":
+        return ended
+    return ended if not named or (named == "plaintext" and ended in GRAMMARS) else named
+
+
+def parse(language: str, source: bytes, log: Callable[[LogType, str], None] | None = None) -> Tree | None:
+    """None if there is no grammar, or the text is too tangled to parse in time."""
+    if language not in GRAMMARS:
+        return None
+    deadline, is_late = time.thread_time() + _PARSE_BUDGET_S, False
+
+    def read(offset: int, _: Point) -> bytes:
+        nonlocal is_late
+        is_late = time.thread_time() > deadline
+        return b"" if is_late else source[offset : offset + _CHUNK_BYTES]
+
+    parser = Parser(_grammar(language))
+    if log is not None:
+        parser.logger = log
+    tree = parser.parse(read)
+    return None if is_late else tree
+
+
+@cache
+def _grammar(language: str) -> Language:
+    if language in ("typescript", "tsx"):
+        return Language(getattr(import_module("tree_sitter_typescript"), f"language_{language}")())
+    return Language(import_module(f"tree_sitter_{language}").language())

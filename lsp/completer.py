@@ -1,0 +1,160 @@
+"""Decides what to ask the server, and when to stop asking."""
+
+import asyncio
+import re
+from collections.abc import Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Excerpt, Suggestion, SuggestRequest
+from .connection import Connection
+from .document import Document, Spot, whole_characters
+from .memory import Memory, Query
+from .messages import DocumentId
+from .notices import Notices
+from .pins import Pins
+from .workspace import Workspace
+
+_ALTERNATIVES = 3
+_PATIENCE_MS = 1500
+_LOADING_WAIT_S = 2.0
+_WARMING_DELAY_S = 0.15  # a cursor on its way elsewhere, or one of many files being opened, is not worth reading
+
+
+@dataclass(frozen=True)
+class _Prefetch:
+    shown: Query
+    text: str
+    task: "asyncio.Task[object]"
+
+
+class Completer:
+    """Each document has at most one request under way, and the editor one piece of work that nobody waits for."""
+
+    def __init__(self, workspace: Workspace, connection: Connection, notices: Notices) -> None:
+        self._workspace, self._connection, self._notices = workspace, connection, notices
+        self._memory, self._pins = Memory(), Pins(workspace)
+        self._requests: dict[str, asyncio.Task[Any]] = {}
+        self._spare: asyncio.Task[object] | None = None  # warming or prefetching
+        self._prefetch: _Prefetch | None = None
+        self._warm_row: tuple[str, int] | None = None
+
+    def document(self, target: DocumentId) -> Document | None:
+        """Begins a request: the one before it is cancelled. None if this one gets no suggestion."""
+        self._cancel_request(target.uri)
+        if (document := self._workspace.documents.get(target.uri)) is None:
+            self._notices.empty("unopened")
+        elif not self._workspace.allows(document):
+            self._notices.empty("excluded")
+        elif 0 < target.version < document.version:
+            self._notices.empty("outdated")
+        else:
+            return document
+        return None
+
+    def query(self, document: Document, start: Spot, end: Spot, indent: str | None = None) -> Query:
+        prefix = self._workspace.earlier_cells(document) + document.before(start, PREFIX_CHARS)
+        return Query(document, start, prefix, document.after(end, SUFFIX_CHARS), indent)
+
+    async def complete(self, query: Query, *, is_invoked: bool = False, prefetches: bool = True) -> list[str]:
+        """Texts to insert at the cursor. A newer request or an edit cancels the task that awaits this."""
+        uri, task = query.document.uri, asyncio.current_task()
+        if not is_invoked and _is_mid_line(query):
+            self._notices.empty("mid_line")
+            return []
+        if task is not None:
+            self._requests[uri] = task
+        try:
+            suggestions = await self._suggestions(query, is_invoked)
+        finally:
+            if self._requests.get(uri) is task:
+                del self._requests[uri]
+        if not (texts := [suggestion.text for suggestion in suggestions if suggestion.text]):
+            self._notices.empty(suggestions[0].reason or "blank" if suggestions else "not_ready")
+        elif prefetches:
+            self._prefetch_after(query, texts[0])
+        return texts
+
+    def edited(self, uri: str) -> None:
+        self._cancel_request(uri)
+        if (prefetch := self._prefetch) and not (
+            uri in self._workspace.documents and prefetch.shown.is_being_typed(prefetch.text)
+        ):
+            self._replace_spare(None)
+
+    def warm(self, document: Document, spot: Spot) -> None:
+        """Has the server read the text before `spot`, so that a request there finds it cached."""
+        is_busy = document.uri in self._requests or (self._prefetch and self._is_along(self._prefetch, document, spot))
+        if not is_busy and self._warm_row != (document.uri, spot[0]) and self._workspace.allows(document):
+            self._replace_spare(self._warm(document, spot))
+            self._warm_row = (document.uri, spot[0])
+
+    async def _suggestions(self, query: Query, is_invoked: bool) -> list[Suggestion]:
+        self._warm_row = (query.document.uri, query.spot[0])
+        snippets = await self._pins.snippets(query.document, query.spot[0])
+        if not is_invoked:
+            if (prefetch := self._prefetch) and prefetch.shown.after(prefetch.text).rest_of("", query) is not None:
+                await asyncio.wait([prefetch.task])
+            if (known := self._memory.recall(query, snippets)) is not None:
+                return [known]
+        self._replace_spare(None)
+        return await self._ask(query, snippets, _ALTERNATIVES if is_invoked else 1, _LOADING_WAIT_S)
+
+    async def _ask(self, query: Query, snippets: list[Excerpt], count: int, wait_s: float) -> list[Suggestion]:
+        document = query.document
+        request = SuggestRequest(
+            prefix=query.prefix,
+            suffix=query.suffix,
+            path=whole_characters(self._workspace.access.name(document.path)),
+            language=document.language,
+            snippets=snippets,
+            indent=query.indent,
+            count=count,
+            patience_ms=_PATIENCE_MS * max(count, 1),
+        )
+        suggestions = await self._connection.suggest(request, wait_s) or []
+        if count:
+            self._memory.keep(query, snippets, suggestions)
+        return suggestions
+
+    async def _warm(self, document: Document, spot: Spot) -> None:
+        await asyncio.sleep(_WARMING_DELAY_S)
+        if await self._connection.is_ready(None) and self._workspace.documents.get(document.uri) is document:
+            snippets = await self._pins.snippets(document, spot[0])
+            row = min(spot[0], len(document.lines) - 1)  # it may have been edited since
+            spot = (row, min(spot[1], len(document.line(row))))
+            await self._ask(self.query(document, spot, spot), snippets, 0, 0)
+
+    def _prefetch_after(self, shown: Query, text: str) -> None:
+        target, old = shown.after(text), self._prefetch
+        if old is not None and old.shown.after(old.text).rest_of("", target) is not None:
+            return
+
+        async def fetch() -> None:
+            snippets = await self._pins.snippets(shown.document, shown.spot[0])
+            if self._memory.recall(target, snippets) is None:
+                await self._ask(target, snippets, 1, 0)
+
+        if not shown.suffix.partition("\n")[0].strip():  # or there is no room for more
+            self._replace_spare(fetch())
+            self._prefetch = _Prefetch(shown, text, self._spare) if self._spare else None
+
+    def _replace_spare(self, work: Coroutine[Any, Any, object] | None) -> None:
+        if self._spare is not None:
+            self._spare.cancel()
+        self._spare, self._prefetch = asyncio.create_task(work) if work else None, None
+
+    def _cancel_request(self, uri: str) -> None:
+        if (task := self._requests.pop(uri, None)) is not None:
+            task.cancel()
+
+    @staticmethod
+    def _is_along(prefetch: _Prefetch, document: Document, spot: Spot) -> bool:
+        shown = prefetch.shown
+        return shown.document is document and shown.spot[0] <= spot[0] <= shown.after(prefetch.text).spot[0] + 1
+
+
+def _is_mid_line(query: Query) -> bool:
+    """Before a word nothing fits, and before a line's code Tab is meant to indent."""
+    head, rest = query.prefix.rpartition("\n")[2], query.suffix.partition("\n")[0]
+    return bool(re.match(r"\w", rest) or (rest.strip() and not head.strip()))

@@ -1,0 +1,105 @@
+"""Our copy of a text that the editor has open. No operation costs more in a longer file."""
+
+import re
+from pathlib import Path
+
+from .messages import Change, Position
+
+Spot = tuple[int, int]  # row, and column in characters
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")  # a form feed or U+2028 ends no line in an editor
+_ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_ROW_STEP, _COLUMN_STEP = 64, 4096
+
+
+class Document:
+    def __init__(self, uri: str, path: Path, language: str, text: str, version: int) -> None:
+        self.uri, self.path, self.language, self.version = uri, path, language, version
+        self.lines = _split(text)  # with their line ends; the last has none
+
+    def change(self, change: Change) -> int:
+        """Gives the first row that changed."""
+        if change.range is None:
+            old, self.lines = self.lines, _split(change.text)
+            return next((row for row, (a, b) in enumerate(zip(old, self.lines, strict=False)) if a != b), 0)
+        start, end = sorted(map(self._clamped, (change.range.start, change.range.end)))
+        first, last = start[0], end[0]
+        text = _joined(self._cut(*start)[0], change.text, self._cut(*end)[1])
+        if first and self.lines[first - 1].endswith("\r"):  # an LF that lands after it makes one line end of both
+            first, text = first - 1, self.lines[first - 1] + text
+        lines = _split(text)
+        self.lines[first : last + 1] = lines if last == len(self.lines) - 1 else lines[:-1]
+        return start[0]
+
+    def line(self, row: int) -> str:
+        return self.lines[row].rstrip("\r\n")
+
+    def spot(self, position: Position) -> Spot:
+        """The nearest place that exists. The middle of an emoji counts as its start."""
+        row, units = self._clamped(position)
+        head = self._cut(row, units)[0]
+        return row, len(head) - (not self.lines[row].startswith(head))
+
+    def position(self, spot: Spot) -> dict[str, int]:
+        row, column = spot
+        return {"line": row, "character": _units(self.lines[row][:column])}
+
+    def before(self, spot: Spot, chars: int) -> str:
+        """At least `chars` characters if there are as many, from a start that holds still while the user types."""
+        row, column = spot
+        parts, size = [self.lines[row][:column]], column
+        while row and size < 2 * chars and (size < chars or row % _ROW_STEP):
+            row -= 1
+            parts.append(self.lines[row])
+            size += len(parts[-1])
+        parts[-1] = parts[-1][max(0, size - 2 * chars) // _COLUMN_STEP * _COLUMN_STEP :]
+        return _tidy("".join(reversed(parts)))
+
+    def after(self, spot: Spot, chars: int) -> str:
+        row, column = spot
+        parts = [self.lines[row][column : column + 2 * chars]]
+        size = len(parts[0])
+        while size < 2 * chars and (row := row + 1) < len(self.lines):  # CRLF may halve it
+            parts.append(self.lines[row][: 2 * chars])
+            size += len(parts[-1])
+        return _tidy("".join(parts))[:chars]
+
+    def _clamped(self, position: Position) -> tuple[int, int]:
+        row = min(position.line, len(self.lines) - 1)
+        width = _units(self.line(row))
+        return row, width if row < position.line else min(position.character, width)
+
+    def _cut(self, row: int, units: int) -> tuple[str, str]:
+        line = self.lines[row]
+        if line.isascii() or not _ASTRAL.search(line):
+            return line[:units], line[units:]
+        data = line.encode("utf-16-le", "surrogatepass")
+        return _decoded(data[: 2 * units]), _decoded(data[2 * units :])
+
+
+def whole_characters(text: str) -> str:
+    """Half an emoji becomes U+FFFD."""
+    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def _split(text: str) -> list[str]:
+    end = max(text.rfind("\n"), text.rfind("\r")) + 1
+    return [*_LINE.findall(text, 0, end), text[end:]]
+
+
+def _joined(*parts: str) -> str:
+    """Two halves of an emoji that meet become one character."""
+    text = "".join(parts)
+    return text if text.isascii() else _decoded(text.encode("utf-16-le", "surrogatepass"))
+
+
+def _decoded(data: bytes) -> str:
+    return data.decode("utf-16-le", "surrogatepass")
+
+
+def _units(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
+
+
+def _tidy(text: str) -> str:
+    return whole_characters(text.replace("\r\n", "\n").replace("\r", "\n"))

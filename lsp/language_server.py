@@ -1,0 +1,58 @@
+"""Puts the language server together, and takes it from `initialize` to `exit`."""
+
+import sys
+from collections.abc import Callable
+
+from . import messages
+from .completer import Completer
+from .completions import ACCEPTED, Json, add_inline, add_menu
+from .connection import Address, Connection
+from .copilot import add_copilot
+from .launcher import Launch
+from .notices import Notices
+from .sync import add_sync
+from .transport import Transport
+from .workspace import Workspace, path_of
+
+_CAPABILITIES: Json = {
+    "positionEncoding": "utf-16",  # whatever the client offers: Copilot's plugins offer UTF-8 and count in UTF-16
+    "textDocumentSync": {"openClose": True, "change": 2},
+    "notebookDocumentSync": {"notebookSelector": [{"notebook": "*"}]},
+    "inlineCompletionProvider": {},
+    "executeCommandProvider": {"commands": [ACCEPTED]},
+    "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}},
+}
+_MENU: Json = {"completionProvider": {"triggerCharacters": [".", "(", "[", " "]}}
+
+
+def run(locate: Callable[[], Address | Launch], version: str, *, has_menu: bool) -> int:
+    transport, workspace = Transport(), Workspace()
+    notices = Notices(transport.protocol)
+    connection = Connection(locate, notices)
+    completer = Completer(workspace, connection, notices)
+    exit_code = 1
+
+    def initialize(params: messages.Initialize) -> Json:
+        folders = [folder.uri for folder in params.workspace_folders] or [params.root_uri]
+        workspace.access.roots = frozenset(path_of(uri) for uri in folders if uri)
+        notices.shows_progress = bool(params.capabilities and params.capabilities.window.work_done_progress)
+        options = params.initialization_options
+        notices.wants_status = bool(options and options.status_notifications)
+        capabilities = _CAPABILITIES | (_MENU if has_menu else {})
+        return {"capabilities": capabilities, "serverInfo": {"name": "foretype", "version": version}}
+
+    def shutdown(_: messages.Params) -> None:
+        nonlocal exit_code
+        exit_code = 0
+
+    transport.on("initialize", messages.Initialize, initialize)
+    transport.on_async("initialized", messages.Params, lambda _: connection.is_ready(0))
+    transport.on("shutdown", messages.Params, shutdown)
+    transport.on("exit", messages.Params, lambda _: sys.exit())
+    add_sync(transport, workspace, completer)
+    add_inline(transport, completer)
+    add_copilot(transport, completer, version)
+    if has_menu:
+        add_menu(transport, completer)
+    transport.run()
+    return exit_code

@@ -1,0 +1,201 @@
+"""What editors send, read as leniently as they write it. Columns count UTF-16 units."""
+
+from typing import Annotated, Any
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+
+
+def _text(value: object) -> str:
+    """Half an emoji is kept, as it is in the editor; pydantic's own `str` refuses it."""
+    if not isinstance(value, str):
+        raise ValueError("not text")
+    return value
+
+
+def _or_none(value: object, read: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return read(value)
+    except ValidationError:
+        return None
+
+
+Text = Annotated[str, PlainValidator(_text)]
+_OPTIONAL = WrapValidator(_or_none)
+
+
+class Params(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, frozen=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, fields: Any) -> Any:
+        if fields in (None, []):  # Lua writes an empty table as a list
+            return {}
+        return {key: value for key, value in fields.items() if value is not None} if type(fields) is dict else fields
+
+
+class Position(Params):
+    line: int = Field(ge=0)
+    character: int = Field(ge=0)
+
+
+class Range(Params):
+    start: Position
+    end: Position
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_pair(cls, fields: Any) -> Any:
+        """Some versions of VS Code's client send a pair."""
+        return dict(zip(("start", "end"), fields, strict=False)) if isinstance(fields, list) else fields
+
+
+class DocumentId(Params):
+    uri: str
+    version: int = 0
+
+
+class DocumentItem(DocumentId):
+    language_id: str = ""
+    text: Text
+
+
+class Change(Params):
+    text: Text
+    range: Range | None = None
+
+
+class Opened(Params):
+    text_document: DocumentItem
+
+
+class Changed(Params):
+    text_document: DocumentId
+    content_changes: list[Change]
+
+
+class Closed(Params):
+    text_document: DocumentId
+
+
+class AtCursor(Params):
+    text_document: DocumentId
+    position: Position
+
+
+class Selected(Params):
+    range: Range
+    text: Text
+
+
+class InlineContext(Params):
+    trigger_kind: int = 2
+    selected_completion_info: Annotated[Selected | None, _OPTIONAL] = None
+
+
+class Formatting(Params):
+    tab_size: Annotated[Annotated[int, Field(ge=1, le=16)] | None, _OPTIONAL] = None
+    insert_spaces: Annotated[bool | None, _OPTIONAL] = None
+
+    @property
+    def indent(self) -> str | None:
+        return "\t" if self.insert_spaces is False else " " * self.tab_size if self.tab_size else None
+
+
+class InlineRequest(AtCursor):
+    context: Annotated[InlineContext | None, _OPTIONAL] = None
+    formatting_options: Annotated[Formatting | None, _OPTIONAL] = None
+
+
+class CopilotDocument(DocumentId, Formatting):
+    position: Position
+
+
+class CopilotRequest(Params):
+    doc: CopilotDocument
+
+
+class Cell(Params):
+    document: str
+
+
+class Notebook(DocumentId):
+    cells: list[Cell] = []
+
+
+class NotebookOpened(Params):
+    notebook_document: Notebook
+    cell_text_documents: list[DocumentItem] = []
+
+
+class CellSplice(Params):
+    start: int = Field(ge=0)
+    delete_count: int = Field(ge=0)
+    cells: list[Cell] = []
+
+
+class CellStructure(Params):
+    array: CellSplice
+    did_open: list[DocumentItem] = []
+    did_close: list[DocumentId] = []
+
+
+class CellText(Params):
+    document: DocumentId
+    changes: list[Change]
+
+
+class CellChanges(Params):
+    structure: CellStructure | None = None
+    text_content: list[CellText] = []
+
+
+class NotebookChange(Params):
+    cells: CellChanges = CellChanges()
+
+
+class NotebookChanged(Params):
+    notebook_document: DocumentId
+    change: NotebookChange
+
+
+class NotebookClosed(Params):
+    notebook_document: DocumentId
+
+
+class Window(Params):
+    work_done_progress: bool = False
+
+
+class Capabilities(Params):
+    window: Window = Window()
+
+
+class Options(Params):
+    status_notifications: bool = False
+
+
+class Initialize(Params):
+    root_uri: str = ""
+    workspace_folders: list[DocumentId] = []
+    capabilities: Annotated[Capabilities | None, _OPTIONAL] = None
+    initialization_options: Annotated[Options | None, _OPTIONAL] = None
+
+
+class FolderChanges(Params):
+    added: list[DocumentId] = []
+    removed: list[DocumentId] = []
+
+
+class FoldersChanged(Params):
+    event: FolderChanges

@@ -1,0 +1,84 @@
+"""Tells the user what is going on: loading as progress, a failure once, and why an answer was empty."""
+
+import uuid
+from concurrent.futures import Future
+from typing import Any
+
+from pygls.protocol import JsonRPCProtocol
+
+_ERROR, _INFO, _LOG = 1, 3, 4  # LSP's message types
+
+_REASONS = {
+    "blank": "the model had nothing to add",
+    "deadline": "no line was ready in time",
+    "echo": "the model repeated what is already there",
+    "excluded": "the file is secret or ignored",
+    "mid_line": "the cursor is before other code",
+    "not_ready": "the server is not ready",
+    "outdated": "the request is for an older version of the file",
+    "repetition": "the model got stuck in a loop",
+    "syntax": "it would have added a syntax error",
+    "unopened": "the editor has not opened the file",
+}
+
+
+class Notices:
+    def __init__(self, editor: JsonRPCProtocol) -> None:
+        self.shows_progress = False
+        self.wants_status = False
+        self._editor = editor
+        self._state = ("", "")
+        self._shown = ""  # the failure that the user has seen
+        self._token: str | None = None
+        self._has_begun = False
+
+    def loading(self, detail: str) -> None:
+        if self._change("loading", detail) and self.shows_progress:
+            if self._token is None:
+                self._create_progress()
+            elif self._has_begun:
+                self._progress("report", message=detail)
+
+    def ready(self, model: str) -> None:
+        self._change("ready", model)
+
+    def failed(self, message: str) -> None:
+        self._change("error", message)
+        if message != self._shown:
+            self._shown = message
+            self._editor.notify("window/showMessage", {"type": _ERROR, "message": f"Foretype: {message}"})
+
+    def recovered(self) -> None:
+        self._shown = ""
+
+    def empty(self, reason: str) -> None:
+        self._log(_LOG, f"No suggestion ({reason}): {_REASONS.get(reason, 'see the docs')}.")
+
+    def _change(self, state: str, detail: str) -> bool:
+        if (state, detail) == self._state:
+            return False
+        self._state = (state, detail)
+        if state != "loading":
+            if self._has_begun:
+                self._progress("end")
+            self._token, self._has_begun = None, False
+        self._log(_INFO, f"{state.capitalize()}: {detail}")
+        if self.wants_status:
+            self._editor.notify("foretype/status", {"state": state, "message": detail})
+        return True
+
+    def _create_progress(self) -> None:
+        token = self._token = uuid.uuid4().hex
+
+        def begin(answer: Future[Any]) -> None:
+            if token == self._token and not answer.cancelled() and answer.result():
+                self._has_begun = True
+                self._progress("begin", title="Foretype", message=self._state[1])
+
+        self._editor.send_request("window/workDoneProgress/create", {"token": token}).add_done_callback(begin)
+
+    def _progress(self, kind: str, **fields: str) -> None:
+        self._editor.notify("$/progress", {"token": self._token, "value": {"kind": kind, **fields}})
+
+    def _log(self, kind: int, message: str) -> None:
+        self._editor.notify("window/logMessage", {"type": kind, "message": message})

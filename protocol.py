@@ -1,0 +1,55 @@
+"""What the language server and the server say to each other. Either may be the older, so fields are only added."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+SUGGEST_PATH = "/foretype/v1/suggest"
+STATUS_PATH = "/foretype/v1/status"
+
+# As much of a file as the clean-up looks at, so an editor need send no more.
+PREFIX_CHARS = 48_000
+SUFFIX_CHARS = 12_000
+MAX_SNIPPETS = 64
+
+Reason = Literal["blank", "echo", "syntax", "repetition", "deadline"]
+
+
+class _Message(BaseModel):
+    """Each description finishes the sentence "<field> must be ..."."""
+
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False)
+
+
+class Excerpt(_Message):
+    path: str
+    text: str
+
+
+class SuggestRequest(_Message):
+    prefix: str = Field(description="text")
+    suffix: str = Field("", description="text")
+    path: str = Field("", description="text")
+    language: str = Field("", description="text")
+    snippets: list[Excerpt] = Field(
+        default=[], max_length=MAX_SNIPPETS, description=f"at most {MAX_SNIPPETS} objects with a path and a text"
+    )
+    indent: str | None = Field(default=None, pattern=r"^(\t| {1,16})$", description="a tab, or up to 16 spaces")
+    count: int = Field(default=1, ge=0, le=8, description="from 1 to 8 alternatives, or 0 to only read the prompt")
+    patience_ms: int | None = Field(
+        default=None, ge=0, le=3_600_000, description="the milliseconds after the first token when whole lines will do"
+    )
+
+
+class Suggestion(_Message):
+    text: str  # to insert at the cursor, with LF line ends
+    reason: str | None = None  # a `Reason`, if there is no text
+
+
+class SuggestReply(_Message):
+    suggestions: list[Suggestion]  # the likeliest first; all differ, and an empty one stands alone
+
+
+class Status(_Message):
+    status: str  # loading, ok or failed
+    detail: str = ""  # what it is doing, or the model's name

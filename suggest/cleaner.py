@@ -1,0 +1,234 @@
+"""Turns a model's output, as it arrives, into a suggestion. It decides a line at a time, and never takes one back."""
+
+import copy
+import re
+from dataclasses import dataclass
+
+from ..protocol import Reason
+from .indentation import Indenter, fits_python
+from .junction import Ending, Fit, Junction
+from .lexer import CLOSERS, State, indent_of, is_code
+from .output import Output
+from .place import Place
+from .repetition import loop_start, loops, safe_lines
+from .scope import Scope
+from .syntax import Syntax, Verdict
+
+_MAX_BLANK_LINES = 2
+_CLAUSES = ("else:", "elif ", "except:", "except ", "finally:")
+_END_WORDS = ("end", "fi", "done", "esac")
+_OPEN_TRY = re.compile(r"^([ \t]*)try:.*\n(?!(?s:.*)^\1(?:except|finally)\b)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class _Offer:
+    text: str
+    lines: int  # of code
+    is_finished: bool  # its last line needs no other after it
+
+
+class Cleaner:
+    """The result does not depend on how the output was split into pieces."""
+
+    def __init__(self, place: Place, scope: Scope, output: Output, indent: str | None = None) -> None:
+        self.is_over = False
+        self.reason: Reason = "blank"  # if there turns out to be no text
+        self._place, self._scope, self._output = place, scope, output
+        self._syntax, self._indenter = Syntax(place), Indenter(place, indent, scope.kind == "block")
+        self._pending = ""  # a line that has not ended
+        self._text = ""  # the lines before it
+        self._state = place.state  # at its start
+        self._lines: list[str] = []  # as they would stand in the file, but for blank ones
+        self._blanks = 0
+        self._offers: list[_Offer] = []
+        self._tail = ""
+
+    @property
+    def has_lines(self) -> bool:
+        return any(offer.is_finished for offer in self._offers)
+
+    @property
+    def text(self) -> str:
+        """What can no longer change: all of the suggestion once it is over."""
+        if self.is_over:
+            return self._offers[-1].text + self._tail if self._offers else ""
+        safe = safe_lines(self._lines)
+        return next((offer.text for offer in reversed(self._offers) if offer.is_finished and offer.lines <= safe), "")
+
+    def add(self, piece: str, ending: Ending | None = None) -> None:
+        """The last piece comes with its `ending`."""
+        *lines, self._pending = (self._pending + self._output.push(piece, is_last=ending is not None)).split("\n")
+        for line in lines:
+            if not self.is_over:
+                self._take(line, Ending.NEWLINE)
+        if self.is_over:
+            return
+        if self._output.has_ended or ending is not None:
+            self._take(self._pending, Ending.STOP if self._output.has_ended or ending is None else ending)
+            self.is_over = True
+        elif self._pending.strip():
+            self._stops_at(copy.copy(self._indenter), self._pending, None)
+
+    def expire(self) -> None:
+        """Time is up: keeps the whole lines."""
+        if not self.is_over:
+            self._give_up("deadline")
+
+    def _take(self, written: str, ending: Ending) -> None:
+        if not written.strip():
+            return self._take_blank() if ending is Ending.NEWLINE or not self._lines else None
+        if ending is Ending.CUT and self._lines:
+            return self._give_up("blank")
+        line = self._stops_at(self._indenter, written, ending)
+        if line is None:
+            return None
+        place, before = self._place, self._state
+        if not self._text and place.head.strip():
+            self._scope = Scope()  # the model goes on with the line, rather than starting the body
+        whole = line if self._text else place.head + line
+        lexed = place.lex(before, whole)
+        if self._is_echo(whole, line):
+            return self._end("echo")
+        if not self._is_well_indented(before, whole) or ("\ufffd" in line and "\ufffd" not in place.prefix):
+            return self._end("syntax")
+        self._lines.append(whole)
+        if (kept := loop_start(self._lines)) is not None:
+            self._offers = [offer for offer in self._offers if offer.lines <= kept]
+            return self._give_up("repetition")
+
+        leaves = any(
+            end.column >= len(whole) - len(line) and (end.opened or (0, -1)) < place.spot for end in lexed.ends
+        )
+        is_inside = self._has_own_opener(lexed.state) and not leaves
+        has_more = ending is Ending.NEWLINE and is_inside and not self._is_filled_below(line, lexed.state)
+        is_passing = has_more and (self._has_own_opener(before) or bool(place.rest.strip()))
+        fit = None if is_passing else Junction(place, self._syntax, self._text, before, ending).fit(line)
+        if fit is not None and (not fit.line or not self._offer(fit, before)):
+            self.reason = "syntax" if fit.line else "echo"
+        if fit is None and not is_passing and not (has_more and lexed.state.literal is not None):
+            return self._end("syntax")
+        is_trimmed = fit is not None and fit.line != line
+        self.is_over = is_trimmed or not (has_more or self._goes_on(whole, lexed.state, leaves))
+        if has_more and not self._offers:
+            self.reason = "syntax"
+        self._text, self._state, self._blanks = f"{self._text}{line}\n", lexed.state, 0
+        return None
+
+    def _take_blank(self) -> None:
+        place = self._place
+        self._blanks += 1
+        if not self._text and place.rest.strip() and self._scope.kind == "block":
+            # The body goes between `{` and `}`, and the brace to a line of its own.
+            self._tail = "\n" + place.typed.state.brackets[-1].indent
+            self._place = place = Place(place.prefix, self._tail + place.suffix, place.lexicon.language)
+            self._syntax = Syntax(place)
+        allowed = _MAX_BLANK_LINES if self._lines or not place.head or self._scope.kind == "block" else 1
+        if self._blanks > allowed or (place.rest.strip() and not self._lines):
+            return self._end("blank")
+        if self._lines or place.head.strip() or not place.head:  # an indented blank line is used, not left behind
+            self._state = place.lex(self._state, "" if self._text else place.head).state
+            self._text += "\n"
+        return None
+
+    def _stops_at(self, indenter: Indenter, written: str, ending: Ending | None) -> str | None:
+        """The line in the file's indentation, or None if it ends the suggestion. It may be only a start."""
+        place = self._place
+        if self._text:
+            line = indenter.later(written, self._state)
+        elif self._blanks:
+            line = indenter.later(written, self._state)
+            if not line.startswith(place.head):
+                self._end("blank")
+                return None
+            line = line.removeprefix(place.head)
+        else:
+            line = indenter.first(written)
+        # A chat model ends its code with a fence.
+        is_fence = written.startswith("```") and place.lexicon.line_comment and self._state.literal is None
+        if self._text and (is_fence or self._is_outside(line, is_whole=ending is not None)):
+            self._end("blank")
+        elif loops(written, is_cut=ending is Ending.CUT):
+            self._give_up("repetition")
+        return None if self.is_over else line
+
+    def _is_outside(self, line: str, is_whole: bool) -> bool:
+        place, floor, text = self._place, self._scope.floor, line.strip()
+        if self._scope.kind == "line" or self._has_own_opener(self._state):
+            return False
+        if floor is None:
+            closed = self._state._replace(brackets=self._state.brackets[:-1])
+            return text[0] in CLOSERS.values() and (not place.balance.unclosed or place.steals_closer(closed))
+        if len(indent_of(line)) > len(floor):
+            return False
+        if self._scope.kind == "statement":
+            is_decorated = not self._lines or self._lines[-1].lstrip().startswith("@")
+            is_clause = line.lstrip().startswith(_CLAUSES) or (
+                not is_whole and any(clause.startswith(text) for clause in _CLAUSES)
+            )
+            return indent_of(line) != floor or not (is_decorated or is_clause)
+        is_ended_below = indent_of(place.next_code) == floor and place.next_code.strip().startswith(_END_WORDS)
+        is_end = text in _END_WORDS or (not is_whole and any(word.startswith(text) for word in _END_WORDS))
+        return place.lexicon.is_exact or is_ended_below or not is_end or indent_of(line) != floor
+
+    def _goes_on(self, whole: str, state: State, leaves: bool) -> bool:
+        floor = self._scope.floor
+        if self._scope.kind == "statement":
+            opens = state.last == ":" or whole.lstrip().startswith("@")
+            is_filled = len(indent_of(self._place.next_code)) > len(floor or "")
+            return len(self._lines) > 1 or (opens and not is_filled)
+        return self._scope.kind == "block" and not leaves and (floor is None or len(state.indent) > len(floor))
+
+    def _offer(self, fit: Fit, before: State) -> bool:
+        """Only the last line may leave something open."""
+        place, state, text = self._place, fit.joined.state, self._text + fit.line
+        is_open = fit.balance.unclosed > place.balance.unclosed and self._has_own_opener(state)
+        if is_open and any(place.spot <= bracket.spot < (before.row, 0) for bracket in state.brackets):
+            return False
+        is_finished = not is_open and fit.verdict is not Verdict.UNFINISHED and state.last != "\\"
+        if place.lexicon.is_python and state.starts_statement:
+            is_finished &= state.last != ":" and not self._lines[-1].lstrip().startswith("@")
+            if _OPEN_TRY.search(indent_of(place.head) + text):
+                return False
+            if is_finished and self._fits_below(place.as_is.state) and not self._fits_below(state):
+                return False
+        self._offers.append(_Offer(text, len(self._lines), is_finished))
+        return True
+
+    def _is_echo(self, whole: str, line: str) -> bool:
+        below = self._place.next_line.rstrip()
+        if self._place.rest.strip() or self._has_own_opener(self._state):
+            return False
+        return whole.rstrip() == below or (whole != line and len(below.strip()) > 8 and line.strip() == below.strip())
+
+    def _is_well_indented(self, state: State, line: str) -> bool:
+        place = self._place
+        if not place.lexicon.is_python or not state.starts_statement or not is_code(place.lexicon, line):
+            return True
+        return bool(not self._text and place.head.strip()) or fits_python(state, indent_of(line))
+
+    def _fits_below(self, state: State) -> bool:
+        return not self._place.next_code or fits_python(state, indent_of(self._place.next_code))
+
+    def _has_own_opener(self, state: State) -> bool:
+        spots = [bracket.spot for bracket in state.brackets[-1:]] + [state.literal_spot] * (state.literal is not None)
+        return any(spot >= self._place.spot for spot in spots)
+
+    def _is_filled_below(self, line: str, state: State) -> bool:
+        """Whether what the first line opens is already there, as when the user retypes a header."""
+        place = self._place
+        if len(self._lines) > 1:
+            return False
+        if state.literal is not None:
+            return Junction(place, self._syntax, self._text, self._state, Ending.NEWLINE).fit(line) is not None
+        joined = place.lex(self._state, self._lines[0] + place.rest)
+        is_deeper = len(indent_of(place.next_code)) > len(state.brackets[-1].indent)
+        return is_deeper or place.balance_with(joined).unclosed <= place.balance.unclosed
+
+    def _give_up(self, reason: Reason) -> None:
+        """The model was interrupted, so a line that only opens something is kept only if there is no other."""
+        if self.has_lines:
+            self._offers = [offer for offer in self._offers if offer.is_finished]
+        self._end(reason)
+
+    def _end(self, reason: Reason) -> None:
+        self.is_over, self.reason = True, reason

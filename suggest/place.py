@@ -1,0 +1,132 @@
+"""The text around a cursor, and what is open there."""
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS
+from .lexer import Lexed, State, depth_closed, indent_of, is_code, lex
+from .lexicon import Literal, lexicon_of
+from .outline import needed_rows
+
+_PARSED_CHARS = 3000  # after the cursor
+_DEFINITION = re.compile(
+    r"\n\n(?=[ \t]*(?:(?:async |pub |export )?(?:class|def|fn|func|function|impl) \w+[ (<:]"
+    r"|(?:private|protected|public|static) .*[({]|/\*))"
+)
+
+
+class Balance(NamedTuple):
+    """Of the whole file. Only differences mean anything, since we may see only a part of it."""
+
+    surplus: int  # closers and quotes that match nothing
+    unclosed: int
+
+
+class _Below(NamedTuple):
+    closers: list[tuple[str, str | None]]  # of brackets from above, each with its indent if it begins a line
+    ends_in_literal: bool
+    parsed_lines: int
+
+
+class Place:
+    """Line ends are LF."""
+
+    def __init__(self, prefix: str, suffix: str, language: str) -> None:
+        self.lexicon = lexicon_of(language)
+        self.prefix, self.suffix = _tail(prefix), suffix[:SUFFIX_CHARS]
+        self._sees_end = len(suffix) < SUFFIX_CHARS
+        *self.above, self.head = self.prefix.split("\n")  # `head` and `rest` are the cursor's line
+        self.rest, *self.below = self.suffix.split("\n")
+        self.spot = (len(self.above), len(self.head))
+        self.states = [State()]  # at the start of each line, down to the cursor's
+        for line in self.above:
+            self.states.append(lex(self.lexicon, self.states[-1], line).state)
+        self.state = self.states[-1]
+        self.typed = self.lex(self.state, self.head)
+        self._belows: dict[Literal | None, _Below] = {}
+
+    def lex(self, state: State, line: str) -> Lexed:
+        return lex(self.lexicon, state, line)
+
+    @property
+    def is_in_code(self) -> bool:
+        typed = self.typed
+        return typed.state.literal is None and typed.comment_column is None and typed.unclosed_column is None
+
+    @cached_property
+    def next_line(self) -> str:
+        return next((line for line in self.below if line.strip()), "")
+
+    @cached_property
+    def next_code(self) -> str:
+        return next((line for line in self.below if is_code(self.lexicon, line)), "")
+
+    @cached_property
+    def parsed_rows(self) -> list[int]:
+        """The rows above the cursor that a parser needs."""
+        return needed_rows(self.above, self.states, self.lexicon.is_python)
+
+    def parsed_suffix(self, state: State) -> tuple[str, bool]:
+        """As much after the cursor as a parser needs if `state` follows the line, and whether the file goes on."""
+        count = self._below(state.literal).parsed_lines
+        return "\n".join([self.rest, *self.below[:count]]), count < len(self.below) or not self._sees_end
+
+    @cached_property
+    def as_is(self) -> Lexed:
+        return self.lex(self.state, self.head + self.rest)
+
+    @cached_property
+    def balance(self) -> Balance:
+        return self.balance_with(self.as_is)
+
+    def balance_with(self, last: Lexed) -> Balance:
+        """With `last` as the line that stands just before those below."""
+        below, brackets = self._below(last.state.literal), last.state.brackets
+        surplus, unclosed = 0, last.abandoned
+        if self.lexicon.is_exact:
+            surplus = sum(end.opened is None for end in last.ends) + (last.unclosed_column is not None)
+        for closer in (closer for closer, indent in below.closers if self.lexicon.is_exact or indent is not None):
+            if (depth := depth_closed(brackets, closer)) is None:
+                surplus += 1
+            else:
+                unclosed, brackets = unclosed + len(brackets) - depth - 1, brackets[:depth]
+        return Balance(surplus + below.ends_in_literal, unclosed + len(brackets))
+
+    def steals_closer(self, state: State) -> bool:
+        """Whether a brace is gone whose closer, to judge by its indent, stands below.
+
+        Counting cannot tell that where the end of the file is out of sight.
+        """
+        had, has = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
+        # Parentheses seldom reach that far, and their closers are indented in many ways.
+        return any(end[0] == "}" and end in had - has for end in self._below(state.literal).closers[:1])
+
+    def may_close_below(self, literal: Literal) -> bool:
+        """The end of the next comment down the file is not the end of this one."""
+        inside, closer, _ = self.suffix.partition(literal.closer)
+        return bool(closer) and not (literal.is_comment and "/*" in inside)
+
+    def _below(self, literal: Literal | None) -> _Below:
+        if literal not in self._belows:
+            state, closers, chars, clear_rows = State(literal=literal), [], 0, []
+            for line in self.below:
+                state, ends, *_ = self.lex(state, line)
+                for column in (end.column for end in ends if end.opened is None):
+                    indent = indent_of(line)
+                    closers.append((line[column], indent if column == len(indent) else None))
+                chars += len(line) + 1
+                if state.literal is None and chars > _PARSED_CHARS:
+                    clear_rows.append(state.row)
+            is_open = state.literal is not None and (self._sees_end or state.literal_spot[0] < 0)
+            self._belows[literal] = _Below(closers, is_open, min(clear_rows, default=len(self.below)))
+        return self._belows[literal]
+
+
+def _tail(prefix: str) -> str:
+    """Of a long text, a part that begins outside any string or comment, as far as one can tell."""
+    if len(prefix) <= PREFIX_CHARS:
+        return prefix
+    tail = prefix[-PREFIX_CHARS:]
+    found = _DEFINITION.search(tail, 0, PREFIX_CHARS * 3 // 4)
+    return tail[found.end() if found else tail.find("\n", 0, PREFIX_CHARS // 2) + 1 :]

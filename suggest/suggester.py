@@ -1,0 +1,94 @@
+"""A document in, a stream of clean text out. Every route that cleans goes through here."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+
+from ..engine.backend import Backend, Finish, Piece, Sampling
+from ..grammars import language_of
+from ..models.prompts.dialect import Dialect
+from ..models.prompts.prompt import Document, Prompt
+from .cleaner import Cleaner
+from .junction import Ending
+from .output import Output, with_line_feeds
+from .place import Place
+from .scope import Scope, scope_at
+
+_ENDINGS = {"stop": Ending.STOP, "length": Ending.CUT}
+
+
+@dataclass(frozen=True)
+class Suggester:
+    prompt: Prompt
+    place: Place
+    scope: Scope
+    echoes: tuple[str, ...]  # the forms in which a backend might repeat the prompt
+    markers: tuple[str, ...]
+    indent: str | None
+
+    @classmethod
+    def prepare(
+        cls,
+        dialect: Dialect,
+        document: Document,
+        max_tokens: int,
+        max_length: int | None = None,
+        indent: str | None = None,
+        chooses_mode: bool = False,
+    ) -> "Suggester":
+        """Parses and tokenises, so keep it off the event loop. Other clients name a line or a block themselves."""
+        prefix = with_line_feeds(document.prefix).removeprefix("\ufeff")
+        suffix = document.suffix and with_line_feeds(document.suffix)
+        place = Place(prefix, suffix or "", language_of(document.language, document.path))
+        scope = scope_at(place)
+        document = replace(
+            document,
+            prefix=prefix,
+            suffix=suffix,
+            references=tuple(replace(other, text=with_line_feeds(other.text)) for other in document.references),
+            is_one_line=scope.kind == "line" if chooses_mode else document.is_one_line,
+            comment=place.lexicon.line_comment,
+        )
+        prompt = dialect.document_prompt(document, max_tokens, max_length=max_length)
+        sent = dialect.tokenizer.decode(prompt.ids)
+        echoes = (sent + prompt.forced.decode(errors="ignore"), sent, prefix)
+        return cls(prompt, place, scope, echoes, tuple(dialect.control_ids), indent)
+
+    def cleaner(self) -> Cleaner:
+        place = self.place
+        output = Output(self.echoes, self.markers, place.prefix + place.suffix)
+        return Cleaner(place, self.scope, output, self.indent)
+
+    async def suggest(
+        self, backend: Backend, sampling: Sampling, deadline: float, patience_s: float | None = None
+    ) -> AsyncGenerator[Piece]:
+        """Stops the backend as soon as the suggestion is whole.
+
+        `deadline` is a `time.monotonic()`. From `patience_s` after the first token, any whole lines will do.
+        """
+        cleaner = await asyncio.to_thread(self.cleaner)
+        sent, impatient, last = 0, deadline, Piece()
+        async with aclosing(backend.generate(self.prompt, sampling)) as pieces:
+            while True:
+                try:
+                    async with asyncio.timeout((impatient if cleaner.has_lines else deadline) - time.monotonic()):
+                        last = await anext(pieces)
+                except TimeoutError:
+                    cleaner.expire()
+                    last = Piece(finish=Finish("length", last.completion_tokens, last.cached_tokens))
+                    break
+                if patience_s is not None:
+                    impatient = min(impatient, time.monotonic() + patience_s)
+                ending = None if last.finish is None else _ENDINGS[last.finish.reason]
+                await asyncio.to_thread(cleaner.add, last.text, ending)
+                if cleaner.is_over:
+                    break
+                text = cleaner.text
+                if text[sent:] or last.scores:
+                    yield Piece(text[sent:], last.scores)
+                sent = len(text)
+        finish = last.finish or Finish("stop", last.completion_tokens, last.cached_tokens)
+        reason = None if cleaner.text else cleaner.reason
+        yield Piece(cleaner.text[sent:], last.scores, finish=replace(finish, empty_reason=reason))

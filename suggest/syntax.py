@@ -1,0 +1,90 @@
+"""Whether an insertion adds a syntax error to the file."""
+
+import re
+from collections.abc import Callable
+from enum import IntEnum
+from functools import cached_property, partial
+
+from .lexer import State
+from .parse_errors import grammar_errors, python_errors
+from .place import Place
+
+_RECOVERY_LINES = 2  # errors this soon after another may be its echoes
+_LAST_WORD = re.compile(r"\w*$")
+# A grammar cannot know what these expand to.
+_MACRO = re.compile(r"\b(?!NULL\b)(?:_\w+|\w*[A-Z]{2}[A-Z\d_]\w*|[A-Z]\w*_\w+)|^\s*#|\\$", re.MULTILINE)
+
+
+class Verdict(IntEnum):
+    BROKEN = 0
+    UNFINISHED = 1  # right so far, but it needs more
+    UNKNOWN = 2  # there is no grammar, or the errors are not the insertion's
+    CLEAN = 3
+
+
+class Syntax:
+    def __init__(self, place: Place) -> None:
+        self._parsers = [_Parser(place, partial(grammar_errors, place.lexicon.language))]
+        if place.lexicon.is_python:
+            self._parsers.append(_Parser(place, python_errors))
+        self._place = place
+
+    def verdict(self, text: str, state: State, whole_chars: int) -> Verdict:
+        """`state` follows the last line. What `text` has after `whole_chars` was cut short, and is not judged."""
+        place = self._place
+        verdict = self._parsers[0].verdict(text, state, whole_chars)
+        if verdict is Verdict.BROKEN and place.lexicon.language in ("c", "cpp"):
+            lines = "\n".join([*place.above[-2:], place.head + text + place.rest])
+            return Verdict.UNKNOWN if _MACRO.search(lines) else verdict
+        if verdict is not Verdict.BROKEN and whole_chars == len(text):
+            for parser in self._parsers[1:]:
+                if (stricter := parser.verdict(text, state, whole_chars)) < Verdict.UNKNOWN:
+                    verdict = min(verdict, stricter)
+        return verdict
+
+
+class _Parser:
+    def __init__(self, place: Place, find_errors: Callable[[bytes], list[int] | None]) -> None:
+        self._place, self._find_errors = place, find_errors
+        self._before = "\n".join([*(place.above[row] for row in place.parsed_rows), place.head]).encode()
+
+    def verdict(self, text: str, state: State, whole_chars: int) -> Verdict:
+        place, errors = self._place, self._errors(text, state)
+        if not errors:
+            return Verdict.UNKNOWN if errors is None else Verdict.CLEAN
+        first, old = errors[0], self._old_errors
+        if first < -len(place.head.encode()):
+            return Verdict.UNKNOWN
+        # A word that the insertion finishes is the insertion's; an error before that was the user's.
+        if first < -len(_LAST_WORD.findall(place.head[-100:])[0].encode()) and (old is None or first in old):
+            return Verdict.UNKNOWN
+        if first < len(text[:whole_chars].rstrip().encode()) and text[:whole_chars].strip():
+            return Verdict.BROKEN
+        beyond, rest = first - len(text.encode()), len(place.rest.rstrip().encode())
+        if old is None or (old and old[0] <= max(beyond, rest)):
+            return Verdict.UNFINISHED if beyond < 0 else Verdict.UNKNOWN
+        if beyond < rest:
+            return Verdict.BROKEN if rest else Verdict.UNFINISHED
+        # The text below parsed, and now does not. That is our doing unless the last line is just not over yet.
+        closers = "".join(bracket.closer for bracket in reversed(state.brackets))
+        is_over = self._errors_near(f"{text}{place.rest}\n{closers}") == [] and state.last not in "{([:,"
+        return Verdict.BROKEN if is_over else Verdict.UNFINISHED
+
+    @cached_property
+    def _old_errors(self) -> list[int] | None:
+        return self._errors("", self._place.as_is.state)
+
+    def _errors(self, text: str, state: State) -> list[int] | None:
+        suffix, is_cut = self._place.parsed_suffix(state)
+        errors = self._errors_near(text + suffix)
+        seen = len((text + suffix.rstrip().rpartition("\n")[0]).encode())  # an error in the last line is the cut's
+        return [at for at in errors if at < seen] if errors and is_cut and "\n" in suffix.rstrip() else errors
+
+    def _errors_near(self, after: str) -> list[int] | None:
+        """Counted from the cursor. Those that the parser has long recovered from are left out."""
+        before, errors = self._before, self._find_errors(self._before + after.encode())
+        if errors is None:
+            return None
+        is_only_first = self._find_errors is python_errors
+        near = [at for at in errors if is_only_first or len(before[at:].split(b"\n")) <= _RECOVERY_LINES + 1]
+        return [at - len(before) for at in near]

@@ -1,0 +1,32 @@
+"""Runs the clean-up on given output, with no model."""
+
+import json
+from pathlib import Path
+
+from foretype.suggest.cleaner import Cleaner
+from foretype.suggest.junction import Ending
+from foretype.suggest.output import Output, with_line_feeds
+from foretype.suggest.place import Place
+from foretype.suggest.scope import scope_at
+
+TRIM_CASES = [
+    json.loads(line) for line in (Path(__file__).parent / "fixtures/trim_cases.jsonl").read_bytes().splitlines()
+]
+
+
+def cleaner_at(text, language="python", indent=None):
+    """`§` is the cursor."""
+    prefix, suffix = map(with_line_feeds, text.split("§") if isinstance(text, str) else text)
+    place = Place(prefix, suffix, language)
+    return Cleaner(place, scope_at(place), Output([prefix], [], prefix + suffix), indent)
+
+
+def cleaned(text, output, language="python", ending=Ending.STOP, indent=None):
+    cleaner = cleaner_at(text, language, indent)
+    cleaner.add(output, ending)
+    return cleaner.text
+
+
+def accepted(prefix, suggestion, suffix):
+    """The file as an editor saves it."""
+    return prefix + suggestion.replace("\n", "\r\n" if "\r\n" in prefix + suffix else "\n") + suffix

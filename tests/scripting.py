@@ -1,0 +1,77 @@
+"""A real server, prompts and clean-up, around a backend that writes what a test tells it to."""
+
+import asyncio
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+
+import httpx
+from driving import load
+
+from foretype.cli.serve import served_model
+from foretype.cli.settings import Settings
+from foretype.engine.backend import Finish, Piece, Sampling
+from foretype.models.prompts.dialect import Dialect
+from foretype.server.app import create_app
+from foretype.server.listener import Listener
+from foretype.server.service import Service
+
+
+@dataclass
+class Call:
+    prompt: str
+    tokens: int
+    sampling: Sampling
+    written: str = ""
+    state: str = "running"  # then "finished", or "stopped" if the reader left first
+
+
+class Script:
+    """`reply` is text or a function of the call. It comes `chars` at a time, `delay_s` apart."""
+
+    def __init__(self, dialect):
+        self.dialect, self.every_call = dialect, []
+        self.reply, self.chars, self.delay_s = "", 3, 0
+
+    @property
+    def calls(self):
+        """Without those that only warm the cache."""
+        return [call for call in self.every_call if call.sampling.max_tokens]
+
+    async def generate(self, prompt, sampling):
+        text = self.dialect.tokenizer.vocabulary.join(prompt.ids) + prompt.forced
+        call = Call(text.decode(), prompt.token_count, sampling)
+        self.every_call.append(call)
+        reply = "" if not sampling.max_tokens else self.reply(call) if callable(self.reply) else self.reply
+        ends = [reply.index(stop) for stop in sampling.stop if stop and stop in reply]
+        reply, delay_s = reply[: min(ends, default=None)], self.delay_s
+        chunks = [reply[at : at + self.chars] for at in range(0, len(reply), self.chars)]
+        try:
+            for count, chunk in enumerate(chunks[: sampling.max_tokens], 1):
+                await asyncio.sleep(delay_s)
+                call.written += chunk
+                yield Piece(chunk, completion_tokens=count)
+            call.state = "finished"
+            reason = "length" if len(chunks) > sampling.max_tokens else "stop"
+            yield Piece(finish=Finish(reason, min(len(chunks), sampling.max_tokens), 0))
+        finally:
+            call.state = "stopped" if call.state == "running" else call.state
+
+
+_loaded = cache(load)
+
+
+@contextmanager
+def scripted(folder, port=0, guard=lambda app: app, **settings):
+    model = _loaded(folder)
+    own = model.dialect
+    script = Script(Dialect(own.tokenizer, own.vocab_size, 2048, own.stop_ids))
+    served = served_model(Settings(**settings), model, script)
+    script.service = Service(replace(served, dialect=script.dialect))
+    listener = Listener(guard(create_app(script.service)), "127.0.0.1", port)
+    script.url = listener.url
+    try:
+        with httpx.Client(base_url=listener.url, timeout=60, trust_env=False) as script.http:
+            yield script
+    finally:
+        listener.drain(10)

@@ -1,0 +1,92 @@
+// The language client: starts `foretype-lsp`, and keeps from it what the user has turned off.
+
+import { spawn, type ChildProcess } from "node:child_process";
+import { once } from "node:events";
+import * as os from "node:os";
+import * as vscode from "vscode";
+import { LanguageClient, RevealOutputChannelOn, State } from "vscode-languageclient/node";
+import { executable, isOn, serverArguments } from "./settings";
+import type { Status } from "./status";
+
+const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
+
+export async function startClient(
+  log: vscode.LogOutputChannel,
+  report: (status: Status) => void,
+): Promise<LanguageClient | undefined> {
+  let first: ChildProcess | undefined;
+  try {
+    first = await startProcess();
+  } catch (error) {
+    const message =
+      `Cannot run ${executable()} (${(error as NodeJS.ErrnoException).code}). ` +
+      "Run `foretype setup vscode`, and put what it prints in your user settings.";
+    log.error(message);
+    report({ state: "error", message });
+    void vscode.window.showErrorMessage(`Foretype: ${message}`);
+    return undefined;
+  }
+  const nextProcess = async (): Promise<ChildProcess> => {
+    const started = first ?? (await startProcess()); // again after a crash
+    first = undefined;
+    return started;
+  };
+  const client: LanguageClient = new LanguageClient("foretype", "Foretype", nextProcess, {
+    documentSelector: SCHEMES.map((scheme) => ({ scheme })),
+    outputChannel: log,
+    revealOutputChannelOn: RevealOutputChannelOn.Never,
+    initializationOptions: { statusNotifications: true },
+    middleware: {
+      provideInlineCompletionItems: (document, position, context, token) => suggest(client, document, position, context, token),
+    },
+  });
+  client.onNotification("foretype/status", report);
+  client.onDidChangeState(({ newState }) => {
+    if (newState === State.Stopped) {
+      report({ state: "error", message: "The language server has stopped. See the log." });
+    }
+  });
+  await client.start().catch((error) => log.error(String(error))); // the client has told the user
+  return client;
+}
+
+export function sendCursor(client: LanguageClient | undefined, editor: vscode.TextEditor | undefined): void {
+  if (client?.isRunning() && editor && SCHEMES.includes(editor.document.uri.scheme) && isOn(editor.document.languageId)) {
+    const params = client.code2ProtocolConverter.asTextDocumentPositionParams(editor.document, editor.selection.active);
+    void client.sendNotification("foretype/cursor", params);
+  }
+}
+
+async function startProcess(): Promise<ChildProcess> {
+  // Not in the workspace, where a relative path, or on Windows a bare name, would find a repository's program.
+  const child = spawn(executable(), ["--stdio", ...serverArguments()], { cwd: os.homedir(), windowsHide: true });
+  await once(child, "spawn");
+  return child;
+}
+
+// As the library would ask, but with the editor's indentation.
+async function suggest(
+  client: LanguageClient,
+  document: vscode.TextDocument,
+  position: vscode.Position,
+  context: vscode.InlineCompletionContext,
+  token: vscode.CancellationToken,
+): Promise<vscode.InlineCompletionItem[] | vscode.InlineCompletionList | undefined> {
+  if (!isOn(document.languageId)) {
+    return undefined;
+  }
+  const options = vscode.window.visibleTextEditors.find((editor) => editor.document === document)?.options;
+  const params = {
+    ...client.code2ProtocolConverter.asInlineCompletionParams(document, position, context),
+    formattingOptions: options && { tabSize: options.indentSize, insertSpaces: options.insertSpaces },
+  };
+  try {
+    const list = await client.sendRequest<{ items: [] }>("textDocument/inlineCompletion", params, token);
+    return await client.protocol2CodeConverter.asInlineCompletionResult(list, token);
+  } catch (error) {
+    if ((error as { code?: number }).code !== -32800) {
+      client.outputChannel.error(String(error)); // anything but a request that a newer one replaced
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,84 @@
+// Wires the commands, the status bar and the language client together.
+
+import * as vscode from "vscode";
+import type { LanguageClient } from "vscode-languageclient/node";
+import { sendCursor, startClient } from "./client";
+import { isOn, toggle } from "./settings";
+import { StatusItem, type Status } from "./status";
+
+let client: LanguageClient | undefined;
+let restarting = Promise.resolve();
+
+export function activate(context: vscode.ExtensionContext): void {
+  const log = vscode.window.createOutputChannel("Foretype", { log: true });
+  const status = new StatusItem("foretype.menu");
+
+  const report = (news: Status): void => {
+    status.set(news);
+    if (news.state === "ready") {
+      sendCursor(client, vscode.window.activeTextEditor);
+    }
+  };
+  const restart = (): Promise<void> =>
+    (restarting = restarting.then(async () => {
+      await stop();
+      status.set({ state: "loading", message: "Starting" });
+      client = await startClient(log, report);
+    }));
+
+  context.subscriptions.push(
+    log,
+    status,
+    vscode.commands.registerCommand("foretype.menu", showMenu),
+    vscode.commands.registerCommand("foretype.restart", restart),
+    vscode.commands.registerCommand("foretype.showLog", () => log.show()),
+    vscode.commands.registerCommand("foretype.toggleLanguage", toggleLanguage),
+    vscode.commands.registerCommand("foretype.trigger", () =>
+      vscode.commands.executeCommand("editor.action.inlineSuggest.trigger"),
+    ),
+    vscode.window.onDidChangeTextEditorSelection((event) => sendCursor(client, event.textEditor)),
+    vscode.window.onDidChangeActiveTextEditor((editor) => {
+      status.draw();
+      sendCursor(client, editor);
+    }),
+    vscode.workspace.onDidOpenTextDocument(() => status.draw()), // also when a document's language changes
+    vscode.workspace.onDidChangeConfiguration((event) => {
+      status.draw();
+      if (event.affectsConfiguration("foretype.executable") || event.affectsConfiguration("foretype.server")) {
+        void restart();
+      }
+    }),
+  );
+  void restart();
+}
+
+export function deactivate(): Promise<void> {
+  return restarting.then(stop);
+}
+
+async function stop(): Promise<void> {
+  const old = client;
+  client = undefined;
+  await old?.dispose().catch(() => undefined); // it refuses if it never started
+}
+
+async function toggleLanguage(): Promise<void> {
+  const language = vscode.window.activeTextEditor?.document.languageId;
+  if (language !== undefined) {
+    await toggle(language);
+    await vscode.commands.executeCommand("editor.action.inlineSuggest.hide");
+  }
+}
+
+async function showMenu(): Promise<void> {
+  const language = vscode.window.activeTextEditor?.document.languageId;
+  const choices = [
+    ...(language ? [{ label: `Turn ${isOn(language) ? "off" : "on"} for ${language}`, id: "toggleLanguage" }] : []),
+    { label: "Show the log", id: "showLog" },
+    { label: "Restart", id: "restart" },
+  ];
+  const choice = await vscode.window.showQuickPick(choices, { title: "Foretype" });
+  if (choice) {
+    await vscode.commands.executeCommand(`foretype.${choice.id}`);
+  }
+}

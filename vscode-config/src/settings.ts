@@ -1,0 +1,30 @@
+// Only the user's own settings are read: a repository must not choose what runs, or where code is sent.
+
+import * as os from "node:os";
+import * as vscode from "vscode";
+
+function userSetting<T>(key: string): { own: T | undefined; fallback: T } {
+  const values = vscode.workspace.getConfiguration("foretype").inspect<T>(key);
+  return { own: values?.globalValue, fallback: values?.defaultValue as T };
+}
+
+export function executable(): string {
+  const { own, fallback } = userSetting<string>("executable");
+  return (own?.trim() || fallback).replace(/^~(?=[\\/])/, os.homedir());
+}
+
+export function serverArguments(): string[] {
+  const server = userSetting<string>("server").own?.trim();
+  return server ? [`--server=${server}`] : [];
+}
+
+export function isOn(languageId: string): boolean {
+  const { own, fallback } = userSetting<Record<string, boolean>>("languages");
+  const languages = { ...fallback, ...own };
+  return languages[languageId] ?? languages["*"];
+}
+
+export async function toggle(languageId: string): Promise<void> {
+  const languages = { ...userSetting<Record<string, boolean>>("languages").own, [languageId]: !isOn(languageId) };
+  await vscode.workspace.getConfiguration("foretype").update("languages", languages, vscode.ConfigurationTarget.Global);
+}
