@@ -11,6 +11,11 @@ import foretype
 if not Path(foretype.__file__).is_relative_to(sys.prefix):
     sys.exit(f"foretype was imported from {foretype.__file__}, not from the installed package")
 
+for arguments in (["foretype", "setup", "neovim"], ["foretype-lsp", "--stdio"]):  # its data files, and its imports
+    ran = subprocess.run([Path(sys.executable).with_name(arguments[0]), *arguments[1:]], input=b"", capture_output=True)
+    if ran.stderr:
+        sys.exit(ran.stderr.decode())
+
 command = [Path(sys.executable).with_name("foretype"), "serve", "--model", "HuggingFaceTB/SmolLM2-135M", "--port", "0"]
 with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
     try:

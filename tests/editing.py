@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from driving import wait_until
 
 from foretype.lsp.records import live_records
 
@@ -59,6 +60,7 @@ def end_servers():
     for record in live_records():
         with suppress(ProcessLookupError):
             os.kill(record.pid, signal.SIGKILL)
+    wait_until(lambda: not live_records())
 
 
 class Buffer:
@@ -144,8 +146,6 @@ class Editor:
         return [params["message"] for params in self.said(method)]
 
     def wait_ready(self):
-        from driving import wait_until
-
         wait_until(lambda: self.messages() or any("Ready" in line for line in self.messages("window/logMessage")))
         assert not self.messages()
 

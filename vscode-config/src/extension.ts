@@ -78,6 +78,7 @@ async function showMenu(): Promise<void> {
     { label: "Restart", id: "restart" },
   ];
   const choice = await vscode.window.showQuickPick(choices, { title: "Foretype" });
+  await vscode.commands.executeCommand("workbench.action.focusActiveEditorGroup"); // or the next key presses the item
   if (choice) {
     await vscode.commands.executeCommand(`foretype.${choice.id}`);
   }
