@@ -2,10 +2,10 @@
 
 import re
 from collections import Counter
-from itertools import pairwise
 
-from .lexer import State, indent_of, is_code
+from .lexer import State, indent_of
 from .place import Place
+from .surroundings import is_plain
 
 _ALIGNED = re.compile(r"\S {2,}[^\s#/]")
 _CONTINUATION = re.compile(r"[-+*/%&|?:.,<>=#]")
@@ -23,14 +23,8 @@ class Indenter:
 
     def __init__(self, place: Place, preferred: str | None, is_body: bool) -> None:
         self._place, self._is_body = place, is_body
-        sides = [[line for line in side if _is_plain(place, line)] for side in (place.above[-400:], place.below[:200])]
-        self._characters = frozenset(line[0] for line in (*place.above, *place.below) if _is_plain(place, line))
-        steps = Counter(
-            indent_of(line).removeprefix(indent_of(header))
-            for side in sides
-            for header, line in pairwise(side)
-            if header.rstrip().endswith((":", "{")) and len(indent_of(line)) > len(indent_of(header))
-        )
+        self._characters = place.upper.first_characters | place.lower.first_characters
+        steps = place.upper.steps + place.lower.steps
         around = indent_of(place.head) or place.typed.state.indent
         if preferred and preferred[0] == (around or preferred)[0]:  # mixing tabs and spaces would be worse
             steps, self._characters = Counter([preferred]), frozenset(preferred[0])
@@ -79,7 +73,11 @@ class Indenter:
         if opens and self._unit and len(indent) > len(self._written) and not _is_in_parentheses(state):
             is_known = ours.removeprefix(state.indent) in self._steps or not self._steps
             is_ours = (state.indent or self._unit)[0] == self._unit[0]
-            ours = ours if is_known or not is_ours or not _is_plain(self._place, line) else state.indent + self._unit
+            ours = (
+                ours
+                if is_known or not is_ours or not is_plain(self._place.lexicon, line)
+                else state.indent + self._unit
+            )
         self._levels, self._written = (*levels, (indent, ours)), indent
         return ours + line[len(own) :]
 
@@ -120,10 +118,6 @@ class Indenter:
         is_doubled = re.search(r"\S $", place.head[-2:]) and re.match(r" [^\s#/=:\\]", line)
         neighbours = (*place.above[-3:], place.head, line, *place.below[:3])
         return bool(is_doubled) and place.is_in_code and not any(map(_ALIGNED.search, neighbours))
-
-
-def _is_plain(place: Place, line: str) -> bool:
-    return is_code(place.lexicon, line) and not line.lstrip().startswith(("*", "/*", "#"))
 
 
 def _is_in_parentheses(state: State) -> bool:

@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS
-from .lexer import Lexed, State, depth_closed, indent_of, is_code, lex
+from .lexer import Lexed, State, depth_closed, is_code, lex
 from .lexicon import Literal, lexicon_of
-from .outline import needed_rows
+from .surroundings import lines_of
 
-_PARSED_CHARS = 3000  # after the cursor
 _DEFINITION = re.compile(
     r"\n\n(?=[ \t]*(?:(?:async |pub |export )?(?:class|def|fn|func|function|impl) \w+[ (<:]"
     r"|(?:private|protected|public|static) .*[({]|/\*))"
@@ -23,12 +22,6 @@ class Balance(NamedTuple):
     unclosed: int
 
 
-class _Below(NamedTuple):
-    closers: list[tuple[str, str | None]]  # of brackets from above, each with its indent if it begins a line
-    ends_in_literal: bool
-    parsed_lines: int
-
-
 class Place:
     """Line ends are LF."""
 
@@ -36,15 +29,14 @@ class Place:
         self.lexicon = lexicon_of(language)
         self.prefix, self.suffix = _tail(prefix), suffix[:SUFFIX_CHARS]
         self._sees_end = len(suffix) < SUFFIX_CHARS
-        *self.above, self.head = self.prefix.split("\n")  # `head` and `rest` are the cursor's line
-        self.rest, *self.below = self.suffix.split("\n")
+        above, has_above, self.head = self.prefix.rpartition("\n")  # `head` and `rest` are the cursor's line
+        self.rest, has_below, below = self.suffix.partition("\n")
+        self.upper = lines_of(self.lexicon, above if has_above else None)
+        self.lower = lines_of(self.lexicon, below if has_below else None)
+        self.above, self.below = self.upper.lines, self.lower.lines
         self.spot = (len(self.above), len(self.head))
-        self.states = [State()]  # at the start of each line, down to the cursor's
-        for line in self.above:
-            self.states.append(lex(self.lexicon, self.states[-1], line).state)
-        self.state = self.states[-1]
+        self.state = self.upper.states[-1]  # at the start of the cursor's line
         self.typed = self.lex(self.state, self.head)
-        self._belows: dict[Literal | None, _Below] = {}
 
     def lex(self, state: State, line: str) -> Lexed:
         return lex(self.lexicon, state, line)
@@ -62,14 +54,9 @@ class Place:
     def next_code(self) -> str:
         return next((line for line in self.below if is_code(self.lexicon, line)), "")
 
-    @cached_property
-    def parsed_rows(self) -> list[int]:
-        """The rows above the cursor that a parser needs."""
-        return needed_rows(self.above, self.states, self.lexicon.is_python)
-
     def parsed_suffix(self, state: State) -> tuple[str, bool]:
         """As much after the cursor as a parser needs if `state` follows the line, and whether the file goes on."""
-        count = self._below(state.literal).parsed_lines
+        count = self.lower.unmatched(state.literal).parsed_lines
         return "\n".join([self.rest, *self.below[:count]]), count < len(self.below) or not self._sees_end
 
     @cached_property
@@ -82,7 +69,7 @@ class Place:
 
     def balance_with(self, last: Lexed) -> Balance:
         """With `last` as the line that stands just before those below."""
-        below, brackets = self._below(last.state.literal), last.state.brackets
+        below, brackets = self.lower.unmatched(last.state.literal), last.state.brackets
         surplus, unclosed = 0, last.abandoned
         if self.lexicon.is_exact:
             surplus = sum(end.opened is None for end in last.ends) + (last.unclosed_column is not None)
@@ -91,7 +78,9 @@ class Place:
                 surplus += 1
             else:
                 unclosed, brackets = unclosed + len(brackets) - depth - 1, brackets[:depth]
-        return Balance(surplus + below.ends_in_literal, unclosed + len(brackets))
+        # Where our view of the file ends, a literal that began below may just not be over yet.
+        is_unended = below.last.literal is not None and (self._sees_end or below.last.literal_spot[0] < 0)
+        return Balance(surplus + is_unended, unclosed + len(brackets))
 
     def steals_closer(self, state: State) -> bool:
         """Whether a brace is gone whose closer, to judge by its indent, stands below.
@@ -100,27 +89,12 @@ class Place:
         """
         had, has = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
         # Parentheses seldom reach that far, and their closers are indented in many ways.
-        return any(end[0] == "}" and end in had - has for end in self._below(state.literal).closers[:1])
+        return any(end[0] == "}" and end in had - has for end in self.lower.unmatched(state.literal).closers[:1])
 
     def may_close_below(self, literal: Literal) -> bool:
         """The end of the next comment down the file is not the end of this one."""
         inside, closer, _ = self.suffix.partition(literal.closer)
         return bool(closer) and not (literal.is_comment and "/*" in inside)
-
-    def _below(self, literal: Literal | None) -> _Below:
-        if literal not in self._belows:
-            state, closers, chars, clear_rows = State(literal=literal), [], 0, []
-            for line in self.below:
-                state, ends, *_ = self.lex(state, line)
-                for column in (end.column for end in ends if end.opened is None):
-                    indent = indent_of(line)
-                    closers.append((line[column], indent if column == len(indent) else None))
-                chars += len(line) + 1
-                if state.literal is None and chars > _PARSED_CHARS:
-                    clear_rows.append(state.row)
-            is_open = state.literal is not None and (self._sees_end or state.literal_spot[0] < 0)
-            self._belows[literal] = _Below(closers, is_open, min(clear_rows, default=len(self.below)))
-        return self._belows[literal]
 
 
 def _tail(prefix: str) -> str:

@@ -40,7 +40,7 @@ def scope_at(place: Place) -> Scope:
 def _last_token(place: Place) -> Node | None:
     """The last token of code before the cursor, in the tree of the file as it is."""
     (row, column), lines = place.typed.state.last_spot, [*place.above, place.head]
-    rows = [*place.parsed_rows, len(place.above)]
+    rows = [*place.upper.parsed_rows, len(place.above)]
     source = "\n".join(lines[at] for at in rows) + place.parsed_suffix(place.as_is.state)[0]
     if (tree := parse(place.lexicon.language, source.encode())) is None:
         return None

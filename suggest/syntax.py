@@ -46,7 +46,7 @@ class Syntax:
 class _Parser:
     def __init__(self, place: Place, find_errors: Callable[[bytes], list[int] | None]) -> None:
         self._place, self._find_errors = place, find_errors
-        self._before = "\n".join([*(place.above[row] for row in place.parsed_rows), place.head]).encode()
+        self._before = "\n".join([*(place.above[row] for row in place.upper.parsed_rows), place.head]).encode()
 
     def verdict(self, text: str, state: State, whole_chars: int) -> Verdict:
         place, errors = self._place, self._errors(text, state)

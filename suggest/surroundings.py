@@ -1,0 +1,81 @@
+"""What the lines above and below a cursor say. They hold still while a line is typed, so they are read only once."""
+
+from collections import Counter
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from .lexer import State, indent_of, is_code, lex
+from .lexicon import Lexicon, Literal
+from .outline import needed_rows
+
+_PARSED_CHARS = 3000  # after the cursor
+_KEPT = 16
+
+
+class Unmatched(NamedTuple):
+    """What some lines leave for those above them to match."""
+
+    closers: list[tuple[str, str | None]]  # each with its indent if it begins a line
+    last: State
+    parsed_lines: int  # enough of them for a parser, ending outside any literal
+
+
+class Lines:
+    def __init__(self, lexicon: Lexicon, lines: list[str]) -> None:
+        self.lexicon, self.lines = lexicon, lines
+        self._unmatched: dict[Literal | None, Unmatched] = {}
+
+    @cached_property
+    def states(self) -> list[State]:
+        """At the start of each line, and after the last."""
+        states = [State()]
+        for line in self.lines:
+            states.append(lex(self.lexicon, states[-1], line).state)
+        return states
+
+    @cached_property
+    def parsed_rows(self) -> list[int]:
+        return needed_rows(self.lines, self.states, self.lexicon.is_python)
+
+    @cached_property
+    def first_characters(self) -> frozenset[str]:
+        return frozenset(line[0] for line in self._plain)
+
+    @cached_property
+    def steps(self) -> Counter[str]:
+        """By how much bodies are indented."""
+        return Counter(
+            indent_of(line).removeprefix(indent_of(header))
+            for header, line in pairwise(self._plain)
+            if header.rstrip().endswith((":", "{")) and len(indent_of(line)) > len(indent_of(header))
+        )
+
+    def unmatched(self, literal: Literal | None) -> Unmatched:
+        """If they begin inside `literal`."""
+        if literal not in self._unmatched:
+            state, closers, chars, clear_rows = State(literal=literal), [], 0, []
+            for line in self.lines:
+                state, ends, *_ = lex(self.lexicon, state, line)
+                for column in (end.column for end in ends if end.opened is None):
+                    indent = indent_of(line)
+                    closers.append((line[column], indent if column == len(indent) else None))
+                chars += len(line) + 1
+                if state.literal is None and chars > _PARSED_CHARS:
+                    clear_rows.append(state.row)
+            self._unmatched[literal] = Unmatched(closers, state, min(clear_rows, default=len(self.lines)))
+        return self._unmatched[literal]
+
+    @cached_property
+    def _plain(self) -> list[str]:
+        return [line for line in self.lines if is_plain(self.lexicon, line)]
+
+
+@lru_cache(_KEPT)
+def lines_of(lexicon: Lexicon, text: str | None) -> Lines:
+    return Lines(lexicon, [] if text is None else text.split("\n"))
+
+
+def is_plain(lexicon: Lexicon, line: str) -> bool:
+    """Code whose indent shows its depth."""
+    return is_code(lexicon, line) and not line.lstrip().startswith(("*", "/*", "#"))
