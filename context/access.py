@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,17 +11,20 @@ from pathspec import GitIgnoreSpec
 MAX_FILE_BYTES = 1 << 20
 
 _SECRET_NAMES = """
-.env .env.* *.env .envrc .dev.vars .netrc _netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials .my.cnf
-.*_history .s3cfg .dockercfg .vault-token *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.gpg *.asc *.ovpn
-id_rsa* id_dsa* id_ecdsa* id_ed25519* *.tfvars *.tfvars.json *.tfstate *.tfstate.* kubeconfig *.kubeconfig
-client_secret*.json service-account*.json service_account*.json *.secret *.secrets
-credentials.json credentials.yml credentials.yaml credentials.toml credentials.ini credentials.xml
-secrets.json secrets.yml secrets.yaml secrets.toml secrets.ini
+.env .env.* .env-* .env_* *.env .envrc .flaskenv .dev.vars local.settings.json *.secret *.secrets
+.netrc _netrc .npmrc .pypirc .pgpass .htpasswd .git-credentials .my.cnf .s3cfg .dockercfg .vault-token .*_history
+*.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.kdbx *.gpg *.asc *.ovpn id_rsa* id_dsa* id_ecdsa* id_ed25519*
+*.tfvars *.tfvars.json *.tfstate *.tfstate.* kubeconfig *.kubeconfig
+client_secret*.json service-account*.json service_account*.json
 """
 _SECRETS = GitIgnoreSpec.from_lines(_SECRET_NAMES.split())
+_SECRET_DATA = re.compile(
+    r"\.?(?:secrets?|credentials)(?:(?:[-_.].*)?\.(?:cfg|conf|ini|json|properties|toml|txt|xml|ya?ml))?"
+)
 _SECRET_FOLDERS = frozenset({".aws", ".azure", ".docker", ".gnupg", ".kube", ".password-store", ".ssh"})
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
-_IGNORE_FILES = (".git/info/exclude", ".gitignore", ".foretypeignore")  # a later one wins
+_GIT_IGNORE_FILES = (".git/info/exclude", ".gitignore")  # the later one wins
+_EXCLUDES_FILE = re.compile(r'^\s*excludesfile\s*=\s*"?(.*?)"?\s*$', re.IGNORECASE | re.MULTILINE)
 
 
 class Access:
@@ -60,33 +64,55 @@ class Access:
         return path.relative_to(self.root_of(path)).as_posix()
 
     def _is_ignored(self, path: Path) -> bool:
-        """As git decides it: the nearest rule wins, and nothing comes back from an ignored folder."""
+        """Our own rules count from any folder above the file, and have the last word over git's."""
+        if (verdict := _verdict(path, Path(path.anchor), (".foretypeignore",), [])) is not None:
+            return verdict
         roots = [root for known in self.roots for root in {known, _resolved(known)} if root in path.parents]
         top = min([*roots, _repository(path) or path.parent], key=lambda folder: len(folder.parts))
-        parts = path.relative_to(top).parts
-        config = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config"))
-        specs = [(0, _ignore_rules(config / "git" / "ignore"))]
-        for depth in range(len(parts)):
-            specs += [(depth, _ignore_rules(top.joinpath(*parts[:depth], name))) for name in _IGNORE_FILES]
-            slash = "/" if depth + 1 < len(parts) else ""
-            verdicts = (
-                spec.check_file("/".join(parts[start : depth + 1]) + slash).include
-                for start, spec in reversed(specs)
-                if spec is not None
-            )
-            if next((verdict for verdict in verdicts if verdict is not None), False):
-                return True
-        return False
+        return bool(_verdict(path, top, _GIT_IGNORE_FILES, _global_ignore_files(top)))
+
+
+def is_key(start: str) -> bool:
+    """Whether a file that begins so is a private key, whatever its name."""
+    return bool(_PRIVATE_KEY.match(start.lstrip()))
 
 
 def is_shareable(text: str) -> bool:
     return len(text) <= MAX_FILE_BYTES and "\0" not in text and not _PRIVATE_KEY.search(text)
 
 
+def _verdict(path: Path, top: Path, names: tuple[str, ...], outer: list[Path]) -> bool | None:
+    """As git decides it: the nearest rule wins, and nothing comes back from an ignored folder. None if none speaks."""
+    parts, verdict = path.relative_to(top).parts, None
+    specs = [(0, _ignore_rules(file)) for file in outer]
+    for depth in range(len(parts)):
+        specs += [(depth, _ignore_rules(top.joinpath(*parts[:depth], name))) for name in names]
+        slash = "/" if depth + 1 < len(parts) else ""
+        verdicts = (
+            spec.check_file("/".join(parts[start : depth + 1]) + slash).include
+            for start, spec in reversed(specs)
+            if spec is not None
+        )
+        if verdict := next((one for one in verdicts if one is not None), None):
+            break
+    return verdict
+
+
+def _global_ignore_files(repository: Path) -> list[Path]:
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")) / "git"
+    found = [folder / "ignore"]
+    for config in (folder / "config", Path(os.path.expanduser("~/.gitconfig")), repository / ".git" / "config"):
+        with suppress(OSError):
+            named = _EXCLUDES_FILE.findall(_text_of(config)) if config.is_file() else []
+            found += [repository / os.path.expanduser(name) for name in named]
+    return found
+
+
 def _is_secret(path: Path) -> bool:
     name = path.name.lower().removesuffix("~").removesuffix(".bak")
+    is_git_config = path.parts[-2:] == (".git", "config")  # remotes may have passwords in them
     is_in_vault = not _SECRET_FOLDERS.isdisjoint(part.lower() for part in path.parent.parts)
-    return is_in_vault or name == "credentials" or _SECRETS.match_file(name)
+    return is_in_vault or is_git_config or bool(_SECRET_DATA.fullmatch(name)) or _SECRETS.match_file(name)
 
 
 def _resolved(path: Path) -> Path:
@@ -101,7 +127,7 @@ def _ignore_rules(path: Path) -> GitIgnoreSpec | None:
     try:
         status = path.stat()
         return _read_rules(path, status.st_mtime_ns, status.st_size) if path.is_file() else None
-    except OSError:
+    except (OSError, ValueError):
         return None
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 from tree_sitter import Node
 
@@ -20,12 +21,13 @@ class Definition:
     text: str
 
 
-def definitions_in(language: str, text: str) -> list[Definition]:
+@lru_cache(64)
+def definitions_in(language: str, text: str) -> tuple[Definition, ...]:
     source = text.encode(errors="replace")
     if (tree := parse(language, source)) is None:
-        return []
-    named = ((_name(node), node) for node in _items(tree.root_node, _MAX_DEPTH))
-    return [Definition(name, _outline(node, source, language)) for name, node in named if name]
+        return ()
+    named = ((_name(node, source), node) for node in _items(tree.root_node, _MAX_DEPTH))
+    return tuple(Definition(name, _outline(node, source, language)) for name, node in named if name)
 
 
 def _items(parent: Node, depth: int) -> Iterator[Node]:
@@ -36,10 +38,10 @@ def _items(parent: Node, depth: int) -> Iterator[Node]:
             yield node
 
 
-def _name(node: Node) -> str:
+def _name(node: Node, source: bytes) -> str:
     for _ in range(_MAX_DEPTH):
         if node.type.endswith("identifier"):
-            return (node.text or b"").decode()
+            return source[node.start_byte : node.end_byte].decode()
         inner = next(filter(None, map(node.child_by_field_name, _NAMING_FIELDS)), None)
         if inner is None and node.type.endswith(("_declaration", "expression_statement")):
             inner = node.named_children[0] if node.named_child_count else None

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -63,8 +64,9 @@ def _go_files(module: str, folders: list[Path], access: Access, root: Path) -> I
         name = re.search(r"^module\s+(\S+)", access.read(folder / "go.mod", root) or "", re.MULTILINE)
         if name and f"{module}/".startswith(f"{name[1]}/"):
             package = _normal(folder / module[len(name[1]) + 1 :])
-            files = sorted(file for file in package.glob("*.go") if not file.stem.endswith("_test"))
-            yield from files[:_MAX_PACKAGE_FILES]
+            with suppress(OSError):
+                files = sorted(file for file in package.glob("*.go") if not file.stem.endswith("_test"))
+                yield from files[:_MAX_PACKAGE_FILES]
 
 
 def _python(text: str) -> Iterator[Import]:

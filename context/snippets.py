@@ -15,13 +15,14 @@ _TOTAL_CHARS = 6000  # the server keeps as much of this as fits a quarter of its
 _SNIPPET_CHARS = 500
 _SNIPPET_LINES = 12
 _OF_EACH_KIND = 4
-_MAX_OPEN_FILES = _MAX_IMPORTED_FILES = 20
+_MAX_OPEN_FILES = 20
+_IMPORTED_CHARS = 1 << 20  # parsing them delays the first suggestion
 _SEARCHED_LINES = 3000
 _PROMPT_ROWS = 150  # what the prompt is likely to hold of the file itself
 _MIN_SIMILARITY = 0.05
 
 
-def choose_snippets(own: Source, row: int, others: Sequence[Source], access: Access) -> list[Excerpt]:
+def choose_snippets(own: Source, row: int, others: Sequence[Source], access: Access) -> list[tuple[Path, Excerpt]]:
     """The most useful first; no line is in two of them. `others` begins with the most recently used."""
     others = [
         other
@@ -38,7 +39,7 @@ def choose_snippets(own: Source, row: int, others: Sequence[Source], access: Acc
         telling = {line.strip() for line in text.splitlines() if any(map(str.isalnum, line))}
         if 2 * len(telling - seen) > len(telling) and len(text) <= room:
             seen, room = seen | telling, room - len(text)
-            chosen.append(Excerpt(path=_valid(access.name(path)), text=_valid(text)))
+            chosen.append((path, Excerpt(path=_valid(access.name(path)), text=_valid(text))))
     return chosen
 
 
@@ -50,10 +51,12 @@ def _definitions(
         return
     root, unsaved = access.root_of(own.path), {other.path: other for other in others}
     wanted: dict[Path, tuple[str, frozenset[str]]] = {}
+    room = _IMPORTED_CHARS
     for imported in imports_of(own.language, own.lines):
         for path in files_of(imported, own.language, own.path, access):
             text = "".join(unsaved[path].lines) if path in unsaved else access.read(path, root)
-            if text is not None and path != own.path and len(wanted) < _MAX_IMPORTED_FILES:
+            if text is not None and path != own.path and (path in wanted or len(text) <= room):
+                room -= 0 if path in wanted else len(text)
                 wanted[path] = text, imported.names | wanted.get(path, ("", frozenset()))[1]
                 if own.language != "go":  # where a package is several files
                     break

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +33,7 @@ class Completer:
 
     def __init__(self, workspace: Workspace, connection: Connection, notices: Notices) -> None:
         self._workspace, self._connection, self._notices = workspace, connection, notices
+        self.warms_on_open = True
         self._memory, self._pins = Memory(), Pins(workspace)
         self._requests: dict[str, asyncio.Task[Any]] = {}
         self._spare: asyncio.Task[object] | None = None  # warming or prefetching
@@ -75,11 +76,11 @@ class Completer:
             self._prefetch_after(query, texts[0])
         return texts
 
-    def edited(self, uri: str) -> None:
+    def edited(self, uri: str, rows: Sequence[int] = ()) -> None:
+        """With no rows, the document was opened or closed."""
+        self._memory.edited(uri, rows)
         self._cancel_request(uri)
-        if (prefetch := self._prefetch) and not (
-            uri in self._workspace.documents and prefetch.shown.is_being_typed(prefetch.text)
-        ):
+        if (prefetch := self._prefetch) and not (rows and prefetch.shown.is_being_typed(prefetch.text, uri, rows)):
             self._replace_spare(None)
 
     def warm(self, document: Document, spot: Spot) -> None:
@@ -91,13 +92,14 @@ class Completer:
 
     async def _suggestions(self, query: Query, is_invoked: bool) -> list[Suggestion]:
         self._warm_row = (query.document.uri, query.spot[0])
-        snippets = await self._pins.snippets(query.document, query.spot[0])
         if not is_invoked:
+            snippets = await self._pins.snippets(query.document, query.spot[0], is_sending=False)
             if (prefetch := self._prefetch) and prefetch.shown.after(prefetch.text).rest_of("", query) is not None:
                 await asyncio.wait([prefetch.task])
             if (known := self._memory.recall(query, snippets)) is not None:
                 return [known]
         self._replace_spare(None)
+        snippets = await self._pins.snippets(query.document, query.spot[0])
         return await self._ask(query, snippets, _ALTERNATIVES if is_invoked else 1, _LOADING_WAIT_S)
 
     async def _ask(self, query: Query, snippets: list[Excerpt], count: int, wait_s: float) -> list[Suggestion]:

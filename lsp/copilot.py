@@ -6,12 +6,13 @@ from functools import partial
 from . import messages
 from .completer import Completer
 from .completions import Json, span
+from .notices import Notices
 from .transport import Transport
 
 _USER = "local"
 
 
-def add_copilot(transport: Transport, completer: Completer, version: str) -> None:
+def add_copilot(transport: Transport, completer: Completer, notices: Notices, version: str) -> None:
     async def completions(params: messages.CopilotRequest, is_invoked: bool) -> Json:
         if (document := completer.document(params.doc)) is None:
             return {"completions": []}
@@ -30,10 +31,14 @@ def add_copilot(transport: Transport, completer: Completer, version: str) -> Non
     def answer(result: object, _: messages.Params) -> object:
         return result
 
+    def status(_: messages.Params) -> Json:
+        # Any other status would have the plugin ask the user to sign in.
+        return {"status": "OK", "user": _USER} | ({"message": notices.failure} if notices.failure else {})
+
+    transport.on("checkStatus", messages.Params, status)
     transport.on_async("getCompletions", messages.CopilotRequest, partial(completions, is_invoked=False))
     transport.on_async("getCompletionsCycling", messages.CopilotRequest, partial(completions, is_invoked=True))
     fixed_answers: Json = {
-        "checkStatus": {"status": "OK", "user": _USER},
         **{method: {"status": "AlreadySignedIn", "user": _USER} for method in ("signIn", "signInInitiate")},
         **dict.fromkeys(("notifyShown", "notifyAccepted", "notifyRejected", "setEditorInfo"), "OK"),
         "getVersion": {"version": version},

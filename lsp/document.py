@@ -1,4 +1,4 @@
-"""Our copy of a text that the editor has open. No operation costs more in a longer file."""
+"""Our copy of a text that the editor has open. An edit or a look costs no more in a longer file."""
 
 import re
 from pathlib import Path
@@ -9,6 +9,7 @@ Spot = tuple[int, int]  # row, and column in characters
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")  # a form feed or U+2028 ends no line in an editor
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
+_BLOCK_ROWS = 256
 _ROW_STEP, _COLUMN_STEP = 64, 4096
 
 
@@ -17,18 +18,12 @@ class Document:
         self.uri, self.path, self.language, self.version = uri, path, language, version
         self.lines = _split(text)  # with their line ends; the last has none
 
-    def change(self, change: Change) -> int:
-        """Gives the first row that changed."""
+    def change(self, change: Change) -> int | None:
+        """Gives the first row that changed, if any did."""
         if change.range is None:
-            old, self.lines = self.lines, _split(change.text)
-            return next((row for row, (a, b) in enumerate(zip(old, self.lines, strict=False)) if a != b), 0)
+            return self._become(change.text)
         start, end = sorted(map(self._clamped, (change.range.start, change.range.end)))
-        first, last = start[0], end[0]
-        text = _joined(self._cut(*start)[0], change.text, self._cut(*end)[1])
-        if first and self.lines[first - 1].endswith("\r"):  # an LF that lands after it makes one line end of both
-            first, text = first - 1, self.lines[first - 1] + text
-        lines = _split(text)
-        self.lines[first : last + 1] = lines if last == len(self.lines) - 1 else lines[:-1]
+        self._splice(start[0], end[0], _joined(self._cut(*start)[0], change.text, self._cut(*end)[1]))
         return start[0]
 
     def line(self, row: int) -> str:
@@ -63,6 +58,29 @@ class Document:
             parts.append(self.lines[row][: 2 * chars])
             size += len(parts[-1])
         return _tidy("".join(parts))[:chars]
+
+    def _splice(self, first: int, last: int, text: str) -> None:
+        if first and self.lines[first - 1].endswith("\r"):  # an LF that lands after it makes one line end of both
+            first, text = first - 1, self.lines[first - 1] + text
+        lines = _split(text)
+        self.lines[first : last + 1] = lines if last == len(self.lines) - 1 else lines[:-1]
+
+    def _become(self, text: str) -> int | None:
+        """Some clients send the whole text for each keystroke, so only the stretch that differs is split again."""
+        lines, first, start = self.lines, 0, 0
+        for step in (_BLOCK_ROWS, 1):
+            while first + step < len(lines) and text.startswith(block := "".join(lines[first : first + step]), start):
+                first, start = first + step, start + len(block)
+        if first == len(lines) - 1 and text[start:] == lines[first]:
+            return None
+        stop, end = len(lines), len(text)
+        while stop - _BLOCK_ROWS > first:
+            block = "".join(lines[stop - _BLOCK_ROWS : stop])
+            if not text.endswith("\n" + block, start, end):  # it must still begin a line
+                break
+            stop, end = stop - _BLOCK_ROWS, end - len(block)
+        self._splice(first, stop - 1, text[start:end])
+        return first
 
     def _clamped(self, position: Position) -> tuple[int, int]:
         row = min(position.line, len(self.lines) - 1)

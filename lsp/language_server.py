@@ -36,8 +36,9 @@ def run(locate: Callable[[], Address | Launch], version: str, *, has_menu: bool)
         folders = [folder.uri for folder in params.workspace_folders] or [params.root_uri]
         workspace.access.roots = frozenset(path_of(uri) for uri in folders if uri)
         notices.shows_progress = bool(params.capabilities and params.capabilities.window.work_done_progress)
-        options = params.initialization_options
-        notices.wants_status = bool(options and options.status_notifications)
+        options = params.initialization_options or messages.Options()
+        notices.wants_status, completer.warms_on_open = options.status_notifications, options.warm_on_open
+        notices.is_for_copilot = options.editor_plugin_info is not None
         capabilities = _CAPABILITIES | (_MENU if has_menu else {})
         return {"capabilities": capabilities, "serverInfo": {"name": "foretype", "version": version}}
 
@@ -51,7 +52,7 @@ def run(locate: Callable[[], Address | Launch], version: str, *, has_menu: bool)
     transport.on("exit", messages.Params, lambda _: sys.exit())
     add_sync(transport, workspace, completer)
     add_inline(transport, completer)
-    add_copilot(transport, completer, version)
+    add_copilot(transport, completer, notices, version)
     if has_menu:
         add_menu(transport, completer)
     transport.run()

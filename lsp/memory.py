@@ -21,12 +21,13 @@ class Query:
     prefix: str
     suffix: str
     indent: str | None = None
+    rows_ahead: int = 0  # how many of the lines before it are not typed yet
 
     def after(self, text: str) -> "Query":
         """As it would be with `text` typed."""
         (row, column), (*above, last) = self.spot, text.split("\n")
         spot = (row + len(above), len(last) if above else column + len(last))
-        return replace(self, spot=spot, prefix=self.prefix + text)
+        return replace(self, spot=spot, prefix=self.prefix + text, rows_ahead=self.rows_ahead + len(above))
 
     def near(self) -> "Query":
         return replace(self, prefix=self.prefix[-_NEAR_CHARS:], suffix=self.suffix[:_NEAR_CHARS])
@@ -46,10 +47,11 @@ class Query:
                 return text[count:end]
         return None
 
-    def is_being_typed(self, text: str) -> bool:
-        """Whether all that has changed here since is that some of `text` went in."""
+    def is_being_typed(self, text: str, uri: str, rows: Sequence[int]) -> bool:
+        """Whether the edit of those rows leaves the document as it was here, but for some of `text`."""
         document, suffix = self.document, self.suffix[:_NEAR_CHARS]
-        if self.spot[0] >= len(document.lines):
+        own_rows = range(self.spot[0], min(self.after(text).spot[0] + 1, len(document.lines)))
+        if uri != document.uri or any(row not in own_rows for row in rows):
             return False
         now = document.after(self.spot, len(text) + _NEAR_CHARS)
         counts = (count for count in range(len(text) + 1) if now[count : count + _NEAR_CHARS] == suffix)
@@ -63,6 +65,17 @@ class Memory:
     def keep(self, query: Query, snippets: Sequence[Excerpt], suggestions: Sequence[Suggestion]) -> None:
         worth_keeping = (suggestion for suggestion in suggestions if suggestion.reason != "deadline")
         self._entries.extendleft(reversed([(query.near(), snippets, suggestion) for suggestion in worth_keeping]))
+
+    def edited(self, uri: str, rows: Sequence[int]) -> None:
+        """Forgets what was suggested elsewhere: a renamed parameter, say, is beyond the text that is compared."""
+
+        def is_along(query: Query, suggestion: Suggestion) -> bool:
+            first, last = query.spot[0], query.after(suggestion.text).spot[0]
+            # A prefetched one lies below the edits that lead to it.
+            return query.document.uri == uri and all(first - query.rows_ahead <= row <= last for row in rows)
+
+        kept = [entry for entry in self._entries if rows and is_along(entry[0], entry[2])]
+        self._entries = deque(kept, _KEPT)
 
     def recall(self, now: Query, snippets: Sequence[Excerpt]) -> Suggestion | None:
         for query, given, suggestion in self._entries:

@@ -183,6 +183,8 @@ class Capabilities(Params):
 
 class Options(Params):
     status_notifications: bool = False
+    warm_on_open: bool = True
+    editor_plugin_info: object = None  # Copilot's plugins send it
 
 
 class Initialize(Params):

@@ -26,11 +26,16 @@ class Notices:
     def __init__(self, editor: JsonRPCProtocol) -> None:
         self.shows_progress = False
         self.wants_status = False
+        self.is_for_copilot = False  # its plugins ignore `window/showMessage`
         self._editor = editor
         self._state = ("", "")
         self._shown = ""  # the failure that the user has seen
         self._token: str | None = None
         self._has_begun = False
+
+    @property
+    def failure(self) -> str | None:
+        return self._state[1] if self._state[0] == "error" else None
 
     def loading(self, detail: str) -> None:
         if self._change("loading", detail) and self.shows_progress:
@@ -46,7 +51,11 @@ class Notices:
         self._change("error", message)
         if message != self._shown:
             self._shown = message
-            self._editor.notify("window/showMessage", {"type": _ERROR, "message": f"Foretype: {message}"})
+            params = {"type": _ERROR, "message": f"Foretype: {message}"}
+            if self.is_for_copilot:
+                self._editor.send_request("window/showMessageRequest", params | {"actions": []})
+            else:
+                self._editor.notify("window/showMessage", params)
 
     def recovered(self) -> None:
         self._shown = ""
@@ -62,7 +71,10 @@ class Notices:
             if self._has_begun:
                 self._progress("end")
             self._token, self._has_begun = None, False
-        self._log(_INFO, f"{state.capitalize()}: {detail}")
+        self._log(_ERROR if state == "error" else _INFO, f"{state.capitalize()}: {detail}")
+        if self.is_for_copilot:
+            status = {"kind": "Error" if state == "error" else "Normal", "busy": state == "loading"}
+            self._editor.notify("didChangeStatus", status | {"message": "" if state == "ready" else detail})
         if self.wants_status:
             self._editor.notify("foretype/status", {"state": state, "message": detail})
         return True

@@ -11,11 +11,12 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -
         document = workspace.open(params.text_document)
         completer.edited(document.uri)
         # The end covers every cursor in a short file, and in a long one the top is quick to read anyway.
-        completer.warm(document, (len(document.lines) - 1, len(document.lines[-1])))
+        if completer.warms_on_open:
+            completer.warm(document, (len(document.lines) - 1, len(document.lines[-1])))
 
     def change(target: messages.DocumentId, changes: list[messages.Change]) -> None:
-        workspace.change(target, changes)
-        completer.edited(target.uri)
+        if rows := workspace.change(target, changes):
+            completer.edited(target.uri, rows)
 
     def close(uri: str) -> None:
         workspace.close(uri)

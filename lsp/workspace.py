@@ -1,10 +1,11 @@
 """What the editor has open: folders, documents and notebooks."""
 
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from ..context.access import Access
+from ..context.access import Access, is_key
 from ..context.source import Source
 from ..grammars import language_of
 from ..protocol import PREFIX_CHARS
@@ -31,15 +32,20 @@ class Workspace:
         self._touch(item.uri)
         return self.documents[item.uri]
 
-    def change(self, target: DocumentId, changes: list[Change]) -> None:
+    def change(self, target: DocumentId, changes: list[Change]) -> list[int]:
+        """Gives the row where each change began."""
+        rows: list[int] = []
         if (document := self.documents.get(target.uri)) is None:
-            return
+            return rows
         for change in changes:
-            row = document.change(change)
+            if (row := document.change(change)) is None:
+                continue
             others = [edit for edit in self._edits if edit[0] != target.uri or abs(edit[1] - row) > _SAME_EDIT_ROWS]
             self._edits = [*others[1 - _RECENT_EDITS :], (target.uri, row)]
+            rows.append(row)
+            self._touch(target.uri)
         document.version = target.version
-        self._touch(target.uri)
+        return rows
 
     def close(self, uri: str) -> None:
         self.documents.pop(uri, None)
@@ -50,7 +56,9 @@ class Workspace:
         cells[splice.start : splice.start + splice.delete_count] = [cell.document for cell in splice.cells]
 
     def allows(self, document: Document) -> bool:
-        return document.language != "dotenv" and self.access.allows(document.path)
+        if document.language == "dotenv" or is_key(document.after((0, 0), 200)):
+            return False
+        return self.access.allows(document.path)
 
     def earlier_cells(self, document: Document) -> str:
         """The code that runs before a notebook's cell."""
@@ -72,6 +80,11 @@ class Workspace:
         """A copy that another thread may read."""
         edits = tuple((age, row) for age, (uri, row) in enumerate(reversed(self._edits)) if uri == document.uri)
         return Source(document.path, document.language, tuple(document.lines), edits)
+
+    def source_at(self, document: Document, row: int) -> tuple[Source, int]:
+        """With a notebook's earlier cells on top, since the imports are there."""
+        source, earlier = self.source(document), self.earlier_cells(document).splitlines(keepends=True)
+        return (replace(source, lines=(*earlier, *source.lines), edits=()) if earlier else source), row + len(earlier)
 
     def other_sources(self, document: Document) -> list[Source]:
         return [self.source(other) for other in reversed(self._others(document))]
@@ -96,7 +109,8 @@ _FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c"}
 def path_of(uri: str) -> Path:
     """Whatever the scheme: an old revision or a notebook's cell is as secret as its file. Relative if unsaved."""
     try:
-        parts = urlsplit(uri)
+        # Some clients do not escape these, and a file's URI has no other use for them.
+        parts = urlsplit(uri.replace("#", "%23").replace("?", "%3F") if uri.startswith("file:") else uri)
     except ValueError:
         return Path(uri.rpartition("/")[2])
     host = f"//{parts.netloc}" if parts.scheme == "file" and parts.netloc not in ("", "localhost") else ""

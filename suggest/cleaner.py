@@ -1,23 +1,22 @@
 """Turns a model's output, as it arrives, into a suggestion. It decides a line at a time, and never takes one back."""
 
 import copy
-import re
+import operator
 from dataclasses import dataclass
 
 from ..protocol import Reason
-from .indentation import Indenter, fits_python
+from .extent import goes_on, is_outside
+from .indentation import Indenter
 from .junction import Ending, Fit, Junction
-from .lexer import CLOSERS, State, indent_of, is_code
+from .lexer import Lexed, State, indent_of, is_code
 from .output import Output
 from .place import Place
+from .python_blocks import fits_python, may_end
 from .repetition import loop_start, loops, safe_lines
 from .scope import Scope
 from .syntax import Syntax, Verdict
 
 _MAX_BLANK_LINES = 2
-_CLAUSES = ("else:", "elif ", "except:", "except ", "finally:")
-_END_WORDS = ("end", "fi", "done", "esac")
-_OPEN_TRY = re.compile(r"^([ \t]*)try:.*\n(?!(?s:.*)^\1(?:except|finally)\b)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -96,30 +95,38 @@ class Cleaner:
             self._offers = [offer for offer in self._offers if offer.lines <= kept]
             return self._give_up("repetition")
 
-        leaves = any(
-            end.column >= len(whole) - len(line) and (end.opened or (0, -1)) < place.spot for end in lexed.ends
-        )
-        is_inside = self._has_own_opener(lexed.state) and not leaves
-        has_more = ending is Ending.NEWLINE and is_inside and not self._is_filled_below(line, lexed.state)
-        is_passing = has_more and (self._has_own_opener(before) or bool(place.rest.strip()))
+        return self._judge(line, lexed, ending)
+
+    def _judge(self, line: str, lexed: Lexed, ending: Ending) -> None:
+        """Offers the suggestion as far as this line if it may end here, and decides whether to read on."""
+        place, before, state = self._place, self._state, lexed.state
+        start = len(self._lines[-1]) - len(line)
+        has_left = any(end.column >= start and (end.opened or (0, -1)) < place.spot for end in lexed.ends)
+        is_open = ending is Ending.NEWLINE and place.has_own_opener(state) and not has_left
+        is_passing = is_open and (len(self._lines) > 1 and place.has_own_opener(before))
         fit = None if is_passing else Junction(place, self._syntax, self._text, before, ending).fit(line)
-        if fit is not None and (not fit.line or not self._offer(fit, before)):
-            self.reason = "syntax" if fit.line else "echo"
-        if fit is None and not is_passing and not (has_more and lexed.state.literal is not None):
+        has_more = is_open and not self._is_filled_below(fit, state)
+        if has_more and place.rest.strip():
+            fit = None  # the rest of the cursor's line belongs after what closes this one
+        if fit is None and not has_more:
             return self._end("syntax")
+        self.reason = "echo" if fit is not None and not fit.line else "syntax"
+        if fit is not None and fit.line:
+            self._offer(fit, before)
+            is_cut_off = fit.verdict is Verdict.UNFINISHED and state.last != ":" and not is_open
+            has_more |= is_cut_off and not place.rest.strip() and not place.has_body(state.indent)
         is_trimmed = fit is not None and fit.line != line
-        self.is_over = is_trimmed or not (has_more or self._goes_on(whole, lexed.state, leaves))
-        if has_more and not self._offers:
-            self.reason = "syntax"
-        self._text, self._state, self._blanks = f"{self._text}{line}\n", lexed.state, 0
+        self.is_over = is_trimmed or not (has_more or goes_on(place, self._scope, self._lines, state, has_left))
+        self._text, self._state, self._blanks = f"{self._text}{line}\n", state, 0
         return None
 
     def _take_blank(self) -> None:
         place = self._place
         self._blanks += 1
         if not self._text and place.rest.strip() and self._scope.kind == "block":
-            # The body goes between `{` and `}`, and the brace to a line of its own.
-            self._tail = "\n" + place.typed.state.brackets[-1].indent
+            # The body goes between the pair, and the closer to a line of its own.
+            typed = place.typed.state
+            self._tail = "\n" + (typed.indent if typed.literal else typed.brackets[-1].indent)
             self._place = place = Place(place.prefix, self._tail + place.suffix, place.lexicon.language)
             self._syntax = Syntax(place)
         allowed = _MAX_BLANK_LINES if self._lines or not place.head or self._scope.kind == "block" else 1
@@ -143,60 +150,30 @@ class Cleaner:
             line = line.removeprefix(place.head)
         else:
             line = indenter.first(written)
-        # A chat model ends its code with a fence.
-        is_fence = written.startswith("```") and place.lexicon.line_comment and self._state.literal is None
-        if self._text and (is_fence or self._is_outside(line, is_whole=ending is not None)):
+        if self._text and is_outside(place, self._scope, self._lines, self._state, line, ending is not None):
             self._end("blank")
         elif loops(written, is_cut=ending is Ending.CUT):
             self._give_up("repetition")
         return None if self.is_over else line
 
-    def _is_outside(self, line: str, is_whole: bool) -> bool:
-        place, floor, text = self._place, self._scope.floor, line.strip()
-        if self._scope.kind == "line" or self._has_own_opener(self._state):
-            return False
-        if floor is None:
-            closed = self._state._replace(brackets=self._state.brackets[:-1])
-            return text[0] in CLOSERS.values() and (not place.balance.unclosed or place.steals_closer(closed))
-        if len(indent_of(line)) > len(floor):
-            return False
-        if self._scope.kind == "statement":
-            is_decorated = not self._lines or self._lines[-1].lstrip().startswith("@")
-            is_clause = line.lstrip().startswith(_CLAUSES) or (
-                not is_whole and any(clause.startswith(text) for clause in _CLAUSES)
-            )
-            return indent_of(line) != floor or not (is_decorated or is_clause)
-        is_ended_below = indent_of(place.next_code) == floor and place.next_code.strip().startswith(_END_WORDS)
-        is_end = text in _END_WORDS or (not is_whole and any(word.startswith(text) for word in _END_WORDS))
-        return place.lexicon.is_exact or is_ended_below or not is_end or indent_of(line) != floor
-
-    def _goes_on(self, whole: str, state: State, leaves: bool) -> bool:
-        floor = self._scope.floor
-        if self._scope.kind == "statement":
-            opens = state.last == ":" or whole.lstrip().startswith("@")
-            is_filled = len(indent_of(self._place.next_code)) > len(floor or "")
-            return len(self._lines) > 1 or (opens and not is_filled)
-        return self._scope.kind == "block" and not leaves and (floor is None or len(state.indent) > len(floor))
-
-    def _offer(self, fit: Fit, before: State) -> bool:
+    def _offer(self, fit: Fit, before: State) -> None:
         """Only the last line may leave something open."""
         place, state, text = self._place, fit.joined.state, self._text + fit.line
-        is_open = fit.balance.unclosed > place.balance.unclosed and self._has_own_opener(state)
+        is_open = fit.balance.unclosed > place.balance.unclosed and place.has_own_opener(state)
         if is_open and any(place.spot <= bracket.spot < (before.row, 0) for bracket in state.brackets):
-            return False
+            return
         is_finished = not is_open and fit.verdict is not Verdict.UNFINISHED and state.last != "\\"
         if place.lexicon.is_python and state.starts_statement:
             is_finished &= state.last != ":" and not self._lines[-1].lstrip().startswith("@")
-            if _OPEN_TRY.search(indent_of(place.head) + text):
-                return False
-            if is_finished and self._fits_below(place.as_is.state) and not self._fits_below(state):
-                return False
-        self._offers.append(_Offer(text, len(self._lines), is_finished))
-        return True
+            if (is_finished or self._text) and not may_end(place, text, state):
+                return
+        is_still_open = not is_finished and self._offers and not self._offers[-1].is_finished
+        if not is_still_open or state.last in ":{":
+            self._offers.append(_Offer(text, len(self._lines), is_finished))
 
     def _is_echo(self, whole: str, line: str) -> bool:
         below = self._place.next_line.rstrip()
-        if self._place.rest.strip() or self._has_own_opener(self._state):
+        if self._place.rest.strip() or self._place.has_own_opener(self._state):
             return False
         return whole.rstrip() == below or (whole != line and len(below.strip()) > 8 and line.strip() == below.strip())
 
@@ -206,23 +183,16 @@ class Cleaner:
             return True
         return bool(not self._text and place.head.strip()) or fits_python(state, indent_of(line))
 
-    def _fits_below(self, state: State) -> bool:
-        return not self._place.next_code or fits_python(state, indent_of(self._place.next_code))
-
-    def _has_own_opener(self, state: State) -> bool:
-        spots = [bracket.spot for bracket in state.brackets[-1:]] + [state.literal_spot] * (state.literal is not None)
-        return any(spot >= self._place.spot for spot in spots)
-
-    def _is_filled_below(self, line: str, state: State) -> bool:
+    def _is_filled_below(self, fit: Fit | None, state: State) -> bool:
         """Whether what the first line opens is already there, as when the user retypes a header."""
         place = self._place
         if len(self._lines) > 1:
             return False
         if state.literal is not None:
-            return Junction(place, self._syntax, self._text, self._state, Ending.NEWLINE).fit(line) is not None
+            return fit is not None and state.literal_spot >= place.spot
         joined = place.lex(self._state, self._lines[0] + place.rest)
-        is_deeper = len(indent_of(place.next_code)) > len(state.brackets[-1].indent)
-        return is_deeper or place.balance_with(joined).unclosed <= place.balance.unclosed
+        is_closed = all(map(operator.le, place.balance_with(joined), place.balance))
+        return is_closed or place.has_body(state.brackets[-1].indent)
 
     def _give_up(self, reason: Reason) -> None:
         """The model was interrupted, so a line that only opens something is kept only if there is no other."""

@@ -5,17 +5,11 @@ from collections import Counter
 
 from .lexer import State, indent_of
 from .place import Place
+from .python_blocks import fits_python
 from .surroundings import is_plain
 
 _ALIGNED = re.compile(r"\S {2,}[^\s#/]")
 _CONTINUATION = re.compile(r"[-+*/%&|?:.,<>=#]")
-
-
-def fits_python(state: State, indent: str) -> bool:
-    """Whether a statement may stand at `indent` after `state`."""
-    if state.last == ":":
-        return indent.startswith(state.indent) and indent != state.indent
-    return not state.blocks or indent in state.blocks or len(indent) < len(state.blocks[0])
 
 
 class Indenter:

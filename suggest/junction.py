@@ -7,11 +7,12 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from .lexer import CLOSERS, Lexed, State
+from .lexer import Lexed, State
+from .overlap import anchors, closer_in_string, echo_start, excess, repeats_mark
 from .place import Balance, Place
 from .syntax import Syntax, Verdict
 
-_MAX_CUTS = 6
+_MAX_CUTS = 8
 _NEAR_ROWS = 12
 _LAST_TOKEN = re.compile(r"(?:\w{1,200}|[^\w\s]{1,3})\s*$")
 _PUNCTUATION = re.compile(r"[)\]};]|^[,:]$")
@@ -45,13 +46,14 @@ class Junction:
         """The line or a start of it, which is blank if it has nothing new. None if no start of it is sound."""
         alone = self._place.lex(self._state, self._lead + line)
         at = -1 if alone.comment_column is None else alone.comment_column - len(self._lead)
-        if at < 0 or not self._rest or self._place.typed.comment_column is not None:
+        is_stop = self._ending is Ending.STOP
+        if at < 0 or not (self._rest if is_stop else self._place.rest.strip()) or self._place.is_in_comment:
             return self._fit(line, alone)
         # The model's comment would swallow the rest of the line, which is right only if that is prose.
         bare = self._fit(line[:at].rstrip(), alone)
-        if self._ending is not Ending.STOP:
+        if not is_stop:
             return bare
-        is_bracketed = self._excess(line[at:], self._rest[0]) < 0
+        is_bracketed = excess(line[at:], self._rest[0]) < 0
         if not bare or not bare.line or bare.verdict < self._best_verdict or self._rest[0].isalnum() or is_bracketed:
             return self._fit(line, alone)
         return bare if self._rest[0] in ")]}\"';" or self._rest == ":" else self._nothing
@@ -76,14 +78,31 @@ class Junction:
             is_suspect = is_at_end or whole is None or (self._ending is not Ending.STOP and len(rest) > 2)
             if is_suspect and (short := self._sound(self._before(line, at))) is not None:
                 return short if whole is None else self._better(short, whole)
-        if whole is not None:
-            return self._within_string(whole)
-        for at in reversed(self._cuts(line, alone)[:_MAX_CUTS]):
-            if (fitted := self._sound(self._before(line, self._echo_start(line, at)))) is not None:
-                return self._within_string(fitted)
+        if not self._earlier and (closer := closer_in_string(self._place, line, alone)) is not None:
+            return self._sound(line[:closer])
+        if whole is None or repeats_mark(self._place, line):
+            return self._first_sound(line, self._cuts(line, alone)) or whole
+        cuts = [(at, self._best_verdict) for at, _ in anchors(line, rest) if whole.verdict < self._best_verdict]
+        return self._first_sound(line, cuts) or whole
+
+    def _cuts(self, line: str, alone: Lexed) -> list[tuple[int, Verdict]]:
+        """Where the line may turn into the model's own version of what follows, and how sound a cut there must be."""
+        found = anchors(line, self._rest)
+        cuts = [(at, self._best_verdict) for at, is_sure in found if is_sure]
+        cuts += [(echo_start(line, self._rest, at), Verdict.UNFINISHED) for at in reversed(self._closers(line, alone))]
+        cuts += [(at, self._best_verdict) for at, is_sure in found if not is_sure]
+        if not self._rest and self._ending is Ending.NEWLINE and line.endswith(";"):
+            cuts.append((len(line) - 1, Verdict.CLEAN))  # the statement goes on below
+        return cuts
+
+    def _first_sound(self, line: str, cuts: list[tuple[int, Verdict]]) -> Fit | None:
+        for at, needed in cuts[:_MAX_CUTS]:
+            fit = self._sound(self._before(line, at))
+            if fit is not None and (fit.verdict >= needed or (not fit.line and needed is Verdict.UNFINISHED)):
+                return fit
         return None
 
-    def _cuts(self, line: str, alone: Lexed) -> list[int]:
+    def _closers(self, line: str, alone: Lexed) -> list[int]:
         """The line's closers that match nothing, or that the text after the cursor may have too."""
         place, offset = self._place, len(self._lead)
         ahead = place.rest if self._rest else place.next_line.lstrip()[:1]
@@ -94,7 +113,7 @@ class Junction:
             for end in alone.ends
             if (at := end.column - offset) >= 0 and (is_surplus or self._rest)
             if (end.opened < place.spot and line[at] in ahead if end.opened else place.lexicon.is_exact)
-        ]
+        ][:_MAX_CUTS]
 
     def _sound(self, line: str) -> Fit | None:
         if not line.strip():
@@ -103,6 +122,10 @@ class Junction:
         joined = place.lex(self._state, self._lead + line + place.rest)
         balance, whole_chars = place.balance_with(joined), len(text)
         surplus = balance.surplus - place.balance.surplus
+        if not self._rest:  # a bracket that the line leaves open for the user parts no closer below from its own
+            theirs = tuple(bracket for bracket in joined.state.brackets if bracket.spot < place.spot)
+            filled = place.balance_with(joined._replace(state=joined.state._replace(brackets=theirs)))
+            surplus = min(surplus, filled.surplus - place.balance.surplus)
         if self._ending is Ending.CUT and (last := _LAST_TOKEN.search(text, max(0, len(text) - 300))):
             whole_chars = last.start()
         if joined.unclosed_column is not None and not self._rest and place.lexicon.is_exact:
@@ -130,7 +153,7 @@ class Junction:
             # The closers of those further up may be out of sight.
             rows = (row - one.spot[0] - _NEAR_ROWS * (one.closer != "}") for one in fit.joined.state.brackets)
             unclosed = min(sum(distance <= 0 for distance in rows), fit.balance.unclosed)
-            unpaired = abs(self._excess(self._lead + fit.line + rest, rest[0]))  # in a string or a comment
+            unpaired = abs(excess(self._lead + fit.line + rest, rest[0]))  # in a string or a comment
             return (
                 fit.verdict is Verdict.CLEAN,
                 -fit.balance.surplus,
@@ -142,15 +165,9 @@ class Junction:
         if merit(short) != merit(whole):
             return max(short, whole, key=merit)
         is_telling = _PUNCTUATION.search(rest) or (len(rest) > 3 and any(map(str.isalpha, rest)))
-        if self._ending is not Ending.STOP or (is_telling and not self._is_in_prose):
+        if self._ending is not Ending.STOP or (is_telling and not self._place.is_in_prose):
             return short
         return self._nothing  # too short to be more than chance, as the last `s` of `class` is
-
-    @property
-    def _is_in_prose(self) -> bool:
-        typed = self._place.typed
-        is_in_comment = typed.comment_column is not None or bool(typed.state.literal and typed.state.literal.is_comment)
-        return is_in_comment or not self._place.lexicon.line_comment
 
     def _supplies_closer(self, line: str) -> bool:
         """Whether a line that equals the rest, such as `)`, is needed as well."""
@@ -164,27 +181,6 @@ class Junction:
         had = sum(end.opened is None and end.column >= len(self._place.head) for end in before.ends)
         opens_string = joined.unclosed_column is not None and joined.unclosed_column >= start
         return strays > had or (opens_string and before.unclosed_column is None)
-
-    def _within_string(self, fit: Fit) -> Fit | None:
-        """Brackets pair up inside a string too, as in `f"{name}"`."""
-        place, line, closer = self._place, fit.line, self._rest[:1]
-        if self._earlier or place.is_in_code or self._is_in_prose:
-            return fit
-        has_left = any(len(place.head) <= end.column < len(place.head + line) for end in fit.joined.ends)
-        if has_left or self._excess(place.head + place.rest, closer) or self._excess(line, closer) <= 0:
-            return fit
-        return self._sound(line[: next(at for at in range(len(line)) if self._excess(line[: at + 1], closer) > 0)])
-
-    @staticmethod
-    def _excess(text: str, closer: str) -> int:
-        opener = next((one for one, other in CLOSERS.items() if other == closer), None)
-        return 0 if opener is None else text.count(closer) - text.count(opener)
-
-    def _echo_start(self, line: str, closer_at: int) -> int:
-        """Where the line begins to agree with the rest, if it does so up to that closer."""
-        rest = self._rest
-        starts = (closer_at - at for at, character in enumerate(rest[:200]) if character == line[closer_at])
-        return min((at for at in starts if at >= 0 and rest.startswith(line[at : closer_at + 1])), default=closer_at)
 
     def _before(self, line: str, at: int) -> str:
         return line[:at].rstrip() if self._place.rest[:1].isspace() or not self._place.rest else line[:at]

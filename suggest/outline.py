@@ -14,7 +14,8 @@ def needed_rows(lines: Sequence[str], states: Sequence[State], is_python: bool) 
 
     def is_boundary(row: int) -> bool:
         state, line = states[row], lines[row]
-        if state.literal is not None or lines[row - 1].strip() or not _STARTS.match(line):
+        is_apart = not lines[row - 1].strip() or (end - row > 3 * _NEAR_LINES and (is_python or state.last in ";})"))
+        if state.literal is not None or not is_apart or not _STARTS.match(line):
             return False
         if is_python:
             return state.starts_statement and state.last != ":" and indent_of(line) in state.blocks and "#" not in line

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS
-from .lexer import Lexed, State, depth_closed, is_code, lex
+from .lexer import Lexed, State, depth_closed, indent_of, is_code, lex
 from .lexicon import Literal, lexicon_of
 from .surroundings import lines_of
 
@@ -46,6 +46,15 @@ class Place:
         typed = self.typed
         return typed.state.literal is None and typed.comment_column is None and typed.unclosed_column is None
 
+    @property
+    def is_in_comment(self) -> bool:
+        literal = self.typed.state.literal
+        return self.typed.comment_column is not None or (literal is not None and literal.is_comment)
+
+    @property
+    def is_in_prose(self) -> bool:
+        return self.is_in_comment or not self.lexicon.line_comment
+
     @cached_property
     def next_line(self) -> str:
         return next((line for line in self.below if line.strip()), "")
@@ -78,23 +87,42 @@ class Place:
                 surplus += 1
             else:
                 unclosed, brackets = unclosed + len(brackets) - depth - 1, brackets[:depth]
-        # Where our view of the file ends, a literal that began below may just not be over yet.
-        is_unended = below.last.literal is not None and (self._sees_end or below.last.literal_spot[0] < 0)
-        return Balance(surplus + is_unended, unclosed + len(brackets))
+        return Balance(surplus + self._is_unended(last.state), unclosed + len(brackets))
+
+    def has_body(self, header_indent: str) -> bool:
+        return len(indent_of(self.next_code)) > len(header_indent)
+
+    def has_own_opener(self, state: State) -> bool:
+        """Whether something is open in `state` that it falls to the suggestion to close."""
+        if state.literal is not None and (state.literal_spot >= self.spot or self._is_unended(self.as_is.state)):
+            return True
+        return any(bracket.spot >= self.spot for bracket in state.brackets[-1:])
 
     def steals_closer(self, state: State) -> bool:
-        """Whether a brace is gone whose closer, to judge by its indent, stands below.
+        """Whether something is closed in `state` that the lines below, to judge by their looks, go on with.
 
         Counting cannot tell that where the end of the file is out of sight.
         """
+        literal = self.as_is.state.literal
+        if literal is not None and literal.is_comment and state.literal is None:
+            return self.may_close_below(literal)
         had, has = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
         # Parentheses seldom reach that far, and their closers are indented in many ways.
-        return any(end[0] == "}" and end in had - has for end in self.lower.unmatched(state.literal).closers[:1])
+        ends = self.lower.unmatched(state.literal).closers[:1]
+        if ends or self._sees_end or state.last in ":{":
+            return any(end[0] == "}" and end in had - has for end in ends)
+        kept = len(state.brackets)
+        return any(one.closer != ")" and self.has_body(one.indent) for one in self.state.brackets[kept : kept + 1])
 
     def may_close_below(self, literal: Literal) -> bool:
         """The end of the next comment down the file is not the end of this one."""
         inside, closer, _ = self.suffix.partition(literal.closer)
         return bool(closer) and not (literal.is_comment and "/*" in inside)
+
+    def _is_unended(self, state: State) -> bool:
+        # Where our view of the file ends, a literal that began below may just not be over yet.
+        last = self.lower.unmatched(state.literal).last
+        return last.literal is not None and (self._sees_end or last.literal_spot[0] < 0)
 
 
 def _tail(prefix: str) -> str:

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 # The shorter the unit, the more copies real code has. A rule of dashes can fill a line.
 _LOOPS = [re.compile(pattern) for pattern in (r"(.{1,4})\1{23,}", r"(.{5,12})\1{11,}", r"(.{13,60})\1{5,}")]
-_RULE_CHARS = 160
+_RULE_CHARS, _WORD_CHARS = 160, 66  # a hash may be 64 times `f`
+_TABLE_ROWS = 12
+_NUMBERS = re.compile(r"\W*\d[\d\W]*")
 _CUT_LOOP = re.compile(r"(\S.{2,39}?)\1{4,}.{0,39}$")
 _COPIES = {1: 4, 2: 3, 3: 3, 4: 3, 5: 3, 6: 3}  # of a group of this many lines
 
@@ -13,15 +15,18 @@ _COPIES = {1: 4, 2: 3, 3: 3, 4: 3, 5: 3, 6: 3}  # of a group of this many lines
 def loops(line: str, *, is_cut: bool = False) -> bool:
     """Less will do in a line that ran into the token limit."""
     runs = (run for pattern in _LOOPS for run in pattern.finditer(line.lstrip()))
-    if any(len(run[0]) >= _RULE_CHARS or any(map(str.isalpha, run[1])) for run in runs):
+    if any(
+        len(run[0]) >= _RULE_CHARS or (len(run[0]) >= _WORD_CHARS and any(map(str.isalpha, run[1]))) for run in runs
+    ):
         return True
     return is_cut and _CUT_LOOP.search(line[-400:]) is not None
 
 
 def loop_start(lines: Sequence[str]) -> int | None:
     """How many lines to keep, if they end in a loop. Of a group one copy stays, and of a single line none."""
+    least = _TABLE_ROWS if _NUMBERS.fullmatch(lines[-1]) else 0
     for period, copies in _COPIES.items():
-        if (repeated := _repeated(lines, period)) >= period * (copies - 1):
+        if (repeated := _repeated(lines, period)) >= max(least, period * (copies - 1)):
             return len(lines) - repeated - (period == 1)
     return None
 

@@ -7,7 +7,6 @@ from typing import Literal
 from tree_sitter import Node
 
 from ..grammars import parse
-from .lexer import indent_of
 from .place import Place
 
 # Braces that hold a part of a line rather than a body.
@@ -23,9 +22,12 @@ class Scope:
 
 def scope_at(place: Place) -> Scope:
     state, rest = place.typed.state, place.rest.strip()
+    if state.literal is not None and rest.startswith(state.literal.closer):
+        is_empty = state.literal_spot == (place.spot[0], place.spot[1] - len(state.literal.closer))
+        return Scope("block" if is_empty else "line")
     if not place.is_in_code or not state.last:
         return Scope()
-    is_at_opener = bool(state.brackets) and state.brackets[-1].spot == state.last_spot and state.last in "{["
+    is_at_opener = bool(state.brackets) and state.brackets[-1].spot == state.last_spot
     if not is_at_opener and (rest or (place.head.strip() and place.lexicon.is_exact and state.last != ":")):
         return Scope()  # no tree could make this the start of a body
     token = _last_token(place)
@@ -52,7 +54,7 @@ def _is_empty_bracket(place: Place) -> bool:
     bracket = place.typed.state.brackets[-1]
     if (place.rest.strip() or place.next_code.strip()).startswith(bracket.closer):
         return True
-    return not place.rest.strip() and place.balance.unclosed > 0 and not _has_body(place, bracket.indent)
+    return not place.rest.strip() and place.balance.unclosed > 0 and not place.has_body(bracket.indent)
 
 
 def _in_python(place: Place, token: Node) -> Scope:
@@ -66,7 +68,7 @@ def _in_python(place: Place, token: Node) -> Scope:
     elif [node.type for node in ancestors[1:4]] == ["string", "expression_statement", "block"]:
         is_docstring = ancestors[3].named_children[0] == ancestors[2]
         header = state.blocks[-2] if is_docstring and len(state.blocks) > 1 else None
-    if header is not None and not _has_body(place, header):
+    if header is not None and not place.has_body(header):
         return Scope("block", header)
     is_in_function = any(
         node.type == "function_definition" and node.start_point.column < len(place.head) for node in ancestors
@@ -79,9 +81,5 @@ def _by_indentation(place: Place) -> Scope:
     row, column = state.last_spot
     header = [*place.above, place.head][row][: column + 1]
     is_deeper = not place.head.strip() and len(place.head) > len(state.indent)
-    is_empty = (is_deeper or _OPENING.search(header[-200:])) and not _has_body(place, state.indent)
+    is_empty = (is_deeper or _OPENING.search(header[-200:])) and not place.has_body(state.indent)
     return Scope("block", state.indent) if is_empty else Scope()
-
-
-def _has_body(place: Place, header_indent: str) -> bool:
-    return len(indent_of(place.next_code)) > len(header_indent)

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from enum import IntEnum
 from functools import cached_property, partial
 
-from .lexer import State
+from .lexer import State, indent_of
 from .parse_errors import grammar_errors, python_errors
 from .place import Place
 
 _RECOVERY_LINES = 2  # errors this soon after another may be its echoes
+_MAX_BYTES = 30_000  # only minified or generated code has so much that a parser needs
 _LAST_WORD = re.compile(r"\w*$")
 # A grammar cannot know what these expand to.
 _MACRO = re.compile(r"\b(?!NULL\b)(?:_\w+|\w*[A-Z]{2}[A-Z\d_]\w*|[A-Z]\w*_\w+)|^\s*#|\\$", re.MULTILINE)
@@ -32,6 +33,8 @@ class Syntax:
     def verdict(self, text: str, state: State, whole_chars: int) -> Verdict:
         """`state` follows the last line. What `text` has after `whole_chars` was cut short, and is not judged."""
         place = self._place
+        if state.literal is not None and state.literal_spot < place.spot and state.literal.closer != "`":
+            return Verdict.UNKNOWN  # it is all inside a string or a comment that was there
         verdict = self._parsers[0].verdict(text, state, whole_chars)
         if verdict is Verdict.BROKEN and place.lexicon.language in ("c", "cpp"):
             lines = "\n".join([*place.above[-2:], place.head + text + place.rest])
@@ -61,14 +64,33 @@ class _Parser:
         if first < len(text[:whole_chars].rstrip().encode()) and text[:whole_chars].strip():
             return Verdict.BROKEN
         beyond, rest = first - len(text.encode()), len(place.rest.rstrip().encode())
-        if old is None or (old and old[0] <= max(beyond, rest)):
-            return Verdict.UNFINISHED if beyond < 0 else Verdict.UNKNOWN
-        if beyond < rest:
-            return Verdict.BROKEN if rest else Verdict.UNFINISHED
+        if old is None:
+            return Verdict.UNKNOWN
+        if rest and beyond < rest:
+            is_at_junction = beyond <= len(indent_of(place.rest))
+            if beyond in old and not is_at_junction:
+                return Verdict.UNKNOWN
+            is_open_ended = whole_chars < len(text) or text.rstrip().endswith((*"+-*/%=<&|.,", " >"))
+            return Verdict.UNFINISHED if is_at_junction and is_open_ended and old else Verdict.BROKEN
+        if beyond < 0:
+            return Verdict.UNFINISHED
+        if old and old[0] <= beyond and not self._is_sound_without_line:
+            # An old error beyond the next line of code has nothing to do with us.
+            is_far = place.next_code and place.next_code.encode() in place.suffix.encode()[rest:beyond]
+            return Verdict.CLEAN if is_far and beyond in old else Verdict.UNKNOWN
         # The text below parsed, and now does not. That is our doing unless the last line is just not over yet.
         closers = "".join(bracket.closer for bracket in reversed(state.brackets))
         is_over = self._errors_near(f"{text}{place.rest}\n{closers}") == [] and state.last not in "{([:,"
-        return Verdict.BROKEN if is_over else Verdict.UNFINISHED
+        return Verdict.BROKEN if is_over and not place.has_own_opener(state) else Verdict.UNFINISHED
+
+    @cached_property
+    def _is_sound_without_line(self) -> bool:
+        """A line that is half typed is an error itself, and hides whether the rest of the file has any."""
+        place = self._place
+        if place.as_is.state.brackets != place.state.brackets:
+            return False
+        blank = Place(place.prefix.removesuffix(place.head), place.suffix[len(place.rest) :], place.lexicon.language)
+        return _Parser(blank, self._find_errors)._old_errors == []
 
     @cached_property
     def _old_errors(self) -> list[int] | None:
@@ -82,8 +104,8 @@ class _Parser:
 
     def _errors_near(self, after: str) -> list[int] | None:
         """Counted from the cursor. Those that the parser has long recovered from are left out."""
-        before, errors = self._before, self._find_errors(self._before + after.encode())
-        if errors is None:
+        before, source = self._before, self._before + after.encode()
+        if len(source) > _MAX_BYTES or (errors := self._find_errors(source)) is None:
             return None
         is_only_first = self._find_errors is python_errors
         near = [at for at in errors if is_only_first or len(before[at:].split(b"\n")) <= _RECOVERY_LINES + 1]

@@ -36,7 +36,7 @@ def source(path, text, edits=()):
 
 def chosen(access, own, others=(), row=None):
     snippets = choose_snippets(own, len(own.lines) - 1 if row is None else row, others, access)
-    return [(snippet.path, snippet.text) for snippet in snippets]
+    return [(snippet.path, snippet.text) for _, snippet in snippets]
 
 
 PYTHON = "import os\n\nLIMIT = 3\n\n@cache\ndef area(w, h):\n    return w * h\n\ndef _own():\n    pass\n"
@@ -173,7 +173,10 @@ def test_secrets_are_known_by_name_and_code_about_secrets_is_not_one(root, acces
         "k.pem",
         ".aws/config",
         ".npmrc",
-        "secrets.yaml",
+        "secrets.prod.yaml",
+        "secret.yml",
+        ".env-local",
+        ".git/config",
         ".env~",
     ]
     ordinary = ["env.py", "secrets.py", "credentials.go", "keys.rs", ".github/a.yml", "a.env/b.py"]
@@ -202,6 +205,18 @@ def test_ignore_files_are_read_as_git_reads_them(root, access):
     for roots in ([root], [root / "sub"], []):
         access.roots = frozenset(roots)
         assert [name for name in names if not access.allows(root / name)] == by_git
+
+
+def test_our_own_rules_outrank_gits_and_reach_into_nested_repositories(root, access):
+    write(root, {".foretypeignore": "a.py\nprivate/\n!b.py", "sub/.gitignore": "*\n!a.py", "private/.git/HEAD": ""})
+    access.roots = frozenset([root / "private", root / "sub"])
+    assert [access.allows(root / name) for name in ("sub/a.py", "sub/b.py", "sub/c.py", "private/d.py")] == [0, 1, 0, 0]
+
+
+def test_the_users_global_git_rules_count(root, access, monkeypatch):
+    monkeypatch.setenv("HOME", str(root.parent))
+    write(root.parent, {".gitconfig": '[core]\n\texcludesFile = "~/rules"\r\n', "rules": "a.py"})
+    assert (access.allows(root / "a.py"), access.allows(root / "b.py")) == (False, True)
 
 
 def test_a_new_rule_of_our_own_takes_effect_at_once(root, access):

@@ -1,5 +1,6 @@
 import re
 from pathlib import Path
+from unittest.mock import patch
 
 from editing import Editor, offset_of, position_after, replaced, units
 from hypothesis import given, settings
@@ -51,6 +52,17 @@ def test_after_any_edits_our_copy_equals_the_editors(text, edits):
         ours.change(Change.model_validate({"range": span, "text": new}))
         assert "".join(ours.lines) == text
         assert [ours.line(row) for row in range(len(ours.lines))] == re.split(r"\r\n|\r|\n", text)
+
+
+@settings(max_examples=600)
+@given(st.lists(TEXTS, min_size=4, max_size=4))
+def test_a_whole_new_text_is_taken_in_by_the_stretch_that_differs(parts):
+    above, old, new, below = parts
+    with patch("foretype.lsp.document._BLOCK_ROWS", 2):
+        ours = document(above + old + below * 3)
+        row = ours.change(Change(text=above + new + below * 3))
+    assert ours.lines == document(above + new + below * 3).lines
+    assert (row is None) == (old == new)
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), POSITIONS)

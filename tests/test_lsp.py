@@ -270,6 +270,59 @@ def test_the_prompts_start_holds_while_the_user_types_and_follows_a_new_import(e
     assert "# Path: shapes.py\n# def area(width, height): ...\n" in script.calls[-1].prompt
 
 
+def test_snippets_follow_the_disk_and_a_notebooks_first_cell(editor, script, tmp_path):
+    (tmp_path / "lib.py").write_text("def go(old): pass\n")
+    _, cell = open_notebook(editor, "from lib import go", "go(§)")
+
+    def heading():
+        cell.items(kind=1)
+        return script.calls[-1].prompt.partition("from lib")[0]
+
+    assert "def go(old)" in heading()
+    (tmp_path / "lib.py").write_text("def go(new): pass\n")
+    assert "def go(new)" in heading()
+    (tmp_path / ".foretypeignore").write_text("lib.py")
+    assert heading() == ""
+
+
+def test_an_edit_far_above_ends_what_was_remembered(editor, script):
+    script.reply = lambda call: call.prompt[6:9]
+    buffer = editor.open(
+        "def f(old):\n" + "".join(f"    step_{n} = 'a long line of filler'\n" for n in range(40)) + "    return §"
+    )
+    assert buffer.texts() == ["old"]
+    edit = {"range": {"start": position_after("def f("), "end": position_after("def f(old")}, "text": "new"}
+    editor.notify("textDocument/didChange", {"textDocument": {"uri": buffer.uri}, "contentChanges": [edit]})
+    assert buffer.texts() == ["new"]
+
+
+def test_a_key_or_a_secret_under_an_odd_name_is_not_sent(editor, script):
+    for name, text in (("deploy", "-----BEGIN OPENSSH PRIVATE KEY-----\n"), (f"{editor.root.as_uri()}/C#/.env", "A=")):
+        assert editor.open(text + "§", name).items() == []
+    time.sleep(0.5)  # longer than warming waits
+    assert script.every_call == []
+
+
+def test_a_client_can_keep_opened_files_from_the_server(script, tmp_path):
+    with Editor(
+        "--server", script.url, root=tmp_path, initialize={"initializationOptions": {"warmOnOpen": False}}
+    ) as editor:
+        editor.wait_ready()
+        editor.open("passwords", "notes.txt")
+        time.sleep(0.5)
+        assert script.every_call == []
+
+
+def test_copilots_plugins_hear_of_a_failure_in_their_own_terms(script, tmp_path):
+    script.service.has_failed, options = True, {"editorPluginInfo": {"name": "copilot.vim"}}
+    with Editor("--server", script.url, root=tmp_path, initialize={"initializationOptions": options}) as editor:
+        assert editor.open("x = §").items() == []
+        [message] = editor.messages("window/showMessageRequest")
+        assert editor.said("didChangeStatus")[-1]["kind"] == "Error"
+        assert editor.call("checkStatus")["message"] in message
+        assert editor.messages() == []
+
+
 def test_the_menu_is_opt_in_and_replaces_the_word_being_typed(script, tmp_path):
     script.reply = "th.join(a, b))"
     with Editor("--server", script.url, "--menu", root=tmp_path) as editor:

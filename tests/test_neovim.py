@@ -68,8 +68,8 @@ def test_the_test_model_writes_ghost_text_and_tab_accepts_it(real_folder, tmp_pa
         ("", "compute(a)\n    return x"),
         ("co", "compute(a)\n    return x"),
         ("compute()<Left>", "compute(a)\n    return x"),
-        ("zz", "zz"),
-        ("<BS>", None),
+        ("zz", "zz  "),
+        ("<BS>", ""),
     ],
 )
 def test_tab_after_typing_on_neither_doubles_nor_loses_text(keys, result, script, tmp_path, monkeypatch):
@@ -81,8 +81,15 @@ def test_tab_after_typing_on_neither_doubles_nor_loses_text(keys, result, script
         nvim.input("GA")
         assert ghost(nvim)[0] == script.reply.rstrip()
         nvim.command("set softtabstop=0 nosmarttab")
-        body = "   " if result is None else "    " + result
-        assert saved(nvim, tmp_path / "app.py", keys + "<Tab>") == f"# \f \u2028\ndef f(a):\n{body}\n"
+        assert saved(nvim, tmp_path / "app.py", keys + "<Tab>") == f"# \f \u2028\ndef f(a):\n    {result}\n"
+
+
+def test_tab_still_moves_through_a_snippet(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_SERVER", script.url)
+    with neovim(tmp_path / "app.py", "\n") as nvim:
+        nvim.input("i<Cmd>lua vim.snippet.expand('f(${1}, ${2})')<CR>")
+        wait_until(lambda: nvim.current.line == "f(, )")
+        assert saved(nvim, tmp_path / "app.py", "a<Tab>b") == "f(a, b)\n"
 
 
 def test_moving_warms_the_cache_and_tab_still_indents(script, tmp_path, monkeypatch):

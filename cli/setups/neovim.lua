@@ -18,12 +18,8 @@ vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'InsertEnter', 'LspAtta
 })
 
 -- Neovim keeps a suggestion on show while you type, and would insert all of it where it was made.
--- This inserts what is still missing, and nothing if you have typed something else.
-local function still_missing(item)
-  local made = item.command and item.command.command == 'foretype.accepted' and item.command.arguments[1]
-  if not made then
-    return item -- another server's
-  end
+-- This inserts what is still missing, and gives nil if you have typed something else.
+local function still_missing(item, made)
   local row, column = item.range:to_extmark()
   local now_row, now_column = unpack(vim.api.nvim_win_get_cursor(0))
   if now_row - 1 < row then
@@ -44,8 +40,20 @@ local function still_missing(item)
   end
 end
 
+local function plain_tab()
+  return vim.snippet.active({ direction = 1 }) and '<Cmd>lua vim.snippet.jump(1)<CR>' or '<Tab>'
+end
+
+local function on_accept(item)
+  local made = item.command and item.command.command == 'foretype.accepted' and item.command.arguments[1]
+  if not made then
+    return item -- another server's
+  end
+  return still_missing(item, made) or vim.api.nvim_feedkeys(vim.keycode(plain_tab()), 'in', false)
+end
+
 vim.keymap.set('i', '<Tab>', function()
-  if not vim.lsp.inline_completion.get({ on_accept = still_missing }) then
-    return '<Tab>'
+  if not vim.lsp.inline_completion.get({ on_accept = on_accept }) then
+    return plain_tab()
   end
 end, { expr = true, desc = 'Accept the suggestion' })

@@ -35,7 +35,7 @@ export async function startClient(
     documentSelector: SCHEMES.map((scheme) => ({ scheme })),
     outputChannel: log,
     revealOutputChannelOn: RevealOutputChannelOn.Never,
-    initializationOptions: { statusNotifications: true },
+    initializationOptions: { statusNotifications: true, warmOnOpen: false }, // `sendCursor` knows what is off
     middleware: {
       provideInlineCompletionItems: (document, position, context, token) => suggest(client, document, position, context, token),
     },
