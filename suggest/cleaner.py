@@ -105,7 +105,7 @@ class Cleaner:
         is_open = ending is Ending.NEWLINE and place.has_own_opener(state) and not has_left
         is_passing = is_open and (len(self._lines) > 1 and place.has_own_opener(before))
         fit = None if is_passing else Junction(place, self._syntax, self._text, before, ending).fit(line)
-        has_more = is_open and not self._is_filled_below(fit, state)
+        has_more = is_open and not self._is_filled(line, fit, state)
         if has_more and place.rest.strip():
             fit = None  # the rest of the cursor's line belongs after what closes this one
         if fit is None and not has_more:
@@ -183,11 +183,13 @@ class Cleaner:
             return True
         return bool(not self._text and place.head.strip()) or fits_python(state, indent_of(line))
 
-    def _is_filled_below(self, fit: Fit | None, state: State) -> bool:
+    def _is_filled(self, line: str, fit: Fit | None, state: State) -> bool:
         """Whether what the first line opens is already there, as when the user retypes a header."""
         place = self._place
         if len(self._lines) > 1:
             return False
+        if fit is not None and fit.line and fit.line != line and fit.balance.unclosed <= place.balance.unclosed:
+            return True  # the opener was the one in the rest of the line
         if state.literal is not None:
             return fit is not None and state.literal_spot >= place.spot
         joined = place.lex(self._state, self._lines[0] + place.rest)

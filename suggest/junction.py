@@ -80,7 +80,8 @@ class Junction:
                 return short if whole is None else self._better(short, whole)
         if not self._earlier and (closer := closer_in_string(self._place, line, alone)) is not None:
             return self._sound(line[:closer])
-        if whole is None or repeats_mark(self._place, line):
+        # A line that was written to its end has the model's own idea of the rest in it.
+        if whole is None or repeats_mark(self._place, line) or (rest and self._ending is Ending.NEWLINE):
             return self._first_sound(line, self._cuts(line, alone)) or whole
         cuts = [(at, self._best_verdict) for at, _ in anchors(line, rest) if whole.verdict < self._best_verdict]
         return self._first_sound(line, cuts) or whole
@@ -106,6 +107,8 @@ class Junction:
         """The line's closers that match nothing, or that the text after the cursor may have too."""
         place, offset = self._place, len(self._lead)
         ahead = place.rest if self._rest else place.next_line.lstrip()[:1]
+        if (literal := place.as_is.state.literal) is not None and place.may_close_below(literal):
+            ahead += literal.closer
         joined = place.lex(self._state, self._lead + line + place.rest)
         is_surplus = place.balance_with(joined).surplus > place.balance.surplus or place.steals_closer(joined.state)
         return [

@@ -82,7 +82,7 @@ class Lexicon:
 @lru_cache(64)
 def lexicon_of(language: str) -> Lexicon:
     comment = next((mark for mark, names in _LINE_COMMENTS.items() if language in names.split()), "#")
-    whole, opener = _LITERALS.get(language, ("", rf"/\*|{_QUOTES}" if comment == "//" else _QUOTES))
+    whole, opener = _LITERALS.get(language, ("", r"/\*|" * (comment == "//") + f'"""|{_QUOTES}'))
     # `$#` in a shell script, or a URL in JSX, is no comment.
     guard = r"(?<!\S)" if language not in GRAMMARS else "(?<!https?:)"
     groups = {"comment": comment and guard + regex.escape(comment), "whole": whole, "opener": opener}

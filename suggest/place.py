@@ -94,7 +94,8 @@ class Place:
 
     def has_own_opener(self, state: State) -> bool:
         """Whether something is open in `state` that it falls to the suggestion to close."""
-        if state.literal is not None and (state.literal_spot >= self.spot or self._is_unended(self.as_is.state)):
+        is_ours = state.literal_spot >= self.spot or all(map(self._is_unended, (state, self.as_is.state)))
+        if state.literal is not None and is_ours:
             return True
         return any(bracket.spot >= self.spot for bracket in state.brackets[-1:])
 

@@ -70,7 +70,9 @@ class Suggester:
         """
         cleaner = await asyncio.to_thread(self.cleaner)
         sent, impatient, last = 0, deadline, Piece()
-        async with aclosing(backend.generate(self.prompt, sampling)) as pieces:
+        # We stop at a line's end ourselves, since the clean-up needs to tell that from the end token.
+        is_one_line, stop = "\n" in sampling.stop, tuple(text for text in sampling.stop if text != "\n")
+        async with aclosing(backend.generate(self.prompt, replace(sampling, stop=stop))) as pieces:
             while True:
                 try:
                     async with asyncio.timeout((impatient if cleaner.has_lines else deadline) - time.monotonic()):
@@ -82,6 +84,8 @@ class Suggester:
                 if patience_s is not None:
                     impatient = min(impatient, time.monotonic() + patience_s)
                 ending = None if last.finish is None else _ENDINGS[last.finish.reason]
+                if is_one_line and "\n" in last.text:
+                    last, ending = replace(last, text=last.text.partition("\n")[0], finish=None), Ending.NEWLINE
                 await asyncio.to_thread(cleaner.add, last.text, ending)
                 if cleaner.is_over:
                     break

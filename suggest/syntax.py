@@ -70,18 +70,21 @@ class _Parser:
             is_at_junction = beyond <= len(indent_of(place.rest))
             if beyond in old and not is_at_junction:
                 return Verdict.UNKNOWN
-            is_open_ended = whole_chars < len(text) or text.rstrip().endswith((*"+-*/%=<&|.,", " >"))
+            is_open_ended = text.rstrip().endswith((*"+-*/%=<&|.,", " >"))
             return Verdict.UNFINISHED if is_at_junction and is_open_ended and old else Verdict.BROKEN
         if beyond < 0:
             return Verdict.UNFINISHED
-        if old and old[0] <= beyond and not self._is_sound_without_line:
+        if old and old[0] <= beyond and (rest or not self._is_sound_without_line):
             # An old error beyond the next line of code has nothing to do with us.
             is_far = place.next_code and place.next_code.encode() in place.suffix.encode()[rest:beyond]
             return Verdict.CLEAN if is_far and beyond in old else Verdict.UNKNOWN
         # The text below parsed, and now does not. That is our doing unless the last line is just not over yet.
         closers = "".join(bracket.closer for bracket in reversed(state.brackets))
         is_over = self._errors_near(f"{text}{place.rest}\n{closers}") == [] and state.last not in "{([:,"
-        return Verdict.BROKEN if is_over and not place.has_own_opener(state) else Verdict.UNFINISHED
+        if not is_over or place.has_own_opener(state):
+            return Verdict.UNFINISHED
+        lacks_mark = not rest and any(self._errors(text + mark, state) == [] for mark in ";,")
+        return Verdict.UNFINISHED if lacks_mark else Verdict.BROKEN
 
     @cached_property
     def _is_sound_without_line(self) -> bool:

@@ -72,6 +72,12 @@ def test_a_deadline_returns_whole_lines_or_says_that_there_were_none(tiny_folder
         assert [call.state for call in script.calls] == ["stopped"] * 2
 
 
+def test_a_line_feed_among_the_stops_ends_even_a_block(script):
+    script.reply = "_value(a)\n    b = 2\n"
+    assert choice(script, **BLOCK, stop="\n")["text"] == "_value(a)"
+    assert choice(script, prompt="get", suffix="(a, b)", extra={"language": "python"}, stop="\n")["text"] == "_value"
+
+
 def test_copilots_suffix_begins_on_a_later_line(script):
     script.reply = "a)\n    return a\n"
     body = {
