@@ -60,7 +60,7 @@ def main() -> None:
             try:
                 with Editor(root=Path(folder)) as editor:
                     editor.wait_ready()
-                    for name in FILES.split(",")[:4]:
+                    for name in FILES.split(",")[:3]:
                         type_lines(editor, name, size, times[size])
             finally:
                 end_servers()

@@ -77,7 +77,7 @@ class Cleaner:
         if not written.strip():
             return self._take_blank() if ending is Ending.NEWLINE or not self._lines else None
         if ending is Ending.CUT and self._lines:
-            return self._give_up("blank")
+            return self._give_up("syntax")
         line = self._stops_at(self._indenter, written, ending)
         if line is None:
             return None
@@ -200,6 +200,15 @@ class Cleaner:
         """The model was interrupted, so a line that only opens something is kept only if there is no other."""
         if self.has_lines:
             self._offers = [offer for offer in self._offers if offer.is_finished]
+        elif (
+            not self._offers and (literal := self._state.literal) and self._state.literal_spot[0] == self._place.spot[0]
+        ):
+            # Of a docstring or a comment that never ended, the first line can stand alone.
+            line = self._text.partition("\n")[0]
+            closed = line + " " * literal.is_comment + literal.closer
+            fit = Junction(self._place, self._syntax, "", self._place.state, Ending.STOP).fit(closed)
+            if fit is not None and fit.line == closed and any(map(str.isalnum, line)):
+                self._offers.append(_Offer(closed, 1, True))
         self._end(reason)
 
     def _end(self, reason: Reason) -> None:

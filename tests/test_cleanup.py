@@ -243,6 +243,8 @@ def test_output_is_fitted_to_the_file(language, text, output, suggestion):
 @pytest.mark.parametrize(
     ("text", "output", "suggestion"),
     [
+        ("def f():\n    §", '"""Adds.\n\n    Args:\n        a: th', '"""Adds."""'),
+        ("def f():\n    §", '"""\n    Adds', ""),
         ("x = §", "a if b el", "a if b el"),
         ("x = §", "f('unend", "f('unend"),
         ("x = §", "abc_" * 7 + "a", ""),
