@@ -23,7 +23,7 @@ class Definition:
 
 @lru_cache(64)
 def definitions_in(language: str, text: str) -> tuple[Definition, ...]:
-    source = text.encode(errors="replace")
+    source = text.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace")
     if (tree := parse(language, source)) is None:
         return ()
     named = ((_name(node, source), node) for node in _items(tree.root_node, _MAX_DEPTH))

@@ -106,11 +106,12 @@ def test_imported_names_bring_their_definitions(name, text, files, expected, roo
     [
         b"\xef\xbb\xbf" + PYTHON.encode(),
         PYTHON.replace("\n", "\r\n"),
+        PYTHON.replace("\n", "\r").replace("os", "os  # note"),
         PYTHON.encode("utf-16"),
         b"# \xe9\n" + PYTHON.encode(),
     ],
 )
-def test_a_file_saved_on_windows_gives_the_same_snippet(saved, root, access):
+def test_a_file_saved_on_any_system_gives_the_same_snippet(saved, root, access):
     write(root, {"geo.py": saved})
     assert chosen(access, source(root / "a.py", "from geo import LIMIT\r\n")) == [("geo.py", "LIMIT = 3\n")]
 
