@@ -1,5 +1,6 @@
 """Which language a file is in, and its syntax tree where we have a grammar."""
 
+import re
 import time
 from collections.abc import Callable
 from functools import cache
@@ -31,6 +32,10 @@ _ALIASES = {
     "yaml": "yml",
 }
 _NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()}
+_PYTHON = re.compile(
+    r"^(?:[ \t]{0,16}(?:async )?def \w+\(.*:|class \w+(?:\(.*\))?:|from [\w.]+ import .*)$", re.MULTILINE
+)
+_BRACES = re.compile(r"(?:\) \{|\);)$", re.MULTILINE)
 
 
 def language_of(language_id: str, path: str) -> str:
@@ -40,6 +45,13 @@ def language_of(language_id: str, path: str) -> str:
     if named == "typescript" and ended == "tsx":
         return ended
     return ended if not named or (named == "plaintext" and ended in GRAMMARS) else named
+
+
+def language_in(text: str) -> str:
+    """For a client that names none. Python is told apart because its indentation matters; of the rest, the comments."""
+    if _PYTHON.search(text) and "```" not in text:
+        return "python"
+    return "braces" if _BRACES.search(text) else ""
 
 
 def parse(language: str, source: bytes, log: Callable[[LogType, str], None] | None = None) -> Tree | None:

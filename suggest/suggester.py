@@ -7,9 +7,10 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from ..engine.backend import Backend, Finish, Piece, Sampling
-from ..grammars import language_of
+from ..grammars import language_in, language_of
 from ..models.prompts.dialect import Dialect
 from ..models.prompts.prompt import Document, Prompt
+from ..protocol import PREFIX_CHARS
 from .cleaner import Cleaner
 from .junction import Ending
 from .output import Output, with_line_feeds
@@ -41,7 +42,8 @@ class Suggester:
         """Parses and tokenises, so keep it off the event loop. Other clients name a line or a block themselves."""
         prefix = with_line_feeds(document.prefix).removeprefix("\ufeff")
         suffix = document.suffix and with_line_feeds(document.suffix)
-        place = Place(prefix, suffix or "", language_of(document.language, document.path))
+        language = language_of(document.language, document.path) or language_in(prefix[-PREFIX_CHARS:])
+        place = Place(prefix, suffix or "", language)
         scope = scope_at(place)
         document = replace(
             document,

@@ -39,10 +39,11 @@ def test_only_a_request_from_an_editor_is_cleaned(fields, is_cleaned, script):
     assert choice(script, **{"prompt": "x = "} | fields)["text"].endswith("1" if is_cleaned else script.reply)
 
 
-def test_every_trim_case_holds_streamed_and_whole(script):
+@pytest.mark.parametrize("is_named", [True, False])
+def test_every_trim_case_holds_streamed_and_whole(is_named, script):
     for case in TRIM_CASES:
         script.reply = case["model_output"]
-        body = {"prompt": case["prefix"], "suffix": case["suffix"], "extra": {"language": case["language"]}}
+        body = {"prompt": case["prefix"], "suffix": case["suffix"], "extra": {"language": case["language"] * is_named}}
         whole, stream = choice(script, **body), list(events(script, **body))
         text = whole["text"]
         assert (accepted(case["prefix"], text, case["suffix"]) if text else None) == case["expected_document"]
