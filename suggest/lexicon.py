@@ -25,8 +25,8 @@ _LITERALS = {
     "cpp": (_CHARACTER, r'/\*|\b(?:u8|[uUL])?R"\w{0,16}\(|"'),
 }
 _LINE_COMMENTS = {
-    "//": "braces c cpp csharp cuda-cpp dart fsharp go groovy java javascript jsonc kotlin less objective-c objective-cpp "
-    "php proto rust scala scss solidity swift tsx typescript zig",
+    "//": "braces c cpp csharp cuda-cpp dart fsharp go groovy java javascript jsonc kotlin less objective-c "
+    "objective-cpp php proto rust scala scss solidity swift tsx typescript zig",
     "--": "ada elm haskell lua sql vhdl",
     ";": "asm clojure el elisp emacs-lisp ini lisp scheme",
     "%": "erlang latex matlab tex",

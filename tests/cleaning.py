@@ -9,6 +9,7 @@ from foretype.suggest.output import Output, with_line_feeds
 from foretype.suggest.place import Place
 from foretype.suggest.scope import scope_at
 
+# Model-labelled.
 TRIM_CASES = [
     json.loads(line) for line in (Path(__file__).parent / "fixtures/trim_cases.jsonl").read_bytes().splitlines()
 ]

@@ -141,3 +141,22 @@ def test_the_trigger_the_switch_the_log_and_an_error(script, project, tmp_path):
         expect(page.locator(".notification-list-item-message")).to_contain_text("has failed")
         choose(page, "Show the log")
         expect(page.locator(".panel .view-lines")).to_contain_text("Error")
+
+
+def test_a_notebooks_cell_is_completed_after_the_earlier_one(script, project, tmp_path):
+    cells = [
+        {"cell_type": "code", "metadata": {}, "outputs": [], "source": [text]} for text in ("rain = [3, 0]", "sum")
+    ]
+    notebook = {"cells": cells, "metadata": {"language_info": {"name": "python"}}, "nbformat": 4, "nbformat_minor": 2}
+    (file := project / "rain.ipynb").write_text(json.dumps(notebook))
+    script.reply = lambda call: "rain)\n" if call.prompt == "rain = [3, 0]\n\nsum(" else ""
+    (project / "first.py").touch()  # at start-up, a notebook would open as JSON
+    with code_server(tmp_path / "home", project / "first.py", {"foretype.server": script.url}) as page:
+        expect(status(page)).to_contain_text("ready")
+        page.get_by_role("treeitem", name=file.name).click()
+        page.locator(".view-lines", has_text="sum").click()
+        page.keyboard.press("End")
+        page.keyboard.type("(")
+        expect(ghost(page)).to_have_text("rain")
+        page.keyboard.press("Tab")
+        wait_until(lambda: '"sum(rain)"' in file.read_text())
