@@ -74,6 +74,8 @@ def _from_file(path: Path) -> dict[str, _Given]:
     given = {}
     for key, value in table.items():
         name = key.replace("-", "_")
+        if isinstance(value, dict):
+            raise UsageError(f"{path} has the unknown key {key!r}. Settings go at the top, under no [heading].")
         if name not in Settings.model_fields:
             near = difflib.get_close_matches(name.lower(), Settings.model_fields, 1)
             cure = f"Did you mean {near[0]}?" if near else "`foretype serve --help` lists the settings."

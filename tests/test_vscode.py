@@ -36,8 +36,12 @@ expect.set_options(timeout=90_000)
 def code_server(home, file, settings=()):
     program, chromium = real_editor("code-server"), real_editor("chromium")
     printed = json.loads(re.sub(r"(?m)^//.*", "", foretype("setup", "vscode").stdout.decode()))
-    (home / "User").mkdir(parents=True)
-    (home / "User/settings.json").write_text(json.dumps(QUIET | printed | dict(settings)))
+    for folder, values in (
+        ("User", QUIET),
+        ("Machine", printed | dict(settings)),
+    ):  # the second has the remote settings
+        (home / folder).mkdir(parents=True)
+        (home / folder / "settings.json").write_text(json.dumps(values))
     command = [program, "--user-data-dir", home, "--extensions-dir", home / "extensions", "--config", home / "config"]
     path = f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}"  # for its own Node.js
     environment = os.environ | {"PATH": path, "XDG_DATA_HOME": str(home), "EXTENSIONS_GALLERY": "{}"}
@@ -73,6 +77,19 @@ def ghost(page):
     return page.locator(".ghost-text-decoration, .ghost-text-decoration-preview, .ghost-text")
 
 
+def settled_ghost(page):
+    """Its characters but for white space, sorted, since the page does not hold the lines in order."""
+    seen = []
+
+    def has_settled():
+        page.wait_for_timeout(1000)
+        seen.append(sorted("".join("".join(ghost(page).all_text_contents()).split())))
+        return seen[-1] and seen[-4:] == [seen[-1]] * 4
+
+    wait_until(has_settled)
+    return seen[-1]
+
+
 def choose(page, entry):
     status(page).click()
     page.get_by_role("option", name=entry).click()
@@ -99,12 +116,11 @@ def test_the_test_model_writes_ghost_text_and_tab_accepts_it(real_folder, projec
         page.locator(".view-lines").first.click()
         page.keyboard.press("Control+End")
         page.keyboard.type("def total_price(items):\n", delay=20)
-        expect(ghost(page).filter(has_text="return")).not_to_have_count(0)
+        shown = settled_ghost(page)
         if picture := os.environ.get("SCREENSHOT"):
             page.screenshot(path=picture)
-        shown = sorted("".join("".join(ghost(page).all_text_contents()).split()))  # the page has the first line last
         page.keyboard.press("Tab")
-        wait_until(lambda: "return" in file.read_text())
+        wait_until(lambda: file.read_text().partition("(items):")[2].strip())
         typed, _, body = file.read_text().rpartition("def total_price(items):\n    ")
         assert typed == text
         assert sorted("".join(body.split())) == shown
