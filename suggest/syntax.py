@@ -14,6 +14,7 @@ _MAX_BYTES = 30_000  # only minified or generated code has so much that a parser
 _LAST_WORD = re.compile(r"\w*$")
 # A grammar cannot know what these expand to.
 _MACRO = re.compile(r"\b(?!NULL\b)(?:_\w+|\w*[A-Z]{2}[A-Z\d_]\w*|[A-Z]\w*_\w+)|^\s*#|\\$", re.MULTILINE)
+_EXPORTED = re.compile(r"\b(?:class|struct) [A-Z\d_]+ \w")  # which it takes for a function
 
 
 class Verdict(IntEnum):
@@ -38,7 +39,8 @@ class Syntax:
         verdict = self._parsers[0].verdict(text, state, whole_chars)
         if verdict is Verdict.BROKEN and place.lexicon.language in ("c", "cpp"):
             lines = "\n".join([*place.above[-2:], place.head + text + place.rest])
-            return Verdict.UNKNOWN if _MACRO.search(lines) else verdict
+            headers = (place.above[bracket.spot[0]] for bracket in place.state.brackets)
+            return Verdict.UNKNOWN if _MACRO.search(lines) or any(map(_EXPORTED.search, headers)) else verdict
         if verdict is not Verdict.BROKEN and whole_chars == len(text):
             for parser in self._parsers[1:]:
                 if (stricter := parser.verdict(text, state, whole_chars)) < Verdict.UNKNOWN:

@@ -213,7 +213,8 @@ def test_the_plugins_request_is_completed_by_a_base_model_from_its_prefix(tiny_m
         "seed": 0,
     }
     with served(tiny_model) as server:
-        assert "".join(choice["delta"]["content"] for choice in plugin_events(server, body))
+        favour(server.runner, *tiny_model.dialect.tokenizer.encode(" 1\n"))  # its own junk would be cleaned away
+        assert "".join(choice["delta"]["content"] for choice in plugin_events(server, body)) == "1"
     assert first_prompt(server, tiny_model) == "def total(items):\n    subtotal ="
 
 

@@ -202,6 +202,12 @@ KINDS = {
         ("java", "class A {\n  int f() {\n    §\n  }\n}\n", "int a = 1\n    return a;\n", "int a = 1"),
         ("c", "int f() {\n  §\n}\n", "int a = 1;\n  a = = 2;\n", "int a = 1;"),
         ("c", "§\n", "API int CALL f(int a) NONNULL(1);\n", "API int CALL f(int a) NONNULL(1);"),
+        (
+            "cpp",
+            "class API A {\n  int a;\n\n\n\n  §\n};\n",
+            "A& operator=(A&) = delete;\n",
+            "A& operator=(A&) = delete;",
+        ),
         ("cpp", "int f() {\n  return §\n}\n", "a b c;\n", ""),
     ],
     "white space": [
