@@ -9,6 +9,7 @@ from pathlib import Path
 from ..engine.backend import Backend, Sampling
 from ..engine.local import LocalEngine
 from ..models.prompts.prompt import Document, Prompt
+from ..protocol import with_line_feeds
 from .errors import UsageError
 from .settings import Settings
 from .startup import default_sampling, load
@@ -22,9 +23,7 @@ def complete(settings: Settings, file: str) -> int:
     text = _read(file)
     line_end = max(("\n", "\r\n", "\r"), key=lambda end: _count_line_ends(text, end))
     model, sampling = load(settings), default_sampling(settings)
-    document = Document(
-        text.replace("\r\n", "\n").replace("\r", "\n"), suffix="", path="" if file == "-" else Path(file).name
-    )
+    document = Document(with_line_feeds(text), suffix="", path="" if file == "-" else Path(file).name)
     prompt = model.dialect.document_prompt(document, sampling.max_tokens)
     if prompt.dropped_chars:
         _log.info("The first %d characters do not fit the window, and were left out.", prompt.dropped_chars)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from ..grammars import parse
+from ..protocol import with_line_feeds
 
 _GROUPS = ("preproc_if", "preproc_else", "namespace_definition", "linkage_specification", "declaration_list")
 _NOT_DEFINITIONS = ("import", "package", "use_", "mod_", "comment", "preproc_include")
@@ -23,7 +24,7 @@ class Definition:
 
 @lru_cache(64)
 def definitions_in(language: str, text: str) -> tuple[Definition, ...]:
-    source = text.replace("\r\n", "\n").replace("\r", "\n").encode(errors="replace")
+    source = with_line_feeds(text).encode(errors="replace")
     if (tree := parse(language, source)) is None:
         return ()
     named = ((_name(node, source), node) for node in _items(tree.root_node, _MAX_DEPTH))

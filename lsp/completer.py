@@ -6,9 +6,9 @@ from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Excerpt, Suggestion, SuggestRequest
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Excerpt, Suggestion, SuggestRequest, whole_characters
 from .connection import Connection
-from .document import Document, Spot, whole_characters
+from .document import Document, Spot
 from .memory import Memory, Query
 from .messages import DocumentId
 from .notices import Notices

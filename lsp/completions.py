@@ -3,9 +3,10 @@
 import re
 from typing import Any
 
+from ..protocol import whole_characters
 from . import messages
 from .completer import Completer
-from .document import Document, Spot, whole_characters
+from .document import Document, Spot
 from .transport import Transport
 
 Json = dict[str, Any]

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from ..protocol import whole_characters, with_line_feeds
 from .messages import Change, Position
 
 Spot = tuple[int, int]  # row, and column in characters
@@ -95,11 +96,6 @@ class Document:
         return _decoded(data[: 2 * units]), _decoded(data[2 * units :])
 
 
-def whole_characters(text: str) -> str:
-    """Half an emoji becomes U+FFFD."""
-    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-
-
 def _split(text: str) -> list[str]:
     end = max(text.rfind("\n"), text.rfind("\r")) + 1
     return [*_LINE.findall(text, 0, end), text[end:]]
@@ -120,4 +116,4 @@ def _units(text: str) -> int:
 
 
 def _tidy(text: str) -> str:
-    return whole_characters(text.replace("\r\n", "\n").replace("\r", "\n"))
+    return whole_characters(with_line_feeds(text))

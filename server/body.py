@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect, Request
 
+from ..protocol import whole_characters
 from .errors import ApiError
 
 MAX_BODY_BYTES = 4 << 20
@@ -55,9 +56,4 @@ def _tidied(value: Any, depth: int = 1) -> Any:
         return {name: _tidied(item, depth + 1) for name, item in value.items() if item is not None}
     if isinstance(value, float) and value.is_integer():  # JSON has one kind of number
         return int(value)
-    return _whole_characters(value) if isinstance(value, str) else value
-
-
-def _whole_characters(text: str) -> str:
-    """Editors cut strings in the middle of an emoji; the half that is left becomes U+FFFD."""
-    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return whole_characters(value) if isinstance(value, str) else value

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ..engine.text import TextStream
+from ..protocol import with_line_feeds
 
 # Models spell out other families' markers as ordinary text.
 _MARKERS = (
@@ -55,7 +56,3 @@ class Output:
             end = _LAYOUT_END.search(text)
             return text[end.end() :] if end else "" if is_last else None
         return None if not is_last and any(marker.startswith(text) for marker in self._markers) else text
-
-
-def with_line_feeds(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")

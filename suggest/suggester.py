@@ -10,10 +10,10 @@ from ..engine.backend import Backend, Finish, Piece, Sampling
 from ..grammars import language_in, language_of
 from ..models.prompts.dialect import Dialect
 from ..models.prompts.prompt import Document, Prompt
-from ..protocol import PREFIX_CHARS
+from ..protocol import PREFIX_CHARS, with_line_feeds
 from .cleaner import Cleaner
 from .junction import Ending
-from .output import Output, with_line_feeds
+from .output import Output
 from .place import Place
 from .scope import Scope, scope_at
 

@@ -3,9 +3,10 @@
 import json
 from pathlib import Path
 
+from foretype.protocol import with_line_feeds
 from foretype.suggest.cleaner import Cleaner
 from foretype.suggest.junction import Ending
-from foretype.suggest.output import Output, with_line_feeds
+from foretype.suggest.output import Output
 from foretype.suggest.place import Place
 from foretype.suggest.scope import scope_at
 
