@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint bench vsix editors
+.PHONY: run test lint bench vsix editors clients codemirror
 
 run: .venv/installed
 	$(BIN)/foretype serve $(ARGS)
@@ -28,6 +28,17 @@ dist/foretype.vsix: $(wildcard vscode-config/*.json vscode-config/*.md vscode-co
 # The editors that the tests drive; without them those tests skip. VS Code's also needs Chromium on the PATH.
 editors: vsix
 	micromamba create --yes --quiet --prefix $(CURDIR)/.editors --channel conda-forge 'nvim=0.12' 'code-server=4.114'
+
+# Other people's clients, for the tests likewise. They get an environment of their own: the old OpenAI SDK is one.
+clients:
+	$(PYTHON) -m venv .clients
+	.clients/bin/python -m pip install --quiet --constraint constraints.txt transformers
+	.clients/bin/python -m pip install --quiet --requirement tests/clients/requirements.txt
+	cd tests/clients && npm install --ignore-scripts --omit=optional
+
+# The page's editor. The result is committed, so that installing Foretype needs no Node.js.
+codemirror:
+	cd web && npm ci --ignore-scripts && node bundle.mjs
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Foretype needs Python 3.11 or later. Name one: make PYTHON=python3.11")'

@@ -35,6 +35,7 @@ _NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in aliases
 _PYTHON = re.compile(
     r"^(?:[ \t]{0,16}(?:async )?def \w+\(.*:|class \w+(?:\(.*\))?:|from [\w.]+ import .*)$", re.MULTILINE
 )
+_TAG = re.compile(r"\s{0,4}(?:#|//|/\*|--) {0,2}[Ll]anguage: ([\w+#]+)")  # as minuet and twinny begin a prompt
 _BRACES = re.compile(r"(?:\) \{|\);)$", re.MULTILINE)
 
 
@@ -49,6 +50,8 @@ def language_of(language_id: str, path: str) -> str:
 
 def language_in(text: str) -> str:
     """For a client that names none. Python is told apart because its indentation matters; of the rest, the comments."""
+    if (tag := _TAG.match(text)) and (named := language_of(tag[1], "")) in {*GRAMMARS, *_ALIASES}:
+        return named
     if _PYTHON.search(text) and "```" not in text:
         return "python"
     return "braces" if _BRACES.search(text) else ""

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 SUGGEST_PATH = "/foretype/v1/suggest"
 STATUS_PATH = "/foretype/v1/status"
+STATS_PATH = "/foretype/v1/stats"
 
 # As much of a file as the clean-up looks at, so an editor need send no more.
 PREFIX_CHARS = 48_000

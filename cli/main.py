@@ -31,7 +31,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if flags.command == "setup":
             from .setup import setup
 
-            return setup(flags.editor)
+            return setup(flags.client, vars(flags))
+
+        if flags.command == "doctor":
+            from .doctor import doctor
+
+            return doctor(vars(flags))
 
         settings = read_settings(vars(flags))
         if flags.command == "serve":
@@ -91,8 +96,9 @@ def _parser() -> argparse.ArgumentParser:
     lsp.add_argument("--stdio", action="store_true", help="changes nothing; editors pass it")
     lsp.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     lsp.add_argument("--version", action="version", version=f"foretype {version('foretype')}")
-    setup = commands.add_parser("setup", help="Print the configuration for an editor.")
-    setup.add_argument("editor", help="vscode, neovim, vim, emacs, helix, sublime or jetbrains")
+    setup = command("setup", "Print the configuration for an editor or a plugin.", ("host", "port", "server"))
+    setup.add_argument("client", nargs="?", help="such as vscode, neovim or continue (default: list them all)")
+    command("doctor", "Check the install, the model and the server, and name the cures.", [*of_serve, *LSP_ONLY])
     of_complete = [name for name in of_serve if name not in SERVER_ONLY]
     complete = command("complete", "Print what continues a file, without a server.", of_complete)
     complete.add_argument("file", nargs="?", default="-", help="the code to continue (default: standard input)")

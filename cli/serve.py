@@ -8,16 +8,20 @@ import sys
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib.metadata import version
 
 from ..engine.backend import Backend
 from ..engine.local import LocalEngine
+from ..engine.sharing import SharingBackend
 from ..lsp.records import Record, published
 from ..models.loading import Model
 from ..server.app import create_app
 from ..server.doorway import Doorway
 from ..server.listener import Listener
+from ..server.request_log import log as request_log
 from ..server.service import ServedModel, Service
+from .log_writer import writing_aside
 from .settings import EDITOR_WINDOW, Settings
 from .startup import default_chat_sampling, default_sampling, load, load_chat_model
 
@@ -65,6 +69,7 @@ def serve(settings: Settings, editors_digest: str | None = None) -> int:
         settings_digest=editors_digest or "",
     )
     with ExitStack() as cleanup:
+        cleanup.enter_context(writing_aside(request_log))
         cleanup.callback(_stop, listener, engines)
         _publish(record, cleanup)
         model, chat_model = load(settings), None if doorway else load_chat_model(settings)
@@ -82,7 +87,8 @@ def serve(settings: Settings, editors_digest: str | None = None) -> int:
 def served_model(settings: Settings, model: Model, backend: Backend) -> ServedModel:
     defaults, chat_defaults = default_sampling(settings), default_chat_sampling(settings, model)
     deadline_s, window = settings.deadline_ms / 1000, settings.context or EDITOR_WINDOW
-    return ServedModel(model.name, backend, model.dialect, defaults, model.chat, chat_defaults, deadline_s, window)
+    served = ServedModel(model.name, SharingBackend(backend), model.dialect, defaults, model.chat, chat_defaults)
+    return replace(served, deadline_s=deadline_s, editor_window=window, device=model.device, precision=model.precision)
 
 
 def _publish(record: Record, cleanup: ExitStack) -> None:

@@ -20,9 +20,7 @@ _SAMPLING = {"max_tokens", "temperature", "top_k", "top_p", "repetition_penalty"
 
 
 def load(settings: Settings) -> Model:
-    options = replace(_options(settings), tokenizer=settings.tokenizer, adapters=settings.adapter)
-    if settings.chat_model is not None:
-        options = replace(options, chat_template=None)
+    options = model_options(settings)
     try:
         return load_model(settings.model or DEFAULT_MODEL, options)
     except FetchError as error:
@@ -35,7 +33,7 @@ def load(settings: Settings) -> Model:
 def load_chat_model(settings: Settings) -> Model | None:
     if settings.chat_model is None:
         return None
-    model = load_model(settings.chat_model, replace(_options(settings), clamps_context=True))
+    model = load_model(settings.chat_model, chat_model_options(settings))
     if isinstance(model.chat, NoChat):
         raise UsageError(f"The --chat-model {model.name} cannot chat. {model.chat.reason}")
     return model
@@ -49,6 +47,15 @@ def default_chat_sampling(settings: Settings, model: Model) -> Sampling:
     """The model's own, except where the user has set one."""
     values: dict[str, Any] = {"max_tokens": model.dialect.window, **model.chat_sampling}
     return Sampling(**values | settings.model_dump(include=_SAMPLING, exclude_unset=True))
+
+
+def model_options(settings: Settings) -> LoadOptions:
+    options = replace(_options(settings), tokenizer=settings.tokenizer, adapters=settings.adapter)
+    return options if settings.chat_model is None else replace(options, chat_template=None)
+
+
+def chat_model_options(settings: Settings) -> LoadOptions:
+    return replace(_options(settings), clamps_context=True)
 
 
 def _options(settings: Settings) -> LoadOptions:

@@ -27,6 +27,7 @@ class Sampling:
     stop: tuple[str, ...] = ()
     logprobs: int | None = None  # score each token, and list this many of the likeliest beside it
     score_prompt: bool = False
+    is_speculative: bool = False  # nobody waits for it yet, so it runs only while nothing else does
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ class Piece:
     # As in `Finish`, so far, for a reader who stops early.
     completion_tokens: int = 0
     cached_tokens: int = 0
+
+    @property
+    def empty_reason(self) -> str | None:
+        return self.finish.empty_reason if self.finish else None
 
 
 class Backend(Protocol):

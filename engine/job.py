@@ -21,7 +21,7 @@ class Job:
     def __init__(self, prompt: Prompt, sampling: Sampling, dialect: Dialect, send: Send) -> None:
         self.prompt, self.sampling = prompt, sampling
         self.tokens = list(prompt.ids)
-        self.cached_tokens = 0
+        self.cached_tokens: int | None = None  # as it first starts
         self.is_over = False
         self._dialect, self._send = dialect, send
         self._vocabulary = dialect.tokenizer.vocabulary
@@ -35,6 +35,10 @@ class Job:
     @property
     def max_length(self) -> int:
         return min(self._dialect.window, len(self.prompt.ids) + len(self.prompt.forced) + self._max_tokens)
+
+    @property
+    def gives_way(self) -> bool:
+        return self.sampling.is_speculative and not self.sampling.score_prompt  # scoring cannot be resumed
 
     def cancel(self) -> None:
         self.is_over = True
@@ -82,7 +86,7 @@ class Job:
         return self._sampler.choose(logits, banned=self.prompt.stop_ids if too_short else ())
 
     def _emit(self, text: str, scores: tuple[Score, ...], reason: Literal["stop", "length"] | None) -> None:
-        finish, cached = None, min(self.cached_tokens, self.prompt.token_count)
+        finish, cached = None, min(self.cached_tokens or 0, self.prompt.token_count)
         if reason is not None:
             self.is_over = True
             text += self._text.flush()

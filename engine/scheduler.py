@@ -86,14 +86,26 @@ class Scheduler:
                 self._cache.release(run.slot)
 
     def _admit(self) -> None:
+        jobs = [*self._waiting, *(run.job for run in self._running)]
+        is_needed = any(not job.gives_way and not job.is_over for job in jobs)
+        for run in [run for run in self._running if is_needed and run.job.gives_way]:
+            self._set_aside(run)
         for job in list(self._waiting):
             if not job.is_over:
+                if is_needed and job.gives_way:
+                    continue
                 if not self._cache.has_room(job.max_length):
                     break
                 if any(self._is_about_to_cache(run, job) for run in self._running):
                     continue
                 self._start(job)
             self._waiting.remove(job)
+
+    def _set_aside(self, run: _Run) -> None:
+        """Its work stays cached, so it goes on from there unless the room is needed."""
+        self._running.remove(run)
+        self._cache.release(run.slot)
+        self._waiting.append(run.job)
 
     def _is_about_to_cache(self, run: _Run, job: Job) -> bool:
         """Waiting for `run` saves doing the same work twice, as the choices of one request would."""
@@ -106,8 +118,9 @@ class Scheduler:
         except (MemoryError, RuntimeError) as error:  # a slot's memory is taken when first needed
             return job.fail(_step_failure(error))
         # Scoring needs the logits of every position, and the cache remembers only the last few.
-        job.cached_tokens = 0 if job.sampling.score_prompt else shared_length(slot.tokens, job.tokens)
-        run = _Run(job, slot, job.cached_tokens)
+        run = _Run(job, slot, 0 if job.sampling.score_prompt else shared_length(slot.tokens, job.tokens))
+        if job.cached_tokens is None:
+            job.cached_tokens = run.valid
         self._running.append(run)
         run.advance()
         return self._retire()

@@ -103,7 +103,7 @@ class Connection:
         return last_failure()
 
     async def _call(self, address: Address, path: str, shape: type[_Reply], body: BaseModel | None = None) -> _Reply:
-        headers = {"Content-Type": "application/json"}
+        headers = {"Content-Type": "application/json", "User-Agent": "foretype-lsp"}
         if address.key:
             headers["Authorization"] = f"Bearer {address.key}"
         try:

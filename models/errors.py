@@ -13,6 +13,10 @@ class FetchError(ModelError):
     """The model is not on this machine, and the hub did not supply it."""
 
 
+class FitError(ModelError):
+    """The model needs more memory than is free."""
+
+
 class DamagedError(ModelError):
     """A file of the checkpoint is unreadable, or disagrees with the others."""
 

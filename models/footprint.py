@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from .errors import ModelError
+from .errors import FitError
 from .placement import Precision, bits_of
 from .quantized import BLOCK_SIZE, HEAD_BITS
 
@@ -50,7 +50,9 @@ def gigabytes(size_bytes: float) -> str:
 
 def check_fit(
     name: str, size: Size, slot_values: int, precision: Precision, devices: Sequence[str], can_quantize: bool
-) -> None:
+) -> float:
+    """Gives the bytes that are needed."""
+
     def needed(precision: Precision) -> float:
         # Free memory is counted as equal shares, but only the first and the last GPU hold a table.
         spare_values = slot_values + size.table * max(0, len(devices) - 2)
@@ -58,7 +60,7 @@ def check_fit(
 
     free = free_bytes(devices)
     if needed(precision) <= free:
-        return
+        return needed(precision)
     smaller: list[Precision] = ["float16"] if devices[0] != "cpu" else [] if can_quantize else ["bfloat16"]
     smaller += ["int8", "int4"] if can_quantize else []
     fitting = next((other for other in smaller if needed(other) <= free), None)
@@ -67,7 +69,7 @@ def check_fit(
     )
     if fitting is not None:
         cure = f"Use --dtype {fitting}, which needs {gigabytes(needed(fitting))} GB."
-    raise ModelError(
+    raise FitError(
         f"{name} needs {gigabytes(needed(precision))} GB in {precision}, but {gigabytes(free)} GB are free on "
         f"{','.join(devices)}. {cure}"
     )

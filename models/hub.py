@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import huggingface_hub
@@ -33,22 +33,33 @@ _SMALL_FILES = (
 
 def model_folder(source: Source, *, with_tokenizer: bool, vet: Callable[[Path], None] = lambda folder: None) -> Path:
     """`vet` sees the small files before any weights are downloaded, and may refuse them."""
+    return local_folder(source, with_tokenizer=with_tokenizer) or _fetched(str(source), "--model", vet)
+
+
+def local_folder(source: Source, *, with_tokenizer: bool) -> Path | None:
+    """None for a hub name that is not downloaded whole."""
 
     def is_whole(folder: Path) -> bool:
         paths = weight_paths(folder)
         has_weights = bool(paths) and all(path.is_file() for path in paths)
         return has_weights and (main_file(folder) is not None or not with_tokenizer)
 
-    return _folder(source, "--model", is_whole, vet)
+    return _local(source, "--model", is_whole)
+
+
+def check_on_hub(name: str) -> None:
+    with _fetching(name, "--model"):
+        huggingface_hub.model_info(hub_name(name), timeout=_TIMEOUT_S)
 
 
 def tokenizer_folder(source: Source) -> Path:
     if isinstance(source, Path) and source.name == "tokenizer.json" and source.is_file():
         return source.parent
-    return _folder(source, "--tokenizer", lambda folder: main_file(folder) is not None, None)
+    found = _local(source, "--tokenizer", lambda folder: main_file(folder) is not None)
+    return found or _fetched(str(source), "--tokenizer", None)
 
 
-def _folder(source: Source, flag: str, is_whole: Callable[[Path], bool], vet: Callable[[Path], None] | None) -> Path:
+def _local(source: Source, flag: str, is_whole: Callable[[Path], bool]) -> Path | None:
     if isinstance(source, Path):
         if source.is_dir():
             return source
@@ -60,12 +71,22 @@ def _folder(source: Source, flag: str, is_whole: Callable[[Path], bool], vet: Ca
             found = huggingface_hub.try_to_load_from_cache(source, name)
             if isinstance(found, str) and is_whole(Path(found).parent):
                 return Path(found).parent
+    return None
+
+
+def _fetched(name: str, flag: str, vet: Callable[[Path], None] | None) -> Path:
+    with _fetching(name, flag):
+        return _download(hub_name(name), vet)
+
+
+@contextlib.contextmanager
+def _fetching(name: str, flag: str) -> Iterator[None]:
     try:
-        return _download(source, vet)
+        yield
     except ModelError:
         raise
     except Exception as error:  # the hub's client lets its HTTP library's errors through
-        raise FetchError(f"Cannot fetch {source}: {_explain(error, flag)}") from error
+        raise FetchError(f"Cannot fetch {hub_name(name)}: {_explain(error, flag)}") from error
 
 
 def _download(name: str, vet: Callable[[Path], None] | None) -> Path:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from .building import own_runner, transformers_runner, try_out, window
 from .catalog import hub_name
@@ -39,12 +40,19 @@ class Model:
     precision: Precision
 
 
+class Plan(NamedTuple):
+    family: Family | None
+    spec: Spec | None
+    precision: Precision
+    needed_bytes: float
+
+
 def load_model(source: Source, options: LoadOptions) -> Model:
     # Whatever can be refused is refused before a download or a load that could take an hour.
     refuse_source(source)
     devices = choose_devices(options.device)
     template = None if options.chat_template is None else named_template(options.chat_template)
-    name = hub_name(source) if isinstance(source, str) else source.absolute().name
+    name = model_name(source)
 
     def vet_download(folder: Path) -> None:
         # Only the tensors tell the bits for certain, so a GPTQ model gets the benefit of the doubt.
@@ -52,8 +60,7 @@ def load_model(source: Source, options: LoadOptions) -> Model:
 
     folder = model_folder(source, with_tokenizer=options.tokenizer is None, vet=vet_download)
     checkpoint = Checkpoint(folder, options.adapters)
-    stored_bits = checkpoint.stored_bits if "wbits" in checkpoint.config else None
-    family, spec, precision = _vet(name, folder, devices, options, stored_bits, checkpoint.paths)
+    family, spec, precision, _ = plan(name, checkpoint, devices, options)
     generation = read_json(folder / "generation_config.json")
     customs = Customs() if family is None else family.customs(checkpoint.config, generation)
     words = tokenizer_folder(options.tokenizer or folder)
@@ -74,6 +81,16 @@ def load_model(source: Source, options: LoadOptions) -> Model:
     return Model(name, dialect, chat, chat_sampling(generation, customs), runner, ",".join(devices), precision)
 
 
+def model_name(source: Source) -> str:
+    return hub_name(source) if isinstance(source, str) else source.absolute().name
+
+
+def plan(name: str, checkpoint: Checkpoint, devices: Sequence[str], options: LoadOptions) -> Plan:
+    """How the checkpoint would run. Refuses one that cannot, or that does not fit, without loading it."""
+    stored_bits = checkpoint.stored_bits if "wbits" in checkpoint.config else None
+    return _vet(name, checkpoint.folder, devices, options, stored_bits, checkpoint.paths)
+
+
 def _vet(
     name: str,
     folder: Path,
@@ -81,7 +98,7 @@ def _vet(
     options: LoadOptions,
     stored_bits: int | None,
     files: Sequence[Path] = (),
-) -> tuple[Family | None, Spec | None, Precision]:
+) -> Plan:
     if options.tokenizer is None:
         refuse_without_tokenizer(folder)
     config = read_config(folder)
@@ -94,8 +111,8 @@ def _vet(
         size = Size(sum(file.stat().st_size for file in files) / (2 if stored_dtype(config).endswith("16") else 4), 0)
     # A GPU's first cache slot is allocated whole, at start; main memory is taken as it is written.
     slot_values = 0 if spec is None or devices[0] == "cpu" else spec.cache_values * window(options, spec.max_positions)
-    check_fit(name, size, slot_values, precision, devices, can_quantize=spec is not None)
-    return family, spec, precision
+    needed = check_fit(name, size, slot_values, precision, devices, can_quantize=spec is not None)
+    return Plan(family, spec, precision, needed)
 
 
 def _read_spec(family: Family, config: Config, folder: Path) -> Spec | None:

@@ -1,27 +1,44 @@
 """Puts the routes together."""
 
+from collections import deque
+
 from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
 
 from ..engine.backend import EngineError
 from ..models.errors import PromptError
 from .chat import chat_routes
 from .codegeex import codegeex_routes
 from .completions import completion_routes
+from .copilot import copilot_routes, github_headers
 from .errors import ApiError, as_api_error
+from .fim import fim_routes
+from .llama import llama_routes
 from .moss import moss_routes
+from .page import page_routes
 from .replies import json_reply
+from .request_log import POLLED, Entry, RequestLog
 from .service import Service
 from .suggestions import suggestion_routes
+from .tabby import tabby_routes
+
+_RECENT = 100  # completions that the page shows figures of
 
 
-def create_app(service: Service) -> FastAPI:
+def create_app(service: Service) -> ASGIApp:
+    recent: deque[Entry] = deque(maxlen=_RECENT)
     app = FastAPI(
         openapi_url=None,  # and with it the pages that load scripts from other hosts
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for routes in (completion_routes, chat_routes, codegeex_routes, moss_routes, suggestion_routes):
+    for routes in (
+        *(completion_routes, fim_routes, llama_routes, tabby_routes, suggestion_routes),
+        *(chat_routes, codegeex_routes, moss_routes),
+    ):
         app.include_router(routes(service))
+    app.include_router(copilot_routes())
+    app.include_router(page_routes(service, recent))
 
     @app.get("/v1/models")
     @app.get("/v1/engines")
@@ -30,17 +47,17 @@ def create_app(service: Service) -> FastAPI:
         entries = [{"id": name, "object": "model", "created": 0, "owned_by": "foretype"} for name in names]
         return json_reply({"object": "list", "data": entries})
 
-    @app.get("/health")
+    @app.get("/health", tags=[POLLED])
     async def health() -> Response:
         return json_reply({"status": service.status}, 200 if service.status == "ok" else 503)
 
     # Starlette logs what only the last of these catches.
     for kind in (ApiError, PromptError, EngineError, HTTPException, Exception):
         app.add_exception_handler(kind, _error_reply)
-    return app
+    return RequestLog(app, recent)
 
 
 async def _error_reply(request: Request, error: Exception) -> Response:
     failure = as_api_error(error)
     headers = {"Retry-After": "1"} if failure.status == 503 else getattr(error, "headers", None)
-    return json_reply(failure.body, failure.status, headers)
+    return json_reply(failure.body, failure.status, github_headers() | dict(headers or {}))

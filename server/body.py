@@ -28,7 +28,10 @@ async def read_body(request: Request) -> bytes:
 
 
 def parse_body(data: bytes, schema: type[_Body]) -> _Body:
-    """Null counts as absent. A field that does not fit is answered with its description in `schema`."""
+    return validated(read_fields(data), schema)
+
+
+def read_fields(data: bytes) -> dict[str, Any]:
     try:
         fields = json.loads(data)
     except json.JSONDecodeError as error:
@@ -39,6 +42,11 @@ def parse_body(data: bytes, schema: type[_Body]) -> _Body:
         raise ApiError(400, "The body is nested too deeply, or holds too long a number.") from None
     if not isinstance(fields, dict):
         raise ApiError(400, 'The body must be a JSON object, such as {"prompt": "def add("}.')
+    return fields
+
+
+def validated(fields: dict[str, Any], schema: type[_Body]) -> _Body:
+    """Null counts as absent. A field that does not fit is answered with its description in `schema`."""
     known = {name: _tidied(fields[name]) for name in schema.model_fields if fields.get(name) is not None}
     try:
         return schema.model_validate(known)

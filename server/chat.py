@@ -61,13 +61,19 @@ class ChatRequest(SamplingFields):
     def generation(
         self, model: ServedModel, prompt: Prompt, sampling: Sampling, repeats_role: bool = False
     ) -> Generation:
-        choices = [ChatChoice(index, self.stream, sampling.logprobs, repeats_role) for index in range(self.n)]
-        name = "chat.completion.chunk" if self.stream else "chat.completion"
-        return Generation(model, self, [prompt], within(sampling, prompt, self.max_length), choices, "chatcmpl", name)
+        return chat_generation(model, self, prompt, within(sampling, prompt, self.max_length), repeats_role)
 
     def chat_prompt(self, model: ServedModel, sampling: Sampling) -> Prompt:
         messages = [turn.message() for turn in self.messages]
         return model.chat_dialect.prompt(messages, sampling.max_tokens, self.max_length)
+
+
+def chat_generation(
+    model: ServedModel, body: SamplingFields, prompt: Prompt, sampling: Sampling, repeats_role: bool = False
+) -> Generation:
+    choices = [ChatChoice(index, body.stream, sampling.logprobs, repeats_role) for index in range(body.n)]
+    name = "chat.completion.chunk" if body.stream else "chat.completion"
+    return Generation(model, body, [prompt], sampling, choices, "chatcmpl", name)
 
 
 def within(sampling: Sampling, prompt: Prompt, max_length: int | None) -> Sampling:

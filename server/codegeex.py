@@ -1,24 +1,19 @@
 """The CodeGeeX plugin's local mode: one chat route that also carries code completion."""
 
 import asyncio
-import re
 from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from ..engine.backend import Sampling
-from ..models.prompts.prompt import Document, Snippet
 from ..suggest.suggester import Suggester
 from .body import parse_body, read_body
 from .chat import ChatRequest
-from .completions import MAX_REFERENCES
 from .generation import Generation
+from .layouts import read_codegeex4
 from .sampling_fields import FLAG
 from .service import Service
-
-_FILE_HEADING = re.compile(r"^(?:###REFERENCE:\n)?###PATH: ?(.*)\n", re.MULTILINE)
-_LAST_LINES = re.compile(r"(?:^###PATH: ?(.*)\n+)?(?:^###LANGUAGE: ?(.*)\n+)?(?:^###MODE: ?(.*)\n+)?\Z", re.MULTILINE)
 
 
 class PluginRequest(ChatRequest):
@@ -44,7 +39,7 @@ def codegeex_routes(service: Service) -> APIRouter:
 def _prepare(data: bytes, service: Service) -> Generation:
     body = parse_body(data, PluginRequest)
     last = body.messages[-1].message()
-    document = read_layout(last.text) if last.role == "user" else None
+    document = read_codegeex4(last.text) if last.role == "user" else None
     if document is None:
         model = service.ready_chat_model()
         sampling = body.sampling(model.chat_defaults)
@@ -55,18 +50,3 @@ def _prepare(data: bytes, service: Service) -> Generation:
         sampling = replace(sampling, stop=(*sampling.stop, "\n"))  # only CodeGeeX4 can be told the mode
     suggester = Suggester.prepare(model.dialect, document, sampling.max_tokens, body.max_length)
     return replace(body.generation(model, suggester.prompt, sampling, repeats_role=True), suggesters={0: suggester})
-
-
-def read_layout(text: str) -> Document | None:
-    """The document in a turn that is CodeGeeX4's infill layout from start to end, to be laid out anew."""
-    text = text.removeprefix("<|user|>\n").rstrip().removesuffix("<|assistant|>")
-    heading, has_suffix, rest = text.partition("<|code_suffix|>")
-    suffix, has_prefix, rest = rest.partition("<|code_prefix|>")
-    is_whole = has_suffix and has_prefix and rest.endswith("<|code_middle|>")
-    is_heading = heading.lstrip().startswith("###") or not heading.strip()
-    if not (is_whole and is_heading and (own := _LAST_LINES.search(heading))):
-        return None
-    path, language, mode = (value.strip() for value in own.groups(""))
-    _, *others = _FILE_HEADING.split(heading[: own.start()])
-    references = tuple(map(Snippet, others[0::2], others[1::2]))[:MAX_REFERENCES]
-    return Document(rest.removesuffix("<|code_middle|>"), suffix, path, language, mode == "LINE", references)

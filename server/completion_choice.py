@@ -12,7 +12,7 @@ from .replies import Json
 class CompletionChoice:
     """Collects pieces. A stream takes what there is after each one; a plain reply takes it all at the end."""
 
-    def __init__(self, index: int, echoed: str, with_logprobs: bool) -> None:
+    def __init__(self, index: int, echoed: str = "", with_logprobs: bool = False) -> None:
         self.finish: Finish | None = None
         self._index, self._with_logprobs = index, with_logprobs
         self._text = self._echoed = echoed

@@ -8,16 +8,22 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from ..models.prompts.prompt import Document, Snippet
+from ..protocol import MAX_SNIPPETS
 from ..suggest.suggester import Suggester
-from .body import parse_body, read_body
+from . import twinny
+from .body import read_body, read_fields, validated
 from .completion_choice import CompletionChoice
+from .copilot import CopilotExtra, Origin
 from .errors import ApiError
 from .generation import Generation
+from .layouts import read_layout
 from .sampling_fields import FLAG, LIKELIEST, Body, SamplingFields
 from .service import ServedModel, Service
+from .superseding import Editors
+from .tabby import TabbyRequest
+from .tally import tally_of
 
 MAX_CHOICES = 256  # of one request: its prompts times `n`
-MAX_REFERENCES = 64
 
 _PATHS = (
     "/v1/completions",
@@ -33,11 +39,10 @@ class Reference(Body):
     text: str
 
 
-class Extra(Body):
+class Extra(CopilotExtra):
     language: str = ""
     path: str = ""
-    references: list[Reference] = Field(default=[], max_length=MAX_REFERENCES, fail_fast=True)
-    next_indent: object = None  # Copilot's
+    references: list[Reference] = Field(default=[], max_length=MAX_SNIPPETS, fail_fast=True)
 
 
 class CompletionRequest(SamplingFields):
@@ -47,24 +52,21 @@ class CompletionRequest(SamplingFields):
     suffix: str | None = Field(None, description="text")
     extra: Extra = Field(
         Extra(),
-        description=f"an object whose language and path are text, with at most {MAX_REFERENCES} references "
+        description=f"an object whose language and path are text, with at most {MAX_SNIPPETS} references "
         "that each have a path and a text",
     )
     echo: bool = Field(False, description=FLAG)
     token_healing: bool = Field(True, description=FLAG)
     logprobs: int | None = Field(None, ge=0, le=20, description=LIKELIEST)
 
-    @property
-    def is_cleaned(self) -> bool:
-        return bool({"suffix", "extra"} & self.model_fields_set) and self.token_healing and not self.echo
-
-    def whole_suffix(self) -> str | None:
-        """Copilot leaves out the rest of the cursor's line and the white space after it."""
-        indent, suffix = self.extra.next_indent, self.suffix
-        if not suffix or suffix[0].isspace() or not isinstance(indent, int) or not self.is_cleaned:
-            return suffix
-        character = "\t" if isinstance(self.prompt, str) and "\n\t" in self.prompt + suffix else " "
-        return "\n" + character * min(indent, 200) + suffix
+    def cleaned_document(self, prompt: str, place: Document) -> Document | None:
+        """None unless the request is an editor's."""
+        if self.echo or not self.token_healing:
+            return None
+        if {"suffix", "extra"} & self.model_fields_set:  # the prompt is then the file's own text, markers and all
+            return self.extra.restored(replace(place, prefix=prompt))
+        found = read_layout(prompt)
+        return found and replace(found, is_one_line=found.is_one_line or place.is_one_line)
 
     def inputs(self) -> list[str | list[int]]:
         if isinstance(self.prompt, str):
@@ -79,11 +81,14 @@ class CompletionRequest(SamplingFields):
 
 
 def completion_routes(service: Service) -> APIRouter:
-    router = APIRouter()
+    router, editors = APIRouter(), Editors()
 
     async def complete(request: Request) -> Response:
-        data = await read_body(request)
-        generation = await asyncio.to_thread(_prepare, data, service.ready_model())  # it parses and tokenises
+        data, origin = await read_body(request), Origin.of(request.headers)
+        generation = await asyncio.to_thread(_prepare, data, service.ready_model(), origin)  # it parses and tokenises
+        if origin.editor is not None:
+            turn = editors.turn(origin.editor, tally_of(request).began, origin.is_speculative)
+            generation = replace(generation, turn=turn)
         return await generation.reply(request)
 
     for path in _PATHS:
@@ -91,19 +96,33 @@ def completion_routes(service: Service) -> APIRouter:
     return router
 
 
-def _prepare(data: bytes, model: ServedModel) -> Generation:
-    body, dialect = parse_body(data, CompletionRequest), model.dialect
-    is_scored = body.logprobs is not None
+def _prepare(data: bytes, model: ServedModel, origin: Origin) -> Generation:
+    fields = read_fields(data)
+    if fields.get("prompt") is None and fields.get("segments") is not None:
+        return validated(fields, TabbyRequest).generation(model)
+    if twinny.is_ollamas(fields):
+        generation = _generation(validated(twinny.as_openai(fields), CompletionRequest), model)
+        return replace(generation, reshaped=twinny.with_response)
+    body = validated(fields, CompletionRequest)
+    generation = _generation(body, model)
+    if body.extra.is_copilots or origin.editor is not None:
+        drops_repeats = body.n > 1 and len(generation.suggesters) == len(generation.prompts) == 1
+        generation = replace(generation, client="copilot", drops_repeats=drops_repeats)
+    return replace(generation, sampling=replace(generation.sampling, is_speculative=origin.is_speculative))
+
+
+def _generation(body: CompletionRequest, model: ServedModel) -> Generation:
+    dialect, is_scored = model.dialect, body.logprobs is not None
     sampling = replace(body.sampling(model.defaults), logprobs=body.logprobs, score_prompt=body.echo and is_scored)
     references = tuple(Snippet(other.path, other.text) for other in body.extra.references)
-    place = Document("", body.whole_suffix(), body.extra.path, body.extra.language, "\n" in sampling.stop, references)
+    place = Document("", body.suffix, body.extra.path, body.extra.language, "\n" in sampling.stop, references)
     inputs = body.inputs()
     prompts, suggesters = [], {}
     for index, item in enumerate(inputs):
         if not isinstance(item, str) or body.echo:
             prompts.append(dialect.exact_prompt(item, sampling.max_tokens))
-        elif body.is_cleaned:
-            suggesters[index] = Suggester.prepare(dialect, replace(place, prefix=item), sampling.max_tokens)
+        elif document := body.cleaned_document(item, place):
+            suggesters[index] = body.extra.limited(Suggester.prepare(dialect, document, sampling.max_tokens))
             prompts.append(suggesters[index].prompt)
         else:
             document = replace(place, prefix=item)
@@ -112,4 +131,4 @@ def _prepare(data: bytes, model: ServedModel) -> Generation:
         "" if not body.echo else item if isinstance(item, str) else dialect.tokenizer.decode(item) for item in inputs
     ]
     choices = [CompletionChoice(index, echoes[index // body.n], is_scored) for index in range(len(inputs) * body.n)]
-    return Generation(model, body, prompts, sampling, choices, "cmpl", "text_completion", suggesters)
+    return Generation(model, body, prompts, sampling, choices, suggesters=suggesters)

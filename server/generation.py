@@ -1,23 +1,27 @@
 """Runs the choices of one request, and answers in OpenAI's envelope, streamed or whole."""
 
+import asyncio
 import time
 import uuid
-from collections.abc import AsyncGenerator, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, aclosing, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
 from fastapi import Request, Response
 
 from ..engine.backend import Finish, Piece, Sampling
-from ..engine.merging import merged
+from ..engine.merging import Pieces, distinct, merged
 from ..models.prompts.prompt import Prompt
 from ..suggest.suggester import Suggester
 from .replies import Json, awaited_reply, stream_reply
 from .sampling_fields import SamplingFields
 from .service import ServedModel
+from .tally import Tally, tally_of
 
 TRUNCATED_HEADER = "X-Foretype-Truncated"
+
+_SUPERSEDED = Piece(finish=Finish("stop", 0, 0, "superseded"))
 
 
 class Choice(Protocol):
@@ -36,9 +40,13 @@ class Generation:
     prompts: Sequence[Prompt]
     sampling: Sampling
     choices: Sequence[Choice]  # `n` for each prompt
-    id_prefix: str
-    object_name: str
+    id_prefix: str = "cmpl"
+    object_name: str = "text_completion"
     suggesters: Mapping[int, Suggester] = field(default_factory=dict)  # of the prompts whose output is cleaned
+    client: str = ""  # for the log, if the protocol tells
+    drops_repeats: bool = False
+    turn: AbstractContextManager[asyncio.Future[None] | None] = field(default_factory=nullcontext)  # `Editors.turn`
+    reshaped: Callable[[Json], Json] = dict  # each event, or the whole reply
 
     async def reply(self, request: Request, event_name: str | None = None) -> Response:
         envelope = {
@@ -47,26 +55,43 @@ class Generation:
             "created": int(time.time()),
             "model": self.model.name,
         }
-        headers = truncation_headers(self.prompts)
+        headers, tally = truncation_headers(self.prompts), tally_of(request)
+        tally.client = self.client or tally.client
         if self.body.stream:
-            return stream_reply(self._events(envelope), headers, event_name)
-        return await awaited_reply(request, self._whole(envelope), headers)
+            return stream_reply(self._events(envelope, tally), headers, event_name, says_done=event_name is None)
+        return await awaited_reply(request, self._whole(envelope, tally), headers)
 
-    async def _whole(self, envelope: Json) -> Json:
-        async with aclosing(self._updates()) as updates:
+    async def _whole(self, envelope: Json, tally: Tally) -> Json:
+        async with aclosing(self._updates(tally)) as updates:
             async for _ in updates:
                 pass
-        return {**envelope, "choices": [choice.take() for choice in self.choices], "usage": self._usage()}
+        choices = [choice.take() for choice in self.choices if choice.finish is not None]
+        return self.reshaped({**envelope, "choices": choices, "usage": self._usage(tally)})
 
-    async def _events(self, envelope: Json) -> AsyncGenerator[Json]:
-        async with aclosing(self._updates()) as updates:
+    async def _events(self, envelope: Json, tally: Tally) -> AsyncGenerator[Json]:
+        async with aclosing(self._updates(tally)) as updates:
             async for choice in updates:
-                yield {**envelope, "choices": [choice.take()]}
+                yield self.reshaped({**envelope, "choices": [choice.take()]})
         if self.body.stream_options.include_usage:  # only if asked: others index choices[0] in every event
-            yield {**envelope, "choices": [], "usage": self._usage()}
+            yield {**envelope, "choices": [], "usage": self._usage(tally)}
 
-    async def _updates(self) -> AsyncGenerator[Choice]:
-        backend, deadline = self.model.backend, time.monotonic() + self.model.deadline_s
+    async def _updates(self, tally: Tally) -> AsyncGenerator[Choice]:
+        has_text = False
+        with self.turn as superseded:
+            async with aclosing(self._pieces(tally, superseded)) as pieces:
+                async for index, piece in pieces:
+                    has_text |= bool(piece.text)
+                    self.choices[index].add(piece)
+                    yield self.choices[index]
+        for choice in self.choices[:1] if self.drops_repeats else self.choices:
+            if choice.finish is None:
+                choice.add(_SUPERSEDED)
+                yield choice
+        if not has_text and (finish := self.choices[0].finish):
+            tally.empty_reason = finish.empty_reason or ("blank" if self.sampling.max_tokens else "warm_up")
+
+    def _pieces(self, tally: Tally, superseded: asyncio.Future[None] | None) -> Pieces:
+        backend, deadline = tally.metering(self.model.backend), time.monotonic() + self.model.deadline_s
         samplings = [replace(self.sampling, choice=choice) for choice in range(self.body.n)]
         streams = [
             self.suggesters[index].suggest(backend, sampling, deadline)
@@ -75,22 +100,16 @@ class Generation:
             for index, prompt in enumerate(self.prompts)
             for sampling in samplings
         ]
-        async with aclosing(merged(streams)) as pieces:
-            async for index, piece in pieces:
-                self.choices[index].add(piece)
-                yield self.choices[index]
+        pieces = merged(streams, superseded)
+        return distinct(pieces, len(streams)) if self.drops_repeats else pieces
 
-    def _usage(self) -> Json:
-        finishes = [choice.finish for choice in self.choices if choice.finish is not None]
+    def _usage(self, tally: Tally) -> Json:
         read = sum(prompt.token_count for prompt in self.prompts)
-        written = sum(finish.completion_tokens for finish in finishes)
-        # A prompt's first choice shows what was cached before the request; the others then share its work.
-        cached = sum(finish.cached_tokens for finish in finishes[:: self.body.n])
         return {
             "prompt_tokens": read,
-            "completion_tokens": written,
-            "total_tokens": read + written,
-            "prompt_tokens_details": {"cached_tokens": cached},
+            "completion_tokens": tally.completion_tokens,
+            "total_tokens": read + tally.completion_tokens,
+            "prompt_tokens_details": {"cached_tokens": tally.cached_tokens},
         }
 
 

@@ -18,6 +18,7 @@ from .histories import Histories
 from .replies import Json, awaited_reply
 from .sampling_fields import POSITIVE, TEMPERATURE, TOP_P, Body
 from .service import Service
+from .tally import tally_of
 
 
 class MossRequest(Body):
@@ -47,7 +48,8 @@ def moss_routes(service: Service) -> APIRouter:
             raise PromptError(str(error)) from error  # so that it names this protocol's field
 
         async def answer() -> Json:
-            async with aclosing(model.backend.generate(prompt, within(sampling, prompt, body.max_length))) as pieces:
+            backend = tally_of(request).metering(model.backend)
+            async with aclosing(backend.generate(prompt, within(sampling, prompt, body.max_length))) as pieces:
                 response = "".join([piece.text async for piece in pieces])
             histories.add(uid, body.prompt, response)
             now = time.strftime("%Y-%m-%d %H:%M:%S")

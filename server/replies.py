@@ -16,12 +16,14 @@ from .errors import as_api_error
 Json = dict[str, Any]
 
 
-def json_reply(body: Json, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+def json_reply(body: Json | list[Json], status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(_compact(body), status, headers, "application/json")
 
 
-def stream_reply(events: AsyncGenerator[Json], headers: Mapping[str, str], name: str | None = None) -> Response:
-    """Closes `events` as soon as the client hangs up. A stream of events with a `name` has no `[DONE]`."""
+def stream_reply(
+    events: AsyncGenerator[Json], headers: Mapping[str, str], name: str | None = None, says_done: bool = True
+) -> Response:
+    """Closes `events` as soon as the client hangs up."""
 
     def framed(data: str) -> ServerSentEvent:
         return ServerSentEvent(data, event=name, sep="\n")
@@ -35,14 +37,16 @@ def stream_reply(events: AsyncGenerator[Json], headers: Mapping[str, str], name:
         except EngineError as error:
             yield framed(_compact(as_api_error(error).body))
         else:
-            if name is None:
+            if says_done:
                 yield framed("[DONE]")
 
     # CRLF makes Copilot log errors, and a ping makes Continue lose the end of a stream.
     return EventSourceResponse(lines(), headers=headers, sep="\n", ping=0)
 
 
-async def awaited_reply(request: Request, body: Coroutine[Any, Any, Json], headers: Mapping[str, str]) -> Response:
+async def awaited_reply(
+    request: Request, body: Coroutine[Any, Any, Json | list[Json]], headers: Mapping[str, str]
+) -> Response:
     """Cancels `body` as soon as the client hangs up. The request's own body must have been read."""
     work = asyncio.ensure_future(body)
     hang_up = asyncio.ensure_future(request.receive())
@@ -54,6 +58,6 @@ async def awaited_reply(request: Request, body: Coroutine[Any, Any, Json], heade
         hang_up.cancel()
 
 
-def _compact(body: Json) -> str:
+def _compact(body: Json | list[Json]) -> str:
     # llama.vim discards JSON with a space after a colon. ASCII keeps U+2028 from splitting an event.
     return json.dumps(body, separators=(",", ":"), allow_nan=False)

@@ -19,6 +19,8 @@ class ServedModel:
     chat_defaults: Sampling
     deadline_s: float = 30.0  # of a request that is cleaned
     editor_window: int | None = None  # tokens, for the language server's requests
+    device: str = ""
+    precision: str = ""
 
     @property
     def chat_dialect(self) -> ChatDialect:

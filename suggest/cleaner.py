@@ -5,7 +5,7 @@ import operator
 from dataclasses import dataclass
 
 from ..protocol import Reason
-from .extent import goes_on, is_outside
+from .extent import goes_on, is_outside, is_too_shallow
 from .indentation import Indenter
 from .junction import Ending, Fit, Junction
 from .lexer import Lexed, State, indent_of, is_code
@@ -29,10 +29,12 @@ class _Offer:
 class Cleaner:
     """The result does not depend on how the output was split into pieces."""
 
-    def __init__(self, place: Place, scope: Scope, output: Output, indent: str | None = None) -> None:
+    def __init__(
+        self, place: Place, scope: Scope, output: Output, indent: str | None = None, least_indent: int = 0
+    ) -> None:
         self.is_over = False
         self.reason: Reason = "blank"  # if there turns out to be no text
-        self._place, self._scope, self._output = place, scope, output
+        self._place, self._scope, self._output, self._least_indent = place, scope, output, least_indent
         self._syntax, self._indenter = Syntax(place), Indenter(place, indent, scope.kind == "block")
         self._pending = ""  # a line that has not ended
         self._text = ""  # the lines before it
@@ -84,6 +86,8 @@ class Cleaner:
         place, before = self._place, self._state
         if not self._text and place.head.strip():
             self._scope = Scope()  # the model goes on with the line, rather than starting the body
+        elif not self._lines and not place.head and self._scope.kind == "statement":
+            self._scope = Scope("statement", indent_of(line))  # some clients leave a blank line's indent out
         whole = line if self._text else place.head + line
         lexed = place.lex(before, whole)
         if self._is_echo(whole, line):
@@ -150,7 +154,10 @@ class Cleaner:
             line = line.removeprefix(place.head)
         else:
             line = indenter.first(written)
-        if self._text and is_outside(place, self._scope, self._lines, self._state, line, ending is not None):
+        if self._text and (
+            is_outside(place, self._scope, self._lines, self._state, line, ending is not None)
+            or is_too_shallow(place, self._state, line, self._least_indent)
+        ):
             self._end("blank")
         elif loops(written, is_cut=ending is Ending.CUT):
             self._give_up("repetition")

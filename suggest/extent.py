@@ -33,6 +33,11 @@ def is_outside(place: Place, scope: Scope, lines: Sequence[str], state: State, l
     return place.lexicon.is_exact or is_ended_below or not is_end
 
 
+def is_too_shallow(place: Place, state: State, line: str, least_indent: int) -> bool:
+    """A client's own limit. It yields to closing what the suggestion has opened, and to a string's text."""
+    return len(indent_of(line)) < least_indent and state.literal is None and not place.has_own_opener(state)
+
+
 def goes_on(place: Place, scope: Scope, lines: Sequence[str], state: State, has_left: bool) -> bool:
     """Whether the scope has room after `lines`. `has_left` says that the last one closed something of the file's."""
     if scope.kind == "statement":

@@ -7,17 +7,20 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 
 from ..engine.backend import Backend, Finish, Piece, Sampling
+from ..engine.merging import distinct, merged
 from ..grammars import language_in, language_of
 from ..models.prompts.dialect import Dialect
 from ..models.prompts.prompt import Document, Prompt
 from ..protocol import PREFIX_CHARS, with_line_feeds
 from .cleaner import Cleaner
+from .hidden_rest import hidden_brackets, sparing
 from .junction import Ending
 from .output import Output
 from .place import Place
 from .scope import Scope, scope_at
 
 _ENDINGS = {"stop": Ending.STOP, "length": Ending.CUT}
+_ALTERNATIVE_TEMPERATURE = 0.8
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Suggester:
     echoes: tuple[str, ...]  # the forms in which a backend might repeat the prompt
     markers: tuple[str, ...]
     indent: str | None
+    least_indent: int = 0  # in characters; a later line with less is beyond the end
+    hides_rest: bool = False  # the client has left the rest of the cursor's line out; see `hidden_rest`
 
     @classmethod
     def prepare(
@@ -51,7 +56,7 @@ class Suggester:
             suffix=suffix,
             references=tuple(replace(other, text=with_line_feeds(other.text)) for other in document.references),
             is_one_line=scope.kind == "line" if chooses_mode else document.is_one_line,
-            comment=place.lexicon.line_comment,
+            comment=place.lexicon.line_comment if language else document.comment or place.lexicon.line_comment,
         )
         prompt = dialect.document_prompt(document, max_tokens, max_length=max_length)
         sent = dialect.tokenizer.decode(prompt.ids)
@@ -61,7 +66,7 @@ class Suggester:
     def cleaner(self) -> Cleaner:
         place = self.place
         output = Output(self.echoes, self.markers, place.prefix + place.suffix)
-        return Cleaner(place, self.scope, output, self.indent)
+        return Cleaner(place, self.scope, output, self.indent, self.least_indent)
 
     async def suggest(
         self, backend: Backend, sampling: Sampling, deadline: float, patience_s: float | None = None
@@ -71,6 +76,7 @@ class Suggester:
         `deadline` is a `time.monotonic()`. From `patience_s` after the first token, any whole lines will do.
         """
         cleaner = await asyncio.to_thread(self.cleaner)
+        hidden = await asyncio.to_thread(hidden_brackets, self.place) if self.hides_rest else ()
         sent, impatient, last = 0, deadline, Piece()
         # We stop at a line's end ourselves, since the clean-up needs to tell that from the end token.
         is_one_line, stop = "\n" in sampling.stop, tuple(text for text in sampling.stop if text != "\n")
@@ -91,10 +97,21 @@ class Suggester:
                 await asyncio.to_thread(cleaner.add, last.text, ending)
                 if cleaner.is_over:
                     break
-                text = cleaner.text
+                text = "" if hidden else cleaner.text
                 if text[sent:] or last.scores:
                     yield Piece(text[sent:], last.scores)
                 sent = len(text)
         finish = last.finish or Finish("stop", last.completion_tokens, last.cached_tokens)
-        reason = None if cleaner.text else cleaner.reason
-        yield Piece(cleaner.text[sent:], last.scores, finish=replace(finish, empty_reason=reason))
+        text = await asyncio.to_thread(sparing, self.place, hidden, cleaner.text) if hidden else cleaner.text
+        reason = None if text else "blank" if cleaner.text else cleaner.reason
+        yield Piece(text[sent:], last.scores, finish=replace(finish, empty_reason=reason))
+
+    async def alternatives(
+        self, backend: Backend, sampling: Sampling, count: int, deadline: float, patience_s: float | None
+    ) -> list[Piece]:
+        """Up to `count` whole suggestions that differ, or one empty one. All but the first are sampled."""
+        temperature = max(sampling.temperature, _ALTERNATIVE_TEMPERATURE)
+        others = [replace(sampling, temperature=temperature, choice=choice) for choice in range(1, count)]
+        streams = [self.suggest(backend, each, deadline, patience_s) for each in (sampling, *others)]
+        async with aclosing(distinct(merged(streams), len(streams))) as pieces:
+            return [piece async for _, piece in pieces]

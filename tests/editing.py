@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from driving import wait_until
+from driving import foretype, wait_until
 
 from foretype.lsp.records import live_records
 
@@ -48,12 +48,18 @@ def replaced(text, span, new):
     return (data[:start] + new.encode("utf-16-le", "surrogatepass") + data[end:]).decode("utf-16-le", "surrogatepass")
 
 
+def lacking(what):
+    (pytest.fail if os.environ.get("REQUIRE_EDITORS") else pytest.skip)(f"needs {what}")
+
+
 def real_editor(name):
     """From `make editors`, or the PATH."""
     found = shutil.which(name, path=Path(__file__).parents[1] / ".editors/bin") or shutil.which(name)
-    if not found:
-        (pytest.fail if os.environ.get("REQUIRE_EDITORS") else pytest.skip)(f"needs {name}; see `make editors`")
-    return found
+    return found or lacking(f"{name}; see `make editors`")
+
+
+def printed_setup(client, *flags):
+    return foretype("setup", client, *flags).stdout.decode()
 
 
 def end_servers():

@@ -22,6 +22,7 @@ class Call:
     prompt: str
     tokens: int
     sampling: Sampling
+    delay_s: float
     written: str = ""
     state: str = "running"  # then "finished", or "stopped" if the reader left first
 
@@ -38,17 +39,22 @@ class Script:
         """Without those that only warm the cache."""
         return [call for call in self.every_call if call.sampling.max_tokens]
 
+    def hurry(self):
+        """The calls under way write the rest at once."""
+        for call in self.every_call:
+            call.delay_s = 0
+
     async def generate(self, prompt, sampling):
         text = self.dialect.tokenizer.vocabulary.join(prompt.ids) + prompt.forced
-        call = Call(text.decode(), prompt.token_count, sampling)
+        call = Call(text.decode(), prompt.token_count, sampling, self.delay_s)
         self.every_call.append(call)
         reply = "" if not sampling.max_tokens else self.reply(call) if callable(self.reply) else self.reply
         ends = [reply.index(stop) for stop in sampling.stop if stop and stop in reply]
-        reply, delay_s = reply[: min(ends, default=None)], self.delay_s
+        reply = reply[: min(ends, default=None)]
         chunks = [reply[at : at + self.chars] for at in range(0, len(reply), self.chars)]
         try:
             for count, chunk in enumerate(chunks[: sampling.max_tokens], 1):
-                await asyncio.sleep(delay_s)
+                await asyncio.sleep(call.delay_s)
                 call.written += chunk
                 yield Piece(chunk, completion_tokens=count)
             call.state = "finished"

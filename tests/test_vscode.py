@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from browsing import chromium
 from driving import foretype, wait_until
 from editing import real_editor
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 VSIX = Path(__file__).parents[1] / "dist/foretype.vsix"
 QUIET = {
@@ -26,15 +27,11 @@ QUIET = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
 }
-OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
-ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-
-expect.set_options(timeout=90_000)
 
 
 @contextmanager
 def code_server(home, file, settings=()):
-    program, chromium = real_editor("code-server"), real_editor("chromium")
+    program = real_editor("code-server")
     printed = json.loads(re.sub(r"(?m)^//.*", "", foretype("setup", "vscode").stdout.decode()))
     for folder, values in (
         ("User", QUIET),
@@ -54,8 +51,7 @@ def code_server(home, file, settings=()):
             url = next(
                 found[0] for line in server.stdout if (found := re.search(r"http://127.0.0.1:\d+", line.decode()))
             )
-            with sync_playwright() as playwright:
-                browser = playwright.chromium.launch(executable_path=chromium, args=[*OFFLINE, ONLY_LOOPBACK])
+            with chromium() as browser:
                 page = browser.new_page(viewport={"width": 900, "height": 420})
                 payload = json.dumps([["openFile", f"vscode-remote://{url[7:]}{file}"]])
                 page.goto(f"{url}/?folder={file.parent}&payload={payload}")

@@ -144,9 +144,10 @@ class Dialect:
             return ""
         own = f"\n{mark} Path: {_one_line(document.path)}\n" if document.path else "\n"
         others = [
-            "".join(f"{mark} {line}".rstrip() + "\n" for line in (f"Path: {_one_line(other.path)}", *lines))
+            "".join(f"{mark} {line}".rstrip() + "\n" for line in (*heading, *lines))
             for other in document.references
             if (lines := other.text.splitlines())
+            for heading in [[f"Path: {_one_line(other.path)}"] if other.path else []]
         ]
         text, _ = head("\n".join(others), self.tokenizer, budget - len(self.tokenizer.encode(own)))
         return text + own if text.endswith("\n") else ""

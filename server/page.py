@@ -1,0 +1,70 @@
+"""The page at `/`, and the figures that it shows. All that it loads comes from this package."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import version
+from importlib.resources import files
+
+from fastapi import APIRouter, Request, Response
+from starlette.exceptions import HTTPException
+
+from ..models.prompts.chat import NoChat
+from ..protocol import STATS_PATH
+from .replies import Json, json_reply
+from .request_log import POLLED, Entry
+from .service import Service
+
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml", "txt": "text/plain"}
+_HEADERS = {
+    # CodeMirror writes its own style sheet into the page.
+    "Content-Security-Policy": "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def page_routes(service: Service, recent: Iterable[Entry]) -> APIRouter:
+    router, own_version = APIRouter(tags=[POLLED]), version("foretype")
+
+    @router.api_route("/", methods=["GET", "HEAD"])
+    def page(request: Request) -> Response:
+        return asset(request, "index.html")
+
+    @router.get("/foretype/static/{name}")
+    def asset(request: Request, name: str) -> Response:
+        if name not in _assets():
+            raise HTTPException(404)
+        content, tag = _assets()[name]
+        if request.headers.get("if-none-match") == tag:
+            return Response(status_code=304, headers=_HEADERS | {"ETag": tag})
+        return Response(content, headers=_HEADERS | {"ETag": tag}, media_type=_TYPES[name.rpartition(".")[2]])
+
+    @router.get(STATS_PATH)
+    async def stats() -> Response:
+        state = {"version": own_version, "status": service.status, "activity": service.activity}
+        return json_reply(state | _models(service) | {"recent": [asdict(entry) for entry in recent]})
+
+    return router
+
+
+@cache
+def _assets() -> dict[str, tuple[bytes, str]]:
+    contents = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
+    return {name: (content, f'"{hashlib.sha256(content).hexdigest()[:16]}"') for name, content in contents.items()}
+
+
+def _models(service: Service) -> Json:
+    if (model := service.model) is None:
+        return {}
+    chatting = service.chat_model or model
+    return {
+        "model": model.name,
+        "device": model.device,
+        "precision": model.precision,
+        "window": model.dialect.window,
+        "chat_model": chatting.name,
+        "no_chat": chatting.chat.reason if isinstance(chatting.chat, NoChat) else None,
+    }

@@ -1,0 +1,61 @@
+"""Counts the work that one request causes. It holds numbers and our own words, never the user's text."""
+
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, field
+
+from starlette.requests import Request
+
+from ..engine.backend import Backend, Piece, Sampling
+from ..models.prompts.prompt import Prompt
+
+SCOPE_KEY = "foretype.tally"
+
+
+@dataclass
+class Tally:
+    client: str
+    began: float = field(default_factory=time.monotonic)
+    first_token_s: float | None = None  # after `began`
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    completion_tokens: int = 0
+    empty_reason: str | None = None
+    has_failed: bool = False
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self.began
+
+    def metering(self, backend: Backend) -> Backend:
+        return _Metered(backend, self)
+
+
+def tally_of(request: Request) -> Tally:
+    tally: Tally = request.scope[SCOPE_KEY]
+    return tally
+
+
+@dataclass(frozen=True)
+class _Metered:
+    backend: Backend
+    tally: Tally
+
+    async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
+        # A prompt's first choice shows what was cached before the request; the others then share its work.
+        tally, is_first = self.tally, sampling.choice == 0
+        tally.prompt_tokens += prompt.token_count * is_first
+        cached = written = 0
+        try:
+            async with aclosing(self.backend.generate(prompt, sampling)) as pieces:
+                async for piece in pieces:
+                    counts = piece.finish or piece
+                    tally.first_token_s = tally.first_token_s or tally.elapsed_s
+                    tally.cached_tokens += (counts.cached_tokens - cached) * is_first
+                    tally.completion_tokens += counts.completion_tokens - written
+                    cached, written = counts.cached_tokens, counts.completion_tokens
+                    yield piece
+        except Exception:
+            tally.has_failed = True
+            raise

@@ -1,0 +1,1 @@
+../../cli/setups/continue.yaml
