@@ -18,7 +18,7 @@ def isolated(test):
 
     def inside(*arguments, **fixtures):
         if sys.platform != "linux" or ctypes.CDLL(None).unshare(CLONE_NEWNET):
-            lacking("a network namespace; on Linux, run `unshare -rn sh -c 'ip link set lo up && make test'`")
+            lacking("a network namespace; on Linux, run `unshare -r make test`")
         with socket.socket() as control:
             fcntl.ioctl(control, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
         return test(*arguments, **fixtures)

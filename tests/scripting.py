@@ -69,7 +69,7 @@ _loaded = cache(load)
 
 @contextmanager
 def scripted(folder, port=0, guard=lambda app: app, **settings):
-    model = _loaded(folder)
+    model = _loaded(folder, chat_template=settings.get("chat_template"))
     own = model.dialect
     script = Script(Dialect(own.tokenizer, own.vocab_size, 2048, own.stop_ids))
     served = served_model(Settings(**settings), model, script)

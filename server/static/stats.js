@@ -1,6 +1,6 @@
 // Shows the server's state and its latest requests.
 
-const ROWS = 8;
+const ROWS = 6;
 const LABELS = { ok: "Ready", loading: "Loading", failed: "Failed" };
 const UNWAITED = ["cancelled", "superseded", "warm_up", "failed"]; // their times are nobody's wait for an answer
 
