@@ -39,7 +39,8 @@ class _Activity(logging.Handler):
         self._service = service
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._service.activity = record.getMessage().rpartition("\n")[2]
+        if record.name != request_log.name:
+            self._service.activity = record.getMessage().rpartition("\n")[2]
 
 
 def serve(settings: Settings, editors_digest: str | None = None) -> int:
@@ -69,7 +70,7 @@ def serve(settings: Settings, editors_digest: str | None = None) -> int:
         settings_digest=editors_digest or "",
     )
     with ExitStack() as cleanup:
-        cleanup.enter_context(writing_aside(request_log))
+        cleanup.enter_context(writing_aside())
         cleanup.callback(_stop, listener, engines)
         _publish(record, cleanup)
         model, chat_model = load(settings), None if doorway else load_chat_model(settings)

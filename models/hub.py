@@ -47,16 +47,19 @@ def local_folder(source: Source, *, with_tokenizer: bool) -> Path | None:
     return _local(source, "--model", is_whole)
 
 
-def check_on_hub(name: str) -> None:
-    with _fetching(name, "--model"):
+def check_on_hub(name: str, flag: str) -> None:
+    with _fetching(name, flag):
         huggingface_hub.model_info(hub_name(name), timeout=_TIMEOUT_S)
 
 
 def tokenizer_folder(source: Source) -> Path:
+    return local_tokenizer_folder(source) or _fetched(str(source), "--tokenizer", None)
+
+
+def local_tokenizer_folder(source: Source) -> Path | None:
     if isinstance(source, Path) and source.name == "tokenizer.json" and source.is_file():
         return source.parent
-    found = _local(source, "--tokenizer", lambda folder: main_file(folder) is not None)
-    return found or _fetched(str(source), "--tokenizer", None)
+    return _local(source, "--tokenizer", lambda folder: main_file(folder) is not None)
 
 
 def _local(source: Source, flag: str, is_whole: Callable[[Path], bool]) -> Path | None:

@@ -110,8 +110,10 @@ def _vet(
     else:
         size = Size(sum(file.stat().st_size for file in files) / (2 if stored_dtype(config).endswith("16") else 4), 0)
     # A GPU's first cache slot is allocated whole, at start; main memory is taken as it is written.
-    slot_values = 0 if spec is None or devices[0] == "cpu" else spec.cache_values * window(options, spec.max_positions)
-    needed = check_fit(name, size, slot_values, precision, devices, can_quantize=spec is not None)
+    slot_values = 0 if spec is None else spec.cache_values * window(options, spec.max_positions)
+    needed = check_fit(
+        name, size, 0 if devices[0] == "cpu" else slot_values, precision, devices, can_quantize=spec is not None
+    )
     return Plan(family, spec, precision, needed)
 
 

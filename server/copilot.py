@@ -33,7 +33,7 @@ class CopilotExtra(Body):
 
     @property
     def is_copilots(self) -> bool:
-        return bool(self.model_fields_set & CopilotExtra.model_fields.keys())
+        return bool(self.model_fields_set & {"next_indent", "force_indent", "trim_by_indentation"})
 
     def restored(self, document: Document) -> Document:
         """With the line end and indent that Copilot takes off the suffix, and the context that it sends apart."""
@@ -41,7 +41,7 @@ class CopilotExtra(Body):
         if suffix and not suffix[0].isspace() and isinstance(indent, int):
             character = "\t" if "\n\t" in document.prefix + suffix else " "
             suffix = "\n" + character * max(0, min(indent, _MAX_INDENT)) + suffix
-        parts = self.context if isinstance(self.context, list) else [self.context]
+        parts = self.context if isinstance(self.context, list) else []
         context = "\n".join(part for part in parts if isinstance(part, str))
         own = _OWN_PATH.match(context)
         lead, *others = _HEADING.split(context[own.end() if own else 0 :])

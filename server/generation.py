@@ -22,6 +22,7 @@ from .tally import Tally, tally_of
 TRUNCATED_HEADER = "X-Foretype-Truncated"
 
 _SUPERSEDED = Piece(finish=Finish("stop", 0, 0, "superseded"))
+_CUT_SHORT = Piece(finish=Finish("length", 0, 0))
 
 
 class Choice(Protocol):
@@ -76,18 +77,20 @@ class Generation:
             yield {**envelope, "choices": [], "usage": self._usage(tally)}
 
     async def _updates(self, tally: Tally) -> AsyncGenerator[Choice]:
-        has_text = False
+        with_text = set()
         with self.turn as superseded:
             async with aclosing(self._pieces(tally, superseded)) as pieces:
                 async for index, piece in pieces:
-                    has_text |= bool(piece.text)
+                    if piece.text:
+                        with_text.add(index)
                     self.choices[index].add(piece)
                     yield self.choices[index]
-        for choice in self.choices[:1] if self.drops_repeats else self.choices:
+        for index, choice in enumerate(self.choices[:1] if self.drops_repeats else self.choices):
             if choice.finish is None:
-                choice.add(_SUPERSEDED)
+                choice.add(_CUT_SHORT if index in with_text else _SUPERSEDED)
+                tally.is_superseded = True
                 yield choice
-        if not has_text and (finish := self.choices[0].finish):
+        if not with_text and (finish := self.choices[0].finish):
             tally.empty_reason = finish.empty_reason or ("blank" if self.sampling.max_tokens else "warm_up")
 
     def _pieces(self, tally: Tally, superseded: asyncio.Future[None] | None) -> Pieces:

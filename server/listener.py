@@ -40,7 +40,7 @@ class Listener:
             self._ended.set()
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def checked_host(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
     try:
         address = ipaddress.ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))
     except ValueError:
@@ -50,6 +50,11 @@ def _bind(host: str, port: int) -> socket.socket:
             f"{host!r} is not a loopback address, and the server has no keys to keep other machines out. "
             "Use --host 127.0.0.1, and reach it from elsewhere through an SSH tunnel."
         )
+    return address
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    address = checked_host(host)
     # asyncio turns off Nagle's delay, 40 ms a reply, only on sockets that name their protocol.
     family = socket.AF_INET if address.version == 4 else socket.AF_INET6
     listener = None

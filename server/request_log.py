@@ -59,9 +59,16 @@ class RequestLog:
         if tally.prompt_tokens or tally.empty_reason:
             counts = tally.prompt_tokens, tally.cached_tokens, tally.completion_tokens
             words.append("prompt_tokens={} reused_tokens={} completion_tokens={}".format(*counts))
-            outcome = "failed" if tally.has_failed else "cancelled" if status == 499 else tally.empty_reason or "text"
-            self._recent.append(Entry(tally.client, ms, *counts, outcome))
+            self._recent.append(Entry(tally.client, ms, *counts, _outcome(tally, status)))
         words.append(f"ms={ms}")
         if tally.has_failed or tally.empty_reason:
             words.append("error=engine" if tally.has_failed else f"empty={tally.empty_reason}")
+        elif tally.is_superseded:
+            words.append("cut=superseded")
         log.info("%s", " ".join(words))
+
+
+def _outcome(tally: Tally, status: int) -> str:
+    if tally.has_failed:
+        return "failed"
+    return "cancelled" if status == 499 or tally.is_superseded else tally.empty_reason or "text"

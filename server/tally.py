@@ -22,6 +22,7 @@ class Tally:
     cached_tokens: int = 0
     completion_tokens: int = 0
     empty_reason: str | None = None
+    is_superseded: bool = False
     has_failed: bool = False
 
     @property

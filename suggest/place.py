@@ -5,7 +5,8 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS
-from .lexer import Lexed, State, depth_closed, indent_of, is_code, lex
+from .excerpt import with_whole_docstrings
+from .lexer import Bracket, Lexed, State, depth_closed, indent_of, is_code, lex
 from .lexicon import Literal, lexicon_of
 from .surroundings import lines_of
 
@@ -27,7 +28,7 @@ class Place:
 
     def __init__(self, prefix: str, suffix: str, language: str) -> None:
         self.lexicon = lexicon_of(language)
-        self.prefix, self.suffix = _tail(prefix), suffix[:SUFFIX_CHARS]
+        self.prefix, self.suffix = with_whole_docstrings(self.lexicon, _tail(prefix), suffix[:SUFFIX_CHARS])
         self._sees_end = len(suffix) < SUFFIX_CHARS
         above, has_above, self.head = self.prefix.rpartition("\n")  # `head` and `rest` are the cursor's line
         self.rest, has_below, below = self.suffix.partition("\n")
@@ -110,10 +111,17 @@ class Place:
         had, has = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
         # Parentheses seldom reach that far, and their closers are indented in many ways.
         ends = self.lower.unmatched(state.literal).closers[:1]
+        closed = self.state.brackets[len(state.brackets) :][:1]
+        if not ends and state.last not in ":{" and any(map(self._fills_view, closed)):
+            return True
         if ends or self._sees_end or state.last in ":{":
             return any(end[0] == "}" and end in had - has for end in ends)
-        kept = len(state.brackets)
-        return any(one.closer != ")" and self.has_body(one.indent) for one in self.state.brackets[kept : kept + 1])
+        return any(one.closer != ")" and self.has_body(one.indent) for one in closed)
+
+    def _fills_view(self, bracket: Bracket) -> bool:
+        """Whether all the code below is its body, as when a client sends just the next few lines."""
+        indents = (len(indent_of(line)) for line in self.below if is_code(self.lexicon, line))
+        return self.has_body(bracket.indent) and all(indent > len(bracket.indent) for indent in indents)
 
     def may_close_below(self, literal: Literal) -> bool:
         """The end of the next comment down the file is not the end of this one."""
@@ -123,7 +131,9 @@ class Place:
     def _is_unended(self, state: State) -> bool:
         # Where our view of the file ends, a literal that began below may just not be over yet.
         last = self.lower.unmatched(state.literal).last
-        return last.literal is not None and (self._sees_end or last.literal_spot[0] < 0)
+        return last.literal is not None and (
+            last.literal_spot[0] < 0 or (self._sees_end and not last.literal.is_comment)
+        )
 
 
 def _tail(prefix: str) -> str:

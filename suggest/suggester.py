@@ -13,7 +13,7 @@ from ..models.prompts.dialect import Dialect
 from ..models.prompts.prompt import Document, Prompt
 from ..protocol import PREFIX_CHARS, with_line_feeds
 from .cleaner import Cleaner
-from .hidden_rest import hidden_brackets, sparing
+from .hidden_rest import may_have_rest, sparing
 from .junction import Ending
 from .output import Output
 from .place import Place
@@ -76,7 +76,7 @@ class Suggester:
         `deadline` is a `time.monotonic()`. From `patience_s` after the first token, any whole lines will do.
         """
         cleaner = await asyncio.to_thread(self.cleaner)
-        hidden = await asyncio.to_thread(hidden_brackets, self.place) if self.hides_rest else ()
+        is_held = self.hides_rest and may_have_rest(self.place)
         sent, impatient, last = 0, deadline, Piece()
         # We stop at a line's end ourselves, since the clean-up needs to tell that from the end token.
         is_one_line, stop = "\n" in sampling.stop, tuple(text for text in sampling.stop if text != "\n")
@@ -97,12 +97,12 @@ class Suggester:
                 await asyncio.to_thread(cleaner.add, last.text, ending)
                 if cleaner.is_over:
                     break
-                text = "" if hidden else cleaner.text
+                text = "" if is_held else cleaner.text
                 if text[sent:] or last.scores:
                     yield Piece(text[sent:], last.scores)
                 sent = len(text)
         finish = last.finish or Finish("stop", last.completion_tokens, last.cached_tokens)
-        text = await asyncio.to_thread(sparing, self.place, hidden, cleaner.text) if hidden else cleaner.text
+        text = await asyncio.to_thread(sparing, self.place, cleaner.text) if is_held else cleaner.text
         reason = None if text else "blank" if cleaner.text else cleaner.reason
         yield Piece(text[sent:], last.scores, finish=replace(finish, empty_reason=reason))
 

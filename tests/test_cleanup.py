@@ -361,6 +361,26 @@ def test_exactly_the_missing_part_of_a_line_restores_the_file_or_is_not_offered(
     assert len(misses) <= count // 100
 
 
+@pytest.mark.parametrize(
+    ("text", "written", "language"),
+    [
+        ('    of a docstring.\n    """\n    total = §\n    a()\n', '1\n\ndef g():\n    """Doc."""\n', "python"),
+        ('    """\n    a = 1\n    b = §\n\ndef g():\n    """Doc."""\n', '1\n\ndef h():\n    """A."""\n', "python"),
+        ('def f():\n    """Adds §\n    up."""\n\ndef g():\n    """Is cut\n', '1\n    a\n    b."""\n', "python"),
+        ("/* Adds §\n   up. */\nint f(void);\n/* Is cut\n", "1\n   more. */\n", "c"),
+    ],
+)
+def test_an_excerpt_may_begin_or_end_inside_something(text, written, language):
+    assert cleaned(text, written, language) == "1"
+
+
+@pytest.mark.parametrize("written", ["(1, 2))\n", "(1, 2),)\n", "g(\n        1)\n)\n"])
+def test_a_bracket_whose_body_runs_out_of_sight_is_left_open(written):
+    rows = "    (0, 0),\n" * 20
+    text = cleaned(f"x = (\n    §\n{rows}", written)
+    assert text.count("(") == text.count(")")
+
+
 def test_running_on_past_auto_closed_brackets_leaves_a_file_that_parses():
     rng, texts, offered = random.Random(5), real_files("python"), 0
     for _ in range(150):

@@ -46,9 +46,39 @@ def test_the_closers_that_copilot_hides_survive(head, rest, written, expected, s
     ast.parse(expected)
 
 
-def test_a_bracket_that_closes_below_is_not_closed_again(script):
-    script.reply = "g(a),\n"
-    assert streamed_texts(ask(script, "x = f(", "b,\n)\n", stop=["\n"], next_indent=4)) == ["g(a),"]
+ROWS = "".join(f"    row({n}),\n" for n in range(200))
+
+
+@pytest.mark.parametrize(
+    ("language", "head", "rest", "below", "written", "expected"),
+    [
+        ("python", "x = f(", "", "    b,\n)\n", "g(a),", "g(a),"),
+        ("python", "x = f(\n    a=", "", ROWS, "g(a),", "g(a),"),
+        ("python", "x = [\n    f(", "),", ROWS, "a[0], g(1),", "a[0], g(1),),"),
+        ("javascript", "  it(() => {\n    check(", ");", "  });\n});\n", "g(1),", "g(1),);"),
+        ("java", "class A {\n    int x = ", ";", "}\n", "1 // one", "1;"),
+        ("java", "class A {\n    int x = ", ";", "}\n", "1; // one", "1; // one"),
+        ("javascript", "x = {\n  a: ", ",", "  b: 1,\n};\n", "get(1, 2)", "get(1, 2),"),
+        ("python", "if ", ":", "    pass\n", "name[1:]", "name[1:]:"),
+        ("python", "x = ", "", "y = 2\n", "f(1, 2)  # both", "f(1, 2)  # both"),
+        ("python", 'x = "', '"', "y = 2\n", 'say \\"hi\\" \\', '"'),
+    ],
+)
+def test_what_is_hidden_is_inferred_from_the_lines_below(language, head, rest, below, written, expected, script):
+    script.reply, indent = written + "\n", len(below) - len(below.lstrip())
+    [text] = streamed_texts(ask(script, head, below.lstrip(), stop=["\n"], language=language, next_indent=indent))
+    assert applied("", text, rest) == expected
+
+
+def test_a_block_that_is_superseded_midway_ends_as_cut_short(script):
+    script.reply, script.delay_s = "".join(f"    step_{n}()\n" for n in range(90)), 0.05
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(ask, script, "def f():\n")
+        wait_until(lambda: script.calls and "step_3" in script.calls[0].written)
+        script.reply = ""
+        ask(script, "x = ")
+    last = events(first.result())[-1]["choices"][0]
+    assert (last["finish_reason"], "empty_reason" in last) == ("length", False)
 
 
 @pytest.mark.parametrize(
@@ -120,7 +150,7 @@ def test_alternatives_are_sampled_apart_and_repeats_and_blanks_are_dropped(scrip
 
 def test_other_clients_still_get_as_many_choices_as_they_ask_for(script):
     script.reply = "1"
-    body = {"prompt": "x = ", "suffix": "", "extra": {"language": "python"}, "n": 3}
+    body = {"prompt": "x = ", "suffix": "", "extra": {"language": "python", "context": "a"}, "n": 3}
     assert [choice["text"] for choice in script.http.post(COPILOT_PATH, json=body).json()["choices"]] == ["1"] * 3
 
 

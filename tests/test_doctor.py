@@ -133,6 +133,21 @@ def test_the_machines_troubles_get_their_cures(doctor, closed_port, monkeypatch)
     assert "Use --dtype int4" in doctor("--port", closed_port, "--model", "codegen-6b", "--device", "cpu")["memory"]
 
 
+@pytest.mark.parametrize(
+    "flags", [("--host", "0.0.0.0"), ("--chat-template", "./nope"), ("--context", "999"), ("--tokenizer", "./nope")]
+)
+def test_what_serve_would_refuse_fails(flags, doctor, script, tiny_folder):
+    script.reply = " a"
+    [text] = doctor("--model", tiny_folder, "--server", script.url, *flags).values()
+    assert flags[0] in text
+
+
+def test_a_port_that_is_set_is_the_one_checked(doctor, script, closed_port, monkeypatch):
+    monkeypatch.setenv("FORETYPE_PORT", str(closed_port))
+    with published(Record(url=script.url, pid=1 << 30, version="0")):
+        assert f"your server is running at {script.url}" in doctor()["server"]
+
+
 def test_a_broken_install_is_named(doctor, closed_port, monkeypatch):
     monkeypatch.setattr(install, "_COMPILED", "no_such_library")
     assert "No module named 'no_such_library'" in doctor("--port", closed_port)["install"]

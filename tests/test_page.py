@@ -91,6 +91,18 @@ def test_an_answer_for_a_place_that_the_cursor_has_left_is_dropped(browser, scri
         expect(page.locator("#outcome")).to_be_empty()
         assert page.locator(".ghost").count() == 0
 
+        script.reply, script.delay_s = "return 1", 0
+        page.keyboard.press("ArrowDown")
+        page.keyboard.press("End")
+        page.keyboard.press("Alt+\\")
+        expect(page.locator(".ghost")).to_have_text("return 1")
+        script.reply, script.delay_s = " + ".join(map(str, range(90))), 0.5
+        page.keyboard.press("Alt+\\")
+        wait_until(lambda: len(script.calls) == 3)
+        page.keyboard.type("re")
+        wait_until(lambda: script.calls[2].state == "stopped")
+        expect(page.locator(".ghost")).to_have_text("turn 1")
+
 
 def test_chat_by_keyboard_alone_shows_markup_as_text(browser, script):
     script.reply = lambda call: f"{MARKUP}\n```html\n{MARKUP}\n```\n" if "<|im_start|>" in call.prompt else "return 1"

@@ -1,6 +1,7 @@
 import logging
 import re
 import signal
+import socket
 
 import httpx
 import pytest
@@ -72,8 +73,11 @@ def test_the_command_logs_reuse_and_a_log_that_nobody_reads_holds_nothing_up(tin
             http.post("/", json={"prompt": "hello", "max_length": 80})
             for _ in range(1500):  # more than a pipe holds
                 assert http.get("/v1/models").status_code == 200
-        server.send_signal(signal.SIGTERM)
-        assert server.wait(30) == 0
+            with socket.create_connection(("127.0.0.1", http.base_url.port)) as stalled:  # the exit logs its wait
+                stalled.sendall(b"POST /infill HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n")
+                http.get("/health")
+                server.send_signal(signal.SIGTERM)
+                assert server.wait(30) == 0
         log = server.stderr.read()
     [(_, cold), (read, warm), _] = re.findall(r"prompt_tokens=(\d+) reused_tokens=(\d+)", log)
     assert (cold, int(warm) >= int(read) - 2, "circle" in log) == ("0", True, False)

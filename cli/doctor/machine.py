@@ -11,12 +11,14 @@ from ...models.catalog import CATALOG, hub_name
 from ...models.checkpoint import Checkpoint
 from ...models.errors import FitError
 from ...models.footprint import check_fit, free_bytes, gigabytes
-from ...models.hub import Source, check_on_hub, local_folder, tokenizer_folder
+from ...models.hub import Source, check_on_hub, local_folder, local_tokenizer_folder
 from ...models.loading import model_name, plan
 from ...models.options import LoadOptions
 from ...models.placement import choose_devices, choose_precision, default_threads
+from ...models.prompts.chat_templates import named_template
 from ...models.refusals import refuse_source
 from ...models.tokens.files import load_tokenizer
+from ...server.listener import checked_host
 from ..settings import DEFAULT_MODEL, Settings
 from ..startup import chat_model_options, model_options
 from .finding import Finding
@@ -30,7 +32,13 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
     except ForetypeError as error:
         devices = ["cpu"]
         yield Finding("FAIL", "device", str(error))
-    if settings.model is None and is_serving:
+    try:
+        checked_host(settings.host)
+        if settings.chat_template is not None:
+            named_template(settings.chat_template)
+    except ForetypeError as error:
+        yield Finding("FAIL", "settings", str(error))
+    if is_serving and not (settings.model or settings.tokenizer or settings.adapter):
         yield Finding("ok", "model", "The running server's")
         yield Finding("ok", "memory", f"{gigabytes(free_bytes(devices))} GB free")
     else:
@@ -60,7 +68,7 @@ def _model(
         if folder is None:
             known = next((entry for entry in CATALOG.values() if entry.hub_name == hub_name(str(source))), None)
             if known is None:  # it may as well be a mistyped folder
-                check_on_hub(str(source))
+                check_on_hub(str(source), "--model")
             yield Finding("note", subject, f"{model_name(source)} is not downloaded yet. `foretype serve` fetches it.")
             if known is not None:
                 precision = choose_precision(devices, options.dtype, True, known.size.stored_bits)
@@ -86,6 +94,8 @@ def _model(
 def _opened(folder: Path, options: LoadOptions) -> Checkpoint:
     checkpoint = Checkpoint(folder, options.adapters)
     checkpoint.check_readable()
-    if not isinstance(options.tokenizer, str):  # a hub name might be downloaded
-        load_tokenizer(tokenizer_folder(options.tokenizer or folder), (), folder)
+    if (words := local_tokenizer_folder(options.tokenizer or folder)) is not None:
+        load_tokenizer(words, (), folder)
+    else:
+        check_on_hub(str(options.tokenizer), "--tokenizer")
     return checkpoint

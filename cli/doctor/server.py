@@ -42,10 +42,11 @@ def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
         address = named_address(settings.server or listening_url(settings), settings.api_key or "")
     except ForetypeError as error:
         return Server(Address("", ""), fault=str(error))
-    is_chosen = is_named or flags.get("host") or flags.get("port")
     record = next((record for record in records if record.url == address.url), None)
-    if record is None and records and not is_chosen:
-        record = records[0]  # as the language server would
+    if record is None and not (is_named or flags.get("host") or flags.get("port")):
+        # As the language server would. An editor's own server takes no notice of the port that is set.
+        is_set = {"host", "port"} & settings.model_fields_set and settings.port
+        record = next((record for record in records if record.token or not is_set), None)
     if record is not None:
         address = Address(record.url, record.token or address.key)
     try:

@@ -83,10 +83,10 @@ function newState() {
 function onUpdate({ state, docChanged, selectionSet }) {
   const isShown = Boolean(state.field(ghost));
   acceptButton.disabled = !isShown;
-  if (isShown || !(docChanged || selectionSet)) return;
+  if (!docChanged && !selectionSet) return;
   stopAsking();
   const { head } = state.selection.main;
-  if (docChanged && !/\w/.test(state.sliceDoc(head, head + 1))) timer = setTimeout(ask, PAUSE_MS);
+  if (docChanged && !isShown && !/\w/.test(state.sliceDoc(head, head + 1))) timer = setTimeout(ask, PAUSE_MS);
 }
 
 // Reports the key as unhandled, so that CodeMirror lets the next Tab leave the editor.

@@ -2,7 +2,7 @@
 
 const ROWS = 6;
 const LABELS = { ok: "Ready", loading: "Loading", failed: "Failed" };
-const UNWAITED = ["cancelled", "superseded", "warm_up", "failed"]; // their times are nobody's wait for an answer
+const UNWAITED = ["cancelled", "warm_up", "failed"]; // their times are nobody's wait for an answer
 
 const element = (id) => document.getElementById(id);
 const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
