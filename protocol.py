@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 SUGGEST_PATH = "/foretype/v1/suggest"
 STATUS_PATH = "/foretype/v1/status"
+EVENTS_PATH = "/foretype/v1/events"
 STATS_PATH = "/foretype/v1/stats"
 
 # As much of a file as the clean-up looks at, so an editor need send no more.
@@ -40,6 +41,11 @@ class SuggestRequest(_Message):
     patience_ms: int | None = Field(
         default=None, ge=0, le=3_600_000, description="the milliseconds after the first token when whole lines will do"
     )
+    is_speculative: bool = Field(default=False, description="true or false")
+
+
+class Event(_Message):
+    kind: Literal["shown", "accepted"] = Field(description="shown or accepted")
 
 
 class Suggestion(_Message):

@@ -5,12 +5,14 @@ from urllib.parse import urlsplit
 from ..lsp.connection import Address
 from ..lsp.records import Record, live_records
 from .errors import UsageError
+from .setting_sources import checked_key, read_keys
 from .settings import Settings
 
 
 def listening_url(settings: Settings) -> str:
     """That of a `foretype serve` with these settings."""
-    host = "127.0.0.1" if settings.host.lower() == "localhost" else settings.host.strip("[]")
+    host = settings.host.strip("[]").lower()
+    host = {"localhost": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
 
 
@@ -27,14 +29,22 @@ def own_server() -> Record | None:
 
 
 def named_address(server: str, key: str) -> Address:
+    return Address(checked_url(server, "--server").removesuffix("/v1"), checked_key(key, "--api-key"))
+
+
+def checked_url(text: str, flag: str) -> str:
     try:
-        url = urlsplit(server.strip() if "://" in server else f"http://{server.strip()}")
+        url = urlsplit(text.strip() if "://" in text else f"http://{text.strip()}")
         is_url = url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username
         (url.hostname or "").encode("idna")
     except ValueError:
         is_url = False
     if not is_url or " " in url.netloc or not url.geturl().isprintable():
-        raise UsageError("--server is not a URL. Write it as http://host:8978, and give a key with --api-key.")
-    if not (key.isascii() and key.strip().isprintable()):
-        raise UsageError("--api-key has a character that a key cannot have. Copy it again.")
-    return Address(f"{url.scheme}://{url.netloc}{url.path.rstrip('/').removesuffix('/v1')}", key.strip())
+        example, key_flag = ("8978", "--api-key") if flag == "--server" else ("8000/v1", f"{flag}-key")
+        raise UsageError(f"{flag} is not a URL. Write it as http://host:{example}, and give a key with {key_flag}.")
+    return f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
+
+
+def client_key(settings: Settings) -> str:
+    """Of several, a flag's last, or else a file's first."""
+    return settings.api_key[-1] if settings.api_key else next(iter(read_keys(settings)), "")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..engine.backend import Backend, Sampling
 from ..engine.local import LocalEngine
+from ..models.loading import load_model
 from ..models.prompts.prompt import Document, Prompt
 from ..protocol import with_line_feeds
 from .errors import UsageError
@@ -22,7 +23,7 @@ def complete(settings: Settings, file: str) -> int:
     """Writes to standard output just what continues the file, with the file's own line ends."""
     text = _read(file)
     line_end = max(("\n", "\r\n", "\r"), key=lambda end: _count_line_ends(text, end))
-    model, sampling = load(settings), default_sampling(settings)
+    model, sampling = load(settings, load_model), default_sampling(settings)
     document = Document(with_line_feeds(text), suffix="", path="" if file == "-" else Path(file).name)
     prompt = model.dialect.document_prompt(document, sampling.max_tokens)
     if prompt.dropped_chars:

@@ -7,7 +7,7 @@ from importlib.metadata import version
 from ..lsp.connection import Address
 from ..lsp.language_server import run
 from ..lsp.launcher import Launch
-from .addresses import named_address
+from .addresses import client_key, named_address
 from .setting_sources import read_settings, settings_digest, settings_file
 
 
@@ -15,7 +15,7 @@ def lsp(flags: Mapping[str, object]) -> int:
     def locate() -> Address | Launch:  # called later, so that a bad setting is a message in the editor
         settings = read_settings(flags)
         if settings.server is not None:
-            return named_address(settings.server, settings.api_key or "")
+            return named_address(settings.server, client_key(settings))
         path = settings_file(flags)
         config = ["--config", str(path.absolute())] if path else []
         command = [sys.executable, "-P", "-m", "foretype.cli.main", "serve", "--for-editors", *config]

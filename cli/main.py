@@ -10,7 +10,7 @@ from importlib.metadata import version
 from ..errors import ForetypeError
 from ..models.privacy import silence_libraries
 from .setting_sources import flag, read_settings, settings_digest
-from .settings import FLAGLESS, LSP_ONLY, SERVER_ONLY, Settings
+from .settings import FLAGLESS, OF_COMPLETE, OF_LSP, Settings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -88,19 +88,18 @@ def _parser() -> argparse.ArgumentParser:
                 added.add_argument(flag(setting), action=action, help=f"{field.description}{default}")
         return added
 
-    of_serve = [name for name in Settings.model_fields if name not in (*LSP_ONLY, *FLAGLESS)]
+    of_serve = [name for name in Settings.model_fields if name not in ("server", *FLAGLESS)]
     serve = command("serve", "Serve completions over HTTP.", of_serve)
     serve.add_argument("--for-editors", action="store_true", help=argparse.SUPPRESS)  # how `lsp` starts it
-    lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", LSP_ONLY)
+    lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", OF_LSP)
     lsp.add_argument("--menu", action="store_true", help="also offer suggestions in the completion menu")
     lsp.add_argument("--stdio", action="store_true", help="changes nothing; editors pass it")
     lsp.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     lsp.add_argument("--version", action="version", version=f"foretype {version('foretype')}")
     setup = command("setup", "Print the configuration for an editor or a plugin.", ("host", "port", "server"))
     setup.add_argument("client", nargs="?", help="such as vscode, neovim or continue (default: list them all)")
-    command("doctor", "Check the install, the model and the server, and name the cures.", [*of_serve, *LSP_ONLY])
-    of_complete = [name for name in of_serve if name not in SERVER_ONLY]
-    complete = command("complete", "Print what continues a file, without a server.", of_complete)
+    command("doctor", "Check the install, the model and the server, and name the cures.", [*of_serve, "server"])
+    complete = command("complete", "Print what continues a file, without a server.", OF_COMPLETE)
     complete.add_argument("file", nargs="?", default="-", help="the code to continue (default: standard input)")
     commands.add_parser("models", help="List the models that have a short name.")
     return parser

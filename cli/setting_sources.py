@@ -12,7 +12,7 @@ import platformdirs
 from pydantic import ValidationError
 
 from .errors import UsageError
-from .settings import Settings
+from .settings import SECRETS, Settings
 from .text_files import decode_text
 
 
@@ -42,8 +42,28 @@ def read_settings(flags: Mapping[str, object]) -> Settings:
     except ValidationError as error:
         fault = error.errors()[0]
         entry = given[str(fault["loc"][0])]
-        shown = "that" if fault["loc"][0] == "api_key" else repr(entry.value)
+        shown = "that" if fault["loc"][0] in SECRETS else repr(entry.value)
         raise UsageError(f"{entry.origin} cannot be {shown}. {fault['msg']}.") from None
+
+
+def read_keys(settings: Settings) -> tuple[str, ...]:
+    keys = [checked_key(key, "--api-key") for key in settings.api_key]
+    if (path := settings.api_key_file) is not None:
+        try:
+            lines = [line.strip() for line in decode_text(path.read_bytes(), str(path)).splitlines()]
+        except OSError as error:
+            raise UsageError(f"Cannot read the keys in {path}: {error.strerror}. Check --api-key-file.") from None
+        found = [checked_key(line, f"Line {at} of {path}") for at, line in enumerate(lines, 1) if line[:1] not in "#"]
+        if not found:
+            raise UsageError(f"{path} holds no key. Put one on each line.")
+        keys += found
+    return tuple(dict.fromkeys(keys))
+
+
+def checked_key(key: str, origin: str) -> str:
+    if not (key.isascii() and key.strip().isprintable()):
+        raise UsageError(f"{origin} has a character that a key cannot have. Copy it again.")
+    return key.strip()
 
 
 def settings_file(flags: Mapping[str, object]) -> Path | None:
@@ -93,7 +113,11 @@ def _value(name: str, entry: _Given) -> object:
     if name == "adapter":
         paths = value if not isinstance(value, str) else value.split(os.pathsep) if entry.is_variable else [value]
         return [_path(path, entry) for path in paths] if isinstance(paths, list) else value
-    if name == "weights_cache":
+    if name == "api_key" and isinstance(value, str):
+        return [value]
+    if name in ("allow_host", "allow_origin") and isinstance(value, str):
+        return value.replace(",", " ").split()
+    if name in ("weights_cache", "api_key_file"):
         return _path(value, entry)
     if name in ("model", "tokenizer", "chat_model", "chat_template") and isinstance(value, str):
         # A `Path` for a folder or a file; text stays text, and is a name.

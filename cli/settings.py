@@ -8,8 +8,12 @@ from pydantic import BaseModel, ConfigDict, Field
 DEFAULT_MODEL = "Salesforce/codegen-350M-mono"
 FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-135M"
 
-SERVER_ONLY = ("host", "port", "chat_model", "chat_template", "system_prompt", "deadline_ms")
-LSP_ONLY = ("server", "api_key")
+OF_LSP = ("server", "api_key", "api_key_file")
+OF_COMPLETE = (
+    *("model", "tokenizer", "adapter", "device", "dtype", "context", "threads", "cache_mib", "weights_cache"),
+    *("temperature", "top_k", "top_p", "repetition_penalty", "max_tokens"),
+)
+SECRETS = ("api_key", "upstream_key")
 FLAGLESS = ("idle_minutes",)  # of a server that is not started by a command line
 
 EDITOR_WINDOW = 2048  # unless the context is set: reading more takes a CPU too long
@@ -29,7 +33,7 @@ class Settings(BaseModel):
         description="alpaca, baichuan2, chatml, codegeex4, moss, qwen2, vicuna or a Jinja file (default: the model's)",
     )
     system_prompt: str | None = Field(None, description="the system text of conversations that have none")
-    host: str = Field("127.0.0.1", description="the loopback address to listen on")
+    host: str = Field("127.0.0.1", description="the address to listen on; any but loopback needs --api-key")
     port: int = Field(8978, ge=0, le=65535, description="the port to listen on; 0 takes a free one")
     device: str = Field("auto", description="auto, cpu, cuda, cuda:N, or cuda:0,cuda:1 to split the layers")
     dtype: Literal["auto", "float16", "bfloat16", "float32", "int8", "int4"] = Field(
@@ -52,5 +56,27 @@ class Settings(BaseModel):
         30_000, ge=1, le=3_600_000, description="after this, a suggestion is the whole lines that there are"
     )
     server: str | None = Field(None, description="the URL of a server (default: your running one, or a new one)")
-    api_key: str | None = Field(None, repr=False, description="the bearer token to send to --server")
+    api_key: tuple[str, ...] = Field(
+        (), repr=False, description="a key that the server accepts, or that is sent to --server; repeatable"
+    )
+    api_key_file: Path | None = Field(None, description="a file of more keys, one on each line")
+    allow_host: tuple[str, ...] = Field((), description="another Host to accept on loopback; repeatable")
+    allow_origin: tuple[str, ...] = Field((), description="a web page's origin that may call the server; repeatable")
+    max_waiting: int = Field(32, ge=1, description="requests with no token yet; any more get a 503")
+    max_body_mib: int = Field(4, ge=1, le=1024, description="the size of a request's body")
+    max_json_depth: int = Field(32, ge=4, le=200, description="how deeply a body may be nested")
+    max_n: int = Field(16, ge=1, le=256, description="choices for a prompt")
+    max_stops: int = Field(32, ge=0, description="stop strings in a request")
+    max_stop_chars: int = Field(256, ge=1, description="characters in a stop string")
+    max_snippets: int = Field(64, ge=0, description="references in a request")
+    chunk_tokens: int | None = Field(
+        None, ge=1, description="prompt tokens read in one step (default: 64 on a CPU, 256 on a GPU)"
+    )
+    drain_seconds: float = Field(4, ge=0.5, le=3600, description="how long requests may take to finish after SIGTERM")
+    upstream: str | None = Field(None, description="the /v1 URL of an OpenAI-compatible server to generate with")
+    upstream_key: str | None = Field(None, repr=False, description="the key of --upstream")
+    upstream_model: str | None = Field(None, description="the model's name at --upstream (default: that of --model)")
+    upstream_timeout_seconds: float = Field(25, gt=0, le=3600, description="how long --upstream may stay silent")
+    replicas: int | None = Field(None, ge=1, le=1024, description="run this many engines under Ray Serve")
+    ray_address: str | None = Field(None, description="the Ray cluster for --replicas (default: a new, local one)")
     idle_minutes: float = Field(30, gt=0, description="how long a server that an editor started waits for work")

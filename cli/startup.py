@@ -1,14 +1,16 @@
 """Turns the settings into loaded models and their default sampling."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import platformdirs
 
-from ..engine.backend import Sampling
+from ..engine.backend import Priority, Sampling
 from ..models.errors import FetchError
-from ..models.loading import Model, load_model
+from ..models.hub import Source
+from ..models.loading import Described
 from ..models.options import LoadOptions
 from ..models.prompts.chat import NoChat
 from .errors import UsageError
@@ -19,33 +21,33 @@ _log = logging.getLogger(__name__)
 _SAMPLING = {"max_tokens", "temperature", "top_k", "top_p", "repetition_penalty"}
 
 
-def load(settings: Settings) -> Model:
+_Loaded = TypeVar("_Loaded")
+
+
+def load(settings: Settings, loader: Callable[[Source, LoadOptions], _Loaded]) -> _Loaded:
     options = model_options(settings)
     try:
-        return load_model(settings.model or DEFAULT_MODEL, options)
+        return loader(settings.model or DEFAULT_MODEL, options)
     except FetchError as error:
         if settings.model or settings.tokenizer or settings.adapter:  # those two are meant for the default
             raise
         _log.warning("%s\nUsing %s instead, a smaller model that is weaker at code.", error, FALLBACK_MODEL)
-        return load_model(FALLBACK_MODEL, options)
+        return loader(FALLBACK_MODEL, options)
 
 
-def load_chat_model(settings: Settings) -> Model | None:
-    if settings.chat_model is None:
-        return None
-    model = load_model(settings.chat_model, chat_model_options(settings))
+def check_chats(model: Described) -> None:
     if isinstance(model.chat, NoChat):
         raise UsageError(f"The --chat-model {model.name} cannot chat. {model.chat.reason}")
-    return model
 
 
 def default_sampling(settings: Settings) -> Sampling:
     return Sampling(**settings.model_dump(include=_SAMPLING))
 
 
-def default_chat_sampling(settings: Settings, model: Model) -> Sampling:
+def default_chat_sampling(settings: Settings, model: Described) -> Sampling:
     """The model's own, except where the user has set one."""
     values: dict[str, Any] = {"max_tokens": model.dialect.window, **model.chat_sampling}
+    values["priority"] = Priority.CHAT
     return Sampling(**values | settings.model_dump(include=_SAMPLING, exclude_unset=True))
 
 
@@ -66,6 +68,7 @@ def _options(settings: Settings) -> LoadOptions:
         context=settings.context,
         threads=settings.threads,
         cache_bytes=settings.cache_mib << 20,
+        chunk_tokens=settings.chunk_tokens,
         chat_template=settings.chat_template,
         system_prompt=settings.system_prompt,
     )

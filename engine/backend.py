@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Literal, Protocol
 
 from ..errors import ForetypeError
@@ -10,6 +11,24 @@ from ..models.prompts.prompt import Prompt
 
 class EngineError(ForetypeError):
     """Generation failed. The message never quotes the prompt or the output."""
+
+
+class OutOfMemoryError(EngineError):
+    """There was no room for this request, though there may be for the next."""
+
+
+class UpstreamError(EngineError):
+    """The server that does the generating failed, or could not be understood."""
+
+
+class UpstreamTimeoutError(UpstreamError):
+    """It went silent."""
+
+
+class Priority(IntEnum):
+    INLINE = 0
+    CHAT = 1
+    SPECULATIVE = 2  # nobody waits for it yet, so it runs only while nothing else does
 
 
 @dataclass(frozen=True)
@@ -27,7 +46,8 @@ class Sampling:
     stop: tuple[str, ...] = ()
     logprobs: int | None = None  # score each token, and list this many of the likeliest beside it
     score_prompt: bool = False
-    is_speculative: bool = False  # nobody waits for it yet, so it runs only while nothing else does
+    priority: Priority = Priority.INLINE
+    owner: str = ""  # whose request this is; nothing computed for one owner serves another
 
 
 @dataclass(frozen=True)

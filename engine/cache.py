@@ -18,6 +18,7 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
 @dataclass(eq=False)
 class Slot:
     index: int
+    owner: str = ""
     tokens: list[int] = field(default_factory=list)  # only those of finished forward steps
     logits: dict[int, Logits] = field(default_factory=dict)  # by length: what follows `tokens[:length]`
     prompt_length: int = 0  # the tokens after these are only a suggestion, and cheap to lose
@@ -53,17 +54,21 @@ class PrefixCache:
         fits = (sum(busy) + max_length) * self._runner.bytes_per_token <= self._budget_bytes
         return not busy or (fits and len(busy) < len(self.slots))
 
-    def acquire(self, prompt: Sequence[int], max_length: int) -> Slot:
-        """A slot that begins with as much of the prompt as any slot holds. Check `has_room` first."""
-        shares = {slot: shared_length(slot.tokens, prompt) for slot in reversed(self.slots)}
+    def acquire(self, prompt: Sequence[int], max_length: int, owner: str = "") -> Slot:
+        """A slot that begins with as much of the prompt as any of the owner's holds. Check `has_room` first."""
+        shares = {
+            slot: shared_length(slot.tokens, prompt) if slot.owner == owner else 0 for slot in reversed(self.slots)
+        }
         source = max(shares, key=lambda slot: (shares[slot], not slot.reserved))
         shared = shares[source]
         # Another file may begin with the same licence or imports, and must not lose its place to this one.
         is_same_place = source.prompt_length - shared <= min(_REWRITABLE_TOKENS, shared // 4)
         idle = [slot for slot in self.slots if not slot.reserved]
-        slot = source if is_same_place and source in idle else min(idle, key=lambda slot: bool(slot.tokens))
-        if slot is not source:
+        is_own = source.owner == owner
+        slot = source if is_own and is_same_place and source in idle else min(idle, key=lambda slot: bool(slot.tokens))
+        if slot is not source or not is_own:
             self._copy(source, slot, shared)
+        slot.owner = owner
         slot.logits = {at: row for at, row in slot.logits.items() if at >= len(prompt) - _LOGITS_BEHIND}
         slot.prompt_length, slot.reserved = len(prompt), max_length
         self._touch(slot)
@@ -78,6 +83,11 @@ class PrefixCache:
     def clear(self, slot: Slot) -> None:
         self._runner.release(slot.index)
         slot.tokens, slot.logits, slot.prompt_length, slot.written = [], {}, 0, 0
+
+    def evict_idle(self) -> None:
+        for slot in self.slots:
+            if slot.written and not slot.reserved:
+                self.clear(slot)
 
     def _copy(self, source: Slot, target: Slot, length: int) -> None:
         self.clear(target)

@@ -23,6 +23,9 @@ class Job:
         self.tokens = list(prompt.ids)
         self.cached_tokens: int | None = None  # as it first starts
         self.is_over = False
+        # The scheduler's.
+        self.priority, self.arrived_step, self.served_step = sampling.priority, 0, 0
+        self.has_run_out = False  # of memory, once
         self._dialect, self._send = dialect, send
         self._vocabulary = dialect.tokenizer.vocabulary
         self._forced = prompt.forced
@@ -37,8 +40,9 @@ class Job:
         return min(self._dialect.window, len(self.prompt.ids) + len(self.prompt.forced) + self._max_tokens)
 
     @property
-    def gives_way(self) -> bool:
-        return self.sampling.is_speculative and not self.sampling.score_prompt  # scoring cannot be resumed
+    def is_scoring(self) -> bool:
+        """It then needs the logits of every position, and the cache remembers only the last few."""
+        return bool(self._prompt_scores)
 
     def cancel(self) -> None:
         self.is_over = True
@@ -49,6 +53,7 @@ class Job:
 
     def score_prompt(self, start: int, logits: Logits) -> None:
         """Takes the logits of consecutive prompt positions, the first being `start`."""
+        del self._prompt_scores[start + 1 :]  # a job that lost its slot starts over
         for row, token in zip(logits, self.prompt.ids[start + 1 :], strict=False):
             self._prompt_scores.append(score(self._vocabulary, row, token, self.sampling.logprobs or 0))
 

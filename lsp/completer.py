@@ -6,7 +6,7 @@ from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Excerpt, Suggestion, SuggestRequest, whole_characters
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Event, Excerpt, Suggestion, SuggestRequest, whole_characters
 from .connection import Connection
 from .document import Document, Spot
 from .memory import Memory, Query
@@ -18,6 +18,7 @@ from .workspace import Workspace
 _ALTERNATIVES = 3
 _PATIENCE_MS = 1500
 _LOADING_WAIT_S = 2.0
+_PREFETCH_WAIT_S = 0.1  # it runs last on the server; asking again finds its work cached, and comes first
 _WARMING_DELAY_S = 0.15  # a cursor on its way elsewhere, or one of many files being opened, is not worth reading
 
 
@@ -38,6 +39,7 @@ class Completer:
         self._requests: dict[str, asyncio.Task[Any]] = {}
         self._spare: asyncio.Task[object] | None = None  # warming or prefetching
         self._prefetch: _Prefetch | None = None
+        self._shown: tuple[Query, str] | None = None
         self._warm_row: tuple[str, int] | None = None
 
     def document(self, target: DocumentId) -> Document | None:
@@ -57,7 +59,9 @@ class Completer:
         prefix = self._workspace.earlier_cells(document) + document.before(start, PREFIX_CHARS)
         return Query(document, start, prefix, document.after(end, SUFFIX_CHARS), indent)
 
-    async def complete(self, query: Query, *, is_invoked: bool = False, prefetches: bool = True) -> list[str]:
+    async def complete(
+        self, query: Query, *, is_invoked: bool = False, prefetches: bool = True, is_inline: bool = True
+    ) -> list[str]:
         """Texts to insert at the cursor. A newer request or an edit cancels the task that awaits this."""
         uri, task = query.document.uri, asyncio.current_task()
         if not is_invoked and _is_mid_line(query):
@@ -72,9 +76,19 @@ class Completer:
                 del self._requests[uri]
         if not (texts := [suggestion.text for suggestion in suggestions if suggestion.text]):
             self._notices.empty(suggestions[0].reason or "blank" if suggestions else "not_ready")
-        elif prefetches:
+            return []
+        if prefetches:
             self._prefetch_after(query, texts[0])
+        # A menu does not tell what is accepted, and the rest of a suggestion is not a new one.
+        if is_inline and not (self._shown and self._shown[0].rest_of(self._shown[1], query) == texts[0]):
+            self._shown = query, texts[0]
+            self._connection.report(Event(kind="shown"))
         return texts
+
+    def accepted(self) -> None:
+        if self._shown is not None:
+            self._shown = None
+            self._connection.report(Event(kind="accepted"))
 
     def edited(self, uri: str, rows: Sequence[int] = ()) -> None:
         """With no rows, the document was opened or closed."""
@@ -95,7 +109,7 @@ class Completer:
         if not is_invoked:
             snippets = await self._pins.snippets(query.document, query.spot[0], is_sending=False)
             if (prefetch := self._prefetch) and prefetch.shown.after(prefetch.text).rest_of("", query) is not None:
-                await asyncio.wait([prefetch.task])
+                await asyncio.wait([prefetch.task], timeout=_PREFETCH_WAIT_S)
             if (known := self._memory.recall(query, snippets)) is not None:
                 return [known]
         self._replace_spare(None)
@@ -113,6 +127,7 @@ class Completer:
             indent=query.indent,
             count=count,
             patience_ms=_PATIENCE_MS * max(count, 1),
+            is_speculative=asyncio.current_task() is self._spare,
         )
         suggestions = await self._connection.suggest(request, wait_s) or []
         if count:

@@ -39,7 +39,7 @@ def add_inline(transport: Transport, completer: Completer) -> None:
         return {"items": [{"insertText": entry + text, **shared} for text in texts]}
 
     transport.on_async("textDocument/inlineCompletion", messages.InlineRequest, inline)
-    transport.on("workspace/executeCommand", messages.Params, lambda _: None)
+    transport.on("workspace/executeCommand", messages.Params, lambda _: completer.accepted())
 
 
 def add_menu(transport: Transport, completer: Completer) -> None:
@@ -49,7 +49,7 @@ def add_menu(transport: Transport, completer: Completer) -> None:
         row, column = cursor = document.spot(params.position)
         # A menu keeps only the entries that begin with the word being typed.
         word = re.findall(r"\w*$", document.line(row)[max(0, column - 100) : column])[0]
-        texts = await completer.complete(completer.query(document, cursor, cursor))
+        texts = await completer.complete(completer.query(document, cursor, cursor), is_inline=False)
         edits = [word + text for text in texts if not text.startswith("\n") or not word]
         items = [
             {

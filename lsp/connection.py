@@ -4,6 +4,7 @@ import asyncio
 import ssl
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -11,7 +12,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from ..errors import ForetypeError
-from ..protocol import STATUS_PATH, SUGGEST_PATH, Status, Suggestion, SuggestReply, SuggestRequest
+from ..protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Event, Status, Suggestion, SuggestReply, SuggestRequest
 from .launcher import Launch, ServerError, find_or_start, last_failure
 from .notices import Notices
 from .records import Record
@@ -44,6 +45,7 @@ class Connection:
         self._address: Address | None = None  # of a server that is ready
         self._record: Record | None = None
         self._connecting: asyncio.Task[None] | None = None
+        self._reports: set[asyncio.Task[None]] = set()
         self._is_new_window = True
         self._failures, self._retry_at = 0, 0.0
 
@@ -75,6 +77,17 @@ class Connection:
         self._notices.recovered()
         return reply.suggestions
 
+    def report(self, event: Event) -> None:
+        """For the server's metrics. Nothing waits for it, and nothing comes of its failing."""
+
+        async def send(address: Address) -> None:
+            with suppress(ServerError, TimeoutError):
+                await asyncio.wait_for(self._call(address, EVENTS_PATH, Status, event), _STATUS_TIMEOUT_S)
+
+        if self._address is not None and (self._record is None or self._record.is_alive):
+            self._reports.add(task := asyncio.create_task(send(self._address)))
+            task.add_done_callback(self._reports.discard)
+
     async def _connect(self) -> None:
         self._record = None
         try:
@@ -82,7 +95,7 @@ class Connection:
             if isinstance(target, Launch):
                 self._notices.loading("Starting the server")
                 self._record = await find_or_start(target, replaces_outdated=self._is_new_window)
-                self._is_new_window, target = False, Address(self._record.url, self._record.token)
+                self._is_new_window, target = False, Address(self._record.url, self._record.token or self._record.key)
             while (status := await self._call(target, STATUS_PATH, Status)).status == "loading":
                 self._notices.loading(status.detail or "Loading the model")
                 await asyncio.sleep(_POLL_S)
@@ -115,7 +128,7 @@ class Connection:
                 f"Cannot reach the server at {address.url} ({type(error).__name__}). "
                 "Start it with `foretype serve`, or check --server."
             ) from None
-        if reply.status_code in (401, 403):
+        if reply.status_code == 401 or (reply.status_code == 403 and b"--allow-host" not in reply.content):
             raise ServerError(f"The server at {address.url} refused the key. Give the right one with --api-key.")
         try:
             return shape.model_validate_json(reply.content)

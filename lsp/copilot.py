@@ -35,12 +35,17 @@ def add_copilot(transport: Transport, completer: Completer, notices: Notices, ve
         # Any other status would have the plugin ask the user to sign in.
         return {"status": "OK", "user": _USER} | ({"message": notices.failure} if notices.failure else {})
 
+    def accepted(_: messages.Params) -> str:
+        completer.accepted()
+        return "OK"
+
+    transport.on("notifyAccepted", messages.Params, accepted)
     transport.on("checkStatus", messages.Params, status)
     transport.on_async("getCompletions", messages.CopilotRequest, partial(completions, is_invoked=False))
     transport.on_async("getCompletionsCycling", messages.CopilotRequest, partial(completions, is_invoked=True))
     fixed_answers: Json = {
         **{method: {"status": "AlreadySignedIn", "user": _USER} for method in ("signIn", "signInInitiate")},
-        **dict.fromkeys(("notifyShown", "notifyAccepted", "notifyRejected", "setEditorInfo"), "OK"),
+        **dict.fromkeys(("notifyShown", "notifyRejected", "setEditorInfo"), "OK"),
         "getVersion": {"version": version},
         "copilot/models": [],
         "getPanelCompletions": {"solutionCountTarget": 0},

@@ -20,6 +20,7 @@ class Record(BaseModel):
     pid: int
     version: str
     token: str = ""  # only a server that an editor started has one
+    key: str = ""  # for the user's own editors, if a server that the user started has keys
     settings_digest: str = ""
 
     @property

@@ -38,7 +38,7 @@ def own_runner(
         from .runners.onnx_runner import OnnxRunner
 
         with converted(spec, open_weights, bits, checkpoint, options.weights_cache) as file:
-            return OnnxRunner(spec, file, length, threads)
+            return OnnxRunner(spec, file, length, threads, options.cache_bytes)
 
     import torch
 

@@ -9,24 +9,23 @@ from .families import Customs
 from .prompts.chat import ChatDialect, NoChat
 from .prompts.chat_templates import Template, model_template
 from .prompts.dialect import Dialect
-from .runners.runner import Runner
 from .tokens.tokenizer import Tokenizer
 
 _SAMPLING_RANGES = {"temperature": (0, 2), "top_k": (0, 1e9), "top_p": (1e-9, 1), "repetition_penalty": (1e-9, 1e9)}
 
 
-def make_dialect(tokenizer: Tokenizer, runner: Runner, customs: Customs, configs: Sequence[Config]) -> Dialect:
+def make_dialect(
+    tokenizer: Tokenizer, vocab_size: int, window: int, customs: Customs, configs: Sequence[Config]
+) -> Dialect:
     """`configs` are asked in turn for the ids that end a document."""
     stated = (config.get("eos_token_id") for config in configs)
     listed = ([id_ for id_ in (ids if isinstance(ids, list) else [ids]) if type(id_) is int] for ids in stated)
     ends = next(filter(None, listed), None) or tokenizer.ids_of([tokenizer.end_name])
     stop_ids = frozenset(
-        id_
-        for id_ in (tokenizer.ids_of(customs.end_tokens) if customs.end_tokens else ends)
-        if 0 <= id_ < runner.vocab_size
+        id_ for id_ in (tokenizer.ids_of(customs.end_tokens) if customs.end_tokens else ends) if 0 <= id_ < vocab_size
     )
     start_ids = None if customs.start_tokens is None else tokenizer.ids_of(customs.start_tokens)
-    return Dialect(tokenizer, runner.vocab_size, runner.window, stop_ids, start_ids, customs.tags_language)
+    return Dialect(tokenizer, vocab_size, window, stop_ids, start_ids, customs.tags_language)
 
 
 def make_chat(

@@ -47,6 +47,12 @@ def local_folder(source: Source, *, with_tokenizer: bool) -> Path | None:
     return _local(source, "--model", is_whole)
 
 
+def small_files_folder(source: Source) -> Path:
+    """With the model's config and tokenizer, and perhaps no weights."""
+    found = _local(source, "--model", lambda folder: main_file(folder) is not None)
+    return found or _fetched(str(source), "--model", None)
+
+
 def check_on_hub(name: str, flag: str) -> None:
     with _fetching(name, flag):
         huggingface_hub.model_info(hub_name(name), timeout=_TIMEOUT_S)

@@ -15,7 +15,7 @@ from .errors import DamagedError, ModelError, first_line
 from .families import FAMILIES, Customs, Family
 from .footprint import Size, check_fit
 from .habits import chat_sampling, make_chat, make_dialect
-from .hub import Source, model_folder, tokenizer_folder
+from .hub import Source, model_folder, small_files_folder, tokenizer_folder
 from .options import LoadOptions
 from .placement import Precision, choose_devices, choose_precision
 from .prompts.chat import ChatDialect, NoChat
@@ -28,16 +28,24 @@ from .tokens.files import load_tokenizer
 
 _log = logging.getLogger(__name__)
 
+_UNSTATED_WINDOW = 2048
+
 
 @dataclass(frozen=True)
-class Model:
+class Described:
+    """All that is needed to prompt a model, wherever it runs."""
+
     name: str
     dialect: Dialect
     chat: ChatDialect | NoChat
     chat_sampling: Mapping[str, float]
-    runner: Runner
     device: str
-    precision: Precision
+    precision: str
+
+
+@dataclass(frozen=True)
+class Model(Described):
+    runner: Runner
 
 
 class Plan(NamedTuple):
@@ -72,13 +80,30 @@ def load_model(source: Source, options: LoadOptions) -> Model:
             runner = own_runner(family, spec, checkpoint, devices, precision, options)
         else:
             runner = transformers_runner(checkpoint, devices[0], precision, options)
+        runner.chunk_tokens = options.chunk_tokens or runner.chunk_tokens
         try_out(runner, is_half=precision == "float16" or (devices[0] != "cpu" and precision.startswith("int")))
 
     if any(map(tokenizer.vocabulary.text, range(runner.vocab_size, len(tokenizer.vocabulary)))):
         _log.warning("The tokenizer has more tokens than the model. Prompts that use them will be refused.")
-    dialect = make_dialect(tokenizer, runner, customs, [generation, checkpoint.config])
+    dialect = make_dialect(tokenizer, runner.vocab_size, runner.window, customs, [generation, checkpoint.config])
     chat = make_chat(dialect, template, [words, folder], customs, options.system_prompt)
-    return Model(name, dialect, chat, chat_sampling(generation, customs), runner, ",".join(devices), precision)
+    return Model(name, dialect, chat, chat_sampling(generation, customs), ",".join(devices), precision, runner)
+
+
+def describe_model(source: Source, options: LoadOptions, device: str) -> Described:
+    """For a model that runs elsewhere. No weights are read or downloaded."""
+    template = None if options.chat_template is None else named_template(options.chat_template)
+    folder = small_files_folder(source)
+    config, generation = read_json(folder / "config.json"), read_json(folder / "generation_config.json")
+    family = FAMILIES.get(str(config.get("model_type")))
+    customs = Customs() if family is None else family.customs(config, generation)
+    words = tokenizer_folder(options.tokenizer or folder)
+    tokenizer = load_tokenizer(words, customs.appended_tokens, folder)
+    keys = ("max_position_embeddings", "n_positions", "seq_length", "model_max_length", "max_seq_len")
+    stated = next((config[key] for key in keys if type(config.get(key)) is int), options.context or _UNSTATED_WINDOW)
+    dialect = make_dialect(tokenizer, len(tokenizer.vocabulary), window(options, stated), customs, [generation, config])
+    chat = make_chat(dialect, template, [words, folder], customs, options.system_prompt)
+    return Described(model_name(source), dialect, chat, chat_sampling(generation, customs), device, "")
 
 
 def model_name(source: Source) -> str:

@@ -19,5 +19,6 @@ class LoadOptions:
     clamps_context: bool = False  # more than the model reads is then no error
     threads: int | None = None
     cache_bytes: int = 2 << 30
+    chunk_tokens: int | None = None
     chat_template: str | Path | None = None
     system_prompt: str | None = None

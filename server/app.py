@@ -1,44 +1,53 @@
 """Puts the routes together."""
 
-from collections import deque
-
 from fastapi import FastAPI, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from ..engine.backend import EngineError
 from ..models.errors import PromptError
+from .access import Access, guarded
+from .admission import Admission
 from .chat import chat_routes
 from .codegeex import codegeex_routes
 from .completions import completion_routes
 from .copilot import copilot_routes, github_headers
 from .errors import ApiError, as_api_error
 from .fim import fim_routes
+from .limits import Limits
 from .llama import llama_routes
+from .metrics import Metrics
 from .moss import moss_routes
+from .openapi import openapi_schema
 from .page import page_routes
 from .replies import json_reply
-from .request_log import POLLED, Entry, RequestLog
+from .request_log import POLLED, RequestLog
 from .service import Service
 from .suggestions import suggestion_routes
 from .tabby import tabby_routes
 
-_RECENT = 100  # completions that the page shows figures of
 
-
-def create_app(service: Service) -> ASGIApp:
-    recent: deque[Entry] = deque(maxlen=_RECENT)
+def create_app(service: Service, access: Access | None = None, limits: Limits | None = None) -> ASGIApp:
+    metrics, limits = Metrics(), limits or Limits()
     app = FastAPI(
         openapi_url=None,  # and with it the pages that load scripts from other hosts
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    for routes in (
-        *(completion_routes, fim_routes, llama_routes, tabby_routes, suggestion_routes),
-        *(chat_routes, codegeex_routes, moss_routes),
-    ):
+    app.state.limits = limits
+    for routes in (completion_routes, fim_routes, llama_routes, chat_routes, codegeex_routes, moss_routes):
         app.include_router(routes(service))
+    for counted_routes in (tabby_routes, suggestion_routes, page_routes):
+        app.include_router(counted_routes(service, metrics))
     app.include_router(copilot_routes())
-    app.include_router(page_routes(service, recent))
+
+    @app.get("/metrics", tags=[POLLED])
+    async def figures() -> Response:
+        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/openapi.json")
+    def schema() -> Response:
+        return json_reply(openapi_schema(limits))
 
     @app.get("/v1/models")
     @app.get("/v1/engines")
@@ -54,7 +63,10 @@ def create_app(service: Service) -> ASGIApp:
     # Starlette logs what only the last of these catches.
     for kind in (ApiError, PromptError, EngineError, HTTPException, Exception):
         app.add_exception_handler(kind, _error_reply)
-    return RequestLog(app, recent)
+    admission = Admission(app, limits.max_waiting)
+    metrics.waiting.set_function(lambda: len(admission.waiting))
+    metrics.under_way.set_function(lambda: len(admission.under_way))
+    return RequestLog(guarded(admission, access or Access()), metrics)
 
 
 async def _error_reply(request: Request, error: Exception) -> Response:

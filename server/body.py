@@ -1,6 +1,8 @@
 """Reads a request's JSON body, whatever its Content-Type says."""
 
+import asyncio
 import json
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -8,32 +10,42 @@ from starlette.requests import ClientDisconnect, Request
 
 from ..protocol import whole_characters
 from .errors import ApiError
+from .limits import Limits
 
-MAX_BODY_BYTES = 4 << 20
-_MAX_DEPTH = 32
+_UPLOAD_TIMEOUT_S = 30  # a request holds a place in the queue meanwhile
 
 _Body = TypeVar("_Body", bound=BaseModel)
 
 
-async def read_body(request: Request) -> bytes:
+@dataclass(frozen=True)
+class RawBody:
+    data: bytes
+    limits: Limits
+
+
+async def read_body(request: Request) -> RawBody:
+    limits: Limits = request.app.state.limits
     data = bytearray()
     try:
-        async for chunk in request.stream():
-            data += chunk
-            if len(data) > MAX_BODY_BYTES:
-                raise ApiError(413, f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send less of the file.")
+        async with asyncio.timeout(_UPLOAD_TIMEOUT_S):
+            async for chunk in request.stream():
+                data += chunk
+                if len(data) > limits.max_body_mib << 20:
+                    raise ApiError(413, f"The body is over {limits.max_body_mib} MiB. Send less of the file.")
     except ClientDisconnect:
         raise ApiError(400, "The connection closed before the body was whole.") from None
-    return bytes(data)
+    except TimeoutError:
+        raise ApiError(408, f"The body took over {_UPLOAD_TIMEOUT_S} seconds to arrive. Send it again.") from None
+    return RawBody(bytes(data), limits)
 
 
-def parse_body(data: bytes, schema: type[_Body]) -> _Body:
-    return validated(read_fields(data), schema)
+def parse_body(raw: RawBody, schema: type[_Body]) -> _Body:
+    return validated(read_fields(raw), schema, raw.limits)
 
 
-def read_fields(data: bytes) -> dict[str, Any]:
+def read_fields(raw: RawBody) -> dict[str, Any]:
     try:
-        fields = json.loads(data)
+        fields = json.loads(raw.data)
     except json.JSONDecodeError as error:
         raise ApiError(400, f"The body is not JSON: {error.msg} (line {error.lineno}, column {error.colno}).") from None
     except UnicodeDecodeError:
@@ -42,26 +54,31 @@ def read_fields(data: bytes) -> dict[str, Any]:
         raise ApiError(400, "The body is nested too deeply, or holds too long a number.") from None
     if not isinstance(fields, dict):
         raise ApiError(400, 'The body must be a JSON object, such as {"prompt": "def add("}.')
+    level: list[Any] = [fields]
+    for _ in range(raw.limits.max_json_depth):
+        members = (item for one in level for item in (one.values() if type(one) is dict else one))
+        level = [item for item in members if type(item) in (dict, list)]
+    if level:
+        raise ApiError(400, f"The body is nested more than {raw.limits.max_json_depth} deep. Flatten it.")
     return fields
 
 
-def validated(fields: dict[str, Any], schema: type[_Body]) -> _Body:
+def validated(fields: dict[str, Any], schema: type[_Body], limits: Limits) -> _Body:
     """Null counts as absent. A field that does not fit is answered with its description in `schema`."""
-    known = {name: _tidied(fields[name]) for name in schema.model_fields if fields.get(name) is not None}
-    try:
-        return schema.model_validate(known)
-    except ValidationError as error:
-        name = str(error.errors()[0]["loc"][0])
-        raise ApiError(400, f"{name} must be {schema.model_fields[name].description}.", name) from None
+    known = {name: fields[name] for name in schema.model_fields if fields.get(name) is not None}
+    if (name := limits.exceeded(known)) is None:
+        try:
+            return schema.model_validate(_tidied(known))
+        except ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+    raise ApiError(400, f"{name} must be {limits.spelt_out(schema.model_fields[name].description or 'valid')}.", name)
 
 
-def _tidied(value: Any, depth: int = 1) -> Any:
-    if depth > _MAX_DEPTH:
-        raise ApiError(400, f"The body is nested more than {_MAX_DEPTH} deep.")
+def _tidied(value: Any) -> Any:
     if isinstance(value, list):
-        return [item if type(item) is int else _tidied(item, depth + 1) for item in value]
+        return [item if type(item) is int else _tidied(item) for item in value]
     if isinstance(value, dict):
-        return {name: _tidied(item, depth + 1) for name, item in value.items() if item is not None}
+        return {name: _tidied(item) for name, item in value.items() if item is not None}
     if isinstance(value, float) and value.is_integer():  # JSON has one kind of number
         return int(value)
     return whole_characters(value) if isinstance(value, str) else value

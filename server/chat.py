@@ -9,7 +9,7 @@ from pydantic import Field, field_validator
 
 from ..engine.backend import Sampling
 from ..models.prompts.prompt import Message, Prompt
-from .body import parse_body, read_body
+from .body import RawBody, parse_body, read_body
 from .chat_choice import ChatChoice
 from .generation import Generation
 from .sampling_fields import COUNT, FLAG, LIKELIEST, POSITIVE, UNSUPPORTED, Body, SamplingFields
@@ -96,7 +96,7 @@ def chat_routes(service: Service) -> APIRouter:
     return router
 
 
-def _prepare(data: bytes, model: ServedModel) -> Generation:
+def _prepare(data: RawBody, model: ServedModel) -> Generation:
     body = parse_body(data, ChatRequest)
     sampling = body.sampling(model.chat_defaults)
     return body.generation(model, body.chat_prompt(model, sampling), sampling)

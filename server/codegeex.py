@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ..engine.backend import Sampling
 from ..suggest.suggester import Suggester
-from .body import parse_body, read_body
+from .body import RawBody, parse_body, read_body
 from .chat import ChatRequest
 from .generation import Generation
 from .layouts import read_codegeex4
@@ -36,7 +36,7 @@ def codegeex_routes(service: Service) -> APIRouter:
     return router
 
 
-def _prepare(data: bytes, service: Service) -> Generation:
+def _prepare(data: RawBody, service: Service) -> Generation:
     body = parse_body(data, PluginRequest)
     last = body.messages[-1].message()
     document = read_codegeex4(last.text) if last.role == "user" else None

@@ -7,11 +7,11 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
+from ..engine.backend import Priority
 from ..models.prompts.prompt import Document, Snippet
-from ..protocol import MAX_SNIPPETS
 from ..suggest.suggester import Suggester
 from . import twinny
-from .body import read_body, read_fields, validated
+from .body import RawBody, read_body, read_fields, validated
 from .completion_choice import CompletionChoice
 from .copilot import CopilotExtra, Origin
 from .errors import ApiError
@@ -42,7 +42,7 @@ class Reference(Body):
 class Extra(CopilotExtra):
     language: str = ""
     path: str = ""
-    references: list[Reference] = Field(default=[], max_length=MAX_SNIPPETS, fail_fast=True)
+    references: list[Reference] = Field(default=[], fail_fast=True)
 
 
 class CompletionRequest(SamplingFields):
@@ -52,7 +52,7 @@ class CompletionRequest(SamplingFields):
     suffix: str | None = Field(None, description="text")
     extra: Extra = Field(
         Extra(),
-        description=f"an object whose language and path are text, with at most {MAX_SNIPPETS} references "
+        description="an object whose language and path are text, with at most $max_snippets references "
         "that each have a path and a text",
     )
     echo: bool = Field(False, description=FLAG)
@@ -87,7 +87,9 @@ def completion_routes(service: Service) -> APIRouter:
         data, origin = await read_body(request), Origin.of(request.headers)
         generation = await asyncio.to_thread(_prepare, data, service.ready_model(), origin)  # it parses and tokenises
         if origin.editor is not None:
-            turn = editors.turn(origin.editor, tally_of(request).began, origin.is_speculative)
+            turn = editors.turn(
+                (tally_of(request).owner, origin.editor), tally_of(request).began, origin.is_speculative
+            )
             generation = replace(generation, turn=turn)
         return await generation.reply(request)
 
@@ -96,19 +98,20 @@ def completion_routes(service: Service) -> APIRouter:
     return router
 
 
-def _prepare(data: bytes, model: ServedModel, origin: Origin) -> Generation:
+def _prepare(data: RawBody, model: ServedModel, origin: Origin) -> Generation:
     fields = read_fields(data)
     if fields.get("prompt") is None and fields.get("segments") is not None:
-        return validated(fields, TabbyRequest).generation(model)
+        return validated(fields, TabbyRequest, data.limits).generation(model)
     if twinny.is_ollamas(fields):
-        generation = _generation(validated(twinny.as_openai(fields), CompletionRequest), model)
+        generation = _generation(validated(twinny.as_openai(fields), CompletionRequest, data.limits), model)
         return replace(generation, reshaped=twinny.with_response)
-    body = validated(fields, CompletionRequest)
+    body = validated(fields, CompletionRequest, data.limits)
     generation = _generation(body, model)
     if body.extra.is_copilots or origin.editor is not None:
         drops_repeats = body.n > 1 and len(generation.suggesters) == len(generation.prompts) == 1
         generation = replace(generation, client="copilot", drops_repeats=drops_repeats)
-    return replace(generation, sampling=replace(generation.sampling, is_speculative=origin.is_speculative))
+    priority = Priority.SPECULATIVE if origin.is_speculative else Priority.INLINE
+    return replace(generation, sampling=replace(generation.sampling, priority=priority))
 
 
 def _generation(body: CompletionRequest, model: ServedModel) -> Generation:

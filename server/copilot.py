@@ -85,10 +85,18 @@ def copilot_routes() -> APIRouter:
     @router.get("/copilot_internal/v2/token")
     async def token(request: Request) -> Response:
         tally_of(request).client = "copilot"
+        # Only a key that has just been checked is handed back: without keys, this may be a token of GitHub's.
+        own_key = tally_of(request).owner and request.headers["authorization"].partition(" ")[2].strip()
         # An endpoint that is left out defaults to GitHub's.
         endpoints = dict.fromkeys(("api", "proxy", "telemetry", "origin-tracker"), _own_url(request))
         lifetime = {"expires_at": int(time.time()) + 2 * _REFRESH_S, "refresh_in": _REFRESH_S}
-        body = {"token": _TOKEN, **lifetime, "endpoints": endpoints, "chat_enabled": False, "telemetry": "disabled"}
+        body = {
+            "token": own_key or _TOKEN,
+            **lifetime,
+            "endpoints": endpoints,
+            "chat_enabled": False,
+            "telemetry": "disabled",
+        }
         return json_reply(body, headers=github_headers())
 
     @router.get("/copilot_internal/user")

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from ..models.prompts.prompt import Document
 from ..suggest.suggester import Suggester
-from .body import parse_body, read_body
+from .body import RawBody, parse_body, read_body
 from .chat import chat_generation
 from .generation import Generation
 from .sampling_fields import SamplingFields
@@ -32,7 +32,7 @@ def fim_routes(service: Service) -> APIRouter:
     return router
 
 
-def _prepare(data: bytes, model: ServedModel) -> Generation:
+def _prepare(data: RawBody, model: ServedModel) -> Generation:
     body = parse_body(data, FimRequest)
     sampling = body.sampling(model.defaults)
     document = Document(body.prompt, body.suffix, is_one_line="\n" in sampling.stop)

@@ -14,7 +14,7 @@ from ..engine.backend import Finish, Piece, Sampling
 from ..engine.merging import Pieces, distinct, merged
 from ..models.prompts.prompt import Prompt
 from ..suggest.suggester import Suggester
-from .replies import Json, awaited_reply, stream_reply
+from .replies import Json, awaited_reply, begun, stream_reply, unless_gone
 from .sampling_fields import SamplingFields
 from .service import ServedModel
 from .tally import Tally, tally_of
@@ -58,9 +58,15 @@ class Generation:
         }
         headers, tally = truncation_headers(self.prompts), tally_of(request)
         tally.client = self.client or tally.client
-        if self.body.stream:
-            return stream_reply(self._events(envelope, tally), headers, event_name, says_done=event_name is None)
-        return await awaited_reply(request, self._whole(envelope, tally), headers)
+        if not self.body.stream:
+            return await awaited_reply(request, self._whole(envelope, tally), headers)
+
+        async def streamed() -> Response:
+            events = self._events(envelope, tally)
+            events = await begun(events) if self.model.is_remote else events
+            return stream_reply(events, headers, event_name, says_done=event_name is None)
+
+        return await (unless_gone(request, streamed()) if self.model.is_remote else streamed())
 
     async def _whole(self, envelope: Json, tally: Tally) -> Json:
         async with aclosing(self._updates(tally)) as updates:

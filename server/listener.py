@@ -22,6 +22,7 @@ class Listener:
     def __init__(self, app: ASGIApp, host: str, port: int) -> None:
         self._socket = _bind(host, port)
         address, port = self._socket.getsockname()[:2]
+        address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False)
         self._server = uvicorn.Server(config)
@@ -40,21 +41,20 @@ class Listener:
             self._ended.set()
 
 
-def checked_host(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address:
+def is_loopback(host: str) -> bool:
+    """Of names only localhost counts, since another may come to mean something else."""
     try:
-        address = ipaddress.ip_address("127.0.0.1" if host.lower() == "localhost" else host.strip("[]"))
+        return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
-        address = None
-    if address is None or not address.is_loopback:
-        raise ListenError(
-            f"{host!r} is not a loopback address, and the server has no keys to keep other machines out. "
-            "Use --host 127.0.0.1, and reach it from elsewhere through an SSH tunnel."
-        )
-    return address
+        return False
 
 
 def _bind(host: str, port: int) -> socket.socket:
-    address = checked_host(host)
+    try:
+        name = "127.0.0.1" if host.lower() == "localhost" else host.strip("[]")
+        address = ipaddress.ip_address(socket.getaddrinfo(name, None, type=socket.SOCK_STREAM)[0][4][0])
+    except (OSError, ValueError):
+        raise ListenError(f"{host!r} is not an address of this machine. Use --host 127.0.0.1 or 0.0.0.0.") from None
     # asyncio turns off Nagle's delay, 40 ms a reply, only on sockets that name their protocol.
     family = socket.AF_INET if address.version == 4 else socket.AF_INET6
     listener = None
@@ -63,7 +63,7 @@ def _bind(host: str, port: int) -> socket.socket:
         if os.name == "posix":  # on Windows this would let two servers share the port
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind((str(address), port))
-        listener.listen()
+        listener.listen(1024)
     except OSError as error:
         if listener is not None:
             listener.close()

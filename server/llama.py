@@ -8,16 +8,16 @@ from dataclasses import replace
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from ..engine.backend import Piece, Sampling
+from ..engine.backend import Piece, Priority, Sampling
 from ..grammars import language_of
 from ..models.prompts.prompt import Document, Snippet
 from ..protocol import MAX_SNIPPETS
 from ..suggest.lexicon import lexicon_of
 from ..suggest.suggester import Suggester
-from .body import parse_body, read_body
+from .body import RawBody, parse_body, read_body
 from .generation import finish_fields, truncation_headers
 from .replies import Json, awaited_reply, stream_reply
-from .sampling_fields import Body, SamplingFields
+from .sampling_fields import CHOICES, Body, SamplingFields
 from .service import ServedModel, Service
 from .tally import Tally, tally_of
 
@@ -33,7 +33,7 @@ class InfillRequest(SamplingFields):
     prompt: str = Field("", description="text")  # the cursor's line, up to the cursor
     input_extra: list[Chunk] = Field([], fail_fast=True, description="a list of objects with a filename and a text")
     n_predict: int | None = Field(None, ge=-1, description="a whole number; -1 leaves it to the window")
-    n_cmpl: int = Field(1, ge=1, le=16, description="a whole number from 1 to 16")
+    n_cmpl: int = Field(1, ge=1, description=CHOICES)
     n_indent: int = Field(0, description="a whole number")  # llama.vim begins with -1
     t_max_predict_ms: float = Field(0, le=1e12, description="a number of milliseconds; 0 sets no limit")
 
@@ -80,7 +80,7 @@ def llama_routes(service: Service) -> APIRouter:
     return router
 
 
-def _prepare(data: bytes, model: ServedModel) -> tuple[InfillRequest, Sampling, Suggester]:
+def _prepare(data: RawBody, model: ServedModel) -> tuple[InfillRequest, Sampling, Suggester]:
     body = parse_body(data, InfillRequest)
     sampling = body.sampling(model.defaults)
     if body.n_predict is not None:
@@ -88,7 +88,7 @@ def _prepare(data: bytes, model: ServedModel) -> tuple[InfillRequest, Sampling, 
     # A warm-up keeps the usual room for output, or it would cut the chunks at another place than the next request.
     room = sampling.max_tokens or model.defaults.max_tokens
     suggester = Suggester.prepare(model.dialect, body.document(), room, chooses_mode=True)
-    sampling = replace(sampling, is_speculative=not sampling.max_tokens)
+    sampling = replace(sampling, priority=Priority.INLINE if sampling.max_tokens else Priority.SPECULATIVE)
     return body, sampling, replace(suggester, least_indent=body.n_indent)
 
 

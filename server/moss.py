@@ -3,6 +3,7 @@
 import asyncio
 import time
 import uuid
+from collections import defaultdict
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -30,12 +31,12 @@ class MossRequest(Body):
 
 
 def moss_routes(service: Service) -> APIRouter:
-    router, histories = APIRouter(), Histories()
+    router, by_owner = APIRouter(), defaultdict[str, Histories](Histories)
 
     @router.post("/")
     async def ask(request: Request) -> Response:
         body = await asyncio.to_thread(parse_body, await read_body(request), MossRequest)
-        model = service.ready_chat_model()
+        model, histories = service.ready_chat_model(), by_owner[tally_of(request).owner]
         uid = body.uid if body.uid in histories else str(uuid.uuid4())
         earlier = [
             turn for asked, told in histories.get(uid) for turn in (Message("user", asked), Message("assistant", told))

@@ -1,7 +1,6 @@
 """The page at `/`, and the figures that it shows. All that it loads comes from this package."""
 
 import hashlib
-from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import version
@@ -12,9 +11,11 @@ from starlette.exceptions import HTTPException
 
 from ..models.prompts.chat import NoChat
 from ..protocol import STATS_PATH
+from .metrics import Metrics
 from .replies import Json, json_reply
-from .request_log import POLLED, Entry
+from .request_log import POLLED
 from .service import Service
+from .tally import tally_of
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml", "txt": "text/plain"}
 _HEADERS = {
@@ -26,7 +27,7 @@ _HEADERS = {
 }
 
 
-def page_routes(service: Service, recent: Iterable[Entry]) -> APIRouter:
+def page_routes(service: Service, metrics: Metrics) -> APIRouter:
     router, own_version = APIRouter(tags=[POLLED]), version("foretype")
 
     @router.api_route("/", methods=["GET", "HEAD"])
@@ -43,7 +44,8 @@ def page_routes(service: Service, recent: Iterable[Entry]) -> APIRouter:
         return Response(content, headers=_HEADERS | {"ETag": tag}, media_type=_TYPES[name.rpartition(".")[2]])
 
     @router.get(STATS_PATH)
-    async def stats() -> Response:
+    async def stats(request: Request) -> Response:
+        recent = metrics.recent(tally_of(request).owner)
         state = {"version": own_version, "status": service.status, "activity": service.activity}
         return json_reply(state | _models(service) | {"recent": [asdict(entry) for entry in recent]})
 

@@ -15,6 +15,8 @@ from .errors import as_api_error
 
 Json = dict[str, Any]
 
+_STALLED_READER_S = 60
+
 
 def json_reply(body: Json | list[Json], status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(_compact(body), status, headers, "application/json")
@@ -41,21 +43,41 @@ def stream_reply(
                 yield framed("[DONE]")
 
     # CRLF makes Copilot log errors, and a ping makes Continue lose the end of a stream.
-    return EventSourceResponse(lines(), headers=headers, sep="\n", ping=0)
+    return EventSourceResponse(lines(), headers=headers, sep="\n", ping=0, send_timeout=_STALLED_READER_S)
 
 
 async def awaited_reply(
     request: Request, body: Coroutine[Any, Any, Json | list[Json]], headers: Mapping[str, str]
 ) -> Response:
-    """Cancels `body` as soon as the client hangs up. The request's own body must have been read."""
-    work = asyncio.ensure_future(body)
+    async def reply() -> Response:
+        return json_reply(await body, headers=headers)
+
+    return await unless_gone(request, reply())
+
+
+async def unless_gone(request: Request, reply: Coroutine[Any, Any, Response]) -> Response:
+    """Cancels `reply` as soon as the client hangs up. The request's own body must have been read."""
+    work = asyncio.ensure_future(reply)
     hang_up = asyncio.ensure_future(request.receive())
     try:
         await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
-        return json_reply(work.result(), headers=headers) if work.done() else Response(status_code=499)
+        return work.result() if work.done() else Response(status_code=499)
     finally:
         work.cancel()
         hang_up.cancel()
+
+
+async def begun(events: AsyncGenerator[Json]) -> AsyncGenerator[Json]:
+    """The same events, once the first is there, so that a failure before it can still be the reply's status."""
+    first = await anext(events)
+
+    async def whole() -> AsyncGenerator[Json]:
+        async with aclosing(events):
+            yield first
+            async for event in events:
+                yield event
+
+    return whole()
 
 
 def _compact(body: Json | list[Json]) -> str:

@@ -1,13 +1,12 @@
-"""One line in the log for each request, and the latest completions for the page."""
+"""One line in the log for each request, and its share of the metrics."""
 
 import logging
 import re
-from collections import deque
-from dataclasses import dataclass
 
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from .metrics import Metrics
 from .tally import SCOPE_KEY, Tally
 
 log = logging.getLogger(__name__)
@@ -17,19 +16,9 @@ POLLED = "polled"  # a tag for routes that are asked every few seconds, and left
 _PRODUCT = re.compile(r"[A-Za-z][A-Za-z0-9._-]{0,31}")
 
 
-@dataclass(frozen=True)
-class Entry:
-    client: str
-    ms: int
-    prompt_tokens: int
-    cached_tokens: int
-    completion_tokens: int
-    outcome: str  # text, an empty answer's reason, cancelled or failed
-
-
 class RequestLog:
-    def __init__(self, app: ASGIApp, recent: deque[Entry]) -> None:
-        self._app, self._recent = app, recent
+    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+        self._app, self._metrics = app, metrics
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         product = _PRODUCT.match(Headers(scope=scope).get("user-agent", ""))
@@ -55,20 +44,17 @@ class RequestLog:
         if POLLED in getattr(route, "tags", ()):
             return
         # The route's pattern, since the path itself is the caller's text.
-        words = [f"client={tally.client}", f"route={getattr(route, 'path_format', 'unknown')}", f"status={status}"]
-        if tally.prompt_tokens or tally.empty_reason:
+        pattern = getattr(route, "path_format", "unknown")
+        self._metrics.record(pattern, status, tally)
+        words = [f"client={tally.client}", f"route={pattern}", f"status={status}"]
+        if tally.key_number:
+            words.insert(1, f"key={tally.key_number}")
+        if tally.has_generated:
             counts = tally.prompt_tokens, tally.cached_tokens, tally.completion_tokens
             words.append("prompt_tokens={} reused_tokens={} completion_tokens={}".format(*counts))
-            self._recent.append(Entry(tally.client, ms, *counts, _outcome(tally, status)))
         words.append(f"ms={ms}")
         if tally.has_failed or tally.empty_reason:
             words.append("error=engine" if tally.has_failed else f"empty={tally.empty_reason}")
         elif tally.is_superseded:
             words.append("cut=superseded")
         log.info("%s", " ".join(words))
-
-
-def _outcome(tally: Tally, status: int) -> str:
-    if tally.has_failed:
-        return "failed"
-    return "cancelled" if status == 499 or tally.is_superseded else tally.empty_reason or "text"

@@ -1,7 +1,7 @@
 """The fields that OpenAI's completion and chat requests share, and what they ask of the engine."""
 
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -11,12 +11,12 @@ from .errors import ApiError
 FLAG = "true or false"
 COUNT = "a whole number, 0 or more"
 POSITIVE = "a whole number, 1 or more"
+CHOICES = "a whole number from 1 to $max_n"
 LIKELIEST = "a whole number from 0 to 20"
 TEMPERATURE = "a number from 0 to 2"
 TOP_P = "a number above 0 and at most 1"
 UNSUPPORTED = "left out: it is not supported"
 
-_Stop = Annotated[str, Field(max_length=256)]
 _PENALTY = "a number from -2 to 2"
 _NO_BEAMS = "left out: beam search is not supported. For alternatives, use n with a temperature"
 
@@ -46,11 +46,11 @@ class StreamOptions(Body):
 
 class SamplingFields(Body):
     model: str | None = Field(None, description="text; any name will do")
-    n: int = Field(1, ge=1, le=16, description="a whole number from 1 to 16")
+    n: int = Field(1, ge=1, description=CHOICES)
     stream: bool = Field(False, description=FLAG)
     stream_options: StreamOptions = Field(StreamOptions(), description='like {"include_usage": true}')
-    stop: _Stop | Annotated[list[_Stop], Field(max_length=32)] = Field(
-        "", description="text of at most 256 characters, or a list of at most 32 such"
+    stop: str | list[str] = Field(
+        "", description="text of at most $max_stop_chars characters, or a list of at most $max_stops such"
     )
 
     max_tokens: int | None = Field(None, ge=0, description=COUNT)

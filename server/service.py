@@ -21,6 +21,7 @@ class ServedModel:
     editor_window: int | None = None  # tokens, for the language server's requests
     device: str = ""
     precision: str = ""
+    is_remote: bool = False  # its backend may be down
 
     @property
     def chat_dialect(self) -> ChatDialect:

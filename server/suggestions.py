@@ -5,17 +5,19 @@ from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
+from ..engine.backend import Priority
 from ..models.prompts.prompt import Document, Snippet
-from ..protocol import STATUS_PATH, SUGGEST_PATH, Status, Suggestion, SuggestReply, SuggestRequest
+from ..protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Event, Status, Suggestion, SuggestReply, SuggestRequest
 from ..suggest.suggester import Suggester
-from .body import parse_body, read_body
+from .body import RawBody, parse_body, read_body
+from .metrics import Metrics
 from .replies import Json, awaited_reply, json_reply
 from .request_log import POLLED
 from .service import ServedModel, Service
 from .tally import Tally, tally_of
 
 
-def suggestion_routes(service: Service) -> APIRouter:
+def suggestion_routes(service: Service, metrics: Metrics) -> APIRouter:
     router = APIRouter()
 
     @router.post(SUGGEST_PATH)
@@ -28,12 +30,20 @@ def suggestion_routes(service: Service) -> APIRouter:
         detail = service.activity if service.model is None else service.model.name
         return json_reply(Status(status=service.status, detail=detail).model_dump())
 
+    @router.post(EVENTS_PATH, tags=[POLLED])
+    async def events(request: Request) -> Response:
+        event = await asyncio.to_thread(parse_body, await read_body(request), Event)
+        (metrics.shown if event.kind == "shown" else metrics.accepted).inc()
+        return await status()
+
     return router
 
 
-async def _answer(data: bytes, model: ServedModel, tally: Tally) -> Json:
+async def _answer(data: RawBody, model: ServedModel, tally: Tally) -> Json:
     body, suggester = await asyncio.to_thread(_prepare, data, model)
     sampling = model.defaults if body.count else replace(model.defaults, max_tokens=0)
+    if body.is_speculative:
+        sampling = replace(sampling, priority=Priority.SPECULATIVE)
     patience_s = None if body.patience_ms is None else body.patience_ms / 1000
     backend, deadline = tally.metering(model.backend), tally.began + model.deadline_s
     pieces = await suggester.alternatives(backend, sampling, body.count, deadline, patience_s)
@@ -42,7 +52,7 @@ async def _answer(data: bytes, model: ServedModel, tally: Tally) -> Json:
     return SuggestReply(suggestions=suggestions).model_dump()
 
 
-def _prepare(data: bytes, model: ServedModel) -> tuple[SuggestRequest, Suggester]:
+def _prepare(data: RawBody, model: ServedModel) -> tuple[SuggestRequest, Suggester]:
     body = parse_body(data, SuggestRequest)
     references = tuple(Snippet(other.path, other.text) for other in body.snippets)
     document = Document(body.prefix, body.suffix, body.path, body.language, references=references)

@@ -1,5 +1,6 @@
 """Tabby's agent. It shares the path of OpenAI's completions, and reads their reply."""
 
+import asyncio
 import os
 import platform
 from importlib.metadata import version
@@ -10,9 +11,10 @@ from pydantic import Field
 from ..models.prompts.prompt import Document, Snippet
 from ..protocol import MAX_SNIPPETS
 from ..suggest.suggester import Suggester
-from .body import read_body
+from .body import read_body, read_fields
 from .completion_choice import CompletionChoice
 from .generation import Generation
+from .metrics import Metrics
 from .replies import Json, json_reply
 from .request_log import POLLED
 from .sampling_fields import Body, SamplingFields
@@ -55,7 +57,7 @@ class TabbyRequest(SamplingFields):
         return Generation(model, self, [suggester.prompt], sampling, choices, suggesters={0: suggester}, client="tabby")
 
 
-def tabby_routes(service: Service) -> APIRouter:
+def tabby_routes(service: Service, metrics: Metrics) -> APIRouter:
     router = APIRouter()
 
     @router.api_route("/v1/health", methods=["GET", "POST"], tags=[POLLED])
@@ -69,13 +71,15 @@ def tabby_routes(service: Service) -> APIRouter:
             "cuda_devices": [],
         }
         build = {"git_describe": f"v{version('foretype')}", "git_sha": "", "build_date": "", "build_timestamp": ""}
-        device = "cpu" if model.device == "cpu" else "cuda"
+        device = "cuda" if model.device.startswith("cuda") else model.device
         return json_reply({"model": model.name, "device": device, **machine, "version": build})
 
     @router.post("/v1/events")
     async def events(request: Request) -> Response:
         tally_of(request).client = "tabby"
-        await read_body(request)
+        kind = (await asyncio.to_thread(read_fields, await read_body(request))).get("type")
+        if kind in ("view", "select"):
+            (metrics.shown if kind == "view" else metrics.accepted).inc()
         return json_reply({})
 
     return router

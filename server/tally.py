@@ -3,7 +3,7 @@
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from starlette.requests import Request
 
@@ -13,9 +13,11 @@ from ..models.prompts.prompt import Prompt
 SCOPE_KEY = "foretype.tally"
 
 
-@dataclass
+@dataclass(eq=False)
 class Tally:
     client: str
+    owner: str = ""  # stands for the key, if the server has keys
+    key_number: int = 0  # its place among them, from 1
     began: float = field(default_factory=time.monotonic)
     first_token_s: float | None = None  # after `began`
     prompt_tokens: int = 0
@@ -29,7 +31,12 @@ class Tally:
     def elapsed_s(self) -> float:
         return time.monotonic() - self.began
 
+    @property
+    def has_generated(self) -> bool:
+        return bool(self.prompt_tokens or self.empty_reason)
+
     def metering(self, backend: Backend) -> Backend:
+        """Every generation goes through this, which also marks it as its owner's."""
         return _Metered(backend, self)
 
 
@@ -49,7 +56,7 @@ class _Metered:
         tally.prompt_tokens += prompt.token_count * is_first
         cached = written = 0
         try:
-            async with aclosing(self.backend.generate(prompt, sampling)) as pieces:
+            async with aclosing(self.backend.generate(prompt, replace(sampling, owner=tally.owner))) as pieces:
                 async for piece in pieces:
                     counts = piece.finish or piece
                     tally.first_token_s = tally.first_token_s or tally.elapsed_s

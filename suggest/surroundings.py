@@ -1,6 +1,7 @@
 """What the lines above and below a cursor say. They hold still while a line is typed, so they are read only once."""
 
 from collections import Counter
+from contextvars import ContextVar
 from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,7 +11,10 @@ from .lexicon import Lexicon, Literal
 from .outline import needed_rows
 
 _PARSED_CHARS = 3000  # after the cursor
-_KEPT = 16
+_KEPT = 64
+
+reader: ContextVar[str] = ContextVar("reader", default="")
+"""Whose text this is. A quick answer must not tell one user what another has sent."""
 
 
 class Unmatched(NamedTuple):
@@ -71,8 +75,12 @@ class Lines:
         return [line for line in self.lines if is_plain(self.lexicon, line)]
 
 
-@lru_cache(_KEPT)
 def lines_of(lexicon: Lexicon, text: str | None) -> Lines:
+    return _kept_lines(reader.get(), lexicon, text)
+
+
+@lru_cache(_KEPT)
+def _kept_lines(reader: str, lexicon: Lexicon, text: str | None) -> Lines:
     return Lines(lexicon, [] if text is None else text.split("\n"))
 
 

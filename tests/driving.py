@@ -11,7 +11,8 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from foretype.cli.serve import served_model
+from foretype.cli.keys import access_of
+from foretype.cli.serve import limits_of, served_model
 from foretype.cli.settings import Settings
 from foretype.engine.backend import EngineError, Sampling
 from foretype.engine.cache import PrefixCache
@@ -131,13 +132,17 @@ class Served:
     service: Service
 
 
+def app_of(service, settings):
+    return create_app(service, access_of(settings), limits_of(settings))
+
+
 @contextmanager
 def served(model, **defaults):
     """A real socket, in this process so that the runner can be watched."""
     runner, settings = Watched(model.runner), Settings(**defaults)
     engine = LocalEngine(runner, model.dialect, 1 << 30)
     service = Service(served_model(settings, model, engine))
-    listener = Listener(create_app(service), "127.0.0.1", 0)
+    listener = Listener(app_of(service, settings), "127.0.0.1", 0)
     try:
         with httpx.Client(base_url=listener.url, timeout=120, trust_env=False) as http:
             yield Served(listener.url, http, runner, service)

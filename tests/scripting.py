@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import httpx
-from driving import load
+from driving import app_of, load
 
 from foretype.cli.serve import served_model
 from foretype.cli.settings import Settings
 from foretype.engine.backend import Finish, Piece, Sampling
 from foretype.models.prompts.dialect import Dialect
-from foretype.server.app import create_app
 from foretype.server.listener import Listener
 from foretype.server.service import Service
 
@@ -72,9 +71,10 @@ def scripted(folder, port=0, guard=lambda app: app, **settings):
     model = _loaded(folder, chat_template=settings.get("chat_template"))
     own = model.dialect
     script = Script(Dialect(own.tokenizer, own.vocab_size, 2048, own.stop_ids))
-    served = served_model(Settings(**settings), model, script)
+    settings = Settings(**settings)
+    served = served_model(settings, model, script)
     script.service = Service(replace(served, dialect=script.dialect))
-    listener = Listener(guard(create_app(script.service)), "127.0.0.1", port)
+    listener = Listener(guard(app_of(script.service, settings)), "127.0.0.1", port)
     script.url = listener.url
     try:
         with httpx.Client(base_url=listener.url, timeout=60, trust_env=False) as script.http:

@@ -6,6 +6,7 @@ from driving import Stepped, wait_until
 from replaying import COPILOT_PATH, copilot_headers, events, request, streamed_texts
 from tiny import some_ids
 
+from foretype.engine.backend import Priority
 from foretype.models.prompts.prompt import Document, Snippet
 from foretype.server.copilot import CopilotExtra
 
@@ -178,7 +179,7 @@ def test_a_newer_request_from_the_same_editor_ends_the_older(older, newer, is_su
             assert event["choices"][0].items() >= {"text": "", "empty_reason": "superseded"}.items()
         else:
             script.hurry()
-    assert script.calls[0].sampling.is_speculative == ("x_copilot_speculative" in older)
+    assert script.calls[0].sampling.priority == Priority.SPECULATIVE * ("x_copilot_speculative" in older)
 
 
 def test_a_bad_request_supersedes_nothing_and_its_message_can_be_shown(script):
@@ -198,7 +199,7 @@ def test_speculative_work_gives_way_and_then_writes_what_it_would_have(slots, he
     prompts = some_ids(150, seed=1), some_ids(150, seed=1)[:100] + some_ids(30, seed=2)
     expected = [Stepped(tiny_model).run(prompt, min_tokens=12).ids for prompt in prompts]
     engine = Stepped(tiny_model, slots=slots)
-    speculative = engine.start(prompts[0], min_tokens=12, is_speculative=True)
+    speculative = engine.start(prompts[0], min_tokens=12, priority=Priority.SPECULATIVE)
     for _ in range(head_start):
         engine.scheduler.step()
     awaited, before = engine.start(prompts[1], min_tokens=12), len(engine.runner.steps)
@@ -211,12 +212,14 @@ def test_speculative_work_gives_way_and_then_writes_what_it_would_have(slots, he
     assert [speculative.ids, awaited.ids] == expected
 
 
-@pytest.mark.parametrize(("host", "expected"), [("localhost:9000", "http://localhost:9000"), ("a b/c", None)])
+@pytest.mark.parametrize(
+    ("host", "expected"), [("localhost:9000", "http://localhost:9000"), ("LOCALHOST", "http://LOCALHOST")]
+)
 def test_the_token_is_a_placeholder_and_every_endpoint_is_ours(host, expected, script):
     script.service.model = None  # signing in does not wait for the model
     headers = {"Host": host, "Authorization": "token secret"}
     token, user = (script.http.get(f"/copilot_internal/{name}", headers=headers) for name in ("v2/token", "user"))
     assert all(reply.status_code == 200 and reply.headers["x-github-request-id"] for reply in (token, user))
     names = ("api", "proxy", "telemetry", "origin-tracker")
-    assert token.json()["endpoints"] == dict.fromkeys(names, expected or script.url)
+    assert token.json()["endpoints"] == dict.fromkeys(names, expected)
     assert "secret" not in token.text

@@ -182,7 +182,7 @@ def test_a_failed_step_is_not_cached_and_the_next_request_works(engine, other_mo
         raise MemoryError
 
     engine.runner.after_step = run_out
-    assert "MemoryError" in str(engine.run(some_ids(20)).error)
+    assert "out of memory" in str(engine.run(some_ids(20)).error)
     engine.runner.after_step = lambda logits: None
     again = engine.run(some_ids(20))
     assert (again.ids, again.finish.cached_tokens) == (Stepped(other_model).run(some_ids(20)).ids, 0)

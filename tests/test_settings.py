@@ -31,8 +31,16 @@ EXAMPLES = {
     "server": "http://localhost:1",
     "api_key": "k",
     "idle_minutes": 2.5,
+    "api_key_file": "/etc/keys",
+    "allow_host": "box",
+    "allow_origin": "https://box",
+    **dict.fromkeys(("max_waiting", "max_body_mib", "max_json_depth", "max_n", "max_stops", "max_stop_chars"), 9),
+    **dict.fromkeys(("max_snippets", "chunk_tokens", "drain_seconds", "upstream_timeout_seconds", "replicas"), 9),
+    **dict.fromkeys(("upstream", "upstream_key", "upstream_model", "ray_address"), "text"),
 }
-EXPECTED = Settings(**EXAMPLES | {"adapter": ["/var/lora"]})
+EXPECTED = Settings(
+    **EXAMPLES | {name: [EXAMPLES[name]] for name in ("adapter", "api_key", "allow_host", "allow_origin")}
+)
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="moves the config folder with XDG_CONFIG_HOME")
 
 

@@ -18,7 +18,8 @@ from ...models.placement import choose_devices, choose_precision, default_thread
 from ...models.prompts.chat_templates import named_template
 from ...models.refusals import refuse_source
 from ...models.tokens.files import load_tokenizer
-from ...server.listener import checked_host
+from ..backends import check_backend
+from ..keys import access_of
 from ..settings import DEFAULT_MODEL, Settings
 from ..startup import chat_model_options, model_options
 from .finding import Finding
@@ -33,11 +34,15 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
         devices = ["cpu"]
         yield Finding("FAIL", "device", str(error))
     try:
-        checked_host(settings.host)
+        access_of(settings)
+        check_backend(settings)
         if settings.chat_template is not None:
             named_template(settings.chat_template)
     except ForetypeError as error:
         yield Finding("FAIL", "settings", str(error))
+    if settings.upstream is not None:
+        yield Finding("ok", "model", "The upstream server's")
+        return
     if is_serving and not (settings.model or settings.tokenizer or settings.adapter):
         yield Finding("ok", "model", "The running server's")
         yield Finding("ok", "memory", f"{gigabytes(free_bytes(devices))} GB free")

@@ -15,7 +15,7 @@ import httpx
 from ...errors import ForetypeError
 from ...lsp.connection import Address
 from ...protocol import STATS_PATH, STATUS_PATH, Status
-from ..addresses import listening_url, named_address, own_server, running_servers
+from ..addresses import client_key, listening_url, named_address, own_server, running_servers
 from ..settings import Settings
 from .finding import Finding
 
@@ -39,7 +39,7 @@ class Server:
 def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
     records, is_named = running_servers(), settings.server is not None
     try:
-        address = named_address(settings.server or listening_url(settings), settings.api_key or "")
+        address = named_address(settings.server or listening_url(settings), client_key(settings))
     except ForetypeError as error:
         return Server(Address("", ""), fault=str(error))
     record = next((record for record in records if record.url == address.url), None)
@@ -48,7 +48,9 @@ def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
         is_set = {"host", "port"} & settings.model_fields_set and settings.port
         record = next((record for record in records if record.token or not is_set), None)
     if record is not None:
-        address = Address(record.url, record.token or address.key)
+        address = Address(
+            record.url, address.key if is_named and address.key and not record.token else record.token or record.key
+        )
     try:
         return Server(address, _status(address), is_editors=bool(record and record.token))
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
@@ -76,8 +78,10 @@ def _status(address: Address) -> Status:
 
 def _fault(address: Address, error: Exception, is_named: bool) -> str:
     url, parts = address.url, urlsplit(address.url)
-    if isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (401, 403):
+    if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401:
         return f"The server at {url} refused the key. Give the right one with --api-key."
+    if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 403:
+        return f"The server at {url} refuses to be called by that name. Start it with --allow-host."
     for other in (f"{parts.scheme}://{parts.netloc}", f"http://{parts.netloc}"):
         # Never the key over plain HTTP, if the user asked for TLS.
         with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError):
@@ -93,7 +97,7 @@ def _fault(address: Address, error: Exception, is_named: bool) -> str:
         cause, cure = f"TLS failed at {url}.", "Check the certificate, or use an http:// URL in --server."
     elif not _is_caused_by(error, ConnectionRefusedError):
         cause = f"There is no answer from {url}."
-        cure = "Check the URL and the network. Another machine's server is reached through an SSH tunnel."
+        cure = "Check the URL and the network. To serve other machines, `foretype serve` needs --host and --api-key."
     else:
         cause = f"Nothing is listening at {url}."
         cure = "Start the server with `foretype serve`" + (", or correct the URL in --server." if is_named else ".")
@@ -119,7 +123,7 @@ def _described(server: Server) -> Finding:
     text, stats = f"{url} serves {server.status.detail}", _stats(server.address)
     if stats.get("version") != version("foretype"):
         return Finding("note", "server", f"{text}, with another version of Foretype. Restart it to use this one.")
-    text += f" on {stats.get('device')}, in {stats.get('precision')}"
+    text += f" on {stats.get('device')}" + (f", in {stats['precision']}" if stats.get("precision") else "")
     if server.is_editors:
         return Finding("note", "server", f"{text}. An editor started it for itself; plugins need `foretype serve`.")
     return Finding("ok", "server", text)

@@ -1,9 +1,12 @@
 """Main memory for caches."""
 
+import math
 import mmap
 
 import numpy as np
 from numpy.typing import NDArray
+
+IS_LAZY = hasattr(mmap, "MADV_DONTNEED")  # Windows sets memory aside for the whole of a mapping
 
 
 def untouched_zeros(size_bytes: int) -> NDArray[np.uint8]:
@@ -11,7 +14,26 @@ def untouched_zeros(size_bytes: int) -> NDArray[np.uint8]:
 
     `np.zeros` asks for huge pages, so the first key written to each head would commit its whole window.
     """
+    return np.frombuffer(_mapped(size_bytes), np.uint8)
+
+
+class Pages:
+    """Untouched zeros in float32, whose rows can be given back to the system one by one."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._memory = _mapped(4 * math.prod(shape))
+        self.array = np.frombuffer(self._memory, np.float32).reshape(shape)
+
+    def give_back(self, row: int) -> None:
+        """What the row then holds is undefined."""
+        size, page = self.array[row].nbytes, mmap.PAGESIZE
+        start, end = -(-row * size // page) * page, (row + 1) * size // page * page
+        if IS_LAZY and end > start:
+            self._memory.madvise(mmap.MADV_DONTNEED, start, end - start)
+
+
+def _mapped(size_bytes: int) -> mmap.mmap:
     try:
-        return np.frombuffer(mmap.mmap(-1, size_bytes, access=mmap.ACCESS_COPY), np.uint8)
+        return mmap.mmap(-1, size_bytes, access=mmap.ACCESS_COPY)
     except OSError as error:
         raise MemoryError from error

@@ -1,9 +1,13 @@
 """Writes a decoder as an ONNX graph of quantised matrix products, straight from its weights.
 
-Inputs: `hidden` [1, tokens, width], the embedded tokens; `rows`, which of them need logits; `length` and
-`last`, the slot's length after the step and that less one; the caches `keys.N` and `values.N`; and either the
-rotary tables `cos` and `sin`, or ALiBi's `bias` [1, heads, tokens, length].
-Outputs: `logits` [1, rows, vocab], and each cache again as `new.NAME`, to be bound to the same memory.
+A step is one feed of any length, or several of one token each. The caches are those of a run of neighbouring slots,
+the lanes; a lane that has no feed rides along in the attention, and takes no part in the matrix products.
+
+Inputs: `hidden` [feeds, tokens, width], the embedded tokens; `rows`, which of them need logits; `feeds` [lanes] and
+`lanes` [feeds], which map one to the other; `last` [lanes], each one's length after the step less one, and `length`,
+the longest; the caches `keys.N` and `values.N`; and either the rotary tables `cos` and `sin`, or ALiBi's `bias`
+[lanes, heads, tokens, length].
+Outputs: `logits` [feeds, rows, vocab], and each cache again as `new.NAME`, to be bound to the same memory.
 """
 
 from collections.abc import Callable, Iterable
@@ -82,6 +86,7 @@ class _Graph:
             heads = np.arange(spec.heads + 2 * spec.kv_heads)[:, None]
             with_zero = self.node("Pad", qkv, self._constant(np.array([0, 0, 0, 0, 0, 1], np.int64)))
             qkv = self._gather(with_zero, np.where(layout < 0, -1, heads * spec.head_size + layout).ravel())
+        qkv = self.node("Gather", qkv, "feeds", axis=0)
         caches = f"keys.{layer}", f"values.{layer}"
         attended = self.node(
             "GroupQueryAttention",
@@ -94,6 +99,7 @@ class _Graph:
             do_rotary=int(spec.rotary is not None),
             rotary_interleaved=int(spec.rotary is not None and spec.rotary.interleaved),
         )
+        attended = self.node("Gather", attended, "lanes", axis=0)
         if is_padded:
             attended = self._gather(attended, np.flatnonzero(np.tile(layout, spec.heads) >= 0))
         return self.linear(attended, block.attention_out)
@@ -133,20 +139,22 @@ class _Graph:
     def finish(self, logits: str) -> bytes:
         spec, value = self._spec, helper.make_tensor_value_info
         self._nodes.append(helper.make_node("Identity", [logits], ["logits"]))
-        cache_shape: list[int | str] = [1, spec.kv_heads, "window", head_layout(spec).size]
+        cache_shape: list[int | str] = ["lanes", spec.kv_heads, "window", head_layout(spec).size]
         inputs = [
-            value("hidden", TensorProto.FLOAT, [1, "tokens", spec.width]),
+            value("hidden", TensorProto.FLOAT, ["feeds", "tokens", spec.width]),
             value("rows", TensorProto.INT64, ["outputs"]),
-            value("last", TensorProto.INT32, [1]),
+            value("feeds", TensorProto.INT64, ["lanes"]),
+            value("lanes", TensorProto.INT64, ["feeds"]),
+            value("last", TensorProto.INT32, ["lanes"]),
             value("length", TensorProto.INT32, []),
             *(value(name, TensorProto.FLOAT, cache_shape) for name in cache_names(spec)),
         ]
         if spec.rotary is None:
-            inputs.append(value("bias", TensorProto.FLOAT, [1, spec.heads, "tokens", "length"]))
+            inputs.append(value("bias", TensorProto.FLOAT, ["lanes", spec.heads, "tokens", "length"]))
         else:
             inputs += [value(name, TensorProto.FLOAT, ["window", "pairs"]) for name in ("cos", "sin")]
         outputs = [
-            value("logits", TensorProto.FLOAT, [1, "outputs", spec.vocab_size]),
+            value("logits", TensorProto.FLOAT, ["feeds", "outputs", spec.vocab_size]),
             *(value(f"new.{name}", TensorProto.FLOAT, None) for name in cache_names(spec)),
         ]
         model = helper.make_model(

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,70 +9,92 @@ import numpy as np
 from ..privacy import silence_libraries
 from ..spec import Array, Spec
 from .converted import Converted
-from .memory import untouched_zeros
+from .memory import IS_LAZY, Pages
 from .onnx_layout import cache_names, head_layout, rotary_tables
 from .runner import CPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
 
 
-@dataclass(frozen=True)
-class _Slot:
-    cache: Array  # [2 * layers, 1, kv_heads, window, padded head size]
-    binding: Any
-
-
 class OnnxRunner:
-    def __init__(self, spec: Spec, converted: Converted, window: int, threads: int) -> None:
+    def __init__(self, spec: Spec, converted: Converted, window: int, threads: int, cache_bytes: int) -> None:
         self.vocab_size = spec.vocab_size
         self.window = window
-        self.slots = MAX_SLOTS  # a slot takes memory only as it is written
         self.chunk_tokens = CPU_CHUNK_TOKENS
-        self._cache_names = cache_names(spec)
-        self._cache_shape = (2 * spec.layers, 1, spec.kv_heads, window, head_layout(spec).size)
-        self.bytes_per_token = 4 * math.prod(self._cache_shape) // window
-        self._slots: dict[int, _Slot] = {}
+        slot_shape = (spec.kv_heads, window, head_layout(spec).size)
+        self.bytes_per_token = 8 * spec.layers * math.prod(slot_shape) // window
+        affordable = max(1, cache_bytes // (self.bytes_per_token * window))
+        self.slots = MAX_SLOTS if IS_LAZY else min(MAX_SLOTS, affordable)
+        self._caches = {name: Pages((self.slots, *slot_shape)) for name in cache_names(spec)}
+        self._bindings: dict[range, Any] = {}
         self._tables = {} if spec.rotary is None else rotary_tables(spec.rotary, window)
         self._slopes = spec.alibi_slopes if spec.rotary is None else None
         self._embedding = converted.embedding
         self._session = _open_session(converted, threads)
 
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:
-        # Each slot is a buffer of its own, and the attention operator takes one buffer.
-        return [self._run(feed) for feed in feeds]
+        # The attention operator takes a batch only if each of its rows adds one token.
+        batch = [feed for feed in feeds if len(feed.tokens) == feed.outputs == 1]
+        logits: dict[int, Logits] = {}
+        for group in filter(None, [batch, *([feed] for feed in feeds if feed not in batch)]):
+            logits |= zip((feed.slot for feed in group), self._run(group), strict=True)
+        return [logits[feed.slot] for feed in feeds]
 
     def copy(self, source: int, target: int, length: int) -> None:
-        self._slot(target).cache[..., :length, :] = self._slot(source).cache[..., :length, :]
+        for cache in self._caches.values():
+            cache.array[target, :, :length] = cache.array[source, :, :length]
 
     def release(self, slot: int) -> None:
-        self._slots.pop(slot, None)
+        for cache in self._caches.values():
+            cache.give_back(slot)
 
-    def _run(self, feed: Feed) -> Logits:
-        binding, count = self._slot(feed.slot).binding, len(feed.tokens)
-        inputs: dict[str, Array] = {
-            "hidden": self._embedding[None, list(feed.tokens)].astype(np.float32),
-            "rows": np.arange(count - feed.outputs, count, dtype=np.int64),
-            "last": np.array([feed.end - 1], np.int32),
-            "length": np.array(feed.end, np.int32),
+    def _run(self, feeds: Sequence[Feed]) -> Logits:
+        """[feeds, outputs, vocab]"""
+        slots = [feed.slot for feed in feeds]
+        lanes = range(min(slots), max(slots) + 1)
+        binding, inputs = self._binding(lanes), self._inputs(feeds, lanes)
+        for name, array in inputs.items():
+            binding.bind_input(name, *_address(array))
+        logits = np.empty((len(feeds), feeds[0].outputs, self.vocab_size), np.float32)
+        binding.bind_output("logits", *_address(logits))
+        # A lane that rides along works at its first position, where attending costs least. That is put back after.
+        riders = [slot for slot in lanes if slot not in slots]
+        kept = [(cache.array, cache.array[riders, :, 0]) for cache in self._caches.values()] if riders else []
+        try:
+            self._session.run_with_iobinding(binding)
+        finally:
+            for array, first in kept:
+                array[riders, :, 0] = first
+        return logits
+
+    def _inputs(self, feeds: Sequence[Feed], lanes: range) -> dict[str, Array]:
+        count, length = len(feeds[0].tokens), max(feed.end for feed in feeds)
+        own_lanes = np.array([feed.slot - lanes.start for feed in feeds], np.int64)
+        sources, last = np.zeros(len(lanes), np.int64), np.zeros(len(lanes), np.int32)
+        sources[own_lanes], last[own_lanes] = range(len(feeds)), [feed.end - 1 for feed in feeds]
+        inputs = {
+            "hidden": self._embedding[np.array([feed.tokens for feed in feeds])].astype(np.float32),
+            "rows": np.arange(count - feeds[0].outputs, count, dtype=np.int64),
+            "feeds": sources,
+            "lanes": own_lanes,
+            "last": last,
+            "length": np.array(length, np.int32),
         }
         if self._slopes is not None:
-            distances = np.arange(feed.end) - np.arange(feed.start, feed.end)[:, None]
-            inputs["bias"] = self._slopes[None, :, None, None] * distances.astype(np.float32)
-        for name, array in (inputs | self._tables).items():
-            binding.bind_input(name, *_address(array))
-        logits = np.empty((1, feed.outputs, self.vocab_size), np.float32)
-        binding.bind_output("logits", *_address(logits))
-        self._session.run_with_iobinding(binding)
-        return logits.reshape(feed.outputs, self.vocab_size)
+            positions = last[:, None] + np.arange(1 - count, 1)  # [lanes, tokens]
+            distances = (np.arange(length) - positions[:, None, :, None]).astype(np.float32)
+            inputs["bias"] = self._slopes[:, None, None] * distances
+        return inputs
 
-    def _slot(self, index: int) -> _Slot:
-        if index not in self._slots:
-            memory = untouched_zeros(self.bytes_per_token * self.window)
-            cache = memory.view(np.float32).reshape(self._cache_shape)
+    def _binding(self, lanes: range) -> Any:
+        if lanes not in self._bindings:
             binding = self._session.io_binding()
-            for name, part in zip(self._cache_names, cache, strict=True):
-                binding.bind_input(name, *_address(part))
-                binding.bind_output(f"new.{name}", *_address(part))
-            self._slots[index] = _Slot(cache, binding)
-        return self._slots[index]
+            for name, cache in self._caches.items():
+                address = _address(cache.array[lanes.start : lanes.stop])
+                binding.bind_input(name, *address)
+                binding.bind_output(f"new.{name}", *address)
+            for name, table in self._tables.items():
+                binding.bind_input(name, *_address(table))
+            self._bindings[lanes] = binding
+        return self._bindings[lanes]
 
 
 def _address(array: Array) -> tuple[str, int, type, tuple[int, ...], int]:

@@ -1,7 +1,10 @@
 // Calls the server that the page came from. A failure is an Error whose message can be shown as it is.
 
 export async function call(path, body, signal) {
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const key = document.getElementById("key").value.trim();
+  if (/[^ -~]/.test(key)) throw Object.assign(new Error("The key has a character that a key cannot have."), { status: 401 });
+  const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
+  const options = { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) };
   let reply;
   try {
     reply = await fetch(path, { ...options, signal });
@@ -10,7 +13,8 @@ export async function call(path, body, signal) {
   }
   if (reply.ok) return reply;
   const failure = await reply.json().catch(() => null);
-  throw new Error(failure?.error?.message ?? `The server answered ${reply.status}.`);
+  const message = reply.status === 401 ? "This server needs a key. Enter yours." : failure?.error?.message;
+  throw Object.assign(new Error(message ?? `The server answered ${reply.status}.`), { status: reply.status });
 }
 
 export async function* events(reply) {

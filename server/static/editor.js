@@ -31,6 +31,15 @@ const drafts = new Map(); // each language keeps its own text
 let view, language, timer, asking;
 let onAnswer = () => {};
 
+// For the server's metrics.
+const report = (kind) => call("foretype/v1/events", { kind }).catch(() => {});
+
+function take() {
+  const isTaken = accept(view);
+  if (isTaken) report("accepted");
+  return isTaken;
+}
+
 export function startEditor(answered) {
   onAnswer = answered;
   menu.append(...Object.entries(LANGUAGES).map(([id, [name]]) => new Option(name, id)));
@@ -43,9 +52,9 @@ export function startEditor(answered) {
     view.setState(drafts.get(language) ?? newState());
     ask();
   });
-  for (const [button, action] of [[acceptButton, accept], [document.getElementById("suggest"), ask]]) {
+  for (const [button, action] of [[acceptButton, take], [document.getElementById("suggest"), ask]]) {
     button.addEventListener("click", () => {
-      action(view);
+      action();
       view.focus();
     });
   }
@@ -61,7 +70,7 @@ export function ask() {
 function newState() {
   const [, support, indent, sample] = LANGUAGES[language];
   const keys = [
-    { key: "Tab", run: accept },
+    { key: "Tab", run: take },
     { key: "Alt-\\", run: ask },
     { key: "Escape", run: dismiss },
   ];
@@ -114,6 +123,7 @@ async function request(signal) {
     const [{ text, reason }] = (await reply.json()).suggestions;
     if (signal.aborted) return;
     view.dispatch({ effects: offer.of(text ? { at, text } : null) });
+    if (text) report("shown");
     say(text ? `Suggested in ${Math.round(performance.now() - began)} ms` : `No suggestion: ${REASONS[reason] ?? reason}`);
   } catch (error) {
     if (!signal.aborted) say(error.message, true);

@@ -23,7 +23,8 @@ async function refresh() {
     stats = await (await call("foretype/v1/stats", undefined, AbortSignal.timeout(10_000))).json();
   } catch (error) {
     wasReady = false;
-    return showState("failed", "Offline", error.message);
+    if (error.status === 401) document.getElementById("key-field").hidden = false;
+    return showState("failed", error.status === 401 ? "Locked" : "Offline", error.message);
   }
   showStats(stats);
   setChatRefusal(stats.no_chat ? `${stats.chat_model} cannot chat. ${stats.no_chat}` : null);
@@ -45,6 +46,7 @@ tabs.forEach((tab, index) => {
     tabs.at(target).focus();
   });
 });
+document.getElementById("key").addEventListener("change", refresh);
 startEditor(refresh);
 startChat(refresh);
 poll();

@@ -18,7 +18,7 @@ export function showStats(stats) {
   put("model", stats.model);
   put("chat-model", stats.chat_model);
   element("chat-model").parentElement.hidden = stats.chat_model === stats.model;
-  put("device", stats.device && `${stats.device}, ${stats.precision}`);
+  put("device", [stats.device, stats.precision].filter(Boolean).join(", "));
   put("window", stats.window && `${stats.window.toLocaleString("en")} tokens`);
   showRecent(stats.recent);
 }

@@ -1,0 +1,1 @@
+"""The backend that has an OpenAI-compatible server do the generating."""

@@ -1,0 +1,145 @@
+"""One call to the upstream's completions route. Nothing that it says is repeated in an error: it may quote code."""
+
+import asyncio
+import json
+import math
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+
+from ...protocol import whole_characters
+from ..backend import Score, UpstreamError, UpstreamTimeoutError
+
+_MAX_EVENT_BYTES = 4 << 20
+_GARBLED = "The upstream server's reply cannot be read. Check that --upstream is the /v1 URL of a completions API."
+_CURES = {
+    400: "See its log, and check that its window is at least our --context.",
+    401: "Check --upstream-key.",
+    403: "Check --upstream-key.",
+    404: "Check --upstream-model, and that --upstream ends in /v1.",
+}
+
+
+class RefusedError(UpstreamError):
+    """It found fault with the request."""
+
+
+@dataclass(frozen=True)
+class Event:
+    text: str = ""
+    scores: tuple[Score, ...] = ()
+    finish_reason: str | None = None
+    completion_tokens: int | None = None
+    cached_tokens: int | None = None
+
+
+class Wire:
+    def __init__(self, url: str, key: str, timeout_s: float) -> None:
+        self._url, self._timeout_s = f"{url}/completions", timeout_s
+        # No proxy and no redirect: either would send code to a place that the user did not name. A kept connection
+        # that the upstream has closed meanwhile would fail a request.
+        self._http = httpx.AsyncClient(
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+            timeout=None,
+            trust_env=False,
+            verify=ssl.create_default_context(),
+        )
+
+    async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Event]:
+        """Closing this closes the connection."""
+        try:
+            async with asyncio.timeout(self._timeout_s):
+                reply = await self._http.send(self._http.build_request("POST", self._url, json=body), stream=True)
+            async with aclosing(reply), aclosing(_payloads(reply.aiter_bytes())) as payloads:
+                _check(reply.status_code)
+                while True:
+                    async with asyncio.timeout(self._timeout_s):
+                        payload = await anext(payloads, None)
+                    if payload is None:
+                        return
+                    yield Event(finish_reason="") if payload == b"[DONE]" else _event(payload)
+        except TimeoutError:
+            cure = "If it is only slow, raise --upstream-timeout-seconds."
+            raise UpstreamTimeoutError(f"The upstream server was silent for {self._timeout_s:g} s. {cure}") from None
+        except httpx.HTTPError as error:
+            cause = f"The upstream server cannot be reached, or hung up ({type(error).__name__})."
+            raise UpstreamError(f"{cause} Check that it is running at --upstream.") from None
+
+
+def _check(status: int) -> None:
+    if status != 200:
+        cure = "Give --upstream the URL that it redirects to." if 300 <= status < 400 else "See its log."
+        kind = RefusedError if status in (400, 422) else UpstreamError
+        raise kind(f"The upstream server answered {status}. {_CURES.get(status, cure)}")
+
+
+async def _payloads(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
+    """Each `data:` line, or else the whole body. By bytes, since JSON text may hold what Python takes for line ends."""
+    rest = b""
+    async for chunk in chunks:
+        rest += chunk
+        if len(rest) > _MAX_EVENT_BYTES:
+            raise UpstreamError(_GARBLED)
+        if not rest.lstrip().startswith(b"{"):  # which is a reply that is not streamed
+            *lines, rest = rest.split(b"\n")
+            for line in lines:
+                if line.startswith(b"data:"):
+                    yield line[5:].strip()
+    if rest.lstrip().startswith(b"{"):
+        yield rest
+        yield b"[DONE]"
+    elif rest.startswith(b"data:"):
+        yield rest[5:].strip()
+
+
+def _event(payload: bytes) -> Event:
+    try:
+        found = json.loads(payload)
+        if found.get("error"):
+            raise UpstreamError("The upstream server reported an error. See its log.")
+        usage = found.get("usage") or {}
+        choice: dict[str, Any] = next(iter((found.get("choices") or []) if usage else found["choices"]), {"text": ""})
+        text, reason = (
+            choice["text"] if not choice.get("finish_reason") else choice.get("text"),
+            choice.get("finish_reason"),
+        )
+        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+        return Event(
+            whole_characters("" if text is None else text),
+            _scores(choice.get("logprobs") or {}),
+            None if reason is None else str(reason),
+            *(count if type(count) is int else None for count in (usage.get("completion_tokens"), cached)),
+        )
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        raise UpstreamError(_GARBLED) from None
+
+
+def _scores(found: dict[str, Any]) -> tuple[Score, ...]:
+    if "content" in found:  # llama.cpp answers in chat's shape
+        rows = [
+            (one["token"], one["logprob"], {top["token"]: top["logprob"] for top in one.get("top_logprobs") or []})
+            for one in found["content"] or []
+        ]
+    else:
+        tokens = found.get("tokens") or []
+        tables = found.get("top_logprobs") or [{}] * len(tokens)
+        rows = list(zip(tokens, found.get("token_logprobs") or [], tables, strict=False))
+    return tuple(
+        Score(
+            label := whole_characters(token),
+            label.encode(),
+            _finite(logprob),
+            {whole_characters(name): _finite(value) for name, value in (table or {}).items()}
+            | {label: _finite(logprob)},
+        )
+        for token, logprob, table in rows
+    )
+
+
+def _finite(logprob: float | None) -> float:
+    return -9999.0 if logprob is None or not math.isfinite(logprob) else logprob  # as OpenAI writes no chance at all

@@ -1,0 +1,33 @@
+"""How much one request, and all of them together, may ask for."""
+
+from dataclasses import asdict, dataclass
+from string import Template
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Each is the setting of the same name."""
+
+    max_waiting: int = 32
+    max_body_mib: int = 4
+    max_json_depth: int = 32
+    max_n: int = 16
+    max_stops: int = 32
+    max_stop_chars: int = 256
+    max_snippets: int = 64
+
+    def exceeded(self, fields: dict[str, Any]) -> str | None:
+        """The name of a field that is past its limit. Whether it has the right type is not looked at."""
+        for name in ("n", "n_cmpl"):
+            if isinstance(count := fields.get(name), int | float) and count > self.max_n:
+                return name
+        stops = stop if isinstance(stop := fields.get("stop", []), list) else [stop]
+        if len(stops) > self.max_stops or any(isinstance(one, str) and len(one) > self.max_stop_chars for one in stops):
+            return "stop"
+        references = extra.get("references") if isinstance(extra := fields.get("extra"), dict) else None
+        return "extra" if isinstance(references, list) and len(references) > self.max_snippets else None
+
+    def spelt_out(self, description: str) -> str:
+        """A field's description names a limit as `$max_n`."""
+        return Template(description).safe_substitute(asdict(self))
