@@ -25,9 +25,10 @@ dist/foretype.vsix: $(wildcard vscode-config/*.json vscode-config/*.md vscode-co
 	mkdir -p dist
 	cd vscode-config && npm ci --ignore-scripts && npm run package
 
-# The editors that the tests drive; without them those tests skip. VS Code's also needs Chromium on the PATH.
+# The editors that the tests drive, and llama.cpp as an upstream;
+# without them those tests skip. VS Code's also needs Chromium on the PATH.
 editors: vsix
-	micromamba create --yes --quiet --prefix $(CURDIR)/.editors --channel conda-forge 'nvim=0.12' 'code-server=4.114'
+	micromamba create --yes --quiet --prefix $(CURDIR)/.editors --channel conda-forge 'nvim=0.12' 'code-server=4.114' llama.cpp
 
 # Other people's clients, for the tests likewise. They get an environment of their own: the old OpenAI SDK is one.
 clients:

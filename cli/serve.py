@@ -11,6 +11,7 @@ from dataclasses import fields, replace
 from importlib.metadata import version
 
 from ..engine.backend import Backend
+from ..engine.local import LocalEngine
 from ..engine.sharing import SharingBackend
 from ..lsp.records import Record, published
 from ..models.loading import Described
@@ -95,6 +96,8 @@ def served_model(settings: Settings, model: Described, backend: Backend) -> Serv
     defaults, chat_defaults = default_sampling(settings), default_chat_sampling(settings, model)
     deadline_s, window = settings.deadline_ms / 1000, settings.context or EDITOR_WINDOW
     served = ServedModel(model.name, SharingBackend(backend), model.dialect, defaults, model.chat, chat_defaults)
+    if isinstance(backend, LocalEngine):
+        served = replace(served, occupancy=backend.occupancy)
     return replace(
         served,
         deadline_s=deadline_s,

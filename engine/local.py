@@ -25,7 +25,8 @@ class LocalEngine:
         self, runner: Runner, dialect: Dialect, cache_bytes: int, on_crash: Callable[[], None] = lambda: None
     ) -> None:
         self._dialect, self._on_crash = dialect, on_crash
-        self._scheduler = Scheduler(runner, PrefixCache(runner, cache_bytes))
+        self._cache = PrefixCache(runner, cache_bytes)
+        self._scheduler = Scheduler(runner, self._cache)
         self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()  # None asks the thread to end
         self._has_stopped = False
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
@@ -53,6 +54,10 @@ class LocalEngine:
                     return
         finally:
             job.cancel()
+
+    def occupancy(self) -> tuple[int, int]:
+        """The slots that jobs hold, and the cache's bytes. From another thread it may be a step out of date."""
+        return sum(bool(slot.reserved) for slot in list(self._cache.slots)), self._cache.used_bytes
 
     def close(self) -> None:
         """Fails any unfinished work, and waits for the current step to end."""

@@ -66,6 +66,8 @@ def create_app(service: Service, access: Access | None = None, limits: Limits | 
     admission = Admission(app, limits.max_waiting)
     metrics.waiting.set_function(lambda: len(admission.waiting))
     metrics.under_way.set_function(lambda: len(admission.under_way))
+    metrics.slots.set_function(lambda: sum(model.occupancy()[0] for model in service.models))
+    metrics.cache_bytes.set_function(lambda: sum(model.occupancy()[1] for model in service.models))
     return RequestLog(guarded(admission, access or Access()), metrics)
 
 

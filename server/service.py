@@ -1,5 +1,6 @@
 """What the routes serve. It exists before the model does, so that they can say it is loading."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -22,6 +23,7 @@ class ServedModel:
     device: str = ""
     precision: str = ""
     is_remote: bool = False  # its backend may be down
+    occupancy: Callable[[], tuple[int, int]] = lambda: (0, 0)  # as `LocalEngine`'s
 
     @property
     def chat_dialect(self) -> ChatDialect:
@@ -40,6 +42,10 @@ class Service:
     @property
     def status(self) -> Literal["loading", "ok", "failed"]:
         return "failed" if self.has_failed else "loading" if self.model is None else "ok"
+
+    @property
+    def models(self) -> list[ServedModel]:
+        return [model for model in (self.model, self.chat_model) if model is not None]
 
     def ready_model(self) -> ServedModel:
         if self.has_failed:

@@ -1,6 +1,7 @@
 """A real server, prompts and clean-up, around a backend that writes what a test tells it to."""
 
 import asyncio
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
@@ -24,6 +25,12 @@ class Call:
     delay_s: float
     written: str = ""
     state: str = "running"  # then "finished", or "stopped" if the reader left first
+
+    async def pause(self):
+        began = time.monotonic()
+        await asyncio.sleep(min(self.delay_s, 0.05))
+        while time.monotonic() < began + self.delay_s:  # noqa: ASYNC110 (a test shortens it from another thread)
+            await asyncio.sleep(0.01)
 
 
 class Script:
@@ -53,7 +60,7 @@ class Script:
         chunks = [reply[at : at + self.chars] for at in range(0, len(reply), self.chars)]
         try:
             for count, chunk in enumerate(chunks[: sampling.max_tokens], 1):
-                await asyncio.sleep(call.delay_s)
+                await call.pause()
                 call.written += chunk
                 yield Piece(chunk, completion_tokens=count)
             call.state = "finished"

@@ -164,6 +164,19 @@ def test_the_page_fits_its_window_and_follows_light_and_dark(width, browser, scr
         assert reds[0] > 200 > 50 > reds[1]
 
 
+def test_a_server_with_keys_asks_for_one(browser, tiny_folder):
+    with scripted(tiny_folder, api_key=("right",)) as script, opened(browser, script.url) as page:
+        script.reply = "return 1"
+        expect(page.locator("#notice")).to_contain_text("needs a key")
+        page.get_by_label("Key").fill("right")
+        page.keyboard.press("Enter")
+        expect(page.locator(".ghost")).to_have_text("return 1")
+        page.get_by_role("button", name="Accept").click()
+        wait_until(
+            lambda: "accepted_total 1" in script.http.get("/metrics", headers={"Authorization": "Bearer right"}).text
+        )
+
+
 def test_only_the_packages_own_files_are_served(script):
     page = script.http.get("/")
     assert "default-src 'self'" in page.headers["content-security-policy"]

@@ -36,9 +36,10 @@ def private(home):
 
 
 @contextmanager
-def copilot(url, home, settings=()):
+def copilot(url, home, settings=(), key="foretype"):
     script = installed("tests/clients/node_modules/@github/copilot-language-server/dist/language-server.js")
     variables = dict(re.findall(r"export (\w+)=(.*)", printed_setup("copilot-language-server", "--server", url)))
+    variables["GITHUB_COPILOT_TOKEN"] = key
     info = {"name": "tests", "version": "1"}
     options = {"initializationOptions": {"editorInfo": info, "editorPluginInfo": info}}
     with Editor(
@@ -88,6 +89,16 @@ def test_copilots_language_server_applies_exactly_our_text(is_split, tiny_folder
         script.reply = lambda call: "ab"[call.sampling.choice % 2] + " + 1"
         buffer, options = asked(editor, "def half(number):\n    return §", "invoked.py")
         assert sorted(buffer.texts(kind=1, **options)) == ["    return a + 1", "    return b + 1"]
+
+
+@pytest.mark.parametrize("key", ["right", "wrong"])
+@isolated
+def test_copilots_language_server_signs_in_with_a_key(key, tiny_folder, tmp_path):
+    with scripted(tiny_folder, api_key=("other", "right")) as script, copilot(script.url, tmp_path, key=key) as editor:
+        script.reply = "sum(items)"
+        buffer, options = asked(editor, PLACES["line"], "cart.py")
+        answer = str(buffer.ask(**options).result(120))
+        assert ("sum(items)" in answer, bool(script.calls)) == (key == "right",) * 2
 
 
 @isolated
