@@ -149,7 +149,7 @@ def test_both_openai_sdks_complete_stream_and_show_errors(tuned_model, tmp_path)
     import openai
 
     python = installed(".clients/bin/python")
-    with served(tuned_model) as server:
+    with served(tuned_model, api_key=("unused",)) as server:
         variables = dict(re.findall(r"(\w+)=(.*)", printed_setup("openai", "--server", server.url)))
         old = os.environ | private(tmp_path) | variables | {"OPENAI_API_BASE": variables["OPENAI_BASE_URL"]}
         assert json.loads(subprocess.check_output([python, "-c", OLD_SDK], env=old)) == [*["s np"] * 3, "top_p"]
