@@ -1,6 +1,7 @@
 """Parses the command line. A command's own module is imported only when it runs."""
 
 import argparse
+import difflib
 import logging
 import os
 import sys
@@ -14,7 +15,7 @@ from .settings import FLAGLESS, OF_COMPLETE, OF_LSP, Settings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    flags = _parser().parse_args(arguments)
+    flags = _parsed(arguments)
     silence_libraries()
     _show_messages()
     try:
@@ -65,6 +66,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def lsp_main() -> int:
     """`foretype-lsp`, for plugins that take a path and no arguments."""
     return main(["lsp", *sys.argv[1:]])
+
+
+def _parsed(arguments: Sequence[str] | None) -> argparse.Namespace:
+    parser = _parser()
+    flags, unknown = parser.parse_known_args(arguments)
+    for name in (argument.partition("=")[0] for argument in unknown if argument.startswith("--")):
+        near = difflib.get_close_matches(name, [flag(known) for known in vars(flags) if known != "command"], 1)
+        parser.error(f"unrecognized arguments: {name}" + (f". Did you mean {near[0]}?" if near else ""))
+    return parser.parse_args(arguments) if unknown else flags
 
 
 def _parser() -> argparse.ArgumentParser:

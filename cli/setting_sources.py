@@ -29,6 +29,7 @@ def flag(name: str) -> str:
 
 
 def read_settings(flags: Mapping[str, object]) -> Settings:
+    _refuse_misspelt_variables()
     path = settings_file(flags)
     given = {} if path is None else _from_file(path)
     for name in Settings.model_fields:
@@ -79,6 +80,16 @@ def settings_digest(flags: Mapping[str, object]) -> str:
     path = settings_file(flags)
     values = {} if path is None else {name: entry.value for name, entry in _from_file(path).items()}
     return hashlib.sha256(repr(sorted(values.items())).encode()).hexdigest()
+
+
+def _refuse_misspelt_variables() -> None:
+    """Only a near miss counts: other programs may keep variables of their own under our name."""
+    known = [*Settings.model_fields, "config"]
+    for variable, value in os.environ.items():
+        name = variable.removeprefix("FORETYPE_").lower()
+        is_unknown = value and variable.startswith("FORETYPE_") and name not in known
+        if is_unknown and (near := difflib.get_close_matches(name, known, 1, cutoff=0.8)):
+            raise UsageError(f"{variable} is not a setting. Did you mean FORETYPE_{near[0].upper()}?")
 
 
 def _from_file(path: Path) -> dict[str, _Given]:

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from foretype.cli.errors import UsageError
+from foretype.cli.main import main
 from foretype.cli.setting_sources import read_settings
 from foretype.cli.settings import Settings
 
@@ -57,6 +58,17 @@ def test_every_setting_is_a_flag_a_variable_and_a_key(tmp_path, monkeypatch):
     for name, value in EXAMPLES.items():
         monkeypatch.setenv(f"FORETYPE_{name.upper()}", str(value))
     assert read_settings({}) == EXPECTED
+
+
+def test_a_misspelt_variable_or_flag_names_the_right_one_and_not_its_value(monkeypatch, capsys):
+    monkeypatch.setenv("FORETYPE_SERVICE_HOST", "another program's")
+    read_settings({})
+    monkeypatch.setenv("FORETYPE_API_KEYS", "private")
+    with pytest.raises(UsageError, match=r"^FORETYPE_API_KEYS is not a setting. Did you mean FORETYPE_API_KEY\?$"):
+        read_settings({})
+    with pytest.raises(SystemExit):
+        main(["serve", "--apikey=private"])
+    assert capsys.readouterr().err.endswith("--apikey. Did you mean --api-key?\n")
 
 
 def test_flags_win_over_variables_and_variables_over_the_file(tmp_path, monkeypatch):
