@@ -64,7 +64,7 @@ class Status(_Message):
 
 def with_line_feeds(text: str) -> str:
     """Prompts and suggestions have no other line ends."""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
 def whole_characters(text: str) -> str:

@@ -27,6 +27,7 @@ PAST = {
     "A stop string of 4 MB": {"prompt": "a", "stop": "a" * FILL},
     "250,000 references": {"prompt": "a", "extra": {"references": [{"text": "a"}] * (FILL // 16)}},
     "800,000 prompts": {"prompt": ["a"] * (FILL // 5)},
+    "800,000 lists of token ids": b'{"prompt": [' + b"[1]," * (FILL // 5) + b"[1]]}",
     "A million token ids": {"prompt": [1] * (FILL // 4)},
     "An echoed prompt of 4 MB": {"prompt": "a " * (FILL // 2), "echo": True},
 }

@@ -77,11 +77,11 @@ async def figures(http: httpx.AsyncClient) -> dict[str, float]:
 
 async def soak(url: str, typists: int, seconds: float) -> dict[str, bool]:
     seen: Counter[str] = Counter()
-    began, resident = time.monotonic(), defaultdict(list)
+    began, samples = time.monotonic(), defaultdict(list)
     async with httpx.AsyncClient(base_url=url, headers={"Authorization": "Bearer key-0"}, trust_env=False) as http:
         typing = asyncio.gather(*(typist(url, number, began + seconds, seen) for number in range(typists)))
         while (elapsed := time.monotonic() - began) < seconds:
-            resident[int(PERIODS * elapsed / seconds)].append((await figures(http))["process_resident_memory_bytes"])
+            samples[int(PERIODS * elapsed / seconds)].append(await figures(http))
             await asyncio.sleep(seconds / 200)
         await typing
         for _ in range(100):  # work that was hung up on ends with its step
@@ -89,9 +89,13 @@ async def soak(url: str, typists: int, seconds: float) -> dict[str, bool]:
             if not (held := last["foretype_slots_in_use"] + last["foretype_requests_in_flight"]):
                 break
             await asyncio.sleep(0.1)
-    megabytes = {period: round(statistics.mean(values) / 1e6) for period, values in resident.items()}
+    megabytes, cached = (
+        {period: round(statistics.mean(one[name] for one in some) / 1e6) for period, some in samples.items()}
+        for name in ("process_resident_memory_bytes", "foretype_cache_bytes")
+    )
     growth = megabytes[max(megabytes)] / megabytes[min(period for period in megabytes if period >= 2)]
     print(f"Replies: {dict(sorted(seen.items()))}\nResident MB in each tenth: {list(megabytes.values())}")
+    print(f"Of which the cache: {list(cached.values())}")
     return {
         "some requests were served, refused and hung up on": all(seen[kind] for kind in ("200", "400", "hung up")),
         "no 5xx but the stated 503": not seen["server fault"],

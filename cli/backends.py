@@ -58,6 +58,7 @@ class Backends:
             described, url = describe_model(source, options, "upstream"), checked_url(settings.upstream, "--upstream")
             url += "/v1" * (url.count("/") == 2)  # a bare host
             wire = Wire(url, (settings.upstream_key or "").strip(), settings.upstream_timeout_seconds)
+            self._closing.callback(wire.close)
             return Started(described, UpstreamBackend(wire, upstream_name or described.name, described.dialect))
         model = load_model(source, options)
         engine = LocalEngine(model.runner, model.dialect, options.cache_bytes, self._on_crash)

@@ -1,5 +1,6 @@
 """Turns the settings into who may call the server."""
 
+import logging
 from urllib.parse import urlsplit
 
 from ..server.access import Access, host_name
@@ -7,6 +8,17 @@ from ..server.listener import is_loopback
 from .errors import UsageError
 from .setting_sources import read_keys
 from .settings import Settings
+
+_log = logging.getLogger(__name__)
+
+
+def without_clients_key(settings: Settings) -> Settings:
+    """A key that is set beside `server` is for that server, unless other settings show that this one is shared."""
+    is_shared = settings.api_key_file or settings.allow_host or settings.allow_origin or not is_loopback(settings.host)
+    if settings.server is None or not settings.api_key or is_shared:
+        return settings
+    _log.warning("This server asks for no key: api_key is set beside server, and so is for that one. Use --api-key.")
+    return settings.model_copy(update={"api_key": ()})
 
 
 def access_of(settings: Settings) -> Access:

@@ -41,8 +41,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         settings = read_settings(vars(flags))
         if flags.command == "serve":
+            from .keys import without_clients_key
             from .serve import serve
 
+            if flags.api_key is None and not flags.for_editors:
+                settings = without_clients_key(settings)
             return serve(settings, settings_digest(vars(flags)) if flags.for_editors else None)
 
         from .complete import complete

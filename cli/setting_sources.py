@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -51,10 +52,13 @@ def read_keys(settings: Settings) -> tuple[str, ...]:
     keys = [checked_key(key, "--api-key") for key in settings.api_key]
     if (path := settings.api_key_file) is not None:
         try:
-            lines = [line.strip() for line in decode_text(path.read_bytes(), str(path)).splitlines()]
+            lines = [
+                re.sub(r"(^|\s)#.*", "", line).strip()
+                for line in decode_text(path.read_bytes(), str(path)).splitlines()
+            ]
         except OSError as error:
             raise UsageError(f"Cannot read the keys in {path}: {error.strerror}. Check --api-key-file.") from None
-        found = [checked_key(line, f"Line {at} of {path}") for at, line in enumerate(lines, 1) if line[:1] not in "#"]
+        found = [checked_key(line, f"Line {at} of {path}") for at, line in enumerate(lines, 1) if line]
         if not found:
             raise UsageError(f"{path} holds no key. Put one on each line.")
         keys += found
@@ -125,7 +129,7 @@ def _value(name: str, entry: _Given) -> object:
         paths = value if not isinstance(value, str) else value.split(os.pathsep) if entry.is_variable else [value]
         return [_path(path, entry) for path in paths] if isinstance(paths, list) else value
     if name == "api_key" and isinstance(value, str):
-        return [value]
+        return [value] if value else []
     if name in ("allow_host", "allow_origin") and isinstance(value, str):
         return value.replace(",", " ").split()
     if name in ("weights_cache", "api_key_file"):

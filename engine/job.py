@@ -25,7 +25,7 @@ class Job:
         self.is_over = False
         # The scheduler's.
         self.priority, self.arrived_step, self.served_step = sampling.priority, 0, 0
-        self.has_run_out = False  # of memory, once
+        self.on_trial_until = 0  # the length up to which running out of memory again is the end
         self._dialect, self._send = dialect, send
         self._vocabulary = dialect.tokenizer.vocabulary
         self._forced = prompt.forced

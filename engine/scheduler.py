@@ -15,7 +15,9 @@ from .run import Run
 
 _log = logging.getLogger(__name__)
 
-PATIENCE_STEPS = 128  # a job that has had none of this many moves up one priority
+PATIENCE_STEPS = 128  # a job that has had none of this many is due a turn
+TURN_TOKENS = 16
+_LOOKED_AT = 256  # waiting jobs, in one step
 FAIR_EVERY = 8  # one step in this many reads the prompt that has waited longest, whatever its priority
 
 # Each runtime has error types of its own.
@@ -29,6 +31,7 @@ class Scheduler:
         self._waiting: list[Job] = []
         self._running: list[Run] = []
         self._steps = 0
+        self._turn: tuple[Job, int] | None = None  # a job that counts as inline, and the length at which that ends
 
     @property
     def is_idle(self) -> bool:
@@ -60,43 +63,60 @@ class Scheduler:
             self._leave(run)
 
     def _promote(self) -> None:
-        for job in self._jobs():
-            if job.priority and self._steps - job.served_step > PATIENCE_STEPS:
-                job.priority, job.served_step = Priority(job.priority - 1), self._steps
+        """One job at a time, so that a crowd of waiting chats cannot come to hold every slot as inline work."""
+        if self._turn is not None:
+            job, length = self._turn
+            if not job.is_over and len(job.tokens) < length:
+                return
+            job.priority, self._turn = job.sampling.priority, None
+        overdue = (job for job in self._jobs() if job.priority and self._steps - job.served_step > PATIENCE_STEPS)
+        if (first := min(overdue, key=lambda job: job.served_step, default=None)) is not None:
+            first.priority, self._turn = Priority.INLINE, (first, len(first.tokens) + TURN_TOKENS)
 
     def _admit(self) -> None:
         is_needed = any(job.priority < Priority.SPECULATIVE for job in self._jobs())
         for run in [run for run in self._running if is_needed and run.job.priority == Priority.SPECULATIVE]:
             self._set_aside(run)
         # Owners take turns, so that one's many choices do not hold another's request up.
-        turns, places = Counter(run.job.sampling.owner for run in self._running), {}
-        for job in self._waiting:
+        turns, places = self._slots_held(), {}
+        for job in sorted(self._waiting, key=lambda job: (job.priority, job.arrived_step)):
             places[job] = job.priority, turns[job.sampling.owner], job.arrived_step
             turns[job.sampling.owner] += 1
-        for job in sorted(places, key=places.__getitem__):
+        for job in sorted(places, key=places.__getitem__)[:_LOOKED_AT]:
             if is_needed and job.priority == Priority.SPECULATIVE:
                 break
             if any(self._is_about_to_cache(run, job) for run in self._running):
                 continue
-            if not self._make_room(job):
-                break
-            self._waiting.remove(job)
-            self._start(job)
+            if self._make_room(job):
+                self._waiting.remove(job)
+                self._start(job)
+            elif job.priority == job.sampling.priority or not any(run.job.priority for run in self._running):
+                break  # what is behind it waits too, unless that is inline work which can take a chat's slot
+
+    def _slots_held(self) -> Counter[str]:
+        return Counter(run.job.sampling.owner for run in self._running)
 
     def _make_room(self, job: Job) -> bool:
+        """From less urgent work, or from an owner who would still hold no fewer slots. A turn takes from nobody."""
         while not self._cache.has_room(job.max_length):
-            last = max(self._running, key=lambda run: (run.job.priority, run.job.arrived_step))
-            if last.job.priority <= job.priority:
+            held = self._slots_held()
+            ranks = {
+                run: (run.job.priority, held[run.job.sampling.owner], run.job.arrived_step) for run in self._running
+            }
+            last = max(ranks, key=ranks.__getitem__)
+            if ranks[last][:2] <= (job.sampling.priority, held[job.sampling.owner] + 1):
                 return False
             self._set_aside(last)
         return True
 
     def _is_about_to_cache(self, run: Run, job: Job) -> bool:
         """Waiting for `run` saves doing the same work twice, as the choices of one request would."""
-        other = run.job
-        if run.valid >= len(other.prompt.ids) or other.sampling.owner != job.sampling.owner:
+        theirs, ours, length = run.job.prompt.ids, job.prompt.ids, run.valid + 1
+        if length > len(theirs) or run.job.sampling.owner != job.sampling.owner or run.job.priority > job.priority:
             return False
-        return other.priority <= job.priority and shared_length(other.prompt.ids, job.prompt.ids) > run.valid
+        return ours is theirs or (
+            ours[run.valid : length] == theirs[run.valid : length] and ours[:length] == theirs[:length]
+        )
 
     def _next_prefill(self) -> list[Run]:
         """A chunk takes as long as many tokens, so it also gives way to more urgent jobs that are decoding."""
@@ -125,7 +145,7 @@ class Scheduler:
     def _set_aside(self, run: Run) -> None:
         """Its work stays cached, so it goes on from there unless the room is needed."""
         self._leave(run)
-        self._waiting.insert(0, run.job)
+        self._waiting.append(run.job)
 
     def _forward(self, runs: list[Run]) -> None:
         feeds = [run.next_feed(self._runner.chunk_tokens) for run in runs]
@@ -136,6 +156,8 @@ class Scheduler:
                 raise
             for run in runs:
                 self._discard(run)
+            # A prompt's chunk is by far the largest part of a step, and after that the longest sequence.
+            runs.sort(key=lambda run: (run.pending > 1, len(run.job.tokens)))
             return self._recover([run.job for run in runs], error)
         for run, feed, logits in zip(runs, feeds, results, strict=True):
             run.job.served_step = self._steps
@@ -151,7 +173,7 @@ class Scheduler:
         self._leave(run)
 
     def _recover(self, jobs: Sequence[Job], error: Exception) -> None:
-        """Out of memory, each job gets one more try, with all that the cache can spare."""
+        """Out of memory, they start over with all that the cache can spare. The last is to blame, and gets one try."""
         if _is_fatal(error):
             self._waiting += jobs  # to be failed with all the others
             raise error
@@ -162,12 +184,11 @@ class Scheduler:
             return
         _log.warning("A step ran out of memory. If that recurs, lower --cache-mib or --context.")
         self._cache.evict_idle()
-        for job in jobs:
-            if job.has_run_out:
-                job.fail(OutOfMemoryError("The server ran out of memory. Try again, or send a shorter prompt."))
-            else:
-                job.has_run_out = True
-                self._waiting.insert(0, job)
+        self._waiting[:0] = jobs
+        blamed = jobs[-1]
+        if len(blamed.tokens) <= blamed.on_trial_until:
+            blamed.fail(OutOfMemoryError("The server ran out of memory. Try again, or send a shorter prompt."))
+        blamed.on_trial_until = len(blamed.tokens) + TURN_TOKENS
 
 
 def _is_out_of_memory(error: Exception) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import json
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -14,6 +15,7 @@ from .limits import Limits
 
 _UPLOAD_TIMEOUT_S = 30  # a request holds a place in the queue meanwhile
 
+_CONTAINERS = {dict, list}
 _Body = TypeVar("_Body", bound=BaseModel)
 
 
@@ -56,8 +58,8 @@ def read_fields(raw: RawBody) -> dict[str, Any]:
         raise ApiError(400, 'The body must be a JSON object, such as {"prompt": "def add("}.')
     level: list[Any] = [fields]
     for _ in range(raw.limits.max_json_depth):
-        members = (item for one in level for item in (one.values() if type(one) is dict else one))
-        level = [item for item in members if type(item) in (dict, list)]
+        members = chain.from_iterable(one.values() if type(one) is dict else one for one in level if one)
+        level = [item for item in members if type(item) in _CONTAINERS]
     if level:
         raise ApiError(400, f"The body is nested more than {raw.limits.max_json_depth} deep. Flatten it.")
     return fields

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from ..engine.backend import Priority
 from ..models.prompts.prompt import Document, Snippet
+from ..protocol import with_line_feeds
 from ..suggest.suggester import Suggester
 from . import twinny
 from .body import RawBody, read_body, read_fields, validated
@@ -17,13 +18,12 @@ from .copilot import CopilotExtra, Origin
 from .errors import ApiError
 from .generation import Generation
 from .layouts import read_layout
+from .limits import MAX_CHOICES
 from .sampling_fields import FLAG, LIKELIEST, Body, SamplingFields
 from .service import ServedModel, Service
 from .superseding import Editors
 from .tabby import TabbyRequest
 from .tally import tally_of
-
-MAX_CHOICES = 256  # of one request: its prompts times `n`
 
 _PATHS = (
     "/v1/completions",
@@ -47,7 +47,7 @@ class Extra(CopilotExtra):
 
 class CompletionRequest(SamplingFields):
     prompt: str | Annotated[list[str | _Ids], Field(fail_fast=True)] | _Ids = Field(
-        description="text, a list of token ids, or a list of either"
+        description=f"text, a list of token ids, or a list of at most {MAX_CHOICES} of either"
     )
     suffix: str | None = Field(None, description="text")
     extra: Extra = Field(
@@ -120,6 +120,9 @@ def _generation(body: CompletionRequest, model: ServedModel) -> Generation:
     references = tuple(Snippet(other.path, other.text) for other in body.extra.references)
     place = Document("", body.suffix, body.extra.path, body.extra.language, "\n" in sampling.stop, references)
     inputs = body.inputs()
+    if len(inputs) > 1 and body.token_healing:  # once, and not for each prompt
+        references = tuple(Snippet(other.path, with_line_feeds(other.text)) for other in references)
+        place = replace(place, suffix=place.suffix and with_line_feeds(place.suffix), references=references)
     prompts, suggesters = [], {}
     for index, item in enumerate(inputs):
         if not isinstance(item, str) or body.echo:

@@ -4,6 +4,8 @@ from dataclasses import asdict, dataclass
 from string import Template
 from typing import Any
 
+MAX_CHOICES = 256  # of one request: its prompts times `n`
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -22,6 +24,9 @@ class Limits:
         for name in ("n", "n_cmpl"):
             if isinstance(count := fields.get(name), int | float) and count > self.max_n:
                 return name
+        prompts = fields.get("prompt")
+        if isinstance(prompts, list) and len(prompts) > MAX_CHOICES and not {str, list}.isdisjoint(map(type, prompts)):
+            return "prompt"
         stops = stop if isinstance(stop := fields.get("stop", []), list) else [stop]
         if len(stops) > self.max_stops or any(isinstance(one, str) and len(one) > self.max_stop_chars for one in stops):
             return "stop"

@@ -16,7 +16,7 @@ from ..suggest.lexicon import lexicon_of
 from ..suggest.suggester import Suggester
 from .body import RawBody, parse_body, read_body
 from .generation import finish_fields, truncation_headers
-from .replies import Json, awaited_reply, stream_reply
+from .replies import Json, awaited_reply, begun, stream_reply, unless_gone
 from .sampling_fields import CHOICES, Body, SamplingFields
 from .service import ServedModel, Service
 from .tally import Tally, tally_of
@@ -72,10 +72,11 @@ def llama_routes(service: Service) -> APIRouter:
             for result in await results():
                 yield result
 
+        async def streamed() -> Response:
+            return stream_reply(await begun(events()), headers, says_done=False)
+
         headers = truncation_headers([suggester.prompt])
-        if body.stream:
-            return stream_reply(events(), headers, says_done=False)
-        return await awaited_reply(request, whole(), headers)
+        return await (unless_gone(request, streamed()) if body.stream else awaited_reply(request, whole(), headers))
 
     return router
 

@@ -1,6 +1,7 @@
 """Who may call the server, how much they may ask, and what keeps them apart."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -16,9 +17,12 @@ from prometheus_client.parser import text_string_to_metric_families
 from scripting import scripted
 
 from foretype.cli.errors import UsageError
-from foretype.cli.keys import access_of
+from foretype.cli.keys import access_of, without_clients_key
+from foretype.cli.main import main
+from foretype.cli.setting_sources import read_settings
 from foretype.cli.settings import Settings
 from foretype.server import body as body_module
+from foretype.server import replies as replies_module
 from foretype.suggest import surroundings
 
 A, B = ({"Authorization": f"Bearer {key}"} for key in ("key-a", "key-b"))
@@ -63,7 +67,7 @@ def test_copilots_token_is_the_key_that_was_presented(keyed):
 
 
 def test_keys_come_from_flags_and_a_file_saved_on_windows(tmp_path):
-    (file := tmp_path / "keys").write_bytes("# the team\r\nsecond \r\n\r\nthird".encode("utf-16"))
+    (file := tmp_path / "keys").write_bytes("# the team\r\nsecond # a laptop\r\n\r\nthird".encode("utf-16"))
     assert access_of(Settings(api_key=("first",), api_key_file=file)).keys == ("first", "second", "third")
 
 
@@ -82,6 +86,15 @@ def test_keys_come_from_flags_and_a_file_saved_on_windows(tmp_path):
 def test_settings_that_would_leave_the_server_open_or_shut_are_refused(settings, cure):
     with pytest.raises(UsageError, match=cure):
         access_of(Settings(**settings))
+
+
+def test_a_key_for_another_server_does_not_lock_a_plain_local_one(tmp_path):
+    (file := tmp_path / "config.toml").write_text("api_key = ''")
+    assert access_of(read_settings({"config": file})).keys == ()
+    theirs = {"server": "box", "api_key": ("key",)}
+    assert without_clients_key(Settings(**theirs)).api_key == ()
+    for settings in (KEYS, theirs | {"host": "0.0.0.0"}, theirs | {"allow_host": ("box",)}):
+        assert without_clients_key(Settings(**settings)).api_key
 
 
 @isolated
@@ -214,6 +227,22 @@ def test_a_reader_who_stalls_holds_no_one_else_up(tiny_model):
         )
         wait_until(lambda: server.runner.tokens_fed > 1000 and server.service.model.occupancy()[0] == 0)
         assert complete(server).status_code == 200
+
+
+def test_a_reader_who_stalls_is_dropped(script, monkeypatch):
+    monkeypatch.setattr(replies_module, "_STALLED_READER_S", 0.2)
+    script.reply, script.chars = "a" * (64 << 20), 1 << 20
+    body = '{"prompt": "a", "stream": true}'
+    with socket.create_connection(("127.0.0.1", script.http.base_url.port)) as stalled:
+        stalled.sendall(f"POST /completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: 31\r\n\r\n{body}".encode())
+        wait_until(lambda: script.calls and metrics(script)["foretype_requests_in_flight"] == 0)
+        wait_until(lambda: script.calls[0].state == "stopped")
+
+
+def test_no_library_is_left_to_call_out(monkeypatch):
+    monkeypatch.delenv("DISABLE_SAFETENSORS_CONVERSION")
+    monkeypatch.setenv("FORETYPE_PORT", "none")
+    assert (main(["complete"]), os.environ["DISABLE_SAFETENSORS_CONVERSION"]) == (1, "1")
 
 
 def test_a_request_that_hangs_up_in_the_queue_is_never_run(tiny_model):

@@ -95,9 +95,23 @@ def test_nobody_starves_behind_an_endless_stream_of_short_requests(priority, slo
 def test_one_owners_many_choices_do_not_hold_another_up(tiny_model):
     engine = Stepped(tiny_model, slots=2)
     many = [engine.start([seed + 1] * 2, owner="a", min_tokens=12) for seed in range(20)]
+    steps_until(engine, lambda: all(output.ids for output in many[:2]))
     other = engine.start([99, 98], owner="b")
-    steps_until(engine, lambda: other.job.is_over)
-    assert sum(bool(output.items) for output in many) <= 2
+    assert steps_until(engine, lambda: other.ids) == 1
+    engine.finish()
+    assert [output.finish.completion_tokens for output in many] == [12] * 20
+
+
+def test_waiting_chats_never_come_to_hold_every_slot(tiny_model):
+    engine = Stepped(tiny_model, slots=2)
+    chats = [engine.start([at + 1], priority=Priority.CHAT, max_tokens=300, min_tokens=300) for at in range(4)]
+    waits = []
+    while not all(chat.job.is_over for chat in chats):
+        for _ in range(45):
+            engine.scheduler.step()
+        inline = engine.start(some_ids(5, len(waits)), max_tokens=1)
+        waits.append(steps_until(engine, lambda inline=inline: inline.job.is_over))
+    assert max(waits) <= 2
 
 
 @pytest.mark.parametrize("slots", [1, 4])
@@ -130,6 +144,20 @@ def test_out_of_memory_evicts_and_tries_once_more(error, options, step, tiny_mod
     failing(engine, error, {1 + step})
     assert outcome(engine.run(some_ids(150), min_tokens=12, **options)) == outcome(expected)
     assert sum(bool(slot.tokens) for slot in engine.cache.slots) == 1
+
+
+def test_a_prompt_that_does_not_fit_fails_alone(tiny_model):
+    def fail(_):
+        if any(feed.end > 200 for feed in engine.runner.steps[-1]):
+            raise MemoryError
+
+    options = {"max_tokens": 40, "min_tokens": 40}
+    expected = [Stepped(tiny_model).run(some_ids(10, seed), **options).ids for seed in range(3)]
+    engine = Stepped(tiny_model)
+    engine.runner.after_step = fail
+    *others, large = (engine.start(some_ids(length, seed), **options) for seed, length in enumerate((10, 10, 10, 400)))
+    engine.finish()
+    assert ([output.ids for output in others], type(large.error)) == (expected, OutOfMemoryError)
 
 
 def test_out_of_memory_twice_is_a_503_and_the_next_request_succeeds(tiny_model):

@@ -104,6 +104,36 @@ def test_a_reply_that_disagrees_with_it_is_asked_again_unhealed(first, upstream)
     assert [body["prompt"] for body in upstream.asked] == ["def f():", "def f(): retu"]
 
 
+@pytest.mark.parametrize("texts", [[" re", "turn", " a", " b"], [" return a b"]])
+def test_a_healed_reply_keeps_to_max_tokens_and_scores_only_what_is_new(texts, upstream):
+    upstream.answer = lambda body: [event(text, logprobs={"tokens": [text], "token_logprobs": [-1]}) for text in texts]
+    [choice] = upstream.ask(prompt="def f(): retur", max_tokens=2, logprobs=0).json()["choices"]
+    assert (choice["text"], choice["finish_reason"], choice["logprobs"]["tokens"][0][0]) == ("n a", "length", "n")
+
+
+def test_every_cursor_in_thai_and_korean_is_sent_whole(real_folder):
+    with forwarding(real_folder) as upstream:
+        upstream.answer = lambda body: stream("\x01")
+        for text in ("# อ่านไฟล์", "# 설정파일을읽고각항목을분석합니다"):
+            for end in range(3, len(text)):
+                upstream.ask(prompt=text[:end])
+                assert upstream.asked[-1]["prompt"] == text[:end]
+
+
+@pytest.mark.parametrize(("seconds", "last"), [(0.5, '"error"'), (60, "[DONE]")])
+def test_sigterm_gives_a_stream_the_time_that_is_set_and_then_an_error(seconds, last, upstream, words):
+    upstream.answer = lambda body: [event("a"), 6, *stream("b")]  # longer than the usual drain
+    flags = ["--upstream", f"127.0.0.1:{upstream.server_port}", "--drain-seconds", seconds, "--port", 0]
+    with foretype_serve("--model", words, *flags) as server:
+        body = {"prompt": "x", "stream": True}
+        with httpx.stream(
+            "POST", f"{ready_url(server)}/v1/completions", json=body, trust_env=False, timeout=60
+        ) as reply:
+            server.terminate()
+            assert last in reply.read().decode().split("\n\n")[-2]
+        assert server.wait(60) == 0
+
+
 def test_it_gets_our_key_and_name_for_it_and_never_the_callers(words):
     with forwarding(words, upstream_key="theirs", upstream_model="big", api_key=("ours",)) as upstream:
         upstream.answer = lambda body: stream(f"{body['seed']}")
@@ -111,6 +141,7 @@ def test_it_gets_our_key_and_name_for_it_and_never_the_callers(words):
             {"Authorization": "Bearer ours"}, prompt="x", n=3, seed=5, temperature=1, token_healing=False
         )
     assert [choice["text"] for choice in reply.json()["choices"]] == ["5", "6", "7"]  # it need not know `n`
+    assert len({body["cache_salt"] for body in upstream.asked}) == 1
     assert {(body["key"], body["model"]) for body in upstream.asked} == {("Bearer theirs", "big")}
 
 
@@ -164,6 +195,8 @@ def test_each_servers_way_of_answering_is_read(chunks, scores, upstream):
         *((status, 502) for status in (307, 401, 404, 500)),
         *(([chunk], 502) for chunk in (b"", b"<html>", b"data: {\n\n", b"data: []\n\n", b"data: {}\n\n", b'{"a": 1}')),
         ([event(5)], 502),
+        ([b'error: {"message": "private words"}\n\ndata: [DONE]\n\n'], 502),
+        ([b"data: [DONE]\n\n"], 502),
         ([b'data: {"error": {"message": "private words"}}\n\n'], 502),
         ([b": ping\n\n", 1.5] * 2, 504),
     ],

@@ -1,13 +1,16 @@
 """Keeps the prompt, healing and stopping here, and asks the upstream only for what follows some text."""
 
-from collections.abc import AsyncGenerator
+import hmac
+import secrets
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Literal
 
 from ...models.errors import PromptError
 from ...models.prompts.dialect import Dialect
 from ...models.prompts.prompt import Prompt
-from ..backend import Finish, Piece, Sampling, UpstreamError
+from ..backend import Finish, Piece, Sampling, Score, UpstreamError
 from ..sampler import GREEDY_BELOW
 from ..text import TextStream
 from .wire import Event, RefusedError, Wire
@@ -22,13 +25,15 @@ class UpstreamBackend:
         self._wire, self._model_name, self._dialect = wire, model_name, dialect
         self._control_names = {id_: name for name, id_ in dialect.control_ids.items()}
         self._takes_ids = True  # Ollama does not
+        self._secret = secrets.token_bytes()
 
     async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
         """The upstream cannot be made to begin with what healing took off. If it does not, it gets the whole prompt."""
         if sampling.score_prompt:
             raise PromptError("A prompt cannot be scored through --upstream. Ask the upstream server itself.")
         is_blank_page = len(prompt.ids) == 1 and prompt.ids[0] in self._control_names
-        if prompt.forced and sampling.max_tokens and not is_blank_page:
+        is_mid_character = b"\x80" <= prompt.forced[:1] <= b"\xbf"
+        if prompt.forced and sampling.max_tokens and not is_blank_page and not is_mid_character:
             try:
                 async with aclosing(self._pieces(prompt, sampling, prompt.ids, prompt.forced)) as pieces:
                     async for piece in pieces:
@@ -36,43 +41,50 @@ class UpstreamBackend:
                 return
             except _DisagreementError:
                 pass
-        typed = self._dialect.tokenizer.encode(prompt.forced.decode(errors="ignore"), is_start=False)
-        lead = self._dialect.start_ids if is_blank_page and typed else prompt.ids
-        async with aclosing(self._pieces(prompt, sampling, (*lead, *typed) if prompt.forced else lead, b"")) as pieces:
+        ids = self._unhealed(self._dialect.start_ids if is_blank_page and prompt.forced else prompt.ids, prompt.forced)
+        async with aclosing(self._pieces(prompt, sampling, ids, b"")) as pieces:
             async for piece in pieces:
                 yield piece
+
+    def _unhealed(self, ids: tuple[int, ...], typed: bytes) -> tuple[int, ...]:
+        tokenizer = self._dialect.tokenizer
+        while ids and b"\x80" <= typed[:1] <= b"\xbf":  # back to the start of the character
+            ids, typed = ids[:-1], tokenizer.vocabulary.text(ids[-1]) + typed
+        return (*ids, *tokenizer.encode(typed.decode(errors="replace"), is_start=False)) if typed else ids
 
     async def _pieces(
         self, prompt: Prompt, sampling: Sampling, ids: tuple[int, ...], forced: bytes
     ) -> AsyncGenerator[Piece]:
         # Stop strings stay here, since the upstream would find them in what was held back too.
         ends = [self._control_names[id_] for id_ in prompt.stop_ids if id_ in self._control_names]
-        stream = TextStream([*sampling.stop, prompt.stop_text, *ends])
-        limit, spare = (
-            min(sampling.max_tokens, self._dialect.window - prompt.token_count),
-            prompt.token_count - len(ids),
-        )
-        spare = max(0, spare) if forced else 0
-        body = _fields(prompt, sampling) | {"model": self._model_name, "max_tokens": max(1, limit + spare)}
-        written, cached, reason, padding = 0, 0, None, prompt.padding
+        stream, tokenizer = TextStream([*sampling.stop, prompt.stop_text, *ends]), self._dialect.tokenizer
+        limit = min(sampling.max_tokens, self._dialect.window - prompt.token_count)
+        # It needs room to spell out what was held back, and may take less; so then the counting is ours.
+        spare, is_healed = max(0, prompt.token_count - len(ids)) if forced else 0, bool(forced)
+        body = self._fields(prompt, replace(sampling, max_tokens=max(1, limit + spare)))
+        written, cached, reason, padding, unscored = 0, 0, None, prompt.padding, len(forced)
         async with aclosing(self._events(ids, body)) as events:
             async for event in events:
                 data = event.text.encode()
                 if not (data.startswith(forced) or forced.startswith(data)):
                     raise _DisagreementError
                 data, forced = data[len(forced) :], forced[len(data) :]
+                scores, unscored = _after(event.scores, unscored)
                 reason = reason or event.finish_reason
-                cached = min(event.cached_tokens or cached, prompt.token_count)
-                if data and limit > 0:
-                    count = len(self._dialect.tokenizer.encode(data.decode(errors="ignore"), is_start=False))
-                    written = min(limit, written + max(1, count))  # in case no usage comes
+                if not sampling.owner:  # with keys, the count would tell what another has sent
+                    cached = min(event.cached_tokens or cached, prompt.token_count)
+                if (data or scores) and not forced and limit > 0:
+                    tokens = tokenizer.encode(data.decode(errors="ignore"), is_start=False)
+                    if is_healed and len(tokens) > limit - written:
+                        data = tokenizer.vocabulary.join(tokens[: limit - written])
+                    written = min(limit, written + max(1, len(tokens)))  # in case no usage comes
                     text = stream.push(data.removeprefix(padding), may_stop=written > sampling.min_tokens)
                     padding = b""
-                    yield Piece(text, event.scores, completion_tokens=written, cached_tokens=cached)
-                if event.completion_tokens:
-                    written = max(0, min(limit, event.completion_tokens - spare))
-                if stream.stopped:
-                    reason = "stop"
+                    yield Piece(text, scores, completion_tokens=written, cached_tokens=cached)
+                if event.completion_tokens and not is_healed:
+                    written = min(limit, event.completion_tokens)
+                if stream.stopped or (is_healed and written >= limit and not forced):
+                    reason = "stop" if stream.stopped else reason or "length"
                     break
         if reason is None or reason in ("abort", "error"):
             raise UpstreamError("The upstream server's reply ended early, or is not a completion. See its log.")
@@ -80,6 +92,12 @@ class UpstreamBackend:
             raise _DisagreementError
         ending: Literal["stop", "length"] = "length" if reason == "length" or limit <= 0 else "stop"
         yield Piece(stream.flush(), finish=Finish(ending, written, cached))
+
+    def _fields(self, prompt: Prompt, sampling: Sampling) -> dict[str, object]:
+        fields = _sampling_fields(sampling) | {"model": self._model_name, "stop_token_ids": sorted(prompt.stop_ids)}
+        if sampling.owner:  # vLLM keeps its cache apart by this
+            fields["cache_salt"] = hmac.new(self._secret, sampling.owner.encode(), "sha256").hexdigest()
+        return fields
 
     async def _events(self, ids: tuple[int, ...], body: dict[str, object]) -> AsyncGenerator[Event]:
         """Text where it stands for just these ids, and else the ids, if the upstream takes them."""
@@ -103,7 +121,20 @@ class UpstreamBackend:
                 yield event
 
 
-def _fields(prompt: Prompt, sampling: Sampling) -> dict[str, object]:
+def _after(scores: Sequence[Score], typed_bytes: int) -> tuple[tuple[Score, ...], int]:
+    """Without what was already typed, and how much of that is still to come."""
+    kept = []
+    for score in scores:
+        if not typed_bytes:
+            kept.append(score)
+        elif new := score.text[typed_bytes:]:
+            label = new.decode(errors="replace")
+            kept.append(Score(label, new, score.logprob, {label: score.logprob or 0.0}))
+        typed_bytes = max(0, typed_bytes - len(score.text))
+    return tuple(kept), typed_bytes
+
+
+def _sampling_fields(sampling: Sampling) -> dict[str, object]:
     """Neutral values are sent too, because each server has defaults of its own."""
     fields: dict[str, object] = {
         "stream": True,
@@ -116,10 +147,10 @@ def _fields(prompt: Prompt, sampling: Sampling) -> dict[str, object]:
         "frequency_penalty": sampling.frequency_penalty,
         "repetition_penalty": sampling.repetition_penalty,
         "repeat_penalty": sampling.repetition_penalty,  # llama.cpp's name for it
-        "stop_token_ids": sorted(prompt.stop_ids),
+        "max_tokens": sampling.max_tokens,
     }
     if sampling.min_tokens:
-        fields["min_tokens"] = sampling.min_tokens
+        fields["min_tokens"] = min(sampling.min_tokens, sampling.max_tokens)
     if sampling.seed is not None:
         fields["seed"] = (sampling.seed + sampling.choice) % 2**31
     if sampling.logprobs is not None:

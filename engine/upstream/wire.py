@@ -1,21 +1,23 @@
 """One call to the upstream's completions route. Nothing that it says is repeated in an error: it may quote code."""
 
 import asyncio
+import itertools
 import json
 import math
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import aclosing
+from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
 import httpx
 
 from ...protocol import whole_characters
-from ..backend import Score, UpstreamError, UpstreamTimeoutError
+from ..backend import EngineError, Score, UpstreamError, UpstreamTimeoutError
 
 _MAX_EVENT_BYTES = 4 << 20
 _GARBLED = "The upstream server's reply cannot be read. Check that --upstream is the /v1 URL of a completions API."
+_REPORTED = "The upstream server reported an error. See its log, and check that its window is at least our --context."
 _CURES = {
     400: "See its log, and check that its window is at least our --context.",
     401: "Check --upstream-key.",
@@ -40,6 +42,8 @@ class Event:
 class Wire:
     def __init__(self, url: str, key: str, timeout_s: float) -> None:
         self._url, self._timeout_s = f"{url}/completions", timeout_s
+        self._waits: dict[asyncio.Timeout, asyncio.AbstractEventLoop] = {}
+        self._is_closed = False
         # No proxy and no redirect: either would send code to a place that the user did not name. A kept connection
         # that the upstream has closed meanwhile would fail a request.
         self._http = httpx.AsyncClient(
@@ -53,22 +57,50 @@ class Wire:
     async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Event]:
         """Closing this closes the connection."""
         try:
-            async with asyncio.timeout(self._timeout_s):
+            async with self._wait():
                 reply = await self._http.send(self._http.build_request("POST", self._url, json=body), stream=True)
             async with aclosing(reply), aclosing(_payloads(reply.aiter_bytes())) as payloads:
                 _check(reply.status_code)
-                while True:
-                    async with asyncio.timeout(self._timeout_s):
+                for count in itertools.count():
+                    async with self._wait():
                         payload = await anext(payloads, None)
                     if payload is None:
                         return
-                    yield Event(finish_reason="") if payload == b"[DONE]" else _event(payload)
+                    if payload != b"[DONE]":
+                        yield _event(payload)
+                    elif count:
+                        yield Event(finish_reason="")
         except TimeoutError:
+            if self._is_closed:
+                raise EngineError("The server is stopping. Try again when it is back.") from None
             cure = "If it is only slow, raise --upstream-timeout-seconds."
             raise UpstreamTimeoutError(f"The upstream server was silent for {self._timeout_s:g} s. {cure}") from None
         except httpx.HTTPError as error:
             cause = f"The upstream server cannot be reached, or hung up ({type(error).__name__})."
             raise UpstreamError(f"{cause} Check that it is running at --upstream.") from None
+
+    def close(self) -> None:
+        """Fails the calls under way. From any thread."""
+
+        def expire(wait: asyncio.Timeout) -> None:
+            if wait in self._waits and not wait.expired():
+                wait.reschedule(0)
+
+        self._is_closed = True
+        for wait, loop in list(self._waits.items()):
+            with suppress(RuntimeError):  # the loop has closed
+                loop.call_soon_threadsafe(expire, wait)
+
+    @asynccontextmanager
+    async def _wait(self) -> AsyncIterator[None]:
+        async with asyncio.timeout(self._timeout_s) as wait:
+            self._waits[wait] = asyncio.get_running_loop()
+            try:
+                if self._is_closed:
+                    raise TimeoutError
+                yield
+            finally:
+                del self._waits[wait]
 
 
 def _check(status: int) -> None:
@@ -90,6 +122,8 @@ async def _payloads(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
             for line in lines:
                 if line.startswith(b"data:"):
                     yield line[5:].strip()
+                elif line.startswith(b"error:"):  # as older versions of llama.cpp do
+                    raise UpstreamError(_REPORTED)
     if rest.lstrip().startswith(b"{"):
         yield rest
         yield b"[DONE]"
@@ -101,7 +135,7 @@ def _event(payload: bytes) -> Event:
     try:
         found = json.loads(payload)
         if found.get("error"):
-            raise UpstreamError("The upstream server reported an error. See its log.")
+            raise UpstreamError(_REPORTED)
         usage = found.get("usage") or {}
         choice: dict[str, Any] = next(iter((found.get("choices") or []) if usage else found["choices"]), {"text": ""})
         text, reason = (
@@ -113,9 +147,12 @@ def _event(payload: bytes) -> Event:
             whole_characters("" if text is None else text),
             _scores(choice.get("logprobs") or {}),
             None if reason is None else str(reason),
-            *(count if type(count) is int else None for count in (usage.get("completion_tokens"), cached)),
+            *(
+                count if type(count) is int and count >= 0 else None
+                for count in (usage.get("completion_tokens"), cached)
+            ),
         )
-    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise UpstreamError(_GARBLED) from None
 
 
