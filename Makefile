@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run test lint bench vsix editors clients codemirror
+.PHONY: run test test-ray lint bench vsix editors clients codemirror
 
 run: .venv/installed
 	$(BIN)/foretype serve $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
+
+test-ray: .venv/installed-dev .venv/installed-ray
+	$(BIN)/pytest tests/test_replicas.py -m 'ray or not ray' $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check

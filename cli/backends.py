@@ -1,21 +1,34 @@
 """Starts what does the generating: an engine here, another server, or replicas."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
 
 from ..engine.backend import Backend
 from ..engine.local import LocalEngine
+from ..engine.replicas.cluster import ClusterError, check_ray, cluster
+from ..engine.replicas.deployment import Needs, deployed, has_gpus
+from ..engine.replicas.replica import Loaded
 from ..engine.upstream.backend import UpstreamBackend
 from ..engine.upstream.wire import Wire
 from ..models.hub import Source
 from ..models.loading import Described, describe_model, load_model
 from ..models.options import LoadOptions
+from ..models.placement import DEVICE_PATTERN, choose_devices, default_threads
+from ..models.refusals import refuse_source
 from .addresses import checked_url
 from .errors import UsageError
 from .setting_sources import checked_key
-from .settings import Settings
+from .settings import SECRETS, Settings
 from .startup import chat_model_options, check_chats, load
+
+_CLUSTER_THREADS = 4  # of a replica on a shared cluster's CPUs, unless --threads is set
+
+_Named = TypeVar("_Named")
 
 
 @dataclass(frozen=True)
@@ -35,12 +48,15 @@ def check_backend(settings: Settings) -> None:
             raise UsageError("--upstream loads no weights, so it takes no --adapter or --replicas. Leave those out.")
     if settings.ray_address is not None and settings.replicas is None:
         raise UsageError("--ray-address needs --replicas. Say how many engines to run.")
+    if settings.replicas is not None:
+        check_ray(settings.ray_address)
 
 
 class Backends:
     def __init__(self, settings: Settings, closing: ExitStack, on_crash: Callable[[], None]) -> None:
         """Closing `closing` fails any unfinished work, and ends what was started."""
         self._settings, self._closing, self._on_crash = settings, closing, on_crash
+        self._has_cluster = False
 
     def main(self) -> Started:
         return load(self._settings, lambda source, options: self._start(source, options, self._settings.upstream_model))
@@ -60,7 +76,72 @@ class Backends:
             wire = Wire(url, (settings.upstream_key or "").strip(), settings.upstream_timeout_seconds)
             self._closing.callback(wire.close)
             return Started(described, UpstreamBackend(wire, upstream_name or described.name, described.dialect))
+        if settings.replicas is not None:
+            return self._start_replicas(source, options, settings.replicas)
         model = load_model(source, options)
         engine = LocalEngine(model.runner, model.dialect, options.cache_bytes, self._on_crash)
         self._closing.callback(engine.close)
         return Started(model, engine)
+
+    def _start_replicas(self, source: Source, options: LoadOptions, count: int) -> Started:
+        address = self._settings.ray_address
+        # What can be refused here is refused before Ray starts.
+        refuse_source(source)
+        if address is None or not DEVICE_PATTERN.fullmatch(options.device):
+            options = replace(options, device=",".join(choose_devices(options.device)))
+        described = describe_model(source, replace(options, clamps_context=True), "")
+        if not self._has_cluster:
+            for name in SECRETS:  # Ray's processes inherit our environment
+                os.environ.pop(f"FORETYPE_{name.upper()}", None)
+            self._closing.enter_context(cluster(address))
+            self._has_cluster = True
+        if options.device == "auto":
+            options = replace(options, device="cuda" if has_gpus() else "cpu")
+        options, needs = replica_share(options, count, is_local=address is None)
+        start = partial(_start_in_replica, _absolute(source), options)
+        backend, loaded = self._closing.enter_context(deployed(start, count, needs, is_shared=address is not None))
+        return Started(_as_loaded(described, loaded), backend)
+
+
+def replica_share(options: LoadOptions, count: int, is_local: bool) -> tuple[LoadOptions, Needs]:
+    """How one of `count` replicas loads the model, and what Ray is to set aside for it. The device is not auto."""
+    gpus = 0 if options.device == "cpu" else len({name.strip() for name in options.device.split(",")})
+    if is_local:
+        threads = max(1, (options.threads or default_threads()) // count)
+    else:
+        threads = options.threads or (1 if gpus else _CLUSTER_THREADS)
+    share = replace(
+        options,
+        device=",".join(f"cuda:{index}" for index in range(gpus)) or "cpu",  # Ray shows a replica its own GPUs alone
+        threads=threads,
+        weights_cache=_absolute(options.weights_cache),
+        tokenizer=_absolute(options.tokenizer),
+        adapters=tuple(map(_absolute, options.adapters)),
+        chat_template=None,  # prompts are made here
+        system_prompt=None,
+    )
+    return share, Needs(0 if is_local else threads, gpus)
+
+
+def _absolute(named: _Named) -> _Named:
+    """A replica has a working folder of its own."""
+    return named.absolute() if isinstance(named, Path) else named
+
+
+def _start_in_replica(source: Source, options: LoadOptions, on_crash: Callable[[], None]) -> tuple[Backend, Loaded]:
+    model = load_model(source, options)
+    dialect = model.dialect
+    loaded = Loaded(dialect.window, dialect.vocab_size, dialect.control_ids, model.device, model.precision)
+    return LocalEngine(model.runner, dialect, options.cache_bytes, on_crash), loaded
+
+
+def _as_loaded(described: Described, loaded: Loaded) -> Described:
+    """A config only suggests the window and the vocabulary's size, and prompts must fit the real ones."""
+    dialect = described.dialect
+    if dialect.control_ids != loaded.control_ids:
+        raise ClusterError(
+            f"The replicas' {described.name} has other control tokens than its tokenizer here. "
+            "Give every node the same files, and a --tokenizer that fits the model."
+        )
+    dialect.window, dialect.vocab_size = loaded.window, loaded.vocab_size  # in place, since the chat dialect holds it
+    return replace(described, device=loaded.device, precision=loaded.precision)

@@ -17,6 +17,10 @@ class OutOfMemoryError(EngineError):
     """There was no room for this request, though there may be for the next."""
 
 
+class UnavailableError(EngineError):
+    """The replica was lost, or none is ready. Another try may well succeed."""
+
+
 class UpstreamError(EngineError):
     """The server that does the generating failed, or could not be understood."""
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
-from ..engine.backend import EngineError, OutOfMemoryError, UpstreamError, UpstreamTimeoutError
+from ..engine.backend import EngineError, OutOfMemoryError, UnavailableError, UpstreamError, UpstreamTimeoutError
 from ..models.errors import ChatError, PromptError
 
 
@@ -27,7 +27,7 @@ def as_api_error(error: Exception) -> ApiError:
             return error
         case PromptError():
             return ApiError(400, str(error), "messages" if isinstance(error, ChatError) else "prompt")
-        case OutOfMemoryError():
+        case OutOfMemoryError() | UnavailableError():
             return ApiError(503, str(error))
         case UpstreamError():
             return ApiError(504 if isinstance(error, UpstreamTimeoutError) else 502, str(error))

@@ -1,0 +1,118 @@
+"""The backend that sends each generation to the replica that holds its prompt's cache."""
+
+import asyncio
+import hmac
+import logging
+import secrets
+from collections.abc import AsyncGenerator, Callable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from ...models.prompts.prompt import Prompt
+from ..backend import EngineError, Piece, Sampling, UnavailableError
+from .replica import Order
+
+_log = logging.getLogger(__name__)
+
+KEY_TOKENS = 64  # so a prompt that goes to another replica than its forerunner loses fewer cached tokens than this
+
+_ARRIVAL_S = 20  # for some replica to take an order; under the default deadline, so that the client hears why
+_RETRY_S = 0.1
+_STOPPING = "The server is stopping. Try again when it is back."
+
+_Send = Callable[[Piece | EngineError], None]
+
+
+def routing_key(secret: bytes, prompt: Prompt, owner: str) -> str:
+    """Names a prompt by its start, which typing leaves alone. Without `secret` it confirms no guess at the text."""
+    start = prompt.ids[:KEY_TOKENS] if len(prompt.ids) >= KEY_TOKENS else ()  # a shorter one's is still being typed
+    return _digest(secret, repr((owner, start)))
+
+
+def _digest(secret: bytes, text: str) -> str:
+    return hmac.digest(secret, text.encode(), "sha256")[:16].hex()
+
+
+class ReplicaBackend:
+    def __init__(self, handle: Any) -> None:
+        """Takes Serve's handle to a deployment of `Replica`."""
+        self._handle, self._secret = handle, secrets.token_bytes(32)
+        self._relays: set[asyncio.Task[None]] = set()
+        self._is_closed = False
+
+    async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
+        # An owner is a plain hash of an API key, against which a weak key could be guessed.
+        order = Order(prompt, replace(sampling, owner=_digest(self._secret, sampling.owner)))
+        outbox: asyncio.Queue[Piece | EngineError] = asyncio.Queue()
+
+        def ended(task: asyncio.Task[None]) -> None:
+            self._relays.discard(task)
+            if task.cancelled():
+                outbox.put_nowait(UnavailableError(_STOPPING))
+            elif (error := task.exception()) is not None:
+                kind = type(error).__name__
+                outbox.put_nowait(error if isinstance(error, EngineError) else EngineError(f"Ray failed ({kind})."))
+
+        relay = asyncio.create_task(self._relay(order, outbox.put_nowait))
+        relay.add_done_callback(ended)
+        self._relays.add(relay)
+        try:
+            while True:
+                item = await outbox.get()
+                if isinstance(item, EngineError):
+                    raise item
+                yield item
+                if item.finish is not None:
+                    return
+        finally:
+            relay.cancel()
+
+    def close(self) -> None:
+        """Fails any unfinished work. May be called from any thread."""
+        self._is_closed = True
+        for relay in self._relays.copy():
+            with suppress(RuntimeError):  # its loop has closed
+                relay.get_loop().call_soon_threadsafe(relay.cancel)
+
+    async def _relay(self, order: Order, send: _Send) -> None:
+        """Starts over on another replica if this one is lost before any output."""
+        from ray.exceptions import RayError
+        from ray.serve.exceptions import RayServeException
+
+        key = routing_key(self._secret, order.prompt, order.sampling.owner)
+        clock = asyncio.get_running_loop().time
+        deadline, arrivals, has_sent = clock() + _ARRIVAL_S, 0, False
+        while not self._is_closed:
+            stream = self._handle.options(method_name="generate", stream=True, session_id=key).remote(order)
+            has_arrived = False
+            try:
+                async with asyncio.timeout_at(deadline):
+                    await anext(stream)
+                arrivals, has_arrived = arrivals + 1, True
+                async for item in stream:
+                    send(item)
+                    has_sent = True
+                    if isinstance(item, EngineError) or item.finish is not None:
+                        return
+                raise EngineError("A replica's output ended early. See Ray's logs.")
+            except asyncio.CancelledError:
+                _cancel(stream)
+                raise
+            except TimeoutError:
+                _cancel(stream)
+                raise UnavailableError("No replica is ready. Try again when Ray has replaced one.") from None
+            except (RayError, RayServeException) as error:
+                _log.warning("A request lost its replica (%s). Ray will replace it.", type(error).__name__)
+                # An order that has outlived two replicas may be what ends them.
+                if has_sent or arrivals > 1 or (not has_arrived and clock() > deadline):
+                    raise UnavailableError("The replica that had this request was lost. Try again.") from None
+                if has_arrived:
+                    deadline = clock() + _ARRIVAL_S
+            await asyncio.sleep(_RETRY_S)
+        raise UnavailableError(_STOPPING)
+
+
+def _cancel(stream: Any) -> None:
+    with suppress(Exception):  # it raises again whatever kept the order from a replica
+        stream.cancel()
