@@ -62,9 +62,9 @@ def measured(http: httpx.Client, server: psutil.Process, body: bytes | dict) -> 
 def report(http: httpx.Client, server: psutil.Process) -> bool:
     verdicts = []
     print("| Input | ms | Ten times as much | Peak MB added | Ten times as much |\n|---|---|---|---|---|")
-    for name in growing(1, 0):
+    for row, name in enumerate(growing(1, 0)):
         sizes = [
-            [measured(http, server, growing(times, 997 * (3 * times + at))[name]) for at in range(3)]
+            [measured(http, server, growing(times, 997 * (3 * times + at) + 211 * row)[name]) for at in range(3)]
             for times in (1, 10)
         ]
         (ms, mb), (more_ms, more_mb) = (

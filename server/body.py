@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import re
 from dataclasses import dataclass
-from itertools import chain
 from typing import Any, TypeVar
 
+import numpy as np
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect, Request
 
@@ -15,7 +16,8 @@ from .limits import Limits
 
 _UPLOAD_TIMEOUT_S = 30  # a request holds a place in the queue meanwhile
 
-_CONTAINERS = {dict, list}
+_MAX_CONTAINERS = 100_000
+_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _Body = TypeVar("_Body", bound=BaseModel)
 
 
@@ -47,22 +49,28 @@ def parse_body(raw: RawBody, schema: type[_Body]) -> _Body:
 
 def read_fields(raw: RawBody) -> dict[str, Any]:
     try:
-        fields = json.loads(raw.data)
+        text = raw.data.decode(json.detect_encoding(raw.data), "surrogatepass")
+        _check_shape(text, raw.limits)
+        fields = json.loads(text)
     except json.JSONDecodeError as error:
         raise ApiError(400, f"The body is not JSON: {error.msg} (line {error.lineno}, column {error.colno}).") from None
     except UnicodeDecodeError:
         raise ApiError(400, "The body is not UTF-8. Send it in that encoding.") from None
-    except (RecursionError, ValueError):
-        raise ApiError(400, "The body is nested too deeply, or holds too long a number.") from None
+    except ValueError:
+        raise ApiError(400, "The body holds too long a number. Shorten it.") from None
     if not isinstance(fields, dict):
         raise ApiError(400, 'The body must be a JSON object, such as {"prompt": "def add("}.')
-    level: list[Any] = [fields]
-    for _ in range(raw.limits.max_json_depth):
-        members = chain.from_iterable(one.values() if type(one) is dict else one for one in level if one)
-        level = [item for item in members if type(item) in _CONTAINERS]
-    if level:
-        raise ApiError(400, f"The body is nested more than {raw.limits.max_json_depth} deep. Flatten it.")
     return fields
+
+
+def _check_shape(text: str, limits: Limits) -> None:
+    """Before parsing, which takes a second for a million lists."""
+    marks = np.frombuffer(_STRING.sub("", text).encode("ascii", "ignore"), np.uint8) | 32  # [ and ] become { and }
+    opens = marks[(marks == ord("{")) | (marks == ord("}"))] == ord("{")
+    if np.where(opens, 1, -1).cumsum().max(initial=0) > limits.max_json_depth:
+        raise ApiError(400, f"The body is nested more than {limits.max_json_depth} deep. Flatten it.")
+    if opens.sum() > _MAX_CONTAINERS:
+        raise ApiError(400, f"The body has over {_MAX_CONTAINERS:,} lists and objects. Split the request.")
 
 
 def validated(fields: dict[str, Any], schema: type[_Body], limits: Limits) -> _Body:

@@ -202,6 +202,11 @@ def test_each_limit_holds_at_its_default_and_is_a_setting(setting, default, body
             assert (refused.status_code in (400, 413), f" {limit}" in refused.text) == (True, True)
 
 
+def test_brackets_in_text_are_not_nesting_and_a_flood_of_lists_is_refused(script):
+    assert complete(script, prompt='\\"' + "[{" * 99 + "\\", suffix="[" * 99).status_code == 200
+    assert "lists and objects" in complete(script, unknown=[[]] * 100_000).text
+
+
 def test_a_prompt_is_read_in_chunks_of_the_size_that_is_set(tiny_folder):
     engine = Stepped(load(tiny_folder, chunk_tokens=7))
     engine.run(list(range(1, 21)), max_tokens=1)
