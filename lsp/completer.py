@@ -18,7 +18,7 @@ from .workspace import Workspace
 _ALTERNATIVES = 3
 _PATIENCE_MS = 1500
 _LOADING_WAIT_S = 2.0
-_PREFETCH_WAIT_S = 0.1  # it runs last on the server; asking again finds its work cached, and comes first
+_PREFETCH_WAIT_S = 2.0  # a busy server runs it last; asking again finds its work cached, and comes first
 _WARMING_DELAY_S = 0.15  # a cursor on its way elsewhere, or one of many files being opened, is not worth reading
 
 

@@ -386,7 +386,7 @@ def test_the_key_is_sent_and_a_wrong_one_is_named(tiny_folder, tmp_path):
         ("server = 'ftp://x'", "http://host:8978"),
         ("server = '{url}/wrong'", "must name a Foretype server"),
         ("server = '{url}'\napi_key = 'sécret'", "Copy it again"),
-        ("api_key = ['sécret']", "api_key in"),
+        ("api_key = [['sécret']]", "api_key in"),
     ],
 )
 def test_a_bad_setting_is_a_message_in_the_editor_until_it_is_mended(settings, cure, script, tmp_path):

@@ -4,7 +4,6 @@ import json
 import math
 import shutil
 from functools import cache
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -36,11 +35,9 @@ def published(name):
     config = read(f"configs/{CONFIGS[name]}/config.json")
     generation = read(f"tokenizers/{name}/generation_config.json") if name == "baichuan2" else {}
     family, folder = FAMILIES[config["model_type"]], shared(f"models/tokenizers/{name}")
-    customs, limits = (
-        family.customs(config, generation),
-        SimpleNamespace(vocab_size=family.spec(config).vocab_size, window=2048),
-    )
-    dialect = make_dialect(load_tokenizer(folder, customs.appended_tokens), limits, customs, [generation, config])
+    customs, vocab_size = family.customs(config, generation), family.spec(config).vocab_size
+    tokenizer = load_tokenizer(folder, customs.appended_tokens)
+    dialect = make_dialect(tokenizer, vocab_size, 2048, customs, [generation, config])
     return dialect, make_chat(dialect, None, [folder], customs, None), read(f"tokenizers/{name}/expected.json")
 
 
