@@ -72,6 +72,7 @@ def generate_ms(model: transformers.PreTrainedModel, repeats: int) -> float:
 
 def engine_ms(model: Model, repeats: int, tokens_in: int, tokens_out: int, clients: int = 1) -> float:
     """Through the engine's thread, sampler and detokeniser, as a request goes."""
+    model.runner.draft_tokens = 0  # random weights repeat themselves, which would flatter drafts
     engine = LocalEngine(model.runner, model.dialect, 1 << 40)
 
     async def request() -> None:

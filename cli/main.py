@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from ..errors import ForetypeError
+from ..models.placement import calm_thread_pools
 from ..models.privacy import silence_libraries
 from .setting_sources import flag, read_settings, settings_digest
 from .settings import FLAGLESS, OF_COMPLETE, OF_LSP, Settings
@@ -17,6 +18,7 @@ from .settings import FLAGLESS, OF_COMPLETE, OF_LSP, Settings
 def main(arguments: Sequence[str] | None = None) -> int:
     flags = _parsed(arguments)
     silence_libraries()
+    calm_thread_pools()
     _show_messages()
     try:
         if flags.command == "models":

@@ -11,7 +11,7 @@ FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-135M"
 OF_LSP = ("server", "api_key", "api_key_file")
 OF_COMPLETE = (
     *("model", "tokenizer", "adapter", "device", "dtype", "context", "threads", "cache_mib", "weights_cache"),
-    *("temperature", "top_k", "top_p", "repetition_penalty", "max_tokens"),
+    *("draft_tokens", "temperature", "top_k", "top_p", "repetition_penalty", "max_tokens"),
 )
 SECRETS = ("api_key", "upstream_key")
 FLAGLESS = ("idle_minutes",)  # of a server that is not started by a command line
@@ -71,6 +71,9 @@ class Settings(BaseModel):
     max_snippets: int = Field(64, ge=0, description="references in a request")
     chunk_tokens: int | None = Field(
         None, ge=1, description="prompt tokens read in one step (default: 64 on a CPU, 256 on a GPU)"
+    )
+    draft_tokens: int | None = Field(
+        None, ge=0, le=64, description="the most guessed tokens checked in one step; 0 guesses none (default: 12)"
     )
     drain_seconds: float = Field(4, ge=0.5, le=3600, description="how long requests may take to finish after SIGTERM")
     upstream: str | None = Field(None, description="the /v1 URL of an OpenAI-compatible server to generate with")

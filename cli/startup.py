@@ -69,6 +69,7 @@ def _options(settings: Settings) -> LoadOptions:
         threads=settings.threads,
         cache_bytes=settings.cache_mib << 20,
         chunk_tokens=settings.chunk_tokens,
+        draft_tokens=settings.draft_tokens,
         chat_template=settings.chat_template,
         system_prompt=settings.system_prompt,
     )

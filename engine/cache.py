@@ -1,5 +1,6 @@
 """The prefix cache: which tokens each of the runner's slots holds, and the logits seen along them."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +9,9 @@ from ..models.runners.runner import Feed, Logits, Runner
 _REWRITABLE_TOKENS = 32  # a prompt that ends this close to the new one is the same place, edited
 _LOGITS_BEHIND = 32  # remembered before the cursor, for backspacing
 _MAX_LOGITS = 256  # rows remembered in a slot
+_SUGGESTIONS = 6  # kept in a slot for drafts, each with this many tokens before it:
+_LEAD_TOKENS = 4
+_SUGGESTION_TOKENS = 256
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
@@ -24,6 +28,11 @@ class Slot:
     prompt_length: int = 0  # the tokens after these are only a suggestion, and cheap to lose
     written: int = 0  # the most positions it has held; their memory stays taken until it is cleared
     reserved: int = 0  # positions promised to the job that is using it; 0 while idle
+    suggested: deque[list[int]] = field(default_factory=lambda: deque(maxlen=_SUGGESTIONS))
+
+    def keep_suggestion(self, tokens: list[int], prompt_length: int) -> None:
+        if len(tokens) > prompt_length:
+            self.suggested.append(tokens[max(0, prompt_length - _LEAD_TOKENS) : prompt_length + _SUGGESTION_TOKENS])
 
     def record(self, feed: Feed, logits: Logits | None) -> None:
         """Publishes a finished step, with the logits that follow its last token."""
@@ -83,6 +92,7 @@ class PrefixCache:
     def clear(self, slot: Slot) -> None:
         self._runner.release(slot.index)
         slot.tokens, slot.logits, slot.prompt_length, slot.written = [], {}, 0, 0
+        slot.suggested.clear()
 
     def evict_idle(self) -> None:
         for slot in self.slots:

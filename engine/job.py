@@ -6,6 +6,7 @@ from typing import Literal
 from ..models.prompts.dialect import Dialect
 from ..models.prompts.prompt import Prompt
 from ..models.runners.runner import Logits
+from ..models.tokens.vocabulary import Ids
 from .backend import EngineError, Finish, Piece, Sampling, Score
 from .healing import agreeing_tokens
 from .sampler import Sampler
@@ -27,13 +28,13 @@ class Job:
         self.priority, self.arrived_step, self.served_step = sampling.priority, 0, 0
         self.on_trial_until = 0  # the length up to which running out of memory again is the end
         self._dialect, self._send = dialect, send
-        self._vocabulary = dialect.tokenizer.vocabulary
-        self._forced = prompt.forced
+        self.vocabulary = dialect.tokenizer.vocabulary
+        self.forced = prompt.forced
         self._sampler = Sampler(sampling, prompt.ids)
         self._text = TextStream([*sampling.stop, prompt.stop_text])
         self._max_tokens = min(sampling.max_tokens, dialect.window - prompt.token_count)
         self._written = 0  # tokens that only spell out what was typed are not output
-        self._prompt_scores = [unscored(self._vocabulary, prompt.ids[0])] if sampling.score_prompt else []
+        self._prompt_scores = [unscored(self.vocabulary, prompt.ids[0])] if sampling.score_prompt else []
 
     @property
     def max_length(self) -> int:
@@ -43,6 +44,18 @@ class Job:
     def is_scoring(self) -> bool:
         """It then needs the logits of every position, and the cache remembers only the last few."""
         return bool(self._prompt_scores)
+
+    @property
+    def tokens_left(self) -> int:
+        """How many more it may write."""
+        return min(self._max_tokens - self._written, self.max_length - len(self.tokens) + 1)
+
+    def allowed(self, forced: bytes) -> Ids | None:
+        """The tokens that may come while `forced` is still to be spelt. None means any."""
+        if not forced:
+            return None
+        agreeing = agreeing_tokens(self.vocabulary, forced)
+        return agreeing[agreeing < self._dialect.vocab_size]
 
     def cancel(self) -> None:
         self.is_over = True
@@ -55,16 +68,16 @@ class Job:
         """Takes the logits of consecutive prompt positions, the first being `start`."""
         del self._prompt_scores[start + 1 :]  # a job that lost its slot starts over
         for row, token in zip(logits, self.prompt.ids[start + 1 :], strict=False):
-            self._prompt_scores.append(score(self._vocabulary, row, token, self.sampling.logprobs or 0))
+            self._prompt_scores.append(score(self.vocabulary, row, token, self.sampling.logprobs or 0))
 
     def advance(self, logits: Logits) -> None:
         """Takes the logits that follow `tokens`, and adds one token."""
         if self._max_tokens <= 0:
             return self._emit("", (), "length")
-        typed, token = self._forced, self._choose(logits)
-        text = self._vocabulary.text(token)
+        typed, token = self.forced, self._choose(logits)
+        text = self.vocabulary.text(token)
         self.tokens.append(token)
-        self._forced = typed[len(text) :]
+        self.forced = typed[len(text) :]
         is_output = not typed or len(text) > len(typed)
         self._sampler.record(token, is_output=is_output)
         # Healing can spell the typed text in more tokens than the prompt had it.
@@ -74,7 +87,7 @@ class Job:
 
         self._written += 1
         wanted = self.sampling.logprobs
-        scores = () if wanted is None else (score(self._vocabulary, logits, token, wanted, typed),)
+        scores = () if wanted is None else (score(self.vocabulary, logits, token, wanted, typed),)
         if not typed and token in self.prompt.stop_ids:
             return self._emit("", scores, "stop")
         added = text[len(typed) :].removeprefix(self.prompt.padding if self._written == 1 else b"")
@@ -84,9 +97,8 @@ class Job:
         return self._emit(new, scores, "length" if is_full or self._written == self._max_tokens else None)
 
     def _choose(self, logits: Logits) -> int:
-        if self._forced:
-            allowed = agreeing_tokens(self._vocabulary, self._forced)
-            return self._sampler.choose(logits, allowed[allowed < logits.size])
+        if self.forced:
+            return self._sampler.choose(logits, self.allowed(self.forced))
         too_short = self._written < self.sampling.min_tokens
         return self._sampler.choose(logits, banned=self.prompt.stop_ids if too_short else ())
 

@@ -4,12 +4,15 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from time import perf_counter
 
 import numpy as np
 
-from ..models.runners.runner import Runner
+from ..models.runners.runner import Feed, Runner
 from .backend import EngineError, OutOfMemoryError, Priority
 from .cache import PrefixCache, shared_length
+from .drafting import Draft, Drafter
 from .job import Job
 from .run import Run
 
@@ -31,6 +34,7 @@ class Scheduler:
         self._waiting: list[Job] = []
         self._running: list[Run] = []
         self._steps = 0
+        self._drafter = Drafter(runner.draft_tokens)
         self._turn: tuple[Job, int] | None = None  # a job that counts as inline, and the length at which that ends
 
     @property
@@ -60,6 +64,7 @@ class Scheduler:
     def _retire(self) -> None:
         self._waiting = [job for job in self._waiting if not job.is_over]
         for run in [run for run in self._running if run.job.is_over]:
+            run.slot.keep_suggestion(run.job.tokens, len(run.job.prompt.ids))
             self._leave(run)
 
     def _promote(self) -> None:
@@ -149,8 +154,10 @@ class Scheduler:
 
     def _forward(self, runs: list[Run]) -> None:
         feeds = [run.next_feed(self._runner.chunk_tokens) for run in runs]
+        draft, began = self._draft(runs, feeds[0]), perf_counter()
+        drafted = replace(feeds[0], tokens=[*feeds[0].tokens, *draft.tokens], outputs=feeds[0].outputs + draft.length)
         try:
-            results = self._runner.step(feeds)
+            results = self._runner.step([drafted, *feeds[1:]])
         except Exception as error:
             if _is_fatal(error):
                 raise
@@ -159,14 +166,24 @@ class Scheduler:
             # A prompt's chunk is by far the largest part of a step, and after that the longest sequence.
             runs.sort(key=lambda run: (run.pending > 1, len(run.job.tokens)))
             return self._recover([run.job for run in runs], error)
+        if len(runs) == 1 and drafted.outputs:
+            self._drafter.timed(len(drafted.tokens), perf_counter() - began)
         for run, feed, logits in zip(runs, feeds, results, strict=True):
             run.job.served_step = self._steps
             if np.isfinite(logits).all():
-                run.record(feed, logits)
+                run.record(feed, draft.tokens, logits)
+                self._drafter.judge(run.job, draft, run.job.tokens[feed.end :])
             else:
                 self._discard(run)
                 run.job.fail(EngineError("The model's output is not finite. Restart the server with --dtype float32."))
         return None
+
+    def _draft(self, runs: list[Run], feed: Feed) -> Draft:
+        """Only for a job that has the step to itself: a batch already uses the arithmetic that drafts live on."""
+        run, *others = runs
+        if others or not self._runner.draft_tokens or feed.end < len(run.job.tokens):
+            return Draft()
+        return self._drafter.draft(run.job, run.guesser, len(feed.tokens))
 
     def _discard(self, run: Run) -> None:
         self._cache.clear(run.slot)  # it may be half written

@@ -28,8 +28,6 @@ def own_runner(
     precision: Precision,
     options: LoadOptions,
 ) -> Runner:
-    checkpoint.check_layers(spec.layers)
-    checkpoint.check_adapters()
     length, bits = window(options, spec.max_positions), bits_of(precision)
     threads = options.threads or default_threads()
     open_weights = partial(_opened, family, spec, checkpoint)
@@ -85,6 +83,8 @@ def try_out(runner: Runner, is_half: bool) -> None:
 
 @contextmanager
 def _opened(family: Family, spec: Spec, checkpoint: Checkpoint) -> Iterator[Weights]:
+    checkpoint.check_layers(spec.layers)
+    checkpoint.check_adapters()
     weights = family.weights(spec, checkpoint)
     with tqdm(total=spec.layers, unit="layer", leave=False, disable=None) as bar:  # on a terminal only
 

@@ -4,9 +4,11 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from .aside import without_torch
 from .building import own_runner, transformers_runner, try_out, window
 from .catalog import hub_name
 from .checkpoint import Checkpoint
@@ -81,6 +83,8 @@ def load_model(source: Source, options: LoadOptions) -> Model:
         else:
             runner = transformers_runner(checkpoint, devices[0], precision, options)
         runner.chunk_tokens = options.chunk_tokens or runner.chunk_tokens
+        if options.draft_tokens is not None and runner.draft_tokens:
+            runner.draft_tokens = options.draft_tokens
         try_out(runner, is_half=precision == "float16" or (devices[0] != "cpu" and precision.startswith("int")))
 
     if any(map(tokenizer.vocabulary.text, range(runner.vocab_size, len(tokenizer.vocabulary)))):
@@ -112,8 +116,12 @@ def model_name(source: Source) -> str:
 
 def plan(name: str, checkpoint: Checkpoint, devices: Sequence[str], options: LoadOptions) -> Plan:
     """How the checkpoint would run. Refuses one that cannot, or that does not fit, without loading it."""
-    stored_bits = checkpoint.stored_bits if "wbits" in checkpoint.config else None
+    stored_bits = without_torch(partial(_stored_bits, checkpoint.folder)) if "wbits" in checkpoint.config else None
     return _vet(name, checkpoint.folder, devices, options, stored_bits, checkpoint.paths)
+
+
+def _stored_bits(folder: Path) -> int | None:
+    return Checkpoint(folder).stored_bits
 
 
 def _vet(

@@ -20,5 +20,6 @@ class LoadOptions:
     threads: int | None = None
     cache_bytes: int = 2 << 30
     chunk_tokens: int | None = None
+    draft_tokens: int | None = None
     chat_template: str | Path | None = None
     system_prompt: str | None = None

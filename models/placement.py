@@ -1,8 +1,13 @@
 """Chooses the device, the precision and the thread count."""
 
+import ctypes
 import os
 import re
+import runpy
+import sys
 from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Literal
 
 import psutil
@@ -20,7 +25,7 @@ def choose_devices(device: str) -> list[str]:
         raise ModelError(
             "That device is unknown. Use --device auto, cpu, cuda, cuda:N or a list such as cuda:0,cuda:1."
         )
-    if device == "cpu":
+    if device == "cpu" or (device == "auto" and not _may_have_gpu()):
         return ["cpu"]
 
     import torch
@@ -36,6 +41,23 @@ def choose_devices(device: str) -> list[str]:
     if max(indices) >= count:
         raise ModelError(f"There is no GPU {max(indices)}. Use a --device from cuda:0 to cuda:{count - 1}.")
     return [f"cuda:{index}" for index in dict.fromkeys(indices)]
+
+
+def _may_have_gpu() -> bool:
+    """Asks the driver and looks at the build, since torch cannot be unloaded if the answer is no."""
+    if "torch" in sys.modules or (found := find_spec("torch")) is None or found.origin is None:
+        return True
+    try:
+        build = runpy.run_path(str(Path(found.origin).with_name("version.py")))
+    except OSError:
+        return True
+    if not build.get("cuda"):
+        return bool(build.get("hip"))
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
+    except OSError:
+        return False
+    return bool(driver.cuInit(0) == 0)  # it fails if no device is visible
 
 
 def choose_precision(
@@ -56,6 +78,14 @@ def choose_precision(
 
 def bits_of(precision: Precision) -> int | None:
     return {"int8": 8, "int4": 4}.get(precision)
+
+
+def calm_thread_pools() -> None:
+    """Call before importing numpy or torch. On a busy machine, a spinning thread takes the core its partner needs."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # long enough to bridge two operators
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
+    os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 
 
 def default_threads() -> int:

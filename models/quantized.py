@@ -1,5 +1,6 @@
 """Matrices of 8-bit or 4-bit integers, with a scale for each short block of a row."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -52,17 +53,23 @@ def quantize(weight: NDArray[Any], bits: int) -> Quantized:
     codes = np.empty((outputs, blocks, BLOCK_SIZE * bits // 8), np.uint8)
     scales = np.empty((outputs, blocks), np.float32)
     zeros = np.empty((outputs, blocks), np.int16)
-    step = max(1, _VALUES_AT_ONCE // inputs)
-    for start in range(0, outputs, step):
-        rows = slice(start, start + step)
-        values = np.pad(weight[rows].astype(np.float32), ((0, 0), (0, -inputs % BLOCK_SIZE)))
-        if not np.isfinite(values).all():
-            raise FloatingPointError("a weight is not finite")
+    for rows, plain in float_rows(weight):
+        values = np.pad(plain, ((0, 0), (0, -inputs % BLOCK_SIZE)))
         # [block size, rows, blocks]: numpy reduces over a short axis far faster when it is the first.
         values = np.ascontiguousarray(values.reshape(-1, blocks, BLOCK_SIZE).transpose(2, 0, 1))
         levels, scales[rows], zeros[rows] = _round_to_8(values) if bits == 8 else _round_to_4(values)
         codes[rows] = pack(levels.astype(np.uint8).transpose(1, 2, 0), bits)
     return Quantized(bits, inputs, codes, scales, None if bits == 8 else zeros)
+
+
+def float_rows(weight: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
+    """A few rows at a time."""
+    step = max(1, _VALUES_AT_ONCE // weight.shape[1])
+    for start in range(0, len(weight), step):
+        values = weight[start : start + step].astype(np.float32)
+        if not np.isfinite(values).all():
+            raise FloatingPointError("a weight is not finite")
+        yield slice(start, start + step), values
 
 
 def pack(codes: Codes, bits: int) -> Codes:

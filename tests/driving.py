@@ -41,8 +41,9 @@ def load(source, dtype="float32", device="cpu", **options):
 class Watched:
     """A real runner that records its feeds, and lets a test step in after each step."""
 
-    def __init__(self, runner):
+    def __init__(self, runner, drafts=False):
         self._runner = runner
+        self.draft_tokens = runner.draft_tokens * drafts  # or how many steps there are would depend on their times
         self.steps = []
         self.after_step = lambda logits: None
 
@@ -96,9 +97,9 @@ class Output:
 class Stepped:
     """An engine with no thread, so that a test decides when each step happens. It starts with a cold cache."""
 
-    def __init__(self, model, cache_bytes=1 << 30, slots=None):
+    def __init__(self, model, cache_bytes=1 << 30, slots=None, drafts=False):
         self.dialect = model.dialect
-        self.runner = Watched(model.runner)
+        self.runner = Watched(model.runner, drafts)
         self.runner.slots = slots or model.runner.slots
         self.cache = PrefixCache(self.runner, cache_bytes)
         self.scheduler = Scheduler(self.runner, self.cache)

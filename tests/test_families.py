@@ -63,16 +63,16 @@ def test_each_family_decodes_on_the_tuned_runner_as_it_prefills(name, tiny_folde
 
 @pytest.mark.parametrize("name", FIXTURE_NAMES)
 def test_the_int8_tolerance_would_catch_a_wrong_qkv_layout(name, tiny_folder, tmp_path, monkeypatch):
-    attention = onnx_graph._Graph._attention
+    write = onnx_graph._Graph.block
 
-    def with_keys_and_values_swapped(graph, hidden, layer, block):
+    def with_keys_and_values_swapped(graph, hidden, layer, block, sinks):
         spec = graph._spec
         cuts = np.cumsum([spec.heads, spec.kv_heads]) * spec.head_size
         queries, keys, values = np.split(np.arange(block.qkv.weight.shape[0]), cuts)
         qkv = replace(block.qkv, weight=block.qkv.weight[np.concatenate([queries, values, keys])])
-        return attention(graph, hidden, layer, replace(block, qkv=qkv))
+        return write(graph, hidden, layer, replace(block, qkv=qkv), sinks)
 
-    monkeypatch.setattr(onnx_graph._Graph, "_attention", with_keys_and_values_swapped)
+    monkeypatch.setattr(onnx_graph._Graph, "block", with_keys_and_values_swapped)
     expected = load_file(FIXTURES / name / "expected.safetensors")
     model = load(FIXTURES / name, "auto", tokenizer=tiny_folder, weights_cache=tmp_path)
     assert np.abs(all_logits(model, expected["input_ids"].tolist()) - expected["logits"]).max() > 4 * INT8_TOLERANCE

@@ -29,6 +29,7 @@ EXAMPLES = {
     "repetition_penalty": 1.5,
     "max_tokens": 0,
     "deadline_ms": 900,
+    "draft_tokens": 4,
     "server": "http://localhost:1",
     "api_key": "k",
     "idle_minutes": 2.5,

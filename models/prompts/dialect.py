@@ -12,6 +12,7 @@ from .truncation import fit, head
 from .unsettled import unsettled_tokens
 
 _MAX_NAME_CHARS = 200
+_FOLLOWING_CHARS = 1500
 
 
 def prompt_budget(window: int, max_tokens: int) -> int:
@@ -92,7 +93,9 @@ class Dialect:
         if not kept and not self._blank_page:
             kept = len(ids)
         forced = self.tokenizer.vocabulary.join(ids[kept:])
-        return Prompt(ids[:kept] or self._blank_page, len(ids), self.stop_ids, forced, dropped)
+        after = self.tokenizer.encode((document.suffix or "")[:_FOLLOWING_CHARS], is_start=False)
+        following = tuple(id_ for id_ in after if id_ < self.vocab_size)
+        return Prompt(ids[:kept] or self._blank_page, len(ids), self.stop_ids, forced, dropped, following=following)
 
     def _infill_prompt(self, infill: Infill, whole: Document, budget: int, heal: bool) -> Prompt:
         def encoded(document: Document) -> list[int]:

@@ -1,6 +1,6 @@
 """What goes into a dialect, and what comes out."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 
@@ -38,3 +38,4 @@ class Prompt:
     dropped_chars: int = 0  # cut to fit the window
     stop_text: str = ""  # ends the output, in a layout that has no token for that
     padding: bytes = b""  # belongs to the layout if the output begins with it
+    following: tuple[int, ...] = field(default=(), compare=False)  # text after the cursor that `ids` lack, for drafts

@@ -56,8 +56,8 @@ class Decoder:
         self._rotation = None if spec.rotary is None else _rotation(spec.rotary, window, first)
         self._slopes = to_tensor(spec.alibi_slopes, first, torch.float32) if spec.rotary is None else None
 
-    def hidden(self, tokens: Tensor, positions: Tensor, attend: Attend) -> Tensor:
-        """[tokens] -> [tokens, width]. No value is read back, so on one device this can be captured as a graph."""
+    def hidden(self, tokens: Tensor, positions: Tensor, attend: Attend, wanted: Tensor | None = None) -> Tensor:
+        """[tokens] -> [wanted, width]. No value is read back, so on one device this can be captured as a graph."""
         spec = self.spec
         turn = self._rotation and [self._rotation[0][positions], self._rotation[1][positions], self._rotation[2]]
         hidden = self._embedding[tokens].float()
@@ -70,6 +70,8 @@ class Decoder:
                 turned = qkv[:, : spec.heads + spec.kv_heads, : len(partners)]
                 turned.copy_(turned * cos + turned[..., partners] * sin)
             attended = attend(layer, qkv[:, : spec.heads], qkv[:, spec.heads :].unflatten(1, (2, -1)))
+            if wanted is not None and layer == spec.layers - 1:  # the others were needed for their keys and values
+                hidden, normed, attended = (rows[wanted.to(device)] for rows in (hidden, normed, attended))
             hidden = hidden + block.attention_out(attended)
             if block.mlp_norm is not None:
                 normed = self._normed(hidden, block.mlp_norm)

@@ -11,14 +11,14 @@ from ..spec import Array, Spec
 from .converted import Converted
 from .memory import IS_LAZY, Pages
 from .onnx_layout import cache_names, head_layout, rotary_tables
-from .runner import CPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
+from .runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, MAX_SLOTS, Feed, Logits
 
 
 class OnnxRunner:
     def __init__(self, spec: Spec, converted: Converted, window: int, threads: int, cache_bytes: int) -> None:
         self.vocab_size = spec.vocab_size
         self.window = window
-        self.chunk_tokens = CPU_CHUNK_TOKENS
+        self.chunk_tokens, self.draft_tokens = CPU_CHUNK_TOKENS, DRAFT_TOKENS
         slot_shape = (spec.kv_heads, window, head_layout(spec).size)
         self.bytes_per_token = 8 * spec.layers * math.prod(slot_shape) // window
         affordable = max(1, cache_bytes // (self.bytes_per_token * window))
@@ -54,7 +54,7 @@ class OnnxRunner:
         for name, array in inputs.items():
             binding.bind_input(name, *_address(array))
         logits = np.empty((len(feeds), feeds[0].outputs, self.vocab_size), np.float32)
-        binding.bind_output("logits", *_address(logits))
+        binding.bind_output("logits", *_address(logits.reshape(-1, self.vocab_size)))
         # A lane that rides along works at its first position, where attending costs least. That is put back after.
         riders = [slot for slot in lanes if slot not in slots]
         kept = [(cache.array, cache.array[riders, :, 0]) for cache in self._caches.values()] if riders else []
@@ -67,13 +67,14 @@ class OnnxRunner:
 
     def _inputs(self, feeds: Sequence[Feed], lanes: range) -> dict[str, Array]:
         count, length = len(feeds[0].tokens), max(feed.end for feed in feeds)
+        tokens = [token for feed in feeds for token in feed.tokens]
         own_lanes = np.array([feed.slot - lanes.start for feed in feeds], np.int64)
         sources, last = np.zeros(len(lanes), np.int64), np.zeros(len(lanes), np.int32)
         sources[own_lanes], last[own_lanes] = range(len(feeds)), [feed.end - 1 for feed in feeds]
-        inputs = {
-            "hidden": self._embedding[np.array([feed.tokens for feed in feeds])].astype(np.float32),
-            "rows": np.arange(count - feeds[0].outputs, count, dtype=np.int64),
-            "feeds": sources,
+        inputs: dict[str, Array] = {
+            "hidden": self._embedding[tokens].astype(np.float32),
+            "wanted": np.arange(len(tokens) - len(feeds) * feeds[0].outputs, len(tokens), dtype=np.int64),
+            "sources": sources[:, None] * count + np.arange(count),
             "lanes": own_lanes,
             "last": last,
             "length": np.array(length, np.int32),

@@ -12,6 +12,7 @@ Logits = NDArray[np.float32]
 MAX_SLOTS = 16
 CPU_CHUNK_TOKENS = 64
 GPU_CHUNK_TOKENS = 256
+DRAFT_TOKENS = 12
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Runner(Protocol):
     slots: int
     bytes_per_token: int  # what one cached position costs
     chunk_tokens: int  # the longest feed worth running between two looks for cancelled work
+    draft_tokens: int  # the most guesses to check in a step; 0 if taking one back would cost the cache
 
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:
         """Runs feeds for distinct slots, and gives each its [outputs, vocab] logits to keep."""

@@ -14,7 +14,7 @@ from .attention import attend
 from .decoder import Decoder
 from .fixed_steps import Capture, FixedSteps
 from .memory import untouched_zeros
-from .runner import CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
+from .runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, GPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
 
 _log = logging.getLogger(__name__)
 
@@ -36,6 +36,7 @@ class TorchRunner:
                 cache_bytes = min(cache_bytes, torch.cuda.mem_get_info(device)[0] // 2 * spec.layers // layers)
         self.slots = max(1, min(MAX_SLOTS, cache_bytes // (self.bytes_per_token * self.window)))
         self.chunk_tokens = CPU_CHUNK_TOKENS if decoder.devices[0].type == "cpu" else GPU_CHUNK_TOKENS
+        self.draft_tokens = DRAFT_TOKENS
         self._decoder = decoder
         shape = (self.slots, 2, spec.kv_heads, self.window + 1, spec.head_size)
         self._cache = [_zeros(shape, device, decoder.dtype) for device in decoder.devices]
@@ -94,10 +95,9 @@ class TorchRunner:
                 attended.append(attend(own_queries[None], cache[None], mask))
             return torch.cat(attended)
 
-        hidden = decoder.hidden(tokens, positions, attend_by_slot)
         ends = zip(feeds, accumulate(lengths), strict=True)
         rows = [row for feed, end in ends for row in range(end - feed.outputs, end)]
-        return decoder.logits(hidden[self._indices(rows).to(hidden.device)])
+        return decoder.logits(decoder.hidden(tokens, positions, attend_by_slot, self._indices(rows)))
 
     def _indices(self, values: list[int]) -> Tensor:
         return torch.tensor(values, dtype=torch.int64, device=self._decoder.devices[0])

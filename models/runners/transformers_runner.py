@@ -14,7 +14,7 @@ import transformers
 
 from ..checkpoint import Checkpoint
 from ..errors import DamagedError, ModelError, first_line
-from .runner import CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
+from .runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, GPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
 
 _CACHE_ARGUMENTS = ("past_key_values", "cache", "cache_params", "state")
 _USUAL_POSITIONS = 2048  # for architectures that state no limit
@@ -104,6 +104,7 @@ class TransformersRunner:
         self._slots: defaultdict[int, _Slot] = defaultdict(_Slot)
         self.reuse = Reuse.NONE
         self._choose_reuse()
+        self.draft_tokens = DRAFT_TOKENS if self.reuse is Reuse.ANY_PREFIX else 0
 
     @torch.no_grad()
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:

@@ -1,0 +1,61 @@
+"""Guesses the next token by looking up the last few in text that is at hand."""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..models.tokens.vocabulary import Ids
+
+_LONGEST_MATCH = 8
+_WEIGHT_PER_TOKEN = 4.0  # of a match, for each token that it is longer
+_SUGGESTED_WEIGHT = 3.0
+_HALF_WEIGHT_TOKENS = 100  # this far from the cursor
+_MAX_SEARCHED_TOKENS = 4096
+_GAP = [-1] * _LONGEST_MATCH
+
+
+class Guess(NamedTuple):
+    token: int
+    evidence: tuple[float, ...]  # as `Odds` weighs it
+
+
+class Guesser:
+    """For one job."""
+
+    def __init__(self, following: Sequence[int], suggested: Iterable[Sequence[int]]) -> None:
+        """`following` is the text after the cursor, and `suggested` what was offered here before."""
+        earlier = [token for tokens in suggested for token in (*tokens, *_GAP)]
+        self._others = np.array([*_GAP, *following, *_GAP, *earlier], np.intp)
+        self._suggested = np.arange(self._others.size) >= self._others.size - len(earlier)
+        self._distances = np.arange(self._others.size) * ~self._suggested
+
+    def text(self, tokens: Sequence[int]) -> Ids:
+        """All that is searched. It ends as `tokens` do, so a guess can be appended."""
+        return np.concatenate([self._others, np.array(tokens[-_MAX_SEARCHED_TOKENS:], np.intp)])
+
+    def guess(self, text: Ids, allowed: Ids | None) -> Guess | None:
+        """Each earlier place that ends like `text` votes for the token after it. Healing allows only some tokens."""
+        is_candidate = text[:-1] == text[-1] if allowed is None else np.isin(text[1:], allowed)
+        places = np.flatnonzero(is_candidate & (text[1:] >= 0)) + 1
+        if not places.size:
+            return None
+        back = np.arange(1, _LONGEST_MATCH + 1)
+        agrees = (text[places[:, None] - back] == text[-back]) & (text[-back] >= 0)
+        lengths = agrees.cumprod(axis=1).sum(axis=1)
+        is_other, index = places < self._others.size, np.minimum(places, self._others.size - 1)
+        is_suggested = is_other & self._suggested[index]
+        distances = np.where(is_other, self._distances[index], text.size - places)
+        weights = _WEIGHT_PER_TOKEN**lengths * _SUGGESTED_WEIGHT**is_suggested / (1 + distances / _HALF_WEIGHT_TOKENS)
+        tokens, owners = np.unique(text[places], return_inverse=True)
+        votes = np.bincount(owners, weights)
+        voters = owners == (best := votes.argmax())
+        evidence = (
+            math.log1p(lengths[voters].max()),
+            votes[best] / votes.sum(),
+            math.log(voters.sum()),
+            is_suggested[voters].any(),
+            allowed is not None,
+        )
+        return Guess(int(tokens[best]), tuple(map(float, evidence)))
