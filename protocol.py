@@ -14,7 +14,7 @@ PREFIX_CHARS = 48_000
 SUFFIX_CHARS = 12_000
 MAX_SNIPPETS = 64
 
-Reason = Literal["blank", "echo", "syntax", "repetition", "deadline"]
+Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unsure"]
 
 
 class _Message(BaseModel):
@@ -42,6 +42,8 @@ class SuggestRequest(_Message):
         default=None, ge=0, le=3_600_000, description="the milliseconds after the first token when whole lines will do"
     )
     is_speculative: bool = Field(default=False, description="true or false")
+    is_automatic: bool = Field(default=False, description="true or false")  # the user did not ask, so be sure
+    may_shorten: bool = Field(default=False, description="true or false")  # rather a short window than a long wait
 
 
 class Event(_Message):
@@ -51,10 +53,13 @@ class Event(_Message):
 class Suggestion(_Message):
     text: str  # to insert at the cursor, with LF line ends
     reason: str | None = None  # a `Reason`, if there is no text
+    confidence: float | None = None
+    withheld: str = ""  # the text, if the reason is "unsure"
 
 
 class SuggestReply(_Message):
     suggestions: list[Suggestion]  # the likeliest first; all differ, and an empty one stands alone
+    is_shortened: bool = False  # the full window is still to be read
 
 
 class Status(_Message):

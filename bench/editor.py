@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
 """Times keystrokes through the language server, from the edit to the answer, with the test model."""
 
+import argparse
 import os
 import statistics
 import sys
@@ -8,30 +9,55 @@ import sysconfig
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))  # for the editor that the tests drive
 
 from editing import Editor, end_servers
 from replay import FILES, is_code
+from side_by_side import MODEL
 
-MODEL = "HuggingFaceTB/SmolLM2-135M"
+from foretype.models.loading import describe_model
+from foretype.models.options import LoadOptions
+
 SIZES = (5_000, 50_000)
 LINES_TYPED = 3
 PAUSE_S = 0.1
+PROMPT_TOKENS, HEAD_START_S = 1000, 5
 
 Times = dict[str, list[float]]
+Rows = list[str]
 
 
-def type_lines(editor: Editor, name: str, size: int, times: Times) -> None:
-    """Retypes a few lines of a real file, in the middle of as many copies of it as make `size` lines."""
+@contextmanager
+def fresh_editor() -> Iterator[Editor]:
+    """With a server of its own, so that nothing is cached."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ.update(XDG_STATE_HOME=folder, XDG_CONFIG_HOME=folder, FORETYPE_MODEL=MODEL)
+        try:
+            with Editor(root=Path(folder)) as editor:
+                editor.wait_ready()
+                yield editor
+        finally:
+            end_servers()
+
+
+def site(name: str) -> tuple[Rows, Rows, Rows]:
+    """The lines above, those to retype, and those below."""
     rows = (Path(sysconfig.get_path("stdlib")) / name).read_text(encoding="utf-8").splitlines(keepends=True)
     at = next(at for at in range(400, len(rows)) if all(map(is_code, rows[at : at + LINES_TYPED])))
-    copies = rows * (size // len(rows) + 1)
-    above, below = (copies + rows[:at])[-size // 2 :], (rows[at + LINES_TYPED :] + copies)[: size // 2]
-    target = {"uri": editor.open("".join([*above, "\n", *below]), f"{size}/{name}").uri}
+    return rows[:at], rows[at : at + LINES_TYPED], rows[at + LINES_TYPED :]
+
+
+def type_lines(editor: Editor, name: str, above: Rows, lines: Rows, below: Rows, times: Times, wait_s: float) -> None:
+    """The cursor is reported `wait_s` before the first key."""
+    target = {"uri": editor.open("".join([*above, "\n", *below]), name).uri}
     position, offered = {"line": len(above), "character": 0}, None
-    for line in rows[at : at + LINES_TYPED]:
+    editor.notify("foretype/cursor", {"textDocument": target, "position": position})
+    time.sleep(wait_s)
+    for line in lines:
         code = line.strip()
         indent = line[: line.index(code)]
         for text in [indent if offered is None else f"\n{indent}", *code]:
@@ -41,36 +67,57 @@ def type_lines(editor: Editor, name: str, size: int, times: Times) -> None:
             position = {"line": position["line"] + is_new_line, "character": column}
             started = time.perf_counter()
             editor.notify("textDocument/didChange", {"textDocument": target, "contentChanges": [change]})
-            items = editor.call("textDocument/inlineCompletion", {"textDocument": target, "position": position})[
-                "items"
-            ]
+            answer = editor.call("textDocument/inlineCompletion", {"textDocument": target, "position": position})
             elapsed_ms = (time.perf_counter() - started) * 1000
-            if offered is not None and offered != text:  # neither the cold request nor the end of a suggestion
-                times["along" if offered.startswith(text) else "miss"].append(elapsed_ms)
-            offered = items[0]["insertText"] if items else ""
+            if offered != text:  # which is the end of a suggestion
+                kind = "first" if offered is None else "along" if offered.startswith(text) else "miss"
+                times[kind].append(elapsed_ms)
+            offered = answer["items"][0]["insertText"] if answer["items"] else ""
             time.sleep(PAUSE_S)
     editor.notify("textDocument/didClose", {"textDocument": target})
 
 
+def cell(times: Times, kind: str) -> str:
+    return f"{statistics.median(times[kind]):,.1f} ({len(times[kind])} keys)"
+
+
+def long_files() -> None:
+    """Each file is repeated to the size, with the cursor in the middle."""
+    print("| Lines | Typing along, ms | A miss, ms |\n|---|---|---|")
+    for size in SIZES:
+        times: Times = defaultdict(list)
+        with fresh_editor() as editor:
+            for name in FILES.split(",")[:3]:
+                above, lines, below = site(name)
+                copies = (above + lines + below) * (size // len(above + below) + 1)
+                around = (copies + above)[-size // 2 :], lines, (below + copies)[: size // 2]
+                type_lines(editor, name, *around, times, 0)
+        print(f"| {size:,} | {cell(times, 'along')} | {cell(times, 'miss')} |")
+
+
+def first_suggestions() -> None:
+    tokenizer = describe_model(MODEL, LoadOptions(Path()), "").dialect.tokenizer
+    print("| Cursor reported | First suggestion, ms | A miss, ms | First over a miss |\n|---|---|---|---|")
+    for wait_s in (HEAD_START_S, 0):
+        times: Times = defaultdict(list)
+        with fresh_editor() as editor:
+            for name in FILES.split(","):
+                above, lines, below = site(name)
+                tails = (above[-count:] for count in range(1, len(above) + 1))
+                tail = next(tail for tail in tails if len(tokenizer.encode("".join(tail))) >= PROMPT_TOKENS)
+                type_lines(editor, name, tail, lines[:1], lines[1:] + below, times, wait_s)
+        ratio = statistics.median(times["first"]) / statistics.median(times["miss"])
+        print(f"| {wait_s} s before | {cell(times, 'first')} | {cell(times, 'miss')} | {ratio:.2f} |")
+
+
 def main() -> None:
-    times: dict[int, Times] = {size: defaultdict(list) for size in SIZES}
-    with tempfile.TemporaryDirectory() as folder:
-        os.environ.update(XDG_STATE_HOME=folder, XDG_CONFIG_HOME=folder, FORETYPE_MODEL=MODEL)
-        for size in SIZES:  # each has a server of its own, or the second would find the first one's cache
-            try:
-                with Editor(root=Path(folder)) as editor:
-                    editor.wait_ready()
-                    for name in FILES.split(",")[:3]:
-                        type_lines(editor, name, size, times[size])
-            finally:
-                end_servers()
-    medians = {size: {kind: statistics.median(values) for kind, values in times[size].items()} for size in SIZES}
-    print("| Lines | Typing along, ms | Warm miss, ms | Along as a share of a miss |\n|---|---|---|---|")
-    for size, median in medians.items():
-        along, miss = (f"{median[kind]:.1f} ({len(times[size][kind])} keys)" for kind in ("along", "miss"))
-        print(f"| {size:,} | {along} | {miss} | {median['along'] / median['miss']:.3f} |")
-    small, large = medians.values()
-    print(f"| Large over small | {large['along'] / small['along']:.2f} | {large['miss'] / small['miss']:.2f} | |")
+    parts = {"first": first_suggestions, "long": long_files}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
+    for name, part in parts.items():
+        if only in (None, name):
+            part()
 
 
 if __name__ == "__main__":

@@ -1,20 +1,24 @@
-"""Replays typing against Foretype, llama.cpp and transformers' `generate`, on the same weights in one run.
+"""Replays typing against Foretype and llama.cpp, on the same weights in one run.
 
-Starts the servers on loopback, runs replay.py, and prints its figures and the ratios as Markdown.
-Arguments that are not listed here go to replay.py. Exits with 1 if a target is missed.
+Starts the servers on loopback, runs replay.py on two sets of files and then beside a busy core, and prints the figures
+as Markdown. Arguments that are not listed here go to replay.py. Exits with 1 if a target is missed.
 """
 
 import argparse
 import json
+import math
 import socket
 import subprocess
 import sys
 import tempfile
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
 
 from foretype.models.placement import default_threads
 from foretype.models.privacy import silence_libraries
@@ -28,8 +32,10 @@ COLUMNS = {
     "warm_mean_ms": "Warm mean",
     "warm_p95_ms": "Warm p95",
 }
-SPEED_TARGETS = [("llama.cpp", "warm_p50_ms", 4), ("llama.cpp", "warm_mean_ms", 1.3), ("generate", "warm_mean_ms", 25)]
-EXACT_TARGET = 0.38
+SPEED_TARGETS = {"cold_p50_ms": 1.2, "warm_p50_ms": 4, "warm_mean_ms": 2.5, "warm_p95_ms": 1.3}
+MAX_BUSY_RATIO, MAX_MEMORY_RATIO = 2.5, 2
+OTHER_FILES = "subprocess.py,zipfile.py,smtplib.py,mailbox.py,urllib/request.py,unittest/case.py"
+FORETYPE = Path(sys.executable).with_name("foretype")
 
 Figures = dict[str, dict[str, float]]
 
@@ -64,54 +70,90 @@ def is_ready(port: int) -> bool:
         return False
 
 
-def replay(llama: str, replay_arguments: list[str]) -> Figures:
-    with ExitStack() as stack:
-        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        (no_settings := scratch / "empty.toml").touch()
-        ours = [Path(sys.executable).with_name("foretype"), "serve", "--config", no_settings, "--model", MODEL]
-        urls = {"Foretype": stack.enter_context(served(*ours, "--device", "cpu", "--port"))}
-        if llama.startswith(("http://", "https://")):
-            urls["llama.cpp"] = llama
-        else:
-            subprocess.run([sys.executable, HERE / "to_gguf.py", MODEL, scratch / "model.gguf"], check=True)
-            peer = [llama, "-m", scratch / "model.gguf", "-t", default_threads(), "-c", 8192, "-np", 1]
-            for flash in ("off", "on"):
-                urls[f"llama.cpp, flash attention {flash}"] = stack.enter_context(served(*peer, "-fa", flash, "--port"))
-        urls["generate"] = stack.enter_context(served(sys.executable, HERE / "generate_server.py", MODEL))
-        command = [sys.executable, HERE / "replay.py", *(f"{name}={url}" for name, url in urls.items())]
-        report = json.loads(subprocess.check_output([*command, *replay_arguments]))
-    return {name: report[name] for name in urls}
+def llama_urls(llama: str, stack: ExitStack, scratch: Path, flash: Sequence[str] = ("off", "on")) -> dict[str, str]:
+    if llama.startswith(("http://", "https://")):
+        return {"llama.cpp": llama}
+    if not (scratch / "model.gguf").exists():
+        subprocess.run([sys.executable, HERE / "to_gguf.py", MODEL, scratch / "model.gguf"], check=True)
+    peer = [llama, "-m", scratch / "model.gguf", "-t", default_threads(), "-c", 8192, "-np", 1]
+    return {
+        f"llama.cpp, flash attention {one}": stack.enter_context(served(*peer, "-fa", one, "--port")) for one in flash
+    }
 
 
-def speed_up(figures: Figures, peer: str, column: str) -> float:
-    """Against whichever of the peer's settings is better for this figure."""
+def our_url(stack: ExitStack, scratch: Path) -> dict[str, str]:
+    (no_settings := scratch / "empty.toml").touch()
+    command = [FORETYPE, "serve", "--config", no_settings, "--model", MODEL, "--device", "cpu", "--port"]
+    return {"Foretype": stack.enter_context(served(*command))}
+
+
+@contextmanager
+def busy_core() -> Iterator[None]:
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def resident_mb(url: str) -> float:
+    """Of a server that was started here, which has its port as its last argument."""
+    servers = (child for child in psutil.Process().children() if child.cmdline()[-1:] == [str(urlsplit(url).port)])
+    return next((server.memory_info().rss / 1e6 for server in servers), math.nan)
+
+
+def replay(urls: dict[str, str], arguments: Sequence[str]) -> Figures:
+    command = [sys.executable, HERE / "replay.py", *(f"{name}={url}" for name, url in urls.items())]
+    report = json.loads(subprocess.check_output([*command, *arguments]))
+    return {name: report[name] | {"resident_mb": resident_mb(url)} for name, url in urls.items()}
+
+
+def ratio(figures: Figures, peer: str, column: str) -> float:
+    """The peer's over ours, with whichever of its settings has the lower figure."""
     return min(row[column] for name, row in figures.items() if name.startswith(peer)) / figures["Foretype"][column]
 
 
-def show(figures: Figures) -> bool:
-    print(f"| Server | {' | '.join(COLUMNS.values())} | Rest of line exactly right |\n{'|---' * 6}|")
+def show(title: str, figures: Figures) -> dict[str, bool]:
+    print(f"\n| {title} | {' | '.join(COLUMNS.values())} | Rest of line exactly right | Resident MB |\n{'|---' * 7}|")
     for name, row in figures.items():
-        print(f"| {name} | {' | '.join(f'{row[column]:,.1f}' for column in COLUMNS)} | {row['exact_line']:.1%} |")
-    for peer in ("llama.cpp", "generate"):
-        ratios = " | ".join(f"{speed_up(figures, peer, column):.1f}" for column in COLUMNS)
-        print(f"| Times as fast as {peer} | {ratios} | |")
+        times = " | ".join(f"{row[column]:,.1f}" for column in COLUMNS)
+        print(f"| {name} | {times} | {row['exact_line']:.1%} | {row['resident_mb']:,.0f} |")
+    for peer in dict.fromkeys(name.partition(",")[0] for name in list(figures)[1:]):
+        ratios = " | ".join(f"{ratio(figures, peer, column):.2f}" for column in COLUMNS)
+        print(f"| Times as fast as {peer} | {ratios} | | |", flush=True)
     verdicts = {
-        f"{COLUMNS[column]} {target} times as fast as {peer}": speed_up(figures, peer, column) >= target
-        for peer, column, target in SPEED_TARGETS
+        f"{title}: {COLUMNS[column]} {target} times as fast": ratio(figures, "llama.cpp", column) >= target
+        for column, target in SPEED_TARGETS.items()
     }
-    verdicts[f"{EXACT_TARGET:.0%} exactly right"] = figures["Foretype"]["exact_line"] >= EXACT_TARGET
-    print(f"\n{figures['Foretype']['requests']} requests to each server.")
-    for target, is_met in verdicts.items():
-        print(f"{'met' if is_met else 'MISSED'}: {target}")
-    return all(verdicts.values())
+    best = max(row["exact_line"] for row in figures.values())
+    verdicts[f"{title}: no fewer exact lines"] = figures["Foretype"]["exact_line"] == best
+    if not math.isnan(memory := 1 / ratio(figures, "llama.cpp", "resident_mb")):
+        verdicts[f"{title}: {memory:.2f} times the memory, of at most {MAX_MEMORY_RATIO}"] = memory <= MAX_MEMORY_RATIO
+    return verdicts
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--llama", required=True, help="a llama-server program, or a running one's completions URL")
-    arguments, replay_arguments = parser.parse_known_args()
+    parser.add_argument("--generate", action="store_true", help="also measure transformers' generate, which is slow")
+    options, more = parser.parse_known_args()
     silence_libraries()
-    return 0 if show(replay(arguments.llama, replay_arguments)) else 1
+    verdicts, runs = {}, []
+    with tempfile.TemporaryDirectory() as folder:
+        for title, files in (("Default files", []), ("Other files", ["--files", OTHER_FILES])):
+            with ExitStack() as stack:
+                urls = our_url(stack, Path(folder)) | llama_urls(options.llama, stack, Path(folder))
+                if options.generate:
+                    urls["generate"] = stack.enter_context(served(sys.executable, HERE / "generate_server.py", MODEL))
+                runs.append(replay(urls, [*more, *files]))
+            verdicts |= show(title, runs[-1])
+        with ExitStack() as stack:
+            urls = our_url(stack, Path(folder))
+            with busy_core():
+                slowed = replay(urls, more)["Foretype"]["warm_mean_ms"] / runs[0]["Foretype"]["warm_mean_ms"]
+    verdicts[f"A busy core: {slowed:.2f} times the warm mean, of at most {MAX_BUSY_RATIO}"] = slowed <= MAX_BUSY_RATIO
+    print("", *(f"{'met' if is_met else 'MISSED'}: {target}" for target, is_met in verdicts.items()), sep="\n")
+    return 0 if all(verdicts.values()) else 1
 
 
 if __name__ == "__main__":

@@ -45,6 +45,12 @@ def checked_url(text: str, flag: str) -> str:
     return f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
 
 
+def api_url(text: str, flag: str) -> str:
+    """Of an OpenAI-style server, up to /completions."""
+    url = checked_url(text, flag).removesuffix("/completions")
+    return url + "/v1" * (url.count("/") == 2 and not text.strip().rstrip("/").endswith("/completions"))  # a bare host
+
+
 def client_key(settings: Settings) -> str:
     """Of several, a flag's last, or else a file's first."""
     return settings.api_key[-1] if settings.api_key else next(iter(read_keys(settings)), "")

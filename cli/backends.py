@@ -20,7 +20,7 @@ from ..models.loading import Described, describe_model, load_model
 from ..models.options import LoadOptions
 from ..models.placement import DEVICE_PATTERN, choose_devices, default_threads
 from ..models.refusals import refuse_source
-from .addresses import checked_url
+from .addresses import api_url, checked_url
 from .errors import UsageError
 from .setting_sources import checked_key
 from .settings import SECRETS, Settings
@@ -71,8 +71,7 @@ class Backends:
     def _start(self, source: Source, options: LoadOptions, upstream_name: str | None) -> Started:
         settings = self._settings
         if settings.upstream is not None:
-            described, url = describe_model(source, options, "upstream"), checked_url(settings.upstream, "--upstream")
-            url += "/v1" * (url.count("/") == 2)  # a bare host
+            described, url = describe_model(source, options, "upstream"), api_url(settings.upstream, "--upstream")
             wire = Wire(url, (settings.upstream_key or "").strip(), settings.upstream_timeout_seconds)
             self._closing.callback(wire.close)
             return Started(described, UpstreamBackend(wire, upstream_name or described.name, described.dialect))

@@ -12,7 +12,7 @@ from ..errors import ForetypeError
 from ..models.placement import calm_thread_pools
 from ..models.privacy import silence_libraries
 from .setting_sources import flag, read_settings, settings_digest
-from .settings import FLAGLESS, OF_COMPLETE, OF_LSP, Settings
+from .settings import FLAGLESS, OF_COMPLETE, OF_EVAL, OF_LSP, Settings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -49,6 +49,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if flags.api_key is None and not flags.for_editors:
                 settings = without_clients_key(settings)
             return serve(settings, settings_digest(vars(flags)) if flags.for_editors else None)
+
+        if flags.command == "eval":
+            from .evaluate import evaluate
+
+            return evaluate(settings, flags)
 
         from .complete import complete
 
@@ -116,8 +121,26 @@ def _parser() -> argparse.ArgumentParser:
     command("doctor", "Check the install, the model and the server, and name the cures.", [*of_serve, "server"])
     complete = command("complete", "Print what continues a file, without a server.", OF_COMPLETE)
     complete.add_argument("file", nargs="?", default="-", help="the code to continue (default: standard input)")
+    _add_eval_flags(command("eval", "Measure a model on your own code.", OF_EVAL))
     commands.add_parser("models", help="List the models that have a short name.")
     return parser
+
+
+def _add_eval_flags(parser: argparse.ArgumentParser) -> None:
+    def count(text: str) -> int:
+        if not text.isdecimal() or not int(text):
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+        return int(text)
+
+    parser.add_argument("path", help="a folder or a file of code, or HumanEval's single-line infilling set")
+    parser.add_argument("--places", type=count, help="how many to try (default: 200, or all of HumanEval)")
+    parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same places (default: 0)")
+    parser.add_argument("--out", default="foretype-eval", help="writes OUT.json and OUT.html (default: foretype-eval)")
+    parser.add_argument("--url", help="measure this OpenAI-style server instead, which is sent your code")
+    parser.add_argument("--url-key", help="the key of --url")
+    parser.add_argument("--url-model", help="the model's name at --url")
+    parser.add_argument("--url-suffix", action="store_true", help="also send --url the text after the cursor")
+    parser.add_argument("--url-chars", type=count, help="characters before the cursor that --url gets (default: 4000)")
 
 
 def _show_messages() -> None:

@@ -97,11 +97,12 @@ def served_model(settings: Settings, model: Described, backend: Backend) -> Serv
     deadline_s, window = settings.deadline_ms / 1000, settings.context or EDITOR_WINDOW
     served = ServedModel(model.name, SharingBackend(backend), model.dialect, defaults, model.chat, chat_defaults)
     if isinstance(backend, LocalEngine):
-        served = replace(served, occupancy=backend.occupancy)
+        served = replace(served, occupancy=backend.occupancy, reading_s=backend.reading_s)
     return replace(
         served,
         deadline_s=deadline_s,
         editor_window=window,
+        min_confidence=settings.min_confidence,
         device=model.device,
         precision=model.precision,
         is_remote=bool(settings.upstream or settings.replicas),

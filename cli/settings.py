@@ -13,6 +13,10 @@ OF_COMPLETE = (
     *("model", "tokenizer", "adapter", "device", "dtype", "context", "threads", "cache_mib", "weights_cache"),
     *("draft_tokens", "temperature", "top_k", "top_p", "repetition_penalty", "max_tokens"),
 )
+OF_EVAL = (
+    *OF_COMPLETE,
+    *("deadline_ms", "min_confidence", "upstream", "upstream_key", "upstream_model", "upstream_timeout_seconds"),
+)
 SECRETS = ("api_key", "upstream_key")
 FLAGLESS = ("idle_minutes",)  # of a server that is not started by a command line
 
@@ -54,6 +58,9 @@ class Settings(BaseModel):
     max_tokens: int = Field(128, ge=0, description="for requests that name none")
     deadline_ms: int = Field(
         30_000, ge=1, le=3_600_000, description="after this, a suggestion is the whole lines that there are"
+    )
+    min_confidence: float = Field(
+        0.02, ge=0, le=1, description="an editor is not shown, unasked, a first line less likely than this; 0 shows all"
     )
     server: str | None = Field(None, description="the URL of a server (default: your running one, or a new one)")
     api_key: tuple[str, ...] = Field(

@@ -30,6 +30,7 @@ _EXCLUDES_FILE = re.compile(r'^\s*excludesfile\s*=\s*"?(.*?)"?\s*$', re.IGNORECA
 class Access:
     def __init__(self) -> None:
         self.roots: frozenset[Path] = frozenset()  # the workspace's folders
+        self.ceiling: Path | None = None  # if set, git's rules above this folder do not count
 
     def allows(self, path: Path) -> bool:
         """False for a secret or ignored file, or a link to one."""
@@ -69,6 +70,8 @@ class Access:
             return verdict
         roots = [root for known in self.roots for root in {known, _resolved(known)} if root in path.parents]
         top = min([*roots, _repository(path) or path.parent], key=lambda folder: len(folder.parts))
+        if self.ceiling is not None and self.ceiling.is_relative_to(top) and self.ceiling in path.parents:
+            top = self.ceiling
         return bool(_verdict(path, top, _GIT_IGNORE_FILES, _global_ignore_files(top)))
 
 

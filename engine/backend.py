@@ -25,6 +25,10 @@ class UpstreamError(EngineError):
     """The server that does the generating failed, or could not be understood."""
 
 
+class RefusedError(UpstreamError):
+    """It found fault with the request."""
+
+
 class UpstreamTimeoutError(UpstreamError):
     """It went silent."""
 

@@ -11,7 +11,7 @@ from ..models.prompts.dialect import Dialect
 from ..models.prompts.prompt import Prompt
 from ..models.runners.runner import Runner
 from .backend import EngineError, Piece, Sampling
-from .cache import PrefixCache
+from .cache import PrefixCache, shared_length
 from .job import Job
 from .scheduler import Scheduler
 
@@ -58,6 +58,13 @@ class LocalEngine:
     def occupancy(self) -> tuple[int, int]:
         """The slots that jobs hold, and the cache's bytes. From another thread it may be a step out of date."""
         return sum(bool(slot.reserved) for slot in list(self._cache.slots)), self._cache.used_bytes
+
+    def reading_s(self, prompt: Prompt, owner: str) -> float:
+        """About how long the prompt's uncached part would take. From another thread it may be a step out of date."""
+        if len(slots := list(self._cache.slots)) == 1:
+            return 0.0  # a shorter prompt in its place would only keep it from ever being cached
+        cached = max((shared_length(slot.tokens, prompt.ids) for slot in slots if slot.owner == owner), default=0)
+        return (len(prompt.ids) - cached) * self._scheduler.token_s
 
     def close(self) -> None:
         """Fails any unfinished work, and waits for the current step to end."""

@@ -21,6 +21,7 @@ _log = logging.getLogger(__name__)
 PATIENCE_STEPS = 128  # a job that has had none of this many is due a turn
 TURN_TOKENS = 16
 _LOOKED_AT = 256  # waiting jobs, in one step
+_FIRST_TOKEN_S = 0.002  # a CPU's, until a chunk has been timed
 FAIR_EVERY = 8  # one step in this many reads the prompt that has waited longest, whatever its priority
 
 # Each runtime has error types of its own.
@@ -35,6 +36,7 @@ class Scheduler:
         self._running: list[Run] = []
         self._steps = 0
         self._drafter = Drafter(runner.draft_tokens)
+        self.token_s = _FIRST_TOKEN_S  # what reading one token of a prompt has lately taken
         self._turn: tuple[Job, int] | None = None  # a job that counts as inline, and the length at which that ends
 
     @property
@@ -166,8 +168,8 @@ class Scheduler:
             # A prompt's chunk is by far the largest part of a step, and after that the longest sequence.
             runs.sort(key=lambda run: (run.pending > 1, len(run.job.tokens)))
             return self._recover([run.job for run in runs], error)
-        if len(runs) == 1 and drafted.outputs:
-            self._drafter.timed(len(drafted.tokens), perf_counter() - began)
+        if len(runs) == 1:
+            self._timed(drafted, perf_counter() - began)
         for run, feed, logits in zip(runs, feeds, results, strict=True):
             run.job.served_step = self._steps
             if np.isfinite(logits).all():
@@ -177,6 +179,12 @@ class Scheduler:
                 self._discard(run)
                 run.job.fail(EngineError("The model's output is not finite. Restart the server with --dtype float32."))
         return None
+
+    def _timed(self, feed: Feed, elapsed_s: float) -> None:
+        if feed.outputs:
+            self._drafter.timed(len(feed.tokens), elapsed_s)
+        if len(feed.tokens) >= self._runner.chunk_tokens:
+            self.token_s = (self.token_s + elapsed_s / len(feed.tokens)) / 2
 
     def _draft(self, runs: list[Run], feed: Feed) -> Draft:
         """Only for a job that has the step to itself: a batch already uses the arithmetic that drafts live on."""

@@ -38,6 +38,7 @@ class Completer:
         self._memory, self._pins = Memory(), Pins(workspace)
         self._requests: dict[str, asyncio.Task[Any]] = {}
         self._spare: asyncio.Task[object] | None = None  # warming or prefetching
+        self._filling: asyncio.Task[object] | None = None  # the spare work, if it reads what an answer left out
         self._prefetch: _Prefetch | None = None
         self._shown: tuple[Query, str] | None = None
         self._warm_row: tuple[str, int] | None = None
@@ -77,7 +78,7 @@ class Completer:
         if not (texts := [suggestion.text for suggestion in suggestions if suggestion.text]):
             self._notices.empty(suggestions[0].reason or "blank" if suggestions else "not_ready")
             return []
-        if prefetches:
+        if prefetches and (self._filling is None or self._filling.done()):
             self._prefetch_after(query, texts[0])
         # A menu does not tell what is accepted, and the rest of a suggestion is not a new one.
         if is_inline and not (self._shown and self._shown[0].rest_of(self._shown[1], query) == texts[0]):
@@ -117,7 +118,8 @@ class Completer:
         return await self._ask(query, snippets, _ALTERNATIVES if is_invoked else 1, _LOADING_WAIT_S)
 
     async def _ask(self, query: Query, snippets: list[Excerpt], count: int, wait_s: float) -> list[Suggestion]:
-        document = query.document
+        """One suggestion for an automatic request, several if the user asked, and none to have the prompt read."""
+        document, is_speculative = query.document, asyncio.current_task() is self._spare
         request = SuggestRequest(
             prefix=query.prefix,
             suffix=query.suffix,
@@ -127,12 +129,18 @@ class Completer:
             indent=query.indent,
             count=count,
             patience_ms=_PATIENCE_MS * max(count, 1),
-            is_speculative=asyncio.current_task() is self._spare,
+            is_speculative=is_speculative,
+            is_automatic=count == 1,
+            may_shorten=count == 1 and not is_speculative,
         )
-        suggestions = await self._connection.suggest(request, wait_s) or []
+        if (reply := await self._connection.suggest(request, wait_s)) is None:
+            return []
         if count:
-            self._memory.keep(query, snippets, suggestions)
-        return suggestions
+            self._memory.keep(query, snippets, [one for one in reply.suggestions if one.text or not reply.is_shortened])
+        if reply.is_shortened:
+            self._replace_spare(self._ask(query, snippets, 0, 0))
+            self._filling = self._spare
+        return reply.suggestions
 
     async def _warm(self, document: Document, spot: Spot) -> None:
         await asyncio.sleep(_WARMING_DELAY_S)

@@ -12,7 +12,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from ..errors import ForetypeError
-from ..protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Event, Status, Suggestion, SuggestReply, SuggestRequest
+from ..protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Event, Status, SuggestReply, SuggestRequest
 from .launcher import Launch, ServerError, find_or_start, last_failure
 from .notices import Notices
 from .records import Record
@@ -61,7 +61,7 @@ class Connection:
             await asyncio.wait([self._connecting], timeout=wait_s)
         return self._address is not None
 
-    async def suggest(self, request: SuggestRequest, wait_s: float | None) -> list[Suggestion] | None:
+    async def suggest(self, request: SuggestRequest, wait_s: float | None) -> SuggestReply | None:
         """None if there is no answer; the user has been told why."""
         if not await self.is_ready(wait_s) or (address := self._address) is None:
             return None
@@ -75,7 +75,7 @@ class Connection:
             return None
         self._failures = 0
         self._notices.recovered()
-        return reply.suggestions
+        return reply
 
     def report(self, event: Event) -> None:
         """For the server's metrics. Nothing waits for it, and nothing comes of its failing."""

@@ -19,6 +19,7 @@ _REASONS = {
     "repetition": "the model got stuck in a loop",
     "syntax": "it would have added a syntax error",
     "unopened": "the editor has not opened the file",
+    "unsure": "the model was not sure enough; ask for one to see it",
 }
 
 

@@ -7,15 +7,13 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from ..context.imports import HEAD_LINES, Import, imports_of
-from ..context.snippets import choose_snippets
+from ..context.snippets import FAR_ROWS, choose_snippets
 from ..context.source import Source
 from ..protocol import Excerpt
 from .document import Document
 from .workspace import Workspace
 
 _log = logging.getLogger(__name__)
-
-_FAR_ROWS = 150  # about a window of code, so the cache is lost anyway
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Pins:
         head = [line for at, line in enumerate(document.lines[:HEAD_LINES]) if at != row]  # that one is not finished
         head[:0] = workspace.earlier_cells(document).splitlines(keepends=True)
         stamp, imports = workspace.others_stamp(document), frozenset(imports_of(document.language, head))
-        if pin and pin.stamp == stamp and abs(pin.row - row) <= _FAR_ROWS and imports <= pin.imports:
+        if pin and pin.stamp == stamp and abs(pin.row - row) <= FAR_ROWS and imports <= pin.imports:
             choice = await asyncio.shield(pin.choice)
             if not is_sending or all(self._state(path, document.path) == was for path, was in choice.files.items()):
                 return choice.snippets

@@ -7,6 +7,8 @@ from typing import Literal
 from ..engine.backend import Backend, Sampling
 from ..models.prompts.chat import ChatDialect, NoChat
 from ..models.prompts.dialect import Dialect
+from ..models.prompts.prompt import Prompt
+from ..suggest.assistant import Assistant
 from .errors import ApiError
 
 
@@ -24,6 +26,17 @@ class ServedModel:
     precision: str = ""
     is_remote: bool = False  # its backend may be down
     occupancy: Callable[[], tuple[int, int]] = lambda: (0, 0)  # as `LocalEngine`'s
+    reading_s: Callable[[Prompt, str], float] = lambda prompt, owner: 0.0  # likewise
+    min_confidence: float = 0.0
+
+    def assistant(self, owner: str) -> Assistant:
+        return Assistant(
+            self.dialect,
+            self.defaults,
+            self.editor_window,
+            self.min_confidence,
+            lambda prompt: self.reading_s(prompt, owner),
+        )
 
     @property
     def chat_dialect(self) -> ChatDialect:

@@ -1,14 +1,10 @@
 """The routes that our own language server and page call."""
 
 import asyncio
-from dataclasses import replace
 
 from fastapi import APIRouter, Request, Response
 
-from ..engine.backend import Priority
-from ..models.prompts.prompt import Document, Snippet
-from ..protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Event, Status, Suggestion, SuggestReply, SuggestRequest
-from ..suggest.suggester import Suggester
+from ..protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Event, Status, SuggestRequest
 from .body import RawBody, parse_body, read_body
 from .metrics import Metrics
 from .replies import Json, awaited_reply, json_reply
@@ -40,21 +36,7 @@ def suggestion_routes(service: Service, metrics: Metrics) -> APIRouter:
 
 
 async def _answer(data: RawBody, model: ServedModel, tally: Tally) -> Json:
-    body, suggester = await asyncio.to_thread(_prepare, data, model)
-    sampling = model.defaults if body.count else replace(model.defaults, max_tokens=0)
-    if body.is_speculative:
-        sampling = replace(sampling, priority=Priority.SPECULATIVE)
-    patience_s = None if body.patience_ms is None else body.patience_ms / 1000
-    backend, deadline = tally.metering(model.backend), tally.began + model.deadline_s
-    pieces = await suggester.alternatives(backend, sampling, body.count, deadline, patience_s)
-    tally.empty_reason = pieces[0].empty_reason if body.count else "warm_up"
-    suggestions = [Suggestion(text=piece.text, reason=piece.empty_reason) for piece in pieces]
-    return SuggestReply(suggestions=suggestions).model_dump()
-
-
-def _prepare(data: RawBody, model: ServedModel) -> tuple[SuggestRequest, Suggester]:
-    body = parse_body(data, SuggestRequest)
-    references = tuple(Snippet(other.path, other.text) for other in body.snippets)
-    document = Document(body.prefix, body.suffix, body.path, body.language, references=references)
-    max_tokens, window = model.defaults.max_tokens, model.editor_window
-    return body, Suggester.prepare(model.dialect, document, max_tokens, window, body.indent, chooses_mode=True)
+    body, assistant = await asyncio.to_thread(parse_body, data, SuggestRequest), model.assistant(tally.owner)
+    reply = await assistant.answer(body, tally.metering(model.backend), tally.began + model.deadline_s)
+    tally.empty_reason = reply.suggestions[0].reason if body.count else "warm_up"
+    return reply.model_dump()

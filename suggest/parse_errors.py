@@ -43,9 +43,8 @@ def grammar_errors(language: str, source: bytes) -> list[int] | None:
 
 def python_errors(source: bytes) -> list[int] | None:
     """The grammar lets through much that Python does not, such as `f(a=1, b)` or a line that ends in `=`."""
-    _mute_warnings()
     try:
-        ast.parse(source.decode(), _FILE)
+        python_tree(source.decode())
     except SyntaxError as error:
         is_elsewhere = isinstance(error, IndentationError) or "never closed" in error.msg
         lines = source.split(b"\n")
@@ -56,6 +55,11 @@ def python_errors(source: bytes) -> list[int] | None:
     except (MemoryError, RecursionError, ValueError):
         return None
     return []
+
+
+def python_tree(text: str) -> ast.Module:
+    _mute_warnings()
+    return ast.parse(text, _FILE)
 
 
 @cache

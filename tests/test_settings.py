@@ -30,6 +30,7 @@ EXAMPLES = {
     "max_tokens": 0,
     "deadline_ms": 900,
     "draft_tokens": 4,
+    "min_confidence": 0.5,
     "server": "http://localhost:1",
     "api_key": "k",
     "idle_minutes": 2.5,

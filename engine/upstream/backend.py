@@ -10,10 +10,10 @@ from typing import Literal
 from ...models.errors import PromptError
 from ...models.prompts.dialect import Dialect
 from ...models.prompts.prompt import Prompt
-from ..backend import Finish, Piece, Sampling, Score, UpstreamError
+from ..backend import Finish, Piece, RefusedError, Sampling, Score, UpstreamError
 from ..sampler import GREEDY_BELOW
 from ..text import TextStream
-from .wire import Event, RefusedError, Wire
+from .wire import Event, Wire
 
 
 class _DisagreementError(Exception):

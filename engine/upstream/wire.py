@@ -13,7 +13,7 @@ from typing import Any
 import httpx
 
 from ...protocol import whole_characters
-from ..backend import EngineError, Score, UpstreamError, UpstreamTimeoutError
+from ..backend import EngineError, RefusedError, Score, UpstreamError, UpstreamTimeoutError
 
 _MAX_EVENT_BYTES = 4 << 20
 _GARBLED = "The upstream server's reply cannot be read. Check that --upstream is the /v1 URL of a completions API."
@@ -24,10 +24,6 @@ _CURES = {
     403: "Check --upstream-key.",
     404: "Check --upstream-model, and that --upstream ends in /v1.",
 }
-
-
-class RefusedError(UpstreamError):
-    """It found fault with the request."""
 
 
 @dataclass(frozen=True)

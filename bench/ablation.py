@@ -1,0 +1,131 @@
+"""Switches off one part of the pipeline at a time, and scores the same places as `foretype eval` would."""
+
+import argparse
+import asyncio
+import json
+import statistics
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import asdict, replace
+from functools import partialmethod
+from pathlib import Path
+from unittest.mock import patch
+
+from side_by_side import MODEL
+from tqdm import tqdm
+
+from foretype.cli.backends import Backends
+from foretype.cli.serve import served_model
+from foretype.cli.setting_sources import read_settings
+from foretype.cli.text_files import decode_text
+from foretype.evaluation.askers import Pipeline, cut_plainly
+from foretype.evaluation.holes import Hole
+from foretype.evaluation.repository import Repository
+from foretype.evaluation.scores import Result, curve, scored, summary
+from foretype.models.privacy import silence_libraries
+from foretype.models.prompts.dialect import Dialect
+from foretype.server.service import ServedModel
+from foretype.suggest import assistant, cleaner, junction
+from foretype.suggest.syntax import Syntax, Verdict
+
+ALL_ON = "Everything on"
+NEVER_HIDES = 1e-300  # but has the confidence worked out
+
+
+class Uncleaned:
+    """Stands in for the `Cleaner`, and cuts as `foretype eval --url` does."""
+
+    def __init__(self, hole: Hole) -> None:
+        self._hole, self._written = hole, ""
+        self.text, self.reason, self.is_over, self.has_lines = "", "blank", False, False
+
+    def add(self, piece: str, ending: object) -> None:
+        self._written += piece
+        kept = cut_plainly(self._hole, self._written)
+        self.is_over = ending is not None or kept != self._written
+        self.text = kept.rstrip() if self.is_over else ""
+
+
+def returning(value: object) -> Callable[..., object]:
+    return lambda *_, **__: value
+
+
+def in_short_window(_: Hole) -> AbstractContextManager[object]:
+    prepare = assistant.Assistant._prepare
+    return patch.object(
+        assistant.Assistant,
+        "_prepare",
+        lambda self, request: prepare(
+            replace(self, window=assistant.SHORT_WINDOW), request.model_copy(update={"snippets": []})
+        ),
+    )
+
+
+SWITCHES: dict[str, Callable[[Hole], AbstractContextManager[object]]] = {
+    ALL_ON: lambda _: nullcontext(),
+    "clean-up": lambda hole: patch("foretype.suggest.suggester.Suggester.cleaner", lambda _: Uncleaned(hole)),
+    "scope": lambda _: patch.object(cleaner, "is_outside", returning(False)),
+    "echo": lambda _: patch.object(cleaner.Cleaner, "_is_echo", returning(False)),
+    "repetition": lambda _: patch.multiple(cleaner, loops=returning(False), loop_start=returning(None)),
+    "syntax": lambda _: patch.object(Syntax, "verdict", returning(Verdict.UNKNOWN)),
+    "indentation": lambda _: patch.multiple(cleaner, fits_python=returning(True), may_end=returning(True)),
+    "overlap": lambda _: patch.object(junction.Junction, "_fit", lambda self, line, _: self._sound(line)),
+    "blank lines": lambda _: patch.object(cleaner, "_MAX_BLANK_LINES", 1000),
+    "healing": lambda _: patch.object(Dialect, "document_prompt", partialmethod(Dialect.document_prompt, heal=False)),
+    "context": lambda _: patch.object(Pipeline, "_snippets", returning([])),
+    "full window": in_short_window,
+}
+
+
+async def measure(model: ServedModel, options: argparse.Namespace) -> dict[str, list[Result]]:
+    """All switches at one place before the next, so that they share its cached prompt."""
+    results = defaultdict(list)
+    for path in options.paths:
+        repository = Repository(path, decode_text)
+        pipeline = Pipeline(model.assistant(""), model.backend, 600, repository)
+        for hole in tqdm(repository.holes(options.places, options.seed), path.name, mininterval=30):
+            for name in (ALL_ON, *options.off):
+                with SWITCHES[name](hole):
+                    results[name].append(scored(hole, await pipeline.ask(hole), 0))
+    return results
+
+
+def show(results: dict[str, list[Result]]) -> None:
+    print(f"| Off | Shown | Exact | Won | Lost | Changed | Similarity | Break the syntax |\n{'|---' * 8}|")
+    for name, ours in results.items():
+        figures, pairs = summary(ours)["all"], list(zip(ours, results[ALL_ON], strict=True))
+        won, lost = (sum(one.is_exact - other.is_exact == sign for one, other in pairs) for sign in (1, -1))
+        changed = sum(one.suggestion != other.suggestion for one, other in pairs)
+        cells = f"{won} | {lost} | {changed} | {figures.similarity:.1%} | {figures.breaks_syntax or 0:.1%}"
+        print(f"| {name} | {figures.shown:.1%} | {figures.exact:.1%} | {cells} |")
+    print(f"\n| Least confidence | Shown | Exact | Exact, of those shown | Break the syntax |\n{'|---' * 5}|")
+    for point in curve(results[ALL_ON]):
+        if shown := [one for one in results[ALL_ON] if one.suggestion and one.confidence >= point.min_confidence]:
+            broken = statistics.fmean(bool(one.breaks_syntax) for one in shown)
+            cells = f"{point.shown:.1%} | {point.exact:.1%} | {point.exact / point.shown:.1%} | {broken:.1%}"
+            print(f"| {point.min_confidence:g} | {cells} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("paths", nargs="+", type=Path)
+    parser.add_argument("--off", nargs="*", choices=list(SWITCHES)[1:], default=list(SWITCHES)[1:])
+    parser.add_argument("--places", type=int, default=100, help="in each folder")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--json", type=Path, help="also write every answer here")
+    for setting, default in (("model", MODEL), ("context", None), ("threads", None)):
+        parser.add_argument(f"--{setting}", default=default)
+    options = parser.parse_args()
+    silence_libraries()
+    settings = read_settings(vars(options) | {"min_confidence": NEVER_HIDES})
+    with ExitStack() as closing:
+        started = Backends(settings, closing, lambda: None).main()
+        results = asyncio.run(measure(served_model(settings, started.model, started.backend), options))
+    if options.json:
+        options.json.write_text(json.dumps({name: list(map(asdict, ours)) for name, ours in results.items()}))
+    show(results)
+
+
+if __name__ == "__main__":
+    main()

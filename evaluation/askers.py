@@ -1,0 +1,110 @@
+"""The two things that can be measured: our own pipeline, and any OpenAI-style server."""
+
+import time
+from collections import deque
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import reduce
+from typing import Protocol
+
+from ..context.snippets import FAR_ROWS, choose_snippets
+from ..context.source import Source
+from ..engine.backend import Backend, EngineError, UpstreamError
+from ..engine.upstream.wire import Wire
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Excerpt, Suggestion, SuggestRequest, with_line_feeds
+from ..suggest.assistant import Assistant
+from ..suggest.lexer import indent_of
+from .holes import File, Hole
+from .repository import Repository
+
+_OPEN_FILES = 5
+# The wire's errors name the settings of an upstream.
+_REWORDED = (
+    (" If it is only slow, raise --upstream-timeout-seconds.", " See its log."),
+    ("check that its window is at least our --context", "try --url-model, fewer --url-chars, or no --url-suffix"),
+    ("upstream server", "server"),
+    ("--upstream", "--url"),
+)
+
+
+class Asker(Protocol):
+    async def ask(self, hole: Hole) -> Suggestion: ...
+
+
+class Pipeline:
+    """Asks as the language server does unprompted, but waits for the full window and the whole suggestion.
+
+    The files that were visited last count as open.
+    """
+
+    def __init__(self, assistant: Assistant, backend: Backend, deadline_s: float, repository: Repository | None):
+        self._assistant, self._backend, self._deadline_s, self._repository = assistant, backend, deadline_s, repository
+        self._visited: deque[File] = deque(maxlen=_OPEN_FILES + 1)  # the last one first
+        self._pinned: tuple[File, int, list[Excerpt]] | None = None
+
+    async def ask(self, hole: Hole) -> Suggestion:
+        request = SuggestRequest(
+            prefix=hole.prefix[-PREFIX_CHARS:],
+            suffix=hole.suffix[:SUFFIX_CHARS],
+            path=hole.file.name if self._repository else "",
+            language=hole.file.language,
+            snippets=self._snippets(hole),
+            is_automatic=True,
+        )
+        reply = await self._assistant.answer(request, self._backend, time.monotonic() + self._deadline_s)
+        return reply.suggestions[0]
+
+    def _snippets(self, hole: Hole) -> list[Excerpt]:
+        if (repository := self._repository) is None:
+            return []
+
+        def source(file: File, text: str) -> Source:
+            return Source(repository.root / file.name, file.language, text.splitlines(keepends=True))
+
+        file = hole.file
+        if file not in self._visited:
+            self._visited.appendleft(file)
+        if self._pinned is None or self._pinned[0] is not file or abs(self._pinned[1] - hole.row) > FAR_ROWS:
+            others = [source(one, one.text) for one in self._visited if one != file and one.language == file.language]
+            chosen = choose_snippets(source(file, hole.prefix + hole.suffix), hole.row, others, repository.access)
+            self._pinned = file, hole.row, [snippet for _, snippet in chosen]
+        return self._pinned[2]
+
+
+@dataclass(frozen=True)
+class Remote:
+    """Takes the output as it comes, to the end of the line, or of a body as its indentation shows."""
+
+    wire: Wire
+    fields: dict[str, object]  # of every request
+    prefix_chars: int
+    sends_suffix: bool
+
+    async def ask(self, hole: Hole) -> Suggestion:
+        prefix = hole.prefix[-self.prefix_chars :]
+        if len(prefix) < hole.start and "\n" in prefix.rstrip():
+            prefix = prefix.partition("\n")[2]
+        body = {**self.fields, "prompt": prefix, "stream": True}
+        body |= {"suffix": hole.suffix[: self.prefix_chars // 3]} if self.sends_suffix else {}
+        body |= {} if hole.kind == "body" else {"stop": ["\n"]}
+        written = ""
+        try:
+            async with aclosing(self.wire.events(body)) as events:
+                async for event in events:
+                    written += event.text
+                    text = cut_plainly(hole, with_line_feeds(written))
+                    if event.finish_reason is not None or text != with_line_feeds(written):
+                        return Suggestion(text=text.rstrip(), reason=None if text.strip() else "blank")
+        except UpstreamError as error:
+            raise EngineError(reduce(lambda told, pair: told.replace(*pair), _REWORDED, str(error))) from None
+        raise EngineError("The server's reply ended early, or is not a completion. Check --url, and see its log.")
+
+
+def cut_plainly(hole: Hole, text: str) -> str:
+    first, *later = text.split("\n")
+    kept = [first]
+    for line in later if hole.kind == "body" else ():
+        if line.strip() and len(indent_of(line)) < len(hole.head):
+            break
+        kept.append(line)
+    return "\n".join(kept)

@@ -1,0 +1,96 @@
+"""The places in a file where a piece can be hidden, as it would be missing while someone writes it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Literal
+
+from ..suggest.lexer import Lexed, State, indent_of, is_code, lex
+from ..suggest.lexicon import lexicon_of
+
+Kind = Literal["line", "word", "brackets", "body"]
+KINDS: tuple[Kind, ...] = ("line", "word", "brackets", "body")
+
+_MAX_BODY_LINES = 6
+_MAX_LINE_CHARS = 200
+_WORD = re.compile(r"[^\W\d]\w{2,}")
+
+
+@dataclass(frozen=True)
+class File:
+    name: str  # within what is evaluated, with slashes
+    language: str
+    text: str  # with LF line ends
+
+
+@dataclass(frozen=True)
+class Hole:
+    file: File
+    kind: Kind
+    start: int
+    end: int
+
+    @property
+    def prefix(self) -> str:
+        return self.file.text[: self.start]
+
+    @property
+    def hidden(self) -> str:
+        return self.file.text[self.start : self.end]
+
+    @property
+    def suffix(self) -> str:
+        return self.file.text[self.end :]
+
+    @property
+    def head(self) -> str:
+        """The cursor's line, as far as the cursor."""
+        return self.prefix.rpartition("\n")[2]
+
+    @property
+    def row(self) -> int:
+        return self.file.text.count("\n", 0, self.start)
+
+
+def holes_in(file: File) -> Iterator[Hole]:
+    """Only in code: not in a comment or a string, and never just punctuation."""
+    lexicon, lines, state = lexicon_of(file.language), file.text.split("\n"), State()
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    for row, line in enumerate(lines):
+        before, lexed = state, lex(lexicon, state, line)
+        state = lexed.state
+        if before.literal or state.literal or not is_code(lexicon, line) or len(line) > _MAX_LINE_CHARS:
+            continue
+        if state.last_spot[0] != row or line.lstrip().startswith(('"""', "'''")):  # only a comment or a docstring
+            continue
+        spans = [(kind, starts[row] + start, starts[row] + end) for kind, start, end in _in_line(line, row, lexed)]
+        opens = state.last == ":" and state.starts_statement if lexicon.is_python else state.last == "{"
+        if opens and (last := _last_of_body(lines, row, state.indent)) is not None:
+            start = starts[row + 1] + len(indent_of(lines[row + 1]))
+            spans.append(("body", start, starts[last] + len(lines[last].rstrip())))
+        holes = (Hole(file, kind, start, end) for kind, start, end in spans)
+        yield from (hole for hole in holes if any(map(str.isalnum, hole.hidden)))
+
+
+def _in_line(line: str, row: int, lexed: Lexed) -> Iterator[tuple[Kind, int, int]]:
+    end = len(line.rstrip())
+    yield "line", len(indent_of(line)), end
+    pairs = [(one.opened[1], one.column) for one in lexed.ends if one.opened and one.opened[0] == row]
+    literals = [(start, stop) for start, stop in pairs if line[start] not in "([{"]
+    yield from (("brackets", start + 1, stop) for start, stop in pairs if (start, stop) not in literals)
+    for word in _WORD.finditer(line[: lexed.comment_column]):
+        if not any(start <= word.start() <= stop for start, stop in literals):
+            yield "word", (word.start() + word.end()) // 2, end
+
+
+def _last_of_body(lines: Sequence[str], header: int, indent: str) -> int | None:
+    """The row where the body under `header` ends, if it is a short one."""
+    last = header
+    for row in range(header + 1, len(lines)):
+        if lines[row].strip():
+            if len(indent_of(lines[row])) <= len(indent):
+                break
+            if (last := row) > header + _MAX_BODY_LINES:
+                return None
+    return last if last > header and lines[header + 1].strip() else None

@@ -1,0 +1,65 @@
+"""One run's results as a table, as JSON, and as a page that loads nothing and runs nothing."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+from importlib.resources import files
+
+import jinja2
+
+from .scores import Figures, Result, curve, summary
+
+_HEADINGS = ("Kind", "Places", "Shown", "Exact", "Similarity", "Chars saved", "Break syntax", "p50 ms", "p95 ms")
+
+
+@dataclass(frozen=True)
+class Report:
+    about: Mapping[str, object]  # what was measured, and how
+    results: Sequence[Result]
+
+    def table(self) -> str:
+        rows = [_HEADINGS, *self._rows()]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        return "\n".join(
+            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows
+        )
+
+    def json(self) -> str:
+        whole = {
+            **self.about,
+            "summary": {kind: asdict(figures) for kind, figures in summary(self.results).items()},
+            "curve": list(map(asdict, curve(self.results))),
+            "results": list(map(asdict, self.results)),
+        }
+        return json.dumps(whole, indent=1) + "\n"
+
+    def html(self) -> str:
+        source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+        environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+        return environment.from_string(source).render(
+            about=self.about,
+            headings=_HEADINGS,
+            rows=self._rows(),
+            summary=summary(self.results),
+            curve=curve(self.results),
+            times=sorted(one.latency_ms for one in self.results),
+            reasons=Counter(one.reason or "blank" for one in self.results if not one.suggestion).most_common(),
+            results=self.results,
+        )
+
+    def _rows(self) -> list[tuple[str, ...]]:
+        return [(kind, *_cells(figures)) for kind, figures in summary(self.results).items()]
+
+
+def _cells(figures: Figures) -> tuple[str, ...]:
+    return (
+        str(figures.places),
+        f"{figures.shown:.1%}",
+        f"{figures.exact:.1%} +-{100 * figures.exact_margin:2.0f}",
+        f"{figures.similarity:.1%}",
+        f"{figures.saved_chars:.1f}",
+        "-" if figures.breaks_syntax is None else f"{figures.breaks_syntax:.1%}",
+        f"{figures.latency_p50_ms:,.0f}",
+        f"{figures.latency_p95_ms:,.0f}",
+    )

@@ -1,0 +1,75 @@
+"""Picks seeded places in a folder of code."""
+
+import os
+import random
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache
+from itertools import cycle
+from pathlib import Path
+
+from ..context.access import MAX_FILE_BYTES, Access, is_shareable
+from ..errors import ForetypeError
+from ..grammars import language_of
+from ..protocol import with_line_feeds
+from ..suggest.lexicon import is_source
+from .holes import KINDS, File, Hole, Kind, holes_in
+
+_NOT_OWN = frozenset({"__pycache__", "node_modules", "site-packages", "third_party", "vendor"})
+_MINIFIED_LINE_CHARS = 200  # on average
+
+Decode = Callable[[bytes, str], str]
+
+
+class Repository:
+    """Leaves out what the language server does, and also hidden folders, dependencies and minified files."""
+
+    def __init__(self, path: Path, decode: Decode) -> None:
+        self._path, self._decode = path.resolve(), decode
+        self.root = self._path if self._path.is_dir() else self._path.parent
+        self.access = Access()
+        self.access.roots = frozenset({self.root})
+        if not self.access.allows(self.root / "file"):  # such as an installed package; it was asked for by name
+            self.access.ceiling = self.root
+
+    def holes(self, count: int, seed: int) -> list[Hole]:
+        """Up to `count`, of each kind in turn, in the order of the files: neighbours then share a cached prompt."""
+        rng, sizes, by_kind = random.Random(seed), dict(self._sizes()), cache(self._by_kind)
+        pools = {kind: dict(sizes) for kind in KINDS}
+        chosen: list[Hole] = []
+        for kind in cycle(KINDS):
+            if len(chosen) == count or not any(pools.values()):
+                break
+            while pool := pools[kind]:
+                [path] = rng.choices(list(pool), list(pool.values()))
+                if left := by_kind(path)[kind]:
+                    chosen.append(left.pop(rng.randrange(len(left))))
+                    break
+                del pool[path]
+        return sorted(chosen, key=lambda hole: (hole.file.name, hole.start, hole.end, hole.kind))
+
+    def _sizes(self) -> Iterator[tuple[Path, int]]:
+        for path in self._paths():
+            with suppress(OSError):
+                is_plain = is_source(language_of("", path.name)) and path.is_file() and not path.is_symlink()
+                if is_plain and 0 < (size := path.stat().st_size) <= MAX_FILE_BYTES:
+                    yield path, size
+
+    def _paths(self) -> Iterator[Path]:
+        if self._path != self.root:
+            yield self._path
+            return
+        for folder, folders, names in os.walk(self.root):
+            own = (name for name in sorted(folders) if not name.startswith(".") and name not in _NOT_OWN)
+            folders[:] = [name for name in own if self.access.allows(Path(folder, name, "file"))]
+            yield from (Path(folder, name) for name in sorted(names))
+
+    def _by_kind(self, path: Path) -> dict[Kind, list[Hole]]:
+        found: dict[Kind, list[Hole]] = {kind: [] for kind in KINDS}
+        with suppress(OSError, ForetypeError):  # unreadable, or not text
+            text = with_line_feeds(self._decode(path.read_bytes(), path.name)) if self.access.allows(path) else ""
+            if is_shareable(text) and len(text) <= _MINIFIED_LINE_CHARS * (text.count("\n") + 1):
+                name = path.relative_to(self.root).as_posix().encode(errors="replace").decode()
+                for hole in holes_in(File(name, language_of("", path.name), text)):
+                    found[hole.kind].append(hole)
+        return found

@@ -1,0 +1,118 @@
+"""What each answer was worth, and the figures of many."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rapidfuzz.distance import Levenshtein, Prefix
+
+from ..protocol import Suggestion
+from .holes import KINDS, Hole
+from .judge import breaks
+
+_THRESHOLDS = (0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+
+
+@dataclass(frozen=True)
+class Result:
+    path: str
+    line: int  # from 1
+    offset: int  # in characters, with LF line ends
+    kind: str
+    before: str  # on the cursor's line
+    hidden: str
+    suggestion: str  # empty if none was shown
+    reason: str | None
+    withheld: str
+    confidence: float | None
+    is_exact: bool
+    similarity: float
+    saved_chars: int  # as far as it is right, which is what accepting it word by word gives
+    breaks_syntax: bool | None
+    latency_ms: float
+
+
+@dataclass(frozen=True)
+class Figures:
+    places: int
+    shown: float
+    exact: float
+    exact_margin: float  # half the width of its 95% interval
+    similarity: float
+    saved_chars: float  # for each place
+    breaks_syntax: float | None  # of the shown suggestions that could be judged
+    latency_p50_ms: float
+    latency_p95_ms: float
+
+
+@dataclass(frozen=True)
+class Point:
+    """What a `--min-confidence` would give, as shares of all places."""
+
+    min_confidence: float
+    shown: float
+    exact: float
+
+
+def scored(hole: Hole, suggestion: Suggestion, latency_ms: float) -> Result:
+    text, hidden = _trimmed(suggestion.text), _trimmed(hole.hidden)
+    return Result(
+        path=hole.file.name,
+        line=hole.row + 1,
+        offset=hole.start,
+        kind=hole.kind,
+        before=hole.head,
+        hidden=hole.hidden,
+        suggestion=suggestion.text,
+        reason=suggestion.reason,
+        withheld=suggestion.withheld,
+        confidence=suggestion.confidence,
+        is_exact=text == hidden,
+        similarity=Levenshtein.normalized_similarity(text, hidden),
+        saved_chars=len(text[: Prefix.similarity(text, hidden)].lstrip()),
+        breaks_syntax=breaks(hole, suggestion.text) if text else None,
+        latency_ms=round(latency_ms, 1),
+    )
+
+
+def summary(results: Sequence[Result]) -> dict[str, Figures]:
+    """Of each kind that there is, and of "all"."""
+    groups = {kind: [one for one in results if kind in (one.kind, "all")] for kind in (*KINDS, "all")}
+    return {name: _figures(group) for name, group in groups.items() if group}
+
+
+def curve(results: Sequence[Result]) -> list[Point]:
+    """Empty if there were no log-probabilities."""
+    offers = [
+        (one.confidence, _trimmed(one.suggestion or one.withheld) == _trimmed(one.hidden))
+        for one in results
+        if one.confidence is not None
+    ]
+    shown = {least: [is_exact for confidence, is_exact in offers if confidence >= least] for least in _THRESHOLDS}
+    return [
+        Point(least, len(rights) / len(results), sum(rights) / len(results))
+        for least, rights in shown.items()
+        if offers
+    ]
+
+
+def _figures(results: Sequence[Result]) -> Figures:
+    count, times = len(results), sorted(one.latency_ms for one in results)
+    exact = statistics.fmean(one.is_exact for one in results)
+    judged = [one.breaks_syntax for one in results if one.breaks_syntax is not None]
+    return Figures(
+        places=count,
+        shown=statistics.fmean(bool(one.suggestion) for one in results),
+        exact=exact,
+        exact_margin=1.96 * math.sqrt(count * exact * (1 - exact) + 0.96) / (count + 3.84),  # Wilson's
+        similarity=statistics.fmean(one.similarity for one in results),
+        saved_chars=statistics.fmean(one.saved_chars for one in results),
+        breaks_syntax=statistics.fmean(judged) if judged else None,
+        latency_p50_ms=statistics.median(times),
+        latency_p95_ms=times[math.ceil(0.95 * count) - 1],
+    )
+
+
+def _trimmed(text: str) -> str:
+    return "\n".join(line.rstrip() for line in text.rstrip().split("\n"))
