@@ -14,7 +14,7 @@ PREFIX_CHARS = 48_000
 SUFFIX_CHARS = 12_000
 MAX_SNIPPETS = 64
 
-Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unsure"]
+Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure"]
 
 
 class _Message(BaseModel):

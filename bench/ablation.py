@@ -72,6 +72,7 @@ SWITCHES: dict[str, Callable[[Hole], AbstractContextManager[object]]] = {
     "indentation": lambda _: patch.multiple(cleaner, fits_python=returning(True), may_end=returning(True)),
     "overlap": lambda _: patch.object(junction.Junction, "_fit", lambda self, line, _: self._sound(line)),
     "blank lines": lambda _: patch.object(cleaner, "_MAX_BLANK_LINES", 1000),
+    "whole statement": lambda _: patch.object(assistant, "leaves_fault", returning(False)),
     "healing": lambda _: patch.object(Dialect, "document_prompt", partialmethod(Dialect.document_prompt, heal=False)),
     "context": lambda _: patch.object(Pipeline, "_snippets", returning([])),
     "full window": in_short_window,

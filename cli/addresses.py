@@ -35,7 +35,7 @@ def named_address(server: str, key: str) -> Address:
 def checked_url(text: str, flag: str) -> str:
     try:
         url = urlsplit(text.strip() if "://" in text else f"http://{text.strip()}")
-        is_url = url.scheme in ("http", "https") and url.hostname and url.port != 0 and not url.username
+        is_url = url.scheme in ("http", "https") and url.hostname and url.port != 0 and "@" not in url.netloc
         (url.hostname or "").encode("idna")
     except ValueError:
         is_url = False

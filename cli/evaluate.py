@@ -12,7 +12,7 @@ from ..engine.upstream.wire import Wire
 from ..evaluation import humaneval
 from ..evaluation.askers import Asker, Pipeline, Remote
 from ..evaluation.holes import Hole
-from ..evaluation.report import Report
+from ..evaluation.report import MARK, Report
 from ..evaluation.repository import Repository
 from ..evaluation.scores import Result
 from ..evaluation.trial import run_trial
@@ -21,7 +21,7 @@ from .backends import Backends, check_backend
 from .errors import UsageError
 from .serve import served_model
 from .setting_sources import checked_key, flag
-from .settings import Settings
+from .settings import OF_EVAL, Settings
 from .text_files import decode_text
 
 _log = logging.getLogger(__name__)
@@ -29,6 +29,7 @@ _log = logging.getLogger(__name__)
 _PLACES = 200
 _URL_CHARS = 4000
 _URL_TIMEOUT_S = 300
+_SAMPLING = {"max_tokens", "temperature", "top_p"}  # what every OpenAI-style server takes
 
 About = dict[str, object]
 
@@ -41,7 +42,8 @@ def evaluate(settings: Settings, flags: Namespace) -> int:
     with ExitStack() as closing:
         asker, about = _remote(settings, flags) if flags.url is not None else _pipeline(settings, repository, closing)
         name = path.resolve().name.encode(errors="replace").decode()
-        about |= {"path": name, "seed": flags.seed, "max_tokens": settings.max_tokens, "version": version("foretype")}
+        about |= {"path": name, "seed": flags.seed, **settings.model_dump(include=_SAMPLING)}
+        about["version"] = version("foretype")
         try:
             asyncio.run(run_trial(asker, holes, results, is_one_line=repository is None))
         finally:
@@ -55,7 +57,7 @@ def _check_flags(flags: Namespace) -> None:
         for name in ("url_key", "url_model", "url_suffix", "url_chars"):
             if getattr(flags, name):
                 raise UsageError(f"{flag(name)} needs --url. Name the server to measure.")
-    for name in ("model", "tokenizer", "adapter", "dtype", "context", "min_confidence", "upstream"):
+    for name in (name for name in OF_EVAL if name not in _SAMPLING):
         if flags.url is not None and getattr(flags, name) is not None:
             raise UsageError(f"--url measures a server as it is, so it takes no {flag(name)}. See --url-model.")
 
@@ -69,6 +71,8 @@ def _outputs(out: str) -> tuple[Path, Path]:
     for path in outputs:
         if path.is_dir() or not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
             raise UsageError(f"Cannot write {path}. Give --out a name in a folder that you can write to.")
+        if path.is_file() and path.stat().st_size and MARK.encode() not in path.read_bytes()[:200]:
+            raise UsageError(f"{path} exists, and is not an earlier report. Give --out another name.")
     return outputs
 
 
@@ -83,7 +87,7 @@ def _places(path: Path, count: int | None, seed: int) -> tuple[Repository | None
     if not holes:
         raise UsageError(
             f"{path} has no code to hide a piece of. Secret, ignored, minified and non-UTF-8 files are left out, "
-            "as are hidden folders and dependencies. Name a folder of source files."
+            "as are notebooks, unknown file endings, hidden folders and dependencies. Name a folder of source files."
         )
     if len(holes) < (count or 0):
         _log.warning("There are only %d places.", len(holes))
@@ -99,15 +103,16 @@ def _pipeline(settings: Settings, repository: Repository | None, closing: ExitSt
         "device": model.device,
         "precision": model.precision,
         "window": min(model.dialect.window, model.editor_window or model.dialect.window),
-        "min_confidence": settings.min_confidence,
+        **settings.model_dump(include={"min_confidence", "top_k", "repetition_penalty"}),
     }
     return Pipeline(model.assistant(""), model.backend, model.deadline_s, repository), about
 
 
 def _remote(settings: Settings, flags: Namespace) -> tuple[Asker, About]:
     url, chars = api_url(flags.url, "--url"), flags.url_chars or _URL_CHARS
-    wire = Wire(url, checked_key(flags.url_key or "", "--url-key"), _URL_TIMEOUT_S)
-    fields = settings.model_dump(include={"max_tokens", "temperature", "top_p"})
+    key = checked_key(flags.url_key or os.environ.get("FORETYPE_URL_KEY", ""), "--url-key")
+    wire = Wire(url, key, _URL_TIMEOUT_S)
+    fields = settings.model_dump(include=_SAMPLING)
     fields |= {"model": flags.url_model} if flags.url_model else {}
     about: About = {"model": flags.url_model or url, "url": url, "url_chars": chars, "url_suffix": flags.url_suffix}
     return Remote(wire, fields, chars, flags.url_suffix), about

@@ -132,12 +132,13 @@ def _add_eval_flags(parser: argparse.ArgumentParser) -> None:
             raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
         return int(text)
 
+    parser.epilog = "The flags before --places are also variables (FORETYPE_TOP_K) and keys in the settings file."
     parser.add_argument("path", help="a folder or a file of code, or HumanEval's single-line infilling set")
     parser.add_argument("--places", type=count, help="how many to try (default: 200, or all of HumanEval)")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same places (default: 0)")
     parser.add_argument("--out", default="foretype-eval", help="writes OUT.json and OUT.html (default: foretype-eval)")
     parser.add_argument("--url", help="measure this OpenAI-style server instead, which is sent your code")
-    parser.add_argument("--url-key", help="the key of --url")
+    parser.add_argument("--url-key", help="the key of --url, or set FORETYPE_URL_KEY")
     parser.add_argument("--url-model", help="the model's name at --url")
     parser.add_argument("--url-suffix", action="store_true", help="also send --url the text after the cursor")
     parser.add_argument("--url-chars", type=count, help="characters before the cursor that --url gets (default: 4000)")

@@ -88,7 +88,7 @@ def settings_digest(flags: Mapping[str, object]) -> str:
 
 def _refuse_misspelt_variables() -> None:
     """Only a near miss counts: other programs may keep variables of their own under our name."""
-    known = [*Settings.model_fields, "config"]
+    known = [*Settings.model_fields, "config", "url_key"]
     for variable, value in os.environ.items():
         name = variable.removeprefix("FORETYPE_").lower()
         is_unknown = value and variable.startswith("FORETYPE_") and name not in known

@@ -60,7 +60,7 @@ class Settings(BaseModel):
         30_000, ge=1, le=3_600_000, description="after this, a suggestion is the whole lines that there are"
     )
     min_confidence: float = Field(
-        0.02, ge=0, le=1, description="an editor is not shown, unasked, a first line less likely than this; 0 shows all"
+        0.05, ge=0, le=1, description="an editor is not shown, unasked, a first line less likely than this; 0 shows all"
     )
     server: str | None = Field(None, description="the URL of a server (default: your running one, or a new one)")
     api_key: tuple[str, ...] = Field(

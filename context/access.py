@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -25,6 +26,11 @@ _SECRET_FOLDERS = frozenset({".aws", ".azure", ".docker", ".gnupg", ".kube", ".p
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
 _GIT_IGNORE_FILES = (".git/info/exclude", ".gitignore")  # the later one wins
 _EXCLUDES_FILE = re.compile(r'^\s*excludesfile\s*=\s*"?(.*?)"?\s*$', re.IGNORECASE | re.MULTILINE)
+
+
+class _Rules(NamedTuple):
+    files: GitIgnoreSpec
+    folders: GitIgnoreSpec
 
 
 class Access:
@@ -64,15 +70,18 @@ class Access:
         """For a prompt, which has no use for the folders above the project."""
         return path.relative_to(self.root_of(path)).as_posix()
 
-    def _is_ignored(self, path: Path) -> bool:
+    def allows_folder(self, folder: Path) -> bool:
+        return not _is_secret(folder / "file") and not self._is_ignored(folder, is_folder=True)
+
+    def _is_ignored(self, path: Path, is_folder: bool = False) -> bool:
         """Our own rules count from any folder above the file, and have the last word over git's."""
-        if (verdict := _verdict(path, Path(path.anchor), (".foretypeignore",), [])) is not None:
+        if (verdict := _verdict(path, Path(path.anchor), (".foretypeignore",), [], is_folder)) is not None:
             return verdict
         roots = [root for known in self.roots for root in {known, _resolved(known)} if root in path.parents]
         top = min([*roots, _repository(path) or path.parent], key=lambda folder: len(folder.parts))
         if self.ceiling is not None and self.ceiling.is_relative_to(top) and self.ceiling in path.parents:
             top = self.ceiling
-        return bool(_verdict(path, top, _GIT_IGNORE_FILES, _global_ignore_files(top)))
+        return bool(_verdict(path, top, _GIT_IGNORE_FILES, _global_ignore_files(top), is_folder))
 
 
 def is_key(start: str) -> bool:
@@ -84,17 +93,17 @@ def is_shareable(text: str) -> bool:
     return len(text) <= MAX_FILE_BYTES and "\0" not in text and not _PRIVATE_KEY.search(text)
 
 
-def _verdict(path: Path, top: Path, names: tuple[str, ...], outer: list[Path]) -> bool | None:
+def _verdict(path: Path, top: Path, names: tuple[str, ...], outer: list[Path], is_folder: bool) -> bool | None:
     """As git decides it: the nearest rule wins, and nothing comes back from an ignored folder. None if none speaks."""
     parts, verdict = path.relative_to(top).parts, None
     specs = [(0, _ignore_rules(file)) for file in outer]
     for depth in range(len(parts)):
         specs += [(depth, _ignore_rules(top.joinpath(*parts[:depth], name))) for name in names]
-        slash = "/" if depth + 1 < len(parts) else ""
+        is_file = not is_folder and depth + 1 == len(parts)
         verdicts = (
-            spec.check_file("/".join(parts[start : depth + 1]) + slash).include
-            for start, spec in reversed(specs)
-            if spec is not None
+            (rules.files if is_file else rules.folders).check_file("/".join(parts[start : depth + 1])).include
+            for start, rules in reversed(specs)
+            if rules is not None
         )
         if verdict := next((one for one in verdicts if one is not None), None):
             break
@@ -126,7 +135,7 @@ def _repository(path: Path) -> Path | None:
     return next((folder for folder in path.parents if path.is_absolute() and os.path.lexists(folder / ".git")), None)
 
 
-def _ignore_rules(path: Path) -> GitIgnoreSpec | None:
+def _ignore_rules(path: Path) -> _Rules | None:
     try:
         status = path.stat()
         return _read_rules(path, status.st_mtime_ns, status.st_size) if path.is_file() else None
@@ -135,8 +144,11 @@ def _ignore_rules(path: Path) -> GitIgnoreSpec | None:
 
 
 @lru_cache(256)
-def _read_rules(path: Path, *_: int) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(filter(_is_rule, _text_of(path).splitlines()))
+def _read_rules(path: Path, *_: int) -> _Rules:
+    lines = list(filter(_is_rule, _text_of(path).splitlines()))
+    # Asked about `folder/`, pathspec lets `*` win over a later `!*/`. So a folder is asked about as a file.
+    as_files = filter(_is_rule, (re.sub(r"(?<=[^!/])/ *$", "", line) for line in lines))
+    return _Rules(GitIgnoreSpec.from_lines(lines), GitIgnoreSpec.from_lines(as_files))
 
 
 def _text_of(path: Path) -> str:

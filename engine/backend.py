@@ -8,6 +8,8 @@ from typing import Literal, Protocol
 from ..errors import ForetypeError
 from ..models.prompts.prompt import Prompt
 
+NO_LOGPROB = -9999.0  # as OpenAI writes one that is missing or infinite
+
 
 class EngineError(ForetypeError):
     """Generation failed. The message never quotes the prompt or the output."""
@@ -23,10 +25,6 @@ class UnavailableError(EngineError):
 
 class UpstreamError(EngineError):
     """The server that does the generating failed, or could not be understood."""
-
-
-class RefusedError(UpstreamError):
-    """It found fault with the request."""
 
 
 class UpstreamTimeoutError(UpstreamError):
@@ -53,6 +51,7 @@ class Sampling:
     choice: int = 0  # which of a request's choices this is; each draws its own numbers from the seed
     stop: tuple[str, ...] = ()
     logprobs: int | None = None  # score each token, and list this many of the likeliest beside it
+    needs_logprobs: bool = True  # or else a backend that has none goes on without
     score_prompt: bool = False
     priority: Priority = Priority.INLINE
     owner: str = ""  # whose request this is; nothing computed for one owner serves another

@@ -26,6 +26,7 @@ class Job:
         self.is_over = False
         # The scheduler's.
         self.priority, self.arrived_step, self.served_step = sampling.priority, 0, 0
+        self.may_draft = True
         self.on_trial_until = 0  # the length up to which running out of memory again is the end
         self._dialect, self._send = dialect, send
         self.vocabulary = dialect.tokenizer.vocabulary

@@ -60,11 +60,14 @@ class LocalEngine:
         return sum(bool(slot.reserved) for slot in list(self._cache.slots)), self._cache.used_bytes
 
     def reading_s(self, prompt: Prompt, owner: str) -> float:
-        """About how long the prompt's uncached part would take. From another thread it may be a step out of date."""
+        """About how long the prompt's uncached part would take. From another thread it may be a step out of date.
+
+        A suffix does not count, since most layouts have it read again at every keystroke.
+        """
         if len(slots := list(self._cache.slots)) == 1:
             return 0.0  # a shorter prompt in its place would only keep it from ever being cached
         cached = max((shared_length(slot.tokens, prompt.ids) for slot in slots if slot.owner == owner), default=0)
-        return (len(prompt.ids) - cached) * self._scheduler.token_s
+        return max(0, len(prompt.ids) - prompt.suffix_tokens - cached) * self._scheduler.token_s
 
     def close(self) -> None:
         """Fails any unfinished work, and waits for the current step to end."""

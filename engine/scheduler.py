@@ -175,6 +175,10 @@ class Scheduler:
             if np.isfinite(logits).all():
                 run.record(feed, draft.tokens, logits)
                 self._drafter.judge(run.job, draft, run.job.tokens[feed.end :])
+            elif draft.length:  # it may be the guess that overflowed, so start over with none
+                self._discard(run)
+                run.job.may_draft = False
+                self._waiting.append(run.job)
             else:
                 self._discard(run)
                 run.job.fail(EngineError("The model's output is not finite. Restart the server with --dtype float32."))
@@ -189,7 +193,7 @@ class Scheduler:
     def _draft(self, runs: list[Run], feed: Feed) -> Draft:
         """Only for a job that has the step to itself: a batch already uses the arithmetic that drafts live on."""
         run, *others = runs
-        if others or not self._runner.draft_tokens or feed.end < len(run.job.tokens):
+        if others or not (self._runner.draft_tokens and run.job.may_draft) or feed.end < len(run.job.tokens):
             return Draft()
         return self._drafter.draft(run.job, run.guesser, len(feed.tokens))
 

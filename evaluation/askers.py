@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from functools import reduce
 from typing import Protocol
 
+from ..context.imports import imports_of
 from ..context.snippets import FAR_ROWS, choose_snippets
 from ..context.source import Source
 from ..engine.backend import Backend, EngineError, UpstreamError
 from ..engine.upstream.wire import Wire
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Excerpt, Suggestion, SuggestRequest, with_line_feeds
 from ..suggest.assistant import Assistant
-from ..suggest.lexer import indent_of
+from ..suggest.lexer import State, indent_of, lex
+from ..suggest.lexicon import lexicon_of
 from .holes import File, Hole
 from .repository import Repository
 
@@ -40,7 +42,7 @@ class Pipeline:
     def __init__(self, assistant: Assistant, backend: Backend, deadline_s: float, repository: Repository | None):
         self._assistant, self._backend, self._deadline_s, self._repository = assistant, backend, deadline_s, repository
         self._visited: deque[File] = deque(maxlen=_OPEN_FILES + 1)  # the last one first
-        self._pinned: tuple[File, int, list[Excerpt]] | None = None
+        self._pinned: tuple[object, int, list[Excerpt]] | None = None
 
     async def ask(self, hole: Hole) -> Suggestion:
         request = SuggestRequest(
@@ -64,16 +66,18 @@ class Pipeline:
         file = hole.file
         if file not in self._visited:
             self._visited.appendleft(file)
-        if self._pinned is None or self._pinned[0] is not file or abs(self._pinned[1] - hole.row) > FAR_ROWS:
+        own = source(file, hole.prefix + hole.suffix)
+        place = file, tuple(imports_of(file.language, own.lines))  # a hidden import must not give its snippet away
+        if self._pinned is None or self._pinned[0] != place or abs(self._pinned[1] - hole.row) > FAR_ROWS:
             others = [source(one, one.text) for one in self._visited if one != file and one.language == file.language]
-            chosen = choose_snippets(source(file, hole.prefix + hole.suffix), hole.row, others, repository.access)
-            self._pinned = file, hole.row, [snippet for _, snippet in chosen]
+            chosen = choose_snippets(own, hole.row, others, repository.access)
+            self._pinned = place, hole.row, [snippet for _, snippet in chosen]
         return self._pinned[2]
 
 
 @dataclass(frozen=True)
 class Remote:
-    """Takes the output as it comes, to the end of the line, or of a body as its indentation shows."""
+    """Takes the output as it comes, with no clean-up but `cut_plainly`."""
 
     wire: Wire
     fields: dict[str, object]  # of every request
@@ -101,7 +105,11 @@ class Remote:
 
 
 def cut_plainly(hole: Hole, text: str) -> str:
+    """As any plugin would: at the end of the line, of the brackets that the cursor is in, or of a body's indent."""
     first, *later = text.split("\n")
+    if hole.kind == "brackets":
+        ends = lex(lexicon_of(hole.file.language), State(), first).ends
+        return first[: next((end.column for end in ends if end.opened is None), None)]
     kept = [first]
     for line in later if hole.kind == "body" else ():
         if line.strip() and len(indent_of(line)) < len(hole.head):

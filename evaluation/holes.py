@@ -54,7 +54,7 @@ class Hole:
 
 
 def holes_in(file: File) -> Iterator[Hole]:
-    """Only in code: not in a comment or a string, and never just punctuation."""
+    """Only in code: not in a comment or a string, and never just punctuation, and never with nothing before it."""
     lexicon, lines, state = lexicon_of(file.language), file.text.split("\n"), State()
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
     for row, line in enumerate(lines):
@@ -70,7 +70,7 @@ def holes_in(file: File) -> Iterator[Hole]:
             start = starts[row + 1] + len(indent_of(lines[row + 1]))
             spans.append(("body", start, starts[last] + len(lines[last].rstrip())))
         holes = (Hole(file, kind, start, end) for kind, start, end in spans)
-        yield from (hole for hole in holes if any(map(str.isalnum, hole.hidden)))
+        yield from (hole for hole in holes if hole.start and any(map(str.isalnum, hole.hidden)))
 
 
 def _in_line(line: str, row: int, lexed: Lexed) -> Iterator[tuple[Kind, int, int]]:

@@ -10,6 +10,7 @@ import jinja2
 
 from .scores import Figures, Result, curve, summary
 
+MARK = "foretype eval"  # near the start of both files, which may then be replaced
 _HEADINGS = ("Kind", "Places", "Shown", "Exact", "Similarity", "Chars saved", "Break syntax", "p50 ms", "p95 ms")
 
 
@@ -27,6 +28,7 @@ class Report:
 
     def json(self) -> str:
         whole = {
+            "generator": MARK,
             **self.about,
             "summary": {kind: asdict(figures) for kind, figures in summary(self.results).items()},
             "curve": list(map(asdict, curve(self.results))),
@@ -38,6 +40,7 @@ class Report:
         source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         return environment.from_string(source).render(
+            mark=MARK,
             about=self.about,
             headings=_HEADINGS,
             rows=self._rows(),

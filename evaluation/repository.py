@@ -29,7 +29,8 @@ class Repository:
         self.root = self._path if self._path.is_dir() else self._path.parent
         self.access = Access()
         self.access.roots = frozenset({self.root})
-        if not self.access.allows(self.root / "file"):  # such as an installed package; it was asked for by name
+        # An installed package, say, is ignored by a repository above it, but has been asked for by name.
+        if not (self.root / ".git").exists() and not self.access.allows_folder(self.root):
             self.access.ceiling = self.root
 
     def holes(self, count: int, seed: int) -> list[Hole]:
@@ -51,8 +52,13 @@ class Repository:
     def _sizes(self) -> Iterator[tuple[Path, int]]:
         for path in self._paths():
             with suppress(OSError):
-                is_plain = is_source(language_of("", path.name)) and path.is_file() and not path.is_symlink()
-                if is_plain and 0 < (size := path.stat().st_size) <= MAX_FILE_BYTES:
+                is_code = is_source(language_of("", path.name)) and path.suffix.lower() != ".ipynb"
+                if (
+                    is_code
+                    and path.is_file()
+                    and not path.is_symlink()
+                    and 0 < (size := path.stat().st_size) <= MAX_FILE_BYTES
+                ):
                     yield path, size
 
     def _paths(self) -> Iterator[Path]:
@@ -61,7 +67,7 @@ class Repository:
             return
         for folder, folders, names in os.walk(self.root):
             own = (name for name in sorted(folders) if not name.startswith(".") and name not in _NOT_OWN)
-            folders[:] = [name for name in own if self.access.allows(Path(folder, name, "file"))]
+            folders[:] = [name for name in own if self.access.allows_folder(Path(folder, name))]
             yield from (Path(folder, name) for name in sorted(names))
 
     def _by_kind(self, path: Path) -> dict[Kind, list[Hole]]:

@@ -18,6 +18,7 @@ _REASONS = {
     "outdated": "the request is for an older version of the file",
     "repetition": "the model got stuck in a loop",
     "syntax": "it would have added a syntax error",
+    "unfinished": "the code would not have parsed with it; ask for one to see it",
     "unopened": "the editor has not opened the file",
     "unsure": "the model was not sure enough; ask for one to see it",
 }

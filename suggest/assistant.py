@@ -1,15 +1,17 @@
-"""Answers what our own editors ask: it picks the window, and holds back what the model is unsure of."""
+"""Answers what our own editors ask: it picks the window, and holds back what is doubtful."""
 
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from ..engine.backend import Backend, Piece, Priority, RefusedError, Sampling
+from ..engine.backend import Backend, Piece, Priority, Sampling
 from ..models.prompts.dialect import Dialect
 from ..models.prompts.prompt import Document, Prompt, Snippet
 from ..protocol import Suggestion, SuggestReply, SuggestRequest
 from .confidence import confidence
+from .place import Place
 from .suggester import Suggester
+from .wholeness import leaves_fault
 
 SHORT_WINDOW = 256
 _TOLERABLE_READING_S = 0.5
@@ -29,14 +31,13 @@ class Assistant:
         if request.is_speculative:
             sampling = replace(sampling, priority=Priority.SPECULATIVE)
         patience_s = None if request.patience_ms is None else request.patience_ms / 1000
-        scored = replace(sampling, logprobs=0) if request.is_automatic and self.min_confidence else sampling
-        try:
-            pieces = await suggester.alternatives(backend, scored, request.count, deadline, patience_s)
-        except RefusedError:  # not every upstream has log-probabilities
-            if scored is sampling:
-                raise
-            pieces = await suggester.alternatives(backend, sampling, request.count, deadline, patience_s)
-        return SuggestReply(suggestions=[self._judged(piece) for piece in pieces], is_shortened=is_shortened)
+        if request.is_automatic and self.min_confidence:
+            sampling = replace(sampling, logprobs=0, needs_logprobs=False)
+        pieces = await suggester.alternatives(backend, sampling, request.count, deadline, patience_s)
+        suggestions = [Suggestion(text=piece.text, reason=piece.empty_reason) for piece in pieces]
+        if request.is_automatic and pieces[0].text:
+            suggestions = [await asyncio.to_thread(self._vetted, suggester.place, pieces[0])]
+        return SuggestReply(suggestions=suggestions, is_shortened=is_shortened)
 
     def _prepare(self, request: SuggestRequest) -> tuple[Suggester, bool]:
         def prepared(document: Document, window: int | None) -> Suggester:
@@ -52,8 +53,10 @@ class Assistant:
                 return short, True
         return full, False
 
-    def _judged(self, piece: Piece) -> Suggestion:
+    def _vetted(self, place: Place, piece: Piece) -> Suggestion:
+        if leaves_fault(place, piece.text):
+            return Suggestion(text="", reason="unfinished")
         sureness = confidence(piece.scores, piece.text)
         if sureness is not None and sureness < self.min_confidence:
             return Suggestion(text="", reason="unsure", confidence=sureness, withheld=piece.text)
-        return Suggestion(text=piece.text, reason=piece.empty_reason, confidence=sureness)
+        return Suggestion(text=piece.text, confidence=sureness)

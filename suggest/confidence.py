@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from ..engine.backend import Score
+from ..engine.backend import NO_LOGPROB, Score
 
 
 def confidence(scores: Sequence[Score], text: str) -> float | None:
@@ -13,7 +13,7 @@ def confidence(scores: Sequence[Score], text: str) -> float | None:
     white space and cuts ends off, so the two are aligned by their other bytes.
     """
     wanted = len(b"".join(text.strip().partition("\n")[0].encode().split()))
-    if not scores or not wanted:
+    if not scores or not wanted or any(score.logprob == NO_LOGPROB for score in scores):
         return None
     total = 0.0
     for score in scores:

@@ -32,7 +32,7 @@ _LINE_COMMENTS = {
     "%": "erlang latex matlab tex",
     "": "css html json markdown ocaml plaintext rst svelte vue xml",
 }
-_HASH_COMMENTED = "ex exs jl nim pl pm ps1 r ruby shell"  # which is also the mark of any language not named here
+_OTHER_SOURCES = "ex exs jl m nim ocaml pl pm ps1 r ruby shell svelte vue"
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Lexicon:
 def is_source(language: str) -> bool:
     """Of a programming language that we know by this name, and not of prose or data."""
     commented = (name for mark, names in _LINE_COMMENTS.items() if mark for name in names.split())
-    return language in {*GRAMMARS, *_HASH_COMMENTED.split(), *commented} - {"ini", "jsonc", "latex", "tex"}
+    return language in {*GRAMMARS, *_OTHER_SOURCES.split(), *commented} - {"ini", "jsonc", "latex", "tex"}
 
 
 @lru_cache(64)

@@ -41,12 +41,15 @@ def grammar_errors(language: str, source: bytes) -> list[int] | None:
     return _offsets(source, points)
 
 
-def python_errors(source: bytes) -> list[int] | None:
-    """The grammar lets through much that Python does not, such as `f(a=1, b)` or a line that ends in `=`."""
+def python_errors(source: bytes, is_strict: bool = False) -> list[int] | None:
+    """The grammar lets through much that Python does not, such as `f(a=1, b)` or a line that ends in `=`.
+
+    A fault of indentation is often reported far from its cause, and counts only if `is_strict`.
+    """
     try:
         python_tree(source.decode())
     except SyntaxError as error:
-        is_elsewhere = isinstance(error, IndentationError) or "never closed" in error.msg
+        is_elsewhere = (isinstance(error, IndentationError) and not is_strict) or "never closed" in error.msg
         lines = source.split(b"\n")
         if is_elsewhere or not error.lineno or not error.offset or error.lineno > len(lines):
             return None

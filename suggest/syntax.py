@@ -28,7 +28,7 @@ class Syntax:
     def __init__(self, place: Place) -> None:
         self._parsers = [_Parser(place, partial(grammar_errors, place.lexicon.language))]
         if place.lexicon.is_python:
-            self._parsers.append(_Parser(place, python_errors))
+            self._parsers.append(_Parser(place, python_errors, finds_one=True))
         self._place = place
 
     def verdict(self, text: str, state: State, whole_chars: int) -> Verdict:
@@ -37,27 +37,40 @@ class Syntax:
         if state.literal is not None and state.literal_spot < place.spot and state.literal.closer != "`":
             return Verdict.UNKNOWN  # it is all inside a string or a comment that was there
         verdict = self._parsers[0].verdict(text, state, whole_chars)
-        if verdict is Verdict.BROKEN and place.lexicon.language in ("c", "cpp"):
-            lines = "\n".join([*place.above[-2:], place.head + text + place.rest])
-            headers = (place.above[bracket.spot[0]] for bracket in place.state.brackets)
-            return Verdict.UNKNOWN if _MACRO.search(lines) or any(map(_EXPORTED.search, headers)) else verdict
+        if verdict is Verdict.BROKEN and self.is_near_macro(text):
+            return Verdict.UNKNOWN
         if verdict is not Verdict.BROKEN and whole_chars == len(text):
             for parser in self._parsers[1:]:
                 if (stricter := parser.verdict(text, state, whole_chars)) < Verdict.UNKNOWN:
                     verdict = min(verdict, stricter)
         return verdict
 
+    @property
+    def is_sound(self) -> bool | None:
+        """Whether the text near the cursor parses as it stands. None if that cannot be told."""
+        strict = _Parser(self._place, partial(python_errors, is_strict=True), finds_one=True)
+        errors = (strict if self._place.lexicon.is_python else self._parsers[0]).old_errors
+        return None if errors is None else not errors
+
+    def is_near_macro(self, text: str = "") -> bool:
+        place = self._place
+        if place.lexicon.language not in ("c", "cpp"):
+            return False
+        lines = "\n".join([*place.above[-2:], place.head + text + place.rest])
+        headers = (place.above[bracket.spot[0]] for bracket in place.state.brackets)
+        return bool(_MACRO.search(lines)) or any(map(_EXPORTED.search, headers))
+
 
 class _Parser:
-    def __init__(self, place: Place, find_errors: Callable[[bytes], list[int] | None]) -> None:
-        self._place, self._find_errors = place, find_errors
+    def __init__(self, place: Place, find_errors: Callable[[bytes], list[int] | None], finds_one: bool = False) -> None:
+        self._place, self._find_errors, self._finds_one = place, find_errors, finds_one
         self._before = "\n".join([*(place.above[row] for row in place.upper.parsed_rows), place.head]).encode()
 
     def verdict(self, text: str, state: State, whole_chars: int) -> Verdict:
         place, errors = self._place, self._errors(text, state)
         if not errors:
             return Verdict.UNKNOWN if errors is None else Verdict.CLEAN
-        first, old = errors[0], self._old_errors
+        first, old = errors[0], self.old_errors
         if first < -len(place.head.encode()):
             return Verdict.UNKNOWN
         # A word that the insertion finishes is the insertion's; an error before that was the user's.
@@ -95,10 +108,10 @@ class _Parser:
         if place.as_is.state.brackets != place.state.brackets:
             return False
         blank = Place(place.prefix.removesuffix(place.head), place.suffix[len(place.rest) :], place.lexicon.language)
-        return _Parser(blank, self._find_errors)._old_errors == []
+        return _Parser(blank, self._find_errors, self._finds_one).old_errors == []
 
     @cached_property
-    def _old_errors(self) -> list[int] | None:
+    def old_errors(self) -> list[int] | None:
         return self._errors("", self._place.as_is.state)
 
     def _errors(self, text: str, state: State) -> list[int] | None:
@@ -112,6 +125,5 @@ class _Parser:
         before, source = self._before, self._before + after.encode()
         if len(source) > _MAX_BYTES or (errors := self._find_errors(source)) is None:
             return None
-        is_only_first = self._find_errors is python_errors
-        near = [at for at in errors if is_only_first or len(before[at:].split(b"\n")) <= _RECOVERY_LINES + 1]
+        near = [at for at in errors if self._finds_one or len(before[at:].split(b"\n")) <= _RECOVERY_LINES + 1]
         return [at - len(before) for at in near]

@@ -5,15 +5,19 @@ import time
 from dataclasses import replace
 
 import pytest
+from cleaning import TRIM_CASES
 from driving import load, served, wait_until
 from editing import Editor
-from test_upstream import event, forwarding, stream
-from tiny import random_model, save, stdlib
+from test_upstream import FIM, event, forwarding, stream
+from tiny import random_model, save, save_with_controls, stdlib
 
 from foretype.engine.backend import Score
-from foretype.protocol import SUGGEST_PATH
+from foretype.evaluation.holes import File, holes_in
+from foretype.protocol import SUGGEST_PATH, with_line_feeds
 from foretype.suggest.assistant import SHORT_WINDOW
 from foretype.suggest.confidence import confidence
+from foretype.suggest.place import Place
+from foretype.suggest.wholeness import leaves_fault
 
 LONG = "".join(stdlib("tarfile.py").splitlines(keepends=True)[300:400])
 
@@ -55,11 +59,16 @@ def test_an_upstream_with_no_log_probabilities_has_nothing_hidden(tiny_folder):
     answers = {
         "": lambda body: [event("\n"), event("y = 2", logprobs=unlikely), *stream()],
         "y = 2": lambda body: stream("\n", "y = 2"),
+        "y = 4": lambda body: [event("\ny = 4", logprobs=unlikely | {"token_logprobs": [None]}), *stream()],
+        "y = 5": lambda body: 500 if "logprobs" in body else stream("\n", "y = 5"),
         "y = 3": lambda body: 400 if "logprobs" in body else stream("\n", "y = 3"),
     }
     with forwarding(tiny_folder) as upstream:
         for expected, upstream.answer in answers.items():
             assert upstream.http.post(SUGGEST_PATH, json=request).json()["suggestions"][0]["text"] == expected
+        upstream.asked.clear()
+        upstream.http.post(SUGGEST_PATH, json=request)
+        assert ["logprobs" in body for body in upstream.asked] == [False]  # the refusal is remembered
 
 
 @pytest.fixture(scope="module")
@@ -113,3 +122,64 @@ def test_what_another_key_has_cached_does_not_show_in_the_choice_of_window(long_
 
         ask("alice")
         assert [ask(key, may_shorten=True)["is_shortened"] for key in ("alice", "bob")] == [False, True]
+
+
+def test_an_infill_model_goes_back_to_its_full_window_though_it_reads_the_suffix_again(tmp_path):
+    model = load(save_with_controls(tmp_path, FIM, max_position_embeddings=2048))
+    with served(model, max_tokens=2) as server:
+        slowed(server)
+
+        def is_shortened(typed, **more):
+            request = {"prefix": LONG + typed, "suffix": "\n" + LONG, **more}
+            return server.http.post(SUGGEST_PATH, json=request).json()["is_shortened"]
+
+        assert is_shortened("x", may_shorten=True)
+        is_shortened("x", count=0)
+        assert not any(is_shortened(typed, may_shorten=True) for typed in ("x = a", "x = a + b"))
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "suggestion", "is_faulty"),
+    [
+        ("python", "def f():\n    §\n", "return (", True),
+        ("python", "def f():\n    a = 1\n    §\n        b = 2\n", "c = 3", True),
+        ("python", "def f():\n    §\n        b = 2\n    except E:\n        pass\n", "if a:", True),
+        ("python", "def f():\n    ra§\n        'text')\n", "ise Error('text')", True),
+        ("javascript", "function f() {\n  §\n    b()\n  }\n" + "  c()\n" * 900 + "}\n", "a()", True),
+        ("typescript", "const a = 1;\n§\n", "import {", True),
+        ("tsx", "const a = (\n  <A>\n    §\n  </A>\n);\n", "<Resource", True),
+        ("python", "def f():\n    §\n", "if a:", False),
+        ("python", "def f():\n    §\n", "try:", False),
+        ("python", "def f():\n    §\n", "match a:", False),
+        ("python", "class A:\n    @prop§\n", "erty", False),
+        ("python", "def f(§)\n", "a, b", False),  # the colon is the user's to type
+        ("python", "def f():\n    §\n    b = = 2\n", "a = 1", False),  # the fault is another line's
+        ("python", "def f():\n§\n    b = 2\n", "    a = 1", False),
+        ("javascript", "function f() {\n  §\n", "return 1", False),  # no editor has closed the brace
+        ("javascript", "function f() {\n  §\n", "return 1\n}", False),
+        ("javascript", "if (a) {\n  b()\n} el§\n  c()\n}\n", "se {", False),
+        ("javascript", "function f() {\n  §\n}\n", "items.map((item) => {", False),
+        ("java", "class A {\n  §\n}\n", "void run()", False),  # the brace goes on the next line
+        ("c", "void f() {\n  §\n}\n", "FOR_EACH(item, int *) go(item);", False),
+        ("ruby", "§\n", "a = (", False),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_suggestion_must_leave_its_statement_whole(language, text, suggestion, is_faulty):
+    assert leaves_fault(Place(*text.split("§"), language), suggestion) is is_faulty
+
+
+def test_no_trim_case_and_hardly_any_real_line_is_held_back():
+    for case in TRIM_CASES:
+        prefix, suffix, whole = (with_line_feeds(case[key] or "") for key in ("prefix", "suffix", "expected_document"))
+        text = whole[len(prefix) : len(whole) - len(suffix)]
+        assert not (text and leaves_fault(Place(prefix, suffix, case["language"]), text)), case["id"]
+    holes = list(holes_in(File("a.py", "python", stdlib("contextlib.py"))))[::5]
+    assert sum(leaves_fault(Place(h.prefix, h.suffix, "python"), h.hidden) for h in holes) <= len(holes) / 100
+
+
+def test_an_unfinished_line_is_shown_only_when_asked_for(editor, script):
+    script.reply = "turn ("
+    buffer = editor.open("def f():\n    re§\n")
+    assert (buffer.texts(), buffer.texts(kind=1)) == ([], ["turn ("])
+    assert any("(unfinished)" in line for line in editor.messages("window/logMessage"))

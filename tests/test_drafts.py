@@ -129,6 +129,13 @@ def test_an_earlier_suggestion_is_drafted_from_only_for_its_owner(owner, is_used
     assert drafted(engine) == [earlier[:1]] * is_used
 
 
+def test_a_guess_that_overflows_costs_no_request(tiny_model, eager):
+    engine, ids = Stepped(tiny_model, drafts=True), some_ids(4) * 5
+    engine.runner.after_step = lambda results: results[0][1:].fill(np.nan)
+    assert engine.run(ids).ids == Stepped(tiny_model).run(ids).ids
+    assert len(drafted(engine)) == 1
+
+
 def test_a_batch_and_a_model_that_cannot_go_back_get_no_drafts(tiny_model, eager, tmp_path):
     engine = Stepped(tiny_model, drafts=True)
     for seed in range(2):

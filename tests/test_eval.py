@@ -1,5 +1,6 @@
 """`foretype eval`: the places, the scores, and the command against a real model, a real socket and a browser."""
 
+import asyncio
 import gzip
 import json
 import os
@@ -14,11 +15,13 @@ from scripting import scripted
 from tiny import shared, stdlib
 
 from foretype.cli.text_files import decode_text
+from foretype.engine.backend import EngineError
 from foretype.evaluation.holes import KINDS, File, Hole, holes_in
 from foretype.evaluation.humaneval import read_humaneval
 from foretype.evaluation.judge import breaks
 from foretype.evaluation.repository import Repository
 from foretype.evaluation.scores import curve, scored, summary
+from foretype.evaluation.trial import run_trial
 from foretype.protocol import Suggestion
 
 PYTHON = '''def area(width, height):
@@ -49,7 +52,7 @@ def project(tmp_path):
 
 def test_holes_are_in_code_and_of_each_kind():
     found = {kind: [h.hidden for h in holes_in(File("a.py", "python", PYTHON)) if h.kind == kind] for kind in KINDS}
-    assert found["line"] == ["def area(width, height):", 'return abs(width * height, "unit(m)")  # done']
+    assert found["line"] == ['return abs(width * height, "unit(m)")  # done']
     assert found["brackets"] == ["width, height", 'width * height, "unit(m)"']
     assert [text[:4] for text in found["word"]] == ["ef a", "ea(w", "dth,", "ght)", "urn ", "bs(w", "dth ", "ght,"]
     assert found["body"] == [PYTHON.partition("\n")[2].strip()]
@@ -99,6 +102,30 @@ def test_secret_ignored_foreign_and_unreadable_files_are_left_out(tmp_path):
     assert {name for name, *_ in places(tmp_path, 999)} == {"src/kept.py"}
     assert {name for name, *_ in places(tmp_path / "installed/lib", 999)} == {"a.py"}  # it was asked for by name
     assert places(tmp_path / ".ssh") == []
+
+
+def test_rules_that_ignore_all_but_some_files_are_followed(tmp_path):
+    for folder in (".git", "src"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / ".gitignore").write_text("*\n!*/\n!*.*\nlocal.py\n")
+    for name in ("kept.py", "local.py"):
+        (tmp_path / "src" / name).write_text(PYTHON)
+    assert {name for name, *_ in places(tmp_path) + places(tmp_path / "src")} == {"src/kept.py", "kept.py"}
+
+
+def test_one_failure_is_a_miss_and_three_in_a_row_end_the_run(project):
+    answers = iter([True, False, True, False, False, False])
+
+    class Flaky:
+        async def ask(self, hole):
+            if next(answers):
+                return Suggestion(text=hole.hidden)
+            raise EngineError("It broke.")
+
+    results = []
+    with pytest.raises(EngineError):
+        asyncio.run(run_trial(Flaky(), Repository(project, decode_text).holes(9, 0), results, is_one_line=False))
+    assert [one.reason for one in results] == [None, "error", None, "error", "error"]
 
 
 @pytest.mark.parametrize(
@@ -171,13 +198,12 @@ def test_a_url_gets_the_same_places_and_is_scored_by_what_it_writes(project, tin
         refused = foretype("eval", project, *flags)
         assert (refused.returncode, b"Check --url-key" in refused.stderr) == (1, True)
         assert foretype("eval", project, *flags, "--url-key", "key").returncode == 0
+        assert foretype("eval", project, *flags, FORETYPE_URL_KEY="key").returncode == 0  # over the first report
     report = json.loads((tmp_path / "run.json").read_text())
     assert [(one["path"], one["kind"], one["before"], one["hidden"]) for one in report["results"]] == places(
         project, 12
     )
-    # It writes the closer that the editor has already put there.
-    assert [report["summary"][kind]["exact"] for kind in KINDS] == [1, 1, 0, 1]
-    assert [report["summary"][kind]["breaks_syntax"] > 0 for kind in KINDS] == [False, False, True, False]
+    assert (report["summary"]["all"]["exact"], report["summary"]["all"]["breaks_syntax"]) == (1, 0)
     assert "key" not in report.values()
 
 
@@ -219,11 +245,16 @@ def test_the_published_humaneval_set_is_read_whole():
         (["project", "--out", "nowhere/report"], "Give --out"),
         (["project", "--url-key", "key"], "needs --url"),
         (["project", "--url", "http://"], "not a URL"),
+        (["project", "--url", "http://:secret@localhost"], "not a URL"),
         (["project", "--url", "localhost", "--model", "other"], "--url-model"),
+        (["project", "--url", "localhost", "--top-k", "3"], "no --top-k"),
+        (["project", "--out", "package"], "not an earlier report"),
     ],
 )
 def test_bad_input_is_refused_before_any_model_is_loaded(arguments, cure, project, tmp_path):
     (tmp_path / "empty").mkdir()
+    (tmp_path / "empty/cells.ipynb").write_text('{\n "cells": [call(this)]\n}')
+    (tmp_path / "package.json").write_text("{}")
     (tmp_path / "bad.jsonl").write_text('\n{"task_id": 1}')
     (tmp_path / "cut.jsonl.gz").write_bytes(gzip.compress(b"{}")[:-6])
     done = foretype("eval", *arguments, cwd=tmp_path, FORETYPE_MODEL=tmp_path / "absent")

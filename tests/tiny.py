@@ -93,9 +93,9 @@ def save(model, folder, **options):
     return folder
 
 
-def save_with_controls(folder, names, is_flagged=True):
+def save_with_controls(folder, names, is_flagged=True, **overrides):
     """A tiny Llama whose tokenizer has these control tokens, which publishers do not always flag as special."""
-    random_model(vocab_size=VOCAB_SIZE + len(names)).save_pretrained(folder)
+    random_model(vocab_size=VOCAB_SIZE + len(names), **overrides).save_pretrained(folder)
     tokenizer = Tokenizer.from_str(byte_level_tokenizer().to_str())
     (tokenizer.add_special_tokens if is_flagged else tokenizer.add_tokens)(list(names))
     tokenizer.save(str(folder / "tokenizer.json"))

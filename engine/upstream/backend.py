@@ -10,10 +10,10 @@ from typing import Literal
 from ...models.errors import PromptError
 from ...models.prompts.dialect import Dialect
 from ...models.prompts.prompt import Prompt
-from ..backend import Finish, Piece, RefusedError, Sampling, Score, UpstreamError
+from ..backend import Finish, Piece, Sampling, Score, UpstreamError, UpstreamTimeoutError
 from ..sampler import GREEDY_BELOW
 from ..text import TextStream
-from .wire import Event, Wire
+from .wire import Event, RefusedError, Wire
 
 
 class _DisagreementError(Exception):
@@ -25,9 +25,30 @@ class UpstreamBackend:
         self._wire, self._model_name, self._dialect = wire, model_name, dialect
         self._control_names = {id_: name for name, id_ in dialect.control_ids.items()}
         self._takes_ids = True  # Ollama does not
+        self._takes_logprobs = True
         self._secret = secrets.token_bytes()
 
     async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
+        """If log-probabilities are only wished for, a failure is followed by a try without them."""
+        is_wish = sampling.logprobs is not None and not sampling.needs_logprobs
+        has_begun = was_refused = False
+        if not is_wish or self._takes_logprobs:
+            try:
+                async with aclosing(self._healed(prompt, sampling)) as pieces:
+                    async for piece in pieces:
+                        has_begun = True
+                        yield piece
+                return
+            except UpstreamError as error:
+                if not is_wish or has_begun or isinstance(error, UpstreamTimeoutError):
+                    raise
+                was_refused = isinstance(error, RefusedError)
+        async with aclosing(self._healed(prompt, replace(sampling, logprobs=None))) as pieces:
+            async for piece in pieces:
+                self._takes_logprobs &= not was_refused
+                yield piece
+
+    async def _healed(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
         """The upstream cannot be made to begin with what healing took off. If it does not, it gets the whole prompt."""
         if sampling.score_prompt:
             raise PromptError("A prompt cannot be scored through --upstream. Ask the upstream server itself.")

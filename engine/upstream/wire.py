@@ -13,7 +13,7 @@ from typing import Any
 import httpx
 
 from ...protocol import whole_characters
-from ..backend import EngineError, RefusedError, Score, UpstreamError, UpstreamTimeoutError
+from ..backend import NO_LOGPROB, EngineError, Score, UpstreamError, UpstreamTimeoutError
 
 _MAX_EVENT_BYTES = 4 << 20
 _GARBLED = "The upstream server's reply cannot be read. Check that --upstream is the /v1 URL of a completions API."
@@ -24,6 +24,10 @@ _CURES = {
     403: "Check --upstream-key.",
     404: "Check --upstream-model, and that --upstream ends in /v1.",
 }
+
+
+class RefusedError(UpstreamError):
+    """It found fault with the request."""
 
 
 @dataclass(frozen=True)
@@ -175,4 +179,4 @@ def _scores(found: dict[str, Any]) -> tuple[Score, ...]:
 
 
 def _finite(logprob: float | None) -> float:
-    return -9999.0 if logprob is None or not math.isfinite(logprob) else logprob  # as OpenAI writes no chance at all
+    return NO_LOGPROB if logprob is None or not math.isfinite(logprob) else logprob

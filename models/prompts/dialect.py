@@ -106,7 +106,7 @@ class Dialect:
 
         named = replace(whole, path=_one_line(whole.path), language=_one_line(whole.language))
         # The shares do not depend on the prefix's length, so they hold still while the user types.
-        suffix, _ = head(whole.suffix or "", self.tokenizer, budget // 4)
+        suffix, suffix_tokens = head(whole.suffix or "", self.tokenizer, budget // 4)
         comments = "" if infill.takes_references else self._as_comments(whole, budget // 4)
         frame = replace(named, prefix=comments, suffix=suffix, references=self._fitting(whole.references, budget // 4))
         room = budget - len(encoded(frame))
@@ -128,7 +128,8 @@ class Dialect:
             healed = encoded(replace(document, prefix=document.prefix.removesuffix(typed)))
             ids = healed if len(healed) < count else ids
         stop_ids = self.stop_ids_with(infill.ends)
-        return Prompt(self.checked(ids), count, stop_ids, forced if len(ids) < count else b"", dropped)
+        forced = forced if len(ids) < count else b""
+        return Prompt(self.checked(ids), count, stop_ids, forced, dropped, suffix_tokens=suffix_tokens)
 
     def _fitting(self, references: Sequence[Snippet], budget: int) -> tuple[Snippet, ...]:
         kept = []

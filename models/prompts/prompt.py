@@ -38,4 +38,5 @@ class Prompt:
     dropped_chars: int = 0  # cut to fit the window
     stop_text: str = ""  # ends the output, in a layout that has no token for that
     padding: bytes = b""  # belongs to the layout if the output begins with it
+    suffix_tokens: int = 0  # about how many of `ids` are text after the cursor
     following: tuple[int, ...] = field(default=(), compare=False)  # text after the cursor that `ids` lack, for drafts

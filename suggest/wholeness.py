@@ -1,0 +1,71 @@
+"""A stricter test than the clean-up's, for a suggestion that nobody asked for: the code must parse with it.
+
+The clean-up lets a line through that is right so far, such as `return (`, and one that fails to mend what was
+already wrong, such as a plain statement above a body that lacks its header.
+"""
+
+import re
+from itertools import takewhile
+
+from .lexer import indent_of
+from .place import Place
+from .syntax import Syntax
+
+_GOES_ON = re.compile(r"\s*(?:[)\]}>]|</|/>|(?:elif|else|except|finally)\b)")
+
+
+def leaves_fault(place: Place, text: str) -> bool:
+    """Whether the statement at the cursor would not parse, though the code around it does."""
+    if place.rest.strip() or not place.lexicon.is_exact:  # the end of the line is then the user's to write
+        return False
+    typed, language = place.prefix + text, place.lexicon.language
+    accepted = Place(typed, place.suffix, language)
+    if accepted.head.lstrip().startswith(("@", "#[", "template")) or Syntax(accepted).is_near_macro():
+        return False
+    indent = indent_of(place.head or text.lstrip("\n"))
+    below = _dependants(place, indent)
+    endings = ["", *([] if place.has_body(indent) else _bodies(place, accepted))]
+    if len(endings) == 1 and _is_unbalanced(place, accepted, indent, below):
+        return True
+    if any(Syntax(Place(typed + ending, place.suffix, language)).is_sound is not False for ending in endings):
+        return False
+    filler = "pass" if place.lexicon.is_python and place.state.starts_statement else ""
+    others = place.prefix.removesuffix(place.head) + indent + filler, "\n".join(["", *place.below[len(below) :]])
+    return Syntax(Place(*others, language)).is_sound is True
+
+
+def _dependants(place: Place, indent: str) -> list[str]:
+    """The lines below that belong to the cursor's."""
+
+    def depends(line: str) -> bool:
+        depth = len(indent_of(line)) - len(indent)
+        return not line.strip() or depth > 0 or (depth == 0 and bool(_GOES_ON.match(line)))
+
+    return list(takewhile(depends, place.below))
+
+
+def _is_unbalanced(place: Place, accepted: Place, indent: str, below: list[str]) -> bool:
+    """A parser notices a bracket too many or too few only far below, where it does not look."""
+    state, has_stray = accepted.typed.state, False
+    outer = {bracket for bracket in state.brackets if len(bracket.indent) < len(indent)}
+    for line in below:
+        state, ends, *_ = place.lex(state, line)
+        has_stray |= any(end.opened is None for end in ends)
+    if place.has_body(indent) and (has_stray or not outer <= set(state.brackets)):
+        return True
+    may_close_unseen = place.has_body(indent) and len(below) == len(place.below)
+    return not may_close_unseen and any(bracket.spot >= place.spot for bracket in state.brackets)
+
+
+def _bodies(place: Place, accepted: Place) -> list[str]:
+    """What would finish a header whose body is still to be written."""
+    state = accepted.typed.state
+    if accepted.lexicon.is_python:
+        body = f"\n{state.indent} pass"
+        endings = [body, f"{body}\n{state.indent}finally: pass", f"\n{state.indent} case _: pass"]
+        return endings if state.last == ":" else []
+    line_start = (place.spot[0], 0)
+    closers = "".join(bracket.closer for bracket in reversed(state.brackets) if bracket.spot >= line_start)
+    if state.last == "{":
+        return [f"\n{closers}{more}" for more in ("", ";", " finally {}")]
+    return ["\n{}"] if not closers and (state.last.isalnum() or state.last in ")>") else []
