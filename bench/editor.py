@@ -51,6 +51,12 @@ def site(name: str) -> tuple[Rows, Rows, Rows]:
     return rows[:at], rows[at : at + LINES_TYPED], rows[at + LINES_TYPED :]
 
 
+def kind_of_key(offered: str | None, typed: str) -> str:
+    if not offered:
+        return "first" if offered is None else "after nothing"  # often along a hidden suggestion, which needs no step
+    return "along" if offered.startswith(typed) else "miss"
+
+
 def type_lines(editor: Editor, name: str, above: Rows, lines: Rows, below: Rows, times: Times, wait_s: float) -> None:
     """The cursor is reported `wait_s` before the first key."""
     target = {"uri": editor.open("".join([*above, "\n", *below]), name).uri}
@@ -70,8 +76,7 @@ def type_lines(editor: Editor, name: str, above: Rows, lines: Rows, below: Rows,
             answer = editor.call("textDocument/inlineCompletion", {"textDocument": target, "position": position})
             elapsed_ms = (time.perf_counter() - started) * 1000
             if offered != text:  # which is the end of a suggestion
-                kind = "first" if offered is None else "along" if offered.startswith(text) else "miss"
-                times[kind].append(elapsed_ms)
+                times[kind_of_key(offered, text)].append(elapsed_ms)
             offered = answer["items"][0]["insertText"] if answer["items"] else ""
             time.sleep(PAUSE_S)
     editor.notify("textDocument/didClose", {"textDocument": target})
@@ -83,7 +88,7 @@ def cell(times: Times, kind: str) -> str:
 
 def long_files() -> None:
     """Each file is repeated to the size, with the cursor in the middle."""
-    print("| Lines | Typing along, ms | A miss, ms |\n|---|---|---|")
+    print("| Lines | Typing along, ms | A miss, ms | After no suggestion, ms |\n|---|---|---|---|")
     for size in SIZES:
         times: Times = defaultdict(list)
         with fresh_editor() as editor:
@@ -92,12 +97,13 @@ def long_files() -> None:
                 copies = (above + lines + below) * (size // len(above + below) + 1)
                 around = (copies + above)[-size // 2 :], lines, (below + copies)[: size // 2]
                 type_lines(editor, name, *around, times, 0)
-        print(f"| {size:,} | {cell(times, 'along')} | {cell(times, 'miss')} |")
+        print(f"| {size:,} | {cell(times, 'along')} | {cell(times, 'miss')} | {cell(times, 'after nothing')} |")
 
 
 def first_suggestions() -> None:
     tokenizer = describe_model(MODEL, LoadOptions(Path()), "").dialect.tokenizer
-    print("| Cursor reported | First suggestion, ms | A miss, ms | First over a miss |\n|---|---|---|---|")
+    print("| Cursor reported | First suggestion, ms | A miss | After no suggestion | First over a miss |")
+    print("|---" * 5 + "|")
     for wait_s in (HEAD_START_S, 0):
         times: Times = defaultdict(list)
         with fresh_editor() as editor:
@@ -105,9 +111,10 @@ def first_suggestions() -> None:
                 above, lines, below = site(name)
                 tails = (above[-count:] for count in range(1, len(above) + 1))
                 tail = next(tail for tail in tails if len(tokenizer.encode("".join(tail))) >= PROMPT_TOKENS)
-                type_lines(editor, name, tail, lines[:1], lines[1:] + below, times, wait_s)
+                type_lines(editor, name, tail, lines[:2], lines[2:] + below, times, wait_s)
         ratio = statistics.median(times["first"]) / statistics.median(times["miss"])
-        print(f"| {wait_s} s before | {cell(times, 'first')} | {cell(times, 'miss')} | {ratio:.2f} |")
+        cells = " | ".join(cell(times, kind) for kind in ("first", "miss", "after nothing"))
+        print(f"| {wait_s} s before | {cells} | {ratio:.2f} |")
 
 
 def main() -> None:

@@ -64,6 +64,11 @@ class Place:
     def next_code(self) -> str:
         return next((line for line in self.below if is_code(self.lexicon, line)), "")
 
+    def closers_after_parsed(self, state: State) -> str:
+        """For the brackets that are open where `parsed_suffix` ends."""
+        below = self.lower.unmatched(state.literal)
+        return below.left_open + "".join(one.closer for one in state.brackets[::-1][below.parsed_closers :])
+
     def parsed_suffix(self, state: State) -> tuple[str, bool]:
         """As much after the cursor as a parser needs if `state` follows the line, and whether the file goes on."""
         count = self.lower.unmatched(state.literal).parsed_lines

@@ -23,6 +23,8 @@ class Unmatched(NamedTuple):
     closers: list[tuple[str, str | None]]  # each with its indent if it begins a line
     last: State
     parsed_lines: int  # enough of them for a parser, ending outside any literal
+    parsed_closers: int  # how many of `closers` are in those
+    left_open: str  # what would close the brackets that those open
 
 
 class Lines:
@@ -58,7 +60,9 @@ class Lines:
     def unmatched(self, literal: Literal | None) -> Unmatched:
         """If they begin inside `literal`."""
         if literal not in self._unmatched:
-            state, closers, chars, clear_rows = State(literal=literal), [], 0, []
+            state, chars = State(literal=literal), 0
+            closers: list[tuple[str, str | None]] = []
+            cuts: list[tuple[bool, int, int, State]] = []
             for line in self.lines:
                 state, ends, *_ = lex(self.lexicon, state, line)
                 for column in (end.column for end in ends if end.opened is None):
@@ -66,8 +70,12 @@ class Lines:
                     closers.append((line[column], indent if column == len(indent) else None))
                 chars += len(line) + 1
                 if state.literal is None and chars > _PARSED_CHARS:
-                    clear_rows.append(state.row)
-            self._unmatched[literal] = Unmatched(closers, state, min(clear_rows, default=len(self.lines)))
+                    # A blank line most likely follows a whole statement.
+                    is_apart = not line.strip() and chars < _PARSED_CHARS * 3 // 2
+                    cuts.append((not is_apart, state.row, len(closers), state))
+            _, row, count, at_cut = min(cuts, default=(False, len(self.lines), len(closers), state))
+            left_open = "".join(bracket.closer for bracket in reversed(at_cut.brackets))
+            self._unmatched[literal] = Unmatched(closers, state, row, count, left_open)
         return self._unmatched[literal]
 
     @cached_property

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from functools import cached_property, partial
 
+from ..grammars import parse
 from .lexer import State, indent_of
 from .parse_errors import grammar_errors, python_errors
 from .place import Place
@@ -116,9 +117,19 @@ class _Parser:
 
     def _errors(self, text: str, state: State) -> list[int] | None:
         suffix, is_cut = self._place.parsed_suffix(state)
+        if is_cut and "\n" in suffix.rstrip() and self._could_go_on(text + suffix, state):
+            return []
         errors = self._errors_near(text + suffix)
         seen = len((text + suffix.rstrip().rpartition("\n")[0]).encode())  # an error in the last line is the cut's
         return [at for at in errors if at < seen] if errors and is_cut and "\n" in suffix.rstrip() else errors
+
+    def _could_go_on(self, after: str, state: State) -> bool:
+        """Whether it parses once its brackets are closed. Finding where a cut text stumbles takes 40 times as long."""
+        source = self._before + f"{after}\n{self._place.closers_after_parsed(state)}".encode()
+        if self._finds_one or len(source) > _MAX_BYTES:
+            return False
+        tree = parse(self._place.lexicon.language, source)
+        return tree is not None and not tree.root_node.has_error
 
     def _errors_near(self, after: str) -> list[int] | None:
         """Counted from the cursor. Those that the parser has long recovered from are left out."""
