@@ -57,16 +57,20 @@ def holes_in(file: File) -> Iterator[Hole]:
     """Only in code: not in a comment or a string, and never just punctuation, and never with nothing before it."""
     lexicon, lines, state = lexicon_of(file.language), file.text.split("\n"), State()
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    for row, line in enumerate(lines):
-        before, lexed = state, lex(lexicon, state, line)
-        state = lexed.state
+    lexed_lines = [lex(lexicon, State(), lines[0])]
+    for line in lines[1:]:
+        lexed_lines.append(lex(lexicon, lexed_lines[-1].state, line))
+    for row, (line, lexed) in enumerate(zip(lines, lexed_lines, strict=True)):
+        before, state = state, lexed.state
         if before.literal or state.literal or not is_code(lexicon, line) or len(line) > _MAX_LINE_CHARS:
             continue
         if state.last_spot[0] != row or line.lstrip().startswith(('"""', "'''")):  # only a comment or a docstring
             continue
         spans = [(kind, starts[row] + start, starts[row] + end) for kind, start, end in _in_line(line, row, lexed)]
         opens = state.last == ":" and state.starts_statement if lexicon.is_python else state.last == "{"
-        if opens and (last := _last_of_body(lines, row, state.indent)) is not None:
+        last = _last_of_body(lines, row, state.indent) if opens else None
+        # A string or a bracket can go on further to the left, and the body with it.
+        if last is not None and (end := lexed_lines[last].state).brackets == state.brackets and not end.literal:
             start = starts[row + 1] + len(indent_of(lines[row + 1]))
             spans.append(("body", start, starts[last] + len(lines[last].rstrip())))
         holes = (Hole(file, kind, start, end) for kind, start, end in spans)

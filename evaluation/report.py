@@ -59,7 +59,7 @@ def _cells(figures: Figures) -> tuple[str, ...]:
     return (
         str(figures.places),
         f"{figures.shown:.1%}",
-        f"{figures.exact:.1%} +-{100 * figures.exact_margin:2.0f}",
+        f"{figures.exact:.1%} +-{100 * figures.exact_margin:.0f}",
         f"{figures.similarity:.1%}",
         f"{figures.saved_chars:.1f}",
         "-" if figures.breaks_syntax is None else f"{figures.breaks_syntax:.1%}",

@@ -7,7 +7,7 @@ already wrong, such as a plain statement above a body that lacks its header.
 import re
 from itertools import takewhile
 
-from .lexer import indent_of
+from .lexer import Spot, indent_of
 from .place import Place
 from .syntax import Syntax
 
@@ -46,15 +46,18 @@ def _dependants(place: Place, indent: str) -> list[str]:
 
 def _is_unbalanced(place: Place, accepted: Place, indent: str, below: list[str]) -> bool:
     """A parser notices a bracket too many or too few only far below, where it does not look."""
-    state, has_stray = accepted.typed.state, False
-    outer = {bracket for bracket in state.brackets if len(bracket.indent) < len(indent)}
+    state, has_body = accepted.typed.state, place.has_body(indent)
+    outer = {one.spot for one in state.brackets if len(one.indent) < len(indent)}
+    # A brace that the user has just typed may wait for the rest of its body.
+    own = {one.spot for one in state.brackets if one.spot >= (place.spot if one.closer == "}" else (place.spot[0], 0))}
+    closed: set[Spot | None] = set()  # None stands for a closer that matches nothing
     for line in below:
         state, ends, *_ = place.lex(state, line)
-        has_stray |= any(end.opened is None for end in ends)
-    if place.has_body(indent) and (has_stray or not outer <= set(state.brackets)):
+        closed |= {end.opened for end in ends}
+    if has_body and closed & {None, *outer}:
         return True
-    may_close_unseen = place.has_body(indent) and len(below) == len(place.below)
-    return not may_close_unseen and any(bracket.spot >= place.spot for bracket in state.brackets)
+    may_close_unseen = has_body and len(below) == len(place.below)
+    return bool(own - closed) and not may_close_unseen
 
 
 def _bodies(place: Place, accepted: Place) -> list[str]:

@@ -146,6 +146,7 @@ def test_an_infill_model_goes_back_to_its_full_window_though_it_reads_the_suffix
         ("python", "def f():\n    §\n        b = 2\n    except E:\n        pass\n", "if a:", True),
         ("python", "def f():\n    ra§\n        'text')\n", "ise Error('text')", True),
         ("javascript", "function f() {\n  §\n    b()\n  }\n" + "  c()\n" * 900 + "}\n", "a()", True),
+        ("python", "def f(a, b=No§\n    return a\nc = 1\n", "ne,", True),
         ("typescript", "const a = 1;\n§\n", "import {", True),
         ("tsx", "const a = (\n  <A>\n    §\n  </A>\n);\n", "<Resource", True),
         ("python", "def f():\n    §\n", "if a:", False),

@@ -56,7 +56,7 @@ def test_holes_are_in_code_and_of_each_kind():
     assert found["brackets"] == ["width, height", 'width * height, "unit(m)"']
     assert [text[:4] for text in found["word"]] == ["ef a", "ea(w", "dth,", "ght)", "urn ", "bs(w", "dth ", "ght,"]
     assert found["body"] == [PYTHON.partition("\n")[2].strip()]
-    script = "if (a) {\n\tgo();\n\n\tstop();\n}\nfunction empty() {\n}\n"
+    script = "if (a) {\n\tgo();\n\n\tstop();\n}\nfunction empty() {\n}\nif (b) {\n\tsay(`one\ntwo`);\n}\n"
     assert [h.hidden for h in holes_in(File("a.js", "javascript", script)) if h.kind == "body"] == [
         "go();\n\n\tstop();"
     ]

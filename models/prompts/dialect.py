@@ -93,7 +93,7 @@ class Dialect:
         if not kept and not self._blank_page:
             kept = len(ids)
         forced = self.tokenizer.vocabulary.join(ids[kept:])
-        after = self.tokenizer.encode((document.suffix or "")[:_FOLLOWING_CHARS], is_start=False)
+        after = self.tokenizer.encode(document.suffix[:_FOLLOWING_CHARS], is_start=False) if document.suffix else []
         following = tuple(id_ for id_ in after if id_ < self.vocab_size)
         return Prompt(ids[:kept] or self._blank_page, len(ids), self.stop_ids, forced, dropped, following=following)
 
