@@ -1,7 +1,7 @@
 """Runs `foretype eval` for our pipeline and for raw llama.cpp, on the same weights and places.
 
 Syntax is judged again here: by `ast.parse`, and for JavaScript and TypeScript by TypeScript's own parser, which
-`make vsix` installs.
+npm fetches into a scratch folder.
 """
 
 import argparse
@@ -33,8 +33,10 @@ ENDINGS = {"javascript": "js", "typescript": "ts", "tsx": "tsx"}
 
 
 @contextmanager
-def strict_parser() -> Iterator[Parses]:
-    folder, pipe = Path(__file__).parents[1] / "vscode-config", subprocess.PIPE
+def strict_parser(folder: Path) -> Iterator[Parses]:
+    package = "typescript@5.9"  # version 7 has no parser that a script can call
+    subprocess.run(["npm", "install", "--silent", "--ignore-scripts", "--prefix", folder, package], check=True)
+    pipe = subprocess.PIPE
     with subprocess.Popen(["node", "-e", TYPESCRIPT], cwd=folder, stdin=pipe, stdout=pipe, text=True) as node:
 
         def strictly(language: str, text: str) -> bool | None:
@@ -67,10 +69,8 @@ def main() -> None:
     parser.add_argument("--reports", type=Path, help="keep the reports here; those already there are not made again")
     options = parser.parse_args()
     with ExitStack() as stack:
-        scratch, strictly = (
-            Path(stack.enter_context(tempfile.TemporaryDirectory())),
-            stack.enter_context(strict_parser()),
-        )
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        strictly = stack.enter_context(strict_parser(scratch))
         (no_settings := scratch / "empty.toml").touch()
         [url] = llama_urls(options.llama, stack, scratch, flash=["on"]).values()
         servers = {
