@@ -13,7 +13,7 @@ from .quantized import BLOCK_SIZE, HEAD_BITS
 
 # Beside the codes of each block. ONNX Runtime's is measured, with bench/large_model.py at two depths.
 _BLOCK_BYTES_TUNED = 13
-_BLOCK_BYTES = 4  # under torch; it also covers the tuned runner's products by rows
+_BLOCK_BYTES_TORCH = 4
 _GPTQ_BLOCK_SIZE = 128
 
 
@@ -28,10 +28,11 @@ class Size:
         is_tuned = bits is not None and not on_gpu
 
         def per_weight(bits: int | None, block_size: int = BLOCK_SIZE) -> float:
-            if bits is None:
-                return plain
-            is_by_blocks = is_tuned and (bits, block_size) != (8, BLOCK_SIZE)
-            return bits / 8 + (_BLOCK_BYTES_TUNED if is_by_blocks else _BLOCK_BYTES) / block_size
+            return (
+                plain
+                if bits is None
+                else bits / 8 + (_BLOCK_BYTES_TUNED if is_tuned else _BLOCK_BYTES_TORCH) / block_size
+            )
 
         blocks = per_weight(self.stored_bits, _GPTQ_BLOCK_SIZE) if self.stored_bits else per_weight(bits)
         embedding = 0 if is_tuned else plain  # the tuned runner reads its rows from disk
