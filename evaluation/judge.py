@@ -4,14 +4,12 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from ..grammars import parse
-from ..suggest.lexer import indent_of
+from ..suggest.lexer import CLOSERS, indent_of
 from ..suggest.parse_errors import python_tree
 from .holes import Hole
 
 Parses = Callable[[str, str], bool | None]
 """(language, text). None if there is no parser."""
-
-_CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
 @lru_cache(8)
@@ -47,8 +45,8 @@ def _block_endings(language: str, line: str) -> Iterator[str]:
     elif line.rstrip().endswith("{"):
         unclosed: list[str] = []
         for character in line:
-            if character in _CLOSERS:
-                unclosed.append(_CLOSERS[character])
+            if character in CLOSERS:
+                unclosed.append(CLOSERS[character])
             elif unclosed[-1:] == [character]:
                 unclosed.pop()
         for more in ("", ";", " finally {}", " while (0);"):
