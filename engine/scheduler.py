@@ -22,6 +22,8 @@ PATIENCE_STEPS = 128  # a job that has had none of this many is due a turn
 TURN_TOKENS = 16
 _LOOKED_AT = 256  # waiting jobs, in one step
 _FIRST_TOKEN_S = 0.002  # a CPU's, until a chunk has been timed
+SPECULATIVE_STEP_S = 0.12  # the next keystroke waits for the step under way
+_LEAST_CHUNK_TOKENS = 16  # below this, reading the weights is most of a step
 FAIR_EVERY = 8  # one step in this many reads the prompt that has waited longest, whatever its priority
 
 # Each runtime has error types of its own.
@@ -155,7 +157,7 @@ class Scheduler:
         self._waiting.append(run.job)
 
     def _forward(self, runs: list[Run]) -> None:
-        feeds = [run.next_feed(self._runner.chunk_tokens) for run in runs]
+        feeds = [run.next_feed(self._chunk_tokens(run)) for run in runs]
         draft, began = self._draft(runs, feeds[0]), perf_counter()
         drafted = replace(feeds[0], tokens=[*feeds[0].tokens, *draft.tokens], outputs=feeds[0].outputs + draft.length)
         try:
@@ -169,7 +171,7 @@ class Scheduler:
             runs.sort(key=lambda run: (run.pending > 1, len(run.job.tokens)))
             return self._recover([run.job for run in runs], error)
         if len(runs) == 1:
-            self._timed(drafted, perf_counter() - began)
+            self._timed(runs[0], drafted, perf_counter() - began)
         for run, feed, logits in zip(runs, feeds, results, strict=True):
             run.job.served_step = self._steps
             if np.isfinite(logits).all():
@@ -184,10 +186,15 @@ class Scheduler:
                 run.job.fail(EngineError("The model's output is not finite. Restart the server with --dtype float32."))
         return None
 
-    def _timed(self, feed: Feed, elapsed_s: float) -> None:
+    def _chunk_tokens(self, run: Run) -> int:
+        if run.job.priority != Priority.SPECULATIVE:
+            return self._runner.chunk_tokens
+        return min(self._runner.chunk_tokens, max(_LEAST_CHUNK_TOKENS, int(SPECULATIVE_STEP_S / self.token_s)))
+
+    def _timed(self, run: Run, feed: Feed, elapsed_s: float) -> None:
         if feed.outputs:
             self._drafter.timed(len(feed.tokens), elapsed_s)
-        if len(feed.tokens) >= self._runner.chunk_tokens:
+        if len(feed.tokens) >= self._chunk_tokens(run):
             self.token_s = (self.token_s + elapsed_s / len(feed.tokens)) / 2
 
     def _draft(self, runs: list[Run], feed: Feed) -> Draft:

@@ -8,7 +8,7 @@ from driving import Stepped, load, served
 from tiny import FIXTURES, some_ids, stdlib
 
 from foretype.engine.backend import OutOfMemoryError, Priority
-from foretype.engine.scheduler import FAIR_EVERY, PATIENCE_STEPS
+from foretype.engine.scheduler import FAIR_EVERY, PATIENCE_STEPS, SPECULATIVE_STEP_S
 from foretype.models.runners.runner import Feed
 
 
@@ -76,6 +76,18 @@ def test_a_chats_long_prompt_seldom_interrupts_inline_decoding(tiny_model):
     engine.start(some_ids(500), priority=Priority.CHAT)
     steps_until(engine, lambda: inline.job.is_over)
     assert sum(len(feeds) > 1 for feeds in engine.runner.steps) == 16 // FAIR_EVERY
+
+
+@pytest.mark.parametrize(("token_s", "tokens"), [(1e-5, 64), (SPECULATIVE_STEP_S / 32, 32), (1.0, 16)])
+def test_a_prompt_that_nobody_waits_for_is_read_in_steps_that_end_soon(token_s, tokens, tiny_model):
+    def run(priority):
+        engine = Stepped(tiny_model)
+        engine.scheduler.token_s = token_s
+        ids = engine.run(some_ids(200), priority=priority).ids
+        return len(engine.runner.steps[0][0].tokens), ids
+
+    awaited, ids = run(Priority.INLINE)
+    assert (awaited, run(Priority.SPECULATIVE)) == (64, (tokens, ids))
 
 
 @pytest.mark.parametrize("slots", [1, 16])
