@@ -6,7 +6,16 @@ from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Event, Excerpt, Suggestion, SuggestRequest, whole_characters
+from ..protocol import (
+    PREFIX_CHARS,
+    SUFFIX_CHARS,
+    Event,
+    Excerpt,
+    Suggestion,
+    SuggestReply,
+    SuggestRequest,
+    whole_characters,
+)
 from .connection import Connection
 from .document import Document, Spot
 from .memory import Memory, Query
@@ -98,12 +107,15 @@ class Completer:
         if (prefetch := self._prefetch) and not (rows and prefetch.shown.is_being_typed(prefetch.text, uri, rows)):
             self._replace_spare(None)
 
-    def warm(self, document: Document, spot: Spot) -> None:
-        """Has the server read the text before `spot`, so that a request there finds it cached."""
+    def warm(self, document: Document, spot: Spot, *, is_cursor: bool = True) -> None:
+        """Has the server read the text before `spot`, so that a request there finds it cached.
+
+        At the cursor a short window may go first, for a key that comes before the full one is read.
+        """
         is_busy = document.uri in self._requests or (self._prefetch and self._is_along(self._prefetch, document, spot))
         if not is_busy and self._warm_row != (document.uri, spot[0]) and self._workspace.allows(document):
-            self._replace_spare(self._warm(document, spot))
-            self._warm_row = (document.uri, spot[0])
+            self._replace_spare(self._warm(document, spot, is_cursor))
+            self._warm_row = (document.uri, spot[0]) if is_cursor else None
 
     async def _suggestions(self, query: Query, is_invoked: bool) -> list[Suggestion]:
         self._warm_row = (query.document.uri, query.spot[0])
@@ -115,11 +127,18 @@ class Completer:
                 return [known]
         self._replace_spare(None)
         snippets = await self._pins.snippets(query.document, query.spot[0])
-        return await self._ask(query, snippets, _ALTERNATIVES if is_invoked else 1, _LOADING_WAIT_S)
+        count = _ALTERNATIVES if is_invoked else 1
+        reply = await self._ask(query, snippets, count, _LOADING_WAIT_S, may_shorten=not is_invoked)
+        if reply.is_shortened:
+            self._replace_spare(self._ask(query, snippets, 0))
+            self._filling = self._spare
+        return reply.suggestions
 
-    async def _ask(self, query: Query, snippets: list[Excerpt], count: int, wait_s: float) -> list[Suggestion]:
+    async def _ask(
+        self, query: Query, snippets: list[Excerpt], count: int, wait_s: float = 0, *, may_shorten: bool = False
+    ) -> SuggestReply:
         """One suggestion for an automatic request, several if the user asked, and none to have the prompt read."""
-        document, is_speculative = query.document, asyncio.current_task() is self._spare
+        document = query.document
         request = SuggestRequest(
             prefix=query.prefix,
             suffix=query.suffix,
@@ -129,26 +148,25 @@ class Completer:
             indent=query.indent,
             count=count,
             patience_ms=_PATIENCE_MS * max(count, 1),
-            is_speculative=is_speculative,
+            is_speculative=asyncio.current_task() is self._spare,
             is_automatic=count == 1,
-            may_shorten=count == 1 and not is_speculative,
+            may_shorten=may_shorten,
         )
         if (reply := await self._connection.suggest(request, wait_s)) is None:
-            return []
+            return SuggestReply(suggestions=[])
         if count:
             self._memory.keep(query, snippets, [one for one in reply.suggestions if one.text or not reply.is_shortened])
-        if reply.is_shortened:
-            self._replace_spare(self._ask(query, snippets, 0, 0))
-            self._filling = self._spare
-        return reply.suggestions
+        return reply
 
-    async def _warm(self, document: Document, spot: Spot) -> None:
+    async def _warm(self, document: Document, spot: Spot, may_shorten: bool) -> None:
         await asyncio.sleep(_WARMING_DELAY_S)
         if await self._connection.is_ready(None) and self._workspace.documents.get(document.uri) is document:
             snippets = await self._pins.snippets(document, spot[0])
             row = min(spot[0], len(document.lines) - 1)  # it may have been edited since
             spot = (row, min(spot[1], len(document.line(row))))
-            await self._ask(self.query(document, spot, spot), snippets, 0, 0)
+            query = self.query(document, spot, spot)
+            if (await self._ask(query, snippets, 0, may_shorten=may_shorten)).is_shortened:
+                await self._ask(query, snippets, 0)
 
     def _prefetch_after(self, shown: Query, text: str) -> None:
         target, old = shown.after(text), self._prefetch
@@ -158,7 +176,7 @@ class Completer:
         async def fetch() -> None:
             snippets = await self._pins.snippets(shown.document, shown.spot[0])
             if self._memory.recall(target, snippets) is None:
-                await self._ask(target, snippets, 1, 0)
+                await self._ask(target, snippets, 1)
 
         if not shown.suffix.partition("\n")[0].strip():  # or there is no room for more
             self._replace_spare(fetch())

@@ -12,7 +12,7 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -
         completer.edited(document.uri)
         # The end covers every cursor in a short file, and in a long one the top is quick to read anyway.
         if completer.warms_on_open:
-            completer.warm(document, (len(document.lines) - 1, len(document.lines[-1])))
+            completer.warm(document, (len(document.lines) - 1, len(document.lines[-1])), is_cursor=False)
 
     def change(target: messages.DocumentId, changes: list[messages.Change]) -> None:
         if rows := workspace.change(target, changes):

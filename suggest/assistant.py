@@ -14,7 +14,7 @@ from .suggester import Suggester
 from .wholeness import leaves_fault
 
 SHORT_WINDOW = 256
-_TOLERABLE_READING_S = 0.5
+_TOLERABLE_READING_S = 0.25  # about the time between two keystrokes
 
 
 @dataclass(frozen=True)

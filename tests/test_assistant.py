@@ -100,6 +100,36 @@ def test_a_cold_file_is_answered_from_a_short_window_and_the_full_one_is_read_be
         assert steps[0][0].start > SHORT_WINDOW
 
 
+@pytest.mark.parametrize("is_reported", [True, False])
+def test_a_reported_cursor_has_its_short_window_read_before_the_full_one(is_reported, long_model, tmp_path):
+    def lengths_read():
+        return [feed.end for [feed] in steps if feed.outputs]
+
+    with served(long_model, max_tokens=4) as server, Editor("--server", server.url, root=tmp_path) as editor:
+        slowed(server)
+        editor.wait_ready()
+        steps, buffer = server.runner.steps, editor.open(LONG + "name = va§")
+        if is_reported:
+            editor.notify("foretype/cursor", buffer.at_cursor)
+        wait_until(lambda: max(lengths_read(), default=0) > SHORT_WINDOW)
+        assert [length < SHORT_WINDOW for length in lengths_read()] == [True] * is_reported + [False]
+
+
+def test_a_key_that_comes_while_the_full_window_is_read_finds_the_short_one_cached(long_model, tmp_path):
+    with served(long_model, max_tokens=4) as server, Editor("--server", server.url, root=tmp_path) as editor:
+        slowed(server)
+        steps, buffer = server.runner.steps, editor.open(LONG + "name = va§")
+        editor.notify("foretype/cursor", buffer.at_cursor)
+        wait_until(lambda: any(feed.outputs for [feed] in steps))
+        count, short = next((at, feed) for at, [feed] in enumerate(steps, 1) if feed.outputs)
+        server.runner.after_step = lambda _: time.sleep(0.3 * (not steps[-1][0].outputs))  # the rest takes long
+        buffer.type("l")
+        buffer.texts()
+        own = [feed for [feed] in steps[count:] if feed.slot == short.slot]
+        assert own
+        assert min(feed.start for feed in own) > short.end - 8
+
+
 def test_only_a_long_wait_of_an_automatic_request_is_cut_short(long_model):
     def is_shortened(prefix, **more):
         return server.http.post(SUGGEST_PATH, json={"prefix": prefix, **more}).json()["is_shortened"]
