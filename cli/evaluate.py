@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
-from ..engine.upstream.wire import Wire
+from ..engine.upstream.wire import Terms, Wire
 from ..evaluation import humaneval
 from ..evaluation.askers import Asker, Pipeline, Remote
 from ..evaluation.holes import Hole
@@ -111,7 +111,8 @@ def _pipeline(settings: Settings, repository: Repository | None, closing: ExitSt
 def _remote(settings: Settings, flags: Namespace) -> tuple[Asker, About]:
     url, chars = api_url(flags.url, "--url"), flags.url_chars or _URL_CHARS
     key = checked_key(flags.url_key or os.environ.get("FORETYPE_URL_KEY", ""), "--url-key")
-    wire = Wire(url, key, _URL_TIMEOUT_S)
+    if_refused = "See its log, and try --url-model, fewer --url-chars, or no --url-suffix."
+    wire = Wire(url, key, _URL_TIMEOUT_S, Terms("server", "--url", "See its log.", if_refused))
     fields = settings.model_dump(include=_SAMPLING)
     fields |= {"model": flags.url_model} if flags.url_model else {}
     about: About = {"model": flags.url_model or url, "url": url, "url_chars": chars, "url_suffix": flags.url_suffix}

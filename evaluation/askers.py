@@ -4,13 +4,12 @@ import time
 from collections import deque
 from contextlib import aclosing
 from dataclasses import dataclass
-from functools import reduce
 from typing import Protocol
 
 from ..context.imports import imports_of
 from ..context.snippets import FAR_ROWS, choose_snippets
 from ..context.source import Source
-from ..engine.backend import Backend, EngineError, UpstreamError
+from ..engine.backend import Backend, EngineError
 from ..engine.upstream.wire import Wire
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Excerpt, Suggestion, SuggestRequest, with_line_feeds
 from ..suggest.assistant import Assistant
@@ -20,13 +19,6 @@ from .holes import File, Hole
 from .repository import Repository
 
 _OPEN_FILES = 5
-# The wire's errors name the settings of an upstream.
-_REWORDED = (
-    (" If it is only slow, raise --upstream-timeout-seconds.", " See its log."),
-    ("check that its window is at least our --context", "try --url-model, fewer --url-chars, or no --url-suffix"),
-    ("upstream server", "server"),
-    ("--upstream", "--url"),
-)
 
 
 class Asker(Protocol):
@@ -92,15 +84,12 @@ class Remote:
         body |= {"suffix": hole.suffix[: self.prefix_chars // 3]} if self.sends_suffix else {}
         body |= {} if hole.kind == "body" else {"stop": ["\n"]}
         written = ""
-        try:
-            async with aclosing(self.wire.events(body)) as events:
-                async for event in events:
-                    written += event.text
-                    text = cut_plainly(hole, with_line_feeds(written))
-                    if event.finish_reason is not None or text != with_line_feeds(written):
-                        return Suggestion(text=text.rstrip(), reason=None if text.strip() else "blank")
-        except UpstreamError as error:
-            raise EngineError(reduce(lambda told, pair: told.replace(*pair), _REWORDED, str(error))) from None
+        async with aclosing(self.wire.events(body)) as events:
+            async for event in events:
+                written += event.text
+                text = cut_plainly(hole, with_line_feeds(written))
+                if event.finish_reason is not None or text != with_line_feeds(written):
+                    return Suggestion(text=text.rstrip(), reason=None if text.strip() else "blank")
         raise EngineError("The server's reply ended early, or is not a completion. Check --url, and see its log.")
 
 

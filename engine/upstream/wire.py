@@ -16,18 +16,38 @@ from ...protocol import whole_characters
 from ..backend import NO_LOGPROB, EngineError, Score, UpstreamError, UpstreamTimeoutError
 
 _MAX_EVENT_BYTES = 4 << 20
-_GARBLED = "The upstream server's reply cannot be read. Check that --upstream is the /v1 URL of a completions API."
-_REPORTED = "The upstream server reported an error. See its log, and check that its window is at least our --context."
-_CURES = {
-    400: "See its log, and check that its window is at least our --context.",
-    401: "Check --upstream-key.",
-    403: "Check --upstream-key.",
-    404: "Check --upstream-model, and that --upstream ends in /v1.",
-}
 
 
 class RefusedError(UpstreamError):
     """It found fault with the request."""
+
+
+@dataclass(frozen=True)
+class Terms:
+    """How errors name the other server and its settings."""
+
+    server: str = "upstream server"
+    flag: str = "--upstream"  # of its URL; those of its key and model begin with it
+    if_slow: str = "If it is only slow, raise --upstream-timeout-seconds."
+    if_refused: str = "See its log, and check that its window is at least our --context."
+
+    def garbled(self) -> UpstreamError:
+        cure = f"Check that {self.flag} is the /v1 URL of a completions API."
+        return UpstreamError(f"The {self.server}'s reply cannot be read. {cure}")
+
+    def reported(self) -> UpstreamError:
+        return UpstreamError(f"The {self.server} reported an error. {self.if_refused}")
+
+    def answered(self, status: int) -> UpstreamError:
+        cures = {
+            400: self.if_refused,
+            401: f"Check {self.flag}-key.",
+            403: f"Check {self.flag}-key.",
+            404: f"Check {self.flag}-model, and that {self.flag} ends in /v1.",
+        }
+        cure = f"Give {self.flag} the URL that it redirects to." if 300 <= status < 400 else "See its log."
+        kind = RefusedError if status in (400, 422) else UpstreamError
+        return kind(f"The {self.server} answered {status}. {cures.get(status, cure)}")
 
 
 @dataclass(frozen=True)
@@ -40,8 +60,8 @@ class Event:
 
 
 class Wire:
-    def __init__(self, url: str, key: str, timeout_s: float) -> None:
-        self._url, self._timeout_s = f"{url}/completions", timeout_s
+    def __init__(self, url: str, key: str, timeout_s: float, terms: Terms | None = None) -> None:
+        self._url, self._timeout_s, self._terms = f"{url}/completions", timeout_s, terms or Terms()
         self._waits: dict[asyncio.Timeout, asyncio.AbstractEventLoop] = {}
         self._is_closed = False
         # No proxy and no redirect: either would send code to a place that the user did not name. A kept connection
@@ -56,28 +76,30 @@ class Wire:
 
     async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Event]:
         """Closing this closes the connection."""
+        terms = self._terms
         try:
             async with self._wait():
                 reply = await self._http.send(self._http.build_request("POST", self._url, json=body), stream=True)
-            async with aclosing(reply), aclosing(_payloads(reply.aiter_bytes())) as payloads:
-                _check(reply.status_code)
+            async with aclosing(reply), aclosing(_payloads(reply.aiter_bytes(), terms)) as payloads:
+                if reply.status_code != 200:
+                    raise terms.answered(reply.status_code)
                 for count in itertools.count():
                     async with self._wait():
                         payload = await anext(payloads, None)
                     if payload is None:
                         return
                     if payload != b"[DONE]":
-                        yield _event(payload)
+                        yield _event(payload, terms)
                     elif count:
                         yield Event(finish_reason="")
         except TimeoutError:
             if self._is_closed:
                 raise EngineError("The server is stopping. Try again when it is back.") from None
-            cure = "If it is only slow, raise --upstream-timeout-seconds."
-            raise UpstreamTimeoutError(f"The upstream server was silent for {self._timeout_s:g} s. {cure}") from None
+            cause = f"The {terms.server} was silent for {self._timeout_s:g} s."
+            raise UpstreamTimeoutError(f"{cause} {terms.if_slow}") from None
         except httpx.HTTPError as error:
-            cause = f"The upstream server cannot be reached, or hung up ({type(error).__name__})."
-            raise UpstreamError(f"{cause} Check that it is running at --upstream.") from None
+            cause = f"The {terms.server} cannot be reached, or hung up ({type(error).__name__})."
+            raise UpstreamError(f"{cause} Check that it is running at {terms.flag}.") from None
 
     def close(self) -> None:
         """Fails the calls under way. From any thread."""
@@ -103,27 +125,20 @@ class Wire:
                 del self._waits[wait]
 
 
-def _check(status: int) -> None:
-    if status != 200:
-        cure = "Give --upstream the URL that it redirects to." if 300 <= status < 400 else "See its log."
-        kind = RefusedError if status in (400, 422) else UpstreamError
-        raise kind(f"The upstream server answered {status}. {_CURES.get(status, cure)}")
-
-
-async def _payloads(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
+async def _payloads(chunks: AsyncIterator[bytes], terms: Terms) -> AsyncGenerator[bytes]:
     """Each `data:` line, or else the whole body. By bytes, since JSON text may hold what Python takes for line ends."""
     rest = b""
     async for chunk in chunks:
         rest += chunk
         if len(rest) > _MAX_EVENT_BYTES:
-            raise UpstreamError(_GARBLED)
+            raise terms.garbled()
         if not rest.lstrip().startswith(b"{"):  # which is a reply that is not streamed
             *lines, rest = rest.split(b"\n")
             for line in lines:
                 if line.startswith(b"data:"):
                     yield line[5:].strip()
                 elif line.startswith(b"error:"):  # as older versions of llama.cpp do
-                    raise UpstreamError(_REPORTED)
+                    raise terms.reported()
     if rest.lstrip().startswith(b"{"):
         yield rest
         yield b"[DONE]"
@@ -131,11 +146,11 @@ async def _payloads(chunks: AsyncIterator[bytes]) -> AsyncGenerator[bytes]:
         yield rest[5:].strip()
 
 
-def _event(payload: bytes) -> Event:
+def _event(payload: bytes, terms: Terms) -> Event:
     try:
         found = json.loads(payload)
         if found.get("error"):
-            raise UpstreamError(_REPORTED)
+            raise terms.reported()
         usage = found.get("usage") or {}
         choice: dict[str, Any] = next(iter((found.get("choices") or []) if usage else found["choices"]), {"text": ""})
         text, reason = (
@@ -153,7 +168,7 @@ def _event(payload: bytes) -> Event:
             ),
         )
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
-        raise UpstreamError(_GARBLED) from None
+        raise terms.garbled() from None
 
 
 def _scores(found: dict[str, Any]) -> tuple[Score, ...]:
