@@ -3,6 +3,7 @@
 
 import argparse
 import os
+import re
 import statistics
 import sys
 import sysconfig
@@ -19,8 +20,10 @@ from editing import Editor, end_servers
 from replay import FILES, is_code
 from side_by_side import MODEL
 
+from foretype.lsp.records import records_folder
 from foretype.models.loading import describe_model
 from foretype.models.options import LoadOptions
+from foretype.suggest.assistant import SHORT_WINDOW
 
 SIZES = (5_000, 50_000)
 LINES_TYPED = 3
@@ -82,6 +85,12 @@ def type_lines(editor: Editor, name: str, above: Rows, lines: Rows, below: Rows,
     editor.notify("textDocument/didClose", {"textDocument": target})
 
 
+def prompt_lengths() -> list[int]:
+    """Of the answered requests so far, from the server's log."""
+    log = (records_folder() / "server.log").read_text()
+    return [int(length) for length in re.findall(r"status=200 prompt_tokens=(\d+) .*completion_tokens=[1-9]", log)]
+
+
 def cell(times: Times, kind: str) -> str:
     return f"{statistics.median(times[kind]):,.1f} ({len(times[kind])} keys)"
 
@@ -102,19 +111,22 @@ def long_files() -> None:
 
 def first_suggestions() -> None:
     tokenizer = describe_model(MODEL, LoadOptions(Path()), "").dialect.tokenizer
-    print("| Cursor reported | First suggestion, ms | A miss | After no suggestion | First over a miss |")
-    print("|---" * 5 + "|")
+    print("| Cursor reported | First suggestion, ms | A miss | After no suggestion | First over a miss | Short |")
+    print("|---" * 6 + "|")
     for wait_s in (HEAD_START_S, 0):
         times: Times = defaultdict(list)
+        from_short_window = 0
         with fresh_editor() as editor:
             for name in FILES.split(","):
                 above, lines, below = site(name)
                 tails = (above[-count:] for count in range(1, len(above) + 1))
                 tail = next(tail for tail in tails if len(tokenizer.encode("".join(tail))) >= PROMPT_TOKENS)
+                answered = len(prompt_lengths())
                 type_lines(editor, name, tail, lines[:2], lines[2:] + below, times, wait_s)
+                from_short_window += prompt_lengths()[answered] <= SHORT_WINDOW
         ratio = statistics.median(times["first"]) / statistics.median(times["miss"])
         cells = " | ".join(cell(times, kind) for kind in ("first", "miss", "after nothing"))
-        print(f"| {wait_s} s before | {cells} | {ratio:.2f} |")
+        print(f"| {wait_s} s before | {cells} | {ratio:.2f} | {from_short_window} |")
 
 
 def main() -> None:
