@@ -37,7 +37,7 @@ class Guesser:
 
     def guess(self, text: Ids, allowed: Ids | None) -> Guess | None:
         """Each earlier place that ends like `text` votes for the token after it. Healing allows only some tokens."""
-        is_candidate = text[:-1] == text[-1] if allowed is None else np.isin(text[1:], allowed)
+        is_candidate = text[:-1] == text[-1] if allowed is None else np.isin(text[1:], allowed, kind="table")
         places = np.flatnonzero(is_candidate & (text[1:] >= 0)) + 1
         if not places.size:
             return None
