@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from driving import load
 from safetensors.numpy import load_file
 from tiny import FIXTURE_NAMES, FIXTURES, byte_level_tokenizer, some_ids, stdlib
 
+from foretype.models.checkpoint import Checkpoint
 from foretype.models.runners import onnx_products, sinks
 from foretype.models.runners.mixing import mixed, mixer
 from foretype.models.runners.runner import Feed
@@ -32,6 +34,22 @@ def load_mixed(monkeypatch, tmp_path, tiny_folder):
     """A tiny model on the kernel that a real one gets."""
     monkeypatch.setattr(onnx_products, "_LEAST_MIXED", 0)
     return lambda folder: load(folder, "int8", tokenizer=tiny_folder, weights_cache=tmp_path).runner
+
+
+def test_converting_holds_one_layer_at_a_time(load_mixed, monkeypatch):
+    read, matrices, held = Checkpoint.tensor, {}, []
+
+    def watched(checkpoint, name, *shape, **more):
+        held.append(sum(matrix() is not None for matrix in matrices.values()))
+        tensor = read(checkpoint, name, *shape, **more)
+        if name.endswith("mlp.fc_out.weight"):  # a layer's last matrix, which is passed on as it is
+            matrices[name] = weakref.ref(tensor)
+        return tensor
+
+    monkeypatch.setattr(Checkpoint, "tensor", watched)
+    load_mixed(FIXTURES / next(name for name in FIXTURE_NAMES if name.startswith("codegen")))
+    assert len(matrices) > 1
+    assert not any(held)
 
 
 @pytest.mark.parametrize("name", FIXTURE_NAMES)

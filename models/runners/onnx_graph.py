@@ -22,20 +22,18 @@ from .sinks import SinkFinder
 
 
 def build_graph(spec: Spec, weights: Weights, bits: int, store: Store) -> bytes:
-    graph, sinks = _Graph(spec, bits, store), SinkFinder(spec, weights.embedding())
-    hidden = "hidden"
+    graph, hidden = _Graph(spec, bits, store, SinkFinder(spec, weights.embedding())), "hidden"
     for layer in range(spec.layers):
-        block = weights.block(layer)
-        hidden = graph.block(hidden, layer, block, sinks.channels(block))
+        hidden = graph.block(hidden, layer, weights.block(layer))  # a block that is kept keeps its shard in memory
     return graph.finish(graph.norm(hidden, weights.final_norm()), weights.head())
 
 
 class _Graph:
-    def __init__(self, spec: Spec, bits: int, store: Store) -> None:
-        self._spec, self._bits, self._writer = spec, bits, Writer(store)
+    def __init__(self, spec: Spec, bits: int, store: Store, sinks: SinkFinder) -> None:
+        self._spec, self._bits, self._writer, self._sinks = spec, bits, Writer(store), sinks
         self._node, self._linear = self._writer.node, Products(self._writer).linear
 
-    def block(self, hidden: str, layer: int, block: Block, sinks: Array) -> str:
+    def block(self, hidden: str, layer: int, block: Block) -> str:
         normed = self.norm(hidden, block.attention_norm)
         attended = self._attention(self._linear(normed, block.qkv, self._bits), layer)
         if layer == self._spec.layers - 1:  # the other rows were only needed for their keys and values
@@ -44,7 +42,7 @@ class _Graph:
         if block.mlp_norm is not None:
             normed = self.norm(hidden, block.mlp_norm)
         inner = self._activated(self._linear(normed, block.mlp_in, self._bits))
-        return self._node("Add", hidden, self._linear(inner, block.mlp_out, self._bits, sinks))
+        return self._node("Add", hidden, self._linear(inner, block.mlp_out, self._bits, self._sinks.channels(block)))
 
     def norm(self, hidden: str, norm: Affine[Array]) -> str:
         op = "LayerNormalization" if self._spec.norm == "layer" else "SimplifiedLayerNormalization"
