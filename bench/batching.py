@@ -18,6 +18,7 @@ from side_by_side import HERE, MODEL, served
 from foretype.models.placement import default_threads
 
 CLIENTS, PROMPT_CHARS, TOKENS_OUT, ROUNDS, TARGET = 8, 240, 128, 3, 2
+UNDRAFTED = "Foretype, drafts off"  # only a lone request gets drafts, so this row shows what batching earns
 
 
 def ask(url: str, prompt: str) -> int:
@@ -45,7 +46,10 @@ def main() -> int:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (no_settings := scratch / "empty.toml").touch()
         ours = [Path(sys.executable).with_name("foretype"), "serve", "--config", no_settings, "--model", MODEL]
-        urls = {"Foretype": stack.enter_context(served(*ours, "--device", "cpu", "--port"))}
+        urls = {
+            name: stack.enter_context(served(*ours, *flags, "--device", "cpu", "--port"))
+            for name, flags in {"Foretype": [], UNDRAFTED: ["--draft-tokens", 0]}.items()
+        }
         if llama:
             subprocess.run([sys.executable, HERE / "to_gguf.py", MODEL, scratch / "model.gguf"], check=True)
             peer = [llama, "-m", scratch / "model.gguf", "-t", default_threads(), "-c", 8192, "-np", CLIENTS]
