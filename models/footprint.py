@@ -15,6 +15,7 @@ from .quantized import BLOCK_SIZE, HEAD_BITS
 _BLOCK_BYTES_TUNED = 13
 _BLOCK_BYTES_TORCH = 4
 _GPTQ_BLOCK_SIZE = 128
+_WEIGHT_BYTES_BY_ROWS = 1.01  # the tuned runner's int8, measured likewise
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,15 @@ class Size:
         bits, plain = bits_of(precision), _float_bytes(precision)
         is_tuned = bits is not None and not on_gpu
 
-        def per_weight(bits: int | None, block_size: int = BLOCK_SIZE) -> float:
-            return (
-                plain
-                if bits is None
-                else bits / 8 + (_BLOCK_BYTES_TUNED if is_tuned else _BLOCK_BYTES_TORCH) / block_size
-            )
+        def by_blocks(bits: int, block_size: int) -> float:
+            return bits / 8 + (_BLOCK_BYTES_TUNED if is_tuned else _BLOCK_BYTES_TORCH) / block_size
 
-        blocks = per_weight(self.stored_bits, _GPTQ_BLOCK_SIZE) if self.stored_bits else per_weight(bits)
+        def per_weight(bits: int | None) -> float:
+            if bits is None:
+                return plain
+            return _WEIGHT_BYTES_BY_ROWS if is_tuned and bits == 8 else by_blocks(bits, BLOCK_SIZE)
+
+        blocks = by_blocks(self.stored_bits, _GPTQ_BLOCK_SIZE) if self.stored_bits else per_weight(bits)
         embedding = 0 if is_tuned else plain  # the tuned runner reads its rows from disk
         return int(self.blocks * blocks + self.table * (embedding + per_weight(bits and HEAD_BITS)))
 

@@ -129,7 +129,7 @@ def test_a_broken_model_folder_gets_its_cure(file, content, cure, doctor, script
 def test_the_machines_troubles_get_their_cures(doctor, closed_port, monkeypatch):
     assert "--device" in doctor("--port", closed_port, "--device", "cuda:99")["device"]
     assert "--port cannot be" in doctor("--port", "eighty")["settings"]
-    monkeypatch.setattr(footprint, "free_bytes", lambda devices: 8 * 10**9)
+    monkeypatch.setattr(footprint, "free_bytes", lambda devices: 6.5e9)
     assert "Use --dtype int4" in doctor("--port", closed_port, "--model", "codegen-6b", "--device", "cpu")["memory"]
 
 

@@ -171,7 +171,7 @@ def test_codegeex_13b_and_codegen25_are_refused_with_a_model_that_works(tiny_fol
 
 
 @pytest.mark.parametrize(
-    ("free", "cure"), [(200_000, "--dtype int8"), (75_000, "--dtype int4"), (9, "No --dtype fits")]
+    ("free", "cure"), [(200_000, "--dtype int8"), (60_000, "--dtype int4"), (9, "No --dtype fits")]
 )
 def test_a_model_that_will_not_fit_is_refused_with_a_dtype_that_would(free, cure, tiny_folder, monkeypatch):
     monkeypatch.setattr("foretype.models.footprint.free_bytes", lambda devices: free)
