@@ -79,7 +79,7 @@ def _outputs(out: str) -> tuple[Path, Path]:
 def _places(path: Path, count: int | None, seed: int) -> tuple[Repository | None, list[Hole]]:
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a folder or a file of code.")
-    if path.is_file() and path.name.endswith(humaneval.ENDINGS):
+    if path.is_file() and path.name.lower().endswith(humaneval.ENDINGS):
         repository, holes = None, humaneval.read_humaneval(path, decode_text, count, seed)
     else:
         repository = Repository(path, decode_text)

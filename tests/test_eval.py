@@ -220,9 +220,9 @@ def test_an_interrupted_run_keeps_what_it_has(project, script, tmp_path):
 def test_humaneval_is_scored_by_its_line_and_nothing_is_run(script, tmp_path):
     task = {"prompt": "def f(path):\n", "suffix": "    return 1\n", "test": "open('ran', 'w')"}
     lines = [task | {"task_id": name, "canonical_solution": f"    open('{name}', 'w')\n"} for name in ("ran", "other")]
-    (tmp_path / "set.jsonl.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
+    (tmp_path / "set.JSONL.gz").write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
     script.reply = "    open('ran', 'w')\n    return 1\n"
-    assert foretype("eval", "set.jsonl.gz", "--url", script.url, cwd=tmp_path).returncode == 0
+    assert foretype("eval", "set.JSONL.gz", "--url", script.url, cwd=tmp_path).returncode == 0
     results = json.loads((tmp_path / "foretype-eval.json").read_text())["results"]
     assert [(one["path"], one["is_exact"]) for one in results] == [("ran", True), ("other", False)]
     assert not (tmp_path / "ran").exists()
