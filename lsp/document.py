@@ -47,7 +47,7 @@ class Document:
         while row and size < 2 * chars and (size < chars or row % _ROW_STEP):
             row -= 1
             parts.append(self.lines[row])
-            size += len(parts[-1])
+            size += len(parts[-1]) - parts[-1].endswith("\r\n")  # as it will be sent
         parts[-1] = parts[-1][max(0, size - 2 * chars) // _COLUMN_STEP * _COLUMN_STEP :]
         return _tidy("".join(reversed(parts)))
 

@@ -143,7 +143,7 @@ class Place:
 
 def _tail(prefix: str) -> str:
     """Of a long text, a part that begins outside any string or comment, as far as one can tell."""
-    if len(prefix) <= PREFIX_CHARS:
+    if len(prefix) < PREFIX_CHARS:  # one of just that length has been cut
         return prefix
     tail = prefix[-PREFIX_CHARS:]
     found = _DEFINITION.search(tail, 0, PREFIX_CHARS * 3 // 4)

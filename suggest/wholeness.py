@@ -29,9 +29,10 @@ def leaves_fault(place: Place, text: str) -> bool:
         return True
     if any(Syntax(Place(typed + ending, place.suffix, language)).is_sound is not False for ending in endings):
         return False
-    filler = "pass" if place.lexicon.is_python and place.state.starts_statement else ""
-    others = place.prefix.removesuffix(place.head) + indent + filler, "\n".join(["", *place.below[len(below) :]])
-    return Syntax(Place(*others, language)).is_sound is True
+    is_statement = place.lexicon.is_python and place.state.starts_statement
+    before, after = place.prefix.removesuffix(place.head) + indent, "\n".join(["", *place.below[len(below) :]])
+    fillers = ("pass", "finally: pass") if is_statement else ("",)  # a `try` above may need this very line
+    return any(Syntax(Place(before + filler, after, language)).is_sound is True for filler in fillers)
 
 
 def _dependants(place: Place, indent: str) -> list[str]:

@@ -86,6 +86,11 @@ def test_the_text_sent_is_bounded_and_its_start_seldom_moves():
         assert len(starts) <= 2
 
 
+def test_crlf_does_not_shorten_the_text_sent():
+    ours = document("x = 1\r\n" * 9000)
+    assert all(len(ours.before((row, 0), 8000)) >= 8000 for row in range(3000, 3300))
+
+
 def test_accepting_never_loses_a_character_that_the_user_typed(script, tmp_path):
     code = st.lists(st.sampled_from([*PIECES, *"()[]{}'\"#:,= ", "def f():\n    ", "x = f("]), max_size=7).map("".join)
     offered = []
