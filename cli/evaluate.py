@@ -12,7 +12,7 @@ from ..engine.upstream.wire import Terms, Wire
 from ..evaluation import humaneval
 from ..evaluation.askers import Asker, Pipeline, Remote
 from ..evaluation.holes import Hole
-from ..evaluation.report import MARK, Report
+from ..evaluation.report import Report, is_report
 from ..evaluation.repository import Repository
 from ..evaluation.scores import Result
 from ..evaluation.trial import run_trial
@@ -29,6 +29,7 @@ _log = logging.getLogger(__name__)
 _PLACES = 200
 _URL_CHARS = 4000
 _URL_TIMEOUT_S = 300
+_DEADLINE_MS = 3_600_000
 _SAMPLING = {"max_tokens", "temperature", "top_p"}  # what every OpenAI-style server takes
 
 About = dict[str, object]
@@ -38,6 +39,8 @@ def evaluate(settings: Settings, flags: Namespace) -> int:
     _check_flags(flags)
     path, outputs = Path(os.path.expanduser(flags.path)), _outputs(flags.out)
     repository, holes = _places(path, flags.places, flags.seed)
+    if flags.deadline_ms is None:  # a setting that suits typing would score a slow model's cold prompts as misses
+        settings = settings.model_copy(update={"deadline_ms": _DEADLINE_MS})
     results: list[Result] = []
     with ExitStack() as closing:
         asker, about = _remote(settings, flags) if flags.url is not None else _pipeline(settings, repository, closing)
@@ -65,13 +68,13 @@ def _check_flags(flags: Namespace) -> None:
 def _outputs(out: str) -> tuple[Path, Path]:
     """Refuses now what could not be written at the end."""
     stem = Path(os.path.expanduser(out))
-    stem = stem / "foretype-eval" if stem.is_dir() else stem
+    stem = stem / "foretype-eval" if stem.is_dir() or out.endswith(("/", os.sep)) else stem
     name = stem.name.removesuffix(".json").removesuffix(".html")
     outputs = stem.parent / f"{name}.json", stem.parent / f"{name}.html"
     for path in outputs:
         if path.is_dir() or not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
             raise UsageError(f"Cannot write {path}. Give --out a name in a folder that you can write to.")
-        if path.is_file() and path.stat().st_size and MARK.encode() not in path.read_bytes()[:200]:
+        if path.is_file() and path.stat().st_size and not is_report(path.read_bytes()):
             raise UsageError(f"{path} exists, and is not an earlier report. Give --out another name.")
     return outputs
 
@@ -90,7 +93,7 @@ def _places(path: Path, count: int | None, seed: int) -> tuple[Repository | None
             "as are notebooks, unknown file endings, hidden folders and dependencies. Name a folder of source files."
         )
     if len(holes) < (count or 0):
-        _log.warning("There are only %d places.", len(holes))
+        _log.warning("It has fewer places than that: %d.", len(holes))
     return repository, holes
 
 
@@ -103,7 +106,7 @@ def _pipeline(settings: Settings, repository: Repository | None, closing: ExitSt
         "device": model.device,
         "precision": model.precision,
         "window": min(model.dialect.window, model.editor_window or model.dialect.window),
-        **settings.model_dump(include={"min_confidence", "top_k", "repetition_penalty"}),
+        **settings.model_dump(include={"deadline_ms", "min_confidence", "top_k", "repetition_penalty"}),
     }
     return Pipeline(model.assistant(""), model.backend, model.deadline_s, repository), about
 
@@ -123,5 +126,8 @@ def _write(report: Report, outputs: tuple[Path, Path]) -> None:
     for path, text in zip(outputs, (report.json(), report.html()), strict=True):
         path.write_text(text, encoding="utf-8", errors="replace")
     print(report.table())
+    for reason, cause in (("deadline", "ran into the deadline (see --deadline-ms)"), ("error", "failed")):
+        if count := sum(one.reason == reason for one in report.results):
+            _log.warning("%d of %d requests %s, and count as misses.", count, len(report.results), cause)
     ending = "" if report.about["is_complete"] else ", of the places that were done"
     _log.info("Wrote %s and %s%s. They quote your code.", *outputs, ending)

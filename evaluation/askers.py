@@ -10,7 +10,7 @@ from ..context.imports import imports_of
 from ..context.snippets import FAR_ROWS, choose_snippets
 from ..context.source import Source
 from ..engine.backend import Backend, EngineError
-from ..engine.upstream.wire import Wire
+from ..engine.upstream.wire import FAILURES, Wire
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Excerpt, Suggestion, SuggestRequest, with_line_feeds
 from ..suggest.assistant import Assistant
 from ..suggest.lexer import State, indent_of, lex
@@ -86,6 +86,8 @@ class Remote:
         written = ""
         async with aclosing(self.wire.events(body)) as events:
             async for event in events:
+                if event.finish_reason in FAILURES:
+                    break
                 written += event.text
                 text = cut_plainly(hole, with_line_feeds(written))
                 if event.finish_reason is not None or text != with_line_feeds(written):

@@ -24,6 +24,8 @@ def read_humaneval(path: Path, decode: Decode, count: int | None, seed: int) -> 
         raise ForetypeError(f"{path} is cut short or damaged. Download it again.") from None
     lines = enumerate(decode(data, str(path)).split("\n"), 1)
     holes = [_hole(line, f"Line {number} of {path}") for number, line in lines if line.strip()]
+    if not holes:
+        raise ForetypeError(f"{path} is empty. Download it again.")
     if count is None or count >= len(holes):
         return holes
     return [holes[index] for index in sorted(random.Random(seed).sample(range(len(holes)), count))]

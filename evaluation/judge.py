@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from ..grammars import parse
-from ..suggest.lexer import CLOSERS, indent_of
+from ..suggest.lexer import State, indent_of, lex
+from ..suggest.lexicon import lexicon_of
 from ..suggest.parse_errors import python_tree
 from .holes import Hole
 
@@ -37,17 +38,11 @@ def breaks(hole: Hole, text: str, parses: Parses = parses) -> bool | None:
 
 def _block_endings(language: str, line: str) -> Iterator[str]:
     """The least that would finish the block which `line` opens."""
-    indent = indent_of(line)
-    if language == "python":
-        if line.rstrip().endswith(":"):
-            yield f"\n{indent} pass"
-            yield f"\n{indent} pass\n{indent}finally: pass"
-    elif line.rstrip().endswith("{"):
-        unclosed: list[str] = []
-        for character in line:
-            if character in CLOSERS:
-                unclosed.append(CLOSERS[character])
-            elif unclosed[-1:] == [character]:
-                unclosed.pop()
+    indent, state = indent_of(line), lex(lexicon_of(language), State(), line).state
+    if language == "python" and state.last == ":":
+        yield f"\n{indent} pass"
+        yield f"\n{indent} pass\n{indent}finally: pass"
+        yield f"\n{indent} case _: pass"
+    elif language != "python" and state.last == "{":
         for more in ("", ";", " finally {}", " while (0);"):
-            yield "\n" + "".join(reversed(unclosed)) + more
+            yield "\n" + "".join(bracket.closer for bracket in reversed(state.brackets)) + more

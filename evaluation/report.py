@@ -1,6 +1,7 @@
 """One run's results as a table, as JSON, and as a page that loads nothing and runs nothing."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
@@ -10,7 +11,10 @@ import jinja2
 
 from .scores import Figures, Result, curve, summary
 
-MARK = "foretype eval"  # near the start of both files, which may then be replaced
+_MARK = "foretype eval"
+_HEADER = re.compile(
+    rf'\{{\s*"generator": "{_MARK}"|<!doctype html>.{{,100}}"generator" content="{_MARK}"'.encode(), re.DOTALL
+)
 _HEADINGS = ("Kind", "Places", "Shown", "Exact", "Similarity", "Chars saved", "Break syntax", "p50 ms", "p95 ms")
 
 
@@ -28,7 +32,7 @@ class Report:
 
     def json(self) -> str:
         whole = {
-            "generator": MARK,
+            "generator": _MARK,
             **self.about,
             "summary": {kind: asdict(figures) for kind, figures in summary(self.results).items()},
             "curve": list(map(asdict, curve(self.results))),
@@ -40,7 +44,7 @@ class Report:
         source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         return environment.from_string(source).render(
-            mark=MARK,
+            mark=_MARK,
             about=self.about,
             headings=_HEADINGS,
             rows=self._rows(),
@@ -53,6 +57,10 @@ class Report:
 
     def _rows(self) -> list[tuple[str, ...]]:
         return [(kind, *_cells(figures)) for kind, figures in summary(self.results).items()]
+
+
+def is_report(content: bytes) -> bool:
+    return bool(_HEADER.match(content))
 
 
 def _cells(figures: Figures) -> tuple[str, ...]:

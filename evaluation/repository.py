@@ -17,6 +17,7 @@ from .holes import KINDS, File, Hole, Kind, holes_in
 
 _NOT_OWN = frozenset({"__pycache__", "node_modules", "site-packages", "third_party", "vendor"})
 _MINIFIED_LINE_CHARS = 200  # on average
+_MAX_BARREN_FILES = 100  # in a row, before a kind is given up: some languages have no bodies
 
 Decode = Callable[[bytes, str], str]
 
@@ -41,12 +42,15 @@ class Repository:
         for kind in cycle(KINDS):
             if len(chosen) == count or not any(pools.values()):
                 break
-            while pool := pools[kind]:
+            pool = pools[kind]
+            for _ in range(min(len(pool), _MAX_BARREN_FILES)):
                 [path] = rng.choices(list(pool), list(pool.values()))
                 if left := by_kind(path)[kind]:
                     chosen.append(left.pop(rng.randrange(len(left))))
                     break
                 del pool[path]
+            else:
+                pool.clear()
         return sorted(chosen, key=lambda hole: (hole.file.name, hole.start, hole.end, hole.kind))
 
     def _sizes(self) -> Iterator[tuple[Path, int]]:

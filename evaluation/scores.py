@@ -98,7 +98,8 @@ def curve(results: Sequence[Result]) -> list[Point]:
 
 
 def _figures(results: Sequence[Result]) -> Figures:
-    count, times = len(results), sorted(one.latency_ms for one in results)
+    answered = [one for one in results if one.reason != "error"] or results  # a refusal is quick
+    count, times = len(results), sorted(one.latency_ms for one in answered)
     exact = statistics.fmean(one.is_exact for one in results)
     judged = [one.breaks_syntax for one in results if one.breaks_syntax is not None]
     return Figures(
@@ -110,7 +111,7 @@ def _figures(results: Sequence[Result]) -> Figures:
         saved_chars=statistics.fmean(one.saved_chars for one in results),
         breaks_syntax=statistics.fmean(judged) if judged else None,
         latency_p50_ms=statistics.median(times),
-        latency_p95_ms=times[math.ceil(0.95 * count) - 1],
+        latency_p95_ms=times[math.ceil(0.95 * len(times)) - 1],
     )
 
 

@@ -12,10 +12,12 @@ import pytest
 from browsing import chromium
 from driving import FORETYPE, foretype, wait_until
 from scripting import scripted
+from test_upstream import forwarding
 from tiny import shared, stdlib
 
 from foretype.cli.text_files import decode_text
 from foretype.engine.backend import EngineError
+from foretype.evaluation.askers import Pipeline
 from foretype.evaluation.holes import KINDS, File, Hole, holes_in
 from foretype.evaluation.humaneval import read_humaneval
 from foretype.evaluation.judge import breaks
@@ -135,6 +137,9 @@ def test_one_failure_is_a_miss_and_three_in_a_row_end_the_run(project):
         ("python", "x = f(§a§)\n", "b)", True),
         ("python", "§x = 1§\ny = 2\n", "if x:", False),
         ("python", "§x = 1§\ny = 2\n", "try:", False),
+        ("python", "§x = 1§\ny = 2\n", "match x:  # note", False),
+        ("python", "if x:\n    §x = 1§\n", "# to do:", True),
+        ("typescript", "§let a = 1;§\nb();\n", 'it("does (x", () => { // note', False),
         ("python", "§x = 1§\ny = 2\n", "else:", True),
         ("python", "§x = 1§\ny = 2\n", "x = g(", True),
         ("python", "§if x:§\n    y = 2\n", "x = 1", True),
@@ -162,6 +167,8 @@ def test_the_figures_count_a_hidden_suggestion_as_a_miss():
     assert (figures.shown, figures.exact, figures.breaks_syntax) == (0.5, 0.25, 0.5)
     assert (figures.similarity, figures.saved_chars) == ((1 + 7 / 8) / 4, (8 + 7) / 4)
     assert (figures.latency_p50_ms, figures.latency_p95_ms) == (25, 40)
+    assert figures.exact_margin == pytest.approx((0.6994 - 0.0456) / 2, abs=0.001)  # Wilson's interval for 1 of 4
+    assert summary([*results, scored(hole, Suggestion(text="", reason="error"), 1)])["all"].latency_p50_ms == 25
     points = {point.min_confidence: (point.shown, point.exact) for point in curve(results)}
     assert [points[least] for least in (0, 0.1, 0.5, 0.9)] == [(0.75, 0.5), (0.5, 0.25), (0.25, 0.25), (0, 0)]
 
@@ -207,6 +214,38 @@ def test_a_url_gets_the_same_places_and_is_scored_by_what_it_writes(project, tin
     assert "key" not in report.values()
 
 
+@pytest.mark.parametrize(
+    "choice", [{"text": "", "finish_reason": "error"}, {"message": {"content": "x"}, "finish_reason": "stop"}]
+)
+def test_a_url_that_fails_or_chats_is_not_scored_as_blank(choice, project, tiny_folder, tmp_path):
+    with forwarding(tiny_folder) as upstream:
+        upstream.answer = lambda body: [f"data: {json.dumps({'choices': [choice]})}\n\n".encode()]
+        done = foretype("eval", project, "--url", f"http://127.0.0.1:{upstream.server_port}/v1", cwd=tmp_path)
+    assert (done.returncode, len(upstream.asked), b"Traceback" in done.stderr) == (1, 1, False)
+
+
+def test_only_a_deadline_on_the_command_line_cuts_a_run_short_and_that_is_said(project, tiny_folder, tmp_path):
+    command = ["eval", project, "--model", tiny_folder, "--places", 2]
+    assert b"deadline" not in foretype(*command, cwd=tmp_path, FORETYPE_DEADLINE_MS=1).stderr
+    assert b"2 of 2 requests ran into the deadline" in foretype(*command, "--deadline-ms", 1, cwd=tmp_path).stderr
+
+
+def test_the_pipeline_is_sent_snippets_of_what_a_file_imports(script, tmp_path):
+    (tmp_path / "shapes.py").write_text("def circumference(radius):\n    return 6.28 * radius\n")
+    (tmp_path / "main.py").write_text(text := "from shapes import circumference\n\nprint(circumference(2))\n")
+    pipeline = Pipeline(script.service.model.assistant(""), script, 60, Repository(tmp_path, decode_text))
+    asyncio.run(pipeline.ask(Hole(File("main.py", "python", text), "line", text.index("print"), len(text) - 1)))
+    assert "def circumference(radius)" in script.calls[0].prompt
+
+
+def test_a_kind_that_a_language_lacks_is_given_up_before_every_file_is_read(tmp_path):
+    for number in range(300):
+        (tmp_path / f"{number}.rb").write_text("x = 1\nputs(value)\n")
+    read = []
+    assert len(Repository(tmp_path, lambda data, name: read.append(name) or data.decode()).holes(8, 0)) == 8
+    assert len(read) < 150
+
+
 def test_an_interrupted_run_keeps_what_it_has(project, script, tmp_path):
     script.reply = lambda call: setattr(call, "delay_s", 600 * (len(script.calls) > 3)) or "x"
     command = [FORETYPE, "eval", project, "--url", script.url, "--out", tmp_path]
@@ -243,6 +282,8 @@ def test_the_published_humaneval_set_is_read_whole():
         (["cut.jsonl.gz"], "Download it again"),
         (["project", "--places", "0"], "1 or more"),
         (["project", "--out", "nowhere/report"], "Give --out"),
+        (["project", "--out", "nowhere/"], "Give --out"),
+        (["empty.jsonl"], "is empty"),
         (["project", "--url-key", "key"], "needs --url"),
         (["project", "--url", "http://"], "not a URL"),
         (["project", "--url", "http://:secret@localhost"], "not a URL"),
@@ -254,7 +295,8 @@ def test_the_published_humaneval_set_is_read_whole():
 def test_bad_input_is_refused_before_any_model_is_loaded(arguments, cure, project, tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "empty/cells.ipynb").write_text('{\n "cells": [call(this)]\n}')
-    (tmp_path / "package.json").write_text("{}")
+    (tmp_path / "package.json").write_text('{"measure": "foretype eval ."}')
+    (tmp_path / "empty.jsonl").touch()
     (tmp_path / "bad.jsonl").write_text('\n{"task_id": 1}')
     (tmp_path / "cut.jsonl.gz").write_bytes(gzip.compress(b"{}")[:-6])
     done = foretype("eval", *arguments, cwd=tmp_path, FORETYPE_MODEL=tmp_path / "absent")

@@ -13,7 +13,7 @@ from ...models.prompts.prompt import Prompt
 from ..backend import Finish, Piece, Sampling, Score, UpstreamError, UpstreamTimeoutError
 from ..sampler import GREEDY_BELOW
 from ..text import TextStream
-from .wire import Event, RefusedError, Wire
+from .wire import FAILURES, Event, RefusedError, Wire
 
 
 class _DisagreementError(Exception):
@@ -107,7 +107,7 @@ class UpstreamBackend:
                 if stream.stopped or (is_healed and written >= limit and not forced):
                     reason = "stop" if stream.stopped else reason or "length"
                     break
-        if reason is None or reason in ("abort", "error"):
+        if reason is None or reason in FAILURES:
             raise UpstreamError("The upstream server's reply ended early, or is not a completion. See its log.")
         if forced:
             raise _DisagreementError

@@ -15,6 +15,7 @@ import httpx
 from ...protocol import whole_characters
 from ..backend import NO_LOGPROB, EngineError, Score, UpstreamError, UpstreamTimeoutError
 
+FAILURES = ("abort", "error")  # among the reasons for finishing
 _MAX_EVENT_BYTES = 4 << 20
 
 
@@ -153,6 +154,8 @@ def _event(payload: bytes, terms: Terms) -> Event:
             raise terms.reported()
         usage = found.get("usage") or {}
         choice: dict[str, Any] = next(iter((found.get("choices") or []) if usage else found["choices"]), {"text": ""})
+        if "message" in choice and "text" not in choice:  # a chat's reply
+            raise terms.garbled()
         text, reason = (
             choice["text"] if not choice.get("finish_reason") else choice.get("text"),
             choice.get("finish_reason"),
