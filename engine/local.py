@@ -18,6 +18,7 @@ from .scheduler import Scheduler
 _log = logging.getLogger(__name__)
 
 _STOPPED = "The engine has stopped. Restart the server."
+_STOPGAP_TOKENS = 512  # a short prompt, and what is written after it and after the long one
 
 
 class LocalEngine:
@@ -57,16 +58,17 @@ class LocalEngine:
 
     def occupancy(self) -> tuple[int, int]:
         """The slots that jobs hold, and the cache's bytes. From another thread it may be a step out of date."""
-        return sum(bool(slot.reserved) for slot in list(self._cache.slots)), self._cache.used_bytes
+        return sum(bool(slot.reserved) for slot in self._cache.slots), self._cache.used_bytes
 
     def reading_s(self, prompt: Prompt, owner: str) -> float:
         """About how long the prompt's uncached part would take. From another thread it may be a step out of date.
 
         A suffix does not count, since most layouts have it read again at every keystroke.
         """
-        if len(slots := list(self._cache.slots)) == 1:
+        if not self._cache.can_hold_two(len(prompt.ids) + _STOPGAP_TOKENS):
             return 0.0  # a shorter prompt in its place would only keep it from ever being cached
-        cached = max((shared_length(slot.tokens, prompt.ids) for slot in slots if slot.owner == owner), default=0)
+        own = (slot for slot in self._cache.slots if slot.owner == owner)
+        cached = max((shared_length(slot.tokens, prompt.ids) for slot in own), default=0)
         return max(0, len(prompt.ids) - prompt.suffix_tokens - cached) * self._scheduler.token_s
 
     def close(self) -> None:

@@ -137,7 +137,7 @@ class Scheduler:
 
     def _start(self, job: Job) -> None:
         try:
-            slot = self._cache.acquire(job.tokens, job.max_length, job.sampling.owner)
+            slot = self._cache.acquire(job.tokens, job.max_length, job.sampling.owner, job.sampling.is_stopgap)
         except (MemoryError, RuntimeError) as error:  # a slot's memory is taken when first needed
             return self._recover([job], error)
         run = Run(job, slot, 0 if job.is_scoring else shared_length(slot.tokens, job.tokens))

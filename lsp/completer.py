@@ -47,7 +47,7 @@ class Completer:
         self._memory, self._pins = Memory(), Pins(workspace)
         self._requests: dict[str, asyncio.Task[Any]] = {}
         self._spare: asyncio.Task[object] | None = None  # warming or prefetching
-        self._filling: asyncio.Task[object] | None = None  # the spare work, if it reads what an answer left out
+        self._filling: asyncio.Task[object] | None = None  # the spare work, if it reads a prompt that may be cold
         self._prefetch: _Prefetch | None = None
         self._shown: tuple[Query, str] | None = None
         self._warm_row: tuple[str, int] | None = None
@@ -69,9 +69,7 @@ class Completer:
         prefix = self._workspace.earlier_cells(document) + document.before(start, PREFIX_CHARS)
         return Query(document, start, prefix, document.after(end, SUFFIX_CHARS), indent)
 
-    async def complete(
-        self, query: Query, *, is_invoked: bool = False, prefetches: bool = True, is_inline: bool = True
-    ) -> list[str]:
+    async def complete(self, query: Query, *, is_invoked: bool = False, prefetches: bool = True) -> list[str]:
         """Texts to insert at the cursor. A newer request or an edit cancels the task that awaits this."""
         uri, task = query.document.uri, asyncio.current_task()
         if not is_invoked and _is_mid_line(query):
@@ -90,7 +88,7 @@ class Completer:
         if prefetches and (self._filling is None or self._filling.done()):
             self._prefetch_after(query, texts[0])
         # A menu does not tell what is accepted, and the rest of a suggestion is not a new one.
-        if is_inline and not (self._shown and self._shown[0].rest_of(self._shown[1], query) == texts[0]):
+        if query.is_inline and not (self._shown and self._shown[0].rest_of(self._shown[1], query) == texts[0]):
             self._shown = query, texts[0]
             self._connection.report(Event(kind="shown"))
         return texts
@@ -115,7 +113,7 @@ class Completer:
         is_busy = document.uri in self._requests or (self._prefetch and self._is_along(self._prefetch, document, spot))
         if not is_busy and self._warm_row != (document.uri, spot[0]) and self._workspace.allows(document):
             self._replace_spare(self._warm(document, spot, is_cursor))
-            self._warm_row = (document.uri, spot[0]) if is_cursor else None
+            self._filling, self._warm_row = self._spare, (document.uri, spot[0]) if is_cursor else None
 
     async def _suggestions(self, query: Query, is_invoked: bool) -> list[Suggestion]:
         self._warm_row = (query.document.uri, query.spot[0])
@@ -149,7 +147,7 @@ class Completer:
             count=count,
             patience_ms=_PATIENCE_MS * max(count, 1),
             is_speculative=asyncio.current_task() is self._spare,
-            is_automatic=count == 1,
+            is_automatic=count == 1 and query.is_inline,  # a menu has no other way to ask
             may_shorten=may_shorten,
         )
         if (reply := await self._connection.suggest(request, wait_s)) is None:

@@ -1,6 +1,7 @@
 """LSP's two ways to offer a completion: inline, and as an entry in the menu."""
 
 import re
+from dataclasses import replace
 from typing import Any
 
 from ..protocol import whole_characters
@@ -49,7 +50,7 @@ def add_menu(transport: Transport, completer: Completer) -> None:
         row, column = cursor = document.spot(params.position)
         # A menu keeps only the entries that begin with the word being typed.
         word = re.findall(r"\w*$", document.line(row)[max(0, column - 100) : column])[0]
-        texts = await completer.complete(completer.query(document, cursor, cursor), is_inline=False)
+        texts = await completer.complete(replace(completer.query(document, cursor, cursor), is_inline=False))
         edits = [word + text for text in texts if not text.startswith("\n") or not word]
         items = [
             {

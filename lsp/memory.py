@@ -22,6 +22,7 @@ class Query:
     suffix: str
     indent: str | None = None
     rows_ahead: int = 0  # how many of the lines before it are not typed yet
+    is_inline: bool = True  # or else it is for a menu
 
     def after(self, text: str) -> "Query":
         """As it would be with `text` typed."""

@@ -27,7 +27,8 @@ class Assistant:
 
     async def answer(self, request: SuggestRequest, backend: Backend, deadline: float) -> SuggestReply:
         suggester, is_shortened = await asyncio.to_thread(self._prepare, request)
-        sampling = self.defaults if request.count else replace(self.defaults, max_tokens=0)
+        max_tokens = self.defaults.max_tokens if request.count else 0
+        sampling = replace(self.defaults, max_tokens=max_tokens, is_stopgap=is_shortened)
         if request.is_speculative:
             sampling = replace(sampling, priority=Priority.SPECULATIVE)
         patience_s = None if request.patience_ms is None else request.patience_ms / 1000

@@ -138,10 +138,10 @@ def app_of(service, settings):
 
 
 @contextmanager
-def served(model, **defaults):
+def served(model, cache_bytes=1 << 30, **defaults):
     """A real socket, in this process so that the runner can be watched."""
     runner, settings = Watched(model.runner), Settings(**defaults)
-    engine = LocalEngine(runner, model.dialect, 1 << 30)
+    engine = LocalEngine(runner, model.dialect, cache_bytes)
     service = Service(served_model(settings, model, engine))
     listener = Listener(app_of(service, settings), "127.0.0.1", 0)
     try:

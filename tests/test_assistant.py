@@ -1,5 +1,6 @@
 """What only the language server's automatic requests get: a short window when cold, and no unsure suggestion."""
 
+import asyncio
 import math
 import time
 from dataclasses import replace
@@ -13,7 +14,7 @@ from tiny import random_model, save, save_with_controls, stdlib
 
 from foretype.engine.backend import Score
 from foretype.evaluation.holes import File, holes_in
-from foretype.protocol import SUGGEST_PATH, with_line_feeds
+from foretype.protocol import PREFIX_CHARS, SUGGEST_PATH, with_line_feeds
 from foretype.suggest.assistant import SHORT_WINDOW
 from foretype.suggest.confidence import confidence
 from foretype.suggest.place import Place
@@ -142,6 +143,60 @@ def test_only_a_long_wait_of_an_automatic_request_is_cut_short(long_model):
         assert not is_shortened(stdlib("shutil.py")[:400], may_shorten=True)  # and this is short already
 
 
+@pytest.mark.parametrize("reads_full", [[True] * 3, [False, False, True]])
+def test_short_windows_push_no_full_one_out_of_the_cache(reads_full, long_model, monkeypatch):
+    def ask(prefix, **more):
+        return server.http.post(SUGGEST_PATH, json={"prefix": prefix, "count": 0, **more}).json()["is_shortened"]
+
+    monkeypatch.setattr(long_model.runner, "slots", 2 + sum(reads_full))
+    first, *others = (stdlib("tarfile.py")[at : at + 3000] for at in range(20_000, 60_000, 10_000))
+    with served(long_model) as server:
+        slowed(server)
+        ask(first)
+        for prefix, is_read in zip(others, reads_full, strict=True):
+            assert ask(prefix, may_shorten=True)
+            assert not (is_read and ask(prefix))
+        server.runner.steps.clear()
+        ask(first)
+        assert server.runner.tokens_fed < 5
+
+
+def test_the_window_stays_full_where_it_is_read_quickly_or_two_would_not_fit(long_model):
+    def is_shortened():
+        return server.http.post(SUGGEST_PATH, json={"prefix": LONG, "may_shorten": True}).json()["is_shortened"]
+
+    with served(long_model, cache_bytes=1000 * long_model.runner.bytes_per_token, max_tokens=2) as server:
+        assert not is_shortened()
+    with served(long_model, max_tokens=2) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("foretype.engine.scheduler.perf_counter", lambda: 0.0)
+        server.http.post(SUGGEST_PATH, json={"prefix": stdlib("shutil.py")[:4000]})
+        assert not is_shortened()
+
+
+@pytest.mark.parametrize("is_reported", [False, True])
+def test_nothing_is_prefetched_while_the_full_window_is_still_read(is_reported, editor, script):
+    generate, full = script.generate, []
+
+    async def slow_if_full(prompt, sampling):
+        if len(prompt.ids) > SHORT_WINDOW:
+            full.append(sampling.max_tokens)
+            await asyncio.Event().wait()
+        async for piece in generate(prompt, sampling):
+            yield piece
+
+    script.service.model = replace(script.service.model, reading_s=lambda prompt, _: len(prompt.ids) / 100)
+    script.generate, script.reply = slow_if_full, "a = 1\n    b = 2\n"
+    buffer = editor.open("".join(f"value_{n} = compute({n})\n" for n in range(90)) + "def f():\n    §\n")
+    [text] = buffer.texts()
+    for key in text:
+        buffer.type(key)
+        if is_reported:
+            editor.notify("foretype/cursor", buffer.at_cursor)
+        buffer.texts()
+    wait_until(lambda: full)
+    assert not any(full)
+
+
 def test_what_another_key_has_cached_does_not_show_in_the_choice_of_window(long_model):
     with served(long_model, max_tokens=2, api_key=("alice", "bob")) as server:
         slowed(server)
@@ -174,6 +229,12 @@ def test_an_infill_model_goes_back_to_its_full_window_though_it_reads_the_suffix
         ("python", "def f():\n    §\n", "return (", True),
         ("python", "def f():\n    a = 1\n    §\n        b = 2\n", "c = 3", True),
         ("python", "def f():\n    §\n        b = 2\n    except E:\n        pass\n", "if a:", True),
+        (
+            "python",
+            "def f():\n    try:\n        if a:\n            b()\n    §\n        pass\n    c = 1\n",
+            "    else:",
+            True,
+        ),
         ("python", "def f():\n    ra§\n        'text')\n", "ise Error('text')", True),
         ("javascript", "function f() {\n  §\n    b()\n  }\n" + "  c()\n" * 900 + "}\n", "a()", True),
         ("python", "def f(a, b=No§\n    return a\nc = 1\n", "ne,", True),
@@ -200,6 +261,13 @@ def test_a_suggestion_must_leave_its_statement_whole(language, text, suggestion,
     assert leaves_fault(Place(*text.split("§"), language), suggestion) is is_faulty
 
 
+def test_a_prefix_that_was_cut_inside_a_docstring_is_still_read_as_code():
+    text = 'of a long docstring.\n"""\n\n' + 'def f():\n    """Doc."""\n\n' * 3000
+    prefix = text[: PREFIX_CHARS - 100].rpartition("def")[0].ljust(PREFIX_CHARS - 13, "\n") + "def g():\n    "
+    assert len(prefix) == PREFIX_CHARS
+    assert leaves_fault(Place(prefix, "\n", "python"), "return (")
+
+
 def test_no_trim_case_and_hardly_any_real_line_is_held_back():
     for case in TRIM_CASES:
         prefix, suffix, whole = (with_line_feeds(case[key] or "") for key in ("prefix", "suffix", "expected_document"))
@@ -214,3 +282,12 @@ def test_an_unfinished_line_is_shown_only_when_asked_for(editor, script):
     buffer = editor.open("def f():\n    re§\n")
     assert (buffer.texts(), buffer.texts(kind=1)) == ([], ["turn ("])
     assert any("(unfinished)" in line for line in editor.messages("window/logMessage"))
+
+
+def test_a_menu_has_nothing_held_back(script, tmp_path):
+    script.reply = "turn ("
+    with Editor("--server", script.url, "--menu", root=tmp_path) as editor:
+        buffer = editor.open("def f():\n    re§\n")
+        assert [item["label"] for item in editor.call("textDocument/completion", buffer.at_cursor)["items"]] == [
+            "return ("
+        ]
