@@ -65,12 +65,12 @@ def test_each_family_decodes_on_the_tuned_runner_as_it_prefills(name, tiny_folde
 def test_the_int8_tolerance_would_catch_a_wrong_qkv_layout(name, tiny_folder, tmp_path, monkeypatch):
     write = onnx_graph._Graph.block
 
-    def with_keys_and_values_swapped(graph, hidden, layer, block, sinks):
+    def with_keys_and_values_swapped(graph, hidden, layer, block):
         spec = graph._spec
         cuts = np.cumsum([spec.heads, spec.kv_heads]) * spec.head_size
         queries, keys, values = np.split(np.arange(block.qkv.weight.shape[0]), cuts)
         qkv = replace(block.qkv, weight=block.qkv.weight[np.concatenate([queries, values, keys])])
-        return write(graph, hidden, layer, replace(block, qkv=qkv), sinks)
+        return write(graph, hidden, layer, replace(block, qkv=qkv))
 
     monkeypatch.setattr(onnx_graph._Graph, "block", with_keys_and_values_swapped)
     expected = load_file(FIXTURES / name / "expected.safetensors")
