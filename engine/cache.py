@@ -100,6 +100,7 @@ class PrefixCache:
     def clear(self, slot: Slot) -> None:
         self._runner.release(slot.index)
         slot.tokens, slot.logits, slot.prompt_length, slot.written = [], {}, 0, 0
+        slot.is_stopgap = False
         slot.suggested.clear()
 
     def evict_idle(self) -> None:
