@@ -47,7 +47,6 @@ class Completer:
         self._memory, self._pins = Memory(), Pins(workspace)
         self._requests: dict[str, asyncio.Task[Any]] = {}
         self._spare: asyncio.Task[object] | None = None  # warming or prefetching
-        self._filling: asyncio.Task[object] | None = None  # the spare work, if it reads a prompt that may be cold
         self._prefetch: _Prefetch | None = None
         self._shown: tuple[Query, str] | None = None
         self._warm_row: tuple[str, int] | None = None
@@ -85,7 +84,8 @@ class Completer:
         if not (texts := [suggestion.text for suggestion in suggestions if suggestion.text]):
             self._notices.empty(suggestions[0].reason or "blank" if suggestions else "not_ready")
             return []
-        if prefetches and (self._filling is None or self._filling.done()):
+        is_warming = self._prefetch is None and self._spare is not None and not self._spare.done()
+        if prefetches and not is_warming:  # a prefetch would wait for the same prompt to be read
             self._prefetch_after(query, texts[0])
         # A menu does not tell what is accepted, and the rest of a suggestion is not a new one.
         if query.is_inline and not (self._shown and self._shown[0].rest_of(self._shown[1], query) == texts[0]):
@@ -113,7 +113,7 @@ class Completer:
         is_busy = document.uri in self._requests or (self._prefetch and self._is_along(self._prefetch, document, spot))
         if not is_busy and self._warm_row != (document.uri, spot[0]) and self._workspace.allows(document):
             self._replace_spare(self._warm(document, spot, is_cursor))
-            self._filling, self._warm_row = self._spare, (document.uri, spot[0]) if is_cursor else None
+            self._warm_row = (document.uri, spot[0]) if is_cursor else None
 
     async def _suggestions(self, query: Query, is_invoked: bool) -> list[Suggestion]:
         self._warm_row = (query.document.uri, query.spot[0])
@@ -129,7 +129,6 @@ class Completer:
         reply = await self._ask(query, snippets, count, _LOADING_WAIT_S, may_shorten=not is_invoked)
         if reply.is_shortened:
             self._replace_spare(self._ask(query, snippets, 0))
-            self._filling = self._spare
         return reply.suggestions
 
     async def _ask(
