@@ -16,18 +16,20 @@ from side_by_side import MODEL
 from tqdm import tqdm
 
 from foretype.cli.backends import Backends
-from foretype.cli.serve import served_model
+from foretype.cli.commands.serve import served_model
 from foretype.cli.setting_sources import read_settings
 from foretype.cli.text_files import decode_text
-from foretype.evaluation.askers import Pipeline, cut_plainly
 from foretype.evaluation.holes import Hole
 from foretype.evaluation.repository import Repository
 from foretype.evaluation.scores import Result, curve, scored, summary
-from foretype.models.privacy import silence_libraries
-from foretype.models.prompts.dialect import Dialect
+from foretype.evaluation.targets import Pipeline, cut_plainly
+from foretype.models.prompts.prompt_format import Dialect
+from foretype.models.telemetry import silence_libraries
 from foretype.server.service import ServedModel
-from foretype.suggest import assistant, cleaner, junction
-from foretype.suggest.syntax import Syntax, Verdict
+from foretype.suggest import assistant
+from foretype.suggest.cleanup import cleaner
+from foretype.suggest.cleanup import line_suffix as junction
+from foretype.suggest.cursor.syntax import Syntax, Verdict
 
 ALL_ON = "Everything on"
 NEVER_HIDES = 1e-300  # but has the confidence worked out
@@ -64,7 +66,7 @@ def in_short_window(_: Hole) -> AbstractContextManager[object]:
 
 SWITCHES: dict[str, Callable[[Hole], AbstractContextManager[object]]] = {
     ALL_ON: lambda _: nullcontext(),
-    "clean-up": lambda hole: patch("foretype.suggest.suggester.Suggester.cleaner", lambda _: Uncleaned(hole)),
+    "clean-up": lambda hole: patch("foretype.suggest.pipeline.Suggester.cleaner", lambda _: Uncleaned(hole)),
     "scope": lambda _: patch.object(cleaner, "is_outside", returning(False)),
     "echo": lambda _: patch.object(cleaner.Cleaner, "_is_echo", returning(False)),
     "repetition": lambda _: patch.multiple(cleaner, loops=returning(False), loop_start=returning(None)),

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from side_by_side import HERE, MODEL, served
 
-from foretype.models.placement import default_threads
+from foretype.models.devices import default_threads
 
 CLIENTS, PROMPT_CHARS, TOKENS_OUT, ROUNDS, TARGET = 8, 240, 128, 3, 2
 UNDRAFTED = "Foretype, drafts off"  # only a lone request gets drafts, so this row shows what batching earns

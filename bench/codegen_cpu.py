@@ -9,10 +9,10 @@ import ctranslate2
 import transformers
 from gpu import TOKENS_IN, TOKENS_OUT, engine_ms, fresh_ids, median_ms, random_codegen
 
+from foretype.models.devices import default_threads
 from foretype.models.loading import load_model
 from foretype.models.options import LoadOptions
-from foretype.models.placement import default_threads
-from foretype.models.privacy import silence_libraries
+from foretype.models.telemetry import silence_libraries
 
 
 class Converter(ctranslate2.converters.TransformersConverter):

@@ -20,7 +20,7 @@ from editing import Editor, end_servers
 from replay import FILES, is_code
 from side_by_side import MODEL
 
-from foretype.lsp.records import records_folder
+from foretype.lsp.client.records import records_folder
 from foretype.models.loading import describe_model
 from foretype.models.options import LoadOptions
 from foretype.suggest.assistant import SHORT_WINDOW

@@ -21,8 +21,8 @@ from foretype.engine.backend import Sampling
 from foretype.engine.local import LocalEngine
 from foretype.models.loading import Model, load_model
 from foretype.models.options import LoadOptions
-from foretype.models.privacy import silence_libraries
 from foretype.models.runners.runner import Feed
+from foretype.models.telemetry import silence_libraries
 
 SHAPES = {
     "350M": {"n_embd": 1024, "n_layer": 20, "n_head": 16, "rotary_dim": 32},

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
+from foretype.models.devices import Precision
 from foretype.models.loading import load_model
 from foretype.models.options import LoadOptions
-from foretype.models.placement import Precision
-from foretype.models.privacy import silence_libraries
 from foretype.models.runners.runner import Feed
+from foretype.models.telemetry import silence_libraries
 
 FILES = ("argparse.py", "tarfile.py", "http/client.py", "logging/handlers.py")
 POSITIONS = 1000

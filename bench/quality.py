@@ -17,7 +17,7 @@ from side_by_side import FORETYPE, MODEL, llama_urls
 
 from foretype.cli.text_files import decode_text
 from foretype.evaluation.holes import File, Hole
-from foretype.evaluation.judge import Parses, breaks, parses
+from foretype.evaluation.syntax_check import Parses, breaks, parses
 from foretype.grammars import language_of
 from foretype.protocol import with_line_feeds
 

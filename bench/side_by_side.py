@@ -20,8 +20,8 @@ from urllib.parse import urlsplit
 
 import psutil
 
-from foretype.models.placement import default_threads
-from foretype.models.privacy import silence_libraries
+from foretype.models.devices import default_threads
+from foretype.models.telemetry import silence_libraries
 
 HERE = Path(__file__).parent
 MODEL = "HuggingFaceTB/SmolLM2-135M"

@@ -2,8 +2,8 @@
 
 from urllib.parse import urlsplit
 
-from ..lsp.connection import Address
-from ..lsp.records import Record, live_records
+from ..lsp.client.connection import Address
+from ..lsp.client.records import Record, live_records
 from .errors import UsageError
 from .setting_sources import checked_key, read_keys
 from .settings import Settings

@@ -14,12 +14,12 @@ from ..engine.replicas.cluster import ClusterError, check_ray, cluster
 from ..engine.replicas.deployment import Needs, deployed, has_gpus
 from ..engine.replicas.replica import Loaded
 from ..engine.upstream.backend import UpstreamBackend
-from ..engine.upstream.wire import Wire
-from ..models.hub import Source
+from ..engine.upstream.client import Wire
+from ..models.checkpoints.hub import Source
+from ..models.checkpoints.unsupported import refuse_source
+from ..models.devices import DEVICE_PATTERN, choose_devices, default_threads
 from ..models.loading import Described, describe_model, load_model
 from ..models.options import LoadOptions
-from ..models.placement import DEVICE_PATTERN, choose_devices, default_threads
-from ..models.refusals import refuse_source
 from .addresses import api_url, checked_url
 from .errors import UsageError
 from .setting_sources import checked_key

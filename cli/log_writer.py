@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ..server.request_log import log as request_log
+from ..server.monitoring.request_log import log as request_log
 
 _BACKLOG_LINES = 10_000  # any more are dropped
 _STANDARD_ERROR = 2

@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from ..errors import ForetypeError
-from ..models.placement import calm_thread_pools
-from ..models.privacy import silence_libraries
+from ..models.devices import calm_thread_pools
+from ..models.telemetry import silence_libraries
 from .setting_sources import flag, read_settings, settings_digest
 from .settings import FLAGLESS, OF_COMPLETE, OF_EVAL, OF_LSP, Settings
 
@@ -22,40 +22,40 @@ def main(arguments: Sequence[str] | None = None) -> int:
     _show_messages()
     try:
         if flags.command == "models":
-            from .list_models import list_models
+            from .commands.list_models import list_models
 
             return list_models()
 
         if flags.command == "lsp":
-            from .lsp import lsp
+            from .commands.lsp import lsp
 
             return lsp(vars(flags))
 
         if flags.command == "setup":
-            from .setup import setup
+            from .commands.setup import setup
 
             return setup(flags.client, vars(flags))
 
         if flags.command == "doctor":
-            from .doctor import doctor
+            from .commands.doctor import doctor
 
             return doctor(vars(flags))
 
         settings = read_settings(vars(flags))
         if flags.command == "serve":
-            from .keys import without_clients_key
-            from .serve import serve
+            from .access_policy import without_clients_key
+            from .commands.serve import serve
 
             if flags.api_key is None and not flags.for_editors:
                 settings = without_clients_key(settings)
             return serve(settings, settings_digest(vars(flags)) if flags.for_editors else None)
 
         if flags.command == "eval":
-            from .evaluate import evaluate
+            from .commands.evaluate import evaluate
 
             return evaluate(settings, flags)
 
-        from .complete import complete
+        from .commands.complete import complete
 
         return complete(settings, flags.file)
     except ForetypeError as error:

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 import platformdirs
 
 from ..engine.backend import Priority, Sampling
+from ..models.checkpoints.hub import Source
 from ..models.errors import FetchError
-from ..models.hub import Source
 from ..models.loading import Described
 from ..models.options import LoadOptions
-from ..models.prompts.chat import NoChat
+from ..models.prompts.chat_format import NoChat
 from .errors import UsageError
 from .settings import DEFAULT_MODEL, FALLBACK_MODEL, Settings
 

@@ -1,1 +1,1 @@
-"""Chooses what else of a workspace the model should see. It runs beside the editor."""
+"""Chooses the snippets of other files for a prompt. It runs in the language server. Start at `snippets.py`."""

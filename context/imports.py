@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .access import Access
+from .exclusions import Access
 
 HEAD_LINES = 300  # imports further down are rare, and this is read on every keystroke
 

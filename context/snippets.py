@@ -1,15 +1,16 @@
 """Chooses the snippets for a cursor: imported definitions, recent edits, and similar code in open files."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
 from ..protocol import Excerpt
-from .access import Access, is_shareable
 from .definitions import definitions_in
+from .exclusions import Access, is_shareable
 from .imports import files_of, imports_of
-from .source import Source
 
 FAR_ROWS = 150  # a choice holds this far: about a window of code, so beyond it the cache is lost anyway
 
@@ -22,6 +23,21 @@ _IMPORTED_CHARS = 1 << 20  # parsing them delays the first suggestion
 _SEARCHED_LINES = 3000
 _PROMPT_ROWS = 150  # what the prompt is likely to hold of the file itself
 _MIN_SIMILARITY = 0.05
+
+_WORD = re.compile(r"[^\W\d]\w{2,}")
+_LINE_CHARS = 300
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    language: str
+    lines: Sequence[str]  # with their line ends
+    edits: tuple[tuple[int, int], ...] = ()  # each is an age, 0 for the editor's newest, and a row
+
+    def words(self, rows: range) -> frozenset[str]:
+        lines = self.lines[max(0, rows.start) : max(0, rows.stop)]
+        return frozenset(_WORD.findall(" ".join(line[:_LINE_CHARS] for line in lines)))
 
 
 def choose_snippets(own: Source, row: int, others: Sequence[Source], access: Access) -> list[tuple[Path, Excerpt]]:

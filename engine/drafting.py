@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .guessing import Guess, Guesser
 from .job import Job
+from .proposer import Guess, Guesser
 from .sampler import GREEDY_BELOW
 
 # Fitted to greedy completions of Python, and then learnt on. The constant, `Guess.evidence`, and the temperature.

@@ -3,15 +3,14 @@
 from collections.abc import Callable
 from typing import Literal
 
-from ..models.prompts.dialect import Dialect
 from ..models.prompts.prompt import Prompt
+from ..models.prompts.prompt_format import Dialect
 from ..models.runners.runner import Logits
+from ..models.tokens.healing import agreeing_tokens
 from ..models.tokens.vocabulary import Ids
 from .backend import EngineError, Finish, Piece, Sampling, Score
-from .healing import agreeing_tokens
-from .sampler import Sampler
-from .scoring import score, unscored
-from .text import TextStream
+from .sampler import Sampler, score, unscored
+from .text_stream import TextStream
 
 Send = Callable[[Piece | EngineError], None]
 

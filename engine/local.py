@@ -7,8 +7,8 @@ import queue
 import threading
 from collections.abc import AsyncGenerator, Callable
 
-from ..models.prompts.dialect import Dialect
 from ..models.prompts.prompt import Prompt
+from ..models.prompts.prompt_format import Dialect
 from ..models.runners.runner import Runner
 from .backend import EngineError, Piece, Sampling
 from .cache import PrefixCache, shared_length

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..models.runners.runner import Logits
-from ..models.tokens.vocabulary import Ids
-from .backend import Sampling
+from ..models.tokens.vocabulary import Ids, Vocabulary
+from .backend import Sampling, Score
 
 GREEDY_BELOW = 0.001
 _LIKELY_NUCLEUS = 256  # sorting this many usually finds top_p's cut, for a fiftieth of a full sort's cost
@@ -78,3 +78,21 @@ def _nucleus(weights: _Row, top_p: float) -> Ids:
     if weights[tokens].sum(dtype=np.float64) < needed:
         tokens = largest(weights, weights.size)
     return tokens[: weights[tokens].cumsum(dtype=np.float64).searchsorted(needed) + 1]
+
+
+def score(vocabulary: Vocabulary, logits: Logits, token: int, likeliest: int, typed: bytes = b"") -> Score:
+    """A token whose start was already `typed` counts as the rest of it, among the tokens that begin so."""
+    rivals = vocabulary.extending(typed) if typed else np.arange(logits.size)
+    rivals = rivals[rivals < logits.size]
+    values = logits[rivals]
+    log_total = float(values.max() + np.log(np.exp(values - values.max()).sum(dtype=np.float64)))
+    table: dict[str, float] = {}
+    for rival in rivals[largest(values, likeliest)].tolist():
+        table.setdefault(vocabulary.label(rival, len(typed)), float(logits[rival]) - log_total)
+    label = vocabulary.label(token, len(typed))
+    table[label] = float(logits[token]) - log_total
+    return Score(label, vocabulary.text(token)[len(typed) :], table[label], table)
+
+
+def unscored(vocabulary: Vocabulary, token: int) -> Score:
+    return Score(vocabulary.label(token), vocabulary.text(token), None, None)

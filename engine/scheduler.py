@@ -14,7 +14,7 @@ from .backend import EngineError, OutOfMemoryError, Priority
 from .cache import PrefixCache, shared_length
 from .drafting import Draft, Drafter
 from .job import Job
-from .run import Run
+from .running_job import Run
 
 _log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
-from ..suggest.lexer import Lexed, State, indent_of, is_code, lex
-from ..suggest.lexicon import lexicon_of
+from ..suggest.cursor.lexer import Lexed, State, indent_of, is_code, lex
+from ..suggest.cursor.lexicon import lexicon_of
 
 Kind = Literal["line", "word", "brackets", "body"]
 KINDS: tuple[Kind, ...] = ("line", "word", "brackets", "body")

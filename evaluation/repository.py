@@ -8,11 +8,11 @@ from functools import cache
 from itertools import cycle
 from pathlib import Path
 
-from ..context.access import MAX_FILE_BYTES, Access, is_shareable
+from ..context.exclusions import MAX_FILE_BYTES, Access, is_shareable
 from ..errors import ForetypeError
 from ..grammars import language_of
 from ..protocol import with_line_feeds
-from ..suggest.lexicon import is_source
+from ..suggest.cursor.lexicon import is_source
 from .holes import KINDS, File, Hole, Kind, holes_in
 
 _NOT_OWN = frozenset({"__pycache__", "node_modules", "site-packages", "third_party", "vendor"})

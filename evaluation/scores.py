@@ -9,7 +9,7 @@ from rapidfuzz.distance import Levenshtein, Prefix
 
 from ..protocol import Suggestion
 from .holes import KINDS, Hole
-from .judge import breaks
+from .syntax_check import breaks
 
 _THRESHOLDS = (0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
 

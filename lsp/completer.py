@@ -16,12 +16,12 @@ from ..protocol import (
     SuggestRequest,
     whole_characters,
 )
-from .connection import Connection
+from .client.connection import Connection
 from .document import Document, Spot
-from .memory import Memory, Query
 from .messages import DocumentId
-from .notices import Notices
-from .pins import Pins
+from .snippet_cache import Pins
+from .status import Notices
+from .suggestion_cache import Memory, Query
 from .workspace import Workspace
 
 _ALTERNATIVES = 3

@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable
 
 from . import messages
+from .client.connection import Address, Connection
+from .client.launcher import Launch
 from .completer import Completer
-from .completions import ACCEPTED, Json, add_inline, add_menu
-from .connection import Address, Connection
-from .copilot import add_copilot
-from .launcher import Launch
-from .notices import Notices
-from .sync import add_sync
+from .handlers.completions import ACCEPTED, Json, add_inline, add_menu
+from .handlers.copilot import add_copilot
+from .handlers.sync import add_sync
+from .status import Notices
 from .transport import Transport
 from .workspace import Workspace, path_of
 

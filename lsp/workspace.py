@@ -5,8 +5,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from ..context.access import Access, is_key
-from ..context.source import Source
+from ..context.exclusions import Access, is_key
+from ..context.snippets import Source
 from ..grammars import language_of
 from ..protocol import PREFIX_CHARS
 from .document import Document

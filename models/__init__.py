@@ -1,1 +1,1 @@
-"""From a checkpoint to a tokenizer, a dialect and a runner."""
+"""Loads a model: its tokenizer, its prompt format and a runner for its weights. Start at `loading.py`."""

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import psutil
 
+from .devices import Precision, bits_of
 from .errors import FitError
-from .placement import Precision, bits_of
 from .quantized import BLOCK_SIZE, HEAD_BITS
 
 # Beside the codes of each block. ONNX Runtime's is measured, with bench/large_model.py at two depths.

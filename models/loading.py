@@ -1,29 +1,31 @@
 """From a name or a folder to a model that is ready to run."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+import pickle
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from .aside import without_torch
-from .building import own_runner, transformers_runner, try_out, window
-from .catalog import hub_name
-from .checkpoint import Checkpoint
-from .config import Config, read_config, read_json, stored_dtype
+from .checkpoints.catalog import hub_name
+from .checkpoints.checkpoint import Checkpoint
+from .checkpoints.config import Config, read_config, read_json, stored_dtype
+from .checkpoints.hub import Source, model_folder, small_files_folder, tokenizer_folder
+from .checkpoints.unsupported import refuse_source, refuse_without_tokenizer
+from .devices import Precision, choose_devices, choose_precision
 from .errors import DamagedError, ModelError, first_line
 from .families import FAMILIES, Customs, Family
 from .footprint import Size, check_fit
-from .habits import chat_sampling, make_chat, make_dialect
-from .hub import Source, model_folder, small_files_folder, tokenizer_folder
+from .generation_config import chat_sampling, make_chat, make_dialect
 from .options import LoadOptions
-from .placement import Precision, choose_devices, choose_precision
-from .prompts.chat import ChatDialect, NoChat
+from .prompts.chat_format import ChatDialect, NoChat
 from .prompts.chat_templates import named_template
-from .prompts.dialect import Dialect
-from .refusals import refuse_source, refuse_without_tokenizer
+from .prompts.prompt_format import Dialect
+from .runners.factory import own_runner, transformers_runner, try_out, window
 from .runners.runner import Runner
 from .spec import Spec
 from .tokens.files import load_tokenizer
@@ -31,6 +33,17 @@ from .tokens.files import load_tokenizer
 _log = logging.getLogger(__name__)
 
 _UNSTATED_WINDOW = 2048
+
+_Result = TypeVar("_Result")
+
+# Libraries print as they like, so the result goes to a copy of standard output that they do not know.
+_CHILD = """
+import os, pickle, sys
+out = os.fdopen(os.dup(1), "wb")
+os.dup2(2, 1)
+out.write(pickle.dumps(pickle.load(sys.stdin.buffer)()))
+out.close()
+"""
 
 
 @dataclass(frozen=True)
@@ -175,3 +188,14 @@ def _explained(name: str, folder: Path) -> Iterator[None]:
             raise
         cure = "Use a smaller --dtype, --context or --cache-mib."
         raise ModelError(f"{name} and its cache do not fit in memory. {cure}") from error
+
+
+def without_torch(work: Callable[[], _Result]) -> _Result:
+    """Runs `work` in another process. If it fails there it runs here, and raises its own error."""
+    if "torch" not in sys.modules:
+        # -P: editors start us inside other people's repositories, whose modules must not be imported.
+        child = subprocess.run([sys.executable, "-P", "-c", _CHILD], input=pickle.dumps(work), capture_output=True)
+        if child.returncode == 0:
+            result: _Result = pickle.loads(child.stdout)
+            return result
+    return work()

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from .hub import Source
-from .placement import Precision
+from .checkpoints.hub import Source
+from .devices import Precision
 
 
 @dataclass(frozen=True)

@@ -7,25 +7,25 @@ from starlette.types import ASGIApp
 
 from ..engine.backend import EngineError
 from ..models.errors import PromptError
-from .access import Access, guarded
-from .admission import Admission
-from .chat import chat_routes
-from .codegeex import codegeex_routes
-from .completions import completion_routes
-from .copilot import copilot_routes, github_headers
 from .errors import ApiError, as_api_error
-from .fim import fim_routes
-from .limits import Limits
-from .llama import llama_routes
-from .metrics import Metrics
-from .moss import moss_routes
+from .guards.access import Access, guarded
+from .guards.admission import Admission
+from .guards.limits import Limits
+from .monitoring.metrics import Metrics
+from .monitoring.request_log import POLLED, RequestLog
 from .openapi import openapi_schema
 from .page import page_routes
+from .protocols.codegeex import codegeex_routes
+from .protocols.copilot import copilot_routes, github_headers
+from .protocols.language_server import suggestion_routes
+from .protocols.llama_cpp import llama_routes
+from .protocols.mistral import fim_routes
+from .protocols.moss import moss_routes
+from .protocols.openai_chat import chat_routes
+from .protocols.openai_completions import completion_routes
+from .protocols.tabby import tabby_routes
 from .replies import json_reply
-from .request_log import POLLED, RequestLog
 from .service import Service
-from .suggestions import suggestion_routes
-from .tabby import tabby_routes
 
 
 def create_app(service: Service, access: Access | None = None, limits: Limits | None = None) -> ASGIApp:

@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect, Request
 
 from ..protocol import whole_characters
 from .errors import ApiError
-from .limits import Limits
+from .guards.limits import Limits
 
 _UPLOAD_TIMEOUT_S = 30  # a request holds a place in the queue meanwhile
 

@@ -6,15 +6,15 @@ from importlib.metadata import version
 from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
-from .chat import ChatRequest
-from .codegeex import PluginRequest
-from .completions import CompletionRequest
-from .fim import FimRequest
-from .limits import Limits
-from .llama import InfillRequest
-from .moss import MossRequest
+from .guards.limits import Limits
+from .protocols.codegeex import PluginRequest
+from .protocols.llama_cpp import InfillRequest
+from .protocols.mistral import FimRequest
+from .protocols.moss import MossRequest
+from .protocols.openai_chat import ChatRequest
+from .protocols.openai_completions import CompletionRequest
+from .protocols.tabby import TabbyRequest
 from .replies import Json
-from .tabby import TabbyRequest
 
 _POSTS: dict[str, tuple[str, tuple[type[BaseModel], ...]]] = {
     "/v1/completions": ("Complete a prompt, or Tabby's segments", (CompletionRequest, TabbyRequest)),

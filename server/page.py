@@ -9,13 +9,13 @@ from importlib.resources import files
 from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
 
-from ..models.prompts.chat import NoChat
+from ..models.prompts.chat_format import NoChat
 from ..protocol import STATS_PATH
-from .metrics import Metrics
+from .monitoring.metrics import Metrics
+from .monitoring.request_log import POLLED
+from .monitoring.request_stats import tally_of
 from .replies import Json, json_reply
-from .request_log import POLLED
 from .service import Service
-from .tally import tally_of
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml", "txt": "text/plain"}
 _HEADERS = {

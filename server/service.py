@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..engine.backend import Backend, Sampling
-from ..models.prompts.chat import ChatDialect, NoChat
-from ..models.prompts.dialect import Dialect
+from ..models.prompts.chat_format import ChatDialect, NoChat
 from ..models.prompts.prompt import Prompt
+from ..models.prompts.prompt_format import Dialect
 from ..suggest.assistant import Assistant
 from .errors import ApiError
 

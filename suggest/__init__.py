@@ -1,1 +1,1 @@
-"""From a cursor and its snippets to a suggestion that is safe to insert."""
+"""Turns the text around a cursor into a suggestion that is safe to insert. Start at `pipeline.py`."""

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..engine.backend import Backend, Piece, Priority, Sampling
-from ..models.prompts.dialect import Dialect
 from ..models.prompts.prompt import Document, Prompt, Snippet
+from ..models.prompts.prompt_format import Dialect
 from ..protocol import Suggestion, SuggestReply, SuggestRequest
-from .confidence import confidence
-from .place import Place
-from .suggester import Suggester
-from .wholeness import leaves_fault
+from .cursor.cursor import Place
+from .judge import confidence, leaves_fault
+from .pipeline import Suggester
 
 SHORT_WINDOW = 256
 _TOLERABLE_READING_S = 0.25  # about the time between two keystrokes

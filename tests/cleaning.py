@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 
 from foretype.protocol import with_line_feeds
-from foretype.suggest.cleaner import Cleaner
-from foretype.suggest.junction import Ending
-from foretype.suggest.output import Output
-from foretype.suggest.place import Place
-from foretype.suggest.scope import scope_at
+from foretype.suggest.cleanup.cleaner import Cleaner
+from foretype.suggest.cleanup.line_suffix import Ending
+from foretype.suggest.cleanup.output_filter import Output
+from foretype.suggest.cursor.cursor import Place
+from foretype.suggest.cursor.scope import scope_at
 
 # Model-labelled.
 TRIM_CASES = [

@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from foretype.models.privacy import silence_libraries
+from foretype.models.telemetry import silence_libraries
 
 silence_libraries()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -43,8 +43,8 @@ def tiny_model(tiny_folder):
 
 
 def downloaded(name):
+    from foretype.models.checkpoints.hub import model_folder
     from foretype.models.errors import FetchError
-    from foretype.models.hub import model_folder
 
     try:
         return model_folder(name, with_tokenizer=True)

@@ -11,8 +11,8 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from foretype.cli.keys import access_of
-from foretype.cli.serve import limits_of, served_model
+from foretype.cli.access_policy import access_of
+from foretype.cli.commands.serve import limits_of, served_model
 from foretype.cli.settings import Settings
 from foretype.engine.backend import EngineError, Sampling
 from foretype.engine.cache import PrefixCache

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 from driving import foretype, wait_until
 
-from foretype.lsp.records import live_records
+from foretype.lsp.client.records import live_records
 
 FORETYPE_LSP = Path(sys.executable).with_name("foretype-lsp")
 CANCELLED = -32800

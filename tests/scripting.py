@@ -9,10 +9,10 @@ from functools import cache
 import httpx
 from driving import app_of, load
 
-from foretype.cli.serve import served_model
+from foretype.cli.commands.serve import served_model
 from foretype.cli.settings import Settings
 from foretype.engine.backend import Finish, Piece, Sampling
-from foretype.models.prompts.dialect import Dialect
+from foretype.models.prompts.prompt_format import Dialect
 from foretype.server.listener import Listener
 from foretype.server.service import Service
 

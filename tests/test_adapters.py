@@ -9,7 +9,7 @@ from driving import foretype, load
 from safetensors.torch import load_file, save_file
 from tiny import FIXTURE_NAMES, FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids
 
-from foretype.models.checkpoint import Checkpoint
+from foretype.models.checkpoints.checkpoint import Checkpoint
 from foretype.models.errors import ModelError
 from foretype.models.quantized import Quantized, unpack
 from foretype.models.runners.runner import Feed

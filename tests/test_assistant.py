@@ -16,9 +16,8 @@ from foretype.engine.backend import Score
 from foretype.evaluation.holes import File, holes_in
 from foretype.protocol import PREFIX_CHARS, SUGGEST_PATH, with_line_feeds
 from foretype.suggest.assistant import SHORT_WINDOW
-from foretype.suggest.confidence import confidence
-from foretype.suggest.place import Place
-from foretype.suggest.wholeness import leaves_fault
+from foretype.suggest.cursor.cursor import Place
+from foretype.suggest.judge import confidence, leaves_fault
 
 LONG = "".join(stdlib("tarfile.py").splitlines(keepends=True)[300:400])
 

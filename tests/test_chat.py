@@ -7,7 +7,7 @@ import pytest
 from driving import favour, load, served
 from tiny import GLM_TOKENS, save_with_controls, shared
 
-from foretype.server import histories
+from foretype.server.protocols import moss as histories
 
 CHAT, PLUGIN = "/v1/chat/completions", "/codegeex/v1/chat/completions"
 HELLO = [{"role": "user", "content": "hello"}]

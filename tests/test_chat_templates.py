@@ -17,10 +17,10 @@ from tiny import (
 )
 
 from foretype.models.errors import ChatError, ModelError
-from foretype.models.prompts.chat import ChatDialect, NoChat
+from foretype.models.prompts.chat_format import ChatDialect, NoChat
 from foretype.models.prompts.chat_templates import Template, named_template
-from foretype.models.prompts.dialect import Dialect
 from foretype.models.prompts.prompt import Message
+from foretype.models.prompts.prompt_format import Dialect
 
 CONTROLS = [*GLM_TOKENS, "<|im_start|>", "<|im_end|>", "<eoh>", "<eom>", "<reserved_106>", "<reserved_107>"]
 TOKENIZER = wrapped(byte_level_tokenizer(), {"eos_token": END}, CONTROLS)

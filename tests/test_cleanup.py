@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 from tiny import stdlib
 
 from foretype.grammars import GRAMMARS, language_of, parse
-from foretype.suggest.junction import Ending
-from foretype.suggest.parse_errors import grammar_errors
-from foretype.suggest.place import Place
-from foretype.suggest.scope import scope_at
+from foretype.suggest.cleanup.line_suffix import Ending
+from foretype.suggest.cursor.cursor import Place
+from foretype.suggest.cursor.parse_errors import grammar_errors
+from foretype.suggest.cursor.scope import scope_at
 
 
 @pytest.mark.parametrize("case", TRIM_CASES, ids=lambda case: case["id"])

@@ -13,7 +13,7 @@ import pytest
 from driving import Stepped, foretype, foretype_serve, ready_url, wait_until
 from tiny import TEST_MODEL
 
-from foretype.models.catalog import CATALOG
+from foretype.models.checkpoints.catalog import CATALOG
 
 
 def free_port():

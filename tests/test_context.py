@@ -4,9 +4,8 @@ import subprocess
 import pytest
 from test_infill import dialect
 
-from foretype.context.access import Access
-from foretype.context.snippets import choose_snippets
-from foretype.context.source import Source
+from foretype.context.exclusions import Access
+from foretype.context.snippets import Source, choose_snippets
 from foretype.grammars import language_of
 from foretype.models.prompts.prompt import Document, Snippet
 

@@ -8,7 +8,7 @@ from tiny import some_ids
 
 from foretype.engine.backend import Priority
 from foretype.models.prompts.prompt import Document, Snippet
-from foretype.server.copilot import CopilotExtra
+from foretype.server.protocols.copilot import CopilotExtra
 
 SLOW = "".join(f"value_{n} + " for n in range(400))
 

@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from test_tokenizer import BYTE_LEVEL, SENTENCEPIECE
 from tiny import VOCAB_SIZE, shared, stdlib, wrapped
 
-from foretype.engine.healing import agreeing_tokens
 from foretype.models.errors import PromptError
-from foretype.models.prompts.dialect import Dialect
 from foretype.models.prompts.prompt import Document
+from foretype.models.prompts.prompt_format import Dialect
 from foretype.models.tokens.files import load_tokenizer
+from foretype.models.tokens.healing import agreeing_tokens
 from foretype.models.tokens.vocabulary import Vocabulary
 
 CODE = stdlib("argparse.py")

@@ -8,12 +8,12 @@ import pytest
 from driving import foretype, foretype_serve, ready_url
 from scripting import scripted
 
-from foretype.cli.doctor import install
+from foretype.cli.commands.doctor import install
 from foretype.cli.main import main
 from foretype.engine.backend import EngineError
-from foretype.lsp.records import Record, published
+from foretype.lsp.client.records import Record, published
 from foretype.models import footprint
-from foretype.server.doorway import Doorway
+from foretype.server.guards.editor_token import Doorway
 
 
 def findings(printed):

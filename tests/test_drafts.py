@@ -11,8 +11,8 @@ from tiny import random_model, save, some_ids, stdlib
 from foretype.engine import scheduler
 from foretype.engine.backend import Sampling
 from foretype.engine.drafting import Costs, Odds
-from foretype.engine.guessing import Guess, Guesser
 from foretype.engine.job import Job
+from foretype.engine.proposer import Guess, Guesser
 from foretype.models.prompts.prompt import Document
 
 CODE = stdlib("shutil.py")

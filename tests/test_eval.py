@@ -17,13 +17,12 @@ from tiny import shared, stdlib
 
 from foretype.cli.text_files import decode_text
 from foretype.engine.backend import EngineError
-from foretype.evaluation.askers import Pipeline
 from foretype.evaluation.holes import KINDS, File, Hole, holes_in
 from foretype.evaluation.humaneval import read_humaneval
-from foretype.evaluation.judge import breaks
 from foretype.evaluation.repository import Repository
 from foretype.evaluation.scores import curve, scored, summary
-from foretype.evaluation.trial import run_trial
+from foretype.evaluation.syntax_check import breaks
+from foretype.evaluation.targets import Pipeline, run_trial
 from foretype.protocol import Suggestion
 
 PYTHON = '''def area(width, height):

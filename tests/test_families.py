@@ -8,10 +8,10 @@ from driving import Stepped, load, served
 from safetensors.numpy import load_file
 from tiny import FIXTURE_NAMES, FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids
 
-from foretype.models.runners import onnx_graph
-from foretype.models.runners.onnx_runner import OnnxRunner
+from foretype.models.runners.onnx_runtime import graph as onnx_graph
+from foretype.models.runners.onnx_runtime.runner import OnnxRunner
+from foretype.models.runners.pytorch.runner import TorchRunner
 from foretype.models.runners.runner import Feed
-from foretype.models.runners.torch_runner import TorchRunner
 from foretype.models.runners.transformers_runner import TransformersRunner
 
 

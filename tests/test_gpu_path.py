@@ -13,13 +13,13 @@ from torch.nn.attention import SDPBackend
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from foretype.models.checkpoint import Checkpoint
+from foretype.models.checkpoints.checkpoint import Checkpoint
 from foretype.models.families import FAMILIES
-from foretype.models.runners import attention
-from foretype.models.runners.decoder import Decoder
-from foretype.models.runners.fixed_steps import CudaGraphs
+from foretype.models.runners.pytorch import decoder as attention
+from foretype.models.runners.pytorch.cuda_graphs import CudaGraphs
+from foretype.models.runners.pytorch.decoder import Decoder
+from foretype.models.runners.pytorch.runner import TorchRunner
 from foretype.models.runners.runner import Feed
-from foretype.models.runners.torch_runner import TorchRunner
 
 DEVICES = ["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)]
 PRECISIONS = [(torch.float32, 2e-4), (torch.float16, 0.05), (torch.bfloat16, 0.5)]

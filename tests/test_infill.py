@@ -13,8 +13,8 @@ from tiny import (
     wrapped,
 )
 
-from foretype.models.prompts.dialect import Dialect
 from foretype.models.prompts.prompt import Document, Snippet
+from foretype.models.prompts.prompt_format import Dialect
 
 BEGIN, HOLE, STOP = (f"<\uff5cfim▁{name}\uff5c>" for name in ("begin", "hole", "end"))
 QWEN = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|fim_pad|>", "<|repo_name|>", "<|file_sep|>"]

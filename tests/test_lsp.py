@@ -12,7 +12,7 @@ from scripting import scripted
 from test_complaints import open_notebook
 from tiny import stdlib
 
-from foretype.server.doorway import Doorway
+from foretype.server.guards.editor_token import Doorway
 
 INLINE = "textDocument/inlineCompletion"
 
@@ -56,7 +56,7 @@ def test_it_imports_no_model_library(editor, script, tmp_path):
 
 def test_stray_output_cannot_reach_the_protocol(script, tmp_path):
     noisy = (
-        "import os; from foretype.cli.main import lsp_main; from foretype.lsp.notices import Notices;"
+        "import os; from foretype.cli.main import lsp_main; from foretype.lsp.status import Notices;"
         "Notices.empty = lambda *_: (print('python', end='', flush=True), os.write(1, b'native')); lsp_main()"
     )
     with Editor("--server", script.url, root=tmp_path, program=(sys.executable, "-c", noisy)) as editor:

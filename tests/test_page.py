@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from scripting import scripted
 
 from foretype.engine.backend import EngineError
-from foretype.models.prompts.chat import NoChat
+from foretype.models.prompts.chat_format import NoChat
 
 MARKUP = '<script>window.ran = true</script><img src="x" onerror="window.ran = true">'
 

@@ -10,9 +10,9 @@ from scripting import Script
 from tiny import save_with_controls
 
 from foretype.engine.backend import EngineError, Sampling
-from foretype.engine.sharing import SharingBackend
+from foretype.engine.deduplication import SharingBackend
 from foretype.models.prompts.prompt import Document, Snippet
-from foretype.server.layouts import read_layout
+from foretype.server.protocols.infill_markers import read_layout
 
 LAYOUTS = {
     "starcoder": "<fim_prefix>{0}<fim_suffix>{1}<fim_middle>",

@@ -10,10 +10,10 @@ import pytest
 from driving import Stepped, load
 from tiny import random_model, shared, stdlib
 
-from foretype.models.catalog import CATALOG
-from foretype.models.checkpoint import Checkpoint
+from foretype.models.checkpoints.catalog import CATALOG
+from foretype.models.checkpoints.checkpoint import Checkpoint
 from foretype.models.families import FAMILIES
-from foretype.models.habits import make_chat, make_dialect
+from foretype.models.generation_config import make_chat, make_dialect
 from foretype.models.prompts.prompt import Document, Message, Snippet
 from foretype.models.tokens.files import load_tokenizer
 

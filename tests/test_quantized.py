@@ -15,7 +15,7 @@ from tiny import FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save,
 
 from foretype.models.errors import ModelError
 from foretype.models.quantized import quantize, unpack
-from foretype.models.runners import converted
+from foretype.models.runners.onnx_runtime import converted
 from foretype.models.runners.runner import Feed
 
 IDS = some_ids(20)

@@ -15,7 +15,7 @@ SECRET = "hunter2"
 
 @pytest.fixture
 def lines(caplog):
-    caplog.set_level(logging.INFO, "foretype.server.request_log")
+    caplog.set_level(logging.INFO, "foretype.server.monitoring.request_log")
     return lambda: [dict(word.split("=") for word in line.split()) for line in caplog.messages]
 
 

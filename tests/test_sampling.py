@@ -7,7 +7,7 @@ from transformers import RepetitionPenaltyLogitsProcessor, TemperatureLogitsWarp
 
 from foretype.engine.backend import Sampling
 from foretype.engine.sampler import Sampler
-from foretype.engine.text import TextStream
+from foretype.engine.text_stream import TextStream
 
 
 def row(*values):

@@ -8,7 +8,7 @@ import yaml
 from replaying import request
 
 from foretype.cli.main import main
-from foretype.lsp.records import Record, published
+from foretype.lsp.client.records import Record, published
 
 ROOT = Path(__file__).parents[1]
 DEFAULT = "http://127.0.0.1:8978"
@@ -55,7 +55,7 @@ def test_the_url_is_the_running_servers_unless_a_setting_names_one(setup):
 
 def test_every_client_is_listed_documented_and_well_formed(setup):
     listed, docs = setup().split(), "".join((ROOT / f"docs/{page}.md").read_text() for page in ("editors", "clients"))
-    for file in (ROOT / "cli/setups").iterdir():
+    for file in (ROOT / "cli/commands/setups").iterdir():
         assert (file.stem in listed, file.stem in docs) == (True, True), file
         assert READERS.get(file.suffix, str)(setup(file.stem))
 

@@ -10,7 +10,7 @@ import pytest
 from driving import foretype_serve, ready_url, wait_until
 from editing import Editor
 
-from foretype.lsp.records import Record, live_records, records_folder
+from foretype.lsp.client.records import Record, live_records, records_folder
 
 pytestmark = pytest.mark.usefixtures("own_servers")
 

@@ -11,9 +11,10 @@ from driving import load
 from safetensors.numpy import load_file
 from tiny import FIXTURE_NAMES, FIXTURES, byte_level_tokenizer, some_ids, stdlib
 
-from foretype.models.checkpoint import Checkpoint
-from foretype.models.runners import onnx_products, sinks
-from foretype.models.runners.mixing import mixed, mixer
+from foretype.models.checkpoints.checkpoint import Checkpoint
+from foretype.models.runners.onnx_runtime import outliers as sinks
+from foretype.models.runners.onnx_runtime import products as onnx_products
+from foretype.models.runners.onnx_runtime.products import mixed, mixer
 from foretype.models.runners.runner import Feed
 
 

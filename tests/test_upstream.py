@@ -19,7 +19,7 @@ from isolation import isolated
 from tiny import TEST_MODEL, save_with_controls
 
 from foretype.cli.backends import Backends
-from foretype.cli.serve import served_model
+from foretype.cli.commands.serve import served_model
 from foretype.cli.settings import Settings
 from foretype.server.listener import Listener
 from foretype.server.service import Service

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 from ...errors import ForetypeError
 from ...models.errors import FetchError, ModelError, first_line
-from ...models.privacy import silence_libraries
 from ...models.prompts.prompt import Prompt
+from ...models.telemetry import silence_libraries
 from ..backend import Backend, EngineError, Piece, Sampling
 
 _log = logging.getLogger(__name__)

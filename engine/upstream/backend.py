@@ -8,12 +8,12 @@ from dataclasses import replace
 from typing import Literal
 
 from ...models.errors import PromptError
-from ...models.prompts.dialect import Dialect
 from ...models.prompts.prompt import Prompt
+from ...models.prompts.prompt_format import Dialect
 from ..backend import Finish, Piece, Sampling, Score, UpstreamError, UpstreamTimeoutError
 from ..sampler import GREEDY_BELOW
-from ..text import TextStream
-from .wire import FAILURES, Event, RefusedError, Wire
+from ..text_stream import TextStream
+from .client import FAILURES, Event, RefusedError, Wire
 
 
 class _DisagreementError(Exception):

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..checkpoint import Checkpoint
-from ..config import Config
+from ..checkpoints.checkpoint import Checkpoint
+from ..checkpoints.config import Config
 from ..spec import Affine, Array, Spec, Weights
 from . import llama
 from .family import Customs, Family

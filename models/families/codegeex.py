@@ -1,7 +1,7 @@
 """CodeGeeX2 and CodeGeeX4, on ChatGLM's layers: grouped heads, and rotation of the first half of each."""
 
-from ..checkpoint import Checkpoint
-from ..config import Config
+from ..checkpoints.checkpoint import Checkpoint
+from ..checkpoints.config import Config
 from ..spec import Affine, Array, Block, Rotary, Spec, Weights, rotary_frequencies
 from .family import Customs, Family
 

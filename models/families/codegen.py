@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from ..checkpoint import HEAD, Checkpoint
-from ..config import Config
+from ..checkpoints.checkpoint import HEAD, Checkpoint
+from ..checkpoints.config import Config
 from ..errors import DamagedError
 from ..spec import Affine, Array, Block, Rotary, Spec, Weights, rotary_frequencies
 from .family import Customs, Family

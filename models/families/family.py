@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from ..checkpoint import Checkpoint
-from ..config import Config
+from ..checkpoints.checkpoint import Checkpoint
+from ..checkpoints.config import Config
 from ..spec import Spec, Weights
 
 

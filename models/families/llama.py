@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from ..checkpoint import HEAD, Checkpoint
-from ..config import Config
+from ..checkpoints.checkpoint import HEAD, Checkpoint
+from ..checkpoints.config import Config
 from ..spec import Affine, Array, Block, Rotary, Spec, Weights, rotary_frequencies
 from .family import Family
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from ..config import Config
+from ..checkpoints.config import Config
 from ..spec import Spec
 from . import llama
 from .family import Family

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..config import read_json
+from ..checkpoints.config import read_json
 from ..errors import ModelError, first_line
 from .languages import trained_strings
 

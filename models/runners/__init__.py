@@ -1,1 +1,1 @@
-"""The ways to do one forward step."""
+"""The implementations of a forward step. `runner.py` is the interface, and `factory.py` chooses among them."""

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 import transformers
 
-from ..checkpoint import Checkpoint
+from ..checkpoints.checkpoint import Checkpoint
 from ..errors import DamagedError, ModelError, first_line
 from .runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, GPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
 

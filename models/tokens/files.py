@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tokenizers
 
-from ..config import Config, read_json
+from ..checkpoints.config import Config, read_json
 from ..errors import DamagedError, ModelError, first_line
 from .codec import Codec
 from .hf_codec import HfCodec

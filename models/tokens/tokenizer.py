@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from ..config import Config
+from ..checkpoints.config import Config
 from .codec import Codec
 from .vocabulary import Vocabulary
 

@@ -1,0 +1,106 @@
+"""Checks that this machine could load the model: the device, the files and the memory."""
+
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import torch
+
+from ....errors import ForetypeError
+from ....models.checkpoints.catalog import CATALOG, hub_name
+from ....models.checkpoints.checkpoint import Checkpoint
+from ....models.checkpoints.hub import Source, check_on_hub, local_folder, local_tokenizer_folder
+from ....models.checkpoints.unsupported import refuse_source
+from ....models.devices import choose_devices, choose_precision, default_threads
+from ....models.errors import FitError
+from ....models.footprint import check_fit, free_bytes, gigabytes
+from ....models.loading import model_name, plan
+from ....models.options import LoadOptions
+from ....models.prompts.chat_templates import named_template
+from ....models.tokens.files import load_tokenizer
+from ...access_policy import access_of
+from ...backends import check_backend
+from ...settings import DEFAULT_MODEL, Settings
+from ...startup import chat_model_options, model_options
+from .finding import Finding
+
+
+def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
+    """A server that `is_serving` has its own model loaded, perhaps into the memory that would be counted."""
+    try:
+        devices = choose_devices(settings.device)
+        yield _device(devices, settings)
+    except ForetypeError as error:
+        devices = ["cpu"]
+        yield Finding("FAIL", "device", str(error))
+    try:
+        access_of(settings)
+        check_backend(settings)
+        if settings.chat_template is not None:
+            named_template(settings.chat_template)
+    except ForetypeError as error:
+        yield Finding("FAIL", "settings", str(error))
+    if settings.upstream is not None:
+        yield Finding("ok", "model", "The upstream server's")
+        return
+    if is_serving and not (settings.model or settings.tokenizer or settings.adapter):
+        yield Finding("ok", "model", "The running server's")
+        yield Finding("ok", "memory", f"{gigabytes(free_bytes(devices))} GB free")
+    else:
+        yield from _model("model", settings.model, model_options(settings), devices, is_serving)
+    if settings.chat_model is not None:
+        yield from _model("chat model", settings.chat_model, chat_model_options(settings), devices, is_serving)
+
+
+def _device(devices: Sequence[str], settings: Settings) -> Finding:
+    if devices[0] != "cpu":
+        return Finding("ok", "device", ", ".join(f"{one} ({torch.cuda.get_device_name(one)})" for one in devices))
+    text = f"cpu, {settings.threads or default_threads()} threads"
+    if settings.device == "auto" and shutil.which("nvidia-smi"):
+        cure = "check what `nvidia-smi` says" if torch.version.cuda else "install a CUDA build of torch"
+        return Finding("note", "device", f"{text}. NVIDIA's driver is installed; to use a GPU, {cure}.")
+    return Finding("ok", "device", text)
+
+
+def _model(
+    subject: str, source: Source | None, options: LoadOptions, devices: Sequence[str], is_serving: bool
+) -> Iterator[Finding]:
+    source = source or DEFAULT_MODEL
+    needed = None
+    try:
+        refuse_source(source)
+        folder = local_folder(source, with_tokenizer=options.tokenizer is None)
+        if folder is None:
+            known = next((entry for entry in CATALOG.values() if entry.hub_name == hub_name(str(source))), None)
+            if known is None:  # it may as well be a mistyped folder
+                check_on_hub(str(source), "--model")
+            yield Finding("note", subject, f"{model_name(source)} is not downloaded yet. `foretype serve` fetches it.")
+            if known is not None:
+                precision = choose_precision(devices, options.dtype, True, known.size.stored_bits)
+                needed = check_fit(known.hub_name, known.size, 0, precision, devices, can_quantize=True)
+        else:
+            checkpoint = _opened(folder, options)
+            try:
+                needed = plan(model_name(source), checkpoint, devices, options).needed_bytes
+            except FitError:
+                yield Finding("ok", subject, f"{model_name(source)}, in {folder}")
+                raise
+            yield Finding("ok", subject, f"{model_name(source)}, in {folder}")
+    except FitError as error:
+        aside = " The running server may be what holds the memory." if is_serving else ""
+        yield Finding("note" if is_serving else "FAIL", "memory", f"{error}{aside}")
+        return
+    except ForetypeError as error:
+        yield Finding("FAIL", subject, str(error))
+    of_model = "" if needed is None else f"; the {subject} needs {gigabytes(needed)}"
+    yield Finding("ok", "memory", f"{gigabytes(free_bytes(devices))} GB free{of_model}")
+
+
+def _opened(folder: Path, options: LoadOptions) -> Checkpoint:
+    checkpoint = Checkpoint(folder, options.adapters)
+    checkpoint.check_readable()
+    if (words := local_tokenizer_folder(options.tokenizer or folder)) is not None:
+        load_tokenizer(words, (), folder)
+    else:
+        check_on_hub(str(options.tokenizer), "--tokenizer")
+    return checkpoint

@@ -1,0 +1,157 @@
+"""Finds the server as a client would, and asks it for one completion."""
+
+import socket
+import ssl
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from ....errors import ForetypeError
+from ....lsp.client.connection import Address
+from ....protocol import STATS_PATH, STATUS_PATH, Status
+from ...addresses import client_key, listening_url, named_address, own_server, running_servers
+from ...settings import Settings
+from .finding import Finding
+
+_STATUS_TIMEOUT_S = 10
+_COMPLETION_TIMEOUT_S = 120
+_PROMPT = "def add(a, b):\n    return"
+
+
+@dataclass(frozen=True)
+class Server:
+    address: Address
+    status: Status | None = None
+    fault: str = ""  # if there is no status
+    is_editors: bool = False
+
+    @property
+    def is_foretype(self) -> bool:
+        return self.status is not None
+
+
+def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
+    records, is_named = running_servers(), settings.server is not None
+    try:
+        address = named_address(settings.server or listening_url(settings), client_key(settings))
+    except ForetypeError as error:
+        return Server(Address("", ""), fault=str(error))
+    record = next((record for record in records if record.url == address.url), None)
+    if record is None and not (is_named or flags.get("host") or flags.get("port")):
+        # As the language server would. An editor's own server takes no notice of the port that is set.
+        is_set = {"host", "port"} & settings.model_fields_set and settings.port
+        record = next((record for record in records if record.token or not is_set), None)
+    if record is not None:
+        address = Address(
+            record.url, address.key if is_named and address.key and not record.token else record.token or record.key
+        )
+    try:
+        return Server(address, _status(address), is_editors=bool(record and record.token))
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        return Server(address, fault=_fault(address, error, is_named))
+
+
+def check_server(server: Server) -> Iterator[Finding]:
+    yield (finding := _described(server))
+    yield Finding("skip", "completion", "It needs the server.") if finding.verdict == "FAIL" else _completion(server)
+
+
+def _ask(address: Address, path: str, body: object = None) -> httpx.Response:
+    headers = {"User-Agent": "foretype-doctor"} | ({"Authorization": f"Bearer {address.key}"} if address.key else {})
+    method, timeout_s = ("POST", _COMPLETION_TIMEOUT_S) if body else ("GET", _STATUS_TIMEOUT_S)
+    with httpx.Client(trust_env=False, verify=ssl.create_default_context(), timeout=timeout_s) as http:
+        return http.request(method, address.url + path, json=body, headers=headers).raise_for_status()
+
+
+def _status(address: Address) -> Status:
+    status = Status.model_validate_json(_ask(address, STATUS_PATH).content)
+    if status.status not in ("ok", "loading", "failed") or "detail" not in status.model_fields_set:
+        raise ValueError("not our status")
+    return status
+
+
+def _fault(address: Address, error: Exception, is_named: bool) -> str:
+    url, parts = address.url, urlsplit(address.url)
+    if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401:
+        return f"The server at {url} refused the key. Give the right one with --api-key."
+    if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 403:
+        return f"The server at {url} refuses to be called by that name. Start it with --allow-host."
+    for other in (f"{parts.scheme}://{parts.netloc}", f"http://{parts.netloc}"):
+        # Never the key over plain HTTP, if the user asked for TLS.
+        with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError):
+            if other != url and _status(Address(other, address.key if url.startswith(other) else "")):
+                return f"The URL {url} is wrong: the server answers at {other}. Give --server that URL."
+
+    if not isinstance(error, httpx.TransportError) or isinstance(error, httpx.ProtocolError):
+        cause = f"What answers at {url} is not Foretype."
+        cure = "Correct the URL in --server." if is_named else "Start `foretype serve` with another --port."
+    elif _is_caused_by(error, socket.gaierror):
+        cause, cure = f"The host in {url} is unknown.", "Correct the URL in --server."
+    elif _is_caused_by(error, ssl.SSLError):
+        cause, cure = f"TLS failed at {url}.", "Check the certificate, or use an http:// URL in --server."
+    elif not _is_caused_by(error, ConnectionRefusedError):
+        cause = f"There is no answer from {url}."
+        cure = "Check the URL and the network. To serve other machines, `foretype serve` needs --host and --api-key."
+    else:
+        cause = f"Nothing is listening at {url}."
+        cure = "Start the server with `foretype serve`" + (", or correct the URL in --server." if is_named else ".")
+        cure += "" if is_named else " Editors that use `foretype-lsp` start their own."
+    if (own := own_server()) is not None and own.url != url:
+        cure = f"The URL is wrong: your server is running at {own.url}. Give --server and your plugin that URL."
+    return f"{cause} {cure}"
+
+
+def _is_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:
+    return error is not None and (isinstance(error, kind) or _is_caused_by(error.__cause__ or error.__context__, kind))
+
+
+def _described(server: Server) -> Finding:
+    url = server.address.url
+    if server.status is None:
+        return Finding("FAIL", "server", server.fault)
+    if server.status.status == "loading":
+        activity = f" ({server.status.detail})" if server.status.detail else ""
+        return Finding("FAIL", "server", f"{url} is still loading{activity}. Wait, and run `foretype doctor` again.")
+    if server.status.status == "failed":
+        return Finding("FAIL", "server", f"The engine at {url} has failed. See the server's log, and restart it.")
+    text, stats = f"{url} serves {server.status.detail}", _stats(server.address)
+    if stats.get("version") != version("foretype"):
+        return Finding("note", "server", f"{text}, with another version of Foretype. Restart it to use this one.")
+    text += f" on {stats.get('device')}" + (f", in {stats['precision']}" if stats.get("precision") else "")
+    if server.is_editors:
+        return Finding("note", "server", f"{text}. An editor started it for itself; plugins need `foretype serve`.")
+    return Finding("ok", "server", text)
+
+
+def _stats(address: Address) -> dict[str, Any]:
+    with suppress(httpx.HTTPError, TypeError, ValueError):
+        return dict(_ask(address, STATS_PATH).json())
+    return {}
+
+
+def _completion(server: Server) -> Finding:
+    began, body = time.monotonic(), {"prompt": _PROMPT, "max_tokens": 8, "temperature": 0}
+    try:
+        text = str(_ask(server.address, "/v1/completions", body).json()["choices"][0]["text"])
+    except httpx.TimeoutException:
+        cure = "If the server is not busy, use a smaller model or a GPU."
+        return Finding("FAIL", "completion", f"There was no answer in {_COMPLETION_TIMEOUT_S} seconds. {cure}")
+    except (httpx.HTTPError, LookupError, TypeError, ValueError) as error:
+        return Finding("FAIL", "completion", _refusal(error))
+    if not text.strip():
+        cure = "Check that --model is a code model, with its own --tokenizer, and try --dtype float32."
+        return Finding("FAIL", "completion", f"The model wrote nothing. {cure}")
+    return Finding("ok", "completion", f"{_PROMPT!r} went on with {text!r} in {time.monotonic() - began:.2f} s")
+
+
+def _refusal(error: Exception) -> str:
+    if isinstance(error, httpx.HTTPStatusError):
+        with suppress(LookupError, TypeError, ValueError):
+            return f"The server answered {error.response.status_code}. {error.response.json()['error']['message']}"
+    return f"The request failed ({type(error).__name__}). See the server's log, and restart it."

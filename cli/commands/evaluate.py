@@ -1,0 +1,132 @@
+"""`foretype eval`"""
+
+import asyncio
+import logging
+import os
+from argparse import Namespace
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+
+from ...engine.upstream.client import Terms, Wire
+from ...evaluation import humaneval
+from ...evaluation.holes import Hole
+from ...evaluation.report import Report, is_report
+from ...evaluation.repository import Repository
+from ...evaluation.scores import Result
+from ...evaluation.targets import Asker, Pipeline, Remote, run_trial
+from ..addresses import api_url
+from ..backends import Backends, check_backend
+from ..errors import UsageError
+from ..setting_sources import checked_key, flag
+from ..settings import OF_EVAL, Settings
+from ..text_files import decode_text
+from .serve import served_model
+
+_log = logging.getLogger(__name__)
+
+_PLACES = 200
+_URL_CHARS = 4000
+_URL_TIMEOUT_S = 300
+_DEADLINE_MS = 3_600_000
+_SAMPLING = {"max_tokens", "temperature", "top_p"}  # what every OpenAI-style server takes
+
+About = dict[str, object]
+
+
+def evaluate(settings: Settings, flags: Namespace) -> int:
+    _check_flags(flags)
+    path, outputs = Path(os.path.expanduser(flags.path)), _outputs(flags.out)
+    repository, holes = _places(path, flags.places, flags.seed)
+    if flags.deadline_ms is None:  # a setting that suits typing would score a slow model's cold prompts as misses
+        settings = settings.model_copy(update={"deadline_ms": _DEADLINE_MS})
+    results: list[Result] = []
+    with ExitStack() as closing:
+        asker, about = _remote(settings, flags) if flags.url is not None else _pipeline(settings, repository, closing)
+        name = path.resolve().name.encode(errors="replace").decode()
+        about |= {"path": name, "seed": flags.seed, **settings.model_dump(include=_SAMPLING)}
+        about["version"] = version("foretype")
+        try:
+            asyncio.run(run_trial(asker, holes, results, is_one_line=repository is None))
+        finally:
+            if results:  # an hour's worth may lie before a failure or Ctrl-C
+                _write(Report(about | {"is_complete": len(results) == len(holes)}, results), outputs)
+    return 0
+
+
+def _check_flags(flags: Namespace) -> None:
+    if flags.url is None:
+        for name in ("url_key", "url_model", "url_suffix", "url_chars"):
+            if getattr(flags, name):
+                raise UsageError(f"{flag(name)} needs --url. Name the server to measure.")
+    for name in (name for name in OF_EVAL if name not in _SAMPLING):
+        if flags.url is not None and getattr(flags, name) is not None:
+            raise UsageError(f"--url measures a server as it is, so it takes no {flag(name)}. See --url-model.")
+
+
+def _outputs(out: str) -> tuple[Path, Path]:
+    """Refuses now what could not be written at the end."""
+    stem = Path(os.path.expanduser(out))
+    stem = stem / "foretype-eval" if stem.is_dir() or out.endswith(("/", os.sep)) else stem
+    name = stem.name.removesuffix(".json").removesuffix(".html")
+    outputs = stem.parent / f"{name}.json", stem.parent / f"{name}.html"
+    for path in outputs:
+        if path.is_dir() or not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+            raise UsageError(f"Cannot write {path}. Give --out a name in a folder that you can write to.")
+        if path.is_file() and path.stat().st_size and not is_report(path.read_bytes()):
+            raise UsageError(f"{path} exists, and is not an earlier report. Give --out another name.")
+    return outputs
+
+
+def _places(path: Path, count: int | None, seed: int) -> tuple[Repository | None, list[Hole]]:
+    if not path.exists():
+        raise UsageError(f"{path} does not exist. Name a folder or a file of code.")
+    if path.is_file() and path.name.lower().endswith(humaneval.ENDINGS):
+        repository, holes = None, humaneval.read_humaneval(path, decode_text, count, seed)
+    else:
+        repository = Repository(path, decode_text)
+        holes = repository.holes(count or _PLACES, seed)
+    if not holes:
+        raise UsageError(
+            f"{path} has no code to hide a piece of. Secret, ignored, minified and non-UTF-8 files are left out, "
+            "as are notebooks, unknown file endings, hidden folders and dependencies. Name a folder of source files."
+        )
+    if len(holes) < (count or 0):
+        _log.warning("It has fewer places than that: %d.", len(holes))
+    return repository, holes
+
+
+def _pipeline(settings: Settings, repository: Repository | None, closing: ExitStack) -> tuple[Asker, About]:
+    check_backend(settings := settings.model_copy(update={"replicas": None, "ray_address": None}))
+    started = Backends(settings, closing, lambda: None).main()
+    model = served_model(settings, started.model, started.backend)
+    about: About = {
+        "model": model.name,
+        "device": model.device,
+        "precision": model.precision,
+        "window": min(model.dialect.window, model.editor_window or model.dialect.window),
+        **settings.model_dump(include={"deadline_ms", "min_confidence", "top_k", "repetition_penalty"}),
+    }
+    return Pipeline(model.assistant(""), model.backend, model.deadline_s, repository), about
+
+
+def _remote(settings: Settings, flags: Namespace) -> tuple[Asker, About]:
+    url, chars = api_url(flags.url, "--url"), flags.url_chars or _URL_CHARS
+    key = checked_key(flags.url_key or os.environ.get("FORETYPE_URL_KEY", ""), "--url-key")
+    if_refused = "See its log, and try --url-model, fewer --url-chars, or no --url-suffix."
+    wire = Wire(url, key, _URL_TIMEOUT_S, Terms("server", "--url", "See its log.", if_refused))
+    fields = settings.model_dump(include=_SAMPLING)
+    fields |= {"model": flags.url_model} if flags.url_model else {}
+    about: About = {"model": flags.url_model or url, "url": url, "url_chars": chars, "url_suffix": flags.url_suffix}
+    return Remote(wire, fields, chars, flags.url_suffix), about
+
+
+def _write(report: Report, outputs: tuple[Path, Path]) -> None:
+    for path, text in zip(outputs, (report.json(), report.html()), strict=True):
+        path.write_text(text, encoding="utf-8", errors="replace")
+    print(report.table())
+    for reason, cause in (("deadline", "ran into the deadline (see --deadline-ms)"), ("error", "failed")):
+        if count := sum(one.reason == reason for one in report.results):
+            _log.warning("%d of %d requests %s, and count as misses.", count, len(report.results), cause)
+    ending = "" if report.about["is_complete"] else ", of the places that were done"
+    _log.info("Wrote %s and %s%s. They quote your code.", *outputs, ending)

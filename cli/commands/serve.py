@@ -1,0 +1,135 @@
+"""`foretype serve`"""
+
+import logging
+import os
+import secrets
+import signal
+import sys
+import threading
+from contextlib import ExitStack
+from dataclasses import fields, replace
+from importlib.metadata import version
+
+from ...engine.backend import Backend
+from ...engine.deduplication import SharingBackend
+from ...engine.local import LocalEngine
+from ...lsp.client.records import Record, published
+from ...models.loading import Described
+from ...server.app import create_app
+from ...server.guards.access import Access
+from ...server.guards.editor_token import Doorway
+from ...server.guards.limits import Limits
+from ...server.listener import Listener
+from ...server.monitoring.request_log import log as request_log
+from ...server.service import ServedModel, Service
+from ..access_policy import access_of
+from ..backends import Backends, check_backend
+from ..log_writer import writing_aside
+from ..settings import EDITOR_WINDOW, Settings
+from ..startup import default_chat_sampling, default_sampling
+
+_log = logging.getLogger(__name__)
+
+_FAREWELL_S = 1.0
+
+
+class _Activity(logging.Handler):
+    """Lets editors show what the loading is at."""
+
+    def __init__(self, service: Service) -> None:
+        super().__init__()
+        self._service = service
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name != request_log.name:
+            self._service.activity = record.getMessage().rpartition("\n")[2]
+
+
+def serve(settings: Settings, editors_digest: str | None = None) -> int:
+    """Runs until a signal arrives or an engine crashes.
+
+    With the digest of its settings it serves editors: on a free port, behind a token, and until they stop asking.
+    """
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    service, crashed = Service(), threading.Event()
+    logging.getLogger("foretype").addHandler(_Activity(service))
+    token, limits = "" if editors_digest is None else secrets.token_urlsafe(32), limits_of(settings)
+    access = Access() if token else access_of(settings)
+    check_backend(settings)
+    # The user's own editors find this in the record, and so need no key to be set.
+    own_key = secrets.token_urlsafe(32) if access.keys else ""
+    app = create_app(service, replace(access, keys=(*access.keys, own_key)) if own_key else access, limits)
+    doorway = Doorway(app, token) if token else None
+    listener = Listener(doorway, "127.0.0.1", 0) if doorway else Listener(app, settings.host, settings.port)
+    record = Record(
+        url=listener.url,
+        pid=os.getpid(),
+        version=version("foretype"),
+        token=token,
+        key=own_key,
+        settings_digest=editors_digest or "",
+    )
+    with ExitStack() as cleanup:
+        cleanup.enter_context(writing_aside())
+        cleanup.callback(_stop, listener, engines := ExitStack(), settings.drain_seconds)
+        _publish(record, cleanup)
+        backends = Backends(settings, engines, crashed.set)
+        main, chat = backends.main(), None if doorway else backends.chat()
+        service.chat_model = None if chat is None else served_model(settings, chat.model, chat.backend)
+        service.model = served_model(settings, main.model, main.backend)
+        lines = [_describe(role, one.model) for role, one in (("model", main), ("chat model", chat)) if one]
+        if access.hosts is None and access.keys:
+            lines.append(f"  listening on {settings.host}, for {len(access.keys)} key(s)")
+        print(f"Foretype is ready at {listener.url}", *lines, sep="\n", flush=True)
+        while not crashed.wait(1):  # on Windows, a wait with no timeout is deaf to Ctrl-C
+            if doorway and doorway.idle_s > 60 * settings.idle_minutes:
+                return 0
+        service.has_failed = True
+        return 1
+
+
+def limits_of(settings: Settings) -> Limits:
+    return Limits(**settings.model_dump(include={field.name for field in fields(Limits)}))
+
+
+def served_model(settings: Settings, model: Described, backend: Backend) -> ServedModel:
+    defaults, chat_defaults = default_sampling(settings), default_chat_sampling(settings, model)
+    deadline_s, window = settings.deadline_ms / 1000, settings.context or EDITOR_WINDOW
+    served = ServedModel(model.name, SharingBackend(backend), model.dialect, defaults, model.chat, chat_defaults)
+    if isinstance(backend, LocalEngine):
+        served = replace(served, occupancy=backend.occupancy, reading_s=backend.reading_s)
+    return replace(
+        served,
+        deadline_s=deadline_s,
+        editor_window=window,
+        min_confidence=settings.min_confidence,
+        device=model.device,
+        precision=model.precision,
+        is_remote=bool(settings.upstream or settings.replicas),
+    )
+
+
+def _publish(record: Record, cleanup: ExitStack) -> None:
+    try:
+        cleanup.enter_context(published(record))
+    except OSError as error:
+        if record.token:
+            raise
+        _log.warning("Editors will need --server to find this server: %s: %s.", error.strerror, error.filename)
+
+
+def _describe(role: str, model: Described) -> str:
+    placement = f"device {model.device}" + (f", precision {model.precision}" if model.precision else "")
+    return f"  {role} {model.name}, {placement}, window {model.dialect.window} tokens"
+
+
+def _stop(listener: Listener, engines: ExitStack, drain_s: float) -> None:
+    try:
+        if not listener.drain(0.5):
+            _log.info("Waiting for the requests under way. Press Ctrl-C to end them now.")
+            listener.drain(drain_s - 0.5)
+    finally:
+        for number in (signal.SIGINT, signal.SIGTERM):  # exiting in the middle of a forward step would abort
+            signal.signal(number, signal.SIG_IGN)
+        engines.close()  # what is still running ends with an error, rather than a cut connection
+        listener.drain(_FAREWELL_S)

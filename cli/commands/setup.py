@@ -1,0 +1,64 @@
+"""`foretype setup`"""
+
+import difflib
+import json
+import re
+import shutil
+import sys
+import sysconfig
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from urllib.parse import quote
+
+from ..addresses import listening_url, named_address, own_server
+from ..errors import UsageError
+from ..setting_sources import read_settings
+from ..settings import Settings
+
+_ALIASES = {
+    **dict.fromkeys(("code", "vs-code"), "vscode"),
+    **dict.fromkeys(("copilot-ls", "copilot-lsp"), "copilot-language-server"),
+    **dict.fromkeys(("lm-evaluation-harness", "lmeval"), "lm-eval"),
+    **dict.fromkeys(("minuet-ai", "minuet-ai-nvim"), "minuet"),
+    "nvim": "neovim",
+    "hx": "helix",
+    "intellij": "jetbrains",
+    "vscode-fauxpilot": "fauxpilot",
+    "tabby-agent": "tabby",
+}
+_DEFAULT_URL = listening_url(Settings.model_validate({}))  # as the files have it, so that they also serve as they are
+
+
+def setup(client: str | None, flags: Mapping[str, object]) -> int:
+    """Prints just what goes into the client's file, with the instructions as its comments."""
+    files_by_name = {Path(file.name).stem: file for file in (files(__package__) / "setups").iterdir()}
+    templates = {name: file.read_text(encoding="utf-8") for name, file in sorted(files_by_name.items())}
+    if client is None:
+        editors = [name for name, text in templates.items() if "PROGRAM" in text]
+        print("Run `foretype setup NAME`.\n\nEditors, through Foretype's language server:\n ", *editors)
+        print("Other clients, through `foretype serve`:\n ", *(name for name in templates if name not in editors))
+        return 0
+    name = "-".join(re.split(r"[\s._]+", client.strip().lower()))
+    name = _ALIASES.get(name, name)
+    if name not in templates:
+        near = difflib.get_close_matches(name, templates, 1)
+        cure = f"Did you mean {near[0]}?" if near else f"Choose one of {', '.join(templates)}."
+        raise UsageError(f"There is no configuration for {client!r}. {cure}")
+    # A string as JSON writes it is one in Lua, Vim script, Emacs Lisp and TOML too.
+    text = templates[name].replace("PROGRAM", json.dumps(_program(), ensure_ascii=False))
+    sys.stdout.write(text.replace(_DEFAULT_URL, _url(read_settings(flags))) if _DEFAULT_URL in text else text)
+    return 0
+
+
+def _url(settings: Settings) -> str:
+    if settings.server is not None:
+        return quote(named_address(settings.server, "").url, safe=":/[]%")  # it stands in quotes and in a shell
+    running = None if {"host", "port"} & settings.model_fields_set and settings.port else own_server()
+    return listening_url(settings) if running is None else running.url
+
+
+def _program() -> str:
+    """Its whole path, since an editor started from a menu has no virtual environment on its PATH."""
+    folders = (str(Path(sys.argv[0]).resolve().parent), sysconfig.get_path("scripts"), None)
+    return next(filter(None, (shutil.which("foretype-lsp", path=folder) for folder in folders)), "foretype-lsp")

@@ -1,0 +1,155 @@
+"""The link to the server: it waits while the model loads, and tries again, ever less often, after a failure."""
+
+import asyncio
+import ssl
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+import httpx
+from pydantic import BaseModel, ValidationError
+
+from ...errors import ForetypeError
+from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Event, Status, SuggestReply, SuggestRequest
+from ..status import Notices
+from .launcher import Launch, ServerError, find_or_start, last_failure
+from .records import Record
+
+_POLL_S = 0.2
+_FIRST_RETRY_S, _LAST_RETRY_S = 1, 60
+_STATUS_TIMEOUT_S = 30
+
+_Reply = TypeVar("_Reply", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    key: str = field(repr=False)
+
+
+class _GoneError(ServerError):
+    """The server is not there, or not ready, any more."""
+
+
+class Connection:
+    def __init__(self, locate: Callable[[], Address | Launch], notices: Notices) -> None:
+        """`locate` is asked before each try, so that mended settings take effect."""
+        self._locate, self._notices = locate, notices
+        # A proxy named in the environment would see the user's code.
+        self._http = httpx.AsyncClient(
+            trust_env=False, verify=ssl.create_default_context(), timeout=httpx.Timeout(None, connect=5)
+        )
+        self._address: Address | None = None  # of a server that is ready
+        self._record: Record | None = None
+        self._connecting: asyncio.Task[None] | None = None
+        self._reports: set[asyncio.Task[None]] = set()
+        self._is_new_window = True
+        self._failures, self._retry_at = 0, 0.0
+
+    async def is_ready(self, wait_s: float | None) -> bool:
+        """Cancelling this never cancels the loading."""
+        if self._record is not None and not self._record.is_alive:  # it was idle; its port is anyone's now
+            self._address = None
+        if self._address is None and (self._connecting is None or self._connecting.done()):
+            if time.monotonic() < self._retry_at:
+                return False
+            self._connecting = asyncio.create_task(self._connect())
+        if self._address is None and self._connecting is not None:
+            await asyncio.wait([self._connecting], timeout=wait_s)
+        return self._address is not None
+
+    async def suggest(self, request: SuggestRequest, wait_s: float | None) -> SuggestReply | None:
+        """None if there is no answer; the user has been told why."""
+        if not await self.is_ready(wait_s) or (address := self._address) is None:
+            return None
+        try:
+            reply = await self._call(address, SUGGEST_PATH, SuggestReply, request)
+        except _GoneError:
+            self._back_off()  # connecting again tells a restart from a fault
+            return None
+        except ServerError as error:
+            self._fail(error)
+            return None
+        self._failures = 0
+        self._notices.recovered()
+        return reply
+
+    def report(self, event: Event) -> None:
+        """For the server's metrics. Nothing waits for it, and nothing comes of its failing."""
+
+        async def send(address: Address) -> None:
+            with suppress(ServerError, TimeoutError):
+                await asyncio.wait_for(self._call(address, EVENTS_PATH, Status, event), _STATUS_TIMEOUT_S)
+
+        if self._address is not None and (self._record is None or self._record.is_alive):
+            self._reports.add(task := asyncio.create_task(send(self._address)))
+            task.add_done_callback(self._reports.discard)
+
+    async def _connect(self) -> None:
+        self._record = None
+        try:
+            target = self._locate()
+            if isinstance(target, Launch):
+                self._notices.loading("Starting the server")
+                self._record = await find_or_start(target, replaces_outdated=self._is_new_window)
+                self._is_new_window, target = False, Address(self._record.url, self._record.token or self._record.key)
+            while (status := await self._call(target, STATUS_PATH, Status)).status == "loading":
+                self._notices.loading(status.detail or "Loading the model")
+                await asyncio.sleep(_POLL_S)
+            if status.status != "ok":
+                raise _GoneError(f"The engine at {target.url} has failed. See the server's log, and restart it.")
+        except ForetypeError as error:
+            self._fail(await self._last_words() if self._record and self._record.token else error)
+        else:
+            self._address = target
+            self._notices.ready(status.detail)
+
+    async def _last_words(self) -> ServerError:
+        for _ in range(50):
+            if self._record is None or not self._record.is_alive:
+                break
+            await asyncio.sleep(_POLL_S)
+        await asyncio.sleep(2 * _POLL_S)  # it gives its reason after it has let go of its record
+        return last_failure()
+
+    async def _call(self, address: Address, path: str, shape: type[_Reply], body: BaseModel | None = None) -> _Reply:
+        headers = {"Content-Type": "application/json", "User-Agent": "foretype-lsp"}
+        if address.key:
+            headers["Authorization"] = f"Bearer {address.key}"
+        try:
+            async with asyncio.timeout(None if body else _STATUS_TIMEOUT_S):
+                method, content = ("POST", body.model_dump_json()) if body else ("GET", None)
+                reply = await self._http.request(method, address.url + path, content=content, headers=headers)
+        except (httpx.HTTPError, TimeoutError) as error:
+            raise _GoneError(
+                f"Cannot reach the server at {address.url} ({type(error).__name__}). "
+                "Start it with `foretype serve`, or check --server."
+            ) from None
+        if reply.status_code == 401 or (reply.status_code == 403 and b"--allow-host" not in reply.content):
+            raise ServerError(f"The server at {address.url} refused the key. Give the right one with --api-key.")
+        try:
+            return shape.model_validate_json(reply.content)
+        except ValidationError:
+            raise _refusal(address, reply) from None
+
+    def _fail(self, error: ForetypeError) -> None:
+        self._back_off()
+        self._notices.failed(str(error))
+
+    def _back_off(self) -> None:
+        self._address = None
+        self._retry_at = time.monotonic() + min(_FIRST_RETRY_S * 2 ** min(self._failures, 10), _LAST_RETRY_S)
+        self._failures += 1
+
+
+def _refusal(address: Address, reply: httpx.Response) -> ServerError:
+    try:
+        message = "" if reply.status_code == 404 else str(reply.json()["error"]["message"])[:500]
+    except (KeyError, TypeError, ValueError):
+        message = ""
+    cure = "Check --server: it must name a Foretype server, of version 0.2 or later."
+    kind = _GoneError if reply.status_code == 503 else ServerError
+    return kind(f"The server at {address.url} answered {reply.status_code}. {message or cure}")

@@ -1,0 +1,102 @@
+"""Finds the user's running server, or starts one that all windows share."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from filelock import FileLock, Timeout
+
+from ...errors import ForetypeError
+from .records import Record, live_records, records_folder
+
+_POLL_S = 0.05
+_START_S = 120  # until it listens; loading comes after
+_STOP_S = 10
+_ERROR_MARK = "\nforetype: "
+
+
+class ServerError(ForetypeError):
+    """There is no server to ask."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    command: Sequence[str]
+    version: str
+    settings_digest: str
+
+
+async def find_or_start(launch: Launch, *, replaces_outdated: bool) -> Record:
+    """Only a new window replaces an outdated server, or an old window and a new one would take turns for ever."""
+    try:
+        lock = FileLock(records_folder() / "start.lock", timeout=0)
+        async with asyncio.timeout(_START_S):
+            while not lock.is_locked:
+                try:
+                    lock.acquire()
+                except Timeout:
+                    await asyncio.sleep(_POLL_S)
+            try:
+                for record in live_records():
+                    is_current = (record.version, record.settings_digest) == (launch.version, launch.settings_digest)
+                    if is_current or not record.token or not replaces_outdated:
+                        return record
+                    await _stop(record)
+                return await _start(launch)
+            finally:
+                lock.release()
+    except TimeoutError:
+        raise ServerError(f"The server did not start in {_START_S} seconds. Run `foretype serve` to see why.") from None
+    except OSError as error:
+        raise ServerError(
+            f"Cannot start the server: {error.strerror}: {error.filename}. Mend that, or name a server with --server."
+        ) from None
+
+
+def last_failure() -> ServerError:
+    """Why the server that an editor started has ended."""
+    log = records_folder() / "server.log"
+    with suppress(OSError):
+        _, found, message = ("\n" + log.read_text(encoding="utf-8", errors="replace")).rpartition(_ERROR_MARK)
+        if found:
+            return ServerError(message.strip())
+    return ServerError(f"The server ended unexpectedly. See {log}; if it ran out of memory, choose a smaller model.")
+
+
+async def _start(launch: Launch) -> Record:
+    process = _spawn(launch.command)
+    threading.Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
+    while process.returncode is None:
+        if records := live_records():
+            return records[0]
+        await asyncio.sleep(_POLL_S)
+    raise last_failure()
+
+
+def _spawn(command: Sequence[str]) -> subprocess.Popen[bytes]:
+    """It outlives this window, and sees nothing of the workspace."""
+    folder = records_folder()
+    with (folder / "server.log").open("wb") as log:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=log,
+            stderr=log,
+            cwd=folder,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+        )
+
+
+async def _stop(record: Record) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(record.pid, signal.SIGTERM)
+    for _ in range(round(_STOP_S / _POLL_S)):  # two models may not fit in memory
+        if not record.is_alive:
+            return
+        await asyncio.sleep(_POLL_S)

@@ -1,0 +1,1 @@
+"""The handlers of LSP methods. They translate messages, and leave the decisions to `../completer.py`."""

@@ -1,0 +1,80 @@
+"""LSP's two ways to offer a completion: inline, and as an entry in the menu."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from ...protocol import whole_characters
+from .. import messages
+from ..completer import Completer
+from ..document import Document, Spot
+from ..transport import Transport
+
+Json = dict[str, Any]
+
+ACCEPTED = "foretype.accepted"
+
+_LINE_CHARS = 200
+_INVOKED = 1
+_AS_IS = 1  # the editor must not indent the text again
+
+
+def add_inline(transport: Transport, completer: Completer) -> None:
+    async def inline(params: messages.InlineRequest) -> Json:
+        if (document := completer.document(params.text_document)) is None:
+            return {"items": []}
+        context, cursor = params.context or messages.InlineContext(), document.spot(params.position)
+        start, end, entry = _selected(document, cursor, context.selected_completion_info)
+        indent = params.formatting_options.indent if params.formatting_options else None
+        query = completer.query(document, start, end, indent).after(entry)
+        texts = await completer.complete(query, is_invoked=context.trigger_kind == _INVOKED, prefetches=not entry)
+        # With the line that a suggestion was made for, an editor can tell when it has gone stale.
+        line = {
+            "before": query.prefix[-_LINE_CHARS:].rpartition("\n")[2],
+            "after": query.suffix[:_LINE_CHARS].partition("\n")[0],
+        }
+        shared = {
+            "range": span(document, start, end),
+            "command": {"title": "Accept", "command": ACCEPTED, "arguments": [line]},
+        }
+        return {"items": [{"insertText": entry + text, **shared} for text in texts]}
+
+    transport.on_async("textDocument/inlineCompletion", messages.InlineRequest, inline)
+    transport.on("workspace/executeCommand", messages.Params, lambda _: completer.accepted())
+
+
+def add_menu(transport: Transport, completer: Completer) -> None:
+    async def menu(params: messages.AtCursor) -> Json:
+        if (document := completer.document(params.text_document)) is None:
+            return {"isIncomplete": False, "items": []}
+        row, column = cursor = document.spot(params.position)
+        # A menu keeps only the entries that begin with the word being typed.
+        word = re.findall(r"\w*$", document.line(row)[max(0, column - 100) : column])[0]
+        texts = await completer.complete(replace(completer.query(document, cursor, cursor), is_inline=False))
+        edits = [word + text for text in texts if not text.startswith("\n") or not word]
+        items = [
+            {
+                "label": text.strip().partition("\n")[0],
+                "detail": "Foretype",
+                "filterText": text.partition("\n")[0] or text.strip(),
+                "insertTextMode": _AS_IS,
+                "textEdit": {"range": span(document, (row, column - len(word)), cursor), "newText": text},
+            }
+            for text in edits
+        ]
+        return {"isIncomplete": True, "items": items}
+
+    transport.on_async("textDocument/completion", messages.AtCursor, menu)
+
+
+def span(document: Document, start: Spot, end: Spot) -> Json:
+    return {"start": document.position(start), "end": document.position(end)}
+
+
+def _selected(document: Document, cursor: Spot, entry: messages.Selected | None) -> tuple[Spot, Spot, str]:
+    """The range and text of the menu's selected entry, which a suggestion must carry on."""
+    if entry is not None and not {"\n", "\r"} & set(entry.text):
+        start, end = document.spot(entry.range.start), document.spot(entry.range.end)
+        if start[0] == end[0] and start <= cursor <= end:
+            return start, end, whole_characters(entry.text)
+    return cursor, cursor, ""

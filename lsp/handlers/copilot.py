@@ -1,0 +1,54 @@
+"""What copilot.vim, copilot.lua and copilot.el ask of Copilot's language server, beyond LSP."""
+
+import uuid
+from functools import partial
+
+from .. import messages
+from ..completer import Completer
+from ..status import Notices
+from ..transport import Transport
+from .completions import Json, span
+
+_USER = "local"
+
+
+def add_copilot(transport: Transport, completer: Completer, notices: Notices, version: str) -> None:
+    async def completions(params: messages.CopilotRequest, is_invoked: bool) -> Json:
+        if (document := completer.document(params.doc)) is None:
+            return {"completions": []}
+        row, column = cursor = document.spot(params.doc.position)
+        texts = await completer.complete(
+            completer.query(document, cursor, cursor, params.doc.indent), is_invoked=is_invoked
+        )
+        place = {"range": span(document, (row, 0), cursor), "position": document.position(cursor)}
+        head = document.line(row)[:column]
+        return {
+            "completions": [
+                {"uuid": str(uuid.uuid4()), "text": head + text, "displayText": text, **place} for text in texts
+            ]
+        }
+
+    def answer(result: object, _: messages.Params) -> object:
+        return result
+
+    def status(_: messages.Params) -> Json:
+        # Any other status would have the plugin ask the user to sign in.
+        return {"status": "OK", "user": _USER} | ({"message": notices.failure} if notices.failure else {})
+
+    def accepted(_: messages.Params) -> str:
+        completer.accepted()
+        return "OK"
+
+    transport.on("notifyAccepted", messages.Params, accepted)
+    transport.on("checkStatus", messages.Params, status)
+    transport.on_async("getCompletions", messages.CopilotRequest, partial(completions, is_invoked=False))
+    transport.on_async("getCompletionsCycling", messages.CopilotRequest, partial(completions, is_invoked=True))
+    fixed_answers: Json = {
+        **{method: {"status": "AlreadySignedIn", "user": _USER} for method in ("signIn", "signInInitiate")},
+        **dict.fromkeys(("notifyShown", "notifyRejected", "setEditorInfo"), "OK"),
+        "getVersion": {"version": version},
+        "copilot/models": [],
+        "getPanelCompletions": {"solutionCountTarget": 0},
+    }
+    for method, result in fixed_answers.items():
+        transport.on(method, messages.Params, partial(answer, result))

@@ -1,0 +1,59 @@
+"""The notifications that keep our copy of the workspace equal to the editor's."""
+
+from .. import messages
+from ..completer import Completer
+from ..transport import Transport
+from ..workspace import Workspace, path_of
+
+
+def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -> None:
+    def opened(params: messages.Opened) -> None:
+        document = workspace.open(params.text_document)
+        completer.edited(document.uri)
+        # The end covers every cursor in a short file, and in a long one the top is quick to read anyway.
+        if completer.warms_on_open:
+            completer.warm(document, (len(document.lines) - 1, len(document.lines[-1])), is_cursor=False)
+
+    def change(target: messages.DocumentId, changes: list[messages.Change]) -> None:
+        if rows := workspace.change(target, changes):
+            completer.edited(target.uri, rows)
+
+    def close(uri: str) -> None:
+        workspace.close(uri)
+        completer.edited(uri)
+
+    def cursor_moved(params: messages.AtCursor) -> None:
+        if (document := workspace.documents.get(params.text_document.uri)) is not None:
+            completer.warm(document, document.spot(params.position))
+
+    def notebook_opened(params: messages.NotebookOpened) -> None:
+        workspace.notebooks[params.notebook_document.uri] = [cell.document for cell in params.notebook_document.cells]
+        for item in params.cell_text_documents:
+            opened(messages.Opened.model_construct(text_document=item))
+
+    def notebook_changed(params: messages.NotebookChanged) -> None:
+        if (structure := params.change.cells.structure) is not None:
+            workspace.splice_cells(params.notebook_document.uri, structure.array)
+            for cell in structure.did_close:
+                close(cell.uri)
+            for item in structure.did_open:
+                workspace.open(item)
+        for text in params.change.cells.text_content:
+            change(text.document, text.changes)
+
+    def notebook_closed(params: messages.NotebookClosed) -> None:
+        for uri in workspace.notebooks.pop(params.notebook_document.uri, []):
+            close(uri)
+
+    def folders_changed(params: messages.FoldersChanged) -> None:
+        removed, added = ({path_of(one.uri) for one in side} for side in (params.event.removed, params.event.added))
+        workspace.access.roots = workspace.access.roots - removed | added
+
+    transport.on("textDocument/didOpen", messages.Opened, opened)
+    transport.on("textDocument/didChange", messages.Changed, lambda it: change(it.text_document, it.content_changes))
+    transport.on("textDocument/didClose", messages.Closed, lambda it: close(it.text_document.uri))
+    transport.on("foretype/cursor", messages.AtCursor, cursor_moved)
+    transport.on("notebookDocument/didOpen", messages.NotebookOpened, notebook_opened)
+    transport.on("notebookDocument/didChange", messages.NotebookChanged, notebook_changed)
+    transport.on("notebookDocument/didClose", messages.NotebookClosed, notebook_closed)
+    transport.on("workspace/didChangeWorkspaceFolders", messages.FoldersChanged, folders_changed)

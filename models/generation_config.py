@@ -1,0 +1,59 @@
+"""How a loaded model is to be prompted and sampled, from its files and its family's customs."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from .checkpoints.config import Config
+from .errors import ModelError
+from .families import Customs
+from .prompts.chat_format import ChatDialect, NoChat
+from .prompts.chat_templates import Template, model_template
+from .prompts.prompt_format import Dialect
+from .tokens.tokenizer import Tokenizer
+
+_SAMPLING_RANGES = {"temperature": (0, 2), "top_k": (0, 1e9), "top_p": (1e-9, 1), "repetition_penalty": (1e-9, 1e9)}
+
+
+def make_dialect(
+    tokenizer: Tokenizer, vocab_size: int, window: int, customs: Customs, configs: Sequence[Config]
+) -> Dialect:
+    """`configs` are asked in turn for the ids that end a document."""
+    stated = (config.get("eos_token_id") for config in configs)
+    listed = ([id_ for id_ in (ids if isinstance(ids, list) else [ids]) if type(id_) is int] for ids in stated)
+    ends = next(filter(None, listed), None) or tokenizer.ids_of([tokenizer.end_name])
+    stop_ids = frozenset(
+        id_ for id_ in (tokenizer.ids_of(customs.end_tokens) if customs.end_tokens else ends) if 0 <= id_ < vocab_size
+    )
+    start_ids = None if customs.start_tokens is None else tokenizer.ids_of(customs.start_tokens)
+    return Dialect(tokenizer, vocab_size, window, stop_ids, start_ids, customs.tags_language)
+
+
+def make_chat(
+    dialect: Dialect, chosen: Template | None, folders: Sequence[Path], customs: Customs, system_prompt: str | None
+) -> ChatDialect | NoChat:
+    """A template that the user chose must work. If the model's own does not, only chat is lost."""
+    if chosen is not None:
+        return ChatDialect(dialect, chosen, system_prompt)
+    try:
+        if template := model_template(folders, customs.chat_template):
+            return ChatDialect(dialect, template, system_prompt)
+    except ModelError as error:
+        return NoChat(str(error))
+    return NoChat(
+        "This is a base model, with no chat template. Start the server with --chat-model to add a model for chat, "
+        "or with --chat-template if this one was tuned for it."
+    )
+
+
+def chat_sampling(generation: Config, customs: Customs) -> Mapping[str, float]:
+    """The publisher's defaults, by our names for them."""
+    stated = {
+        name: int(value) if name == "top_k" else value
+        for name, (low, high) in _SAMPLING_RANGES.items()
+        if isinstance(value := generation.get(name), int | float) and low <= value <= high
+    }
+    if "do_sample" in generation or stated:  # as transformers reads them: no sampling unless it is switched on
+        stated["temperature"] = stated.get("temperature", 1.0) if generation.get("do_sample") else 0.0
+    if type(limit := generation.get("max_new_tokens")) is int and limit > 0:
+        stated["max_tokens"] = limit
+    return {**customs.chat_sampling, **stated}

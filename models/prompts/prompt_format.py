@@ -1,0 +1,161 @@
+"""Lays a document out as the token ids that a model expects, within its window."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from ..errors import PromptError
+from ..tokens.healing import unsettled_tokens
+from ..tokens.tokenizer import Tokenizer
+from .infill import Infill, choose_infill
+from .languages import language_tag, split_tag
+from .prompt import Document, Prompt, Snippet
+from .truncation import fit, head
+
+_MAX_NAME_CHARS = 200
+_FOLLOWING_CHARS = 1500
+
+
+def prompt_budget(window: int, max_tokens: int) -> int:
+    """Leaves room for `max_tokens`, or for an eighth of the window if that is less."""
+    return window - min(max_tokens, window // 8)
+
+
+class Dialect:
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        vocab_size: int,
+        window: int,
+        stop_ids: frozenset[int],
+        start_ids: tuple[int, ...] | None = None,
+        tags_language: bool = False,
+    ) -> None:
+        self.tokenizer, self.vocab_size, self.window, self.stop_ids = tokenizer, vocab_size, window, stop_ids
+        # A tokenizer can have control tokens that the model has no rows for.
+        self.control_ids = {name: id_ for name, id_ in tokenizer.control_ids.items() if id_ < vocab_size}
+        start_ids = tokenizer.start_ids if start_ids is None else start_ids
+        self.start_ids = tuple(id_ for id_ in start_ids if id_ < vocab_size)
+        self.infill = choose_infill(self.control_ids)
+        self._tags_language = tags_language
+        # What precedes a document in training: its start token, or else the end of the one before.
+        self._blank_page = self.start_ids or tuple(sorted(stop_ids)[:1])
+
+    def document_prompt(
+        self, document: Document, max_tokens: int, *, heal: bool = True, max_length: int | None = None
+    ) -> Prompt:
+        """Keeps the text nearest the cursor. A model with no infill layout gets the prefix alone."""
+        budget, infill = prompt_budget(min(self.window, max_length or self.window), max_tokens), self.infill
+        # With nothing after the cursor, plain continuation is as right and keeps typing along free.
+        if infill and (
+            document.suffix
+            or (document.references and infill.takes_references)
+            or (infill.is_instruction and document.suffix == "")
+        ):
+            return self._infill_prompt(infill, document, budget, heal)
+        return self._plain_prompt(document, budget, heal)
+
+    def exact_prompt(self, prompt: str | Sequence[int], max_tokens: int) -> Prompt:
+        """The whole prompt as it stands, for callers who score it or chose its tokens."""
+        if isinstance(prompt, str):
+            dropped, own_ids = fit(prompt, self.tokenizer, self.window, spacing_chars=self.window)
+            ids = self.checked([*self.start_ids, *own_ids])
+        else:
+            dropped, ids = 0, self.checked(prompt)
+        if dropped or len(ids) + min(max_tokens, 1) > self.window:
+            raise PromptError(
+                f"The prompt leaves no room in the window of {self.window} tokens, and token ids and "
+                "echoed prompts are never cut. Send a shorter one."
+            )
+        return Prompt(ids, len(ids), self.stop_ids)
+
+    def stop_ids_with(self, names: Iterable[str]) -> frozenset[int]:
+        """The model's own, and those of the control tokens `names` that it has."""
+        return self.stop_ids | {self.control_ids[name] for name in names if name in self.control_ids}
+
+    def checked(self, ids: Sequence[int]) -> tuple[int, ...]:
+        if ids and not 0 <= min(ids) <= max(ids) < self.vocab_size:
+            raise PromptError(
+                f"The prompt has a token id outside 0 to {self.vocab_size - 1}. Use the model's own tokenizer."
+            )
+        if not ids and not self._blank_page:
+            raise PromptError("The prompt is empty, and this model has no token to start from. Send some text.")
+        return tuple(ids) or self._blank_page
+
+    def _plain_prompt(self, document: Document, budget: int, heal: bool) -> Prompt:
+        tag, text = split_tag(document.prefix) if self._tags_language else ("", document.prefix)
+        if self._tags_language and not tag:
+            tag = language_tag(document)
+        heading = (f"{tag}\n" if tag else "") + self._as_comments(document, budget // 4)
+        lead = [*self.start_ids, *self.tokenizer.encode(heading)][: budget // 2]
+        dropped, own_ids = fit(text, self.tokenizer, budget - len(lead), spacing_chars=self.window // 4)
+        ids = self.checked([*lead, *own_ids])
+        kept = len(ids) - (unsettled_tokens(self.tokenizer, text, own_ids) if heal else 0)
+        if not kept and not self._blank_page:
+            kept = len(ids)
+        forced = self.tokenizer.vocabulary.join(ids[kept:])
+        after = self.tokenizer.encode(document.suffix[:_FOLLOWING_CHARS], is_start=False) if document.suffix else []
+        following = tuple(id_ for id_ in after if id_ < self.vocab_size)
+        return Prompt(ids[:kept] or self._blank_page, len(ids), self.stop_ids, forced, dropped, following=following)
+
+    def _infill_prompt(self, infill: Infill, whole: Document, budget: int, heal: bool) -> Prompt:
+        def encoded(document: Document) -> list[int]:
+            ids = list(self.start_ids)
+            for index, part in enumerate(infill.lay_out(self.control_ids, document)):
+                ids += [part] if isinstance(part, int) else self.tokenizer.encode(part, is_start=index == 0)
+            return ids
+
+        named = replace(whole, path=_one_line(whole.path), language=_one_line(whole.language))
+        # The shares do not depend on the prefix's length, so they hold still while the user types.
+        suffix, suffix_tokens = head(whole.suffix or "", self.tokenizer, budget // 4)
+        comments = "" if infill.takes_references else self._as_comments(whole, budget // 4)
+        frame = replace(named, prefix=comments, suffix=suffix, references=self._fitting(whole.references, budget // 4))
+        room = budget - len(encoded(frame))
+        while room >= budget // 8:
+            start, own_ids = fit(whole.prefix, self.tokenizer, room, spacing_chars=self.window // 4)
+            document = replace(frame, prefix=comments + whole.prefix[start:])
+            if len(ids := encoded(document)) <= budget:
+                break
+            room -= len(ids) - budget  # the prefix merged differently with the text before it
+        else:  # the layout itself all but fills a window this small
+            return self._plain_prompt(whole, budget, heal)
+
+        count, dropped = len(ids), start + len(whole.suffix or "") - len(suffix)
+        unsettled = unsettled_tokens(self.tokenizer, document.prefix, own_ids) if heal else 0
+        forced = self.tokenizer.vocabulary.join(own_ids[len(own_ids) - unsettled :])
+        # The last pre-token moves from the end of the prefix to the forced start of the middle.
+        typed = forced.decode(errors="ignore")
+        if forced and typed.encode() == forced and document.prefix.endswith(typed):
+            healed = encoded(replace(document, prefix=document.prefix.removesuffix(typed)))
+            ids = healed if len(healed) < count else ids
+        stop_ids = self.stop_ids_with(infill.ends)
+        forced = forced if len(ids) < count else b""
+        return Prompt(self.checked(ids), count, stop_ids, forced, dropped, suffix_tokens=suffix_tokens)
+
+    def _fitting(self, references: Sequence[Snippet], budget: int) -> tuple[Snippet, ...]:
+        kept = []
+        for reference in references:
+            path = _one_line(reference.path)
+            budget -= len(self.tokenizer.encode(f"###REFERENCE:\n###PATH:{path}\n"))  # the longest heading
+            text, length = head(reference.text, self.tokenizer, budget)
+            budget -= length
+            if text:
+                kept.append(Snippet(path, text))
+        return tuple(kept)
+
+    def _as_comments(self, document: Document, budget: int) -> str:
+        mark = document.comment
+        if not mark or not document.references:
+            return ""
+        own = f"\n{mark} Path: {_one_line(document.path)}\n" if document.path else "\n"
+        others = [
+            "".join(f"{mark} {line}".rstrip() + "\n" for line in (*heading, *lines))
+            for other in document.references
+            if (lines := other.text.splitlines())
+            for heading in [[f"Path: {_one_line(other.path)}"] if other.path else []]
+        ]
+        text, _ = head("\n".join(others), self.tokenizer, budget - len(self.tokenizer.encode(own)))
+        return text + own if text.endswith("\n") else ""
+
+
+def _one_line(name: str) -> str:
+    return " ".join(name[-_MAX_NAME_CHARS:].splitlines())

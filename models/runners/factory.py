@@ -1,0 +1,102 @@
+"""Builds the runner that a checkpoint, a device and a precision call for."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from tqdm import tqdm
+
+from ..checkpoints.checkpoint import Checkpoint
+from ..checkpoints.config import stored_dtype
+from ..devices import Precision, bits_of, default_threads
+from ..errors import ModelError
+from ..families import Family
+from ..options import LoadOptions
+from ..spec import Block, Spec, Weights
+from .runner import Feed, Runner
+
+DEFAULT_WINDOW_CAP = 8192
+
+
+def own_runner(
+    family: Family,
+    spec: Spec,
+    checkpoint: Checkpoint,
+    devices: Sequence[str],
+    precision: Precision,
+    options: LoadOptions,
+) -> Runner:
+    length, bits = window(options, spec.max_positions), bits_of(precision)
+    threads = options.threads or default_threads()
+    open_weights = partial(_opened, family, spec, checkpoint)
+    if bits is not None and devices[0] == "cpu":
+        from .onnx_runtime.converted import converted
+        from .onnx_runtime.runner import OnnxRunner
+
+        with converted(spec, open_weights, bits, checkpoint, options.weights_cache) as file:
+            return OnnxRunner(spec, file, length, threads, options.cache_bytes)
+
+    import torch
+
+    from .pytorch.cuda_graphs import CudaGraphs
+    from .pytorch.decoder import Decoder
+    from .pytorch.runner import TorchRunner
+
+    torch.set_num_threads(threads)
+    targets = [torch.device(device) for device in devices]
+    dtype = getattr(torch, precision) if bits is None else torch.float16
+    # No flag chooses the activations' type beside quantised weights, so take the one that cannot overflow.
+    if (
+        bits
+        and stored_dtype(checkpoint.config) == "bfloat16"
+        and torch.cuda.is_bf16_supported(including_emulation=False)
+    ):
+        dtype = torch.bfloat16
+    with open_weights() as weights:
+        decoder = Decoder(spec, weights, length, targets, dtype, bits)
+    is_one_gpu = len(targets) == 1 and targets[0].type == "cuda"  # a graph belongs to one device
+    return TorchRunner(decoder, options.cache_bytes, CudaGraphs(targets[0]) if is_one_gpu else None)
+
+
+def transformers_runner(checkpoint: Checkpoint, device: str, precision: Precision, options: LoadOptions) -> Runner:
+    import torch
+
+    from .transformers_runner import TransformersRunner, load_class, max_positions
+
+    torch.set_num_threads(options.threads or default_threads())
+    model = load_class(checkpoint, torch.device(device), getattr(torch, precision))
+    return TransformersRunner(model, window(options, max_positions(model)))
+
+
+def try_out(runner: Runner, is_half: bool) -> None:
+    """One step finds weights that only look whole, and spares the first request the kernels' set-up."""
+    [logits] = runner.step([Feed(0, 0, [0, runner.vocab_size // 2])])
+    runner.release(0)
+    if np.isfinite(logits).all():
+        return
+    if is_half:
+        raise ModelError("The model's output is not finite in half precision. Use --dtype bfloat16 or float32.")
+    raise FloatingPointError("its weights give output that is not finite")
+
+
+@contextmanager
+def _opened(family: Family, spec: Spec, checkpoint: Checkpoint) -> Iterator[Weights]:
+    checkpoint.check_layers(spec.layers)
+    checkpoint.check_adapters()
+    weights = family.weights(spec, checkpoint)
+    with tqdm(total=spec.layers, unit="layer", leave=False, disable=None) as bar:  # on a terminal only
+
+        def block(index: int) -> Block:
+            bar.update()
+            return weights.block(index)
+
+        yield replace(weights, block=block)
+    checkpoint.close()
+
+
+def window(options: LoadOptions, max_positions: int) -> int:
+    if (options.context or 0) > max_positions and not options.clamps_context:
+        raise ModelError(f"This model reads at most {max_positions} tokens. Use --context {max_positions} or less.")
+    return min(max_positions, options.context or DEFAULT_WINDOW_CAP)

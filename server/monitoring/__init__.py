@@ -1,0 +1,1 @@
+"""What is measured about each request, and how it reaches the log and Prometheus."""

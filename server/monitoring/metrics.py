@@ -1,0 +1,80 @@
+"""What Prometheus reads. Every label's value is a word of ours, so no caller can add a series."""
+
+from collections import deque
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from .request_stats import Tally
+
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 1, 2, 5, 10, 30, 60)
+_RECENT = 100
+
+
+@dataclass(frozen=True)
+class Entry:
+    client: str
+    ms: int
+    prompt_tokens: int
+    cached_tokens: int
+    completion_tokens: int
+    outcome: str  # text, an empty answer's reason, cancelled or failed
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def counter(name: str, meaning: str, *labels: str) -> Counter:
+            return Counter(name, meaning, labels, namespace="foretype", registry=registry)
+
+        def seconds(name: str, meaning: str) -> Histogram:
+            return Histogram(name, meaning, ["route"], namespace="foretype", registry=registry, buckets=_SECONDS)
+
+        self._first_token = seconds("time_to_first_token_seconds", "From a request's arrival to its first token")
+        self._latency = seconds("request_duration_seconds", "From a request's arrival to the end of its answer")
+        self._requests = counter("requests", "Requests that have ended", "route", "status")
+        self._read = counter("prompt_tokens", "Tokens of prompts")
+        self._reused = counter("cached_tokens", "Tokens of prompts that were reused from the cache")
+        self._written = counter("completion_tokens", "Tokens generated")
+        self._cancellations = counter("cancellations", "Requests that were stopped early", "cause")
+        self._empty = counter("empty_answers", "Answers with no text", "reason")
+        self._failures = counter("generation_failures", "Requests on which the engine or the upstream failed")
+        self.shown = counter("suggestions_shown", "Suggestions that an editor has shown")
+        self.accepted = counter("suggestions_accepted", "Suggestions that a user has accepted")
+        self.waiting = Gauge("foretype_queue_waiting", "Requests with no token yet", registry=registry)
+        self.under_way = Gauge("foretype_requests_in_flight", "Requests waiting or running", registry=registry)
+        self.slots = Gauge("foretype_slots_in_use", "Cache slots that running jobs hold", registry=registry)
+        self.cache_bytes = Gauge("foretype_cache_bytes", "Memory of cached prompts", registry=registry)
+        for cause in ("disconnect", "superseded", "deadline"):
+            self._cancellations.labels(cause)
+        self._recent: dict[str, deque[Entry]] = {}
+
+    def recent(self, owner: str) -> deque[Entry]:
+        """For the page, which shows a key only its own."""
+        return self._recent.setdefault(owner, deque(maxlen=_RECENT))
+
+    def record(self, route: str, status: int, tally: Tally) -> None:
+        self._requests.labels(route, status).inc()
+        if not tally.has_generated:
+            return
+        counts = tally.prompt_tokens, tally.cached_tokens, tally.completion_tokens
+        for counter, count in zip((self._read, self._reused, self._written), counts, strict=True):
+            counter.inc(max(0, count))
+        if tally.first_token_s is not None:
+            self._first_token.labels(route).observe(tally.first_token_s)
+        outcome = tally.empty_reason or "text"
+        if tally.has_failed:
+            outcome = "failed"
+            self._failures.inc()
+        elif status == 499 or tally.is_superseded:
+            outcome = "cancelled"
+            self._cancellations.labels("superseded" if tally.is_superseded else "disconnect").inc()
+        else:
+            self._latency.labels(route).observe(tally.elapsed_s)
+            if tally.empty_reason:
+                self._empty.labels(outcome).inc()
+            if outcome == "deadline":
+                self._cancellations.labels(outcome).inc()
+        self.recent(tally.owner).append(Entry(tally.client, round(1000 * tally.elapsed_s), *counts, outcome))

@@ -1,0 +1,69 @@
+"""Counts the work that one request causes. It holds numbers and our own words, never the user's text."""
+
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+
+from starlette.requests import Request
+
+from ...engine.backend import Backend, Piece, Sampling
+from ...models.prompts.prompt import Prompt
+
+SCOPE_KEY = "foretype.tally"
+
+
+@dataclass(eq=False)
+class Tally:
+    client: str
+    owner: str = ""  # stands for the key, if the server has keys
+    key_number: int = 0  # its place among them, from 1
+    began: float = field(default_factory=time.monotonic)
+    first_token_s: float | None = None  # after `began`
+    prompt_tokens: int = 0
+    cached_tokens: int = 0
+    completion_tokens: int = 0
+    empty_reason: str | None = None
+    is_superseded: bool = False
+    has_failed: bool = False
+
+    @property
+    def elapsed_s(self) -> float:
+        return time.monotonic() - self.began
+
+    @property
+    def has_generated(self) -> bool:
+        return bool(self.prompt_tokens or self.empty_reason)
+
+    def metering(self, backend: Backend) -> Backend:
+        """Every generation goes through this, which also marks it as its owner's."""
+        return _Metered(backend, self)
+
+
+def tally_of(request: Request) -> Tally:
+    tally: Tally = request.scope[SCOPE_KEY]
+    return tally
+
+
+@dataclass(frozen=True)
+class _Metered:
+    backend: Backend
+    tally: Tally
+
+    async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
+        # A prompt's first choice shows what was cached before the request; the others then share its work.
+        tally, is_first = self.tally, sampling.choice == 0
+        tally.prompt_tokens += prompt.token_count * is_first
+        cached = written = 0
+        try:
+            async with aclosing(self.backend.generate(prompt, replace(sampling, owner=tally.owner))) as pieces:
+                async for piece in pieces:
+                    counts = piece.finish or piece
+                    tally.first_token_s = tally.first_token_s or tally.elapsed_s
+                    tally.cached_tokens += (counts.cached_tokens - cached) * is_first
+                    tally.completion_tokens += counts.completion_tokens - written
+                    cached, written = counts.cached_tokens, counts.completion_tokens
+                    yield piece
+        except Exception:
+            tally.has_failed = True
+            raise

@@ -1,0 +1,58 @@
+"""Takes out of a model's output what is not code at all: a repeated prompt, stop markers and CRs."""
+
+import re
+from collections.abc import Iterable
+
+from ...engine.text_stream import TextStream
+from ...protocol import with_line_feeds
+
+# Models spell out other families' markers as ordinary text.
+_MARKERS = (
+    *(f"<|{name}|>" for name in ("endoftext", "file_sep", "repo_name", "im_start", "im_end", "user", "assistant")),
+    *(f"<|{name}|>" for name in ("observation", "EOT", "eot_id", "end_of_text", "fim_pad")),
+    *(f"<|{kind}_{part}|>" for kind in ("fim", "code") for part in ("prefix", "suffix", "middle")),
+    *(f"<{name}>" for name in ("eom", "eoh", "sep", "mask_1", "file_sep", "fim_prefix", "fim_suffix", "fim_middle")),
+    *("<EOT>", "<\uff5cend▁of▁sentence\uff5c>"),
+)
+_LAYOUT_START = re.compile(r"<\|?(?:fim|code)_(?:prefix|suffix)\|?>")
+_LAYOUT_END = re.compile(r"<\|?(?:fim|code)_middle\|?>")
+_MIN_ECHO_CHARS = 8  # a shorter prompt may well be what comes next
+
+
+class Output:
+    def __init__(self, prompts: Iterable[str], markers: Iterable[str], document: str) -> None:
+        """`prompts` are the forms in which the prompt might come back. A marker that `document` holds is text."""
+        self._prompts = sorted({text for text in prompts if len(text) >= _MIN_ECHO_CHARS}, key=len, reverse=True)
+        # `</s>` and the like are also HTML and generics.
+        known = {*_MARKERS, *(marker for marker in markers if len(marker) > 5)}
+        self._markers = [marker for marker in known if marker not in document]
+        self._stream = TextStream(self._markers)
+        self._start: str | None = ""  # what has come while it may yet be the prompt
+        self._ends_in_return = False
+
+    @property
+    def has_ended(self) -> bool:
+        return self._stream.stopped
+
+    def push(self, text: str, *, is_last: bool = False) -> str:
+        if text:
+            is_split = self._ends_in_return and text[0] == "\n"
+            self._ends_in_return, text = text[-1] == "\r", with_line_feeds(text[is_split:])
+        if self._start is not None:
+            self._start += text
+            if (rest := self._after_prompt(self._start, is_last)) is None:
+                return ""
+            self._start, text = None, rest
+        text = self._stream.push(text.encode(errors="replace"))
+        return text + self._stream.flush() if is_last else text
+
+    def _after_prompt(self, text: str, is_last: bool) -> str | None:
+        for prompt in self._prompts:
+            if text.startswith(prompt):
+                return text[len(prompt) :]
+            if prompt.startswith(text) and not is_last:
+                return None
+        if (start := _LAYOUT_START.match(text)) and start[0] in self._markers:
+            end = _LAYOUT_END.search(text)
+            return text[end.end() :] if end else "" if is_last else None
+        return None if not is_last and any(marker.startswith(text) for marker in self._markers) else text

@@ -1,0 +1,180 @@
+"""The text around a cursor, and what is open there."""
+
+import re
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+from ...protocol import PREFIX_CHARS, SUFFIX_CHARS
+from .lexer import Bracket, Lexed, State, depth_closed, indent_of, is_code, lex
+from .lexicon import Lexicon, Literal, lexicon_of
+from .lines import lines_of
+
+_DEFINITION = re.compile(
+    r"\n\n(?=[ \t]*(?:(?:async |pub |export )?(?:class|def|fn|func|function|impl) \w+[ (<:]"
+    r"|(?:private|protected|public|static) .*[({]|/\*))"
+)
+
+_REACH_CHARS = 6000
+_QUOTES = '"""'
+_BEFORE_OPENER = re.compile(r"(?:(?:[)\]]|\b(?:class|->) ?[\w.]+| None):\s*|[=(][ \t]*)[bfrBFR]{0,2}\Z")
+_BEFORE_CLOSER = re.compile(r"(?:[.!?)]|\w{3})\Z")
+
+
+class Balance(NamedTuple):
+    """Of the whole file. Only differences mean anything, since we may see only a part of it."""
+
+    surplus: int  # closers and quotes that match nothing
+    unclosed: int
+
+
+class Place:
+    """Line ends are LF."""
+
+    def __init__(self, prefix: str, suffix: str, language: str) -> None:
+        self.lexicon = lexicon_of(language)
+        self.prefix, self.suffix = with_whole_docstrings(self.lexicon, _tail(prefix), suffix[:SUFFIX_CHARS])
+        self._sees_end = len(suffix) < SUFFIX_CHARS
+        above, has_above, self.head = self.prefix.rpartition("\n")  # `head` and `rest` are the cursor's line
+        self.rest, has_below, below = self.suffix.partition("\n")
+        self.upper = lines_of(self.lexicon, above if has_above else None)
+        self.lower = lines_of(self.lexicon, below if has_below else None)
+        self.above, self.below = self.upper.lines, self.lower.lines
+        self.spot = (len(self.above), len(self.head))
+        self.state = self.upper.states[-1]  # at the start of the cursor's line
+        self.typed = self.lex(self.state, self.head)
+
+    def lex(self, state: State, line: str) -> Lexed:
+        return lex(self.lexicon, state, line)
+
+    @property
+    def is_in_code(self) -> bool:
+        typed = self.typed
+        return typed.state.literal is None and typed.comment_column is None and typed.unclosed_column is None
+
+    @property
+    def is_in_comment(self) -> bool:
+        literal = self.typed.state.literal
+        return self.typed.comment_column is not None or (literal is not None and literal.is_comment)
+
+    @property
+    def is_in_prose(self) -> bool:
+        return self.is_in_comment or not self.lexicon.line_comment
+
+    @cached_property
+    def next_line(self) -> str:
+        return next((line for line in self.below if line.strip()), "")
+
+    @cached_property
+    def next_code(self) -> str:
+        return next((line for line in self.below if is_code(self.lexicon, line)), "")
+
+    def closers_after_parsed(self, state: State) -> str:
+        """For the brackets that are open where `parsed_suffix` ends."""
+        below = self.lower.unmatched(state.literal)
+        return below.left_open + "".join(one.closer for one in state.brackets[::-1][below.parsed_closers :])
+
+    def parsed_suffix(self, state: State) -> tuple[str, bool]:
+        """As much after the cursor as a parser needs if `state` follows the line, and whether the file goes on."""
+        count = self.lower.unmatched(state.literal).parsed_lines
+        return "\n".join([self.rest, *self.below[:count]]), count < len(self.below) or not self._sees_end
+
+    @cached_property
+    def as_is(self) -> Lexed:
+        return self.lex(self.state, self.head + self.rest)
+
+    @cached_property
+    def balance(self) -> Balance:
+        return self.balance_with(self.as_is)
+
+    def balance_with(self, last: Lexed) -> Balance:
+        """With `last` as the line that stands just before those below."""
+        below, brackets = self.lower.unmatched(last.state.literal), last.state.brackets
+        surplus, unclosed = 0, last.abandoned
+        if self.lexicon.is_exact:
+            surplus = sum(end.opened is None for end in last.ends) + (last.unclosed_column is not None)
+        for closer in (closer for closer, indent in below.closers if self.lexicon.is_exact or indent is not None):
+            if (depth := depth_closed(brackets, closer)) is None:
+                surplus += 1
+            else:
+                unclosed, brackets = unclosed + len(brackets) - depth - 1, brackets[:depth]
+        return Balance(surplus + self._is_unended(last.state), unclosed + len(brackets))
+
+    def has_body(self, header_indent: str) -> bool:
+        return len(indent_of(self.next_code)) > len(header_indent)
+
+    def has_own_opener(self, state: State) -> bool:
+        """Whether something is open in `state` that it falls to the suggestion to close."""
+        is_ours = state.literal_spot >= self.spot or all(map(self._is_unended, (state, self.as_is.state)))
+        if state.literal is not None and is_ours:
+            return True
+        return any(bracket.spot >= self.spot for bracket in state.brackets[-1:])
+
+    def steals_closer(self, state: State) -> bool:
+        """Whether something is closed in `state` that the lines below, to judge by their looks, go on with.
+
+        Counting cannot tell that where the end of the file is out of sight.
+        """
+        literal = self.as_is.state.literal
+        if literal is not None and literal.is_comment and state.literal is None:
+            return self.may_close_below(literal)
+        had, has = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
+        # Parentheses seldom reach that far, and their closers are indented in many ways.
+        ends = self.lower.unmatched(state.literal).closers[:1]
+        closed = self.state.brackets[len(state.brackets) :][:1]
+        if not ends and state.last not in ":{" and any(map(self._fills_view, closed)):
+            return True
+        if ends or self._sees_end or state.last in ":{":
+            return any(end[0] == "}" and end in had - has for end in ends)
+        return any(one.closer != ")" and self.has_body(one.indent) for one in closed)
+
+    def _fills_view(self, bracket: Bracket) -> bool:
+        """Whether all the code below is its body, as when a client sends just the next few lines."""
+        indents = (len(indent_of(line)) for line in self.below if is_code(self.lexicon, line))
+        return self.has_body(bracket.indent) and all(indent > len(bracket.indent) for indent in indents)
+
+    def may_close_below(self, literal: Literal) -> bool:
+        """The end of the next comment down the file is not the end of this one."""
+        inside, closer, _ = self.suffix.partition(literal.closer)
+        return bool(closer) and not (literal.is_comment and "/*" in inside)
+
+    def _is_unended(self, state: State) -> bool:
+        # Where our view of the file ends, a literal that began below may just not be over yet.
+        last = self.lower.unmatched(state.literal).last
+        return last.literal is not None and (
+            last.literal_spot[0] < 0 or (self._sees_end and not last.literal.is_comment)
+        )
+
+
+def _tail(prefix: str) -> str:
+    """Of a long text, a part that begins outside any string or comment, as far as one can tell."""
+    if len(prefix) < PREFIX_CHARS:  # one of just that length has been cut
+        return prefix
+    tail = prefix[-PREFIX_CHARS:]
+    found = _DEFINITION.search(tail, 0, PREFIX_CHARS * 3 // 4)
+    return tail[found.end() if found else tail.find("\n", 0, PREFIX_CHARS // 2) + 1 :]
+
+
+def with_whole_docstrings(lexicon: Lexicon, prefix: str, suffix: str) -> tuple[str, str]:
+    """Adds a line of quotes at an end that lacks them. Without it, code would be read as text and text as code."""
+    if lexicon.language and not lexicon.is_python:
+        return prefix, suffix
+    start = (prefix[:_REACH_CHARS] + suffix[:_REACH_CHARS])[:_REACH_CHARS]
+    indent = indent_of(next((line for line in start.split("\n") if is_code(lexicon, line)), ""))
+    if indent and _first_quotes_close(start):  # a whole file begins at the margin
+        prefix = f"{indent}{_QUOTES}\n{prefix}"
+    before, has_quotes, after = suffix.partition("\n")[2].rpartition(_QUOTES)
+    if has_quotes and _BEFORE_OPENER.search(before[-200:]) and after[:1].isalnum():
+        suffix += _QUOTES
+    return prefix, suffix
+
+
+def _first_quotes_close(text: str) -> bool:
+    """Quotes open and close in turn, so any that can be told tell the first."""
+    parts = text.split(_QUOTES)
+    for count, (before, after) in enumerate(pairwise(parts)):
+        if after[:1].isalnum() or _BEFORE_OPENER.search(before[-200:]):
+            return count % 2 == 1
+        if _BEFORE_CLOSER.search(before[-3:]):
+            return count % 2 == 0
+    return len(parts) > 1 and bool(parts[0].strip())

@@ -1,0 +1,134 @@
+"""What the lines above and below a cursor say. They hold still while a line is typed, so they are read only once."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from contextvars import ContextVar
+from functools import cached_property, lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from .lexer import State, indent_of, is_code, lex
+from .lexicon import Lexicon, Literal
+
+_PARSED_CHARS = 3000  # after the cursor
+_KEPT = 64
+
+reader: ContextVar[str] = ContextVar("reader", default="")
+"""Whose text this is. A quick answer must not tell one user what another has sent."""
+
+_NEAR_LINES = 30
+_STARTS = re.compile(r"\s*(?!(?:case|catch|default|elif|else|except|finally|where|while)\b)[@\w/#]")
+
+
+class Unmatched(NamedTuple):
+    """What some lines leave for those above them to match."""
+
+    closers: list[tuple[str, str | None]]  # each with its indent if it begins a line
+    last: State
+    parsed_lines: int  # enough of them for a parser, ending outside any literal
+    parsed_closers: int  # how many of `closers` are in those
+    left_open: str  # what would close the brackets that those open
+
+
+class Lines:
+    def __init__(self, lexicon: Lexicon, lines: list[str]) -> None:
+        self.lexicon, self.lines = lexicon, lines
+        self._unmatched: dict[Literal | None, Unmatched] = {}
+
+    @cached_property
+    def states(self) -> list[State]:
+        """At the start of each line, and after the last."""
+        states = [State()]
+        for line in self.lines:
+            states.append(lex(self.lexicon, states[-1], line).state)
+        return states
+
+    @cached_property
+    def parsed_rows(self) -> list[int]:
+        return needed_rows(self.lines, self.states, self.lexicon.is_python)
+
+    @cached_property
+    def first_characters(self) -> frozenset[str]:
+        return frozenset(line[0] for line in self._plain)
+
+    @cached_property
+    def steps(self) -> Counter[str]:
+        """By how much bodies are indented."""
+        return Counter(
+            indent_of(line).removeprefix(indent_of(header))
+            for header, line in pairwise(self._plain)
+            if header.rstrip().endswith((":", "{")) and len(indent_of(line)) > len(indent_of(header))
+        )
+
+    def unmatched(self, literal: Literal | None) -> Unmatched:
+        """If they begin inside `literal`."""
+        if literal not in self._unmatched:
+            state, chars = State(literal=literal), 0
+            closers: list[tuple[str, str | None]] = []
+            cuts: list[tuple[bool, int, int, State]] = []
+            for line in self.lines:
+                state, ends, *_ = lex(self.lexicon, state, line)
+                for column in (end.column for end in ends if end.opened is None):
+                    indent = indent_of(line)
+                    closers.append((line[column], indent if column == len(indent) else None))
+                chars += len(line) + 1
+                if state.literal is None and chars > _PARSED_CHARS:
+                    # A blank line most likely follows a whole statement.
+                    is_apart = not line.strip() and chars < _PARSED_CHARS * 3 // 2
+                    cuts.append((not is_apart, state.row, len(closers), state))
+            _, row, count, at_cut = min(cuts, default=(False, len(self.lines), len(closers), state))
+            left_open = "".join(bracket.closer for bracket in reversed(at_cut.brackets))
+            self._unmatched[literal] = Unmatched(closers, state, row, count, left_open)
+        return self._unmatched[literal]
+
+    @cached_property
+    def _plain(self) -> list[str]:
+        return [line for line in self.lines if is_plain(self.lexicon, line)]
+
+
+def lines_of(lexicon: Lexicon, text: str | None) -> Lines:
+    return _kept_lines(reader.get(), lexicon, text)
+
+
+@lru_cache(_KEPT)
+def _kept_lines(reader: str, lexicon: Lexicon, text: str | None) -> Lines:
+    return Lines(lexicon, [] if text is None else text.split("\n"))
+
+
+def is_plain(lexicon: Lexicon, line: str) -> bool:
+    """Code whose indent shows its depth."""
+    return is_code(lexicon, line) and not line.lstrip().startswith(("*", "/*", "#"))
+
+
+def needed_rows(lines: Sequence[str], states: Sequence[State], is_python: bool) -> list[int]:
+    """The lines near the end, and the headers of all that encloses them. `states[n]` holds at the start of line n."""
+
+    def is_boundary(row: int) -> bool:
+        state, line = states[row], lines[row]
+        is_apart = not lines[row - 1].strip() or (end - row > 3 * _NEAR_LINES and (is_python or state.last in ";})"))
+        if state.literal is not None or not is_apart or not _STARTS.match(line):
+            return False
+        if is_python:
+            return state.starts_statement and state.last != ":" and indent_of(line) in state.blocks and "#" not in line
+        if state.brackets:
+            return state.brackets[-1].closer == "}" and state.last in ";}"
+        return not indent_of(line) and state.last not in "=,"
+
+    def header_end(row: int) -> int:
+        if not is_python:
+            return states[row].brackets[-1].spot[0] + 1 if states[row].brackets else 0
+        depth = len(indent_of(lines[row]))
+        outer = (at for at in range(row, 0, -1) if states[at].last == ":" and len(states[at].indent) < depth)
+        return next((at for at in outer if states[at].starts_statement), 0) if depth else 0
+
+    rows: list[int] = []
+    end, last = len(lines), states[-1].last_spot[0]
+    while end:
+        # At the top level nothing above matters. Deeper, a label or a clause may belong to something near.
+        starts = (row for row in range(last, 0, -1) if end - row > _NEAR_LINES or not indent_of(lines[row]))
+        start = next(filter(is_boundary, starts), 0)
+        rows[:0] = range(start, end)
+        end = header_end(start) if start else 0
+        last = end - 1
+    return rows

@@ -1,0 +1,140 @@
+"""Whether an insertion adds a syntax error to the file."""
+
+import re
+from collections.abc import Callable
+from enum import IntEnum
+from functools import cached_property, partial
+
+from ...grammars import parse
+from .cursor import Place
+from .lexer import State, indent_of
+from .parse_errors import grammar_errors, python_errors
+
+_RECOVERY_LINES = 2  # errors this soon after another may be its echoes
+_MAX_BYTES = 30_000  # only minified or generated code has so much that a parser needs
+_LAST_WORD = re.compile(r"\w*$")
+# A grammar cannot know what these expand to.
+_MACRO = re.compile(r"\b(?!NULL\b)(?:_\w+|\w*[A-Z]{2}[A-Z\d_]\w*|[A-Z]\w*_\w+)|^\s*#|\\$", re.MULTILINE)
+_EXPORTED = re.compile(r"\b(?:class|struct) [A-Z\d_]+ \w")  # which it takes for a function
+
+
+class Verdict(IntEnum):
+    BROKEN = 0
+    UNFINISHED = 1  # right so far, but it needs more
+    UNKNOWN = 2  # there is no grammar, or the errors are not the insertion's
+    CLEAN = 3
+
+
+class Syntax:
+    def __init__(self, place: Place) -> None:
+        self._parsers = [_Parser(place, partial(grammar_errors, place.lexicon.language))]
+        if place.lexicon.is_python:
+            self._parsers.append(_Parser(place, python_errors, finds_one=True))
+        self._place = place
+
+    def verdict(self, text: str, state: State, whole_chars: int) -> Verdict:
+        """`state` follows the last line. What `text` has after `whole_chars` was cut short, and is not judged."""
+        place = self._place
+        if state.literal is not None and state.literal_spot < place.spot and state.literal.closer != "`":
+            return Verdict.UNKNOWN  # it is all inside a string or a comment that was there
+        verdict = self._parsers[0].verdict(text, state, whole_chars)
+        if verdict is Verdict.BROKEN and self.is_near_macro(text):
+            return Verdict.UNKNOWN
+        if verdict is not Verdict.BROKEN and whole_chars == len(text):
+            for parser in self._parsers[1:]:
+                if (stricter := parser.verdict(text, state, whole_chars)) < Verdict.UNKNOWN:
+                    verdict = min(verdict, stricter)
+        return verdict
+
+    @property
+    def is_sound(self) -> bool | None:
+        """Whether the text near the cursor parses as it stands. None if that cannot be told."""
+        strict = _Parser(self._place, partial(python_errors, is_strict=True), finds_one=True)
+        errors = (strict if self._place.lexicon.is_python else self._parsers[0]).old_errors
+        return None if errors is None else not errors
+
+    def is_near_macro(self, text: str = "") -> bool:
+        place = self._place
+        if place.lexicon.language not in ("c", "cpp"):
+            return False
+        lines = "\n".join([*place.above[-2:], place.head + text + place.rest])
+        headers = (place.above[bracket.spot[0]] for bracket in place.state.brackets)
+        return bool(_MACRO.search(lines)) or any(map(_EXPORTED.search, headers))
+
+
+class _Parser:
+    def __init__(self, place: Place, find_errors: Callable[[bytes], list[int] | None], finds_one: bool = False) -> None:
+        self._place, self._find_errors, self._finds_one = place, find_errors, finds_one
+        self._before = "\n".join([*(place.above[row] for row in place.upper.parsed_rows), place.head]).encode()
+
+    def verdict(self, text: str, state: State, whole_chars: int) -> Verdict:
+        place, errors = self._place, self._errors(text, state)
+        if not errors:
+            return Verdict.UNKNOWN if errors is None else Verdict.CLEAN
+        first, old = errors[0], self.old_errors
+        if first < -len(place.head.encode()):
+            return Verdict.UNKNOWN
+        # A word that the insertion finishes is the insertion's; an error before that was the user's.
+        if first < -len(_LAST_WORD.findall(place.head[-100:])[0].encode()) and (old is None or first in old):
+            return Verdict.UNKNOWN
+        if first < len(text[:whole_chars].rstrip().encode()) and text[:whole_chars].strip():
+            return Verdict.BROKEN
+        beyond, rest = first - len(text.encode()), len(place.rest.rstrip().encode())
+        if old is None:
+            return Verdict.UNKNOWN
+        if rest and beyond < rest:
+            is_at_junction = beyond <= len(indent_of(place.rest))
+            if beyond in old and not is_at_junction:
+                return Verdict.UNKNOWN
+            is_open_ended = text.rstrip().endswith((*"+-*/%=<&|.,", " >"))
+            return Verdict.UNFINISHED if is_at_junction and is_open_ended and old else Verdict.BROKEN
+        if beyond < 0:
+            return Verdict.UNFINISHED
+        if old and old[0] <= beyond and (rest or not self._is_sound_without_line):
+            # An old error beyond the next line of code has nothing to do with us.
+            is_far = place.next_code and place.next_code.encode() in place.suffix.encode()[rest:beyond]
+            return Verdict.CLEAN if is_far and beyond in old else Verdict.UNKNOWN
+        # The text below parsed, and now does not. That is our doing unless the last line is just not over yet.
+        closers = "".join(bracket.closer for bracket in reversed(state.brackets))
+        is_over = self._errors_near(f"{text}{place.rest}\n{closers}") == [] and state.last not in "{([:,"
+        if not is_over or place.has_own_opener(state):
+            return Verdict.UNFINISHED
+        lacks_mark = not rest and any(self._errors(text + mark, state) == [] for mark in ";,")
+        return Verdict.UNFINISHED if lacks_mark else Verdict.BROKEN
+
+    @cached_property
+    def _is_sound_without_line(self) -> bool:
+        """A line that is half typed is an error itself, and hides whether the rest of the file has any."""
+        place = self._place
+        if place.as_is.state.brackets != place.state.brackets:
+            return False
+        blank = Place(place.prefix.removesuffix(place.head), place.suffix[len(place.rest) :], place.lexicon.language)
+        return _Parser(blank, self._find_errors, self._finds_one).old_errors == []
+
+    @cached_property
+    def old_errors(self) -> list[int] | None:
+        return self._errors("", self._place.as_is.state)
+
+    def _errors(self, text: str, state: State) -> list[int] | None:
+        suffix, is_cut = self._place.parsed_suffix(state)
+        if is_cut and "\n" in suffix.rstrip() and self._could_go_on(text + suffix, state):
+            return []
+        errors = self._errors_near(text + suffix)
+        seen = len((text + suffix.rstrip().rpartition("\n")[0]).encode())  # an error in the last line is the cut's
+        return [at for at in errors if at < seen] if errors and is_cut and "\n" in suffix.rstrip() else errors
+
+    def _could_go_on(self, after: str, state: State) -> bool:
+        """Whether it parses once its brackets are closed. Finding where a cut text stumbles takes 40 times as long."""
+        source = self._before + f"{after}\n{self._place.closers_after_parsed(state)}".encode()
+        if self._finds_one or len(source) > _MAX_BYTES:
+            return False
+        tree = parse(self._place.lexicon.language, source)
+        return tree is not None and not tree.root_node.has_error
+
+    def _errors_near(self, after: str) -> list[int] | None:
+        """Counted from the cursor. Those that the parser has long recovered from are left out."""
+        before, source = self._before, self._before + after.encode()
+        if len(source) > _MAX_BYTES or (errors := self._find_errors(source)) is None:
+            return None
+        near = [at for at in errors if self._finds_one or len(before[at:].split(b"\n")) <= _RECOVERY_LINES + 1]
+        return [at - len(before) for at in near]
