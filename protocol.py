@@ -23,7 +23,7 @@ class _Message(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False)
 
 
-class Excerpt(_Message):
+class ContextSnippet(_Message):
     path: str
     text: str
 
@@ -33,7 +33,7 @@ class SuggestRequest(_Message):
     suffix: str = Field("", description="text")
     path: str = Field("", description="text")
     language: str = Field("", description="text")
-    snippets: list[Excerpt] = Field(
+    snippets: list[ContextSnippet] = Field(
         default=[], max_length=MAX_SNIPPETS, description=f"at most {MAX_SNIPPETS} objects with a path and a text"
     )
     indent: str | None = Field(default=None, pattern=r"^(\t| {1,16})$", description="a tab, or up to 16 spaces")
@@ -46,7 +46,7 @@ class SuggestRequest(_Message):
     may_shorten: bool = Field(default=False, description="true or false")  # rather a short window than a long wait
 
 
-class Event(_Message):
+class UsageEvent(_Message):
     kind: Literal["shown", "accepted"] = Field(description="shown or accepted")
 
 

@@ -22,9 +22,9 @@ from foretype.cli.text_files import decode_text
 from foretype.evaluation.holes import Hole
 from foretype.evaluation.repository import Repository
 from foretype.evaluation.scores import Result, curve, scored, summary
-from foretype.evaluation.targets import Pipeline, cut_plainly
-from foretype.models.prompts.prompt_format import Dialect
-from foretype.models.telemetry import silence_libraries
+from foretype.evaluation.targets import PipelineTarget, cut_plainly
+from foretype.models.prompts.prompt_format import PromptFormat
+from foretype.models.telemetry import disable_telemetry
 from foretype.server.service import ServedModel
 from foretype.suggest import assistant
 from foretype.suggest.cleanup import cleaner
@@ -72,11 +72,13 @@ SWITCHES: dict[str, Callable[[Hole], AbstractContextManager[object]]] = {
     "repetition": lambda _: patch.multiple(cleaner, loops=returning(False), loop_start=returning(None)),
     "syntax": lambda _: patch.object(Syntax, "verdict", returning(Verdict.UNKNOWN)),
     "indentation": lambda _: patch.multiple(cleaner, fits_python=returning(True), may_end=returning(True)),
-    "overlap": lambda _: patch.object(junction.Junction, "_fit", lambda self, line, _: self._sound(line)),
+    "overlap": lambda _: patch.object(junction.LineSuffixMerger, "_fit", lambda self, line, _: self._checked(line)),
     "blank lines": lambda _: patch.object(cleaner, "_MAX_BLANK_LINES", 1000),
     "whole statement": lambda _: patch.object(assistant, "leaves_fault", returning(False)),
-    "healing": lambda _: patch.object(Dialect, "document_prompt", partialmethod(Dialect.document_prompt, heal=False)),
-    "context": lambda _: patch.object(Pipeline, "_snippets", returning([])),
+    "healing": lambda _: patch.object(
+        PromptFormat, "document_prompt", partialmethod(PromptFormat.document_prompt, heal=False)
+    ),
+    "context": lambda _: patch.object(PipelineTarget, "_snippets", returning([])),
     "full window": in_short_window,
 }
 
@@ -86,7 +88,7 @@ async def measure(model: ServedModel, options: argparse.Namespace) -> dict[str, 
     results = defaultdict(list)
     for path in options.paths:
         repository = Repository(path, decode_text)
-        pipeline = Pipeline(model.assistant(""), model.backend, 600, repository)
+        pipeline = PipelineTarget(model.assistant(""), model.backend, 600, repository)
         for hole in tqdm(repository.holes(options.places, options.seed), path.name, mininterval=30):
             for name in (ALL_ON, *options.off):
                 with SWITCHES[name](hole):
@@ -120,7 +122,7 @@ def main() -> None:
     for setting, default in (("model", MODEL), ("context", None), ("threads", None)):
         parser.add_argument(f"--{setting}", default=default)
     options = parser.parse_args()
-    silence_libraries()
+    disable_telemetry()
     settings = read_settings(vars(options) | {"min_confidence": NEVER_HIDES})
     with ExitStack() as closing:
         started = Backends(settings, closing, lambda: None).main()

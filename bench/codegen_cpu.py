@@ -12,7 +12,7 @@ from gpu import TOKENS_IN, TOKENS_OUT, engine_ms, fresh_ids, median_ms, random_c
 from foretype.models.devices import default_threads
 from foretype.models.loading import load_model
 from foretype.models.options import LoadOptions
-from foretype.models.telemetry import silence_libraries
+from foretype.models.telemetry import disable_telemetry
 
 
 class Converter(ctranslate2.converters.TransformersConverter):
@@ -37,7 +37,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     rounds = parser.parse_args().rounds
-    silence_libraries()
+    disable_telemetry()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     with tempfile.TemporaryDirectory() as scratch:

@@ -19,10 +19,10 @@ from tokenizers import Tokenizer, models
 
 from foretype.engine.backend import Sampling
 from foretype.engine.local import LocalEngine
-from foretype.models.loading import Model, load_model
+from foretype.models.loading import LoadedModel, load_model
 from foretype.models.options import LoadOptions
 from foretype.models.runners.runner import Feed
-from foretype.models.telemetry import silence_libraries
+from foretype.models.telemetry import disable_telemetry
 
 SHAPES = {
     "350M": {"n_embd": 1024, "n_layer": 20, "n_head": 16, "rotary_dim": 32},
@@ -70,13 +70,13 @@ def generate_ms(model: transformers.PreTrainedModel, repeats: int) -> float:
     return median_ms(generate, repeats)
 
 
-def engine_ms(model: Model, repeats: int, tokens_in: int, tokens_out: int, clients: int = 1) -> float:
+def engine_ms(model: LoadedModel, repeats: int, tokens_in: int, tokens_out: int, clients: int = 1) -> float:
     """Through the engine's thread, sampler and detokeniser, as a request goes."""
     model.runner.draft_tokens = 0  # random weights repeat themselves, which would flatter drafts
-    engine = LocalEngine(model.runner, model.dialect, 1 << 40)
+    engine = LocalEngine(model.runner, model.prompt_format, 1 << 40)
 
     async def request() -> None:
-        prompt = model.dialect.exact_prompt(fresh_ids(tokens_in), tokens_out)
+        prompt = model.prompt_format.exact_prompt(fresh_ids(tokens_in), tokens_out)
         pieces = [piece async for piece in engine.generate(prompt, Sampling(tokens_out, tokens_out))]
         if pieces[-1].completion_tokens != tokens_out:
             raise SystemExit(f"the engine did not generate {tokens_out} tokens")
@@ -91,7 +91,7 @@ def engine_ms(model: Model, repeats: int, tokens_in: int, tokens_out: int, clien
         engine.close()
 
 
-def agreement(model: Model, ids: list[int], expected: np.ndarray) -> Row:
+def agreement(model: LoadedModel, ids: list[int], expected: np.ndarray) -> Row:
     """A prompt, then one token at a time, against transformers' float32 logits."""
     model.runner.step([Feed(0, 0, ids[:CHECKED_PROMPT], outputs=0)])
     logits = np.concatenate([model.runner.step([Feed(0, at, [ids[at]])])[0] for at in range(CHECKED_PROMPT, len(ids))])
@@ -131,7 +131,7 @@ def main() -> None:
     parser.add_argument("--dtype", default="float16")
     parser.add_argument("--repeats", type=int, default=9 if has_gpu else 1)
     options = parser.parse_args()
-    silence_libraries()
+    disable_telemetry()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     device = torch.cuda.get_device_name() if has_gpu else "No GPU"

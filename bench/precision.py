@@ -11,7 +11,7 @@ from foretype.models.devices import Precision
 from foretype.models.loading import load_model
 from foretype.models.options import LoadOptions
 from foretype.models.runners.runner import Feed
-from foretype.models.telemetry import silence_libraries
+from foretype.models.telemetry import disable_telemetry
 
 FILES = ("argparse.py", "tarfile.py", "http/client.py", "logging/handlers.py")
 POSITIONS = 1000
@@ -23,7 +23,7 @@ def read_files(name: str, precision: Precision, scratch: Path) -> tuple[np.ndarr
     tops, losses = [], []
     for file in FILES:
         text = (Path(sysconfig.get_path("stdlib")) / file).read_text(encoding="utf-8")[10_000:18_000]
-        ids = model.dialect.tokenizer.encode(text)[: POSITIONS + 1]
+        ids = model.prompt_format.tokenizer.encode(text)[: POSITIONS + 1]
         [logits] = model.runner.step([Feed(0, 0, ids[:-1], outputs=POSITIONS)])
         logits -= logits.max(axis=1, keepdims=True)
         tops.append(logits.argmax(axis=1))
@@ -35,7 +35,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M")
     name = parser.parse_args().model
-    silence_libraries()
+    disable_telemetry()
     with tempfile.TemporaryDirectory() as scratch:
         results = {precision: read_files(name, precision, Path(scratch)) for precision in ("float32", "int8", "int4")}
     print("| Precision | Same top token as float32 | In the worst file | Perplexity |\n|---|---|---|---|")

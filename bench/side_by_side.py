@@ -21,7 +21,7 @@ from urllib.parse import urlsplit
 import psutil
 
 from foretype.models.devices import default_threads
-from foretype.models.telemetry import silence_libraries
+from foretype.models.telemetry import disable_telemetry
 
 HERE = Path(__file__).parent
 MODEL = "HuggingFaceTB/SmolLM2-135M"
@@ -137,7 +137,7 @@ def main() -> int:
     parser.add_argument("--llama", required=True, help="a llama-server program, or a running one's completions URL")
     parser.add_argument("--generate", action="store_true", help="also measure transformers' generate, which is slow")
     options, more = parser.parse_known_args()
-    silence_libraries()
+    disable_telemetry()
     verdicts, runs = {}, []
     with tempfile.TemporaryDirectory() as folder:
         for title, files in (("Default files", []), ("Other files", ["--files", OTHER_FILES])):

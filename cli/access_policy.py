@@ -3,7 +3,7 @@
 import logging
 from urllib.parse import urlsplit
 
-from ..server.guards.access import Access, host_name
+from ..server.guards.access import AccessPolicy, host_name
 from ..server.listener import is_loopback
 from .errors import UsageError
 from .setting_sources import read_keys
@@ -21,7 +21,7 @@ def without_clients_key(settings: Settings) -> Settings:
     return settings.model_copy(update={"api_key": ()})
 
 
-def access_of(settings: Settings) -> Access:
+def access_policy(settings: Settings) -> AccessPolicy:
     keys, is_local = read_keys(settings), is_loopback(settings.host)
     if "" in keys:
         raise UsageError("--api-key is empty. Give it a key, such as the output of `openssl rand -hex 24`.")
@@ -31,7 +31,9 @@ def access_of(settings: Settings) -> Access:
             "Give it a key with --api-key or --api-key-file, or use --host 127.0.0.1."
         )
     hosts = (settings.host.strip("[]").lower(), *map(_host, settings.allow_host))
-    return Access(keys, hosts if is_local and "*" not in hosts else None, tuple(map(_origin, settings.allow_origin)))
+    return AccessPolicy(
+        keys, hosts if is_local and "*" not in hosts else None, tuple(map(_origin, settings.allow_origin))
+    )
 
 
 def _host(text: str) -> str:

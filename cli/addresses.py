@@ -2,8 +2,8 @@
 
 from urllib.parse import urlsplit
 
-from ..lsp.client.connection import Address
-from ..lsp.client.records import Record, live_records
+from ..lsp.client.connection import ServerAddress
+from ..lsp.client.records import ServerRecord, live_records
 from .errors import UsageError
 from .setting_sources import checked_key, read_keys
 from .settings import Settings
@@ -16,20 +16,20 @@ def listening_url(settings: Settings) -> str:
     return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
 
 
-def running_servers() -> list[Record]:
+def running_servers() -> list[ServerRecord]:
     try:
         return live_records()
     except OSError:  # no state folder, so no records
         return []
 
 
-def own_server() -> Record | None:
+def own_server() -> ServerRecord | None:
     """The newest `foretype serve` that this user is running."""
     return next((record for record in running_servers() if not record.token), None)
 
 
-def named_address(server: str, key: str) -> Address:
-    return Address(checked_url(server, "--server").removesuffix("/v1"), checked_key(key, "--api-key"))
+def named_address(server: str, key: str) -> ServerAddress:
+    return ServerAddress(checked_url(server, "--server").removesuffix("/v1"), checked_key(key, "--api-key"))
 
 
 def checked_url(text: str, flag: str) -> str:

@@ -11,14 +11,14 @@ from typing import TypeVar
 from ..engine.backend import Backend
 from ..engine.local import LocalEngine
 from ..engine.replicas.cluster import ClusterError, check_ray, cluster
-from ..engine.replicas.deployment import Needs, deployed, has_gpus
-from ..engine.replicas.replica import Loaded
+from ..engine.replicas.deployment import ReplicaResources, deployed, has_gpus
+from ..engine.replicas.replica import ReplicaInfo
 from ..engine.upstream.backend import UpstreamBackend
-from ..engine.upstream.client import Wire
-from ..models.checkpoints.hub import Source
+from ..engine.upstream.client import UpstreamClient
+from ..models.checkpoints.hub import ModelSource
 from ..models.checkpoints.unsupported import refuse_source
 from ..models.devices import DEVICE_PATTERN, choose_devices, default_threads
-from ..models.loading import Described, describe_model, load_model
+from ..models.loading import ModelInfo, describe_model, load_model
 from ..models.options import LoadOptions
 from .addresses import api_url, checked_url
 from .errors import UsageError
@@ -32,8 +32,8 @@ _Named = TypeVar("_Named")
 
 
 @dataclass(frozen=True)
-class Started:
-    model: Described
+class StartedModel:
+    model: ModelInfo
     backend: Backend
 
 
@@ -58,31 +58,33 @@ class Backends:
         self._settings, self._closing, self._on_crash = settings, closing, on_crash
         self._has_cluster = False
 
-    def main(self) -> Started:
+    def main(self) -> StartedModel:
         return load(self._settings, lambda source, options: self._start(source, options, self._settings.upstream_model))
 
-    def chat(self) -> Started | None:
+    def chat(self) -> StartedModel | None:
         if (source := self._settings.chat_model) is None:
             return None
         started = self._start(source, chat_model_options(self._settings), None)
         check_chats(started.model)
         return started
 
-    def _start(self, source: Source, options: LoadOptions, upstream_name: str | None) -> Started:
+    def _start(self, source: ModelSource, options: LoadOptions, upstream_name: str | None) -> StartedModel:
         settings = self._settings
         if settings.upstream is not None:
             described, url = describe_model(source, options, "upstream"), api_url(settings.upstream, "--upstream")
-            wire = Wire(url, (settings.upstream_key or "").strip(), settings.upstream_timeout_seconds)
-            self._closing.callback(wire.close)
-            return Started(described, UpstreamBackend(wire, upstream_name or described.name, described.dialect))
+            client = UpstreamClient(url, (settings.upstream_key or "").strip(), settings.upstream_timeout_seconds)
+            self._closing.callback(client.close)
+            return StartedModel(
+                described, UpstreamBackend(client, upstream_name or described.name, described.prompt_format)
+            )
         if settings.replicas is not None:
             return self._start_replicas(source, options, settings.replicas)
         model = load_model(source, options)
-        engine = LocalEngine(model.runner, model.dialect, options.cache_bytes, self._on_crash)
+        engine = LocalEngine(model.runner, model.prompt_format, options.cache_bytes, self._on_crash)
         self._closing.callback(engine.close)
-        return Started(model, engine)
+        return StartedModel(model, engine)
 
-    def _start_replicas(self, source: Source, options: LoadOptions, count: int) -> Started:
+    def _start_replicas(self, source: ModelSource, options: LoadOptions, count: int) -> StartedModel:
         address = self._settings.ray_address
         # What can be refused here is refused before Ray starts.
         refuse_source(source)
@@ -99,10 +101,10 @@ class Backends:
         options, needs = replica_share(options, count, is_local=address is None)
         start = partial(_start_in_replica, _absolute(source), options)
         backend, loaded = self._closing.enter_context(deployed(start, count, needs, is_shared=address is not None))
-        return Started(_as_loaded(described, loaded), backend)
+        return StartedModel(_as_loaded(described, loaded), backend)
 
 
-def replica_share(options: LoadOptions, count: int, is_local: bool) -> tuple[LoadOptions, Needs]:
+def replica_share(options: LoadOptions, count: int, is_local: bool) -> tuple[LoadOptions, ReplicaResources]:
     """How one of `count` replicas loads the model, and what Ray is to set aside for it. The device is not auto."""
     gpus = 0 if options.device == "cpu" else len({name.strip() for name in options.device.split(",")})
     if is_local:
@@ -119,7 +121,7 @@ def replica_share(options: LoadOptions, count: int, is_local: bool) -> tuple[Loa
         chat_template=None,  # prompts are made here
         system_prompt=None,
     )
-    return share, Needs(0 if is_local else threads, gpus)
+    return share, ReplicaResources(0 if is_local else threads, gpus)
 
 
 def _absolute(named: _Named) -> _Named:
@@ -127,20 +129,27 @@ def _absolute(named: _Named) -> _Named:
     return named.absolute() if isinstance(named, Path) else named
 
 
-def _start_in_replica(source: Source, options: LoadOptions, on_crash: Callable[[], None]) -> tuple[Backend, Loaded]:
+def _start_in_replica(
+    source: ModelSource, options: LoadOptions, on_crash: Callable[[], None]
+) -> tuple[Backend, ReplicaInfo]:
     model = load_model(source, options)
-    dialect = model.dialect
-    loaded = Loaded(dialect.window, dialect.vocab_size, dialect.control_ids, model.device, model.precision)
-    return LocalEngine(model.runner, dialect, options.cache_bytes, on_crash), loaded
+    prompt_format = model.prompt_format
+    loaded = ReplicaInfo(
+        prompt_format.window, prompt_format.vocab_size, prompt_format.control_ids, model.device, model.precision
+    )
+    return LocalEngine(model.runner, prompt_format, options.cache_bytes, on_crash), loaded
 
 
-def _as_loaded(described: Described, loaded: Loaded) -> Described:
+def _as_loaded(described: ModelInfo, loaded: ReplicaInfo) -> ModelInfo:
     """A config only suggests the window and the vocabulary's size, and prompts must fit the real ones."""
-    dialect = described.dialect
-    if dialect.control_ids != loaded.control_ids:
+    prompt_format = described.prompt_format
+    if prompt_format.control_ids != loaded.control_ids:
         raise ClusterError(
             f"The replicas' {described.name} has other control tokens than its tokenizer here. "
             "Give every node the same files, and a --tokenizer that fits the model."
         )
-    dialect.window, dialect.vocab_size = loaded.window, loaded.vocab_size  # in place, since the chat dialect holds it
+    prompt_format.window, prompt_format.vocab_size = (
+        loaded.window,
+        loaded.vocab_size,
+    )  # in place, since the chat dialect holds it
     return replace(described, device=loaded.device, precision=loaded.precision)

@@ -26,7 +26,7 @@ class _Queueing(logging.Handler):
 
 
 @contextmanager
-def writing_aside() -> Iterator[None]:
+def logging_in_background() -> Iterator[None]:
     lines: queue.Queue[str | None] = queue.Queue(_BACKLOG_LINES)
 
     def write() -> None:

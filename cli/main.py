@@ -9,16 +9,16 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from ..errors import ForetypeError
-from ..models.devices import calm_thread_pools
-from ..models.telemetry import silence_libraries
+from ..models.devices import limit_thread_spinning
+from ..models.telemetry import disable_telemetry
 from .setting_sources import flag, read_settings, settings_digest
 from .settings import FLAGLESS, OF_COMPLETE, OF_EVAL, OF_LSP, Settings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     flags = _parsed(arguments)
-    silence_libraries()
-    calm_thread_pools()
+    disable_telemetry()
+    limit_thread_spinning()
     _show_messages()
     try:
         if flags.command == "models":

@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 import platformdirs
 
 from ..engine.backend import Priority, Sampling
-from ..models.checkpoints.hub import Source
+from ..models.checkpoints.hub import ModelSource
 from ..models.errors import FetchError
-from ..models.loading import Described
+from ..models.loading import ModelInfo
 from ..models.options import LoadOptions
 from ..models.prompts.chat_format import NoChat
 from .errors import UsageError
@@ -24,7 +24,7 @@ _SAMPLING = {"max_tokens", "temperature", "top_k", "top_p", "repetition_penalty"
 _Loaded = TypeVar("_Loaded")
 
 
-def load(settings: Settings, loader: Callable[[Source, LoadOptions], _Loaded]) -> _Loaded:
+def load(settings: Settings, loader: Callable[[ModelSource, LoadOptions], _Loaded]) -> _Loaded:
     options = model_options(settings)
     try:
         return loader(settings.model or DEFAULT_MODEL, options)
@@ -35,7 +35,7 @@ def load(settings: Settings, loader: Callable[[Source, LoadOptions], _Loaded]) -
         return loader(FALLBACK_MODEL, options)
 
 
-def check_chats(model: Described) -> None:
+def check_chats(model: ModelInfo) -> None:
     if isinstance(model.chat, NoChat):
         raise UsageError(f"The --chat-model {model.name} cannot chat. {model.chat.reason}")
 
@@ -44,9 +44,9 @@ def default_sampling(settings: Settings) -> Sampling:
     return Sampling(**settings.model_dump(include=_SAMPLING))
 
 
-def default_chat_sampling(settings: Settings, model: Described) -> Sampling:
+def default_chat_sampling(settings: Settings, model: ModelInfo) -> Sampling:
     """The model's own, except where the user has set one."""
-    values: dict[str, Any] = {"max_tokens": model.dialect.window, **model.chat_sampling}
+    values: dict[str, Any] = {"max_tokens": model.prompt_format.window, **model.chat_sampling}
     values["priority"] = Priority.CHAT
     return Sampling(**values | settings.model_dump(include=_SAMPLING, exclude_unset=True))
 

@@ -33,7 +33,7 @@ class _Rules(NamedTuple):
     folders: GitIgnoreSpec
 
 
-class Access:
+class FileFilter:
     def __init__(self) -> None:
         self.roots: frozenset[Path] = frozenset()  # the workspace's folders
         self.ceiling: Path | None = None  # if set, git's rules above this folder do not count

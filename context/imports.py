@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from .exclusions import Access
+from .exclusions import FileFilter
 
 HEAD_LINES = 300  # imports further down are rare, and this is read on every keystroke
 
@@ -28,9 +28,9 @@ def imports_of(language: str, lines: Sequence[str]) -> list[Import]:
     return [] if find is None else list(dict.fromkeys(find(text)))
 
 
-def files_of(imported: Import, language: str, path: Path, access: Access) -> Iterator[Path]:
+def files_of(imported: Import, language: str, path: Path, file_filter: FileFilter) -> Iterator[Path]:
     """Where it might be, the likeliest first."""
-    root, module = access.root_of(path), imported.module
+    root, module = file_filter.root_of(path), imported.module
     folders = [folder for folder in path.parents if folder.is_relative_to(root)]
     if language == "python":
         dots, name = len(module) - len(module.lstrip(".")), module.lstrip(".").replace(".", "/")
@@ -44,7 +44,7 @@ def files_of(imported: Import, language: str, path: Path, access: Access) -> Ite
     elif language == "rust":
         yield from _rust_files(module.split("::"), path, folders)
     elif language == "go":
-        yield from _go_files(module, folders, access, root)
+        yield from _go_files(module, folders, file_filter, root)
     else:
         stem = re.sub(r"\.[cm]?[jt]sx?$", "", str(_normal(path.parent / module)))
         yield from (Path(f"{stem}{index}{ending}") for index in ("", "/index") for ending in _SCRIPT_ENDINGS)
@@ -59,9 +59,9 @@ def _rust_files(parts: list[str], path: Path, folders: list[Path]) -> Iterator[P
         yield from (Path(f"{stem}.rs"), stem / "mod.rs", stem / "lib.rs")
 
 
-def _go_files(module: str, folders: list[Path], access: Access, root: Path) -> Iterator[Path]:
+def _go_files(module: str, folders: list[Path], file_filter: FileFilter, root: Path) -> Iterator[Path]:
     for folder in folders:
-        name = re.search(r"^module\s+(\S+)", access.read(folder / "go.mod", root) or "", re.MULTILINE)
+        name = re.search(r"^module\s+(\S+)", file_filter.read(folder / "go.mod", root) or "", re.MULTILINE)
         if name and f"{module}/".startswith(f"{name[1]}/"):
             package = _normal(folder / module[len(name[1]) + 1 :])
             with suppress(OSError):

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
-from ..protocol import Excerpt
+from ..protocol import ContextSnippet
 from .definitions import definitions_in
-from .exclusions import Access, is_shareable
+from .exclusions import FileFilter, is_shareable
 from .imports import files_of, imports_of
 
 FAR_ROWS = 150  # a choice holds this far: about a window of code, so beyond it the cache is lost anyway
@@ -29,7 +29,7 @@ _LINE_CHARS = 300
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     path: Path
     language: str
     lines: Sequence[str]  # with their line ends
@@ -40,15 +40,17 @@ class Source:
         return frozenset(_WORD.findall(" ".join(line[:_LINE_CHARS] for line in lines)))
 
 
-def choose_snippets(own: Source, row: int, others: Sequence[Source], access: Access) -> list[tuple[Path, Excerpt]]:
+def choose_snippets(
+    own: SourceFile, row: int, others: Sequence[SourceFile], file_filter: FileFilter
+) -> list[tuple[Path, ContextSnippet]]:
     """The most useful first; no line is in two of them. `others` begins with the most recently used."""
     others = [
         other
         for other in others[:_MAX_OPEN_FILES]
-        if access.allows_as_context(other.path) and is_shareable("".join(other.lines))
+        if file_filter.allows_as_context(other.path) and is_shareable("".join(other.lines))
     ]
     near = own.words(range(row - 20, row + 5))
-    kinds = (_definitions(own, near, others, access), _edits(own, row, others), _similar(near, others))
+    kinds = (_definitions(own, near, others, file_filter), _edits(own, row, others), _similar(near, others))
     seen = {line.strip() for line in own.lines[max(0, row - _PROMPT_ROWS) : row + 20]}
     chosen, room = [], _TOTAL_CHARS
     # The kinds take turns, so that a small budget has some of each.
@@ -57,22 +59,22 @@ def choose_snippets(own: Source, row: int, others: Sequence[Source], access: Acc
         telling = {line.strip() for line in text.splitlines() if any(map(str.isalnum, line))}
         if 2 * len(telling - seen) > len(telling) and len(text) <= room:
             seen, room = seen | telling, room - len(text)
-            chosen.append((path, Excerpt(path=_valid(access.name(path)), text=_valid(text))))
+            chosen.append((path, ContextSnippet(path=_valid(file_filter.name(path)), text=_valid(text))))
     return chosen
 
 
 def _definitions(
-    own: Source, near: frozenset[str], others: Sequence[Source], access: Access
+    own: SourceFile, near: frozenset[str], others: Sequence[SourceFile], file_filter: FileFilter
 ) -> Iterator[tuple[Path, str]]:
     """One snippet for each imported file. Names used near the cursor come first, then those imported by name."""
     if not own.path.is_absolute():
         return
-    root, unsaved = access.root_of(own.path), {other.path: other for other in others}
+    root, unsaved = file_filter.root_of(own.path), {other.path: other for other in others}
     wanted: dict[Path, tuple[str, frozenset[str]]] = {}
     room = _IMPORTED_CHARS
     for imported in imports_of(own.language, own.lines):
-        for path in files_of(imported, own.language, own.path, access):
-            text = "".join(unsaved[path].lines) if path in unsaved else access.read(path, root)
+        for path in files_of(imported, own.language, own.path, file_filter):
+            text = "".join(unsaved[path].lines) if path in unsaved else file_filter.read(path, root)
             if text is not None and path != own.path and (path in wanted or len(text) <= room):
                 room -= 0 if path in wanted else len(text)
                 wanted[path] = text, imported.names | wanted.get(path, ("", frozenset()))[1]
@@ -88,14 +90,14 @@ def _definitions(
     yield from (entry[2:] for entry in sorted(found))
 
 
-def _edits(own: Source, row: int, others: Sequence[Source]) -> Iterator[tuple[Path, str]]:
+def _edits(own: SourceFile, row: int, others: Sequence[SourceFile]) -> Iterator[tuple[Path, str]]:
     edits = [(age, at, source) for source in (own, *others) for age, at in source.edits]
     for _, at, source in sorted(edits, key=lambda edit: edit[0]):
         if source is not own or not row - _PROMPT_ROWS < at < row + 20:
             yield source.path, "".join(source.lines[max(0, at - 3) : at + 4])
 
 
-def _similar(near: frozenset[str], others: Sequence[Source]) -> Iterator[tuple[Path, str]]:
+def _similar(near: frozenset[str], others: Sequence[SourceFile]) -> Iterator[tuple[Path, str]]:
     """Of each file, the stretch whose words are most like those at the cursor."""
     best = []
     for recency, other in enumerate(others):

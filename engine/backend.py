@@ -54,7 +54,7 @@ class Sampling:
     needs_logprobs: bool = True  # or else a backend that has none goes on without
     score_prompt: bool = False
     priority: Priority = Priority.INLINE
-    is_stopgap: bool = False  # its prompt is worth caching only until the owner's next other one has been read
+    is_short_window: bool = False  # its prompt is worth caching only until the owner's next other one has been read
     owner: str = ""  # whose request this is; nothing computed for one owner serves another
 
 

@@ -28,7 +28,7 @@ class Slot:
     prompt_length: int = 0  # the tokens after these are only a suggestion, and cheap to lose
     written: int = 0  # the most positions it has held; their memory stays taken until it is cleared
     reserved: int = 0  # positions promised to the job that is using it; 0 while idle
-    is_stopgap: bool = False  # as in `Sampling`
+    is_short_window: bool = False  # as in `Sampling`
     suggested: deque[list[int]] = field(default_factory=lambda: deque(maxlen=_SUGGESTIONS))
 
     def keep_suggestion(self, tokens: list[int], prompt_length: int) -> None:
@@ -67,7 +67,7 @@ class PrefixCache:
     def can_hold_two(self, total_length: int) -> bool:
         return len(self.slots) > 1 and total_length * self._runner.bytes_per_token <= self._budget_bytes
 
-    def acquire(self, prompt: Sequence[int], max_length: int, owner: str = "", is_stopgap: bool = False) -> Slot:
+    def acquire(self, prompt: Sequence[int], max_length: int, owner: str = "", is_short_window: bool = False) -> Slot:
         """A slot that begins with as much of the prompt as any of the owner's holds. Check `has_room` first."""
         shares = {
             slot: shared_length(slot.tokens, prompt) if slot.owner == owner else 0 for slot in reversed(self.slots)
@@ -78,11 +78,11 @@ class PrefixCache:
         is_same_place = source.prompt_length - shared <= min(_REWRITABLE_TOKENS, shared // 4)
         idle = [slot for slot in self.slots if not slot.reserved]
         is_own = source.owner == owner
-        spare = (self._stopgaps(owner) if is_stopgap else []) or idle
+        spare = (self._short_windows(owner) if is_short_window else []) or idle
         slot = source if is_own and is_same_place and source in idle else min(spare, key=lambda slot: bool(slot.tokens))
         if slot is not source or not is_own:
             self._copy(source, slot, shared)
-        slot.owner, slot.is_stopgap = owner, is_stopgap
+        slot.owner, slot.is_short_window = owner, is_short_window
         slot.logits = {at: row for at, row in slot.logits.items() if at >= len(prompt) - _LOGITS_BEHIND}
         slot.prompt_length, slot.reserved = len(prompt), max_length
         self._touch(slot)
@@ -91,16 +91,16 @@ class PrefixCache:
     def release(self, slot: Slot) -> None:
         """The job is over; what it computed stays."""
         slot.reserved = 0
-        if not slot.is_stopgap and len(slot.tokens) >= slot.prompt_length > 0:
-            for stopgap in self._stopgaps(slot.owner):
-                self.clear(stopgap)
+        if not slot.is_short_window and len(slot.tokens) >= slot.prompt_length > 0:
+            for short_window in self._short_windows(slot.owner):
+                self.clear(short_window)
         slot.prompt_length = min(slot.prompt_length, len(slot.tokens))
         self._touch(slot)
 
     def clear(self, slot: Slot) -> None:
         self._runner.release(slot.index)
         slot.tokens, slot.logits, slot.prompt_length, slot.written = [], {}, 0, 0
-        slot.is_stopgap = False
+        slot.is_short_window = False
         slot.suggested.clear()
 
     def evict_idle(self) -> None:
@@ -108,8 +108,8 @@ class PrefixCache:
             if slot.written and not slot.reserved:
                 self.clear(slot)
 
-    def _stopgaps(self, owner: str) -> list[Slot]:
-        return [slot for slot in self.slots if slot.is_stopgap and slot.owner == owner and not slot.reserved]
+    def _short_windows(self, owner: str) -> list[Slot]:
+        return [slot for slot in self.slots if slot.is_short_window and slot.owner == owner and not slot.reserved]
 
     def _copy(self, source: Slot, target: Slot, length: int) -> None:
         self.clear(target)

@@ -10,7 +10,7 @@ from .backend import Backend, Piece, Sampling
 from .sampler import GREEDY_BELOW
 
 
-class SharingBackend:
+class DeduplicatingBackend:
     """The work goes on until its last reader leaves. For use from one event loop."""
 
     def __init__(self, backend: Backend) -> None:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .job import Job
-from .proposer import Guess, Guesser
+from .proposer import Guess, NgramProposer
 from .sampler import GREEDY_BELOW
 
 # Fitted to greedy completions of Python, and then learnt on. The constant, `Guess.evidence`, and the temperature.
@@ -38,7 +38,7 @@ class Draft:
         return [guess.token for guess in self.guesses[: self.length]]
 
 
-class Odds:
+class AcceptanceModel:
     """A logistic model of whether a guess is right. It holds no tokens, so all owners can share it."""
 
     def __init__(self) -> None:
@@ -52,7 +52,7 @@ class Odds:
         self._weights += _LEARNING_RATE * error * np.array((1, *guess.evidence, temperature))
 
 
-class Costs:
+class StepCostModel:
     """A line through the times of steps with several tokens. One-token steps lie off it: a GPU replays those."""
 
     def __init__(self) -> None:
@@ -85,22 +85,22 @@ class Costs:
 class Drafter:
     def __init__(self, max_tokens: int) -> None:
         self._max_tokens = max_tokens
-        self._odds, self._costs = Odds(), Costs()
+        self._acceptance, self._costs = AcceptanceModel(), StepCostModel()
 
-    def draft(self, job: Job, guesser: Guesser, fed: int) -> Draft:
+    def draft(self, job: Job, proposer: NgramProposer, fed: int) -> Draft:
         """What to add to a step that has `fed` tokens in any case."""
         if fed == 1 and self._costs.needs_single:
             return Draft()
-        text, forced, temperature = guesser.text(job.tokens), job.forced, _temperature(job)
+        text, forced, temperature = proposer.text(job.tokens), job.forced, _temperature(job)
         fixed, each = self._costs.line()
         gain = 0.0 if fed > 1 else min(0.0, 1 - fixed - each)
         guesses: list[Guess] = []
         chance, best_gain, length = 1.0, 0.0, 0
         while len(guesses) < min(self._max_tokens, job.tokens_left - 1):
-            if (guess := guesser.guess(text, job.allowed(forced))) is None:
+            if (guess := proposer.guess(text, job.allowed(forced))) is None:
                 break
             guesses.append(guess)
-            chance *= self._odds.chance(guess, temperature)
+            chance *= self._acceptance.chance(guess, temperature)
             spelt = job.vocabulary.text(guess.token)
             # Most suggestions are cut at a line's end, and must not wait for the checking of what follows it.
             if _STEP_SAVED * chance <= each or not spelt or b"\n" in spelt[len(forced) :]:
@@ -118,7 +118,7 @@ class Drafter:
 
     def judge(self, job: Job, draft: Draft, chosen: Sequence[int]) -> None:
         for guess, token in zip(draft.guesses, chosen, strict=False):
-            self._odds.learn(guess, _temperature(job), guess.token == token)
+            self._acceptance.learn(guess, _temperature(job), guess.token == token)
             if guess.token != token:
                 break
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Literal
 
 from ..models.prompts.prompt import Prompt
-from ..models.prompts.prompt_format import Dialect
+from ..models.prompts.prompt_format import PromptFormat
 from ..models.runners.runner import Logits
-from ..models.tokens.healing import agreeing_tokens
+from ..models.tokens.healing import allowed_tokens
 from ..models.tokens.vocabulary import Ids
 from .backend import EngineError, Finish, Piece, Sampling, Score
 from .sampler import Sampler, score, unscored
@@ -18,7 +18,7 @@ Send = Callable[[Piece | EngineError], None]
 class Job:
     """`cancel` may be called from any thread; the rest belongs to the engine's."""
 
-    def __init__(self, prompt: Prompt, sampling: Sampling, dialect: Dialect, send: Send) -> None:
+    def __init__(self, prompt: Prompt, sampling: Sampling, prompt_format: PromptFormat, send: Send) -> None:
         self.prompt, self.sampling = prompt, sampling
         self.tokens = list(prompt.ids)
         self.cached_tokens: int | None = None  # as it first starts
@@ -27,18 +27,18 @@ class Job:
         self.priority, self.arrived_step, self.served_step = sampling.priority, 0, 0
         self.may_draft = True
         self.on_trial_until = 0  # the length up to which running out of memory again is the end
-        self._dialect, self._send = dialect, send
-        self.vocabulary = dialect.tokenizer.vocabulary
+        self._prompt_format, self._send = prompt_format, send
+        self.vocabulary = prompt_format.tokenizer.vocabulary
         self.forced = prompt.forced
         self._sampler = Sampler(sampling, prompt.ids)
         self._text = TextStream([*sampling.stop, prompt.stop_text])
-        self._max_tokens = min(sampling.max_tokens, dialect.window - prompt.token_count)
+        self._max_tokens = min(sampling.max_tokens, prompt_format.window - prompt.token_count)
         self._written = 0  # tokens that only spell out what was typed are not output
         self._prompt_scores = [unscored(self.vocabulary, prompt.ids[0])] if sampling.score_prompt else []
 
     @property
     def max_length(self) -> int:
-        return min(self._dialect.window, len(self.prompt.ids) + len(self.prompt.forced) + self._max_tokens)
+        return min(self._prompt_format.window, len(self.prompt.ids) + len(self.prompt.forced) + self._max_tokens)
 
     @property
     def is_scoring(self) -> bool:
@@ -54,8 +54,8 @@ class Job:
         """The tokens that may come while `forced` is still to be spelt. None means any."""
         if not forced:
             return None
-        agreeing = agreeing_tokens(self.vocabulary, forced)
-        return agreeing[agreeing < self._dialect.vocab_size]
+        agreeing = allowed_tokens(self.vocabulary, forced)
+        return agreeing[agreeing < self._prompt_format.vocab_size]
 
     def cancel(self) -> None:
         self.is_over = True
@@ -81,7 +81,7 @@ class Job:
         is_output = not typed or len(text) > len(typed)
         self._sampler.record(token, is_output=is_output)
         # Healing can spell the typed text in more tokens than the prompt had it.
-        is_full = len(self.tokens) > self._dialect.window
+        is_full = len(self.tokens) > self._prompt_format.window
         if not is_output:
             return self._emit("", (), "length" if is_full else None)
 

@@ -8,7 +8,7 @@ import threading
 from collections.abc import AsyncGenerator, Callable
 
 from ..models.prompts.prompt import Prompt
-from ..models.prompts.prompt_format import Dialect
+from ..models.prompts.prompt_format import PromptFormat
 from ..models.runners.runner import Runner
 from .backend import EngineError, Piece, Sampling
 from .cache import PrefixCache, shared_length
@@ -18,14 +18,14 @@ from .scheduler import Scheduler
 _log = logging.getLogger(__name__)
 
 _STOPPED = "The engine has stopped. Restart the server."
-_STOPGAP_TOKENS = 512  # a short prompt, and what is written after it and after the long one
+_SHORT_WINDOW_TOKENS = 512  # a short prompt, and what is written after it and after the long one
 
 
 class LocalEngine:
     def __init__(
-        self, runner: Runner, dialect: Dialect, cache_bytes: int, on_crash: Callable[[], None] = lambda: None
+        self, runner: Runner, prompt_format: PromptFormat, cache_bytes: int, on_crash: Callable[[], None] = lambda: None
     ) -> None:
-        self._dialect, self._on_crash = dialect, on_crash
+        self._prompt_format, self._on_crash = prompt_format, on_crash
         self._cache = PrefixCache(runner, cache_bytes)
         self._scheduler = Scheduler(runner, self._cache)
         self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()  # None asks the thread to end
@@ -41,7 +41,7 @@ class LocalEngine:
             with contextlib.suppress(RuntimeError):  # the reader's loop has closed
                 loop.call_soon_threadsafe(outbox.put_nowait, item)
 
-        job = Job(prompt, sampling, self._dialect, send)
+        job = Job(prompt, sampling, self._prompt_format, send)
         self._inbox.put(job)
         try:
             if self._has_stopped:  # looked at after the put, so the thread's last sweep cannot miss the job
@@ -60,12 +60,12 @@ class LocalEngine:
         """The slots that jobs hold, and the cache's bytes. From another thread it may be a step out of date."""
         return sum(bool(slot.reserved) for slot in self._cache.slots), self._cache.used_bytes
 
-    def reading_s(self, prompt: Prompt, owner: str) -> float:
+    def prefill_s(self, prompt: Prompt, owner: str) -> float:
         """About how long the prompt's uncached part would take. From another thread it may be a step out of date.
 
         A suffix does not count, since most layouts have it read again at every keystroke.
         """
-        if not self._cache.can_hold_two(len(prompt.ids) + _STOPGAP_TOKENS):
+        if not self._cache.can_hold_two(len(prompt.ids) + _SHORT_WINDOW_TOKENS):
             return 0.0  # a shorter prompt in its place would only keep it from ever being cached
         own = (slot for slot in self._cache.slots if slot.owner == owner)
         cached = max((shared_length(slot.tokens, prompt.ids) for slot in own), default=0)

@@ -18,10 +18,10 @@ _GAP = [-1] * _LONGEST_MATCH
 
 class Guess(NamedTuple):
     token: int
-    evidence: tuple[float, ...]  # as `Odds` weighs it
+    evidence: tuple[float, ...]  # as `AcceptanceModel` weighs it
 
 
-class Guesser:
+class NgramProposer:
     """For one job."""
 
     def __init__(self, following: Sequence[int], suggested: Iterable[Sequence[int]]) -> None:

@@ -7,11 +7,11 @@ from functools import cached_property
 from ..models.runners.runner import Feed, Logits
 from .cache import Slot
 from .job import Job
-from .proposer import Guesser
+from .proposer import NgramProposer
 
 
 @dataclass(eq=False)
-class Run:
+class RunningJob:
     job: Job
     slot: Slot
     valid: int  # how many of the job's tokens the slot holds
@@ -21,9 +21,9 @@ class Run:
         return len(self.job.tokens) - self.valid
 
     @cached_property
-    def guesser(self) -> Guesser:
+    def proposer(self) -> NgramProposer:
         """Made only if a step is needed. A slot is one owner's, so no draft comes from another's text."""
-        return Guesser(self.job.prompt.following, self.slot.suggested)
+        return NgramProposer(self.job.prompt.following, self.slot.suggested)
 
     def advance(self) -> None:
         """Follows the slot's remembered logits as far as they go."""

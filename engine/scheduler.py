@@ -14,7 +14,7 @@ from .backend import EngineError, OutOfMemoryError, Priority
 from .cache import PrefixCache, shared_length
 from .drafting import Draft, Drafter
 from .job import Job
-from .running_job import Run
+from .running_job import RunningJob
 
 _log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Scheduler:
     def __init__(self, runner: Runner, cache: PrefixCache) -> None:
         self._runner, self._cache = runner, cache
         self._waiting: list[Job] = []
-        self._running: list[Run] = []
+        self._running: list[RunningJob] = []
         self._steps = 0
         self._drafter = Drafter(runner.draft_tokens)
         self.token_s = _FIRST_TOKEN_S  # what reading one token of a prompt has lately taken
@@ -85,7 +85,7 @@ class Scheduler:
     def _admit(self) -> None:
         is_needed = any(job.priority < Priority.SPECULATIVE for job in self._jobs())
         for run in [run for run in self._running if is_needed and run.job.priority == Priority.SPECULATIVE]:
-            self._set_aside(run)
+            self._preempt(run)
         # Owners take turns, so that one's many choices do not hold another's request up.
         turns, places = self._slots_held(), {}
         for job in sorted(self._waiting, key=lambda job: (job.priority, job.arrived_step)):
@@ -115,10 +115,10 @@ class Scheduler:
             last = max(ranks, key=ranks.__getitem__)
             if ranks[last][:2] <= (job.sampling.priority, held[job.sampling.owner] + 1):
                 return False
-            self._set_aside(last)
+            self._preempt(last)
         return True
 
-    def _is_about_to_cache(self, run: Run, job: Job) -> bool:
+    def _is_about_to_cache(self, run: RunningJob, job: Job) -> bool:
         """Waiting for `run` saves doing the same work twice, as the choices of one request would."""
         theirs, ours, length = run.job.prompt.ids, job.prompt.ids, run.valid + 1
         if length > len(theirs) or run.job.sampling.owner != job.sampling.owner or run.job.priority > job.priority:
@@ -127,7 +127,7 @@ class Scheduler:
             ours[run.valid : length] == theirs[run.valid : length] and ours[:length] == theirs[:length]
         )
 
-    def _next_prefill(self) -> list[Run]:
+    def _next_prefill(self) -> list[RunningJob]:
         """A chunk takes as long as many tokens, so it also gives way to more urgent jobs that are decoding."""
         prefilling = [run for run in self._running if run.pending > 1]
         if self._steps % FAIR_EVERY == 0:
@@ -137,26 +137,26 @@ class Scheduler:
 
     def _start(self, job: Job) -> None:
         try:
-            slot = self._cache.acquire(job.tokens, job.max_length, job.sampling.owner, job.sampling.is_stopgap)
+            slot = self._cache.acquire(job.tokens, job.max_length, job.sampling.owner, job.sampling.is_short_window)
         except (MemoryError, RuntimeError) as error:  # a slot's memory is taken when first needed
             return self._recover([job], error)
-        run = Run(job, slot, 0 if job.is_scoring else shared_length(slot.tokens, job.tokens))
+        run = RunningJob(job, slot, 0 if job.is_scoring else shared_length(slot.tokens, job.tokens))
         if job.cached_tokens is None:
             job.cached_tokens = run.valid
         self._running.append(run)
         run.advance()
         return self._leave(run) if job.is_over else None
 
-    def _leave(self, run: Run) -> None:
+    def _leave(self, run: RunningJob) -> None:
         self._running.remove(run)
         self._cache.release(run.slot)
 
-    def _set_aside(self, run: Run) -> None:
+    def _preempt(self, run: RunningJob) -> None:
         """Its work stays cached, so it goes on from there unless the room is needed."""
         self._leave(run)
         self._waiting.append(run.job)
 
-    def _forward(self, runs: list[Run]) -> None:
+    def _forward(self, runs: list[RunningJob]) -> None:
         feeds = [run.next_feed(self._chunk_tokens(run)) for run in runs]
         draft, began = self._draft(runs, feeds[0]), perf_counter()
         drafted = replace(feeds[0], tokens=[*feeds[0].tokens, *draft.tokens], outputs=feeds[0].outputs + draft.length)
@@ -186,25 +186,25 @@ class Scheduler:
                 run.job.fail(EngineError("The model's output is not finite. Restart the server with --dtype float32."))
         return None
 
-    def _chunk_tokens(self, run: Run) -> int:
+    def _chunk_tokens(self, run: RunningJob) -> int:
         if run.job.priority != Priority.SPECULATIVE:
             return self._runner.chunk_tokens
         return min(self._runner.chunk_tokens, max(_LEAST_CHUNK_TOKENS, int(SPECULATIVE_STEP_S / self.token_s)))
 
-    def _timed(self, run: Run, feed: Feed, elapsed_s: float) -> None:
+    def _timed(self, run: RunningJob, feed: Feed, elapsed_s: float) -> None:
         if feed.outputs:
             self._drafter.timed(len(feed.tokens), elapsed_s)
         if len(feed.tokens) >= self._chunk_tokens(run):
             self.token_s = (self.token_s + elapsed_s / len(feed.tokens)) / 2
 
-    def _draft(self, runs: list[Run], feed: Feed) -> Draft:
+    def _draft(self, runs: list[RunningJob], feed: Feed) -> Draft:
         """Only for a job that has the step to itself: a batch already uses the arithmetic that drafts live on."""
         run, *others = runs
         if others or not (self._runner.draft_tokens and run.job.may_draft) or feed.end < len(run.job.tokens):
             return Draft()
-        return self._drafter.draft(run.job, run.guesser, len(feed.tokens))
+        return self._drafter.draft(run.job, run.proposer, len(feed.tokens))
 
-    def _discard(self, run: Run) -> None:
+    def _discard(self, run: RunningJob) -> None:
         self._cache.clear(run.slot)  # it may be half written
         self._leave(run)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
-from ..suggest.cursor.lexer import Lexed, State, indent_of, is_code, lex
+from ..suggest.cursor.lexer import LexedLine, LexerState, indent_of, is_code, lex
 from ..suggest.cursor.lexicon import lexicon_of
 
 Kind = Literal["line", "word", "brackets", "body"]
@@ -55,16 +55,16 @@ class Hole:
 
 def holes_in(file: File) -> Iterator[Hole]:
     """Only in code: not in a comment or a string, and never just punctuation, and never with nothing before it."""
-    lexicon, lines, state = lexicon_of(file.language), file.text.split("\n"), State()
+    lexicon, lines, state = lexicon_of(file.language), file.text.split("\n"), LexerState()
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    lexed_lines = [lex(lexicon, State(), lines[0])]
+    lexed_lines = [lex(lexicon, LexerState(), lines[0])]
     for line in lines[1:]:
         lexed_lines.append(lex(lexicon, lexed_lines[-1].state, line))
     for row, (line, lexed) in enumerate(zip(lines, lexed_lines, strict=True)):
         before, state = state, lexed.state
         if before.literal or state.literal or not is_code(lexicon, line) or len(line) > _MAX_LINE_CHARS:
             continue
-        if state.last_spot[0] != row or line.lstrip().startswith(('"""', "'''")):  # only a comment or a docstring
+        if state.last_point[0] != row or line.lstrip().startswith(('"""', "'''")):  # only a comment or a docstring
             continue
         spans = [(kind, starts[row] + start, starts[row] + end) for kind, start, end in _in_line(line, row, lexed)]
         opens = state.last == ":" and state.starts_statement if lexicon.is_python else state.last == "{"
@@ -77,7 +77,7 @@ def holes_in(file: File) -> Iterator[Hole]:
         yield from (hole for hole in holes if hole.start and any(map(str.isalnum, hole.hidden)))
 
 
-def _in_line(line: str, row: int, lexed: Lexed) -> Iterator[tuple[Kind, int, int]]:
+def _in_line(line: str, row: int, lexed: LexedLine) -> Iterator[tuple[Kind, int, int]]:
     end = len(line.rstrip())
     yield "line", len(indent_of(line)), end
     pairs = [(one.opened[1], one.column) for one in lexed.ends if one.opened and one.opened[0] == row]

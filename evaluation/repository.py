@@ -8,7 +8,7 @@ from functools import cache
 from itertools import cycle
 from pathlib import Path
 
-from ..context.exclusions import MAX_FILE_BYTES, Access, is_shareable
+from ..context.exclusions import MAX_FILE_BYTES, FileFilter, is_shareable
 from ..errors import ForetypeError
 from ..grammars import language_of
 from ..protocol import with_line_feeds
@@ -28,11 +28,11 @@ class Repository:
     def __init__(self, path: Path, decode: Decode) -> None:
         self._path, self._decode = path.resolve(), decode
         self.root = self._path if self._path.is_dir() else self._path.parent
-        self.access = Access()
-        self.access.roots = frozenset({self.root})
+        self.file_filter = FileFilter()
+        self.file_filter.roots = frozenset({self.root})
         # An installed package, say, is ignored by a repository above it, but has been asked for by name.
-        if not (self.root / ".git").exists() and not self.access.allows_folder(self.root):
-            self.access.ceiling = self.root
+        if not (self.root / ".git").exists() and not self.file_filter.allows_folder(self.root):
+            self.file_filter.ceiling = self.root
 
     def holes(self, count: int, seed: int) -> list[Hole]:
         """Up to `count`, of each kind in turn, in the order of the files: neighbours then share a cached prompt."""
@@ -71,13 +71,13 @@ class Repository:
             return
         for folder, folders, names in os.walk(self.root):
             own = (name for name in sorted(folders) if not name.startswith(".") and name not in _NOT_OWN)
-            folders[:] = [name for name in own if self.access.allows_folder(Path(folder, name))]
+            folders[:] = [name for name in own if self.file_filter.allows_folder(Path(folder, name))]
             yield from (Path(folder, name) for name in sorted(names))
 
     def _by_kind(self, path: Path) -> dict[Kind, list[Hole]]:
         found: dict[Kind, list[Hole]] = {kind: [] for kind in KINDS}
         with suppress(OSError, ForetypeError):  # unreadable, or not text
-            text = with_line_feeds(self._decode(path.read_bytes(), path.name)) if self.access.allows(path) else ""
+            text = with_line_feeds(self._decode(path.read_bytes(), path.name)) if self.file_filter.allows(path) else ""
             if is_shareable(text) and len(text) <= _MINIFIED_LINE_CHARS * (text.count("\n") + 1):
                 name = path.relative_to(self.root).as_posix().encode(errors="replace").decode()
                 for hole in holes_in(File(name, language_of("", path.name), text)):

@@ -47,7 +47,7 @@ class Figures:
 
 
 @dataclass(frozen=True)
-class Point:
+class CurvePoint:
     """What a `--min-confidence` would give, as shares of all places."""
 
     min_confidence: float
@@ -82,7 +82,7 @@ def summary(results: Sequence[Result]) -> dict[str, Figures]:
     return {name: _figures(group) for name, group in groups.items() if group}
 
 
-def curve(results: Sequence[Result]) -> list[Point]:
+def curve(results: Sequence[Result]) -> list[CurvePoint]:
     """Empty if there were no log-probabilities."""
     offers = [
         (one.confidence, _trimmed(one.suggestion or one.withheld) == _trimmed(one.hidden))
@@ -91,7 +91,7 @@ def curve(results: Sequence[Result]) -> list[Point]:
     ]
     shown = {least: [is_exact for confidence, is_exact in offers if confidence >= least] for least in _THRESHOLDS}
     return [
-        Point(least, len(rights) / len(results), sum(rights) / len(results))
+        CurvePoint(least, len(rights) / len(results), sum(rights) / len(results))
         for least, rights in shown.items()
         if offers
     ]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 from ..grammars import parse
-from ..suggest.cursor.lexer import State, indent_of, lex
+from ..suggest.cursor.lexer import LexerState, indent_of, lex
 from ..suggest.cursor.lexicon import lexicon_of
 from ..suggest.cursor.parse_errors import python_tree
 from .holes import Hole
@@ -38,7 +38,7 @@ def breaks(hole: Hole, text: str, parses: Parses = parses) -> bool | None:
 
 def _block_endings(language: str, line: str) -> Iterator[str]:
     """The least that would finish the block which `line` opens."""
-    indent, state = indent_of(line), lex(lexicon_of(language), State(), line).state
+    indent, state = indent_of(line), lex(lexicon_of(language), LexerState(), line).state
     if language == "python" and state.last == ":":
         yield f"\n{indent} pass"
         yield f"\n{indent} pass\n{indent}finally: pass"

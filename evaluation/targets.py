@@ -11,12 +11,12 @@ from typing import Protocol
 from tqdm import tqdm
 
 from ..context.imports import imports_of
-from ..context.snippets import FAR_ROWS, Source, choose_snippets
+from ..context.snippets import FAR_ROWS, SourceFile, choose_snippets
 from ..engine.backend import Backend, EngineError
-from ..engine.upstream.client import FAILURES, Wire
-from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, Excerpt, Suggestion, SuggestRequest, with_line_feeds
+from ..engine.upstream.client import FAILURES, UpstreamClient
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, Suggestion, SuggestRequest, with_line_feeds
 from ..suggest.assistant import Assistant
-from ..suggest.cursor.lexer import State, indent_of, lex
+from ..suggest.cursor.lexer import LexerState, indent_of, lex
 from ..suggest.cursor.lexicon import lexicon_of
 from .holes import File, Hole
 from .repository import Repository
@@ -27,11 +27,11 @@ _OPEN_FILES = 5
 _MAX_FAILURES = 3  # in a row
 
 
-class Asker(Protocol):
+class Target(Protocol):
     async def ask(self, hole: Hole) -> Suggestion: ...
 
 
-class Pipeline:
+class PipelineTarget:
     """Asks as the language server does unprompted, but waits for the full window and the whole suggestion.
 
     The files that were visited last count as open.
@@ -40,7 +40,7 @@ class Pipeline:
     def __init__(self, assistant: Assistant, backend: Backend, deadline_s: float, repository: Repository | None):
         self._assistant, self._backend, self._deadline_s, self._repository = assistant, backend, deadline_s, repository
         self._visited: deque[File] = deque(maxlen=_OPEN_FILES + 1)  # the last one first
-        self._pinned: tuple[object, int, list[Excerpt]] | None = None
+        self._pinned: tuple[object, int, list[ContextSnippet]] | None = None
 
     async def ask(self, hole: Hole) -> Suggestion:
         request = SuggestRequest(
@@ -54,12 +54,12 @@ class Pipeline:
         reply = await self._assistant.answer(request, self._backend, time.monotonic() + self._deadline_s)
         return reply.suggestions[0]
 
-    def _snippets(self, hole: Hole) -> list[Excerpt]:
+    def _snippets(self, hole: Hole) -> list[ContextSnippet]:
         if (repository := self._repository) is None:
             return []
 
-        def source(file: File, text: str) -> Source:
-            return Source(repository.root / file.name, file.language, text.splitlines(keepends=True))
+        def source(file: File, text: str) -> SourceFile:
+            return SourceFile(repository.root / file.name, file.language, text.splitlines(keepends=True))
 
         file = hole.file
         if file not in self._visited:
@@ -68,16 +68,16 @@ class Pipeline:
         place = file, tuple(imports_of(file.language, own.lines))  # a hidden import must not give its snippet away
         if self._pinned is None or self._pinned[0] != place or abs(self._pinned[1] - hole.row) > FAR_ROWS:
             others = [source(one, one.text) for one in self._visited if one != file and one.language == file.language]
-            chosen = choose_snippets(own, hole.row, others, repository.access)
+            chosen = choose_snippets(own, hole.row, others, repository.file_filter)
             self._pinned = place, hole.row, [snippet for _, snippet in chosen]
         return self._pinned[2]
 
 
 @dataclass(frozen=True)
-class Remote:
+class ServerTarget:
     """Takes the output as it comes, with no clean-up but `cut_plainly`."""
 
-    wire: Wire
+    client: UpstreamClient
     fields: dict[str, object]  # of every request
     prefix_chars: int
     sends_suffix: bool
@@ -90,7 +90,7 @@ class Remote:
         body |= {"suffix": hole.suffix[: self.prefix_chars // 3]} if self.sends_suffix else {}
         body |= {} if hole.kind == "body" else {"stop": ["\n"]}
         written = ""
-        async with aclosing(self.wire.events(body)) as events:
+        async with aclosing(self.client.events(body)) as events:
             async for event in events:
                 if event.finish_reason in FAILURES:
                     break
@@ -105,7 +105,7 @@ def cut_plainly(hole: Hole, text: str) -> str:
     """As any plugin would: at the end of the line, of the brackets that the cursor is in, or of a body's indent."""
     first, *later = text.split("\n")
     if hole.kind == "brackets":
-        ends = lex(lexicon_of(hole.file.language), State(), first).ends
+        ends = lex(lexicon_of(hole.file.language), LexerState(), first).ends
         return first[: next((end.column for end in ends if end.opened is None), None)]
     kept = [first]
     for line in later if hole.kind == "body" else ():
@@ -115,7 +115,7 @@ def cut_plainly(hole: Hole, text: str) -> str:
     return "\n".join(kept)
 
 
-async def run_trial(asker: Asker, holes: Sequence[Hole], results: list[Result], *, is_one_line: bool) -> None:
+async def run_evaluation(target: Target, holes: Sequence[Hole], results: list[Result], *, is_one_line: bool) -> None:
     """Adds to `results` as it goes, so that an interrupted run keeps them. With `is_one_line`, only one is scored."""
     failures = 0
     with tqdm(holes, unit="place", leave=False, dynamic_ncols=True) as progress:
@@ -124,7 +124,7 @@ async def run_trial(asker: Asker, holes: Sequence[Hole], results: list[Result], 
         for hole in progress:
             began = time.perf_counter()
             try:
-                suggestion, failures = await asker.ask(hole), 0
+                suggestion, failures = await target.ask(hole), 0
             except EngineError as error:
                 if not results or (failures := failures + 1) == _MAX_FAILURES:
                     raise

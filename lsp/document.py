@@ -6,7 +6,7 @@ from pathlib import Path
 from ..protocol import whole_characters, with_line_feeds
 from .messages import Change, Position
 
-Spot = tuple[int, int]  # row, and column in characters
+Point = tuple[int, int]  # row, and column in characters
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")  # a form feed or U+2028 ends no line in an editor
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
@@ -14,7 +14,7 @@ _BLOCK_ROWS = 256
 _ROW_STEP, _COLUMN_STEP = 64, 4096
 
 
-class Document:
+class TextDocument:
     def __init__(self, uri: str, path: Path, language: str, text: str, version: int) -> None:
         self.uri, self.path, self.language, self.version = uri, path, language, version
         self.lines = _split(text)  # with their line ends; the last has none
@@ -30,19 +30,19 @@ class Document:
     def line(self, row: int) -> str:
         return self.lines[row].rstrip("\r\n")
 
-    def spot(self, position: Position) -> Spot:
+    def point(self, position: Position) -> Point:
         """The nearest place that exists. The middle of an emoji counts as its start."""
         row, units = self._clamped(position)
         head = self._cut(row, units)[0]
         return row, len(head) - (not self.lines[row].startswith(head))
 
-    def position(self, spot: Spot) -> dict[str, int]:
-        row, column = spot
+    def position(self, point: Point) -> dict[str, int]:
+        row, column = point
         return {"line": row, "character": _units(self.lines[row][:column])}
 
-    def before(self, spot: Spot, chars: int) -> str:
+    def before(self, point: Point, chars: int) -> str:
         """At least `chars` characters if there are as many, from a start that holds still while the user types."""
-        row, column = spot
+        row, column = point
         parts, size = [self.lines[row][:column]], column
         while row and size < 2 * chars and (size < chars or row % _ROW_STEP):
             row -= 1
@@ -51,8 +51,8 @@ class Document:
         parts[-1] = parts[-1][max(0, size - 2 * chars) // _COLUMN_STEP * _COLUMN_STEP :]
         return _tidy("".join(reversed(parts)))
 
-    def after(self, spot: Spot, chars: int) -> str:
-        row, column = spot
+    def after(self, point: Point, chars: int) -> str:
+        row, column = point
         parts = [self.lines[row][column : column + 2 * chars]]
         size = len(parts[0])
         while size < 2 * chars and (row := row + 1) < len(self.lines):  # CRLF may halve it

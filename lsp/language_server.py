@@ -4,13 +4,13 @@ import sys
 from collections.abc import Callable
 
 from . import messages
-from .client.connection import Address, Connection
-from .client.launcher import Launch
+from .client.connection import Connection, ServerAddress
+from .client.launcher import LaunchCommand
 from .completer import Completer
 from .handlers.completions import ACCEPTED, Json, add_inline, add_menu
 from .handlers.copilot import add_copilot
 from .handlers.sync import add_sync
-from .status import Notices
+from .status import StatusReporter
 from .transport import Transport
 from .workspace import Workspace, path_of
 
@@ -25,20 +25,20 @@ _CAPABILITIES: Json = {
 _MENU: Json = {"completionProvider": {"triggerCharacters": [".", "(", "[", " "]}}
 
 
-def run(locate: Callable[[], Address | Launch], version: str, *, has_menu: bool) -> int:
+def run(locate: Callable[[], ServerAddress | LaunchCommand], version: str, *, has_menu: bool) -> int:
     transport, workspace = Transport(), Workspace()
-    notices = Notices(transport.protocol)
-    connection = Connection(locate, notices)
-    completer = Completer(workspace, connection, notices)
+    reporter = StatusReporter(transport.protocol)
+    connection = Connection(locate, reporter)
+    completer = Completer(workspace, connection, reporter)
     exit_code = 1
 
     def initialize(params: messages.Initialize) -> Json:
         folders = [folder.uri for folder in params.workspace_folders] or [params.root_uri]
-        workspace.access.roots = frozenset(path_of(uri) for uri in folders if uri)
-        notices.shows_progress = bool(params.capabilities and params.capabilities.window.work_done_progress)
+        workspace.file_filter.roots = frozenset(path_of(uri) for uri in folders if uri)
+        reporter.shows_progress = bool(params.capabilities and params.capabilities.window.work_done_progress)
         options = params.initialization_options or messages.Options()
-        notices.wants_status, completer.warms_on_open = options.status_notifications, options.warm_on_open
-        notices.is_for_copilot = options.editor_plugin_info is not None
+        reporter.wants_status, completer.warms_on_open = options.status_notifications, options.warm_on_open
+        reporter.is_for_copilot = options.editor_plugin_info is not None
         capabilities = _CAPABILITIES | (_MENU if has_menu else {})
         return {"capabilities": capabilities, "serverInfo": {"name": "foretype", "version": version}}
 
@@ -52,7 +52,7 @@ def run(locate: Callable[[], Address | Launch], version: str, *, has_menu: bool)
     transport.on("exit", messages.Params, lambda _: sys.exit())
     add_sync(transport, workspace, completer)
     add_inline(transport, completer)
-    add_copilot(transport, completer, notices, version)
+    add_copilot(transport, completer, reporter, version)
     if has_menu:
         add_menu(transport, completer)
     transport.run()

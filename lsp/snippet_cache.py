@@ -7,9 +7,9 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from ..context.imports import HEAD_LINES, Import, imports_of
-from ..context.snippets import FAR_ROWS, Source, choose_snippets
-from ..protocol import Excerpt
-from .document import Document
+from ..context.snippets import FAR_ROWS, SourceFile, choose_snippets
+from ..protocol import ContextSnippet
+from .document import TextDocument
 from .workspace import Workspace
 
 _log = logging.getLogger(__name__)
@@ -17,7 +17,7 @@ _log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class _Choice:
-    snippets: list[Excerpt]
+    snippets: list[ContextSnippet]
     files: dict[Path, object]  # how each source was on disk, if it may be shown
 
 
@@ -32,9 +32,9 @@ class _Pin:
 class Pins:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
-        self._pins: WeakKeyDictionary[Document, _Pin] = WeakKeyDictionary()
+        self._pins: WeakKeyDictionary[TextDocument, _Pin] = WeakKeyDictionary()
 
-    async def snippets(self, document: Document, row: int, *, is_sending: bool = True) -> list[Excerpt]:
+    async def snippets(self, document: TextDocument, row: int, *, is_sending: bool = True) -> list[ContextSnippet]:
         """Chosen anew when another file changes, the cursor has moved far, or an import is added.
 
         The disk is looked at only if they are about to be sent.
@@ -53,16 +53,16 @@ class Pins:
         pin = self._pins[document] = _Pin(stamp, row, imports, asyncio.ensure_future(choosing))
         return (await asyncio.shield(pin.choice)).snippets
 
-    def _choose(self, own: Source, row: int, others: list[Source]) -> _Choice:
+    def _choose(self, own: SourceFile, row: int, others: list[SourceFile]) -> _Choice:
         try:
-            chosen = choose_snippets(own, row, others, self._workspace.access)
+            chosen = choose_snippets(own, row, others, self._workspace.file_filter)
         except Exception as error:  # a suggestion without context is better than none
             _log.warning("Choosing snippets failed (%s).", type(error).__name__)
             chosen = []
         return _Choice([snippet for _, snippet in chosen], {path: self._state(path, own.path) for path, _ in chosen})
 
     def _state(self, path: Path, own: Path) -> object:
-        if not self._workspace.access.allows(path):
+        if not self._workspace.file_filter.allows(path):
             return None
         try:
             return path == own or path.stat().st_mtime_ns  # saving the file itself changes nothing

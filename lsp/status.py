@@ -24,7 +24,7 @@ _REASONS = {
 }
 
 
-class Notices:
+class StatusReporter:
     def __init__(self, editor: JsonRPCProtocol) -> None:
         self.shows_progress = False
         self.wants_status = False

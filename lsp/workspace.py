@@ -5,11 +5,11 @@ from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
-from ..context.exclusions import Access, is_key
-from ..context.snippets import Source
+from ..context.exclusions import FileFilter, is_key
+from ..context.snippets import SourceFile
 from ..grammars import language_of
 from ..protocol import PREFIX_CHARS
-from .document import Document
+from .document import TextDocument
 from .messages import CellSplice, Change, DocumentId, DocumentItem
 
 _RECENT_EDITS = 8
@@ -18,17 +18,17 @@ _SAME_EDIT_ROWS = 10
 
 class Workspace:
     def __init__(self) -> None:
-        self.access = Access()
-        self.documents: dict[str, Document] = {}  # the most recently used last
+        self.file_filter = FileFilter()
+        self.documents: dict[str, TextDocument] = {}  # the most recently used last
         self.notebooks: dict[str, list[str]] = {}  # the cells' URIs, in order
         self._edits: list[tuple[str, int]] = []  # URI and row, the newest last
         self._stamps: dict[str, int] = {}
         self._clock = 0
 
-    def open(self, item: DocumentItem) -> Document:
+    def open(self, item: DocumentItem) -> TextDocument:
         path = path_of(item.uri)
         language = language_of(item.language_id, path.name)
-        self.documents[item.uri] = Document(item.uri, path, language, item.text, item.version)
+        self.documents[item.uri] = TextDocument(item.uri, path, language, item.text, item.version)
         self._touch(item.uri)
         return self.documents[item.uri]
 
@@ -55,12 +55,12 @@ class Workspace:
         cells = self.notebooks.setdefault(uri, [])
         cells[splice.start : splice.start + splice.delete_count] = [cell.document for cell in splice.cells]
 
-    def allows(self, document: Document) -> bool:
+    def allows(self, document: TextDocument) -> bool:
         if document.language == "dotenv" or is_key(document.after((0, 0), 200)):
             return False
-        return self.access.allows(document.path)
+        return self.file_filter.allows(document.path)
 
-    def earlier_cells(self, document: Document) -> str:
+    def earlier_cells(self, document: TextDocument) -> str:
         """The code that runs before a notebook's cell."""
         cells = next((cells for cells in self.notebooks.values() if document.uri in cells), [document.uri])
         texts: list[str] = []
@@ -72,24 +72,24 @@ class Workspace:
                     break
         return "".join(f"{text}\n\n" for text in reversed(texts) if text)
 
-    def others_stamp(self, document: Document) -> int:
+    def others_stamp(self, document: TextDocument) -> int:
         """Changes when a file does that might give `document` a snippet."""
         return hash(frozenset(self._stamps[other.uri] for other in self._others(document)))
 
-    def source(self, document: Document) -> Source:
+    def source(self, document: TextDocument) -> SourceFile:
         """A copy that another thread may read."""
         edits = tuple((age, row) for age, (uri, row) in enumerate(reversed(self._edits)) if uri == document.uri)
-        return Source(document.path, document.language, tuple(document.lines), edits)
+        return SourceFile(document.path, document.language, tuple(document.lines), edits)
 
-    def source_at(self, document: Document, row: int) -> tuple[Source, int]:
+    def source_at(self, document: TextDocument, row: int) -> tuple[SourceFile, int]:
         """With a notebook's earlier cells on top, since the imports are there."""
         source, earlier = self.source(document), self.earlier_cells(document).splitlines(keepends=True)
         return (replace(source, lines=(*earlier, *source.lines), edits=()) if earlier else source), row + len(earlier)
 
-    def other_sources(self, document: Document) -> list[Source]:
+    def other_sources(self, document: TextDocument) -> list[SourceFile]:
         return [self.source(other) for other in reversed(self._others(document))]
 
-    def _others(self, document: Document) -> list[Document]:
+    def _others(self, document: TextDocument) -> list[TextDocument]:
         family = _FAMILIES.get(document.language, document.language)
         return [
             other

@@ -80,7 +80,7 @@ def bits_of(precision: Precision) -> int | None:
     return {"int8": 8, "int4": 4}.get(precision)
 
 
-def calm_thread_pools() -> None:
+def limit_thread_spinning() -> None:
     """Call before importing numpy or torch. On a busy machine, a spinning thread takes the core its partner needs."""
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # long enough to bridge two operators
     os.environ.setdefault("KMP_BLOCKTIME", "0")

@@ -19,7 +19,7 @@ _WEIGHT_BYTES_BY_ROWS = 1.01  # the tuned runner's int8, measured likewise
 
 
 @dataclass(frozen=True)
-class Size:
+class ModelSize:
     blocks: float  # parameters in the blocks' matrices
     table: float  # in the embedding, and again in the head
     stored_bits: int | None = None  # of the blocks, if they are stored quantised and so stay that way
@@ -51,7 +51,7 @@ def gigabytes(size_bytes: float) -> str:
 
 
 def check_fit(
-    name: str, size: Size, slot_values: int, precision: Precision, devices: Sequence[str], can_quantize: bool
+    name: str, size: ModelSize, slot_values: int, precision: Precision, devices: Sequence[str], can_quantize: bool
 ) -> float:
     """Gives the bytes that are needed."""
 

@@ -5,38 +5,42 @@ from pathlib import Path
 
 from .checkpoints.config import Config
 from .errors import ModelError
-from .families import Customs
-from .prompts.chat_format import ChatDialect, NoChat
+from .families import GenerationDefaults
+from .prompts.chat_format import ChatFormat, NoChat
 from .prompts.chat_templates import Template, model_template
-from .prompts.prompt_format import Dialect
+from .prompts.prompt_format import PromptFormat
 from .tokens.tokenizer import Tokenizer
 
 _SAMPLING_RANGES = {"temperature": (0, 2), "top_k": (0, 1e9), "top_p": (1e-9, 1), "repetition_penalty": (1e-9, 1e9)}
 
 
-def make_dialect(
-    tokenizer: Tokenizer, vocab_size: int, window: int, customs: Customs, configs: Sequence[Config]
-) -> Dialect:
+def make_prompt_format(
+    tokenizer: Tokenizer, vocab_size: int, window: int, defaults: GenerationDefaults, configs: Sequence[Config]
+) -> PromptFormat:
     """`configs` are asked in turn for the ids that end a document."""
     stated = (config.get("eos_token_id") for config in configs)
     listed = ([id_ for id_ in (ids if isinstance(ids, list) else [ids]) if type(id_) is int] for ids in stated)
     ends = next(filter(None, listed), None) or tokenizer.ids_of([tokenizer.end_name])
     stop_ids = frozenset(
-        id_ for id_ in (tokenizer.ids_of(customs.end_tokens) if customs.end_tokens else ends) if 0 <= id_ < vocab_size
+        id_ for id_ in (tokenizer.ids_of(defaults.end_tokens) if defaults.end_tokens else ends) if 0 <= id_ < vocab_size
     )
-    start_ids = None if customs.start_tokens is None else tokenizer.ids_of(customs.start_tokens)
-    return Dialect(tokenizer, vocab_size, window, stop_ids, start_ids, customs.tags_language)
+    start_ids = None if defaults.start_tokens is None else tokenizer.ids_of(defaults.start_tokens)
+    return PromptFormat(tokenizer, vocab_size, window, stop_ids, start_ids, defaults.tags_language)
 
 
-def make_chat(
-    dialect: Dialect, chosen: Template | None, folders: Sequence[Path], customs: Customs, system_prompt: str | None
-) -> ChatDialect | NoChat:
+def make_chat_format(
+    prompt_format: PromptFormat,
+    chosen: Template | None,
+    folders: Sequence[Path],
+    defaults: GenerationDefaults,
+    system_prompt: str | None,
+) -> ChatFormat | NoChat:
     """A template that the user chose must work. If the model's own does not, only chat is lost."""
     if chosen is not None:
-        return ChatDialect(dialect, chosen, system_prompt)
+        return ChatFormat(prompt_format, chosen, system_prompt)
     try:
-        if template := model_template(folders, customs.chat_template):
-            return ChatDialect(dialect, template, system_prompt)
+        if template := model_template(folders, defaults.chat_template):
+            return ChatFormat(prompt_format, template, system_prompt)
     except ModelError as error:
         return NoChat(str(error))
     return NoChat(
@@ -45,7 +49,7 @@ def make_chat(
     )
 
 
-def chat_sampling(generation: Config, customs: Customs) -> Mapping[str, float]:
+def chat_sampling(generation: Config, defaults: GenerationDefaults) -> Mapping[str, float]:
     """The publisher's defaults, by our names for them."""
     stated = {
         name: int(value) if name == "top_k" else value
@@ -56,4 +60,4 @@ def chat_sampling(generation: Config, customs: Customs) -> Mapping[str, float]:
         stated["temperature"] = stated.get("temperature", 1.0) if generation.get("do_sample") else 0.0
     if type(limit := generation.get("max_new_tokens")) is int and limit > 0:
         stated["max_tokens"] = limit
-    return {**customs.chat_sampling, **stated}
+    return {**defaults.chat_sampling, **stated}

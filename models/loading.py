@@ -14,18 +14,18 @@ from typing import NamedTuple, TypeVar
 from .checkpoints.catalog import hub_name
 from .checkpoints.checkpoint import Checkpoint
 from .checkpoints.config import Config, read_config, read_json, stored_dtype
-from .checkpoints.hub import Source, model_folder, small_files_folder, tokenizer_folder
+from .checkpoints.hub import ModelSource, model_folder, small_files_folder, tokenizer_folder
 from .checkpoints.unsupported import refuse_source, refuse_without_tokenizer
 from .devices import Precision, choose_devices, choose_precision
 from .errors import DamagedError, ModelError, first_line
-from .families import FAMILIES, Customs, Family
-from .footprint import Size, check_fit
-from .generation_config import chat_sampling, make_chat, make_dialect
+from .families import FAMILIES, Family, GenerationDefaults
+from .footprint import ModelSize, check_fit
+from .generation_config import chat_sampling, make_chat_format, make_prompt_format
 from .options import LoadOptions
-from .prompts.chat_format import ChatDialect, NoChat
+from .prompts.chat_format import ChatFormat, NoChat
 from .prompts.chat_templates import named_template
-from .prompts.prompt_format import Dialect
-from .runners.factory import own_runner, transformers_runner, try_out, window
+from .prompts.prompt_format import PromptFormat
+from .runners.factory import own_runner, run_trial_step, transformers_runner, window
 from .runners.runner import Runner
 from .spec import Spec
 from .tokens.files import load_tokenizer
@@ -47,19 +47,19 @@ out.close()
 
 
 @dataclass(frozen=True)
-class Described:
+class ModelInfo:
     """All that is needed to prompt a model, wherever it runs."""
 
     name: str
-    dialect: Dialect
-    chat: ChatDialect | NoChat
+    prompt_format: PromptFormat
+    chat: ChatFormat | NoChat
     chat_sampling: Mapping[str, float]
     device: str
     precision: str
 
 
 @dataclass(frozen=True)
-class Model(Described):
+class LoadedModel(ModelInfo):
     runner: Runner
 
 
@@ -70,7 +70,7 @@ class Plan(NamedTuple):
     needed_bytes: float
 
 
-def load_model(source: Source, options: LoadOptions) -> Model:
+def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
     # Whatever can be refused is refused before a download or a load that could take an hour.
     refuse_source(source)
     devices = choose_devices(options.device)
@@ -85,9 +85,9 @@ def load_model(source: Source, options: LoadOptions) -> Model:
     checkpoint = Checkpoint(folder, options.adapters)
     family, spec, precision, _ = plan(name, checkpoint, devices, options)
     generation = read_json(folder / "generation_config.json")
-    customs = Customs() if family is None else family.customs(checkpoint.config, generation)
+    defaults = GenerationDefaults() if family is None else family.defaults(checkpoint.config, generation)
     words = tokenizer_folder(options.tokenizer or folder)
-    tokenizer = load_tokenizer(words, customs.appended_tokens, folder)
+    tokenizer = load_tokenizer(words, defaults.appended_tokens, folder)
 
     _log.info("Loading %s", name)
     with _explained(name, folder):
@@ -98,32 +98,38 @@ def load_model(source: Source, options: LoadOptions) -> Model:
         runner.chunk_tokens = options.chunk_tokens or runner.chunk_tokens
         if options.draft_tokens is not None and runner.draft_tokens:
             runner.draft_tokens = options.draft_tokens
-        try_out(runner, is_half=precision == "float16" or (devices[0] != "cpu" and precision.startswith("int")))
+        run_trial_step(runner, is_half=precision == "float16" or (devices[0] != "cpu" and precision.startswith("int")))
 
     if any(map(tokenizer.vocabulary.text, range(runner.vocab_size, len(tokenizer.vocabulary)))):
         _log.warning("The tokenizer has more tokens than the model. Prompts that use them will be refused.")
-    dialect = make_dialect(tokenizer, runner.vocab_size, runner.window, customs, [generation, checkpoint.config])
-    chat = make_chat(dialect, template, [words, folder], customs, options.system_prompt)
-    return Model(name, dialect, chat, chat_sampling(generation, customs), ",".join(devices), precision, runner)
+    prompt_format = make_prompt_format(
+        tokenizer, runner.vocab_size, runner.window, defaults, [generation, checkpoint.config]
+    )
+    chat = make_chat_format(prompt_format, template, [words, folder], defaults, options.system_prompt)
+    return LoadedModel(
+        name, prompt_format, chat, chat_sampling(generation, defaults), ",".join(devices), precision, runner
+    )
 
 
-def describe_model(source: Source, options: LoadOptions, device: str) -> Described:
+def describe_model(source: ModelSource, options: LoadOptions, device: str) -> ModelInfo:
     """For a model that runs elsewhere. No weights are read or downloaded."""
     template = None if options.chat_template is None else named_template(options.chat_template)
     folder = small_files_folder(source)
     config, generation = read_json(folder / "config.json"), read_json(folder / "generation_config.json")
     family = FAMILIES.get(str(config.get("model_type")))
-    customs = Customs() if family is None else family.customs(config, generation)
+    defaults = GenerationDefaults() if family is None else family.defaults(config, generation)
     words = tokenizer_folder(options.tokenizer or folder)
-    tokenizer = load_tokenizer(words, customs.appended_tokens, folder)
+    tokenizer = load_tokenizer(words, defaults.appended_tokens, folder)
     keys = ("max_position_embeddings", "n_positions", "seq_length", "model_max_length", "max_seq_len")
     stated = next((config[key] for key in keys if type(config.get(key)) is int), options.context or _UNSTATED_WINDOW)
-    dialect = make_dialect(tokenizer, len(tokenizer.vocabulary), window(options, stated), customs, [generation, config])
-    chat = make_chat(dialect, template, [words, folder], customs, options.system_prompt)
-    return Described(model_name(source), dialect, chat, chat_sampling(generation, customs), device, "")
+    prompt_format = make_prompt_format(
+        tokenizer, len(tokenizer.vocabulary), window(options, stated), defaults, [generation, config]
+    )
+    chat = make_chat_format(prompt_format, template, [words, folder], defaults, options.system_prompt)
+    return ModelInfo(model_name(source), prompt_format, chat, chat_sampling(generation, defaults), device, "")
 
 
-def model_name(source: Source) -> str:
+def model_name(source: ModelSource) -> str:
     return hub_name(source) if isinstance(source, str) else source.absolute().name
 
 
@@ -152,9 +158,11 @@ def _vet(
     spec = None if family is None else _read_spec(family, config, folder)
     precision = choose_precision(devices, options.dtype, spec is not None, stored_bits if spec else None)
     if spec is not None:
-        size = Size(spec.block_parameters, spec.vocab_size * spec.width, stored_bits)
+        size = ModelSize(spec.block_parameters, spec.vocab_size * spec.width, stored_bits)
     else:
-        size = Size(sum(file.stat().st_size for file in files) / (2 if stored_dtype(config).endswith("16") else 4), 0)
+        size = ModelSize(
+            sum(file.stat().st_size for file in files) / (2 if stored_dtype(config).endswith("16") else 4), 0
+        )
     # A GPU's first cache slot is allocated whole, at start; main memory is taken as it is written.
     slot_values = 0 if spec is None else spec.cache_values * window(options, spec.max_positions)
     needed = check_fit(

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from .checkpoints.hub import Source
+from .checkpoints.hub import ModelSource
 from .devices import Precision
 
 
 @dataclass(frozen=True)
 class LoadOptions:
     weights_cache: Path
-    tokenizer: Source | None = None
+    tokenizer: ModelSource | None = None
     adapters: tuple[Path, ...] = ()
     device: str = "auto"
     dtype: Precision | Literal["auto"] = "auto"

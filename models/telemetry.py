@@ -3,7 +3,7 @@
 import os
 
 
-def silence_libraries() -> None:
+def disable_telemetry() -> None:
     """Call before importing them: each reads its switch once, as it loads."""
     os.environ.update(
         ORT_DISABLE_TELEMETRY="1",  # ONNX Runtime's wheels upload usage events, with a device id

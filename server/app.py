@@ -8,8 +8,8 @@ from starlette.types import ASGIApp
 from ..engine.backend import EngineError
 from ..models.errors import PromptError
 from .errors import ApiError, as_api_error
-from .guards.access import Access, guarded
-from .guards.admission import Admission
+from .guards.access import AccessPolicy, guarded
+from .guards.admission import AdmissionControl
 from .guards.limits import Limits
 from .monitoring.metrics import Metrics
 from .monitoring.request_log import POLLED, RequestLog
@@ -28,7 +28,7 @@ from .replies import json_reply
 from .service import Service
 
 
-def create_app(service: Service, access: Access | None = None, limits: Limits | None = None) -> ASGIApp:
+def create_app(service: Service, access: AccessPolicy | None = None, limits: Limits | None = None) -> ASGIApp:
     metrics, limits = Metrics(), limits or Limits()
     app = FastAPI(
         openapi_url=None,  # and with it the pages that load scripts from other hosts
@@ -63,12 +63,12 @@ def create_app(service: Service, access: Access | None = None, limits: Limits | 
     # Starlette logs what only the last of these catches.
     for kind in (ApiError, PromptError, EngineError, HTTPException, Exception):
         app.add_exception_handler(kind, _error_reply)
-    admission = Admission(app, limits.max_waiting)
+    admission = AdmissionControl(app, limits.max_waiting)
     metrics.waiting.set_function(lambda: len(admission.waiting))
     metrics.under_way.set_function(lambda: len(admission.under_way))
     metrics.slots.set_function(lambda: sum(model.occupancy()[0] for model in service.models))
     metrics.cache_bytes.set_function(lambda: sum(model.occupancy()[1] for model in service.models))
-    return RequestLog(guarded(admission, access or Access()), metrics)
+    return RequestLog(guarded(admission, access or AccessPolicy()), metrics)
 
 
 async def _error_reply(request: Request, error: Exception) -> Response:

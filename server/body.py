@@ -81,7 +81,7 @@ def validated(fields: dict[str, Any], schema: type[_Body], limits: Limits) -> _B
             return schema.model_validate(_tidied(known))
         except ValidationError as error:
             name = str(error.errors()[0]["loc"][0])
-    raise ApiError(400, f"{name} must be {limits.spelt_out(schema.model_fields[name].description or 'valid')}.", name)
+    raise ApiError(400, f"{name} must be {limits.with_values(schema.model_fields[name].description or 'valid')}.", name)
 
 
 def _tidied(value: Any) -> Any:

@@ -16,7 +16,7 @@ from ..engine.backend import Finish, Piece, Sampling, Score
 from ..engine.streams import Pieces, distinct, merged
 from ..models.prompts.prompt import Prompt
 from ..suggest.pipeline import Suggester
-from .monitoring.request_stats import Tally, tally_of
+from .monitoring.request_stats import RequestStats, stats_of
 from .replies import Json, awaited_reply, begun, stream_reply, unless_gone
 from .sampling_fields import SamplingFields
 from .service import ServedModel
@@ -48,7 +48,9 @@ class Generation:
     suggesters: Mapping[int, Suggester] = field(default_factory=dict)  # of the prompts whose output is cleaned
     client: str = ""  # for the log, if the protocol tells
     drops_repeats: bool = False
-    turn: AbstractContextManager[asyncio.Future[None] | None] = field(default_factory=nullcontext)  # `Editors.turn`
+    turn: AbstractContextManager[asyncio.Future[None] | None] = field(
+        default_factory=nullcontext
+    )  # `ActiveRequests.turn`
     reshaped: Callable[[Json], Json] = dict  # each event, or the whole reply
 
     async def reply(self, request: Request, event_name: str | None = None) -> Response:
@@ -58,36 +60,36 @@ class Generation:
             "created": int(time.time()),
             "model": self.model.name,
         }
-        headers, tally = truncation_headers(self.prompts), tally_of(request)
-        tally.client = self.client or tally.client
+        headers, stats = truncation_headers(self.prompts), stats_of(request)
+        stats.client = self.client or stats.client
         if not self.body.stream:
-            return await awaited_reply(request, self._whole(envelope, tally), headers)
+            return await awaited_reply(request, self._whole(envelope, stats), headers)
 
         async def streamed() -> Response:
-            events = self._events(envelope, tally)
+            events = self._events(envelope, stats)
             events = await begun(events) if self.model.is_remote else events
             return stream_reply(events, headers, event_name, says_done=event_name is None)
 
         return await (unless_gone(request, streamed()) if self.model.is_remote else streamed())
 
-    async def _whole(self, envelope: Json, tally: Tally) -> Json:
-        async with aclosing(self._updates(tally)) as updates:
+    async def _whole(self, envelope: Json, stats: RequestStats) -> Json:
+        async with aclosing(self._updates(stats)) as updates:
             async for _ in updates:
                 pass
         choices = [choice.take() for choice in self.choices if choice.finish is not None]
-        return self.reshaped({**envelope, "choices": choices, "usage": self._usage(tally)})
+        return self.reshaped({**envelope, "choices": choices, "usage": self._usage(stats)})
 
-    async def _events(self, envelope: Json, tally: Tally) -> AsyncGenerator[Json]:
-        async with aclosing(self._updates(tally)) as updates:
+    async def _events(self, envelope: Json, stats: RequestStats) -> AsyncGenerator[Json]:
+        async with aclosing(self._updates(stats)) as updates:
             async for choice in updates:
                 yield self.reshaped({**envelope, "choices": [choice.take()]})
         if self.body.stream_options.include_usage:  # only if asked: others index choices[0] in every event
-            yield {**envelope, "choices": [], "usage": self._usage(tally)}
+            yield {**envelope, "choices": [], "usage": self._usage(stats)}
 
-    async def _updates(self, tally: Tally) -> AsyncGenerator[Choice]:
+    async def _updates(self, stats: RequestStats) -> AsyncGenerator[Choice]:
         with_text = set()
         with self.turn as superseded:
-            async with aclosing(self._pieces(tally, superseded)) as pieces:
+            async with aclosing(self._pieces(stats, superseded)) as pieces:
                 async for index, piece in pieces:
                     if piece.text:
                         with_text.add(index)
@@ -96,13 +98,13 @@ class Generation:
         for index, choice in enumerate(self.choices[:1] if self.drops_repeats else self.choices):
             if choice.finish is None:
                 choice.add(_CUT_SHORT if index in with_text else _SUPERSEDED)
-                tally.is_superseded = True
+                stats.is_superseded = True
                 yield choice
         if not with_text and (finish := self.choices[0].finish):
-            tally.empty_reason = finish.empty_reason or ("blank" if self.sampling.max_tokens else "warm_up")
+            stats.empty_reason = finish.empty_reason or ("blank" if self.sampling.max_tokens else "warm_up")
 
-    def _pieces(self, tally: Tally, superseded: asyncio.Future[None] | None) -> Pieces:
-        backend, deadline = tally.metering(self.model.backend), time.monotonic() + self.model.deadline_s
+    def _pieces(self, stats: RequestStats, superseded: asyncio.Future[None] | None) -> Pieces:
+        backend, deadline = stats.metering(self.model.backend), time.monotonic() + self.model.deadline_s
         samplings = [replace(self.sampling, choice=choice) for choice in range(self.body.n)]
         streams = [
             self.suggesters[index].suggest(backend, sampling, deadline)
@@ -114,13 +116,13 @@ class Generation:
         pieces = merged(streams, superseded)
         return distinct(pieces, len(streams)) if self.drops_repeats else pieces
 
-    def _usage(self, tally: Tally) -> Json:
+    def _usage(self, stats: RequestStats) -> Json:
         read = sum(prompt.token_count for prompt in self.prompts)
         return {
             "prompt_tokens": read,
-            "completion_tokens": tally.completion_tokens,
-            "total_tokens": read + tally.completion_tokens,
-            "prompt_tokens_details": {"cached_tokens": tally.cached_tokens},
+            "completion_tokens": stats.completion_tokens,
+            "total_tokens": read + stats.completion_tokens,
+            "prompt_tokens_details": {"cached_tokens": stats.cached_tokens},
         }
 
 

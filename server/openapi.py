@@ -57,7 +57,7 @@ def openapi_schema(limits: Limits) -> Json:
         "paths": paths,
         "security": [{"key": []}, {}],
         "components": {
-            "schemas": json.loads(limits.spelt_out(json.dumps(defined["$defs"]))),
+            "schemas": json.loads(limits.with_values(json.dumps(defined["$defs"]))),
             "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}},
         },
     }

@@ -13,7 +13,7 @@ from ..models.prompts.chat_format import NoChat
 from ..protocol import STATS_PATH
 from .monitoring.metrics import Metrics
 from .monitoring.request_log import POLLED
-from .monitoring.request_stats import tally_of
+from .monitoring.request_stats import stats_of
 from .replies import Json, json_reply
 from .service import Service
 
@@ -45,7 +45,7 @@ def page_routes(service: Service, metrics: Metrics) -> APIRouter:
 
     @router.get(STATS_PATH)
     async def stats(request: Request) -> Response:
-        recent = metrics.recent(tally_of(request).owner)
+        recent = metrics.recent(stats_of(request).owner)
         state = {"version": own_version, "status": service.status, "activity": service.activity}
         return json_reply(state | _models(service) | {"recent": [asdict(entry) for entry in recent]})
 
@@ -66,7 +66,7 @@ def _models(service: Service) -> Json:
         "model": model.name,
         "device": model.device,
         "precision": model.precision,
-        "window": model.dialect.window,
+        "window": model.prompt_format.window,
         "chat_model": chatting.name,
         "no_chat": chatting.chat.reason if isinstance(chatting.chat, NoChat) else None,
     }

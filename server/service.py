@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ..engine.backend import Backend, Sampling
-from ..models.prompts.chat_format import ChatDialect, NoChat
+from ..models.prompts.chat_format import ChatFormat, NoChat
 from ..models.prompts.prompt import Prompt
-from ..models.prompts.prompt_format import Dialect
+from ..models.prompts.prompt_format import PromptFormat
 from ..suggest.assistant import Assistant
 from .errors import ApiError
 
@@ -16,9 +16,9 @@ from .errors import ApiError
 class ServedModel:
     name: str
     backend: Backend
-    dialect: Dialect
+    prompt_format: PromptFormat
     defaults: Sampling  # for whatever a request leaves out
-    chat: ChatDialect | NoChat
+    chat: ChatFormat | NoChat
     chat_defaults: Sampling
     deadline_s: float = 30.0  # of a request that is cleaned
     editor_window: int | None = None  # tokens, for the language server's requests
@@ -26,20 +26,20 @@ class ServedModel:
     precision: str = ""
     is_remote: bool = False  # its backend may be down
     occupancy: Callable[[], tuple[int, int]] = lambda: (0, 0)  # as `LocalEngine`'s
-    reading_s: Callable[[Prompt, str], float] = lambda prompt, owner: 0.0  # likewise
+    prefill_s: Callable[[Prompt, str], float] = lambda prompt, owner: 0.0  # likewise
     min_confidence: float = 0.0
 
     def assistant(self, owner: str) -> Assistant:
         return Assistant(
-            self.dialect,
+            self.prompt_format,
             self.defaults,
             self.editor_window,
             self.min_confidence,
-            lambda prompt: self.reading_s(prompt, owner),
+            lambda prompt: self.prefill_s(prompt, owner),
         )
 
     @property
-    def chat_dialect(self) -> ChatDialect:
+    def chat_format(self) -> ChatFormat:
         if isinstance(self.chat, NoChat):
             raise ApiError(400, f"{self.name} cannot chat. {self.chat.reason}")
         return self.chat

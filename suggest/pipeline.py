@@ -10,13 +10,13 @@ from ..engine.backend import Backend, Finish, Piece, Sampling
 from ..engine.streams import distinct, merged
 from ..grammars import language_in, language_of
 from ..models.prompts.prompt import Document, Prompt
-from ..models.prompts.prompt_format import Dialect
+from ..models.prompts.prompt_format import PromptFormat
 from ..protocol import PREFIX_CHARS, with_line_feeds
 from .cleanup.cleaner import Cleaner
 from .cleanup.line_suffix import Ending
-from .cleanup.output_filter import Output
-from .cleanup.unknown_suffix import may_have_rest, sparing
-from .cursor.cursor import Place
+from .cleanup.output_filter import OutputFilter
+from .cleanup.unknown_suffix import may_have_line_suffix, protect_line_suffix
+from .cursor.cursor import Cursor
 from .cursor.scope import Scope, scope_at
 
 _ENDINGS = {"stop": Ending.STOP, "length": Ending.CUT}
@@ -26,18 +26,18 @@ _ALTERNATIVE_TEMPERATURE = 0.8
 @dataclass(frozen=True)
 class Suggester:
     prompt: Prompt
-    place: Place
+    cursor: Cursor
     scope: Scope
     echoes: tuple[str, ...]  # the forms in which a backend might repeat the prompt
     markers: tuple[str, ...]
     indent: str | None
     least_indent: int = 0  # in characters; a later line with less is beyond the end
-    hides_rest: bool = False  # the client has left the rest of the cursor's line out; see `hidden_rest`
+    omits_line_suffix: bool = False  # the client has left the rest of the cursor's line out; see `hidden_rest`
 
     @classmethod
     def prepare(
         cls,
-        dialect: Dialect,
+        prompt_format: PromptFormat,
         document: Document,
         max_tokens: int,
         max_length: int | None = None,
@@ -48,25 +48,25 @@ class Suggester:
         prefix = with_line_feeds(document.prefix).removeprefix("\ufeff")
         suffix = document.suffix and with_line_feeds(document.suffix)
         language = language_of(document.language, document.path) or language_in(prefix[-PREFIX_CHARS:])
-        place = Place(prefix, suffix or "", language)
-        scope = scope_at(place)
+        cursor = Cursor(prefix, suffix or "", language)
+        scope = scope_at(cursor)
         document = replace(
             document,
             prefix=prefix,
             suffix=suffix,
             references=tuple(replace(other, text=with_line_feeds(other.text)) for other in document.references),
             is_one_line=scope.kind == "line" if chooses_mode else document.is_one_line,
-            comment=place.lexicon.line_comment if language else document.comment or place.lexicon.line_comment,
+            comment=cursor.lexicon.line_comment if language else document.comment or cursor.lexicon.line_comment,
         )
-        prompt = dialect.document_prompt(document, max_tokens, max_length=max_length)
-        sent = dialect.tokenizer.decode(prompt.ids)
+        prompt = prompt_format.document_prompt(document, max_tokens, max_length=max_length)
+        sent = prompt_format.tokenizer.decode(prompt.ids)
         echoes = (sent + prompt.forced.decode(errors="ignore"), sent, prefix)
-        return cls(prompt, place, scope, echoes, tuple(dialect.control_ids), indent)
+        return cls(prompt, cursor, scope, echoes, tuple(prompt_format.control_ids), indent)
 
     def cleaner(self) -> Cleaner:
-        place = self.place
-        output = Output(self.echoes, self.markers, place.prefix + place.suffix)
-        return Cleaner(place, self.scope, output, self.indent, self.least_indent)
+        cursor = self.cursor
+        output = OutputFilter(self.echoes, self.markers, cursor.prefix + cursor.suffix)
+        return Cleaner(cursor, self.scope, output, self.indent, self.least_indent)
 
     async def suggest(
         self, backend: Backend, sampling: Sampling, deadline: float, patience_s: float | None = None
@@ -76,7 +76,7 @@ class Suggester:
         `deadline` is a `time.monotonic()`. From `patience_s` after the first token, any whole lines will do.
         """
         cleaner = await asyncio.to_thread(self.cleaner)
-        is_held = self.hides_rest and may_have_rest(self.place)
+        is_held = self.omits_line_suffix and may_have_line_suffix(self.cursor)
         sent, impatient, last = 0, deadline, Piece()
         # We stop at a line's end ourselves, since the clean-up needs to tell that from the end token.
         is_one_line, stop = "\n" in sampling.stop, tuple(text for text in sampling.stop if text != "\n")
@@ -102,7 +102,7 @@ class Suggester:
                     yield Piece(text[sent:], last.scores)
                 sent = len(text)
         finish = last.finish or Finish("stop", last.completion_tokens, last.cached_tokens)
-        text = await asyncio.to_thread(sparing, self.place, cleaner.text) if is_held else cleaner.text
+        text = await asyncio.to_thread(protect_line_suffix, self.cursor, cleaner.text) if is_held else cleaner.text
         reason = None if text else "blank" if cleaner.text else cleaner.reason
         yield Piece(text[sent:], last.scores, finish=replace(finish, empty_reason=reason))
 

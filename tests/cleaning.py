@@ -6,8 +6,8 @@ from pathlib import Path
 from foretype.protocol import with_line_feeds
 from foretype.suggest.cleanup.cleaner import Cleaner
 from foretype.suggest.cleanup.line_suffix import Ending
-from foretype.suggest.cleanup.output_filter import Output
-from foretype.suggest.cursor.cursor import Place
+from foretype.suggest.cleanup.output_filter import OutputFilter
+from foretype.suggest.cursor.cursor import Cursor
 from foretype.suggest.cursor.scope import scope_at
 
 # Model-labelled.
@@ -19,8 +19,8 @@ TRIM_CASES = [
 def cleaner_at(text, language="python", indent=None):
     """`§` is the cursor."""
     prefix, suffix = map(with_line_feeds, text.split("§") if isinstance(text, str) else text)
-    place = Place(prefix, suffix, language)
-    return Cleaner(place, scope_at(place), Output([prefix], [], prefix + suffix), indent)
+    place = Cursor(prefix, suffix, language)
+    return Cleaner(place, scope_at(place), OutputFilter([prefix], [], prefix + suffix), indent)
 
 
 def cleaned(text, output, language="python", ending=Ending.STOP, indent=None):

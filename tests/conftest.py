@@ -3,9 +3,9 @@ import os
 import pytest
 from hypothesis import settings
 
-from foretype.models.telemetry import silence_libraries
+from foretype.models.telemetry import disable_telemetry
 
-silence_libraries()
+disable_telemetry()
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from foretype.cli.access_policy import access_of
+from foretype.cli.access_policy import access_policy
 from foretype.cli.commands.serve import limits_of, served_model
 from foretype.cli.settings import Settings
 from foretype.engine.backend import EngineError, Sampling
@@ -98,7 +98,7 @@ class Stepped:
     """An engine with no thread, so that a test decides when each step happens. It starts with a cold cache."""
 
     def __init__(self, model, cache_bytes=1 << 30, slots=None, drafts=False):
-        self.dialect = model.dialect
+        self.prompt_format = model.prompt_format
         self.runner = Watched(model.runner, drafts)
         self.runner.slots = slots or model.runner.slots
         self.cache = PrefixCache(self.runner, cache_bytes)
@@ -107,11 +107,11 @@ class Stepped:
     def start(self, prompt, heal=True, **sampling):
         sampling = Sampling(**{"max_tokens": 12} | sampling)
         if isinstance(prompt, str):
-            prompt = self.dialect.document_prompt(Document(prompt), sampling.max_tokens, heal=heal)
+            prompt = self.prompt_format.document_prompt(Document(prompt), sampling.max_tokens, heal=heal)
         else:
-            prompt = self.dialect.exact_prompt(prompt, sampling.max_tokens)
+            prompt = self.prompt_format.exact_prompt(prompt, sampling.max_tokens)
         items = []
-        job = Job(prompt, sampling, self.dialect, items.append)
+        job = Job(prompt, sampling, self.prompt_format, items.append)
         self.scheduler.add(job)
         return Output(job, items)
 
@@ -134,14 +134,14 @@ class Served:
 
 
 def app_of(service, settings):
-    return create_app(service, access_of(settings), limits_of(settings))
+    return create_app(service, access_policy(settings), limits_of(settings))
 
 
 @contextmanager
 def served(model, cache_bytes=1 << 30, **defaults):
     """A real socket, in this process so that the runner can be watched."""
     runner, settings = Watched(model.runner), Settings(**defaults)
-    engine = LocalEngine(runner, model.dialect, cache_bytes)
+    engine = LocalEngine(runner, model.prompt_format, cache_bytes)
     service = Service(served_model(settings, model, engine))
     listener = Listener(app_of(service, settings), "127.0.0.1", 0)
     try:

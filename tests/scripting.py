@@ -12,7 +12,7 @@ from driving import app_of, load
 from foretype.cli.commands.serve import served_model
 from foretype.cli.settings import Settings
 from foretype.engine.backend import Finish, Piece, Sampling
-from foretype.models.prompts.prompt_format import Dialect
+from foretype.models.prompts.prompt_format import PromptFormat
 from foretype.server.listener import Listener
 from foretype.server.service import Service
 
@@ -36,8 +36,8 @@ class Call:
 class Script:
     """`reply` is text or a function of the call. It comes `chars` at a time, `delay_s` apart."""
 
-    def __init__(self, dialect):
-        self.dialect, self.every_call = dialect, []
+    def __init__(self, prompt_format):
+        self.prompt_format, self.every_call = prompt_format, []
         self.reply, self.chars, self.delay_s = "", 3, 0
 
     @property
@@ -51,7 +51,7 @@ class Script:
             call.delay_s = 0
 
     async def generate(self, prompt, sampling):
-        text = self.dialect.tokenizer.vocabulary.join(prompt.ids) + prompt.forced
+        text = self.prompt_format.tokenizer.vocabulary.join(prompt.ids) + prompt.forced
         call = Call(text.decode(), prompt.token_count, sampling, self.delay_s)
         self.every_call.append(call)
         reply = "" if not sampling.max_tokens else self.reply(call) if callable(self.reply) else self.reply
@@ -76,11 +76,11 @@ _loaded = cache(load)
 @contextmanager
 def scripted(folder, port=0, guard=lambda app: app, **settings):
     model = _loaded(folder, chat_template=settings.get("chat_template"))
-    own = model.dialect
-    script = Script(Dialect(own.tokenizer, own.vocab_size, 2048, own.stop_ids))
+    own = model.prompt_format
+    script = Script(PromptFormat(own.tokenizer, own.vocab_size, 2048, own.stop_ids))
     settings = Settings(**settings)
     served = served_model(settings, model, script)
-    script.service = Service(replace(served, dialect=script.dialect))
+    script.service = Service(replace(served, prompt_format=script.prompt_format))
     listener = Listener(guard(app_of(script.service, settings)), "127.0.0.1", port)
     script.url = listener.url
     try:

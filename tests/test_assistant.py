@@ -16,8 +16,8 @@ from foretype.engine.backend import Score
 from foretype.evaluation.holes import File, holes_in
 from foretype.protocol import PREFIX_CHARS, SUGGEST_PATH, with_line_feeds
 from foretype.suggest.assistant import SHORT_WINDOW
-from foretype.suggest.cursor.cursor import Place
-from foretype.suggest.judge import confidence, leaves_fault
+from foretype.suggest.cursor.cursor import Cursor
+from foretype.suggest.judge import confidence, leaves_syntax_error
 
 LONG = "".join(stdlib("tarfile.py").splitlines(keepends=True)[300:400])
 
@@ -183,7 +183,7 @@ def test_nothing_is_prefetched_while_the_full_window_is_still_read(is_reported, 
         async for piece in generate(prompt, sampling):
             yield piece
 
-    script.service.model = replace(script.service.model, reading_s=lambda prompt, _: len(prompt.ids) / 100)
+    script.service.model = replace(script.service.model, prefill_s=lambda prompt, _: len(prompt.ids) / 100)
     script.generate, script.reply = slow_if_full, "a = 1\n    b = 2\n"
     buffer = editor.open("".join(f"value_{n} = compute({n})\n" for n in range(90)) + "def f():\n    §\n")
     [text] = buffer.texts()
@@ -257,23 +257,23 @@ def test_an_infill_model_goes_back_to_its_full_window_though_it_reads_the_suffix
     ids=lambda value: str(value)[:24],
 )
 def test_a_suggestion_must_leave_its_statement_whole(language, text, suggestion, is_faulty):
-    assert leaves_fault(Place(*text.split("§"), language), suggestion) is is_faulty
+    assert leaves_syntax_error(Cursor(*text.split("§"), language), suggestion) is is_faulty
 
 
 def test_a_prefix_that_was_cut_inside_a_docstring_is_still_read_as_code():
     text = 'of a long docstring.\n"""\n\n' + 'def f():\n    """Doc."""\n\n' * 3000
     prefix = text[: PREFIX_CHARS - 100].rpartition("def")[0].ljust(PREFIX_CHARS - 13, "\n") + "def g():\n    "
     assert len(prefix) == PREFIX_CHARS
-    assert leaves_fault(Place(prefix, "\n", "python"), "return (")
+    assert leaves_syntax_error(Cursor(prefix, "\n", "python"), "return (")
 
 
 def test_no_trim_case_and_hardly_any_real_line_is_held_back():
     for case in TRIM_CASES:
         prefix, suffix, whole = (with_line_feeds(case[key] or "") for key in ("prefix", "suffix", "expected_document"))
         text = whole[len(prefix) : len(whole) - len(suffix)]
-        assert not (text and leaves_fault(Place(prefix, suffix, case["language"]), text)), case["id"]
+        assert not (text and leaves_syntax_error(Cursor(prefix, suffix, case["language"]), text)), case["id"]
     holes = list(holes_in(File("a.py", "python", stdlib("contextlib.py"))))[::5]
-    assert sum(leaves_fault(Place(h.prefix, h.suffix, "python"), h.hidden) for h in holes) <= len(holes) / 100
+    assert sum(leaves_syntax_error(Cursor(h.prefix, h.suffix, "python"), h.hidden) for h in holes) <= len(holes) / 100
 
 
 def test_an_unfinished_line_is_shown_only_when_asked_for(editor, script):

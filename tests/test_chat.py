@@ -36,11 +36,11 @@ def said(reply):
 
 
 def script(server, model, text, end="<|user|>"):
-    favour(server.runner, *model.dialect.tokenizer.encode(text), model.dialect.control_ids[end])
+    favour(server.runner, *model.prompt_format.tokenizer.encode(text), model.prompt_format.control_ids[end])
 
 
 def first_prompt(server, model):
-    return model.dialect.tokenizer.decode(server.runner.steps[0][0].tokens)
+    return model.prompt_format.tokenizer.decode(server.runner.steps[0][0].tokens)
 
 
 def test_a_reply_ends_with_the_turn_and_drops_the_layouts_newline(server, model):
@@ -189,7 +189,7 @@ def test_an_infill_layout_in_the_users_turn_is_served_as_infill(sent, others, se
     script(server, model, " 1")
     assert said(ask(server, PLUGIN, messages=[{"role": "user", "content": sent}])) == "1"
     assert first_prompt(server, model) == f"<|user|>\n{others}{LAYOUT}<|assistant|>\n".replace("x = ", "x =")
-    assert model.dialect.control_ids["<|code_middle|>"] in server.runner.steps[0][0].tokens
+    assert model.prompt_format.control_ids["<|code_middle|>"] in server.runner.steps[0][0].tokens
 
 
 @pytest.mark.parametrize(
@@ -198,7 +198,7 @@ def test_an_infill_layout_in_the_users_turn_is_served_as_infill(sent, others, se
 def test_a_message_that_only_mentions_the_layout_stays_text(path, text, server, model):
     ask(server, path, messages=[{"role": "user", "content": text}])
     assert first_prompt(server, model) == f"<|user|>\n{text}<|assistant|>"
-    assert model.dialect.control_ids["<|code_middle|>"] not in server.runner.steps[0][0].tokens
+    assert model.prompt_format.control_ids["<|code_middle|>"] not in server.runner.steps[0][0].tokens
 
 
 def test_max_length_cuts_an_infill_prompt_and_leaves_room_for_a_reply(server):
@@ -213,7 +213,7 @@ def test_the_plugins_request_is_completed_by_a_base_model_from_its_prefix(tiny_m
         "seed": 0,
     }
     with served(tiny_model) as server:
-        favour(server.runner, *tiny_model.dialect.tokenizer.encode(" 1\n"))  # its own junk would be cleaned away
+        favour(server.runner, *tiny_model.prompt_format.tokenizer.encode(" 1\n"))  # its own junk would be cleaned away
         assert "".join(choice["delta"]["content"] for choice in plugin_events(server, body)) == "1"
     assert first_prompt(server, tiny_model) == "def total(items):\n    subtotal ="
 

@@ -17,10 +17,10 @@ from tiny import (
 )
 
 from foretype.models.errors import ChatError, ModelError
-from foretype.models.prompts.chat_format import ChatDialect, NoChat
+from foretype.models.prompts.chat_format import ChatFormat, NoChat
 from foretype.models.prompts.chat_templates import Template, named_template
 from foretype.models.prompts.prompt import Message
-from foretype.models.prompts.prompt_format import Dialect
+from foretype.models.prompts.prompt_format import PromptFormat
 
 CONTROLS = [*GLM_TOKENS, "<|im_start|>", "<|im_end|>", "<eoh>", "<eom>", "<reserved_106>", "<reserved_107>"]
 TOKENIZER = wrapped(byte_level_tokenizer(), {"eos_token": END}, CONTROLS)
@@ -41,11 +41,11 @@ BUILT_IN = {
 
 def chat(template, system=None, window=1024, tokenizer=TOKENIZER):
     template = named_template(template) if isinstance(template, str) else template
-    return ChatDialect(Dialect(tokenizer, 600, window, frozenset()), template, system)
+    return ChatFormat(PromptFormat(tokenizer, 600, window, frozenset()), template, system)
 
 
-def spelt(dialect, messages, *limits):
-    return TOKENIZER.decode(dialect.prompt(messages, *limits or [8]).ids)
+def spelt(prompt_format, messages, *limits):
+    return TOKENIZER.decode(prompt_format.prompt(messages, *limits or [8]).ids)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -66,17 +66,17 @@ def test_each_built_in_template_writes_its_layout_and_knows_where_a_reply_ends(n
 )
 @pytest.mark.parametrize("template", [*BUILT_IN, Template("{% for m in messages %}{{ m.content }}{% endfor %}<eoh>")])
 def test_no_message_can_add_a_control_token_or_lose_a_character(template, texts):
-    dialect = chat(template, window=8192)
+    prompt_format = chat(template, window=8192)
     messages = [
         Message(message.role, f"{message.text}{text}" if message.role == "system" else text)
         for message, text in zip(TALK, texts, strict=True)
     ]
     controls, plain = (
-        [id_ for id_ in dialect.prompt(talk, 8).ids if id_ in TOKENIZER.control_ids.values()]
+        [id_ for id_ in prompt_format.prompt(talk, 8).ids if id_ in TOKENIZER.control_ids.values()]
         for talk in (messages, TALK)
     )
     assert controls == plain
-    assert all(text in spelt(dialect, messages) for text in texts)
+    assert all(text in spelt(prompt_format, messages) for text in texts)
 
 
 def test_the_system_prompt_is_only_a_default():
@@ -91,8 +91,8 @@ def test_a_long_conversation_loses_whole_old_rounds_and_keeps_the_system_text():
         [Message("user", f"Q{n}"), Message("user", "more"), Message("assistant", f"A{n} " * 5)] for n in range(3000)
     ]
     messages = [TALK[0], *(message for round_ in rounds for message in round_), TALK[3]]
-    for dialect, limits in ((chat("chatml", window=256), [500]), (chat("chatml"), [500, 256])):
-        prompt = dialect.prompt(messages, *limits)
+    for prompt_format, limits in ((chat("chatml", window=256), [500]), (chat("chatml"), [500, 256])):
+        prompt = prompt_format.prompt(messages, *limits)
         kept = TOKENIZER.decode(prompt.ids).count("more")
         assert prompt.ids == chat("chatml").prompt([TALK[0], *messages[-1 - 3 * kept :]], 8).ids
         assert prompt.token_count <= 224 < chat("chatml").prompt([TALK[0], *messages[-4 - 3 * kept :]], 8).token_count
@@ -209,7 +209,7 @@ def test_a_family_brings_its_template_and_sampling_and_a_bare_tokenizer_costs_on
     small.add_special_tokens(CONTROLS)
     small.save(str(tmp_path / "tokenizer.json"))
     model, bare = load(FIXTURES / name, tokenizer=tmp_path), load(FIXTURES / name, tokenizer=tiny_folder)
-    assert model.dialect.control_ids[marker] in model.chat.prompt(TALK, 8).ids
+    assert model.prompt_format.control_ids[marker] in model.chat.prompt(TALK, 8).ids
     assert model.chat_sampling == (sampling or {})
     assert isinstance(bare.chat, NoChat)
     assert "which the tokenizer lacks" in bare.chat.reason

@@ -12,7 +12,7 @@ from tiny import stdlib
 
 from foretype.grammars import GRAMMARS, language_of, parse
 from foretype.suggest.cleanup.line_suffix import Ending
-from foretype.suggest.cursor.cursor import Place
+from foretype.suggest.cursor.cursor import Cursor
 from foretype.suggest.cursor.parse_errors import grammar_errors
 from foretype.suggest.cursor.scope import scope_at
 
@@ -61,7 +61,7 @@ def test_a_trim_case_holds_however_the_output_arrives(case):
     ],
 )
 def test_an_empty_body_gets_a_block(language, text, kind):
-    assert scope_at(Place(*text.split("§"), language)).kind == kind
+    assert scope_at(Cursor(*text.split("§"), language)).kind == kind
 
 
 # Language, file, output, suggestion.

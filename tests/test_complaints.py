@@ -176,7 +176,7 @@ def test_21_an_older_request_never_delivers(editor, script):
 
 def test_22_a_prompt_beyond_the_window_keeps_its_end(script):
     script.reply, prompt = "1", stdlib("shutil.py")[:12_000].rpartition("\n\ndef ")[0] + "\nlast = "
-    assert len(script.dialect.tokenizer.encode(prompt)) > 3000
+    assert len(script.prompt_format.tokenizer.encode(prompt)) > 3000
     reply = script.http.post("/v1/completions", json={"prompt": prompt, "suffix": "", "max_tokens": 500})
     assert reply.json()["choices"][0]["text"] == "1"
     assert prompt.endswith(script.calls[0].prompt)

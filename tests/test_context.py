@@ -2,10 +2,10 @@ import os
 import subprocess
 
 import pytest
-from test_infill import dialect
+from test_infill import prompt_format
 
-from foretype.context.exclusions import Access
-from foretype.context.snippets import Source, choose_snippets
+from foretype.context.exclusions import FileFilter
+from foretype.context.snippets import SourceFile, choose_snippets
 from foretype.grammars import language_of
 from foretype.models.prompts.prompt import Document, Snippet
 
@@ -18,7 +18,7 @@ def root(tmp_path):
 
 @pytest.fixture
 def access(root):
-    access = Access()
+    access = FileFilter()
     access.roots = frozenset([root])
     return access
 
@@ -30,7 +30,7 @@ def write(root, files):
 
 
 def source(path, text, edits=()):
-    return Source(path, language_of("", path.name), (*text.splitlines(keepends=True), ""), edits)
+    return SourceFile(path, language_of("", path.name), (*text.splitlines(keepends=True), ""), edits)
 
 
 def chosen(access, own, others=(), row=None):
@@ -228,7 +228,7 @@ def test_a_new_rule_of_our_own_takes_effect_at_once(root, access):
 @pytest.mark.parametrize("name", ["codegen2", "qwen"])
 @pytest.mark.parametrize("suffix", ["", "after"])
 def test_snippets_take_a_bounded_share_and_the_cursors_lines_come_first(name, suffix):
-    model, prefix = dialect(name, 512), "".join(f"own_{n} = {n}\n" for n in range(500))
+    model, prefix = prompt_format(name, 512), "".join(f"own_{n} = {n}\n" for n in range(500))
     others = tuple(Snippet(f"f{n}.py", f"first_{n} = 1\n" * 50) for n in range(20))
     prompt = model.document_prompt(Document(prefix, suffix, "a.py", references=others, comment="#"), 16, heal=False)
     text = model.tokenizer.decode(prompt.ids)

@@ -9,17 +9,17 @@ from tiny import VOCAB_SIZE, shared, stdlib, wrapped
 
 from foretype.models.errors import PromptError
 from foretype.models.prompts.prompt import Document
-from foretype.models.prompts.prompt_format import Dialect
+from foretype.models.prompts.prompt_format import PromptFormat
 from foretype.models.tokens.files import load_tokenizer
-from foretype.models.tokens.healing import agreeing_tokens
+from foretype.models.tokens.healing import allowed_tokens
 from foretype.models.tokens.vocabulary import Vocabulary
 
 CODE = stdlib("argparse.py")
 PIECES = st.sampled_from(["self", " return", "    ", "\n", "\r\n", "\t", "(", "_", "é", "漢", "😀", "1", "=" * 40, " "])
 
 
-def dialect(tokenizer=BYTE_LEVEL, window=1024):
-    return Dialect(tokenizer, max(VOCAB_SIZE, len(tokenizer.vocabulary)), window, frozenset({0}))
+def prompt_format(tokenizer=BYTE_LEVEL, window=1024):
+    return PromptFormat(tokenizer, max(VOCAB_SIZE, len(tokenizer.vocabulary)), window, frozenset({0}))
 
 
 @pytest.mark.parametrize(
@@ -37,7 +37,7 @@ def dialect(tokenizer=BYTE_LEVEL, window=1024):
 )
 def test_healing_takes_back_codegens_last_pre_token(text, forced):
     assert (
-        dialect(load_tokenizer(shared("models/tokenizers/codegen"))).document_prompt(Document(text), 8).forced
+        prompt_format(load_tokenizer(shared("models/tokenizers/codegen"))).document_prompt(Document(text), 8).forced
         == forced.encode()
     )
 
@@ -47,7 +47,7 @@ def test_healing_takes_back_codegens_last_pre_token(text, forced):
 )
 @pytest.mark.parametrize(("tokenizer", "lead"), [(BYTE_LEVEL, b""), (SENTENCEPIECE, b" ")], ids=["bytes", "pieces"])
 def test_a_prompt_fits_and_spells_the_end_of_the_text(tokenizer, lead, text, window, max_tokens, heal):
-    prompt = dialect(tokenizer, window).document_prompt(Document(text), max_tokens, heal=heal)
+    prompt = prompt_format(tokenizer, window).document_prompt(Document(text), max_tokens, heal=heal)
     kept = text[prompt.dropped_chars :]
     assert tokenizer.vocabulary.join(prompt.ids) + prompt.forced == ((kept and lead + kept.encode()) or b"")
     assert 0 < len(prompt.ids) <= prompt.token_count <= window - min(max_tokens, window // 8)
@@ -57,20 +57,20 @@ def test_a_prompt_fits_and_spells_the_end_of_the_text(tokenizer, lead, text, win
 
 
 def test_a_tokenizer_that_does_not_split_heals_only_the_last_few_tokens():
-    assert dialect(SENTENCEPIECE).document_prompt(Document("import os; x = fil"), 8).forced == b" fil"
+    assert prompt_format(SENTENCEPIECE).document_prompt(Document("import os; x = fil"), 8).forced == b" fil"
 
 
 def test_text_that_the_tokenizer_rewrites_is_not_healed():
     backend = tokenizers.Tokenizer(tokenizers.models.WordPiece({"[UNK]": 0, "a": 1, "foo": 2}, unk_token="[UNK]"))
     backend.pre_tokenizer, backend.decoder = tokenizers.pre_tokenizers.Whitespace(), tokenizers.decoders.WordPiece()
-    lossy = dialect(wrapped(backend))
+    lossy = prompt_format(wrapped(backend))
     assert lossy.document_prompt(Document("a foo"), 8).forced == b" foo"
     assert lossy.document_prompt(Document("a foo\n"), 8).forced == b""
 
 
 def test_healing_allows_what_agrees_and_avoids_dead_ends():
     texts = [b"", b"r", b"re", b"ret", b"retu", b"return", b"rex", b"t", b"s", b"ret"]
-    allowed = agreeing_tokens(Vocabulary(texts, {0: "<end>"}), b"ret")
+    allowed = allowed_tokens(Vocabulary(texts, {0: "<end>"}), b"ret")
     assert allowed.tolist() == [2, 3, 4, 5, 9]  # not `r`: nothing could follow it
 
 
@@ -84,7 +84,9 @@ TEXTS = {
 
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
 def test_the_start_of_a_long_text_moves_in_steps(text):
-    prompts = [dialect().document_prompt(Document(text[:end]), 24) for end in range(len(text) - 2000, len(text), 5)]
+    prompts = [
+        prompt_format().document_prompt(Document(text[:end]), 24) for end in range(len(text) - 2000, len(text), 5)
+    ]
     moves = sum(one.dropped_chars != other.dropped_chars for one, other in itertools.pairwise(prompts))
     typed_tokens = len(BYTE_LEVEL.encode(text[-2000:]))
     assert 0 < moves <= typed_tokens / 100
@@ -95,21 +97,24 @@ def test_the_start_of_a_long_text_moves_in_steps(text):
 def test_the_start_holds_when_the_text_far_above_changes():
     for end in range(20_000, 60_000, 2000):
         text = CODE[:end]
-        assert len({dialect(window=2048).document_prompt(Document(text[cut:]), 24).ids for cut in (0, 77, 1234)}) == 1
+        assert (
+            len({prompt_format(window=2048).document_prompt(Document(text[cut:]), 24).ids for cut in (0, 77, 1234)})
+            == 1
+        )
 
 
 def test_a_huge_text_is_not_tokenised_whole(monkeypatch):
     lengths, encode = [], BYTE_LEVEL.encode
     monkeypatch.setattr(BYTE_LEVEL, "encode", lambda text: lengths.append(len(text)) or encode(text))
-    dialect().document_prompt(Document(CODE * 40), 24)
+    prompt_format().document_prompt(Document(CODE * 40), 24)
     with pytest.raises(PromptError):
-        dialect().exact_prompt(CODE * 40, 24)
+        prompt_format().exact_prompt(CODE * 40, 24)
     assert sum(lengths) < 30_000
 
 
 def test_an_exact_prompt_is_refused_rather_than_cut():
-    assert len(dialect(window=16).exact_prompt([1] * 15, 500).ids) == 15
-    assert len(dialect(window=16).exact_prompt([1] * 16, 0).ids) == 16
+    assert len(prompt_format(window=16).exact_prompt([1] * 15, 500).ids) == 15
+    assert len(prompt_format(window=16).exact_prompt([1] * 16, 0).ids) == 16
     for prompt in ([1] * 16, "word " * 20, [-1], [VOCAB_SIZE]):
         with pytest.raises(PromptError):
-            dialect(window=16).exact_prompt(prompt, 1)
+            prompt_format(window=16).exact_prompt(prompt, 1)

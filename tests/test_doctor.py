@@ -11,9 +11,9 @@ from scripting import scripted
 from foretype.cli.commands.doctor import install
 from foretype.cli.main import main
 from foretype.engine.backend import EngineError
-from foretype.lsp.client.records import Record, published
+from foretype.lsp.client.records import ServerRecord, published
 from foretype.models import footprint
-from foretype.server.guards.editor_token import Doorway
+from foretype.server.guards.editor_token import EditorTokenGuard
 
 
 def findings(printed):
@@ -103,10 +103,10 @@ def test_the_servers_own_troubles_get_their_cures(doctor, script):
 
 
 def test_an_editors_server_is_found_with_its_token(doctor, tiny_folder):
-    with scripted(tiny_folder, guard=lambda app: Doorway(app, "token")) as script:
+    with scripted(tiny_folder, guard=lambda app: EditorTokenGuard(app, "token")) as script:
         script.reply = " a"
         assert "refused the key" in doctor("--server", script.url)["server"]
-        with published(Record(url=script.url, pid=1 << 30, version="0", token="token")):
+        with published(ServerRecord(url=script.url, pid=1 << 30, version="0", token="token")):
             assert doctor() == {}
 
 
@@ -144,7 +144,7 @@ def test_what_serve_would_refuse_fails(flags, doctor, script, tiny_folder):
 
 def test_a_port_that_is_set_is_the_one_checked(doctor, script, closed_port, monkeypatch):
     monkeypatch.setenv("FORETYPE_PORT", str(closed_port))
-    with published(Record(url=script.url, pid=1 << 30, version="0")):
+    with published(ServerRecord(url=script.url, pid=1 << 30, version="0")):
         assert f"your server is running at {script.url}" in doctor()["server"]
 
 

@@ -6,7 +6,7 @@ from editing import Editor, offset_of, position_after, replaced, units
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foretype.lsp.document import Document
+from foretype.lsp.document import TextDocument
 from foretype.lsp.messages import Change, Position
 
 PIECES = [
@@ -39,7 +39,7 @@ def as_json_gives_it(text):
 
 
 def document(text):
-    return Document("file:///a.py", Path("/a.py"), "python", text, 1)
+    return TextDocument("file:///a.py", Path("/a.py"), "python", text, 1)
 
 
 @settings(max_examples=600)
@@ -68,10 +68,10 @@ def test_a_whole_new_text_is_taken_in_by_the_stretch_that_differs(parts):
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), POSITIONS)
 def test_a_cursor_splits_the_text_and_comes_back_where_it_was(text, position):
     ours = document(text)
-    spot = ours.spot(Position(**position))
-    assert ours.before(spot, 99) + ours.after(spot, 99) == re.sub(r"\r\n?", "\n", text)
-    assert offset_of(text, position) - offset_of(text, ours.position(spot)) in (0, 1)  # 1 inside an emoji
-    assert ours.position(spot) == position_after("".join(ours.lines[: spot[0]]) + ours.lines[spot[0]][: spot[1]])
+    point = ours.point(Position(**position))
+    assert ours.before(point, 99) + ours.after(point, 99) == re.sub(r"\r\n?", "\n", text)
+    assert offset_of(text, position) - offset_of(text, ours.position(point)) in (0, 1)  # 1 inside an emoji
+    assert ours.position(point) == position_after("".join(ours.lines[: point[0]]) + ours.lines[point[0]][: point[1]])
 
 
 def test_the_text_sent_is_bounded_and_its_start_seldom_moves():

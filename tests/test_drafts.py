@@ -10,9 +10,9 @@ from tiny import random_model, save, some_ids, stdlib
 
 from foretype.engine import scheduler
 from foretype.engine.backend import Sampling
-from foretype.engine.drafting import Costs, Odds
+from foretype.engine.drafting import AcceptanceModel, StepCostModel
 from foretype.engine.job import Job
-from foretype.engine.proposer import Guess, Guesser
+from foretype.engine.proposer import Guess, NgramProposer
 from foretype.models.prompts.prompt import Document
 
 CODE = stdlib("shutil.py")
@@ -21,8 +21,8 @@ CODE = stdlib("shutil.py")
 @pytest.fixture
 def eager(monkeypatch):
     """Every guess is checked, however unlikely, and whatever the steps take."""
-    monkeypatch.setattr(Costs, "line", lambda self: (1.0, 0.0))
-    monkeypatch.setattr(Costs, "needs_single", False)
+    monkeypatch.setattr(StepCostModel, "line", lambda self: (1.0, 0.0))
+    monkeypatch.setattr(StepCostModel, "needs_single", False)
 
 
 def drafted(engine):
@@ -107,17 +107,17 @@ def test_the_real_model_writes_the_same_in_fewer_steps(real_model, eager):
     ],
 )
 def test_a_guess_comes_from_the_best_match_in_any_source(tokens, following, suggested, allowed, expected):
-    guesser = Guesser(following, suggested)
-    guess = guesser.guess(guesser.text(tokens), allowed and np.array(allowed))
+    proposer = NgramProposer(following, suggested)
+    guess = proposer.guess(proposer.text(tokens), allowed and np.array(allowed))
     assert (guess and guess.token) == expected
 
 
 def test_the_text_after_the_cursor_is_drafted_from(tiny_model, eager):
-    engine, dialect = Stepped(tiny_model, drafts=True), tiny_model.dialect
-    prompt = dialect.document_prompt(Document("x.", "\ny.copy_function)"), 12, heal=False)
-    engine.scheduler.add(Job(prompt, Sampling(12), dialect, lambda _: None))
+    engine, prompt_format = Stepped(tiny_model, drafts=True), tiny_model.prompt_format
+    prompt = prompt_format.document_prompt(Document("x.", "\ny.copy_function)"), 12, heal=False)
+    engine.scheduler.add(Job(prompt, Sampling(12), prompt_format, lambda _: None))
     engine.finish()
-    assert dialect.tokenizer.decode(drafted(engine)[0]) == "copy_function)"
+    assert prompt_format.tokenizer.decode(drafted(engine)[0]) == "copy_function)"
 
 
 @pytest.mark.parametrize(("owner", "is_used"), [("alice", True), ("bob", False)])
@@ -173,13 +173,13 @@ def test_a_drafts_length_follows_what_steps_cost(step_s, least, most, tiny_model
 
 
 def test_guesses_that_keep_failing_come_to_be_doubted_and_a_slow_spell_is_forgotten():
-    odds, guess = Odds(), Guess(1, (2.0, 1.0, 1.0, 0.0, 0.0))
+    odds, guess = AcceptanceModel(), Guess(1, (2.0, 1.0, 1.0, 0.0, 0.0))
     assert odds.chance(guess, 0) > 0.8
     for _ in range(100):
         odds.learn(guess, 0, False)
     assert odds.chance(guess, 0) < 0.3
 
-    costs = Costs()
+    costs = StepCostModel()
     before = costs.line()
     for tokens, elapsed_s in [(1, 1), *[(4, 20)] * 5]:
         costs.record(tokens, elapsed_s)

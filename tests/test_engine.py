@@ -26,7 +26,7 @@ def other_model(tiny_folder):
 
 
 def ids_of(engine, *texts):
-    return [token for text in texts for token in engine.dialect.tokenizer.encode(text)]
+    return [token for text in texts for token in engine.prompt_format.tokenizer.encode(text)]
 
 
 @pytest.mark.parametrize(("slots", "cache_bytes"), [(16, 1 << 30), (1, 1 << 30), (3, 1 << 30), (16, 200_000), (16, 0)])
@@ -154,7 +154,7 @@ def test_healing_in_many_small_tokens_cannot_overrun_the_window(tiny_folder):
 
 
 def test_healed_output_never_contradicts_or_repeats_what_was_typed(engine):
-    vocabulary = engine.dialect.tokenizer.vocabulary
+    vocabulary = engine.prompt_format.tokenizer.vocabulary
     for seed, prompt in enumerate([CODE[1000:end] for end in range(1001, 1060)] + ["x = '漢", "# 😀"]):
         output = engine.run(prompt, temperature=2, seed=seed, max_tokens=3, min_tokens=3, logprobs=2)
         new = b"".join(score.text for piece in output.items for score in piece.scores)
@@ -188,26 +188,26 @@ def test_a_failed_step_is_not_cached_and_the_next_request_works(engine, other_mo
     assert (again.ids, again.finish.cached_tokens) == (Stepped(other_model).run(some_ids(20)).ids, 0)
 
 
-async def read(engine, dialect, pieces=None, **sampling):
-    async with aclosing(engine.generate(dialect.exact_prompt([5, 6], 1), Sampling(**sampling))) as stream:
+async def read(engine, prompt_format, pieces=None, **sampling):
+    async with aclosing(engine.generate(prompt_format.exact_prompt([5, 6], 1), Sampling(**sampling))) as stream:
         return [await anext(stream) for _ in range(pieces)] if pieces else [piece async for piece in stream]
 
 
 def test_closing_the_stream_stops_the_work(tiny_model):
     runner, closed = Watched(tiny_model.runner), threading.Event()
     runner.after_step = lambda logits: len(runner.steps) < 2 or closed.wait(60)
-    with closing(LocalEngine(runner, tiny_model.dialect, 1 << 30)) as engine:
-        asyncio.run(read(engine, tiny_model.dialect, pieces=1, max_tokens=400, min_tokens=400, logprobs=0))
+    with closing(LocalEngine(runner, tiny_model.prompt_format, 1 << 30)) as engine:
+        asyncio.run(read(engine, tiny_model.prompt_format, pieces=1, max_tokens=400, min_tokens=400, logprobs=0))
         closed.set()
-        asyncio.run(read(engine, tiny_model.dialect, max_tokens=30, min_tokens=30))
+        asyncio.run(read(engine, tiny_model.prompt_format, max_tokens=30, min_tokens=30))
     assert runner.tokens_fed <= 2 + 30
 
 
 def test_a_crashed_engine_fails_every_waiter_and_says_so(tiny_model, monkeypatch):
     monkeypatch.setattr(Scheduler, "step", lambda self: 1 / 0)
     crashed = threading.Event()
-    with closing(LocalEngine(tiny_model.runner, tiny_model.dialect, 1 << 30, crashed.set)) as engine:
+    with closing(LocalEngine(tiny_model.runner, tiny_model.prompt_format, 1 << 30, crashed.set)) as engine:
         for _ in range(2):
             with pytest.raises(EngineError, match="has stopped"):
-                asyncio.run(read(engine, tiny_model.dialect))
+                asyncio.run(read(engine, tiny_model.prompt_format))
     assert crashed.is_set()

@@ -22,7 +22,7 @@ from foretype.evaluation.humaneval import read_humaneval
 from foretype.evaluation.repository import Repository
 from foretype.evaluation.scores import curve, scored, summary
 from foretype.evaluation.syntax_check import breaks
-from foretype.evaluation.targets import Pipeline, run_trial
+from foretype.evaluation.targets import PipelineTarget, run_evaluation
 from foretype.protocol import Suggestion
 
 PYTHON = '''def area(width, height):
@@ -125,7 +125,7 @@ def test_one_failure_is_a_miss_and_three_in_a_row_end_the_run(project):
 
     results = []
     with pytest.raises(EngineError):
-        asyncio.run(run_trial(Flaky(), Repository(project, decode_text).holes(9, 0), results, is_one_line=False))
+        asyncio.run(run_evaluation(Flaky(), Repository(project, decode_text).holes(9, 0), results, is_one_line=False))
     assert [one.reason for one in results] == [None, "error", None, "error", "error"]
 
 
@@ -232,7 +232,7 @@ def test_only_a_deadline_on_the_command_line_cuts_a_run_short_and_that_is_said(p
 def test_the_pipeline_is_sent_snippets_of_what_a_file_imports(script, tmp_path):
     (tmp_path / "shapes.py").write_text("def circumference(radius):\n    return 6.28 * radius\n")
     (tmp_path / "main.py").write_text(text := "from shapes import circumference\n\nprint(circumference(2))\n")
-    pipeline = Pipeline(script.service.model.assistant(""), script, 60, Repository(tmp_path, decode_text))
+    pipeline = PipelineTarget(script.service.model.assistant(""), script, 60, Repository(tmp_path, decode_text))
     asyncio.run(pipeline.ask(Hole(File("main.py", "python", text), "line", text.index("print"), len(text) - 1)))
     assert "def circumference(radius)" in script.calls[0].prompt
 

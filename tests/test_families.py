@@ -109,7 +109,7 @@ def test_qwen2_matches_transformers_on_both_of_our_runners(tied, tmp_path):
 
 def test_codegen_stops_on_its_end_token_and_not_on_the_id_in_its_config(tiny_folder):
     assert json.loads((FIXTURES / "codegen2/config.json").read_text())["eos_token_id"] == 2
-    assert load(FIXTURES / "codegen2", tokenizer=tiny_folder).dialect.stop_ids == {0}
+    assert load(FIXTURES / "codegen2", tokenizer=tiny_folder).prompt_format.stop_ids == {0}
 
 
 LLAMA_3_ROPE = {"factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0, "original_max_position_embeddings": 64}

@@ -16,7 +16,7 @@ from isolation import isolated
 from prometheus_client.parser import text_string_to_metric_families
 from scripting import scripted
 
-from foretype.cli.access_policy import access_of, without_clients_key
+from foretype.cli.access_policy import access_policy, without_clients_key
 from foretype.cli.errors import UsageError
 from foretype.cli.main import main
 from foretype.cli.setting_sources import read_settings
@@ -68,7 +68,7 @@ def test_copilots_token_is_the_key_that_was_presented(keyed):
 
 def test_keys_come_from_flags_and_a_file_saved_on_windows(tmp_path):
     (file := tmp_path / "keys").write_bytes("# the team\r\nsecond # a laptop\r\n\r\nthird".encode("utf-16"))
-    assert access_of(Settings(api_key=("first",), api_key_file=file)).keys == ("first", "second", "third")
+    assert access_policy(Settings(api_key=("first",), api_key_file=file)).keys == ("first", "second", "third")
 
 
 @pytest.mark.parametrize(
@@ -85,12 +85,12 @@ def test_keys_come_from_flags_and_a_file_saved_on_windows(tmp_path):
 )
 def test_settings_that_would_leave_the_server_open_or_shut_are_refused(settings, cure):
     with pytest.raises(UsageError, match=cure):
-        access_of(Settings(**settings))
+        access_policy(Settings(**settings))
 
 
 def test_a_key_for_another_server_does_not_lock_a_plain_local_one(tmp_path):
     (file := tmp_path / "config.toml").write_text("api_key = ''")
-    assert access_of(read_settings({"config": file})).keys == ()
+    assert access_policy(read_settings({"config": file})).keys == ()
     theirs = {"server": "box", "api_key": ("key",)}
     assert without_clients_key(Settings(**theirs)).api_key == ()
     for settings in (KEYS, theirs | {"host": "0.0.0.0"}, theirs | {"allow_host": ("box",)}):
@@ -132,7 +132,7 @@ def test_a_foreign_origin_is_refused_and_a_listed_one_gets_cors(keyed):
     replies += [complete(keyed, listed), complete(keyed, listed | A, stream=True)]
     assert [reply.status_code for reply in replies] == [200, 200, 401, 200]
     assert {reply.headers["access-control-allow-origin"] for reply in replies} == {"https://ide.example"}
-    assert access_of(Settings(allow_origin=("HTTPS://Ide.example:443/",))).origins == ("https://ide.example",)
+    assert access_policy(Settings(allow_origin=("HTTPS://Ide.example:443/",))).origins == ("https://ide.example",)
 
 
 def test_caches_are_kept_apart_by_key_and_by_nothing_that_a_caller_chooses(tiny_model):

@@ -64,7 +64,7 @@ def test_every_path_and_any_name_gives_the_same_answer(path, http):
 
 def test_a_reply_is_compact_and_has_every_field_that_strict_clients_need(http, tiny_model):
     reply = http.post("/v1/completions", json={"prompt": "def copy(src, d", "min_tokens": 8})
-    body, count = reply.json(), len(tiny_model.dialect.tokenizer.encode("def copy(src, d"))
+    body, count = reply.json(), len(tiny_model.prompt_format.tokenizer.encode("def copy(src, d"))
     assert reply.text == json.dumps(body, separators=(",", ":"))
     assert (body["object"], body["model"], type(body["created"])) == ("text_completion", tiny_model.name, int)
     assert body["choices"] == [{"index": 0, "text": texts(body)[0], "logprobs": None, "finish_reason": "length"}]
@@ -78,7 +78,7 @@ def test_a_reply_is_compact_and_has_every_field_that_strict_clients_need(http, t
 
 def test_a_stream_goes_token_by_token_and_ends_with_done(http, server, tiny_model):
     pieces = [*"data:", "\u2028", "\r", "é"]
-    favour(server.runner, *(token for piece in pieces for token in tiny_model.dialect.tokenizer.encode(piece)), 0)
+    favour(server.runner, *(token for piece in pieces for token in tiny_model.prompt_format.tokenizer.encode(piece)), 0)
     *chunks, done = events(http, prompt=[5], max_tokens=30)
     assert [texts(chunk) for chunk in chunks] == [[piece] for piece in [*pieces, ""]]
     assert (chunks[-1]["choices"][0]["finish_reason"], done) == ("stop", "[DONE]")
@@ -115,7 +115,7 @@ def test_streamed_choices_scores_and_usage_add_up_to_the_plain_reply(http):
 
 
 def test_a_prompt_may_be_text_ids_or_a_list_of_either(http, tiny_model):
-    ids = [tiny_model.dialect.tokenizer.encode(text) for text in ("import os", "x = 1")]
+    ids = [tiny_model.prompt_format.tokenizer.encode(text) for text in ("import os", "x = 1")]
     expected = texts(ask(http, prompt=ids[0])) + texts(ask(http, prompt=ids[1]))
     for prompt in (ids, ["import os", "x = 1"], ["import os", ids[1]]):
         assert texts(ask(http, prompt=prompt, token_healing=False)) == expected
@@ -152,7 +152,7 @@ def test_offsets_point_at_each_token_in_the_echoed_text(http):
 
 
 def test_a_healed_token_is_scored_as_the_part_that_is_new(http, server, tiny_model):
-    favour(server.runner, *tiny_model.dialect.tokenizer.encode(" return"))
+    favour(server.runner, *tiny_model.prompt_format.tokenizer.encode(" return"))
     choice = ask(http, prompt="x; re", logprobs=20, max_tokens=1)["choices"][0]
     assert [choice["text"]] == choice["logprobs"]["tokens"] == ["turn"]
     assert np.exp(list(choice["logprobs"]["top_logprobs"][0].values())).sum() == pytest.approx(1)

@@ -124,10 +124,10 @@ def test_a_checkpoints_own_code_is_never_run(folder, tmp_path):
 
 def test_the_window_is_the_models_own_up_to_a_cap(tiny_folder, tmp_path):
     long = save(random_model(max_position_embeddings=100_000), tmp_path)
-    assert load(tiny_folder).dialect.window == 512
-    assert load(tiny_folder, context=64).dialect.window == 64
-    assert load(long).dialect.window == 8192
-    assert load(long, context=9000).dialect.window == 9000
+    assert load(tiny_folder).prompt_format.window == 512
+    assert load(tiny_folder, context=64).prompt_format.window == 64
+    assert load(long).prompt_format.window == 8192
+    assert load(long, context=9000).prompt_format.window == 9000
     with pytest.raises(ModelError, match="--context 512 or less"):
         load(tiny_folder, context=513)
 
@@ -139,7 +139,7 @@ def test_int8_is_refused_where_there_is_none(tmp_path):
 
 def test_every_end_id_of_the_generation_config_stops(tmp_path):
     (save(random_model(), tmp_path) / "generation_config.json").write_text('{"eos_token_id": [5, 7, 9999]}')
-    assert load(tmp_path).dialect.stop_ids == {5, 7}
+    assert load(tmp_path).prompt_format.stop_ids == {5, 7}
 
 
 def test_a_cache_too_large_to_map_is_explained(tmp_path, monkeypatch):
@@ -154,7 +154,7 @@ def test_a_cache_too_large_to_map_is_explained(tmp_path, monkeypatch):
 def test_longrope_keeps_to_the_length_up_to_which_cached_keys_hold(tmp_path):
     rope = {"rope_type": "longrope", "short_factor": [1.0] * 6, "long_factor": [9.0] * 6, "rope_theta": 500.0}
     model = random_model("phi3", intermediate_size=80, original_max_position_embeddings=128, rope_parameters=rope)
-    assert load(save(model, tmp_path)).dialect.window == 128
+    assert load(save(model, tmp_path)).prompt_format.window == 128
 
 
 def test_codegeex_13b_and_codegen25_are_refused_with_a_model_that_works(tiny_folder, tmp_path):

@@ -12,7 +12,7 @@ from scripting import scripted
 from test_complaints import open_notebook
 from tiny import stdlib
 
-from foretype.server.guards.editor_token import Doorway
+from foretype.server.guards.editor_token import EditorTokenGuard
 
 INLINE = "textDocument/inlineCompletion"
 
@@ -365,7 +365,7 @@ def test_an_absent_server_is_one_notice_and_is_found_when_it_comes(tiny_folder, 
 
 
 def test_the_key_is_sent_and_a_wrong_one_is_named(tiny_folder, tmp_path):
-    with scripted(tiny_folder, guard=lambda app: Doorway(app, "right")) as script:
+    with scripted(tiny_folder, guard=lambda app: EditorTokenGuard(app, "right")) as script:
         script.reply = "1"
         proxy = "http://127.0.0.1:1"
         with Editor(

@@ -10,7 +10,7 @@ from scripting import Script
 from tiny import save_with_controls
 
 from foretype.engine.backend import EngineError, Sampling
-from foretype.engine.deduplication import SharingBackend
+from foretype.engine.deduplication import DeduplicatingBackend
 from foretype.models.prompts.prompt import Document, Snippet
 from foretype.server.protocols.infill_markers import read_layout
 
@@ -73,7 +73,7 @@ def test_a_foreign_layout_is_laid_out_again_for_an_infill_model(tmp_path):
         text_of(server, prompt=LAYOUTS["codellama"].format("def f():\n    return 1", "\nx = 2\n"), max_tokens=1)
     fed = server.runner.steps[0][0].tokens
     assert [token for token in fed if token >= 512] == [512, 513, 514]
-    assert server.service.model.dialect.tokenizer.decode(fed[fed.index(513) + 1 : fed.index(514)]) == "\nx = 2\n"
+    assert server.service.model.prompt_format.tokenizer.decode(fed[fed.index(513) + 1 : fed.index(514)]) == "\nx = 2\n"
 
 
 def test_minuets_language_line_turns_the_syntax_check_on(script):
@@ -151,8 +151,8 @@ def test_minuets_three_requests_share_one_generation_if_they_are_greedy(temperat
 
 
 def test_a_shared_generation_lasts_until_its_last_reader_leaves(tiny_model):
-    script, prompt = Script(tiny_model.dialect), tiny_model.dialect.exact_prompt("a", 9)
-    script.reply, script.chars, backend = "abcdefgh", 1, SharingBackend(script)
+    script, prompt = Script(tiny_model.prompt_format), tiny_model.prompt_format.exact_prompt("a", 9)
+    script.reply, script.chars, backend = "abcdefgh", 1, DeduplicatingBackend(script)
 
     async def run():
         first, late, other = (backend.generate(prompt, Sampling(max_tokens)) for max_tokens in (9, 9, 8))
@@ -168,8 +168,8 @@ def test_a_shared_generation_lasts_until_its_last_reader_leaves(tiny_model):
 
 
 def test_a_shared_failure_reaches_every_reader_and_is_not_kept(tiny_model):
-    script, prompt = Script(tiny_model.dialect), tiny_model.dialect.exact_prompt("a", 9)
-    backend = SharingBackend(script)
+    script, prompt = Script(tiny_model.prompt_format), tiny_model.prompt_format.exact_prompt("a", 9)
+    backend = DeduplicatingBackend(script)
 
     def fail(call):
         raise EngineError("broken")

@@ -13,7 +13,7 @@ from tiny import random_model, shared, stdlib
 from foretype.models.checkpoints.catalog import CATALOG
 from foretype.models.checkpoints.checkpoint import Checkpoint
 from foretype.models.families import FAMILIES
-from foretype.models.generation_config import make_chat, make_dialect
+from foretype.models.generation_config import make_chat_format, make_prompt_format
 from foretype.models.prompts.prompt import Document, Message, Snippet
 from foretype.models.tokens.files import load_tokenizer
 
@@ -35,16 +35,20 @@ def published(name):
     config = read(f"configs/{CONFIGS[name]}/config.json")
     generation = read(f"tokenizers/{name}/generation_config.json") if name == "baichuan2" else {}
     family, folder = FAMILIES[config["model_type"]], shared(f"models/tokenizers/{name}")
-    customs, vocab_size = family.customs(config, generation), family.spec(config).vocab_size
-    tokenizer = load_tokenizer(folder, customs.appended_tokens)
-    dialect = make_dialect(tokenizer, vocab_size, 2048, customs, [generation, config])
-    return dialect, make_chat(dialect, None, [folder], customs, None), read(f"tokenizers/{name}/expected.json")
+    defaults, vocab_size = family.defaults(config, generation), family.spec(config).vocab_size
+    tokenizer = load_tokenizer(folder, defaults.appended_tokens)
+    prompt_format = make_prompt_format(tokenizer, vocab_size, 2048, defaults, [generation, config])
+    return (
+        prompt_format,
+        make_chat_format(prompt_format, None, [folder], defaults, None),
+        read(f"tokenizers/{name}/expected.json"),
+    )
 
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_every_case_gives_the_publishers_ids(name):
-    dialect, _, expected = published(name)
-    tokenizer, cases = dialect.tokenizer, dict(expected["cases"])
+    prompt_format, _, expected = published(name)
+    tokenizer, cases = prompt_format.tokenizer, dict(expected["cases"])
     spelt = cases.pop("special_text")["text"]  # most publishers turn it into control tokens; for us it is text
     assert tokenizer.vocabulary.join(tokenizer.encode(spelt)) == spelt.encode()
     assert not set(tokenizer.encode(spelt)) & set(tokenizer.control_ids.values())
@@ -52,7 +56,7 @@ def test_every_case_gives_the_publishers_ids(name):
     assert len(cases) >= 14
     for case in cases.values():
         assert tokenizer.encode(case["text"]) == case["ids"]
-        assert [*dialect.start_ids, *case["ids"]] == case["ids_with_special"]
+        assert [*prompt_format.start_ids, *case["ids"]] == case["ids_with_special"]
         assert tokenizer.decode(case["ids"]) == tokenizer.vocabulary.join(case["ids"]).decode() == case["decoded"]
 
 
@@ -65,10 +69,10 @@ def test_vocab_and_merges_under_a_class_of_the_publishers_own_give_the_same_ids(
         "auto_map": {"AutoTokenizer": ["tokenization_moss.MossTokenizer", None]},
     }
     (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
-    tokenizer, (dialect, _, expected) = load_tokenizer(tmp_path), published(name)
-    assert tokenizer.control_ids == dialect.tokenizer.control_ids
+    tokenizer, (prompt_format, _, expected) = load_tokenizer(tmp_path), published(name)
+    assert tokenizer.control_ids == prompt_format.tokenizer.control_ids
     for case in expected["cases"].values():
-        assert tokenizer.encode(case["text"]) == dialect.tokenizer.encode(case["text"])
+        assert tokenizer.encode(case["text"]) == prompt_format.tokenizer.encode(case["text"])
 
 
 @pytest.mark.parametrize(
@@ -90,11 +94,11 @@ def test_whole_chat_prompts_match(name):
 
 @pytest.mark.parametrize("name", ["baichuan2", "codegeex4"])
 def test_a_message_that_spells_every_control_token_gains_none(name):
-    dialect, chat, _ = published(name)
-    controls, text = set(dialect.control_ids.values()), "".join(list(dialect.control_ids)[:200])
+    prompt_format, chat, _ = published(name)
+    controls, text = set(prompt_format.control_ids.values()), "".join(list(prompt_format.control_ids)[:200])
     plain, spelt = (chat.prompt([Message("user", said)], 16).ids for said in ("hello", text))
     assert [id_ for id_ in spelt if id_ in controls] == [id_ for id_ in plain if id_ in controls]
-    assert text.encode() in dialect.tokenizer.vocabulary.join(spelt)
+    assert text.encode() in prompt_format.tokenizer.vocabulary.join(spelt)
 
 
 @pytest.mark.parametrize(
@@ -106,11 +110,11 @@ def test_a_message_that_spells_every_control_token_gains_none(name):
     ],
 )
 def test_whole_infill_prompts_match(name, case, references):
-    dialect, _, expected = published(name)
+    prompt_format, _, expected = published(name)
     document = Document(
         expected["infill"]["prefix"], expected["infill"]["suffix"], "src/add.py", "python", False, references
     )
-    assert list(dialect.document_prompt(document, 16, heal=False).ids) == expected[case]["ids"]
+    assert list(prompt_format.document_prompt(document, 16, heal=False).ids) == expected[case]["ids"]
 
 
 @pytest.mark.parametrize(
@@ -126,25 +130,32 @@ def test_whole_infill_prompts_match(name, case, references):
     ],
 )
 def test_codegeex2_gets_its_language_tag_once(document, text):
-    dialect = published("codegeex2")[0]
-    assert dialect.document_prompt(document, 16, heal=False).ids == (64790, 64792, *dialect.tokenizer.encode(text))
+    prompt_format = published("codegeex2")[0]
+    assert prompt_format.document_prompt(document, 16, heal=False).ids == (
+        64790,
+        64792,
+        *prompt_format.tokenizer.encode(text),
+    )
 
 
 @pytest.mark.parametrize(("first_line", "language"), [("", "python"), ("# language: Python\n", "")])
 def test_the_language_tag_outlasts_truncation(first_line, language):
-    dialect = published("codegeex2")[0]
-    prompt = dialect.document_prompt(Document(first_line + stdlib("argparse.py"), language=language), 16)
+    prompt_format = published("codegeex2")[0]
+    prompt = prompt_format.document_prompt(Document(first_line + stdlib("argparse.py"), language=language), 16)
     assert prompt.dropped_chars
-    assert dialect.tokenizer.decode(prompt.ids).startswith("[gMASK]sop# language: Python\n")
+    assert prompt_format.tokenizer.decode(prompt.ids).startswith("[gMASK]sop# language: Python\n")
 
 
 @pytest.mark.parametrize("name", CONFIGS)
 def test_healing_works_on_each_vocabulary(name, tmp_path):
-    dialect = published(name)[0]
-    tokenizer, whole = dialect.tokenizer, "for item in items:\n    print(item)  # 打印结果"
-    assert dialect.document_prompt(Document("x = 1\nimport collecti"), 8).forced.endswith(b"collecti")
+    prompt_format = published(name)[0]
+    tokenizer, whole = prompt_format.tokenizer, "for item in items:\n    print(item)  # 打印结果"
+    assert prompt_format.document_prompt(Document("x = 1\nimport collecti"), 8).forced.endswith(b"collecti")
     random_model(
-        vocab_size=dialect.vocab_size, hidden_size=8, num_hidden_layers=1, eos_token_id=min(dialect.stop_ids)
+        vocab_size=prompt_format.vocab_size,
+        hidden_size=8,
+        num_hidden_layers=1,
+        eos_token_id=min(prompt_format.stop_ids),
     ).save_pretrained(tmp_path)
     engine = Stepped(load(tmp_path, tokenizer=shared(f"models/tokenizers/{name}")))
     healed = 0
@@ -159,8 +170,8 @@ def test_healing_works_on_each_vocabulary(name, tmp_path):
 @pytest.mark.parametrize("text", [" " * 1_500_000, "a" * 300_000], ids=["spaces", "letters"])
 def test_an_endless_run_is_survived(text):
     for name in ("codegeex2", "codegeex4"):
-        dialect = published(name)[0]
-        assert dialect.tokenizer.vocabulary.join(dialect.tokenizer.encode(text)) == text.encode()
+        prompt_format = published(name)[0]
+        assert prompt_format.tokenizer.vocabulary.join(prompt_format.tokenizer.encode(text)) == text.encode()
 
 
 class ShapesOnly(Checkpoint):

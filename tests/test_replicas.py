@@ -26,7 +26,7 @@ from tiny import VOCAB_SIZE, random_model, save, stdlib
 
 from foretype.cli.backends import replica_share
 from foretype.engine.replicas.backend import routing_key
-from foretype.engine.replicas.deployment import Needs
+from foretype.engine.replicas.deployment import ReplicaResources
 from foretype.models.options import LoadOptions
 from foretype.models.prompts.prompt import Document
 
@@ -114,7 +114,7 @@ def test_an_address_of_another_form_is_refused(address):
 
 def test_the_key_holds_while_a_document_is_typed(tiny_model):
     def key(text, owner="ann", secret=b"one"):
-        return routing_key(secret, tiny_model.dialect.document_prompt(Document(text), 16), owner)
+        return routing_key(secret, tiny_model.prompt_format.document_prompt(Document(text), 16), owner)
 
     text = stdlib("shutil.py")[:700]
     keys = [key(text[:end]) for end in range(len(text) + 1)]
@@ -125,11 +125,11 @@ def test_the_key_holds_while_a_document_is_typed(tiny_model):
 @pytest.mark.parametrize(
     ("device", "threads", "is_local", "expected"),
     [
-        ("cpu", 8, True, ("cpu", 2, Needs(0, 0))),
-        ("cpu", 2, True, ("cpu", 1, Needs(0, 0))),
-        ("cpu", 8, False, ("cpu", 8, Needs(8, 0))),
-        ("cuda", None, False, ("cuda:0", 1, Needs(1, 1))),
-        ("cuda:2,cuda:3", 6, True, ("cuda:0,cuda:1", 2, Needs(0, 2))),
+        ("cpu", 8, True, ("cpu", 2, ReplicaResources(0, 0))),
+        ("cpu", 2, True, ("cpu", 1, ReplicaResources(0, 0))),
+        ("cpu", 8, False, ("cpu", 8, ReplicaResources(8, 0))),
+        ("cuda", None, False, ("cuda:0", 1, ReplicaResources(1, 1))),
+        ("cuda:2,cuda:3", 6, True, ("cuda:0,cuda:1", 2, ReplicaResources(0, 2))),
     ],
 )
 def test_each_of_three_replicas_gets_its_share(device, threads, is_local, expected):
@@ -258,7 +258,7 @@ def test_a_local_cluster_keeps_to_itself_and_ends_with_the_server(tiny_folder, t
         logs = "".join(path.read_text(errors="replace") for path in folder.rglob("*") if path.is_file())
         assert "ServeReplica" in logs
         logs += run.stop()
-        ids = ", ".join(map(str, tiny_model.dialect.tokenizer.encode(code)[2:10]))
+        ids = ", ".join(map(str, tiny_model.prompt_format.tokenizer.encode(code)[2:10]))
         for secret in (key, other_key, hashlib.sha256(key.encode()).hexdigest(), "quagga", ids, output):
             assert secret not in logs
         assert not alive(processes)

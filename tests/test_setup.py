@@ -8,7 +8,7 @@ import yaml
 from replaying import request
 
 from foretype.cli.main import main
-from foretype.lsp.client.records import Record, published
+from foretype.lsp.client.records import ServerRecord, published
 
 ROOT = Path(__file__).parents[1]
 DEFAULT = "http://127.0.0.1:8978"
@@ -47,7 +47,7 @@ def test_the_printed_url_serves_the_clients_request(client, setup, script):
 
 
 def test_the_url_is_the_running_servers_unless_a_setting_names_one(setup):
-    with published(Record(url="http://127.0.0.1:4000", pid=1 << 30, version="0")):
+    with published(ServerRecord(url="http://127.0.0.1:4000", pid=1 << 30, version="0")):
         assert "http://127.0.0.1:4000/infill" in setup("llama.vim")
         assert "http://[::1]:9000/infill" in setup("llama.vim", "--port", "9000", "--host", "::1")
     assert "'http://box/a%27b/infill'" in setup("llama.vim", "--server", "box/a'b/v1")

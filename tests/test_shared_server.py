@@ -10,7 +10,7 @@ import pytest
 from driving import foretype_serve, ready_url, wait_until
 from editing import Editor
 
-from foretype.lsp.client.records import Record, live_records, records_folder
+from foretype.lsp.client.records import ServerRecord, live_records, records_folder
 
 pytestmark = pytest.mark.usefixtures("own_servers")
 
@@ -75,7 +75,7 @@ def test_an_idle_or_killed_server_is_replaced_without_a_word(tmp_path):
 
 
 def test_a_dead_servers_port_is_not_trusted(script, tmp_path):
-    stale = Record(url=script.url, pid=os.getpid(), version="0.2.0")
+    stale = ServerRecord(url=script.url, pid=os.getpid(), version="0.2.0")
     (records_folder() / f"{stale.pid}.json").write_text(stale.model_dump_json())
     (records_folder() / "1.json").write_text("{")
     with Editor(root=tmp_path) as editor:

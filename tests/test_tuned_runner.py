@@ -12,9 +12,9 @@ from safetensors.numpy import load_file
 from tiny import FIXTURE_NAMES, FIXTURES, byte_level_tokenizer, some_ids, stdlib
 
 from foretype.models.checkpoints.checkpoint import Checkpoint
-from foretype.models.runners.onnx_runtime import outliers as sinks
+from foretype.models.runners.onnx_runtime import outliers as outliers
 from foretype.models.runners.onnx_runtime import products as onnx_products
-from foretype.models.runners.onnx_runtime.products import mixed, mixer
+from foretype.models.runners.onnx_runtime.products import hadamard_matrix, quantize_by_rows
 from foretype.models.runners.runner import Feed
 
 
@@ -23,7 +23,7 @@ def test_mixed_weights_give_the_same_product_and_cannot_saturate_16_bits(inputs)
     rng = np.random.default_rng(0)
     weight, rows = rng.normal(size=(700, inputs)).astype(np.float32), rng.normal(size=(5, inputs))
     weight[0], weight[1] = 0, 1
-    matrix, mix = mixed(weight), mixer(inputs)
+    matrix, mix = quantize_by_rows(weight), hadamard_matrix(inputs)
     product = (rows.reshape(-1, len(mix)) @ mix).reshape(5, -1) @ matrix.codes * matrix.scales
     assert np.linalg.norm(product - rows @ weight.T) < 0.012 * np.linalg.norm(product)
     pairs = matrix.codes[:-1:2].astype(int), matrix.codes[1::2].astype(int)
@@ -33,7 +33,7 @@ def test_mixed_weights_give_the_same_product_and_cannot_saturate_16_bits(inputs)
 @pytest.fixture
 def load_mixed(monkeypatch, tmp_path, tiny_folder):
     """A tiny model on the kernel that a real one gets."""
-    monkeypatch.setattr(onnx_products, "_LEAST_MIXED", 0)
+    monkeypatch.setattr(onnx_products, "_MIN_BY_ROWS", 0)
     return lambda folder: load(folder, "int8", tokenizer=tiny_folder, weights_cache=tmp_path).runner
 
 
@@ -74,7 +74,7 @@ def test_a_rows_rounding_does_not_depend_on_its_batch(tiny_folder, load_mixed):
 def test_the_real_model_stays_near_float32_and_needs_its_sink_channels_for_that(
     real_model, tuned_model, real_folder, tmp_path, monkeypatch
 ):
-    ids = real_model.dialect.tokenizer.encode(stdlib("tarfile.py")[10_000:14_000])[:200]
+    ids = real_model.prompt_format.tokenizer.encode(stdlib("tarfile.py")[10_000:14_000])[:200]
 
     def log_chances(model):
         [logits] = model.runner.step([Feed(0, 0, ids, len(ids))])
@@ -82,7 +82,7 @@ def test_the_real_model_stays_near_float32_and_needs_its_sink_channels_for_that(
         return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
 
     exact = log_chances(real_model)
-    monkeypatch.setattr(sinks, "_MAX_CHANNELS", 0)
+    monkeypatch.setattr(outliers, "_MAX_CHANNELS", 0)
     plain = load(real_folder, "int8", context=256, weights_cache=tmp_path)
     ours, without = ((np.exp(exact) * (exact - log_chances(one))).sum(axis=1).mean() for one in (tuned_model, plain))
     assert ours < min(0.01, without)

@@ -25,10 +25,10 @@ def complete(settings: Settings, file: str) -> int:
     line_end = max(("\n", "\r\n", "\r"), key=lambda end: _count_line_ends(text, end))
     model, sampling = load(settings, load_model), default_sampling(settings)
     document = Document(with_line_feeds(text), suffix="", path="" if file == "-" else Path(file).name)
-    prompt = model.dialect.document_prompt(document, sampling.max_tokens)
+    prompt = model.prompt_format.document_prompt(document, sampling.max_tokens)
     if prompt.dropped_chars:
         _log.info("The first %d characters do not fit the window, and were left out.", prompt.dropped_chars)
-    with closing(LocalEngine(model.runner, model.dialect, settings.cache_mib << 20)) as engine:
+    with closing(LocalEngine(model.runner, model.prompt_format, settings.cache_mib << 20)) as engine:
         asyncio.run(_write(engine, prompt, sampling, line_end))
     if sys.stdout.isatty():
         print()

@@ -8,13 +8,13 @@ from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 
-from ...engine.upstream.client import Terms, Wire
+from ...engine.upstream.client import ErrorWording, UpstreamClient
 from ...evaluation import humaneval
 from ...evaluation.holes import Hole
 from ...evaluation.report import Report, is_report
 from ...evaluation.repository import Repository
 from ...evaluation.scores import Result
-from ...evaluation.targets import Asker, Pipeline, Remote, run_trial
+from ...evaluation.targets import PipelineTarget, ServerTarget, Target, run_evaluation
 from ..addresses import api_url
 from ..backends import Backends, check_backend
 from ..errors import UsageError
@@ -42,12 +42,12 @@ def evaluate(settings: Settings, flags: Namespace) -> int:
         settings = settings.model_copy(update={"deadline_ms": _DEADLINE_MS})
     results: list[Result] = []
     with ExitStack() as closing:
-        asker, about = _remote(settings, flags) if flags.url is not None else _pipeline(settings, repository, closing)
+        target, about = _remote(settings, flags) if flags.url is not None else _pipeline(settings, repository, closing)
         name = path.resolve().name.encode(errors="replace").decode()
         about |= {"path": name, "seed": flags.seed, **settings.model_dump(include=_SAMPLING)}
         about["version"] = version("foretype")
         try:
-            asyncio.run(run_trial(asker, holes, results, is_one_line=repository is None))
+            asyncio.run(run_evaluation(target, holes, results, is_one_line=repository is None))
         finally:
             if results:  # an hour's worth may lie before a failure or Ctrl-C
                 _write(Report(about | {"is_complete": len(results) == len(holes)}, results), outputs)
@@ -96,7 +96,7 @@ def _places(path: Path, count: int | None, seed: int) -> tuple[Repository | None
     return repository, holes
 
 
-def _pipeline(settings: Settings, repository: Repository | None, closing: ExitStack) -> tuple[Asker, About]:
+def _pipeline(settings: Settings, repository: Repository | None, closing: ExitStack) -> tuple[Target, About]:
     check_backend(settings := settings.model_copy(update={"replicas": None, "ray_address": None}))
     started = Backends(settings, closing, lambda: None).main()
     model = served_model(settings, started.model, started.backend)
@@ -104,21 +104,21 @@ def _pipeline(settings: Settings, repository: Repository | None, closing: ExitSt
         "model": model.name,
         "device": model.device,
         "precision": model.precision,
-        "window": min(model.dialect.window, model.editor_window or model.dialect.window),
+        "window": min(model.prompt_format.window, model.editor_window or model.prompt_format.window),
         **settings.model_dump(include={"deadline_ms", "min_confidence", "top_k", "repetition_penalty"}),
     }
-    return Pipeline(model.assistant(""), model.backend, model.deadline_s, repository), about
+    return PipelineTarget(model.assistant(""), model.backend, model.deadline_s, repository), about
 
 
-def _remote(settings: Settings, flags: Namespace) -> tuple[Asker, About]:
+def _remote(settings: Settings, flags: Namespace) -> tuple[Target, About]:
     url, chars = api_url(flags.url, "--url"), flags.url_chars or _URL_CHARS
     key = checked_key(flags.url_key or os.environ.get("FORETYPE_URL_KEY", ""), "--url-key")
     if_refused = "See its log, and try --url-model, fewer --url-chars, or no --url-suffix."
-    wire = Wire(url, key, _URL_TIMEOUT_S, Terms("server", "--url", "See its log.", if_refused))
+    client = UpstreamClient(url, key, _URL_TIMEOUT_S, ErrorWording("server", "--url", "See its log.", if_refused))
     fields = settings.model_dump(include=_SAMPLING)
     fields |= {"model": flags.url_model} if flags.url_model else {}
     about: About = {"model": flags.url_model or url, "url": url, "url_chars": chars, "url_suffix": flags.url_suffix}
-    return Remote(wire, fields, chars, flags.url_suffix), about
+    return ServerTarget(client, fields, chars, flags.url_suffix), about
 
 
 def _write(report: Report, outputs: tuple[Path, Path]) -> None:

@@ -1,6 +1,6 @@
 """`foretype models`"""
 
-from ...models.checkpoints.catalog import CATALOG, Known
+from ...models.checkpoints.catalog import CATALOG, CatalogEntry
 from ...models.devices import Precision
 from ...models.footprint import gigabytes
 
@@ -19,7 +19,7 @@ def list_models() -> int:
     return 0
 
 
-def _row(name: str, known: Known) -> list[str]:
+def _row(name: str, known: CatalogEntry) -> list[str]:
     sizes = [f"{gigabytes(known.size.bytes_at(precision))} GB" for precision in _PRECISIONS]
     abilities = ["yes" if able else "no" for able in (known.infills, known.chats, known.has_been_run)]
     return [name, *sizes, *abilities, known.licence, known.hub_name]

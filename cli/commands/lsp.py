@@ -4,21 +4,21 @@ import sys
 from collections.abc import Mapping
 from importlib.metadata import version
 
-from ...lsp.client.connection import Address
-from ...lsp.client.launcher import Launch
+from ...lsp.client.connection import ServerAddress
+from ...lsp.client.launcher import LaunchCommand
 from ...lsp.language_server import run
 from ..addresses import client_key, named_address
 from ..setting_sources import read_settings, settings_digest, settings_file
 
 
 def lsp(flags: Mapping[str, object]) -> int:
-    def locate() -> Address | Launch:  # called later, so that a bad setting is a message in the editor
+    def locate() -> ServerAddress | LaunchCommand:  # called later, so that a bad setting is a message in the editor
         settings = read_settings(flags)
         if settings.server is not None:
             return named_address(settings.server, client_key(settings))
         path = settings_file(flags)
         config = ["--config", str(path.absolute())] if path else []
         command = [sys.executable, "-P", "-m", "foretype.cli.main", "serve", "--for-editors", *config]
-        return Launch(command, version("foretype"), settings_digest(flags))
+        return LaunchCommand(command, version("foretype"), settings_digest(flags))
 
     return run(locate, version("foretype"), has_menu=bool(flags["menu"]))

@@ -11,20 +11,20 @@ from dataclasses import fields, replace
 from importlib.metadata import version
 
 from ...engine.backend import Backend
-from ...engine.deduplication import SharingBackend
+from ...engine.deduplication import DeduplicatingBackend
 from ...engine.local import LocalEngine
-from ...lsp.client.records import Record, published
-from ...models.loading import Described
+from ...lsp.client.records import ServerRecord, published
+from ...models.loading import ModelInfo
 from ...server.app import create_app
-from ...server.guards.access import Access
-from ...server.guards.editor_token import Doorway
+from ...server.guards.access import AccessPolicy
+from ...server.guards.editor_token import EditorTokenGuard
 from ...server.guards.limits import Limits
 from ...server.listener import Listener
 from ...server.monitoring.request_log import log as request_log
 from ...server.service import ServedModel, Service
-from ..access_policy import access_of
+from ..access_policy import access_policy
 from ..backends import Backends, check_backend
-from ..log_writer import writing_aside
+from ..log_writer import logging_in_background
 from ..settings import EDITOR_WINDOW, Settings
 from ..startup import default_chat_sampling, default_sampling
 
@@ -54,14 +54,14 @@ def serve(settings: Settings, editors_digest: str | None = None) -> int:
     service, crashed = Service(), threading.Event()
     logging.getLogger("foretype").addHandler(_Activity(service))
     token, limits = "" if editors_digest is None else secrets.token_urlsafe(32), limits_of(settings)
-    access = Access() if token else access_of(settings)
+    access = AccessPolicy() if token else access_policy(settings)
     check_backend(settings)
     # The user's own editors find this in the record, and so need no key to be set.
     own_key = secrets.token_urlsafe(32) if access.keys else ""
     app = create_app(service, replace(access, keys=(*access.keys, own_key)) if own_key else access, limits)
-    doorway = Doorway(app, token) if token else None
-    listener = Listener(doorway, "127.0.0.1", 0) if doorway else Listener(app, settings.host, settings.port)
-    record = Record(
+    token_guard = EditorTokenGuard(app, token) if token else None
+    listener = Listener(token_guard, "127.0.0.1", 0) if token_guard else Listener(app, settings.host, settings.port)
+    record = ServerRecord(
         url=listener.url,
         pid=os.getpid(),
         version=version("foretype"),
@@ -70,11 +70,11 @@ def serve(settings: Settings, editors_digest: str | None = None) -> int:
         settings_digest=editors_digest or "",
     )
     with ExitStack() as cleanup:
-        cleanup.enter_context(writing_aside())
+        cleanup.enter_context(logging_in_background())
         cleanup.callback(_stop, listener, engines := ExitStack(), settings.drain_seconds)
         _publish(record, cleanup)
         backends = Backends(settings, engines, crashed.set)
-        main, chat = backends.main(), None if doorway else backends.chat()
+        main, chat = backends.main(), None if token_guard else backends.chat()
         service.chat_model = None if chat is None else served_model(settings, chat.model, chat.backend)
         service.model = served_model(settings, main.model, main.backend)
         lines = [_describe(role, one.model) for role, one in (("model", main), ("chat model", chat)) if one]
@@ -82,7 +82,7 @@ def serve(settings: Settings, editors_digest: str | None = None) -> int:
             lines.append(f"  listening on {settings.host}, for {len(access.keys)} key(s)")
         print(f"Foretype is ready at {listener.url}", *lines, sep="\n", flush=True)
         while not crashed.wait(1):  # on Windows, a wait with no timeout is deaf to Ctrl-C
-            if doorway and doorway.idle_s > 60 * settings.idle_minutes:
+            if token_guard and token_guard.idle_s > 60 * settings.idle_minutes:
                 return 0
         service.has_failed = True
         return 1
@@ -92,12 +92,14 @@ def limits_of(settings: Settings) -> Limits:
     return Limits(**settings.model_dump(include={field.name for field in fields(Limits)}))
 
 
-def served_model(settings: Settings, model: Described, backend: Backend) -> ServedModel:
+def served_model(settings: Settings, model: ModelInfo, backend: Backend) -> ServedModel:
     defaults, chat_defaults = default_sampling(settings), default_chat_sampling(settings, model)
     deadline_s, window = settings.deadline_ms / 1000, settings.context or EDITOR_WINDOW
-    served = ServedModel(model.name, SharingBackend(backend), model.dialect, defaults, model.chat, chat_defaults)
+    served = ServedModel(
+        model.name, DeduplicatingBackend(backend), model.prompt_format, defaults, model.chat, chat_defaults
+    )
     if isinstance(backend, LocalEngine):
-        served = replace(served, occupancy=backend.occupancy, reading_s=backend.reading_s)
+        served = replace(served, occupancy=backend.occupancy, prefill_s=backend.prefill_s)
     return replace(
         served,
         deadline_s=deadline_s,
@@ -109,7 +111,7 @@ def served_model(settings: Settings, model: Described, backend: Backend) -> Serv
     )
 
 
-def _publish(record: Record, cleanup: ExitStack) -> None:
+def _publish(record: ServerRecord, cleanup: ExitStack) -> None:
     try:
         cleanup.enter_context(published(record))
     except OSError as error:
@@ -118,9 +120,9 @@ def _publish(record: Record, cleanup: ExitStack) -> None:
         _log.warning("Editors will need --server to find this server: %s: %s.", error.strerror, error.filename)
 
 
-def _describe(role: str, model: Described) -> str:
+def _describe(role: str, model: ModelInfo) -> str:
     placement = f"device {model.device}" + (f", precision {model.precision}" if model.precision else "")
-    return f"  {role} {model.name}, {placement}, window {model.dialect.window} tokens"
+    return f"  {role} {model.name}, {placement}, window {model.prompt_format.window} tokens"
 
 
 def _stop(listener: Listener, engines: ExitStack, drain_s: float) -> None:

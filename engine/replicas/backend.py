@@ -11,7 +11,7 @@ from typing import Any
 
 from ...models.prompts.prompt import Prompt
 from ..backend import EngineError, Piece, Sampling, UnavailableError
-from .replica import Order
+from .replica import ReplicaRequest
 
 _log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class ReplicaBackend:
 
     async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
         # An owner is a plain hash of an API key, against which a weak key could be guessed.
-        order = Order(prompt, replace(sampling, owner=_digest(self._secret, sampling.owner)))
+        request = ReplicaRequest(prompt, replace(sampling, owner=_digest(self._secret, sampling.owner)))
         outbox: asyncio.Queue[Piece | EngineError] = asyncio.Queue()
 
         def ended(task: asyncio.Task[None]) -> None:
@@ -54,7 +54,7 @@ class ReplicaBackend:
                 kind = type(error).__name__
                 outbox.put_nowait(error if isinstance(error, EngineError) else EngineError(f"Ray failed ({kind})."))
 
-        relay = asyncio.create_task(self._relay(order, outbox.put_nowait))
+        relay = asyncio.create_task(self._relay(request, outbox.put_nowait))
         relay.add_done_callback(ended)
         self._relays.add(relay)
         try:
@@ -75,16 +75,16 @@ class ReplicaBackend:
             with suppress(RuntimeError):  # its loop has closed
                 relay.get_loop().call_soon_threadsafe(relay.cancel)
 
-    async def _relay(self, order: Order, send: _Send) -> None:
+    async def _relay(self, request: ReplicaRequest, send: _Send) -> None:
         """Starts over on another replica if this one is lost before any output."""
         from ray.exceptions import RayError
         from ray.serve.exceptions import RayServeException
 
-        key = routing_key(self._secret, order.prompt, order.sampling.owner)
+        key = routing_key(self._secret, request.prompt, request.sampling.owner)
         clock = asyncio.get_running_loop().time
         deadline, arrivals, has_sent = clock() + _ARRIVAL_S, 0, False
         while not self._is_closed:
-            stream = self._handle.options(method_name="generate", stream=True, session_id=key).remote(order)
+            stream = self._handle.options(method_name="generate", stream=True, session_id=key).remote(request)
             has_arrived = False
             try:
                 async with asyncio.timeout_at(deadline):

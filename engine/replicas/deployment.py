@@ -13,19 +13,19 @@ from dataclasses import dataclass
 from ...models.errors import first_line
 from .backend import ReplicaBackend
 from .cluster import ClusterError
-from .replica import Loaded, Replica, StartEngine, load_failure
+from .replica import Replica, ReplicaInfo, StartEngine, load_failure
 
 _log = logging.getLogger(__name__)
 
 _ROUTER = "ray.serve.experimental.consistent_hash_router.ConsistentHashRouter"
-_MAX_ORDERS = 64  # at one replica, whose own scheduler ranks them; any more go to the next one
+_MAX_REQUESTS = 64  # at one replica, whose own scheduler ranks them; any more go to the next one
 _POLL_S = 0.2
 _FREEING_S = 5  # for resources that a server which has just stopped still holds
 _REMOVAL_S = 10
 
 
 @dataclass(frozen=True)
-class Needs:
+class ReplicaResources:
     """What the cluster sets aside for each replica."""
 
     cpus: int
@@ -39,7 +39,9 @@ def has_gpus() -> bool:
 
 
 @contextmanager
-def deployed(start: StartEngine, count: int, needs: Needs, is_shared: bool) -> Iterator[tuple[ReplicaBackend, Loaded]]:
+def deployed(
+    start: StartEngine, count: int, needs: ReplicaResources, is_shared: bool
+) -> Iterator[tuple[ReplicaBackend, ReplicaInfo]]:
     """Enters once every replica has loaded the model. Needs an open `cluster`."""
     from ray import serve
     from ray.exceptions import RayError
@@ -51,7 +53,7 @@ def deployed(start: StartEngine, count: int, needs: Needs, is_shared: bool) -> I
         num_replicas=count,
         ray_actor_options={"num_cpus": needs.cpus, "num_gpus": needs.gpus},
         request_router_config=RequestRouterConfig(request_router_class=_ROUTER),
-        max_ongoing_requests=_MAX_ORDERS,
+        max_ongoing_requests=_MAX_REQUESTS,
         max_constructor_retry_count=1,  # of the first start; Serve never gives up on a replacement
         health_check_period_s=2,
         graceful_shutdown_wait_loop_s=0.1,
@@ -80,7 +82,7 @@ def deployed(start: StartEngine, count: int, needs: Needs, is_shared: bool) -> I
             _remove(name)
 
 
-def _check_room(count: int, needs: Needs) -> None:
+def _check_room(count: int, needs: ReplicaResources) -> None:
     """Serve would wait for ever."""
     import ray
 
@@ -98,7 +100,7 @@ def _check_room(count: int, needs: Needs) -> None:
         time.sleep(_POLL_S)
 
 
-def _wait_until_running(name: str, count: int, needs: Needs) -> None:
+def _wait_until_running(name: str, count: int, needs: ReplicaResources) -> None:
     """Loading has no time limit, as it may include a download."""
     from ray import serve
 
@@ -131,7 +133,7 @@ def _remove(name: str) -> None:
         _log.warning("Ray did not confirm that the Serve application %s is gone. See `serve status`.", name)
 
 
-def _no_room(count: int, needs: Needs) -> ClusterError:
+def _no_room(count: int, needs: ReplicaResources) -> ClusterError:
     import ray
 
     free = ray.available_resources()

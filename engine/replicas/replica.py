@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from ...errors import ForetypeError
 from ...models.errors import FetchError, ModelError, first_line
 from ...models.prompts.prompt import Prompt
-from ...models.telemetry import silence_libraries
+from ...models.telemetry import disable_telemetry
 from ..backend import Backend, EngineError, Piece, Sampling
 
 _log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ _FAILURE = re.compile(rf"{_FAILURE_MARK}(\[.*\])")
 
 
 @dataclass(frozen=True)
-class Loaded:
+class ReplicaInfo:
     """What only the process that holds the weights knows for sure."""
 
     window: int
@@ -35,19 +35,19 @@ class Loaded:
     precision: str
 
 
-StartEngine = Callable[[Callable[[], None]], tuple[Backend, Loaded]]
+StartEngine = Callable[[Callable[[], None]], tuple[Backend, ReplicaInfo]]
 """Takes what to call if the engine crashes."""
 
 
 @dataclass(frozen=True, repr=False)  # Ray quotes a call's arguments in some of its errors
-class Order:
+class ReplicaRequest:
     prompt: Prompt
     sampling: Sampling
 
 
 class Replica:
     def __init__(self, pickled_start: bytes) -> None:
-        silence_libraries()  # before unpickling imports them
+        disable_telemetry()  # before unpickling imports them
         _keep_to_loopback()
         try:
             start: StartEngine = pickle.loads(pickled_start)
@@ -58,14 +58,14 @@ class Replica:
                 message = f"A replica failed to load the model: {first_line(error)}. Try it without --replicas."
             raise RuntimeError(_FAILURE_MARK + json.dumps([isinstance(error, FetchError), message])) from error
 
-    async def loaded(self) -> Loaded:
+    async def loaded(self) -> ReplicaInfo:
         return self._loaded
 
-    async def generate(self, order: Order) -> AsyncGenerator[Piece | EngineError | None]:
+    async def generate(self, request: ReplicaRequest) -> AsyncGenerator[Piece | EngineError | None]:
         """None comes first, to say that the order has arrived. A failure is a value, since Ray logs what is raised."""
         yield None
         try:
-            async with aclosing(self._engine.generate(order.prompt, order.sampling)) as pieces:
+            async with aclosing(self._engine.generate(request.prompt, request.sampling)) as pieces:
                 async for piece in pieces:
                     yield piece
         except EngineError as error:

@@ -9,11 +9,11 @@ from typing import Literal
 
 from ...models.errors import PromptError
 from ...models.prompts.prompt import Prompt
-from ...models.prompts.prompt_format import Dialect
+from ...models.prompts.prompt_format import PromptFormat
 from ..backend import Finish, Piece, Sampling, Score, UpstreamError, UpstreamTimeoutError
 from ..sampler import GREEDY_BELOW
 from ..text_stream import TextStream
-from .client import FAILURES, Event, RefusedError, Wire
+from .client import FAILURES, CompletionChunk, RefusedError, UpstreamClient
 
 
 class _DisagreementError(Exception):
@@ -21,9 +21,9 @@ class _DisagreementError(Exception):
 
 
 class UpstreamBackend:
-    def __init__(self, wire: Wire, model_name: str, dialect: Dialect) -> None:
-        self._wire, self._model_name, self._dialect = wire, model_name, dialect
-        self._control_names = {id_: name for name, id_ in dialect.control_ids.items()}
+    def __init__(self, client: UpstreamClient, model_name: str, prompt_format: PromptFormat) -> None:
+        self._client, self._model_name, self._prompt_format = client, model_name, prompt_format
+        self._control_names = {id_: name for name, id_ in prompt_format.control_ids.items()}
         self._takes_ids = True  # Ollama does not
         self._takes_logprobs = True
         self._secret = secrets.token_bytes()
@@ -62,13 +62,15 @@ class UpstreamBackend:
                 return
             except _DisagreementError:
                 pass
-        ids = self._unhealed(self._dialect.start_ids if is_blank_page and prompt.forced else prompt.ids, prompt.forced)
+        ids = self._unhealed(
+            self._prompt_format.start_ids if is_blank_page and prompt.forced else prompt.ids, prompt.forced
+        )
         async with aclosing(self._pieces(prompt, sampling, ids, b"")) as pieces:
             async for piece in pieces:
                 yield piece
 
     def _unhealed(self, ids: tuple[int, ...], typed: bytes) -> tuple[int, ...]:
-        tokenizer = self._dialect.tokenizer
+        tokenizer = self._prompt_format.tokenizer
         while ids and b"\x80" <= typed[:1] <= b"\xbf":  # back to the start of the character
             ids, typed = ids[:-1], tokenizer.vocabulary.text(ids[-1]) + typed
         return (*ids, *tokenizer.encode(typed.decode(errors="replace"), is_start=False)) if typed else ids
@@ -78,8 +80,8 @@ class UpstreamBackend:
     ) -> AsyncGenerator[Piece]:
         # Stop strings stay here, since the upstream would find them in what was held back too.
         ends = [self._control_names[id_] for id_ in prompt.stop_ids if id_ in self._control_names]
-        stream, tokenizer = TextStream([*sampling.stop, prompt.stop_text, *ends]), self._dialect.tokenizer
-        limit = min(sampling.max_tokens, self._dialect.window - prompt.token_count)
+        stream, tokenizer = TextStream([*sampling.stop, prompt.stop_text, *ends]), self._prompt_format.tokenizer
+        limit = min(sampling.max_tokens, self._prompt_format.window - prompt.token_count)
         # It needs room to spell out what was held back, and may take less; so then the counting is ours.
         spare, is_healed = max(0, prompt.token_count - len(ids)) if forced else 0, bool(forced)
         body = self._fields(prompt, replace(sampling, max_tokens=max(1, limit + spare)))
@@ -120,23 +122,23 @@ class UpstreamBackend:
             fields["cache_salt"] = hmac.new(self._secret, sampling.owner.encode(), "sha256").hexdigest()
         return fields
 
-    async def _events(self, ids: tuple[int, ...], body: dict[str, object]) -> AsyncGenerator[Event]:
+    async def _events(self, ids: tuple[int, ...], body: dict[str, object]) -> AsyncGenerator[CompletionChunk]:
         """Text where it stands for just these ids, and else the ids, if the upstream takes them."""
-        tokenizer, start = self._dialect.tokenizer, self._dialect.start_ids
+        tokenizer, start = self._prompt_format.tokenizer, self._prompt_format.start_ids
         own = list(ids[len(start) :] if ids[: len(start)] == start else ids)  # the upstream adds its start token
         text, plain = tokenizer.decode(own), tokenizer.vocabulary.join(own).decode(errors="replace")
         spells_control = any(name in plain for name in self._control_names.values())
         is_exact = own and not spells_control and tokenizer.encode(text) == own
         if spells_control or (not is_exact and self._takes_ids):
             try:
-                async with aclosing(self._wire.events(body | {"prompt": list(ids)})) as events:
+                async with aclosing(self._client.events(body | {"prompt": list(ids)})) as events:
                     async for event in events:
                         yield event
                 return
             except RefusedError:
                 if spells_control:  # as text, the user's words would turn into that token
                     raise
-        async with aclosing(self._wire.events(body | {"prompt": text})) as events:
+        async with aclosing(self._client.events(body | {"prompt": text})) as events:
             async for event in events:
                 self._takes_ids = self._takes_ids and bool(is_exact)
                 yield event

@@ -24,7 +24,7 @@ class RefusedError(UpstreamError):
 
 
 @dataclass(frozen=True)
-class Terms:
+class ErrorWording:
     """How errors name the other server and its settings."""
 
     server: str = "upstream server"
@@ -52,7 +52,7 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Event:
+class CompletionChunk:
     text: str = ""
     scores: tuple[Score, ...] = ()
     finish_reason: str | None = None
@@ -60,9 +60,9 @@ class Event:
     cached_tokens: int | None = None
 
 
-class Wire:
-    def __init__(self, url: str, key: str, timeout_s: float, terms: Terms | None = None) -> None:
-        self._url, self._timeout_s, self._terms = f"{url}/completions", timeout_s, terms or Terms()
+class UpstreamClient:
+    def __init__(self, url: str, key: str, timeout_s: float, wording: ErrorWording | None = None) -> None:
+        self._url, self._timeout_s, self._wording = f"{url}/completions", timeout_s, wording or ErrorWording()
         self._waits: dict[asyncio.Timeout, asyncio.AbstractEventLoop] = {}
         self._is_closed = False
         # No proxy and no redirect: either would send code to a place that the user did not name. A kept connection
@@ -75,32 +75,32 @@ class Wire:
             verify=ssl.create_default_context(),
         )
 
-    async def events(self, body: Mapping[str, object]) -> AsyncGenerator[Event]:
+    async def events(self, body: Mapping[str, object]) -> AsyncGenerator[CompletionChunk]:
         """Closing this closes the connection."""
-        terms = self._terms
+        wording = self._wording
         try:
             async with self._wait():
                 reply = await self._http.send(self._http.build_request("POST", self._url, json=body), stream=True)
-            async with aclosing(reply), aclosing(_payloads(reply.aiter_bytes(), terms)) as payloads:
+            async with aclosing(reply), aclosing(_payloads(reply.aiter_bytes(), wording)) as payloads:
                 if reply.status_code != 200:
-                    raise terms.answered(reply.status_code)
+                    raise wording.answered(reply.status_code)
                 for count in itertools.count():
                     async with self._wait():
                         payload = await anext(payloads, None)
                     if payload is None:
                         return
                     if payload != b"[DONE]":
-                        yield _event(payload, terms)
+                        yield _event(payload, wording)
                     elif count:
-                        yield Event(finish_reason="")
+                        yield CompletionChunk(finish_reason="")
         except TimeoutError:
             if self._is_closed:
                 raise EngineError("The server is stopping. Try again when it is back.") from None
-            cause = f"The {terms.server} was silent for {self._timeout_s:g} s."
-            raise UpstreamTimeoutError(f"{cause} {terms.if_slow}") from None
+            cause = f"The {wording.server} was silent for {self._timeout_s:g} s."
+            raise UpstreamTimeoutError(f"{cause} {wording.if_slow}") from None
         except httpx.HTTPError as error:
-            cause = f"The {terms.server} cannot be reached, or hung up ({type(error).__name__})."
-            raise UpstreamError(f"{cause} Check that it is running at {terms.flag}.") from None
+            cause = f"The {wording.server} cannot be reached, or hung up ({type(error).__name__})."
+            raise UpstreamError(f"{cause} Check that it is running at {wording.flag}.") from None
 
     def close(self) -> None:
         """Fails the calls under way. From any thread."""
@@ -126,20 +126,20 @@ class Wire:
                 del self._waits[wait]
 
 
-async def _payloads(chunks: AsyncIterator[bytes], terms: Terms) -> AsyncGenerator[bytes]:
+async def _payloads(chunks: AsyncIterator[bytes], wording: ErrorWording) -> AsyncGenerator[bytes]:
     """Each `data:` line, or else the whole body. By bytes, since JSON text may hold what Python takes for line ends."""
     rest = b""
     async for chunk in chunks:
         rest += chunk
         if len(rest) > _MAX_EVENT_BYTES:
-            raise terms.garbled()
+            raise wording.garbled()
         if not rest.lstrip().startswith(b"{"):  # which is a reply that is not streamed
             *lines, rest = rest.split(b"\n")
             for line in lines:
                 if line.startswith(b"data:"):
                     yield line[5:].strip()
                 elif line.startswith(b"error:"):  # as older versions of llama.cpp do
-                    raise terms.reported()
+                    raise wording.reported()
     if rest.lstrip().startswith(b"{"):
         yield rest
         yield b"[DONE]"
@@ -147,21 +147,21 @@ async def _payloads(chunks: AsyncIterator[bytes], terms: Terms) -> AsyncGenerato
         yield rest[5:].strip()
 
 
-def _event(payload: bytes, terms: Terms) -> Event:
+def _event(payload: bytes, wording: ErrorWording) -> CompletionChunk:
     try:
         found = json.loads(payload)
         if found.get("error"):
-            raise terms.reported()
+            raise wording.reported()
         usage = found.get("usage") or {}
         choice: dict[str, Any] = next(iter((found.get("choices") or []) if usage else found["choices"]), {"text": ""})
         if "message" in choice and "text" not in choice:  # a chat's reply
-            raise terms.garbled()
+            raise wording.garbled()
         text, reason = (
             choice["text"] if not choice.get("finish_reason") else choice.get("text"),
             choice.get("finish_reason"),
         )
         cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-        return Event(
+        return CompletionChunk(
             whole_characters("" if text is None else text),
             _scores(choice.get("logprobs") or {}),
             None if reason is None else str(reason),
@@ -171,7 +171,7 @@ def _event(payload: bytes, terms: Terms) -> Event:
             ),
         )
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
-        raise terms.garbled() from None
+        raise wording.garbled() from None
 
 
 def _scores(found: dict[str, Any]) -> tuple[Score, ...]:

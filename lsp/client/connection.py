@@ -12,10 +12,10 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from ...errors import ForetypeError
-from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Event, Status, SuggestReply, SuggestRequest
-from ..status import Notices
-from .launcher import Launch, ServerError, find_or_start, last_failure
-from .records import Record
+from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Status, SuggestReply, SuggestRequest, UsageEvent
+from ..status import StatusReporter
+from .launcher import LaunchCommand, ServerError, find_or_start, last_failure
+from .records import ServerRecord
 
 _POLL_S = 0.2
 _FIRST_RETRY_S, _LAST_RETRY_S = 1, 60
@@ -25,7 +25,7 @@ _Reply = TypeVar("_Reply", bound=BaseModel)
 
 
 @dataclass(frozen=True)
-class Address:
+class ServerAddress:
     url: str
     key: str = field(repr=False)
 
@@ -35,15 +35,15 @@ class _GoneError(ServerError):
 
 
 class Connection:
-    def __init__(self, locate: Callable[[], Address | Launch], notices: Notices) -> None:
+    def __init__(self, locate: Callable[[], ServerAddress | LaunchCommand], reporter: StatusReporter) -> None:
         """`locate` is asked before each try, so that mended settings take effect."""
-        self._locate, self._notices = locate, notices
+        self._locate, self._reporter = locate, reporter
         # A proxy named in the environment would see the user's code.
         self._http = httpx.AsyncClient(
             trust_env=False, verify=ssl.create_default_context(), timeout=httpx.Timeout(None, connect=5)
         )
-        self._address: Address | None = None  # of a server that is ready
-        self._record: Record | None = None
+        self._address: ServerAddress | None = None  # of a server that is ready
+        self._record: ServerRecord | None = None
         self._connecting: asyncio.Task[None] | None = None
         self._reports: set[asyncio.Task[None]] = set()
         self._is_new_window = True
@@ -74,13 +74,13 @@ class Connection:
             self._fail(error)
             return None
         self._failures = 0
-        self._notices.recovered()
+        self._reporter.recovered()
         return reply
 
-    def report(self, event: Event) -> None:
+    def report(self, event: UsageEvent) -> None:
         """For the server's metrics. Nothing waits for it, and nothing comes of its failing."""
 
-        async def send(address: Address) -> None:
+        async def send(address: ServerAddress) -> None:
             with suppress(ServerError, TimeoutError):
                 await asyncio.wait_for(self._call(address, EVENTS_PATH, Status, event), _STATUS_TIMEOUT_S)
 
@@ -92,12 +92,15 @@ class Connection:
         self._record = None
         try:
             target = self._locate()
-            if isinstance(target, Launch):
-                self._notices.loading("Starting the server")
+            if isinstance(target, LaunchCommand):
+                self._reporter.loading("Starting the server")
                 self._record = await find_or_start(target, replaces_outdated=self._is_new_window)
-                self._is_new_window, target = False, Address(self._record.url, self._record.token or self._record.key)
+                self._is_new_window, target = (
+                    False,
+                    ServerAddress(self._record.url, self._record.token or self._record.key),
+                )
             while (status := await self._call(target, STATUS_PATH, Status)).status == "loading":
-                self._notices.loading(status.detail or "Loading the model")
+                self._reporter.loading(status.detail or "Loading the model")
                 await asyncio.sleep(_POLL_S)
             if status.status != "ok":
                 raise _GoneError(f"The engine at {target.url} has failed. See the server's log, and restart it.")
@@ -105,7 +108,7 @@ class Connection:
             self._fail(await self._last_words() if self._record and self._record.token else error)
         else:
             self._address = target
-            self._notices.ready(status.detail)
+            self._reporter.ready(status.detail)
 
     async def _last_words(self) -> ServerError:
         for _ in range(50):
@@ -115,7 +118,9 @@ class Connection:
         await asyncio.sleep(2 * _POLL_S)  # it gives its reason after it has let go of its record
         return last_failure()
 
-    async def _call(self, address: Address, path: str, shape: type[_Reply], body: BaseModel | None = None) -> _Reply:
+    async def _call(
+        self, address: ServerAddress, path: str, shape: type[_Reply], body: BaseModel | None = None
+    ) -> _Reply:
         headers = {"Content-Type": "application/json", "User-Agent": "foretype-lsp"}
         if address.key:
             headers["Authorization"] = f"Bearer {address.key}"
@@ -137,7 +142,7 @@ class Connection:
 
     def _fail(self, error: ForetypeError) -> None:
         self._back_off()
-        self._notices.failed(str(error))
+        self._reporter.failed(str(error))
 
     def _back_off(self) -> None:
         self._address = None
@@ -145,7 +150,7 @@ class Connection:
         self._failures += 1
 
 
-def _refusal(address: Address, reply: httpx.Response) -> ServerError:
+def _refusal(address: ServerAddress, reply: httpx.Response) -> ServerError:
     try:
         message = "" if reply.status_code == 404 else str(reply.json()["error"]["message"])[:500]
     except (KeyError, TypeError, ValueError):

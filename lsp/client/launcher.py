@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from filelock import FileLock, Timeout
 
 from ...errors import ForetypeError
-from .records import Record, live_records, records_folder
+from .records import ServerRecord, live_records, records_folder
 
 _POLL_S = 0.05
 _START_S = 120  # until it listens; loading comes after
@@ -25,13 +25,13 @@ class ServerError(ForetypeError):
 
 
 @dataclass(frozen=True)
-class Launch:
+class LaunchCommand:
     command: Sequence[str]
     version: str
     settings_digest: str
 
 
-async def find_or_start(launch: Launch, *, replaces_outdated: bool) -> Record:
+async def find_or_start(launch: LaunchCommand, *, replaces_outdated: bool) -> ServerRecord:
     """Only a new window replaces an outdated server, or an old window and a new one would take turns for ever."""
     try:
         lock = FileLock(records_folder() / "start.lock", timeout=0)
@@ -68,7 +68,7 @@ def last_failure() -> ServerError:
     return ServerError(f"The server ended unexpectedly. See {log}; if it ran out of memory, choose a smaller model.")
 
 
-async def _start(launch: Launch) -> Record:
+async def _start(launch: LaunchCommand) -> ServerRecord:
     process = _spawn(launch.command)
     threading.Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
     while process.returncode is None:
@@ -93,7 +93,7 @@ def _spawn(command: Sequence[str]) -> subprocess.Popen[bytes]:
         )
 
 
-async def _stop(record: Record) -> None:
+async def _stop(record: ServerRecord) -> None:
     with suppress(ProcessLookupError):
         os.kill(record.pid, signal.SIGTERM)
     for _ in range(round(_STOP_S / _POLL_S)):  # two models may not fit in memory

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 
-class Record(BaseModel):
+class ServerRecord(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     url: str
@@ -41,7 +41,7 @@ def records_folder() -> Path:
 
 
 @contextmanager
-def published(record: Record) -> Iterator[None]:
+def published(record: ServerRecord) -> Iterator[None]:
     path = _path(record.pid)
     draft = path.with_suffix(".draft")
     try:
@@ -54,12 +54,12 @@ def published(record: Record) -> Iterator[None]:
         _remove(path)
 
 
-def live_records() -> list[Record]:
+def live_records() -> list[ServerRecord]:
     """Those that the user started come first, then the newest."""
     found = []
     for path in records_folder().glob("*.json"):
         with suppress(OSError, ValidationError):
-            record = Record.model_validate_json(path.read_bytes())
+            record = ServerRecord.model_validate_json(path.read_bytes())
             if record.is_alive:
                 found.append((bool(record.token), -path.stat().st_mtime, record))
             else:

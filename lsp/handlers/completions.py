@@ -7,7 +7,7 @@ from typing import Any
 from ...protocol import whole_characters
 from .. import messages
 from ..completer import Completer
-from ..document import Document, Spot
+from ..document import Point, TextDocument
 from ..transport import Transport
 
 Json = dict[str, Any]
@@ -23,7 +23,7 @@ def add_inline(transport: Transport, completer: Completer) -> None:
     async def inline(params: messages.InlineRequest) -> Json:
         if (document := completer.document(params.text_document)) is None:
             return {"items": []}
-        context, cursor = params.context or messages.InlineContext(), document.spot(params.position)
+        context, cursor = params.context or messages.InlineContext(), document.point(params.position)
         start, end, entry = _selected(document, cursor, context.selected_completion_info)
         indent = params.formatting_options.indent if params.formatting_options else None
         query = completer.query(document, start, end, indent).after(entry)
@@ -47,7 +47,7 @@ def add_menu(transport: Transport, completer: Completer) -> None:
     async def menu(params: messages.AtCursor) -> Json:
         if (document := completer.document(params.text_document)) is None:
             return {"isIncomplete": False, "items": []}
-        row, column = cursor = document.spot(params.position)
+        row, column = cursor = document.point(params.position)
         # A menu keeps only the entries that begin with the word being typed.
         word = re.findall(r"\w*$", document.line(row)[max(0, column - 100) : column])[0]
         texts = await completer.complete(replace(completer.query(document, cursor, cursor), is_inline=False))
@@ -67,14 +67,14 @@ def add_menu(transport: Transport, completer: Completer) -> None:
     transport.on_async("textDocument/completion", messages.AtCursor, menu)
 
 
-def span(document: Document, start: Spot, end: Spot) -> Json:
+def span(document: TextDocument, start: Point, end: Point) -> Json:
     return {"start": document.position(start), "end": document.position(end)}
 
 
-def _selected(document: Document, cursor: Spot, entry: messages.Selected | None) -> tuple[Spot, Spot, str]:
+def _selected(document: TextDocument, cursor: Point, entry: messages.Selected | None) -> tuple[Point, Point, str]:
     """The range and text of the menu's selected entry, which a suggestion must carry on."""
     if entry is not None and not {"\n", "\r"} & set(entry.text):
-        start, end = document.spot(entry.range.start), document.spot(entry.range.end)
+        start, end = document.point(entry.range.start), document.point(entry.range.end)
         if start[0] == end[0] and start <= cursor <= end:
             return start, end, whole_characters(entry.text)
     return cursor, cursor, ""

@@ -5,18 +5,18 @@ from functools import partial
 
 from .. import messages
 from ..completer import Completer
-from ..status import Notices
+from ..status import StatusReporter
 from ..transport import Transport
 from .completions import Json, span
 
 _USER = "local"
 
 
-def add_copilot(transport: Transport, completer: Completer, notices: Notices, version: str) -> None:
+def add_copilot(transport: Transport, completer: Completer, reporter: StatusReporter, version: str) -> None:
     async def completions(params: messages.CopilotRequest, is_invoked: bool) -> Json:
         if (document := completer.document(params.doc)) is None:
             return {"completions": []}
-        row, column = cursor = document.spot(params.doc.position)
+        row, column = cursor = document.point(params.doc.position)
         texts = await completer.complete(
             completer.query(document, cursor, cursor, params.doc.indent), is_invoked=is_invoked
         )
@@ -33,7 +33,7 @@ def add_copilot(transport: Transport, completer: Completer, notices: Notices, ve
 
     def status(_: messages.Params) -> Json:
         # Any other status would have the plugin ask the user to sign in.
-        return {"status": "OK", "user": _USER} | ({"message": notices.failure} if notices.failure else {})
+        return {"status": "OK", "user": _USER} | ({"message": reporter.failure} if reporter.failure else {})
 
     def accepted(_: messages.Params) -> str:
         completer.accepted()

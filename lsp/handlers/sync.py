@@ -24,7 +24,7 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -
 
     def cursor_moved(params: messages.AtCursor) -> None:
         if (document := workspace.documents.get(params.text_document.uri)) is not None:
-            completer.warm(document, document.spot(params.position))
+            completer.warm(document, document.point(params.position))
 
     def notebook_opened(params: messages.NotebookOpened) -> None:
         workspace.notebooks[params.notebook_document.uri] = [cell.document for cell in params.notebook_document.cells]
@@ -47,7 +47,7 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -
 
     def folders_changed(params: messages.FoldersChanged) -> None:
         removed, added = ({path_of(one.uri) for one in side} for side in (params.event.removed, params.event.added))
-        workspace.access.roots = workspace.access.roots - removed | added
+        workspace.file_filter.roots = workspace.file_filter.roots - removed | added
 
     transport.on("textDocument/didOpen", messages.Opened, opened)
     transport.on("textDocument/didChange", messages.Changed, lambda it: change(it.text_document, it.content_changes))

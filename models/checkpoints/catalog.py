@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, replace
 
-from ..footprint import Size
+from ..footprint import ModelSize
 
 
 @dataclass(frozen=True)
-class Known:
+class CatalogEntry:
     hub_name: str
-    size: Size
+    size: ModelSize
     licence: str
     infills: bool = False
     chats: bool = False
@@ -16,44 +16,48 @@ class Known:
 
 
 _CODEGEN = {
-    "350M": Size(0.252e9, 51_200 * 1024),
-    "2B": Size(2.517e9, 51_200 * 2560),
-    "6B": Size(6.644e9, 51_200 * 4096),
-    "16B": Size(15.402e9, 51_200 * 6144),
+    "350M": ModelSize(0.252e9, 51_200 * 1024),
+    "2B": ModelSize(2.517e9, 51_200 * 2560),
+    "6B": ModelSize(6.644e9, 51_200 * 4096),
+    "16B": ModelSize(15.402e9, 51_200 * 6144),
 }
 _CODEGEN2 = {
-    "1B": Size(0.805e9, 51_200 * 2048),
-    "3_7B": Size(3.221e9, 51_200 * 4096),
-    "7B": Size(6.442e9, 51_200 * 4096),
+    "1B": ModelSize(0.805e9, 51_200 * 2048),
+    "3_7B": ModelSize(3.221e9, 51_200 * 4096),
+    "7B": ModelSize(6.442e9, 51_200 * 4096),
     "16B": _CODEGEN["16B"],
 }
-_BAICHUAN2 = {"7B": Size(6.476e9, 125_696 * 4096), "13B": Size(12.609e9, 125_696 * 5120)}
+_BAICHUAN2 = {"7B": ModelSize(6.476e9, 125_696 * 4096), "13B": ModelSize(12.609e9, 125_696 * 5120)}
 _QWEN = {
-    "0.5B": Size(0.358e9, 151_936 * 896),
-    "1.5B": Size(1.310e9, 151_936 * 1536),
-    "7B": Size(6.525e9, 152_064 * 3584),
+    "0.5B": ModelSize(0.358e9, 151_936 * 896),
+    "1.5B": ModelSize(1.310e9, 151_936 * 1536),
+    "7B": ModelSize(6.525e9, 152_064 * 3584),
 }
-_MOSS = Size(15.402e9, 107_008 * 6144)
-_SMOL = Size(0.106e9, 49_152 * 576)
+_MOSS = ModelSize(15.402e9, 107_008 * 6144)
+_SMOL = ModelSize(0.106e9, 49_152 * 576)
 _APACHE = "Apache-2.0"
 _RESEARCH = "research; commercial on application"
 
-CATALOG: dict[str, Known] = {
+CATALOG: dict[str, CatalogEntry] = {
     **{
-        f"codegen-{size}{ending}".lower(): Known(f"Salesforce/codegen-{size}-{data}", _CODEGEN[size], "BSD-3-Clause")
+        f"codegen-{size}{ending}".lower(): CatalogEntry(
+            f"Salesforce/codegen-{size}-{data}", _CODEGEN[size], "BSD-3-Clause"
+        )
         for data, ending in (("mono", ""), ("multi", "-multi"))
         for size in _CODEGEN
     },
     **{
-        f"codegen2-{size}".lower().replace("_", "."): Known(
+        f"codegen2-{size}".lower().replace("_", "."): CatalogEntry(
             f"Salesforce/codegen2-{size}", _CODEGEN2[size], _APACHE, infills=True
         )
         for size in _CODEGEN2
     },
-    "codegeex2-6b": Known("THUDM/codegeex2-6b", Size(5.711e9, 65_024 * 4096), _RESEARCH),
-    "codegeex4-9b": Known("THUDM/codegeex4-all-9b", Size(8.158e9, 151_552 * 4096), _RESEARCH, infills=True, chats=True),
+    "codegeex2-6b": CatalogEntry("THUDM/codegeex2-6b", ModelSize(5.711e9, 65_024 * 4096), _RESEARCH),
+    "codegeex4-9b": CatalogEntry(
+        "THUDM/codegeex4-all-9b", ModelSize(8.158e9, 151_552 * 4096), _RESEARCH, infills=True, chats=True
+    ),
     **{
-        f"baichuan2-{size}-{kind}".lower(): Known(
+        f"baichuan2-{size}-{kind}".lower(): CatalogEntry(
             f"baichuan-inc/Baichuan2-{size}-{kind}",
             _BAICHUAN2[size],
             "community; not for service providers",
@@ -63,20 +67,20 @@ CATALOG: dict[str, Known] = {
         for kind in ("Base", "Chat")
     },
     **{
-        f"moss{ending}": Known(
+        f"moss{ending}": CatalogEntry(
             f"fnlp/moss-moon-003-sft{ending}", replace(_MOSS, stored_bits=bits), "AGPL-3.0", chats=True
         )
         for ending, bits in (("", None), ("-int8", 8), ("-int4", 4))
     },
     **{
-        f"qwen2.5-coder-{size}{ending}".lower(): Known(
+        f"qwen2.5-coder-{size}{ending}".lower(): CatalogEntry(
             f"Qwen/Qwen2.5-Coder-{size}{ending}", _QWEN[size], _APACHE, infills=True, chats=bool(ending)
         )
         for size in _QWEN
         for ending in ("", "-Instruct")
     },
-    "smollm2-135m": Known("HuggingFaceTB/SmolLM2-135M", _SMOL, _APACHE, has_been_run=True),
-    "smollm2-135m-instruct": Known(
+    "smollm2-135m": CatalogEntry("HuggingFaceTB/SmolLM2-135M", _SMOL, _APACHE, has_been_run=True),
+    "smollm2-135m-instruct": CatalogEntry(
         "HuggingFaceTB/SmolLM2-135M-Instruct", _SMOL, _APACHE, chats=True, has_been_run=True
     ),
 }

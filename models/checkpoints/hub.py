@@ -15,7 +15,7 @@ from .checkpoint import WEIGHT_FILES, weight_paths
 
 _log = logging.getLogger(__name__)
 
-Source = Path | str
+ModelSource = Path | str
 """A folder, or a name on the hub."""
 
 _TIMEOUT_S = 10
@@ -31,12 +31,14 @@ _SMALL_FILES = (
 )
 
 
-def model_folder(source: Source, *, with_tokenizer: bool, vet: Callable[[Path], None] = lambda folder: None) -> Path:
+def model_folder(
+    source: ModelSource, *, with_tokenizer: bool, vet: Callable[[Path], None] = lambda folder: None
+) -> Path:
     """`vet` sees the small files before any weights are downloaded, and may refuse them."""
     return local_folder(source, with_tokenizer=with_tokenizer) or _fetched(str(source), "--model", vet)
 
 
-def local_folder(source: Source, *, with_tokenizer: bool) -> Path | None:
+def local_folder(source: ModelSource, *, with_tokenizer: bool) -> Path | None:
     """None for a hub name that is not downloaded whole."""
 
     def is_whole(folder: Path) -> bool:
@@ -47,7 +49,7 @@ def local_folder(source: Source, *, with_tokenizer: bool) -> Path | None:
     return _local(source, "--model", is_whole)
 
 
-def small_files_folder(source: Source) -> Path:
+def small_files_folder(source: ModelSource) -> Path:
     """With the model's config and tokenizer, and perhaps no weights."""
     found = _local(source, "--model", lambda folder: main_file(folder) is not None)
     return found or _fetched(str(source), "--model", None)
@@ -58,17 +60,17 @@ def check_on_hub(name: str, flag: str) -> None:
         huggingface_hub.model_info(hub_name(name), timeout=_TIMEOUT_S)
 
 
-def tokenizer_folder(source: Source) -> Path:
+def tokenizer_folder(source: ModelSource) -> Path:
     return local_tokenizer_folder(source) or _fetched(str(source), "--tokenizer", None)
 
 
-def local_tokenizer_folder(source: Source) -> Path | None:
+def local_tokenizer_folder(source: ModelSource) -> Path | None:
     if isinstance(source, Path) and source.name == "tokenizer.json" and source.is_file():
         return source.parent
     return _local(source, "--tokenizer", lambda folder: main_file(folder) is not None)
 
 
-def _local(source: Source, flag: str, is_whole: Callable[[Path], bool]) -> Path | None:
+def _local(source: ModelSource, flag: str, is_whole: Callable[[Path], bool]) -> Path | None:
     if isinstance(source, Path):
         if source.is_dir():
             return source

@@ -1,9 +1,9 @@
 """The families that run on our own decoder, by the `model_type` in their config."""
 
 from . import baichuan, codegeex, codegen, llama, moss, qwen2
-from .family import Customs, Family
+from .family import Family, GenerationDefaults
 
-__all__ = ["FAMILIES", "Customs", "Family"]
+__all__ = ["FAMILIES", "Family", "GenerationDefaults"]
 
 FAMILIES: dict[str, Family] = {
     "baichuan": baichuan.FAMILY,

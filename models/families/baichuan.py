@@ -8,7 +8,7 @@ from ..checkpoints.checkpoint import Checkpoint
 from ..checkpoints.config import Config
 from ..spec import Affine, Array, Spec, Weights
 from . import llama
-from .family import Customs, Family
+from .family import Family, GenerationDefaults
 
 _FIRST_GENERATION_VOCAB_SIZE = 64_000
 
@@ -31,8 +31,10 @@ def _weights(spec: Spec, checkpoint: Checkpoint) -> Weights:
     return weights if spec.vocab_size == _FIRST_GENERATION_VOCAB_SIZE else replace(weights, head=normalised_head)
 
 
-def _customs(config: Config, generation_config: Config) -> Customs:
-    return Customs(start_tokens=(), chat_template="baichuan2" if "user_token_id" in generation_config else None)
+def _customs(config: Config, generation_config: Config) -> GenerationDefaults:
+    return GenerationDefaults(
+        start_tokens=(), chat_template="baichuan2" if "user_token_id" in generation_config else None
+    )
 
 
 FAMILY = Family(_spec, _weights, _customs)

@@ -3,14 +3,14 @@
 from ..checkpoints.checkpoint import Checkpoint
 from ..checkpoints.config import Config
 from ..spec import Affine, Array, Block, Rotary, Spec, Weights, rotary_frequencies
-from .family import Customs, Family
+from .family import Family, GenerationDefaults
 
-_SECOND = Customs(
+_SECOND = GenerationDefaults(
     start_tokens=("[gMASK]", "sop"),
     appended_tokens=("[MASK]", "[gMASK]", "[sMASK]", "sop", "eop"),
     tags_language=True,
 )
-_FOURTH = Customs(start_tokens=("[gMASK]", "<sop>"), chat_template="codegeex4")
+_FOURTH = GenerationDefaults(start_tokens=("[gMASK]", "<sop>"), chat_template="codegeex4")
 
 
 def _spec(config: Config) -> Spec | None:
@@ -63,7 +63,7 @@ def _weights(spec: Spec, checkpoint: Checkpoint) -> Weights:
     )
 
 
-def _customs(config: Config, generation_config: Config) -> Customs:
+def _customs(config: Config, generation_config: Config) -> GenerationDefaults:
     # Only the fourth generation has role tokens, and its config lists them among its end tokens.
     is_fourth = isinstance(config.get("eos_token_id"), list) or config["padded_vocab_size"] > 150_000
     return _FOURTH if is_fourth else _SECOND

@@ -8,7 +8,7 @@ from ..checkpoints.checkpoint import HEAD, Checkpoint
 from ..checkpoints.config import Config
 from ..errors import DamagedError
 from ..spec import Affine, Array, Block, Rotary, Spec, Weights, rotary_frequencies
-from .family import Customs, Family
+from .family import Family, GenerationDefaults
 
 _EMBEDDING = "transformer.wte.weight"
 
@@ -76,4 +76,4 @@ def _weights(spec: Spec, checkpoint: Checkpoint) -> Weights:
 
 
 # Published configs give ids 1 and 2 as the start and the end of a document; those are `"` and `#`.
-FAMILY = Family(_spec, _weights, lambda config, generation_config: Customs(end_tokens=("<|endoftext|>",)))
+FAMILY = Family(_spec, _weights, lambda config, generation_config: GenerationDefaults(end_tokens=("<|endoftext|>",)))

@@ -9,7 +9,7 @@ from ..spec import Spec, Weights
 
 
 @dataclass(frozen=True)
-class Customs:
+class GenerationDefaults:
     """What a family's prompts need that its files do not state, or state wrongly."""
 
     start_tokens: tuple[str, ...] | None = None  # None leaves it to the tokenizer
@@ -27,4 +27,4 @@ class Family:
 
     weights: Callable[[Spec, Checkpoint], Weights]
 
-    customs: Callable[[Config, Config], Customs] = lambda config, generation_config: Customs()
+    defaults: Callable[[Config, Config], GenerationDefaults] = lambda config, generation_config: GenerationDefaults()

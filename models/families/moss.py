@@ -1,9 +1,9 @@
 """MOSS: CodeGen's layers with a larger vocabulary, tuned for chat, and also published in GPTQ form."""
 
 from . import codegen
-from .family import Customs, Family
+from .family import Family, GenerationDefaults
 
-_CUSTOMS = Customs(
+_CUSTOMS = GenerationDefaults(
     end_tokens=("<eom>", "<|endoftext|>"),
     chat_template="moss",
     chat_sampling={"temperature": 0.7, "top_p": 0.8, "top_k": 40, "repetition_penalty": 1.02},

@@ -11,7 +11,7 @@ import jinja2
 from ..errors import ChatError, ModelError, first_line
 from .chat_templates import Template
 from .prompt import Message, Prompt
-from .prompt_format import Dialect, prompt_budget
+from .prompt_format import PromptFormat, prompt_budget
 from .rendering import Renderer
 
 _MAX_CHARS_PER_TOKEN = 32  # on average; more text than this is known not to fit without encoding it
@@ -22,21 +22,23 @@ class NoChat:
     reason: str  # with its cure
 
 
-class ChatDialect:
-    def __init__(self, dialect: Dialect, template: Template, system_prompt: str | None = None) -> None:
+class ChatFormat:
+    def __init__(self, prompt_format: PromptFormat, template: Template, system_prompt: str | None = None) -> None:
         """Raises ModelError if the template is broken, or needs a control token that the tokenizer lacks."""
-        tokenizer = dialect.tokenizer
-        if lacking := [name for name in template.needs if name not in dialect.control_ids]:
+        tokenizer = prompt_format.tokenizer
+        if lacking := [name for name in template.needs if name not in prompt_format.control_ids]:
             raise ModelError(
                 f"{template.origin} needs the control token {lacking[0]}, which the tokenizer lacks. "
                 "Use the model's own --tokenizer, or another --chat-template."
             )
-        self._dialect = dialect
-        self._start_ids = dialect.start_ids if template.adds_start else ()
+        self._prompt_format = prompt_format
+        self._start_ids = prompt_format.start_ids if template.adds_start else ()
         self._system = template.default_system if system_prompt is None else system_prompt
         self._padding = (template.padding or " " * tokenizer.adds_space).encode()
         try:
-            self._renderer = Renderer(template.source, dialect.control_ids, tokenizer.start_name, tokenizer.end_name)
+            self._renderer = Renderer(
+                template.source, prompt_format.control_ids, tokenizer.start_name, tokenizer.end_name
+            )
             turn_ids, self._stop_text = self._end_of_turn()
             if system_prompt:
                 self._renderer.render([Message("system", system_prompt), Message("user", "")])
@@ -45,11 +47,11 @@ class ChatDialect:
             cure = ", or no --system-prompt" if system_prompt else ""
             fault = first_line(error.__cause__ or error)
             raise ModelError(f"{template.origin} fails{line}: {fault}. Give another --chat-template{cure}.") from error
-        self._stop_ids = dialect.stop_ids_with([tokenizer.end_name]) | turn_ids
+        self._stop_ids = prompt_format.stop_ids_with([tokenizer.end_name]) | turn_ids
 
     def prompt(self, messages: Sequence[Message], max_tokens: int, max_length: int | None = None) -> Prompt:
         """Drops whole rounds, oldest first, and never system text. `max_length` counts the reply too."""
-        limit = min(self._dialect.window, max_length or self._dialect.window)
+        limit = min(self._prompt_format.window, max_length or self._prompt_format.window)
         if self._system and all(message.role != "system" for message in messages):
             messages = [Message("system", self._system), *messages]
         turns = [(at, message.role) for at, message in enumerate(messages) if message.role != "system"]
@@ -67,16 +69,16 @@ class ChatDialect:
             start = rounds[bisect_left(rounds, True, hi=len(rounds) - 1, key=lambda start: fits(encoded(start)))]
             ids = encoded(start)
         if ids is None or len(ids) >= limit:
-            cure = "Shorten them" if limit == self._dialect.window else "Shorten them, or raise max_length"
+            cure = "Shorten them" if limit == self._prompt_format.window else "Shorten them, or raise max_length"
             raise ChatError(f"The system text and the last message leave no room in {limit} tokens. {cure}.")
         dropped = _chars([message for message in messages[:start] if message.role != "system"])
-        checked = self._dialect.checked(ids)
+        checked = self._prompt_format.checked(ids)
         return Prompt(checked, len(checked), self._stop_ids, b"", dropped, self._stop_text, self._padding)
 
     def _encode(self, messages: Sequence[Message]) -> list[int]:
         parts = self._renderer.render(messages)
         has_start = tuple(parts[: len(self._start_ids)]) == self._start_ids
-        return self._dialect.tokenizer.encode_template(parts if has_start else [*self._start_ids, *parts])
+        return self._prompt_format.tokenizer.encode_template(parts if has_start else [*self._start_ids, *parts])
 
     def _end_of_turn(self) -> tuple[set[int], str]:
         """What the template writes after a reply: a control token, or else a line of text."""

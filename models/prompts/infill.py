@@ -7,23 +7,23 @@ from ..tokens.tokenizer import Part
 from .languages import language_name
 from .prompt import Document
 
-Ids = Mapping[str, int]
+ControlIds = Mapping[str, int]
 
 
 @dataclass(frozen=True)
 class Infill:
     needs: tuple[str, ...]
-    lay_out: Callable[[Ids, Document], list[Part]]  # each text in it is encoded by itself
+    lay_out: Callable[[ControlIds, Document], list[Part]]  # each text in it is encoded by itself
     ends: tuple[str, ...]
     takes_references: bool = True
     is_instruction: bool = False  # the model was tuned for chat, so it needs the layout even with no suffix
 
 
-def choose_infill(ids: Ids) -> Infill | None:
+def choose_infill(ids: ControlIds) -> Infill | None:
     return next((layout for layout in _LAYOUTS if all(name in ids for name in layout.needs)), None)
 
 
-def _codegeex4(ids: Ids, document: Document) -> list[Part]:
+def _codegeex4(ids: ControlIds, document: Document) -> list[Part]:
     references = "".join(f"###REFERENCE:\n###PATH:{other.path}\n{_lines(other.text)}" for other in document.references)
     mode = "LINE" if document.is_one_line else "BLOCK"
     return [
@@ -34,12 +34,12 @@ def _codegeex4(ids: Ids, document: Document) -> list[Part]:
     ]
 
 
-def _codegen2(ids: Ids, document: Document) -> list[Part]:
+def _codegen2(ids: ControlIds, document: Document) -> list[Part]:
     mask = ids["<mask_1>"]
     return [document.prefix, mask, document.suffix or "", ids["<|endoftext|>"], ids["<sep>"], mask]
 
 
-def _qwen(ids: Ids, document: Document) -> list[Part]:
+def _qwen(ids: ControlIds, document: Document) -> list[Part]:
     own = _around(ids, document.prefix, document, _QWEN)
     if not document.references or not {"<|repo_name|>", "<|file_sep|>"} <= ids.keys():
         return own
@@ -48,7 +48,7 @@ def _qwen(ids: Ids, document: Document) -> list[Part]:
     return [ids["<|repo_name|>"], "project\n", *others, separator, f"{document.path}\n", *own]
 
 
-def _starcoder(ids: Ids, document: Document) -> list[Part]:
+def _starcoder(ids: ControlIds, document: Document) -> list[Part]:
     if not document.references or not {"<repo_name>", "<file_sep>"} <= ids.keys():
         return _around(ids, document.prefix, document, _STARCODER)
     separator = ids["<file_sep>"]
@@ -57,17 +57,17 @@ def _starcoder(ids: Ids, document: Document) -> list[Part]:
     return [ids["<repo_name>"], "project", *others, separator, *own]
 
 
-def _deepseek(ids: Ids, document: Document) -> list[Part]:
+def _deepseek(ids: ControlIds, document: Document) -> list[Part]:
     others = "".join(f"# {other.path}\n{_lines(other.text)}" for other in document.references)
     heading = f"# {document.path}\n" if others else ""
     return _around(ids, others + heading + document.prefix, document, _DEEPSEEK)
 
 
-def _codellama(ids: Ids, document: Document) -> list[Part]:
+def _codellama(ids: ControlIds, document: Document) -> list[Part]:
     return _around(ids, f" {document.prefix}", document, _CODELLAMA)
 
 
-def _around(ids: Ids, prefix: str, document: Document, markers: tuple[str, str, str]) -> list[Part]:
+def _around(ids: ControlIds, prefix: str, document: Document, markers: tuple[str, str, str]) -> list[Part]:
     return [ids[markers[0]], prefix, ids[markers[1]], document.suffix or "", ids[markers[2]]]
 
 

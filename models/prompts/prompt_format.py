@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ..errors import PromptError
-from ..tokens.healing import unsettled_tokens
+from ..tokens.healing import tokens_to_heal
 from ..tokens.tokenizer import Tokenizer
 from .infill import Infill, choose_infill
 from .languages import language_tag, split_tag
@@ -20,7 +20,7 @@ def prompt_budget(window: int, max_tokens: int) -> int:
     return window - min(max_tokens, window // 8)
 
 
-class Dialect:
+class PromptFormat:
     def __init__(
         self,
         tokenizer: Tokenizer,
@@ -89,7 +89,7 @@ class Dialect:
         lead = [*self.start_ids, *self.tokenizer.encode(heading)][: budget // 2]
         dropped, own_ids = fit(text, self.tokenizer, budget - len(lead), spacing_chars=self.window // 4)
         ids = self.checked([*lead, *own_ids])
-        kept = len(ids) - (unsettled_tokens(self.tokenizer, text, own_ids) if heal else 0)
+        kept = len(ids) - (tokens_to_heal(self.tokenizer, text, own_ids) if heal else 0)
         if not kept and not self._blank_page:
             kept = len(ids)
         forced = self.tokenizer.vocabulary.join(ids[kept:])
@@ -120,8 +120,8 @@ class Dialect:
             return self._plain_prompt(whole, budget, heal)
 
         count, dropped = len(ids), start + len(whole.suffix or "") - len(suffix)
-        unsettled = unsettled_tokens(self.tokenizer, document.prefix, own_ids) if heal else 0
-        forced = self.tokenizer.vocabulary.join(own_ids[len(own_ids) - unsettled :])
+        healed_tokens = tokens_to_heal(self.tokenizer, document.prefix, own_ids) if heal else 0
+        forced = self.tokenizer.vocabulary.join(own_ids[len(own_ids) - healed_tokens :])
         # The last pre-token moves from the end of the prefix to the forced start of the middle.
         typed = forced.decode(errors="ignore")
         if forced and typed.encode() == forced and document.prefix.endswith(typed):

@@ -70,7 +70,7 @@ def transformers_runner(checkpoint: Checkpoint, device: str, precision: Precisio
     return TransformersRunner(model, window(options, max_positions(model)))
 
 
-def try_out(runner: Runner, is_half: bool) -> None:
+def run_trial_step(runner: Runner, is_half: bool) -> None:
     """One step finds weights that only look whole, and spares the first request the kernels' set-up."""
     [logits] = runner.step([Feed(0, 0, [0, runner.vocab_size // 2])])
     runner.release(0)

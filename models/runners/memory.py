@@ -17,14 +17,14 @@ def untouched_zeros(size_bytes: int) -> NDArray[np.uint8]:
     return np.frombuffer(_mapped(size_bytes), np.uint8)
 
 
-class Pages:
+class LazyArray:
     """Untouched zeros in float32, whose rows can be given back to the system one by one."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._memory = _mapped(4 * math.prod(shape))
         self.array = np.frombuffer(self._memory, np.float32).reshape(shape)
 
-    def give_back(self, row: int) -> None:
+    def release(self, row: int) -> None:
         """What the row then holds is undefined."""
         size, page = self.array[row].nbytes, mmap.PAGESIZE
         start, end = -(-row * size // page) * page, (row + 1) * size // page * page

@@ -29,7 +29,7 @@ class Reuse(Enum):
 
 
 @dataclass
-class _Slot:
+class _Sequence:
     tokens: list[int] = field(default_factory=list)
     cache: Any = None
     cached_tokens: int = 0
@@ -101,7 +101,7 @@ class TransformersRunner:
         self._model = model
         self._arguments = inspect.signature(model.forward).parameters
         self._cache_argument = next((name for name in _CACHE_ARGUMENTS if name in self._arguments), "")
-        self._slots: defaultdict[int, _Slot] = defaultdict(_Slot)
+        self._slots: defaultdict[int, _Sequence] = defaultdict(_Sequence)
         self.reuse = Reuse.NONE
         self._choose_reuse()
         self.draft_tokens = DRAFT_TOKENS if self.reuse is Reuse.ANY_PREFIX else 0
@@ -112,7 +112,7 @@ class TransformersRunner:
 
     def copy(self, source: int, target: int, length: int) -> None:
         slot = self._slots[source]
-        self._slots[target] = copy.deepcopy(slot) if self.reuse is Reuse.ANY_PREFIX else _Slot(slot.tokens[:length])
+        self._slots[target] = copy.deepcopy(slot) if self.reuse is Reuse.ANY_PREFIX else _Sequence(slot.tokens[:length])
 
     def release(self, slot: int) -> None:
         self._slots.pop(slot, None)
@@ -133,7 +133,7 @@ class TransformersRunner:
                 return np.empty((0, self.vocab_size), np.float32)
         return self._forward(slot, feed.outputs)
 
-    def _forward(self, slot: _Slot, outputs: int) -> Logits:
+    def _forward(self, slot: _Sequence, outputs: int) -> Logits:
         device, length = self._model.device, len(slot.tokens)
         optional = {
             "use_cache": self.reuse is not Reuse.NONE,

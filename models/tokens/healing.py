@@ -8,7 +8,7 @@ from .vocabulary import Ids, Vocabulary
 _MAX_HEALED_TOKENS = 6  # each one costs a forward step
 
 
-def unsettled_tokens(tokenizer: Tokenizer, text: str, ids: list[int]) -> int:
+def tokens_to_heal(tokenizer: Tokenizer, text: str, ids: list[int]) -> int:
     """How many of the last tokens might be different once the user has typed on."""
     vocabulary = tokenizer.vocabulary
     word = tokenizer.last_word(text)
@@ -24,7 +24,7 @@ def unsettled_tokens(tokenizer: Tokenizer, text: str, ids: list[int]) -> int:
     return count if is_verbatim else 0
 
 
-def agreeing_tokens(vocabulary: Vocabulary, forced: bytes) -> Ids:
+def allowed_tokens(vocabulary: Vocabulary, forced: bytes) -> Ids:
     """The tokens that cover all of `forced`, or a start of it whose rest other tokens can cover."""
     # A vocabulary need not hold every byte, so a short token can lead into a dead end.
     can_finish = {len(forced)}

@@ -9,7 +9,7 @@ from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from ...suggest.cursor.lines import reader
+from ...suggest.cursor.lines import cache_owner
 from ..errors import ApiError
 from ..monitoring.request_stats import SCOPE_KEY
 from ..openai_replies import TRUNCATED_HEADER
@@ -20,23 +20,23 @@ _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
-class Access:
+class AccessPolicy:
     keys: tuple[str, ...] = field(default=(), repr=False)
     hosts: tuple[str, ...] | None = ()  # beside loopback's own names; None accepts any
     origins: tuple[str, ...] = ()  # beside the server's own; * is any
 
 
-def guarded(app: ASGIApp, access: Access) -> ASGIApp:
+def guarded(app: ASGIApp, access: AccessPolicy) -> ASGIApp:
     # A preflight carries no key, so it is answered before one is asked for.
     with_cors = CORSMiddleware(
-        _Keys(app, access.keys),
+        _ApiKeyGuard(app, access.keys),
         allow_origins=access.origins,
         allow_methods=["GET", "POST"],
         allow_headers=["*"],
         allow_private_network=True,
         expose_headers=[TRUNCATED_HEADER, "Retry-After"],
     )
-    return _Provenance(with_cors, access)
+    return _HostAndOriginGuard(with_cors, access)
 
 
 def presented_key(headers: Headers) -> str:
@@ -54,10 +54,10 @@ def host_name(host: str) -> str:
     return (parts.hostname or "").removesuffix(".") if is_bare else ""
 
 
-class _Provenance:
+class _HostAndOriginGuard:
     """Keeps web pages out: one whose name points at loopback sends that as Host, and any other an Origin."""
 
-    def __init__(self, app: ASGIApp, access: Access) -> None:
+    def __init__(self, app: ASGIApp, access: AccessPolicy) -> None:
         self._app, self._origins = app, access.origins
         self._hosts = None if access.hosts is None else {*_LOOPBACK_NAMES, *access.hosts}
 
@@ -75,7 +75,7 @@ class _Provenance:
         return await json_reply(ApiError(403, message).body, 403, github_headers())(scope, receive, send)
 
 
-class _Keys:
+class _ApiKeyGuard:
     def __init__(self, app: ASGIApp, keys: tuple[str, ...]) -> None:
         self._app, self._digests = app, [_digest(key) for key in keys]
 
@@ -93,7 +93,7 @@ class _Keys:
                 return await json_reply(refusal.body, 401, headers)(scope, receive, send)
             scope[SCOPE_KEY].owner = digest.hex()
             scope[SCOPE_KEY].key_number = matches.index(True) + 1
-        reader.set(scope[SCOPE_KEY].owner)
+        cache_owner.set(scope[SCOPE_KEY].owner)
         return await self._app(scope, receive, send)
 
 

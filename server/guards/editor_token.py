@@ -10,7 +10,7 @@ from ..errors import ApiError
 from ..replies import json_reply
 
 
-class Doorway:
+class EditorTokenGuard:
     def __init__(self, app: ASGIApp, token: str) -> None:
         self._app, self._expected = app, f"Bearer {token}".encode()
         self._under_way = 0

@@ -33,6 +33,6 @@ class Limits:
         references = extra.get("references") if isinstance(extra := fields.get("extra"), dict) else None
         return "extra" if isinstance(references, list) and len(references) > self.max_snippets else None
 
-    def spelt_out(self, description: str) -> str:
+    def with_values(self, description: str) -> str:
         """A field's description names a limit as `$max_n`."""
         return Template(description).safe_substitute(asdict(self))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
-from .request_stats import Tally
+from .request_stats import RequestStats
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 1, 2, 5, 10, 30, 60)
 _RECENT = 100
@@ -55,26 +55,26 @@ class Metrics:
         """For the page, which shows a key only its own."""
         return self._recent.setdefault(owner, deque(maxlen=_RECENT))
 
-    def record(self, route: str, status: int, tally: Tally) -> None:
+    def record(self, route: str, status: int, stats: RequestStats) -> None:
         self._requests.labels(route, status).inc()
-        if not tally.has_generated:
+        if not stats.has_generated:
             return
-        counts = tally.prompt_tokens, tally.cached_tokens, tally.completion_tokens
+        counts = stats.prompt_tokens, stats.cached_tokens, stats.completion_tokens
         for counter, count in zip((self._read, self._reused, self._written), counts, strict=True):
             counter.inc(max(0, count))
-        if tally.first_token_s is not None:
-            self._first_token.labels(route).observe(tally.first_token_s)
-        outcome = tally.empty_reason or "text"
-        if tally.has_failed:
+        if stats.first_token_s is not None:
+            self._first_token.labels(route).observe(stats.first_token_s)
+        outcome = stats.empty_reason or "text"
+        if stats.has_failed:
             outcome = "failed"
             self._failures.inc()
-        elif status == 499 or tally.is_superseded:
+        elif status == 499 or stats.is_superseded:
             outcome = "cancelled"
-            self._cancellations.labels("superseded" if tally.is_superseded else "disconnect").inc()
+            self._cancellations.labels("superseded" if stats.is_superseded else "disconnect").inc()
         else:
-            self._latency.labels(route).observe(tally.elapsed_s)
-            if tally.empty_reason:
+            self._latency.labels(route).observe(stats.elapsed_s)
+            if stats.empty_reason:
                 self._empty.labels(outcome).inc()
             if outcome == "deadline":
                 self._cancellations.labels(outcome).inc()
-        self.recent(tally.owner).append(Entry(tally.client, round(1000 * tally.elapsed_s), *counts, outcome))
+        self.recent(stats.owner).append(Entry(stats.client, round(1000 * stats.elapsed_s), *counts, outcome))

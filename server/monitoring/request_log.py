@@ -7,7 +7,7 @@ from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from .metrics import Metrics
-from .request_stats import SCOPE_KEY, Tally
+from .request_stats import SCOPE_KEY, RequestStats
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ class RequestLog:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         product = _PRODUCT.match(Headers(scope=scope).get("user-agent", ""))
-        tally = scope[SCOPE_KEY] = Tally(product[0].replace("Mozilla", "browser") if product else "unknown")
+        stats = scope[SCOPE_KEY] = RequestStats(product[0].replace("Mozilla", "browser") if product else "unknown")
         status, is_whole = 500, False
 
         async def watched(message: Message) -> None:
@@ -30,31 +30,31 @@ class RequestLog:
             status = message.get("status", status)
             if message["type"] == "http.response.body" and not message.get("more_body") and not is_whole:
                 is_whole = True
-                self._record(scope, tally, status)  # before the client can act on the reply
+                self._record(scope, stats, status)  # before the client can act on the reply
             await send(message)
 
         try:
             await self._app(scope, receive, watched)
         finally:
             if not is_whole:
-                self._record(scope, tally, 499 if status == 200 else status)
+                self._record(scope, stats, 499 if status == 200 else status)
 
-    def _record(self, scope: Scope, tally: Tally, status: int) -> None:
-        route, ms = scope.get("route"), round(1000 * tally.elapsed_s)
+    def _record(self, scope: Scope, stats: RequestStats, status: int) -> None:
+        route, ms = scope.get("route"), round(1000 * stats.elapsed_s)
         if POLLED in getattr(route, "tags", ()):
             return
         # The route's pattern, since the path itself is the caller's text.
         pattern = getattr(route, "path_format", "unknown")
-        self._metrics.record(pattern, status, tally)
-        words = [f"client={tally.client}", f"route={pattern}", f"status={status}"]
-        if tally.key_number:
-            words.insert(1, f"key={tally.key_number}")
-        if tally.has_generated:
-            counts = tally.prompt_tokens, tally.cached_tokens, tally.completion_tokens
+        self._metrics.record(pattern, status, stats)
+        words = [f"client={stats.client}", f"route={pattern}", f"status={status}"]
+        if stats.key_number:
+            words.insert(1, f"key={stats.key_number}")
+        if stats.has_generated:
+            counts = stats.prompt_tokens, stats.cached_tokens, stats.completion_tokens
             words.append("prompt_tokens={} reused_tokens={} completion_tokens={}".format(*counts))
         words.append(f"ms={ms}")
-        if tally.has_failed or tally.empty_reason:
-            words.append("error=engine" if tally.has_failed else f"empty={tally.empty_reason}")
-        elif tally.is_superseded:
+        if stats.has_failed or stats.empty_reason:
+            words.append("error=engine" if stats.has_failed else f"empty={stats.empty_reason}")
+        elif stats.is_superseded:
             words.append("cut=superseded")
         log.info("%s", " ".join(words))

@@ -14,7 +14,7 @@ SCOPE_KEY = "foretype.tally"
 
 
 @dataclass(eq=False)
-class Tally:
+class RequestStats:
     client: str
     owner: str = ""  # stands for the key, if the server has keys
     key_number: int = 0  # its place among them, from 1
@@ -40,30 +40,30 @@ class Tally:
         return _Metered(backend, self)
 
 
-def tally_of(request: Request) -> Tally:
-    tally: Tally = request.scope[SCOPE_KEY]
-    return tally
+def stats_of(request: Request) -> RequestStats:
+    stats: RequestStats = request.scope[SCOPE_KEY]
+    return stats
 
 
 @dataclass(frozen=True)
 class _Metered:
     backend: Backend
-    tally: Tally
+    stats: RequestStats
 
     async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
         # A prompt's first choice shows what was cached before the request; the others then share its work.
-        tally, is_first = self.tally, sampling.choice == 0
-        tally.prompt_tokens += prompt.token_count * is_first
+        stats, is_first = self.stats, sampling.choice == 0
+        stats.prompt_tokens += prompt.token_count * is_first
         cached = written = 0
         try:
-            async with aclosing(self.backend.generate(prompt, replace(sampling, owner=tally.owner))) as pieces:
+            async with aclosing(self.backend.generate(prompt, replace(sampling, owner=stats.owner))) as pieces:
                 async for piece in pieces:
                     counts = piece.finish or piece
-                    tally.first_token_s = tally.first_token_s or tally.elapsed_s
-                    tally.cached_tokens += (counts.cached_tokens - cached) * is_first
-                    tally.completion_tokens += counts.completion_tokens - written
+                    stats.first_token_s = stats.first_token_s or stats.elapsed_s
+                    stats.cached_tokens += (counts.cached_tokens - cached) * is_first
+                    stats.completion_tokens += counts.completion_tokens - written
                     cached, written = counts.cached_tokens, counts.completion_tokens
                     yield piece
         except Exception:
-            tally.has_failed = True
+            stats.has_failed = True
             raise

@@ -46,7 +46,7 @@ def _prepare(data: RawBody, service: Service) -> Generation:
         return body.generation(model, body.chat_prompt(model, sampling), sampling, repeats_role=True)
     model = service.ready_model()
     sampling = body.sampling(model.defaults)
-    if document.is_one_line and not (model.dialect.infill and model.dialect.infill.is_instruction):
+    if document.is_one_line and not (model.prompt_format.infill and model.prompt_format.infill.is_instruction):
         sampling = replace(sampling, stop=(*sampling.stop, "\n"))  # only CodeGeeX4 can be told the mode
-    suggester = Suggester.prepare(model.dialect, document, sampling.max_tokens, body.max_length)
+    suggester = Suggester.prepare(model.prompt_format, document, sampling.max_tokens, body.max_length)
     return replace(body.generation(model, suggester.prompt, sampling, repeats_role=True), suggesters={0: suggester})

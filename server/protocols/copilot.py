@@ -14,7 +14,7 @@ from starlette.datastructures import Headers
 from ...models.prompts.prompt import Document, Snippet
 from ...protocol import MAX_SNIPPETS
 from ...suggest.pipeline import Suggester
-from ..monitoring.request_stats import tally_of
+from ..monitoring.request_stats import stats_of
 from ..replies import json_reply
 from ..sampling_fields import Body
 
@@ -61,8 +61,8 @@ class CopilotExtra(Body):
             least = self.force_indent + 1
         elif self.trim_by_indentation is True and isinstance(self.next_indent, int):
             least = self.next_indent
-        hides_rest = self.next_indent is not None and not suggester.place.rest.strip()
-        return replace(suggester, least_indent=least, hides_rest=hides_rest)
+        omits_line_suffix = self.next_indent is not None and not suggester.cursor.rest.strip()
+        return replace(suggester, least_indent=least, omits_line_suffix=omits_line_suffix)
 
 
 @dataclass(frozen=True)
@@ -87,9 +87,9 @@ def copilot_routes() -> APIRouter:
 
     @router.get("/copilot_internal/v2/token")
     async def token(request: Request) -> Response:
-        tally_of(request).client = "copilot"
+        stats_of(request).client = "copilot"
         # Only a key that has just been checked is handed back: without keys, this may be a token of GitHub's.
-        own_key = tally_of(request).owner and request.headers["authorization"].partition(" ")[2].strip()
+        own_key = stats_of(request).owner and request.headers["authorization"].partition(" ")[2].strip()
         # An endpoint that is left out defaults to GitHub's.
         endpoints = dict.fromkeys(("api", "proxy", "telemetry", "origin-tracker"), _own_url(request))
         lifetime = {"expires_at": int(time.time()) + 2 * _REFRESH_S, "refresh_in": _REFRESH_S}
@@ -104,7 +104,7 @@ def copilot_routes() -> APIRouter:
 
     @router.get("/copilot_internal/user")
     async def user(request: Request) -> Response:
-        tally_of(request).client = "copilot"
+        stats_of(request).client = "copilot"
         return json_reply({"login": "local", "chat_enabled": False}, headers=github_headers())
 
     return router
@@ -126,7 +126,7 @@ class _Claim:
     superseded: asyncio.Future[None]
 
 
-class Editors:
+class ActiveRequests:
     """Holds only the requests that are under way."""
 
     def __init__(self) -> None:

@@ -15,7 +15,7 @@ from ...protocol import MAX_SNIPPETS
 from ...suggest.cursor.lexicon import lexicon_of
 from ...suggest.pipeline import Suggester
 from ..body import RawBody, parse_body, read_body
-from ..monitoring.request_stats import Tally, tally_of
+from ..monitoring.request_stats import RequestStats, stats_of
 from ..openai_replies import finish_fields, truncation_headers
 from ..replies import Json, awaited_reply, begun, stream_reply, unless_gone
 from ..sampling_fields import CHOICES, Body, SamplingFields
@@ -51,18 +51,18 @@ def llama_routes(service: Service) -> APIRouter:
 
     @router.post("/infill")
     async def infill(request: Request) -> Response:
-        tally = tally_of(request)
-        tally.client = "llama"
+        stats = stats_of(request)
+        stats.client = "llama"
         data, model = await read_body(request), service.ready_model()
         body, sampling, suggester = await asyncio.to_thread(_prepare, data, model)
 
         async def results() -> list[Json]:
-            backend, deadline = tally.metering(model.backend), tally.began + model.deadline_s
+            backend, deadline = stats.metering(model.backend), stats.began + model.deadline_s
             patience_s = body.t_max_predict_ms / 1000 if body.t_max_predict_ms > 0 else None
             count = body.n_cmpl if sampling.max_tokens else 1
             pieces = await suggester.alternatives(backend, sampling, count, deadline, patience_s)
-            tally.empty_reason = "warm_up" if not sampling.max_tokens else pieces[0].empty_reason
-            report = _report(model, tally) | {"truncated": bool(suggester.prompt.dropped_chars)}
+            stats.empty_reason = "warm_up" if not sampling.max_tokens else pieces[0].empty_reason
+            report = _report(model, stats) | {"truncated": bool(suggester.prompt.dropped_chars)}
             return [_result(index, piece) | report for index, piece in enumerate(pieces)]
 
         async def whole() -> Json | list[Json]:
@@ -85,10 +85,10 @@ def _prepare(data: RawBody, model: ServedModel) -> tuple[InfillRequest, Sampling
     body = parse_body(data, InfillRequest)
     sampling = body.sampling(model.defaults)
     if body.n_predict is not None:
-        sampling = replace(sampling, max_tokens=model.dialect.window if body.n_predict < 0 else body.n_predict)
+        sampling = replace(sampling, max_tokens=model.prompt_format.window if body.n_predict < 0 else body.n_predict)
     # A warm-up keeps the usual room for output, or it would cut the chunks at another place than the next request.
     room = sampling.max_tokens or model.defaults.max_tokens
-    suggester = Suggester.prepare(model.dialect, body.document(), room, chooses_mode=True)
+    suggester = Suggester.prepare(model.prompt_format, body.document(), room, chooses_mode=True)
     sampling = replace(sampling, priority=Priority.INLINE if sampling.max_tokens else Priority.SPECULATIVE)
     return body, sampling, replace(suggester, least_indent=body.n_indent)
 
@@ -99,14 +99,14 @@ def _result(index: int, piece: Piece) -> Json:
     return {"index": index, "content": piece.text, "stop": True, "stop_type": stop_type, **fields}
 
 
-def _report(model: ServedModel, tally: Tally) -> Json:
+def _report(model: ServedModel, stats: RequestStats) -> Json:
     """llama.vim reads the timings from flat keys, and llama.vscode from an object."""
-    elapsed_s = tally.elapsed_s
-    prompt_s = tally.first_token_s or elapsed_s
-    timings: Json = {"cache_n": tally.cached_tokens}
+    elapsed_s = stats.elapsed_s
+    prompt_s = stats.first_token_s or elapsed_s
+    timings: Json = {"cache_n": stats.cached_tokens}
     for name, count, seconds in (
-        ("prompt", tally.prompt_tokens - tally.cached_tokens, prompt_s),
-        ("predicted", tally.completion_tokens, elapsed_s - prompt_s),
+        ("prompt", stats.prompt_tokens - stats.cached_tokens, prompt_s),
+        ("predicted", stats.completion_tokens, elapsed_s - prompt_s),
     ):
         timings[f"{name}_n"] = count
         timings[f"{name}_ms"] = round(1000.0 * seconds, 3)
@@ -114,10 +114,10 @@ def _report(model: ServedModel, tally: Tally) -> Json:
         timings[f"{name}_per_second"] = round(count / max(seconds, 1e-3), 3)
     return {
         "model": model.name,
-        "tokens_evaluated": tally.prompt_tokens,
-        "tokens_predicted": tally.completion_tokens,
-        "tokens_cached": tally.cached_tokens,
-        "generation_settings": {"n_ctx": model.dialect.window},
+        "tokens_evaluated": stats.prompt_tokens,
+        "tokens_predicted": stats.completion_tokens,
+        "tokens_cached": stats.cached_tokens,
+        "generation_settings": {"n_ctx": model.prompt_format.window},
         "timings": timings,
         **{f"timings/{name}": value for name, value in timings.items()},
     }

@@ -36,5 +36,5 @@ def _prepare(data: RawBody, model: ServedModel) -> Generation:
     body = parse_body(data, FimRequest)
     sampling = body.sampling(model.defaults)
     document = Document(body.prompt, body.suffix, is_one_line="\n" in sampling.stop)
-    suggester = Suggester.prepare(model.dialect, document, sampling.max_tokens)
+    suggester = Suggester.prepare(model.prompt_format, document, sampling.max_tokens)
     return replace(chat_generation(model, body, suggester.prompt, sampling), suggesters={0: suggester})

@@ -13,7 +13,7 @@ from pydantic import Field
 from ...models.errors import ChatError, PromptError
 from ...models.prompts.prompt import Message
 from ..body import parse_body, read_body
-from ..monitoring.request_stats import tally_of
+from ..monitoring.request_stats import stats_of
 from ..openai_replies import truncation_headers
 from ..replies import Json, awaited_reply
 from ..sampling_fields import POSITIVE, TEMPERATURE, TOP_P, Body
@@ -41,7 +41,7 @@ def moss_routes(service: Service) -> APIRouter:
     @router.post("/")
     async def ask(request: Request) -> Response:
         body = await asyncio.to_thread(parse_body, await read_body(request), MossRequest)
-        model, histories = service.ready_chat_model(), by_owner[tally_of(request).owner]
+        model, histories = service.ready_chat_model(), by_owner[stats_of(request).owner]
         uid = body.uid if body.uid in histories else str(uuid.uuid4())
         earlier = [
             turn for asked, told in histories.get(uid) for turn in (Message("user", asked), Message("assistant", told))
@@ -49,12 +49,12 @@ def moss_routes(service: Service) -> APIRouter:
         sampling = replace(model.chat_defaults, top_p=body.top_p, temperature=body.temperature)
         try:
             messages = [*earlier, Message("user", body.prompt)]
-            prompt = await asyncio.to_thread(model.chat_dialect.prompt, messages, sampling.max_tokens, body.max_length)
+            prompt = await asyncio.to_thread(model.chat_format.prompt, messages, sampling.max_tokens, body.max_length)
         except ChatError as error:
             raise PromptError(str(error)) from error  # so that it names this protocol's field
 
         async def answer() -> Json:
-            backend = tally_of(request).metering(model.backend)
+            backend = stats_of(request).metering(model.backend)
             async with aclosing(backend.generate(prompt, within(sampling, prompt, body.max_length))) as pieces:
                 response = "".join([piece.text async for piece in pieces])
             histories.add(uid, body.prompt, response)

@@ -64,7 +64,7 @@ class ChatRequest(SamplingFields):
 
     def chat_prompt(self, model: ServedModel, sampling: Sampling) -> Prompt:
         messages = [turn.message() for turn in self.messages]
-        return model.chat_dialect.prompt(messages, sampling.max_tokens, self.max_length)
+        return model.chat_format.prompt(messages, sampling.max_tokens, self.max_length)
 
 
 def chat_generation(

@@ -14,12 +14,12 @@ from ...suggest.pipeline import Suggester
 from ..body import RawBody, read_body, read_fields, validated
 from ..errors import ApiError
 from ..guards.limits import MAX_CHOICES
-from ..monitoring.request_stats import tally_of
+from ..monitoring.request_stats import stats_of
 from ..openai_replies import CompletionChoice, Generation
 from ..sampling_fields import FLAG, LIKELIEST, Body, SamplingFields
 from ..service import ServedModel, Service
 from . import twinny
-from .copilot import CopilotExtra, Editors, Origin
+from .copilot import ActiveRequests, CopilotExtra, Origin
 from .infill_markers import read_layout
 from .tabby import TabbyRequest
 
@@ -79,14 +79,14 @@ class CompletionRequest(SamplingFields):
 
 
 def completion_routes(service: Service) -> APIRouter:
-    router, editors = APIRouter(), Editors()
+    router, editors = APIRouter(), ActiveRequests()
 
     async def complete(request: Request) -> Response:
         data, origin = await read_body(request), Origin.of(request.headers)
         generation = await asyncio.to_thread(_prepare, data, service.ready_model(), origin)  # it parses and tokenises
         if origin.editor is not None:
             turn = editors.turn(
-                (tally_of(request).owner, origin.editor), tally_of(request).began, origin.is_speculative
+                (stats_of(request).owner, origin.editor), stats_of(request).began, origin.is_speculative
             )
             generation = replace(generation, turn=turn)
         return await generation.reply(request)
@@ -113,7 +113,7 @@ def _prepare(data: RawBody, model: ServedModel, origin: Origin) -> Generation:
 
 
 def _generation(body: CompletionRequest, model: ServedModel) -> Generation:
-    dialect, is_scored = model.dialect, body.logprobs is not None
+    prompt_format, is_scored = model.prompt_format, body.logprobs is not None
     sampling = replace(body.sampling(model.defaults), logprobs=body.logprobs, score_prompt=body.echo and is_scored)
     references = tuple(Snippet(other.path, other.text) for other in body.extra.references)
     place = Document("", body.suffix, body.extra.path, body.extra.language, "\n" in sampling.stop, references)
@@ -124,15 +124,16 @@ def _generation(body: CompletionRequest, model: ServedModel) -> Generation:
     prompts, suggesters = [], {}
     for index, item in enumerate(inputs):
         if not isinstance(item, str) or body.echo:
-            prompts.append(dialect.exact_prompt(item, sampling.max_tokens))
+            prompts.append(prompt_format.exact_prompt(item, sampling.max_tokens))
         elif document := body.cleaned_document(item, place):
-            suggesters[index] = body.extra.limited(Suggester.prepare(dialect, document, sampling.max_tokens))
+            suggesters[index] = body.extra.limited(Suggester.prepare(prompt_format, document, sampling.max_tokens))
             prompts.append(suggesters[index].prompt)
         else:
             document = replace(place, prefix=item)
-            prompts.append(dialect.document_prompt(document, sampling.max_tokens, heal=body.token_healing))
+            prompts.append(prompt_format.document_prompt(document, sampling.max_tokens, heal=body.token_healing))
     echoes = [
-        "" if not body.echo else item if isinstance(item, str) else dialect.tokenizer.decode(item) for item in inputs
+        "" if not body.echo else item if isinstance(item, str) else prompt_format.tokenizer.decode(item)
+        for item in inputs
     ]
     choices = [CompletionChoice(index, echoes[index // body.n], is_scored) for index in range(len(inputs) * body.n)]
     return Generation(model, body, prompts, sampling, choices, suggesters=suggesters)

@@ -14,14 +14,14 @@ from ...suggest.pipeline import Suggester
 from ..body import read_body, read_fields
 from ..monitoring.metrics import Metrics
 from ..monitoring.request_log import POLLED
-from ..monitoring.request_stats import tally_of
+from ..monitoring.request_stats import stats_of
 from ..openai_replies import CompletionChoice, Generation
 from ..replies import Json, json_reply
 from ..sampling_fields import Body, SamplingFields
 from ..service import ServedModel, Service
 
 
-class Excerpt(Body):
+class TabbySnippet(Body):
     filepath: str = ""
     body: str = ""
 
@@ -30,9 +30,9 @@ class Segments(Body):
     prefix: str
     suffix: str = ""
     filepath: str = ""
-    declarations: list[Excerpt] = Field(default=[], fail_fast=True)
-    relevant_snippets_from_changed_files: list[Excerpt] = Field(default=[], fail_fast=True)
-    relevant_snippets_from_recently_opened_files: list[Excerpt] = Field(default=[], fail_fast=True)
+    declarations: list[TabbySnippet] = Field(default=[], fail_fast=True)
+    relevant_snippets_from_changed_files: list[TabbySnippet] = Field(default=[], fail_fast=True)
+    relevant_snippets_from_recently_opened_files: list[TabbySnippet] = Field(default=[], fail_fast=True)
 
 
 class TabbyRequest(SamplingFields):
@@ -51,7 +51,7 @@ class TabbyRequest(SamplingFields):
         references = tuple(Snippet(other.filepath, other.body) for other in others[:MAX_SNIPPETS])
         language = "" if self.language == "unknown" else self.language
         document = Document(segments.prefix, segments.suffix, segments.filepath, language, references=references)
-        suggester = Suggester.prepare(model.dialect, document, sampling.max_tokens, chooses_mode=True)
+        suggester = Suggester.prepare(model.prompt_format, document, sampling.max_tokens, chooses_mode=True)
         choices = [CompletionChoice(index) for index in range(self.n)]
         return Generation(model, self, [suggester.prompt], sampling, choices, suggesters={0: suggester}, client="tabby")
 
@@ -75,7 +75,7 @@ def tabby_routes(service: Service, metrics: Metrics) -> APIRouter:
 
     @router.post("/v1/events")
     async def events(request: Request) -> Response:
-        tally_of(request).client = "tabby"
+        stats_of(request).client = "tabby"
         kind = (await asyncio.to_thread(read_fields, await read_body(request))).get("type")
         if kind in ("view", "select"):
             (metrics.shown if kind == "view" else metrics.accepted).inc()

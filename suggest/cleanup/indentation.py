@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from ..cursor.cursor import Place
-from ..cursor.lexer import State, indent_of
+from ..cursor.cursor import Cursor
+from ..cursor.lexer import LexerState, indent_of
 from ..cursor.lines import is_plain
 
 _ALIGNED = re.compile(r"\S {2,}[^\s#/]")
@@ -16,47 +16,47 @@ _OPEN_TRY = re.compile(r"^([ \t]*)try:.*\n(?!(?s:.*)^\1(?:except|finally)\b)", r
 class Indenter:
     """Takes the output's lines in order. All of its fields are immutable, so a shallow copy can look ahead."""
 
-    def __init__(self, place: Place, preferred: str | None, is_body: bool) -> None:
-        self._place, self._is_body = place, is_body
-        self._characters = place.upper.first_characters | place.lower.first_characters
-        steps = place.upper.steps + place.lower.steps
-        around = indent_of(place.head) or place.typed.state.indent
+    def __init__(self, cursor: Cursor, preferred: str | None, is_body: bool) -> None:
+        self._cursor, self._is_body = cursor, is_body
+        self._characters = cursor.upper.first_characters | cursor.lower.first_characters
+        steps = cursor.upper.steps + cursor.lower.steps
+        around = indent_of(cursor.head) or cursor.typed.state.indent
         if preferred and preferred[0] == (around or preferred)[0]:  # mixing tabs and spaces would be worse
             steps, self._characters = Counter([preferred]), frozenset(preferred[0])
         self._steps = frozenset(steps)
         self._unit = steps.most_common(1)[0][0] if steps else "\t" if around.startswith("\t") else ""
         self._levels: tuple[tuple[str, str], ...] = (("", ""),)  # the model's indents, and ours for them
-        self._written = indent_of(place.head) if place.head.strip() else place.typed.state.indent
+        self._written = indent_of(cursor.head) if cursor.head.strip() else cursor.typed.state.indent
         self._tab_width = 0
         self._spare = ""  # what was taken off the first line; later ones may have it too
 
     def first(self, line: str) -> str:
         """The output for the cursor's own line."""
-        place, own = self._place, indent_of(line)
-        if place.head.strip():
+        cursor, own = self._cursor, indent_of(line)
+        if cursor.head.strip():
             return line[1:] if self._is_spare_space(line) else line
-        if place.rest.strip() and not self._is_body:  # the line has its place already
+        if cursor.rest.strip() and not self._is_body:  # the line has its place already
             return line
-        if not place.head:
-            return self.later(line, place.state) if self._is_body or self._is_foreign(own) else self._keep(line)
-        chosen = place.head + own
-        if own and place.head != " " and not _CONTINUATION.match(line, len(own)):
-            readings = [indent for indent in (chosen, own, place.head) if indent.startswith(place.head)]
+        if not cursor.head:
+            return self.later(line, cursor.state) if self._is_body or self._is_foreign(own) else self._keep(line)
+        chosen = cursor.head + own
+        if own and cursor.head != " " and not _CONTINUATION.match(line, len(own)):
+            readings = [indent for indent in (chosen, own, cursor.head) if indent.startswith(cursor.head)]
             chosen = next((indent for indent in readings if self._is_expected(indent)), chosen)
-        self._written, self._spare = chosen, (place.head + own).removeprefix(chosen)
-        return chosen.removeprefix(place.head) + line[len(own) :]
+        self._written, self._spare = chosen, (cursor.head + own).removeprefix(chosen)
+        return chosen.removeprefix(cursor.head) + line[len(own) :]
 
     def _keep(self, line: str) -> str:
         self._written = indent_of(line)
         return line
 
     def _is_foreign(self, indent: str) -> bool:
-        state = self._place.state
+        state = self._cursor.state
         return state.literal is None and not _is_in_parentheses(state) and indent[:1] not in self._characters
 
-    def later(self, line: str, state: State) -> str:
+    def later(self, line: str, state: LexerState) -> str:
         """A whole line that follows `state`."""
-        if (state.literal is not None and not state.literal.is_comment) or not self._place.lexicon.line_comment:
+        if (state.literal is not None and not state.literal.is_comment) or not self._cursor.lexicon.line_comment:
             return line
         own, opens = indent_of(line), state.last in (":", "{")
         indent = self._in_our_characters(own, state)
@@ -70,13 +70,13 @@ class Indenter:
             is_ours = (state.indent or self._unit)[0] == self._unit[0]
             ours = (
                 ours
-                if is_known or not is_ours or not is_plain(self._place.lexicon, line)
+                if is_known or not is_ours or not is_plain(self._cursor.lexicon, line)
                 else state.indent + self._unit
             )
         self._levels, self._written = (*levels, (indent, ours)), indent
         return ours + line[len(own) :]
 
-    def _in_our_characters(self, indent: str, state: State) -> str:
+    def _in_our_characters(self, indent: str, state: LexerState) -> str:
         if not indent or not self._unit or indent[0] == self._unit[0] or indent[0] in self._characters:
             return indent
         if self._unit != "\t":
@@ -89,47 +89,47 @@ class Indenter:
         return "\t" * (width // self._tab_width) + " " * (width % self._tab_width)
 
     def _is_expected(self, indent: str) -> bool:
-        place, state = self._place, self._place.state
+        cursor, state = self._cursor, self._cursor.state
         if state.literal is not None or _is_in_parentheses(state) or state.last == "\\":
             return True
-        if place.lexicon.is_python and state.brackets:
+        if cursor.lexicon.is_python and state.brackets:
             return True
         if state.last == "{" and len(indent) <= len(state.indent):  # a label
             return True
-        if state.last == (":" if place.lexicon.is_python else "{"):
+        if state.last == (":" if cursor.lexicon.is_python else "{"):
             step = indent.removeprefix(state.indent)
-            is_first_step = not self._steps and step in ("\t", "  ", "    ") and indent == place.head
-            return step in self._steps or is_first_step or indent == indent_of(place.next_code) != state.indent
-        if place.lexicon.is_python:
+            is_first_step = not self._steps and step in ("\t", "  ", "    ") and indent == cursor.head
+            return step in self._steps or is_first_step or indent == indent_of(cursor.next_code) != state.indent
+        if cursor.lexicon.is_python:
             return fits_python(state, indent)
-        if state.last in (";", "}") or (state.last and place.lexicon.language == "go" and state.last not in ",:|&+."):
-            beside = (state.indent, indent_of(place.above[state.last_spot[0]]), indent_of(place.next_code))
+        if state.last in (";", "}") or (state.last and cursor.lexicon.language == "go" and state.last not in ",:|&+."):
+            beside = (state.indent, indent_of(cursor.above[state.last_point[0]]), indent_of(cursor.next_code))
             return len(indent.expandtabs(8)) <= max(len(other.expandtabs(8)) for other in beside)
         return True
 
     def _is_spare_space(self, line: str) -> bool:
         """One space is typed and one is written, and nothing suggests that columns are being lined up."""
-        place = self._place
-        is_doubled = re.search(r"\S $", place.head[-2:]) and re.match(r" [^\s#/=:\\]", line)
-        neighbours = (*place.above[-3:], place.head, line, *place.below[:3])
-        return bool(is_doubled) and place.is_in_code and not any(map(_ALIGNED.search, neighbours))
+        cursor = self._cursor
+        is_doubled = re.search(r"\S $", cursor.head[-2:]) and re.match(r" [^\s#/=:\\]", line)
+        neighbours = (*cursor.above[-3:], cursor.head, line, *cursor.below[:3])
+        return bool(is_doubled) and cursor.is_in_code and not any(map(_ALIGNED.search, neighbours))
 
 
-def _is_in_parentheses(state: State) -> bool:
+def _is_in_parentheses(state: LexerState) -> bool:
     return bool(state.brackets) and state.brackets[-1].closer != "}"
 
 
-def fits_python(state: State, indent: str) -> bool:
+def fits_python(state: LexerState, indent: str) -> bool:
     """Whether a statement may stand at `indent` after `state`."""
     if state.last == ":":
         return indent.startswith(state.indent) and indent != state.indent
     return not state.blocks or indent in state.blocks or len(indent) < len(state.blocks[0])
 
 
-def may_end(place: Place, text: str, state: State) -> bool:
+def may_end(cursor: Cursor, text: str, state: LexerState) -> bool:
     """Whether the file's next statement can still follow `text`, which leads to `state`."""
-    if _OPEN_TRY.search(indent_of(place.head) + text):
+    if _OPEN_TRY.search(indent_of(cursor.head) + text):
         return False
-    below = indent_of(place.next_code)
-    is_judged = place.next_code and state.last != ":" and fits_python(place.as_is.state, below)
+    below = indent_of(cursor.next_code)
+    is_judged = cursor.next_code and state.last != ":" and fits_python(cursor.whole_line.state, below)
     return not is_judged or fits_python(state, below)

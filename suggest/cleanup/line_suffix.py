@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from ..cursor.cursor import Balance, Place
-from ..cursor.lexer import CLOSERS, Lexed, State, indent_of
+from ..cursor.cursor import Balance, Cursor
+from ..cursor.lexer import CLOSERS, LexedLine, LexerState, indent_of
 from ..cursor.syntax import Syntax, Verdict
 
 _MAX_CUTS = 8
@@ -26,68 +26,68 @@ class Ending(Enum):
 
 
 @dataclass(frozen=True)
-class Fit:
+class MergedLine:
     line: str
-    joined: Lexed  # with the rest of the cursor's line after it
+    joined: LexedLine  # with the rest of the cursor's line after it
     balance: Balance
     verdict: Verdict
 
 
-class Junction:
+class LineSuffixMerger:
     """`earlier` is the suggestion before its last line, and `state` holds at the start of that line."""
 
-    def __init__(self, place: Place, syntax: Syntax, earlier: str, state: State, ending: Ending) -> None:
-        self._place, self._syntax, self._earlier, self._state, self._ending = place, syntax, earlier, state, ending
-        self._lead = "" if earlier else place.head
-        self._rest = place.rest.strip()
-        if (comment := place.as_is.comment_column) is not None and comment > len(place.head):
-            self._rest = place.rest[: comment - len(place.head)].strip()
+    def __init__(self, cursor: Cursor, syntax: Syntax, earlier: str, state: LexerState, ending: Ending) -> None:
+        self._cursor, self._syntax, self._earlier, self._state, self._ending = cursor, syntax, earlier, state, ending
+        self._lead = "" if earlier else cursor.head
+        self._rest = cursor.rest.strip()
+        if (comment := cursor.whole_line.comment_column) is not None and comment > len(cursor.head):
+            self._rest = cursor.rest[: comment - len(cursor.head)].strip()
 
-    def fit(self, line: str) -> Fit | None:
+    def merge(self, line: str) -> MergedLine | None:
         """The line or a start of it, which is blank if it has nothing new. None if no start of it is sound."""
-        alone = self._place.lex(self._state, self._lead + line)
+        alone = self._cursor.lex(self._state, self._lead + line)
         at = -1 if alone.comment_column is None else alone.comment_column - len(self._lead)
         is_stop = self._ending is Ending.STOP
-        if at < 0 or not (self._rest if is_stop else self._place.rest.strip()) or self._place.is_in_comment:
-            return self._fit(line, alone)
+        if at < 0 or not (self._rest if is_stop else self._cursor.rest.strip()) or self._cursor.is_in_comment:
+            return self._merge(line, alone)
         # The model's comment would swallow the rest of the line, which is right only if that is prose.
-        bare = self._fit(line[:at].rstrip(), alone)
+        bare = self._merge(line[:at].rstrip(), alone)
         if not is_stop:
             return bare
         is_bracketed = excess(line[at:], self._rest[0]) < 0
         if not bare or not bare.line or bare.verdict < self._best_verdict or self._rest[0].isalnum() or is_bracketed:
-            return self._fit(line, alone)
+            return self._merge(line, alone)
         return bare if self._rest[0] in ")]}\"';" or self._rest == ":" else self._nothing
 
     @property
-    def _nothing(self) -> Fit:
-        return Fit("", self._place.as_is, self._place.balance, Verdict.UNKNOWN)
+    def _nothing(self) -> MergedLine:
+        return MergedLine("", self._cursor.whole_line, self._cursor.balance, Verdict.UNKNOWN)
 
     @property
     def _best_verdict(self) -> Verdict:
-        return Verdict.CLEAN if self._place.lexicon.is_exact else Verdict.UNKNOWN
+        return Verdict.CLEAN if self._cursor.lexicon.is_exact else Verdict.UNKNOWN
 
-    def _fit(self, line: str, alone: Lexed) -> Fit | None:
+    def _merge(self, line: str, alone: LexedLine) -> MergedLine | None:
         rest, text = self._rest, line.strip()
         if rest and text == rest and not self._supplies_closer(line):
             return self._nothing
         if self._ending is not Ending.STOP and rest.startswith(text) and len(text) > 1:
             return self._nothing
-        whole = self._sound(line)
+        whole = self._checked(line)
         if rest and (at := line.rfind(rest)) > 0:
             is_at_end = line[at:].strip() == rest
             is_suspect = is_at_end or whole is None or (self._ending is not Ending.STOP and len(rest) > 2)
-            if is_suspect and (short := self._sound(self._before(line, at))) is not None:
+            if is_suspect and (short := self._checked(self._before(line, at))) is not None:
                 return short if whole is None else self._better(short, whole)
-        if not self._earlier and (closer := closer_in_string(self._place, line, alone)) is not None:
-            return self._sound(line[:closer])
+        if not self._earlier and (closer := closer_in_string(self._cursor, line, alone)) is not None:
+            return self._checked(line[:closer])
         # A line that was written to its end has the model's own idea of the rest in it.
-        if whole is None or repeats_mark(self._place, line) or (rest and self._ending is Ending.NEWLINE):
-            return self._first_sound(line, self._cuts(line, alone)) or whole
+        if whole is None or repeats_mark(self._cursor, line) or (rest and self._ending is Ending.NEWLINE):
+            return self._first_checked(line, self._cuts(line, alone)) or whole
         cuts = [(at, self._best_verdict) for at, _ in anchors(line, rest) if whole.verdict < self._best_verdict]
-        return self._first_sound(line, cuts) or whole
+        return self._first_checked(line, cuts) or whole
 
-    def _cuts(self, line: str, alone: Lexed) -> list[tuple[int, Verdict]]:
+    def _cuts(self, line: str, alone: LexedLine) -> list[tuple[int, Verdict]]:
         """Where the line may turn into the model's own version of what follows, and how sound a cut there must be."""
         found = anchors(line, self._rest)
         cuts = [(at, self._best_verdict) for at, is_sure in found if is_sure]
@@ -97,97 +97,97 @@ class Junction:
             cuts.append((len(line) - 1, Verdict.CLEAN))  # the statement goes on below
         return cuts
 
-    def _first_sound(self, line: str, cuts: list[tuple[int, Verdict]]) -> Fit | None:
+    def _first_checked(self, line: str, cuts: list[tuple[int, Verdict]]) -> MergedLine | None:
         for at, needed in cuts[:_MAX_CUTS]:
-            fit = self._sound(self._before(line, at))
-            if fit is not None and (fit.verdict >= needed or (not fit.line and needed is Verdict.UNFINISHED)):
-                return fit
+            merged = self._checked(self._before(line, at))
+            if merged is not None and (merged.verdict >= needed or (not merged.line and needed is Verdict.UNFINISHED)):
+                return merged
         return None
 
-    def _closers(self, line: str, alone: Lexed) -> list[int]:
+    def _closers(self, line: str, alone: LexedLine) -> list[int]:
         """The line's closers that match nothing, or that the text after the cursor may have too."""
-        place, offset = self._place, len(self._lead)
-        ahead = place.rest if self._rest else place.next_line.lstrip()[:1]
-        if (literal := place.as_is.state.literal) is not None and place.may_close_below(literal):
+        cursor, offset = self._cursor, len(self._lead)
+        ahead = cursor.rest if self._rest else cursor.next_line.lstrip()[:1]
+        if (literal := cursor.whole_line.state.literal) is not None and cursor.may_close_below(literal):
             ahead += literal.closer
-        joined = place.lex(self._state, self._lead + line + place.rest)
-        is_surplus = place.balance_with(joined).surplus > place.balance.surplus or place.steals_closer(joined.state)
+        joined = cursor.lex(self._state, self._lead + line + cursor.rest)
+        is_surplus = cursor.balance_with(joined).surplus > cursor.balance.surplus or cursor.steals_closer(joined.state)
         return [
             at
             for end in alone.ends
             if (at := end.column - offset) >= 0 and (is_surplus or self._rest)
-            if (end.opened < place.spot and line[at] in ahead if end.opened else place.lexicon.is_exact)
+            if (end.opened < cursor.point and line[at] in ahead if end.opened else cursor.lexicon.is_exact)
         ][:_MAX_CUTS]
 
-    def _sound(self, line: str) -> Fit | None:
+    def _checked(self, line: str) -> MergedLine | None:
         if not line.strip():
             return self._nothing
-        place, text = self._place, self._earlier + line
-        joined = place.lex(self._state, self._lead + line + place.rest)
-        balance, whole_chars = place.balance_with(joined), len(text)
-        surplus = balance.surplus - place.balance.surplus
+        cursor, text = self._cursor, self._earlier + line
+        joined = cursor.lex(self._state, self._lead + line + cursor.rest)
+        balance, whole_chars = cursor.balance_with(joined), len(text)
+        surplus = balance.surplus - cursor.balance.surplus
         if not self._rest:  # a bracket that the line leaves open for the user parts no closer below from its own
-            theirs = tuple(bracket for bracket in joined.state.brackets if bracket.spot < place.spot)
-            filled = place.balance_with(joined._replace(state=joined.state._replace(brackets=theirs)))
-            surplus = min(surplus, filled.surplus - place.balance.surplus)
+            theirs = tuple(bracket for bracket in joined.state.brackets if bracket.point < cursor.point)
+            filled = cursor.balance_with(joined._replace(state=joined.state._replace(brackets=theirs)))
+            surplus = min(surplus, filled.surplus - cursor.balance.surplus)
         if self._ending is Ending.CUT and (last := _LAST_TOKEN.search(text, max(0, len(text) - 300))):
             whole_chars = last.start()
-        if joined.unclosed_column is not None and not self._rest and place.lexicon.is_exact:
-            if self._ending is Ending.NEWLINE and place.lexicon.language not in ("javascript", "tsx"):
+        if joined.unclosed_column is not None and not self._rest and cursor.lexicon.is_exact:
+            if self._ending is Ending.NEWLINE and cursor.lexicon.language not in ("javascript", "tsx"):
                 return None
             # The string is not over yet, or this is the text of a JSX element.
             whole_chars = len(self._earlier) + max(0, joined.unclosed_column - len(self._lead))
-            surplus -= place.as_is.unclosed_column is None
-        if place.steals_closer(joined.state) or (not place.lexicon.is_exact and self._doubles_closer(line, joined)):
+            surplus -= cursor.whole_line.unclosed_column is None
+        if cursor.steals_closer(joined.state) or (not cursor.lexicon.is_exact and self._doubles_closer(line, joined)):
             return None
         verdict, literal = self._syntax.verdict(text, joined.state, whole_chars), joined.state.literal
-        is_left_open = literal is not None and place.spot <= joined.state.literal_spot
-        if literal and is_left_open and (verdict < self._best_verdict or not place.may_close_below(literal)):
+        is_left_open = literal is not None and cursor.point <= joined.state.literal_point
+        if literal and is_left_open and (verdict < self._best_verdict or not cursor.may_close_below(literal)):
             return None  # it would swallow the file
         # Where the parser is content, it is the lexer that has misread something.
         if verdict is Verdict.BROKEN or (surplus > 0 and verdict is not Verdict.CLEAN):
             return None
-        return Fit(line, joined, balance, verdict)
+        return MergedLine(line, joined, balance, verdict)
 
-    def _better(self, short: Fit, whole: Fit) -> Fit | None:
+    def _better(self, short: MergedLine, whole: MergedLine) -> MergedLine | None:
         """Chooses between two readings of a line that ends as the cursor's line does."""
-        row, rest = self._place.spot[0], self._rest
+        row, rest = self._cursor.point[0], self._rest
 
-        def merit(fit: Fit) -> tuple[bool, int, int, bool, int]:
+        def merit(merged: MergedLine) -> tuple[bool, int, int, bool, int]:
             # The closers of those further up may be out of sight.
-            rows = (row - one.spot[0] - _NEAR_ROWS * (one.closer != "}") for one in fit.joined.state.brackets)
-            unclosed = min(sum(distance <= 0 for distance in rows), fit.balance.unclosed)
-            unpaired = abs(excess(self._lead + fit.line + rest, rest[0]))  # in a string or a comment
+            rows = (row - one.point[0] - _NEAR_ROWS * (one.closer != "}") for one in merged.joined.state.brackets)
+            unclosed = min(sum(distance <= 0 for distance in rows), merged.balance.unclosed)
+            unpaired = abs(excess(self._lead + merged.line + rest, rest[0]))  # in a string or a comment
             return (
-                fit.verdict is Verdict.CLEAN,
-                -fit.balance.surplus,
+                merged.verdict is Verdict.CLEAN,
+                -merged.balance.surplus,
                 -unclosed,
-                fit.verdict > Verdict.UNFINISHED,
+                merged.verdict > Verdict.UNFINISHED,
                 -unpaired,
             )
 
         if merit(short) != merit(whole):
             return max(short, whole, key=merit)
         is_telling = _PUNCTUATION.search(rest) or (len(rest) > 3 and any(map(str.isalpha, rest)))
-        if self._ending is not Ending.STOP or (is_telling and not self._place.is_in_prose):
+        if self._ending is not Ending.STOP or (is_telling and not self._cursor.is_in_prose):
             return short
         return self._nothing  # too short to be more than chance, as the last `s` of `class` is
 
     def _supplies_closer(self, line: str) -> bool:
         """Whether a line that equals the rest, such as `)`, is needed as well."""
-        whole = self._sound(line)
-        return whole is not None and whole.balance < self._place.balance
+        whole = self._checked(line)
+        return whole is not None and whole.balance < self._cursor.balance
 
-    def _doubles_closer(self, line: str, joined: Lexed) -> bool:
+    def _doubles_closer(self, line: str, joined: LexedLine) -> bool:
         """With no grammar, a closer that matches nothing is a fault only if it matched before."""
-        start, before = len(self._lead + line), self._place.as_is
+        start, before = len(self._lead + line), self._cursor.whole_line
         strays = sum(end.opened is None and end.column >= start for end in joined.ends)
-        had = sum(end.opened is None and end.column >= len(self._place.head) for end in before.ends)
+        had = sum(end.opened is None and end.column >= len(self._cursor.head) for end in before.ends)
         opens_string = joined.unclosed_column is not None and joined.unclosed_column >= start
         return strays > had or (opens_string and before.unclosed_column is None)
 
     def _before(self, line: str, at: int) -> str:
-        return line[:at].rstrip() if self._place.rest[:1].isspace() or not self._place.rest else line[:at]
+        return line[:at].rstrip() if self._cursor.rest[:1].isspace() or not self._cursor.rest else line[:at]
 
 
 def anchors(line: str, rest: str) -> list[tuple[int, bool]]:
@@ -206,25 +206,25 @@ def echo_start(line: str, rest: str, closer_at: int) -> int:
     return min((at for at in starts if at >= 0 and rest.startswith(line[at : closer_at + 1])), default=closer_at)
 
 
-def closer_in_string(place: Place, line: str, alone: Lexed) -> int | None:
+def closer_in_string(cursor: Cursor, line: str, alone: LexedLine) -> int | None:
     """Brackets pair up inside a string too, as in `f"{name}"`. `alone` is the line after what is typed."""
-    closer, offset = place.rest.strip()[:1], len(place.head)
-    if place.is_in_code or place.is_in_prose or excess(place.head + place.rest, closer):
+    closer, offset = cursor.rest.strip()[:1], len(cursor.head)
+    if cursor.is_in_code or cursor.is_in_prose or excess(cursor.head + cursor.rest, closer):
         return None
     inside = line[: next((end.column - offset for end in alone.ends if end.column >= offset), None)]
-    is_quoted = not any(end.column == offset + len(indent_of(place.rest)) for end in place.as_is.ends)
+    is_quoted = not any(end.column == offset + len(indent_of(cursor.rest)) for end in cursor.whole_line.ends)
     if not is_quoted or excess(inside, closer) <= 0 or excess(line, closer) <= 0:
         return None
     return next(at for at in range(len(inside)) if excess(inside[: at + 1], closer) > 0)
 
 
-def repeats_mark(place: Place, line: str) -> bool:
+def repeats_mark(cursor: Cursor, line: str) -> bool:
     """What a syntax check would have caught: a second `;`, or a `>` with no `<`."""
-    mark, text = place.rest.strip()[:1], place.head + line
-    if place.lexicon.is_exact or place.is_in_comment:
+    mark, text = cursor.rest.strip()[:1], cursor.head + line
+    if cursor.lexicon.is_exact or cursor.is_in_comment:
         return False
     if mark == ">":
-        return place.head.count("<") > place.head.count(">") and text.count(">") >= text.count("<")
+        return cursor.head.count("<") > cursor.head.count(">") and text.count(">") >= text.count("<")
     return mark == ";" and line.rstrip().endswith(";") and not line.rstrip().endswith("\\;")
 
 

@@ -19,7 +19,7 @@ _LAYOUT_END = re.compile(r"<\|?(?:fim|code)_middle\|?>")
 _MIN_ECHO_CHARS = 8  # a shorter prompt may well be what comes next
 
 
-class Output:
+class OutputFilter:
     def __init__(self, prompts: Iterable[str], markers: Iterable[str], document: str) -> None:
         """`prompts` are the forms in which the prompt might come back. A marker that `document` holds is text."""
         self._prompts = sorted({text for text in prompts if len(text) >= _MIN_ECHO_CHARS}, key=len, reverse=True)

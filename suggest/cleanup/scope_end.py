@@ -2,24 +2,26 @@
 
 from collections.abc import Sequence
 
-from ..cursor.cursor import Place
-from ..cursor.lexer import CLOSERS, State, indent_of
+from ..cursor.cursor import Cursor
+from ..cursor.lexer import CLOSERS, LexerState, indent_of
 from ..cursor.scope import Scope
 
 _CLAUSES = ("else:", "elif ", "except:", "except ", "finally:")
 _END_WORDS = ("end", "fi", "done", "esac")
 
 
-def is_outside(place: Place, scope: Scope, lines: Sequence[str], state: State, line: str, is_whole: bool) -> bool:
+def is_outside(
+    cursor: Cursor, scope: Scope, lines: Sequence[str], state: LexerState, line: str, is_whole: bool
+) -> bool:
     """Whether `line`, which follows `lines` and `state`, is beyond the end. A start of it is often enough to tell."""
     floor, text = scope.floor, line.strip()
-    if line.startswith("```") and place.lexicon.line_comment and state.literal is None:  # how a chat model ends
+    if line.startswith("```") and cursor.lexicon.line_comment and state.literal is None:  # how a chat model ends
         return True
-    if scope.kind == "line" or place.has_own_opener(state) or state.literal is not None:
+    if scope.kind == "line" or cursor.has_own_opener(state) or state.literal is not None:
         return False
     if floor is None:
         closed = state._replace(brackets=state.brackets[:-1])
-        return text[0] in CLOSERS.values() and (not place.balance.unclosed or place.steals_closer(closed))
+        return text[0] in CLOSERS.values() and (not cursor.balance.unclosed or cursor.steals_closer(closed))
     if len(indent_of(line)) > len(floor):
         return False
     if indent_of(line) != floor:
@@ -28,20 +30,20 @@ def is_outside(place: Place, scope: Scope, lines: Sequence[str], state: State, l
         is_decorated = not lines or lines[-1].lstrip().startswith("@")
         may_be_clause = not is_whole and any(clause.startswith(text) for clause in _CLAUSES)
         return not (is_decorated or may_be_clause or line.lstrip().startswith(_CLAUSES))
-    is_ended_below = indent_of(place.next_code) == floor and place.next_code.strip().startswith(_END_WORDS)
+    is_ended_below = indent_of(cursor.next_code) == floor and cursor.next_code.strip().startswith(_END_WORDS)
     is_end = text in _END_WORDS or (not is_whole and any(word.startswith(text) for word in _END_WORDS))
-    return place.lexicon.is_exact or is_ended_below or not is_end
+    return cursor.lexicon.is_exact or is_ended_below or not is_end
 
 
-def is_too_shallow(place: Place, state: State, line: str, least_indent: int) -> bool:
+def is_too_shallow(cursor: Cursor, state: LexerState, line: str, least_indent: int) -> bool:
     """A client's own limit. It yields to closing what the suggestion has opened, and to a string's text."""
-    return len(indent_of(line)) < least_indent and state.literal is None and not place.has_own_opener(state)
+    return len(indent_of(line)) < least_indent and state.literal is None and not cursor.has_own_opener(state)
 
 
-def goes_on(place: Place, scope: Scope, lines: Sequence[str], state: State, has_left: bool) -> bool:
+def goes_on(cursor: Cursor, scope: Scope, lines: Sequence[str], state: LexerState, has_left: bool) -> bool:
     """Whether the scope has room after `lines`. `has_left` says that the last one closed something of the file's."""
     if scope.kind == "statement":
         opens = state.last == ":" or lines[-1].lstrip().startswith("@")
-        return len(lines) > 1 or (opens and not place.has_body(scope.floor or ""))
+        return len(lines) > 1 or (opens and not cursor.has_body(scope.floor or ""))
     is_end_word = indent_of(lines[-1]) == scope.floor and lines[-1].strip() in _END_WORDS
     return scope.kind == "block" and not has_left and not is_end_word

@@ -6,8 +6,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...protocol import PREFIX_CHARS, SUFFIX_CHARS
-from .lexer import Bracket, Lexed, State, depth_closed, indent_of, is_code, lex
-from .lexicon import Lexicon, Literal, lexicon_of
+from .lexer import Bracket, LexedLine, LexerState, depth_closed, indent_of, is_code, lex
+from .lexicon import Lexicon, LiteralKind, lexicon_of
 from .lines import lines_of
 
 _DEFINITION = re.compile(
@@ -28,7 +28,7 @@ class Balance(NamedTuple):
     unclosed: int
 
 
-class Place:
+class Cursor:
     """Line ends are LF."""
 
     def __init__(self, prefix: str, suffix: str, language: str) -> None:
@@ -40,11 +40,11 @@ class Place:
         self.upper = lines_of(self.lexicon, above if has_above else None)
         self.lower = lines_of(self.lexicon, below if has_below else None)
         self.above, self.below = self.upper.lines, self.lower.lines
-        self.spot = (len(self.above), len(self.head))
+        self.point = (len(self.above), len(self.head))
         self.state = self.upper.states[-1]  # at the start of the cursor's line
         self.typed = self.lex(self.state, self.head)
 
-    def lex(self, state: State, line: str) -> Lexed:
+    def lex(self, state: LexerState, line: str) -> LexedLine:
         return lex(self.lexicon, state, line)
 
     @property
@@ -69,25 +69,25 @@ class Place:
     def next_code(self) -> str:
         return next((line for line in self.below if is_code(self.lexicon, line)), "")
 
-    def closers_after_parsed(self, state: State) -> str:
+    def closers_after_parsed(self, state: LexerState) -> str:
         """For the brackets that are open where `parsed_suffix` ends."""
         below = self.lower.unmatched(state.literal)
         return below.left_open + "".join(one.closer for one in state.brackets[::-1][below.parsed_closers :])
 
-    def parsed_suffix(self, state: State) -> tuple[str, bool]:
+    def parsed_suffix(self, state: LexerState) -> tuple[str, bool]:
         """As much after the cursor as a parser needs if `state` follows the line, and whether the file goes on."""
         count = self.lower.unmatched(state.literal).parsed_lines
         return "\n".join([self.rest, *self.below[:count]]), count < len(self.below) or not self._sees_end
 
     @cached_property
-    def as_is(self) -> Lexed:
+    def whole_line(self) -> LexedLine:
         return self.lex(self.state, self.head + self.rest)
 
     @cached_property
     def balance(self) -> Balance:
-        return self.balance_with(self.as_is)
+        return self.balance_with(self.whole_line)
 
-    def balance_with(self, last: Lexed) -> Balance:
+    def balance_with(self, last: LexedLine) -> Balance:
         """With `last` as the line that stands just before those below."""
         below, brackets = self.lower.unmatched(last.state.literal), last.state.brackets
         surplus, unclosed = 0, last.abandoned
@@ -103,19 +103,19 @@ class Place:
     def has_body(self, header_indent: str) -> bool:
         return len(indent_of(self.next_code)) > len(header_indent)
 
-    def has_own_opener(self, state: State) -> bool:
+    def has_own_opener(self, state: LexerState) -> bool:
         """Whether something is open in `state` that it falls to the suggestion to close."""
-        is_ours = state.literal_spot >= self.spot or all(map(self._is_unended, (state, self.as_is.state)))
+        is_ours = state.literal_point >= self.point or all(map(self._is_unended, (state, self.whole_line.state)))
         if state.literal is not None and is_ours:
             return True
-        return any(bracket.spot >= self.spot for bracket in state.brackets[-1:])
+        return any(bracket.point >= self.point for bracket in state.brackets[-1:])
 
-    def steals_closer(self, state: State) -> bool:
+    def steals_closer(self, state: LexerState) -> bool:
         """Whether something is closed in `state` that the lines below, to judge by their looks, go on with.
 
         Counting cannot tell that where the end of the file is out of sight.
         """
-        literal = self.as_is.state.literal
+        literal = self.whole_line.state.literal
         if literal is not None and literal.is_comment and state.literal is None:
             return self.may_close_below(literal)
         had, has = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
@@ -133,16 +133,16 @@ class Place:
         indents = (len(indent_of(line)) for line in self.below if is_code(self.lexicon, line))
         return self.has_body(bracket.indent) and all(indent > len(bracket.indent) for indent in indents)
 
-    def may_close_below(self, literal: Literal) -> bool:
+    def may_close_below(self, literal: LiteralKind) -> bool:
         """The end of the next comment down the file is not the end of this one."""
         inside, closer, _ = self.suffix.partition(literal.closer)
         return bool(closer) and not (literal.is_comment and "/*" in inside)
 
-    def _is_unended(self, state: State) -> bool:
+    def _is_unended(self, state: LexerState) -> bool:
         # Where our view of the file ends, a literal that began below may just not be over yet.
         last = self.lower.unmatched(state.literal).last
         return last.literal is not None and (
-            last.literal_spot[0] < 0 or (self._sees_end and not last.literal.is_comment)
+            last.literal_point[0] < 0 or (self._sees_end and not last.literal.is_comment)
         )
 
 

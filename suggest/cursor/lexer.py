@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from .lexicon import Lexicon, Literal
+from .lexicon import Lexicon, LiteralKind
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _MAX_DEPTH = 100
@@ -11,42 +11,42 @@ _MAX_DEPTH = 100
 # These cannot stand inside brackets, so one that was left open above ends here.
 _PYTHON_STATEMENT = re.compile(r"\s*(?:assert|class|def|del|elif|except|import|pass|raise|return|try|while|with)\b")
 
-Spot = tuple[int, int]  # row and column
+Point = tuple[int, int]  # row and column
 
 
 class Bracket(NamedTuple):
     closer: str
-    spot: Spot
+    point: Point
     indent: str  # of the statement that opened it
 
 
-class End(NamedTuple):
+class Closer(NamedTuple):
     """Where a bracket or a literal closes."""
 
     column: int
-    opened: Spot | None  # None for a closer that matches nothing
+    opened: Point | None  # None for a closer that matches nothing
 
 
-class State(NamedTuple):
+class LexerState(NamedTuple):
     """What holds between two lines."""
 
     row: int = 0
     brackets: tuple[Bracket, ...] = ()
-    literal: Literal | None = None
-    literal_spot: Spot = (-1, 0)
+    literal: LiteralKind | None = None
+    literal_point: Point = (-1, 0)
     indent: str = ""  # of the last statement
     blocks: tuple[str, ...] = ()  # the indents of the blocks that the last statement is in
     last: str = ""  # the last character of code
-    last_spot: Spot = (-1, 0)
+    last_point: Point = (-1, 0)
 
     @property
     def starts_statement(self) -> bool:
         return not self.brackets and self.literal is None and self.last != "\\"
 
 
-class Lexed(NamedTuple):
-    state: State
-    ends: list[End]
+class LexedLine(NamedTuple):
+    state: LexerState
+    ends: list[Closer]
     abandoned: int  # brackets that a closing brace cut off
     comment_column: int | None
     unclosed_column: int | None  # of a string that should have ended on this line
@@ -61,8 +61,8 @@ def is_code(lexicon: Lexicon, line: str) -> bool:
     return bool(text) and not (lexicon.line_comment and text.startswith(lexicon.line_comment))
 
 
-def lex(lexicon: Lexicon, state: State, line: str) -> Lexed:
-    row, brackets, literal, literal_spot, indent, blocks, last, last_spot = state
+def lex(lexicon: Lexicon, state: LexerState, line: str) -> LexedLine:
+    row, brackets, literal, literal_point, indent, blocks, last, last_point = state
     if literal is None and last != "\\" and is_code(lexicon, line):
         indent = indent_of(line)
         if brackets and lexicon.is_python and _PYTHON_STATEMENT.match(line):
@@ -70,23 +70,23 @@ def lex(lexicon: Lexicon, state: State, line: str) -> Lexed:
         if not brackets:
             blocks = (*(block for block in blocks if len(block) < len(indent)), indent)
 
-    ends: list[End] = []
+    ends: list[Closer] = []
     at, abandoned, comment_column, unclosed_column = 0, 0, None, None
     while True:
         if literal is not None:
             if (close := literal.end(line, at)) is None:
                 if not literal.is_multiline and not line.endswith("\\"):
-                    literal, unclosed_column = None, literal_spot[1] if literal_spot[0] == row else 0
+                    literal, unclosed_column = None, literal_point[1] if literal_point[0] == row else 0
                 break
-            ends.append(End(close, literal_spot))
+            ends.append(Closer(close, literal_point))
             at = close + len(literal.closer)
             if not literal.is_comment:
-                last, last_spot = line[at - 1], (row, at - 1)
+                last, last_point = line[at - 1], (row, at - 1)
             literal = None
 
         token = lexicon.tokens.search(line, at)
         if code := line[at : len(line) if token is None else token.start()].rstrip():
-            last, last_spot = code[-1], (row, at + len(code) - 1)
+            last, last_point = code[-1], (row, at + len(code) - 1)
         if token is None:
             break
         (start, at), text = token.span(), token[0]
@@ -94,21 +94,21 @@ def lex(lexicon: Lexicon, state: State, line: str) -> Lexed:
             comment_column = start
             break
         if text != "/*":
-            last, last_spot = text[-1], (row, at - 1)
+            last, last_point = text[-1], (row, at - 1)
         if token.lastgroup == "opener":
-            literal, literal_spot = lexicon.literal(text), (row, start)
+            literal, literal_point = lexicon.literal(text), (row, start)
         elif token.lastgroup == "whole":
-            ends.append(End(at - 1, (row, start)))
+            ends.append(Closer(at - 1, (row, start)))
         elif text in CLOSERS:
             brackets = (*brackets[-_MAX_DEPTH:], Bracket(CLOSERS[text], (row, start), indent))
         elif (depth := depth_closed(brackets, text)) is None:
-            ends.append(End(start, None))
+            ends.append(Closer(start, None))
         else:
-            ends.append(End(start, brackets[depth].spot))
+            ends.append(Closer(start, brackets[depth].point))
             abandoned += len(brackets) - depth - 1
             indent, brackets = brackets[depth].indent, brackets[:depth]
-    after = State(row + 1, brackets, literal, literal_spot, indent, blocks, last, last_spot)
-    return Lexed(after, ends, abandoned, comment_column, unclosed_column)
+    after = LexerState(row + 1, brackets, literal, literal_point, indent, blocks, last, last_point)
+    return LexedLine(after, ends, abandoned, comment_column, unclosed_column)
 
 
 def depth_closed(brackets: tuple[Bracket, ...], closer: str) -> int | None:

@@ -36,7 +36,7 @@ _OTHER_SOURCES = "ex exs jl m nim ocaml pl pm ps1 r ruby shell svelte vue"
 
 
 @dataclass(frozen=True)
-class Literal:
+class LiteralKind:
     """A string, or a comment that has an end mark."""
 
     closer: str
@@ -69,15 +69,15 @@ class Lexicon:
     def is_python(self) -> bool:
         return self.language == "python"
 
-    def literal(self, opener: str) -> Literal:
+    def literal(self, opener: str) -> LiteralKind:
         if opener == "/*":
-            return Literal("*/", True, False, is_comment=True)
+            return LiteralKind("*/", True, False, is_comment=True)
         if opener.endswith("("):
-            return Literal(")" + opener.partition('"')[2][:-1] + '"', True, False)
+            return LiteralKind(")" + opener.partition('"')[2][:-1] + '"', True, False)
         if opener[0].isalpha():
-            return Literal('"' + "#" * opener.count("#"), True, False)
+            return LiteralKind('"' + "#" * opener.count("#"), True, False)
         is_multiline = len(opener) == 3 or opener == "`" or self.language == "rust"
-        return Literal(opener, is_multiline, has_escapes=(opener, self.language) != ("`", "go"))
+        return LiteralKind(opener, is_multiline, has_escapes=(opener, self.language) != ("`", "go"))
 
 
 def is_source(language: str) -> bool:

@@ -8,13 +8,13 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from .lexer import State, indent_of, is_code, lex
-from .lexicon import Lexicon, Literal
+from .lexer import LexerState, indent_of, is_code, lex
+from .lexicon import Lexicon, LiteralKind
 
 _PARSED_CHARS = 3000  # after the cursor
 _KEPT = 64
 
-reader: ContextVar[str] = ContextVar("reader", default="")
+cache_owner: ContextVar[str] = ContextVar("reader", default="")
 """Whose text this is. A quick answer must not tell one user what another has sent."""
 
 _NEAR_LINES = 30
@@ -25,21 +25,21 @@ class Unmatched(NamedTuple):
     """What some lines leave for those above them to match."""
 
     closers: list[tuple[str, str | None]]  # each with its indent if it begins a line
-    last: State
+    last: LexerState
     parsed_lines: int  # enough of them for a parser, ending outside any literal
     parsed_closers: int  # how many of `closers` are in those
     left_open: str  # what would close the brackets that those open
 
 
-class Lines:
+class LexedLines:
     def __init__(self, lexicon: Lexicon, lines: list[str]) -> None:
         self.lexicon, self.lines = lexicon, lines
-        self._unmatched: dict[Literal | None, Unmatched] = {}
+        self._unmatched: dict[LiteralKind | None, Unmatched] = {}
 
     @cached_property
-    def states(self) -> list[State]:
+    def states(self) -> list[LexerState]:
         """At the start of each line, and after the last."""
-        states = [State()]
+        states = [LexerState()]
         for line in self.lines:
             states.append(lex(self.lexicon, states[-1], line).state)
         return states
@@ -61,12 +61,12 @@ class Lines:
             if header.rstrip().endswith((":", "{")) and len(indent_of(line)) > len(indent_of(header))
         )
 
-    def unmatched(self, literal: Literal | None) -> Unmatched:
+    def unmatched(self, literal: LiteralKind | None) -> Unmatched:
         """If they begin inside `literal`."""
         if literal not in self._unmatched:
-            state, chars = State(literal=literal), 0
+            state, chars = LexerState(literal=literal), 0
             closers: list[tuple[str, str | None]] = []
-            cuts: list[tuple[bool, int, int, State]] = []
+            cuts: list[tuple[bool, int, int, LexerState]] = []
             for line in self.lines:
                 state, ends, *_ = lex(self.lexicon, state, line)
                 for column in (end.column for end in ends if end.opened is None):
@@ -87,13 +87,13 @@ class Lines:
         return [line for line in self.lines if is_plain(self.lexicon, line)]
 
 
-def lines_of(lexicon: Lexicon, text: str | None) -> Lines:
-    return _kept_lines(reader.get(), lexicon, text)
+def lines_of(lexicon: Lexicon, text: str | None) -> LexedLines:
+    return _kept_lines(cache_owner.get(), lexicon, text)
 
 
 @lru_cache(_KEPT)
-def _kept_lines(reader: str, lexicon: Lexicon, text: str | None) -> Lines:
-    return Lines(lexicon, [] if text is None else text.split("\n"))
+def _kept_lines(cache_owner: str, lexicon: Lexicon, text: str | None) -> LexedLines:
+    return LexedLines(lexicon, [] if text is None else text.split("\n"))
 
 
 def is_plain(lexicon: Lexicon, line: str) -> bool:
@@ -101,7 +101,7 @@ def is_plain(lexicon: Lexicon, line: str) -> bool:
     return is_code(lexicon, line) and not line.lstrip().startswith(("*", "/*", "#"))
 
 
-def needed_rows(lines: Sequence[str], states: Sequence[State], is_python: bool) -> list[int]:
+def needed_rows(lines: Sequence[str], states: Sequence[LexerState], is_python: bool) -> list[int]:
     """The lines near the end, and the headers of all that encloses them. `states[n]` holds at the start of line n."""
 
     def is_boundary(row: int) -> bool:
@@ -117,13 +117,13 @@ def needed_rows(lines: Sequence[str], states: Sequence[State], is_python: bool) 
 
     def header_end(row: int) -> int:
         if not is_python:
-            return states[row].brackets[-1].spot[0] + 1 if states[row].brackets else 0
+            return states[row].brackets[-1].point[0] + 1 if states[row].brackets else 0
         depth = len(indent_of(lines[row]))
         outer = (at for at in range(row, 0, -1) if states[at].last == ":" and len(states[at].indent) < depth)
         return next((at for at in outer if states[at].starts_statement), 0) if depth else 0
 
     rows: list[int] = []
-    end, last = len(lines), states[-1].last_spot[0]
+    end, last = len(lines), states[-1].last_point[0]
     while end:
         # At the top level nothing above matters. Deeper, a label or a clause may belong to something near.
         starts = (row for row in range(last, 0, -1) if end - row > _NEAR_LINES or not indent_of(lines[row]))

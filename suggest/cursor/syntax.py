@@ -6,8 +6,8 @@ from enum import IntEnum
 from functools import cached_property, partial
 
 from ...grammars import parse
-from .cursor import Place
-from .lexer import State, indent_of
+from .cursor import Cursor
+from .lexer import LexerState, indent_of
 from .parse_errors import grammar_errors, python_errors
 
 _RECOVERY_LINES = 2  # errors this soon after another may be its echoes
@@ -26,16 +26,16 @@ class Verdict(IntEnum):
 
 
 class Syntax:
-    def __init__(self, place: Place) -> None:
-        self._parsers = [_Parser(place, partial(grammar_errors, place.lexicon.language))]
-        if place.lexicon.is_python:
-            self._parsers.append(_Parser(place, python_errors, finds_one=True))
-        self._place = place
+    def __init__(self, cursor: Cursor) -> None:
+        self._parsers = [_Parser(cursor, partial(grammar_errors, cursor.lexicon.language))]
+        if cursor.lexicon.is_python:
+            self._parsers.append(_Parser(cursor, python_errors, finds_one=True))
+        self._cursor = cursor
 
-    def verdict(self, text: str, state: State, whole_chars: int) -> Verdict:
+    def verdict(self, text: str, state: LexerState, whole_chars: int) -> Verdict:
         """`state` follows the last line. What `text` has after `whole_chars` was cut short, and is not judged."""
-        place = self._place
-        if state.literal is not None and state.literal_spot < place.spot and state.literal.closer != "`":
+        cursor = self._cursor
+        if state.literal is not None and state.literal_point < cursor.point and state.literal.closer != "`":
             return Verdict.UNKNOWN  # it is all inside a string or a comment that was there
         verdict = self._parsers[0].verdict(text, state, whole_chars)
         if verdict is Verdict.BROKEN and self.is_near_macro(text):
@@ -47,88 +47,92 @@ class Syntax:
         return verdict
 
     @property
-    def is_sound(self) -> bool | None:
+    def parses_cleanly(self) -> bool | None:
         """Whether the text near the cursor parses as it stands. None if that cannot be told."""
-        strict = _Parser(self._place, partial(python_errors, is_strict=True), finds_one=True)
-        errors = (strict if self._place.lexicon.is_python else self._parsers[0]).old_errors
+        strict = _Parser(self._cursor, partial(python_errors, is_strict=True), finds_one=True)
+        errors = (strict if self._cursor.lexicon.is_python else self._parsers[0]).old_errors
         return None if errors is None else not errors
 
     def is_near_macro(self, text: str = "") -> bool:
-        place = self._place
-        if place.lexicon.language not in ("c", "cpp"):
+        cursor = self._cursor
+        if cursor.lexicon.language not in ("c", "cpp"):
             return False
-        lines = "\n".join([*place.above[-2:], place.head + text + place.rest])
-        headers = (place.above[bracket.spot[0]] for bracket in place.state.brackets)
+        lines = "\n".join([*cursor.above[-2:], cursor.head + text + cursor.rest])
+        headers = (cursor.above[bracket.point[0]] for bracket in cursor.state.brackets)
         return bool(_MACRO.search(lines)) or any(map(_EXPORTED.search, headers))
 
 
 class _Parser:
-    def __init__(self, place: Place, find_errors: Callable[[bytes], list[int] | None], finds_one: bool = False) -> None:
-        self._place, self._find_errors, self._finds_one = place, find_errors, finds_one
-        self._before = "\n".join([*(place.above[row] for row in place.upper.parsed_rows), place.head]).encode()
+    def __init__(
+        self, cursor: Cursor, find_errors: Callable[[bytes], list[int] | None], finds_one: bool = False
+    ) -> None:
+        self._cursor, self._find_errors, self._finds_one = cursor, find_errors, finds_one
+        self._before = "\n".join([*(cursor.above[row] for row in cursor.upper.parsed_rows), cursor.head]).encode()
 
-    def verdict(self, text: str, state: State, whole_chars: int) -> Verdict:
-        place, errors = self._place, self._errors(text, state)
+    def verdict(self, text: str, state: LexerState, whole_chars: int) -> Verdict:
+        cursor, errors = self._cursor, self._errors(text, state)
         if not errors:
             return Verdict.UNKNOWN if errors is None else Verdict.CLEAN
         first, old = errors[0], self.old_errors
-        if first < -len(place.head.encode()):
+        if first < -len(cursor.head.encode()):
             return Verdict.UNKNOWN
         # A word that the insertion finishes is the insertion's; an error before that was the user's.
-        if first < -len(_LAST_WORD.findall(place.head[-100:])[0].encode()) and (old is None or first in old):
+        if first < -len(_LAST_WORD.findall(cursor.head[-100:])[0].encode()) and (old is None or first in old):
             return Verdict.UNKNOWN
         if first < len(text[:whole_chars].rstrip().encode()) and text[:whole_chars].strip():
             return Verdict.BROKEN
-        beyond, rest = first - len(text.encode()), len(place.rest.rstrip().encode())
+        beyond, rest = first - len(text.encode()), len(cursor.rest.rstrip().encode())
         if old is None:
             return Verdict.UNKNOWN
         if rest and beyond < rest:
-            is_at_junction = beyond <= len(indent_of(place.rest))
+            is_at_junction = beyond <= len(indent_of(cursor.rest))
             if beyond in old and not is_at_junction:
                 return Verdict.UNKNOWN
             is_open_ended = text.rstrip().endswith((*"+-*/%=<&|.,", " >"))
             return Verdict.UNFINISHED if is_at_junction and is_open_ended and old else Verdict.BROKEN
         if beyond < 0:
             return Verdict.UNFINISHED
-        if old and old[0] <= beyond and (rest or not self._is_sound_without_line):
+        if old and old[0] <= beyond and (rest or not self._parses_without_line):
             # An old error beyond the next line of code has nothing to do with us.
-            is_far = place.next_code and place.next_code.encode() in place.suffix.encode()[rest:beyond]
+            is_far = cursor.next_code and cursor.next_code.encode() in cursor.suffix.encode()[rest:beyond]
             return Verdict.CLEAN if is_far and beyond in old else Verdict.UNKNOWN
         # The text below parsed, and now does not. That is our doing unless the last line is just not over yet.
         closers = "".join(bracket.closer for bracket in reversed(state.brackets))
-        is_over = self._errors_near(f"{text}{place.rest}\n{closers}") == [] and state.last not in "{([:,"
-        if not is_over or place.has_own_opener(state):
+        is_over = self._errors_near(f"{text}{cursor.rest}\n{closers}") == [] and state.last not in "{([:,"
+        if not is_over or cursor.has_own_opener(state):
             return Verdict.UNFINISHED
         lacks_mark = not rest and any(self._errors(text + mark, state) == [] for mark in ";,")
         return Verdict.UNFINISHED if lacks_mark else Verdict.BROKEN
 
     @cached_property
-    def _is_sound_without_line(self) -> bool:
+    def _parses_without_line(self) -> bool:
         """A line that is half typed is an error itself, and hides whether the rest of the file has any."""
-        place = self._place
-        if place.as_is.state.brackets != place.state.brackets:
+        cursor = self._cursor
+        if cursor.whole_line.state.brackets != cursor.state.brackets:
             return False
-        blank = Place(place.prefix.removesuffix(place.head), place.suffix[len(place.rest) :], place.lexicon.language)
+        blank = Cursor(
+            cursor.prefix.removesuffix(cursor.head), cursor.suffix[len(cursor.rest) :], cursor.lexicon.language
+        )
         return _Parser(blank, self._find_errors, self._finds_one).old_errors == []
 
     @cached_property
     def old_errors(self) -> list[int] | None:
-        return self._errors("", self._place.as_is.state)
+        return self._errors("", self._cursor.whole_line.state)
 
-    def _errors(self, text: str, state: State) -> list[int] | None:
-        suffix, is_cut = self._place.parsed_suffix(state)
+    def _errors(self, text: str, state: LexerState) -> list[int] | None:
+        suffix, is_cut = self._cursor.parsed_suffix(state)
         if is_cut and "\n" in suffix.rstrip() and self._could_go_on(text + suffix, state):
             return []
         errors = self._errors_near(text + suffix)
         seen = len((text + suffix.rstrip().rpartition("\n")[0]).encode())  # an error in the last line is the cut's
         return [at for at in errors if at < seen] if errors and is_cut and "\n" in suffix.rstrip() else errors
 
-    def _could_go_on(self, after: str, state: State) -> bool:
+    def _could_go_on(self, after: str, state: LexerState) -> bool:
         """Whether it parses once its brackets are closed. Finding where a cut text stumbles takes 40 times as long."""
-        source = self._before + f"{after}\n{self._place.closers_after_parsed(state)}".encode()
+        source = self._before + f"{after}\n{self._cursor.closers_after_parsed(state)}".encode()
         if self._finds_one or len(source) > _MAX_BYTES:
             return False
-        tree = parse(self._place.lexicon.language, source)
+        tree = parse(self._cursor.lexicon.language, source)
         return tree is not None and not tree.root_node.has_error
 
     def _errors_near(self, after: str) -> list[int] | None:

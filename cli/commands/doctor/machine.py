@@ -9,7 +9,7 @@ import torch
 from ....errors import ForetypeError
 from ....models.checkpoints.catalog import CATALOG, hub_name
 from ....models.checkpoints.checkpoint import Checkpoint
-from ....models.checkpoints.hub import Source, check_on_hub, local_folder, local_tokenizer_folder
+from ....models.checkpoints.hub import ModelSource, check_on_hub, local_folder, local_tokenizer_folder
 from ....models.checkpoints.unsupported import refuse_source
 from ....models.devices import choose_devices, choose_precision, default_threads
 from ....models.errors import FitError
@@ -18,7 +18,7 @@ from ....models.loading import model_name, plan
 from ....models.options import LoadOptions
 from ....models.prompts.chat_templates import named_template
 from ....models.tokens.files import load_tokenizer
-from ...access_policy import access_of
+from ...access_policy import access_policy
 from ...backends import check_backend
 from ...settings import DEFAULT_MODEL, Settings
 from ...startup import chat_model_options, model_options
@@ -34,7 +34,7 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
         devices = ["cpu"]
         yield Finding("FAIL", "device", str(error))
     try:
-        access_of(settings)
+        access_policy(settings)
         check_backend(settings)
         if settings.chat_template is not None:
             named_template(settings.chat_template)
@@ -63,7 +63,7 @@ def _device(devices: Sequence[str], settings: Settings) -> Finding:
 
 
 def _model(
-    subject: str, source: Source | None, options: LoadOptions, devices: Sequence[str], is_serving: bool
+    subject: str, source: ModelSource | None, options: LoadOptions, devices: Sequence[str], is_serving: bool
 ) -> Iterator[Finding]:
     source = source or DEFAULT_MODEL
     needed = None
@@ -87,8 +87,8 @@ def _model(
                 raise
             yield Finding("ok", subject, f"{model_name(source)}, in {folder}")
     except FitError as error:
-        aside = " The running server may be what holds the memory." if is_serving else ""
-        yield Finding("note" if is_serving else "FAIL", "memory", f"{error}{aside}")
+        remark = " The running server may be what holds the memory." if is_serving else ""
+        yield Finding("note" if is_serving else "FAIL", "memory", f"{error}{remark}")
         return
     except ForetypeError as error:
         yield Finding("FAIL", subject, str(error))

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from ....errors import ForetypeError
-from ....lsp.client.connection import Address
+from ....lsp.client.connection import ServerAddress
 from ....protocol import STATS_PATH, STATUS_PATH, Status
 from ...addresses import client_key, listening_url, named_address, own_server, running_servers
 from ...settings import Settings
@@ -26,7 +26,7 @@ _PROMPT = "def add(a, b):\n    return"
 
 @dataclass(frozen=True)
 class Server:
-    address: Address
+    address: ServerAddress
     status: Status | None = None
     fault: str = ""  # if there is no status
     is_editors: bool = False
@@ -41,14 +41,14 @@ def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
     try:
         address = named_address(settings.server or listening_url(settings), client_key(settings))
     except ForetypeError as error:
-        return Server(Address("", ""), fault=str(error))
+        return Server(ServerAddress("", ""), fault=str(error))
     record = next((record for record in records if record.url == address.url), None)
     if record is None and not (is_named or flags.get("host") or flags.get("port")):
         # As the language server would. An editor's own server takes no notice of the port that is set.
         is_set = {"host", "port"} & settings.model_fields_set and settings.port
         record = next((record for record in records if record.token or not is_set), None)
     if record is not None:
-        address = Address(
+        address = ServerAddress(
             record.url, address.key if is_named and address.key and not record.token else record.token or record.key
         )
     try:
@@ -62,21 +62,21 @@ def check_server(server: Server) -> Iterator[Finding]:
     yield Finding("skip", "completion", "It needs the server.") if finding.verdict == "FAIL" else _completion(server)
 
 
-def _ask(address: Address, path: str, body: object = None) -> httpx.Response:
+def _ask(address: ServerAddress, path: str, body: object = None) -> httpx.Response:
     headers = {"User-Agent": "foretype-doctor"} | ({"Authorization": f"Bearer {address.key}"} if address.key else {})
     method, timeout_s = ("POST", _COMPLETION_TIMEOUT_S) if body else ("GET", _STATUS_TIMEOUT_S)
     with httpx.Client(trust_env=False, verify=ssl.create_default_context(), timeout=timeout_s) as http:
         return http.request(method, address.url + path, json=body, headers=headers).raise_for_status()
 
 
-def _status(address: Address) -> Status:
+def _status(address: ServerAddress) -> Status:
     status = Status.model_validate_json(_ask(address, STATUS_PATH).content)
     if status.status not in ("ok", "loading", "failed") or "detail" not in status.model_fields_set:
         raise ValueError("not our status")
     return status
 
 
-def _fault(address: Address, error: Exception, is_named: bool) -> str:
+def _fault(address: ServerAddress, error: Exception, is_named: bool) -> str:
     url, parts = address.url, urlsplit(address.url)
     if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401:
         return f"The server at {url} refused the key. Give the right one with --api-key."
@@ -85,7 +85,7 @@ def _fault(address: Address, error: Exception, is_named: bool) -> str:
     for other in (f"{parts.scheme}://{parts.netloc}", f"http://{parts.netloc}"):
         # Never the key over plain HTTP, if the user asked for TLS.
         with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError):
-            if other != url and _status(Address(other, address.key if url.startswith(other) else "")):
+            if other != url and _status(ServerAddress(other, address.key if url.startswith(other) else "")):
                 return f"The URL {url} is wrong: the server answers at {other}. Give --server that URL."
 
     if not isinstance(error, httpx.TransportError) or isinstance(error, httpx.ProtocolError):
@@ -129,7 +129,7 @@ def _described(server: Server) -> Finding:
     return Finding("ok", "server", text)
 
 
-def _stats(address: Address) -> dict[str, Any]:
+def _stats(address: ServerAddress) -> dict[str, Any]:
     with suppress(httpx.HTTPError, TypeError, ValueError):
         return dict(_ask(address, STATS_PATH).json())
     return {}

@@ -16,21 +16,21 @@ from onnx import TensorProto, helper
 from ...quantized import HEAD_BITS
 from ...spec import Affine, Array, Block, Matrix, Spec, Weights
 from .layout import cache_names, head_layout
-from .outliers import SinkFinder
+from .outliers import OutlierFinder
 from .products import Products
 from .writer import RUNTIME, Store, Writer
 
 
 def build_graph(spec: Spec, weights: Weights, bits: int, store: Store) -> bytes:
-    graph, hidden = _Graph(spec, bits, store, SinkFinder(spec, weights.embedding())), "hidden"
+    graph, hidden = _Graph(spec, bits, store, OutlierFinder(spec, weights.embedding())), "hidden"
     for layer in range(spec.layers):
         hidden = graph.block(hidden, layer, weights.block(layer))  # a block that is kept keeps its shard in memory
     return graph.finish(graph.norm(hidden, weights.final_norm()), weights.head())
 
 
 class _Graph:
-    def __init__(self, spec: Spec, bits: int, store: Store, sinks: SinkFinder) -> None:
-        self._spec, self._bits, self._writer, self._sinks = spec, bits, Writer(store), sinks
+    def __init__(self, spec: Spec, bits: int, store: Store, outliers: OutlierFinder) -> None:
+        self._spec, self._bits, self._writer, self._outliers = spec, bits, Writer(store), outliers
         self._node, self._linear = self._writer.node, Products(self._writer).linear
 
     def block(self, hidden: str, layer: int, block: Block) -> str:
@@ -42,7 +42,7 @@ class _Graph:
         if block.mlp_norm is not None:
             normed = self.norm(hidden, block.mlp_norm)
         inner = self._activated(self._linear(normed, block.mlp_in, self._bits))
-        return self._node("Add", hidden, self._linear(inner, block.mlp_out, self._bits, self._sinks.channels(block)))
+        return self._node("Add", hidden, self._linear(inner, block.mlp_out, self._bits, self._outliers.channels(block)))
 
     def norm(self, hidden: str, norm: Affine[Array]) -> str:
         op = "LayerNormalization" if self._spec.norm == "layer" else "SimplifiedLayerNormalization"

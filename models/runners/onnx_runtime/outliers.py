@@ -15,7 +15,7 @@ _MAX_CHANNELS = 16
 _LEAST_SHARE = 0.05  # what a channel writes, against the residual stream that it writes to
 
 
-class SinkFinder:
+class OutlierFinder:
     """Takes the blocks in order."""
 
     def __init__(self, spec: Spec, embedding: Array) -> None:

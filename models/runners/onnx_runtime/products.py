@@ -11,7 +11,7 @@ from ...spec import Affine, Array, Matrix
 from .writer import RUNTIME, Writer
 
 _INT8_ACTIVATIONS = 4  # MatMulNBits' accuracy level: scaled block by block, so outliers stay local
-_LEAST_MIXED = 1 << 17  # weights. Blocks round a little better, and in a small matrix one operator beats eight.
+_MIN_BY_ROWS = 1 << 17  # weights. Blocks round a little better, and in a small matrix one operator beats eight.
 
 LEVELS = 127
 _BLOCK_SIZE = 64
@@ -20,7 +20,7 @@ _BLOCK_SIZE = 64
 class Products:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
-        self._mixers: dict[int, str] = {}
+        self._hadamards: dict[int, str] = {}
         self._rounded: dict[str, tuple[str, str]] = {}  # a parallel block multiplies the same input twice
         self._middle = writer.constant(np.array(128, np.uint8))
 
@@ -33,14 +33,14 @@ class Products:
             others = rows
             if exact is not None and exact.size:
                 others = writer.node("Mul", rows, writer.floats(~np.isin(np.arange(weight.shape[1]), exact)))
-            is_mixed = bits == 8 and weight.size >= _LEAST_MIXED
-            product = self._by_rows(others, weight) if is_mixed else self._by_blocks(others, quantize(weight, bits))
+            is_by_rows = bits == 8 and weight.size >= _MIN_BY_ROWS
+            product = self._by_rows(others, weight) if is_by_rows else self._by_blocks(others, quantize(weight, bits))
             if exact is not None and exact.size:
                 product = self._plus(product, writer.channels(rows, exact), weight[:, exact].T)
         return product if linear.bias is None else writer.node("Add", product, writer.floats(linear.bias))
 
     def _by_rows(self, rows: str, weight: Array) -> str:
-        writer, matrix = self._writer, mixed(weight)
+        writer, matrix = self._writer, quantize_by_rows(weight)
         if rows not in self._rounded:
             self._rounded[rows] = self._round(rows, weight.shape[1])
         codes, scales = self._rounded[rows]
@@ -49,11 +49,11 @@ class Products:
 
     def _round(self, rows: str, width: int) -> tuple[str, str]:
         """The codes of the mixed rows, and each row's largest value."""
-        writer, mix = self._writer, mixer(width)
-        if len(mix) not in self._mixers:
-            self._mixers[len(mix)] = writer.floats(mix)
+        writer, mix = self._writer, hadamard_matrix(width)
+        if len(mix) not in self._hadamards:
+            self._hadamards[len(mix)] = writer.floats(mix)
         blocks = writer.node("Reshape", rows, writer.indices([-1, len(mix)]))
-        blocks = writer.node("MatMul", blocks, self._mixers[len(mix)])
+        blocks = writer.node("MatMul", blocks, self._hadamards[len(mix)])
         spread = writer.node("Reshape", blocks, writer.indices([-1, width]))
         peaks = writer.node("ReduceMax", writer.node("Abs", spread), writer.indices([1]))
         unit = writer.node("Div", spread, peaks)
@@ -97,14 +97,14 @@ def _codes_and_zeros(matrix: Quantized) -> tuple[Array, Array | None]:
 
 
 @dataclass(frozen=True)
-class Mixed:
+class RowQuantized:
     """(input, mixed block by block) @ codes * scales = input @ weight.T"""
 
     codes: NDArray[np.int8]  # [in, out]
     scales: Floats  # [out]
 
 
-def mixer(inputs: int) -> Floats:
+def hadamard_matrix(inputs: int) -> Floats:
     """A Hadamard matrix whose size divides `inputs`. Its rows have random signs, or it would gather a block's mean."""
     size = math.gcd(inputs, _BLOCK_SIZE)
     matrix: Array = np.ones((1, 1))
@@ -114,9 +114,9 @@ def mixer(inputs: int) -> Floats:
     return np.asarray(matrix * signs / math.sqrt(size), np.float32)
 
 
-def mixed(weight: Array) -> Mixed:
+def quantize_by_rows(weight: Array) -> RowQuantized:
     outputs, inputs = weight.shape
-    mix = mixer(inputs)
+    mix = hadamard_matrix(inputs)
     codes, scales = np.empty((inputs, outputs), np.int8), np.empty(outputs, np.float32)
     for rows, plain in float_rows(weight):
         values = (plain.reshape(-1, len(mix)) @ mix).reshape(-1, inputs)
@@ -124,4 +124,4 @@ def mixed(weight: Array) -> Mixed:
         pairs = np.abs(values[:, :-1:2] + values[:, 1::2]).max(axis=1, initial=0)
         scales[rows] = np.maximum(np.abs(values).max(axis=1), pairs) / LEVELS
         codes[:, rows] = np.rint(values / np.maximum(scales[rows, None], 1e-30)).T
-    return Mixed(codes, scales)
+    return RowQuantized(codes, scales)

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...spec import Array, Spec
-from ...telemetry import silence_libraries
-from ..memory import IS_LAZY, Pages
+from ...telemetry import disable_telemetry
+from ..memory import IS_LAZY, LazyArray
 from ..runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, MAX_SLOTS, Feed, Logits
 from .converted import Converted
 from .layout import cache_names, head_layout, rotary_tables
@@ -23,7 +23,7 @@ class OnnxRunner:
         self.bytes_per_token = 8 * spec.layers * math.prod(slot_shape) // window
         affordable = max(1, cache_bytes // (self.bytes_per_token * window))
         self.slots = MAX_SLOTS if IS_LAZY else min(MAX_SLOTS, affordable)
-        self._caches = {name: Pages((self.slots, *slot_shape)) for name in cache_names(spec)}
+        self._caches = {name: LazyArray((self.slots, *slot_shape)) for name in cache_names(spec)}
         self._bindings: dict[range, Any] = {}
         self._tables = {} if spec.rotary is None else rotary_tables(spec.rotary, window)
         self._slopes = spec.alibi_slopes if spec.rotary is None else None
@@ -44,7 +44,7 @@ class OnnxRunner:
 
     def release(self, slot: int) -> None:
         for cache in self._caches.values():
-            cache.give_back(slot)
+            cache.release(slot)
 
     def _run(self, feeds: Sequence[Feed]) -> Logits:
         """[feeds, outputs, vocab]"""
@@ -103,7 +103,7 @@ def _address(array: Array) -> tuple[str, int, type, tuple[int, ...], int]:
 
 
 def _open_session(converted: Converted, threads: int) -> Any:
-    silence_libraries()
+    disable_telemetry()
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

@@ -46,7 +46,7 @@ class CudaGraphs:
         return replay
 
 
-class FixedSteps:
+class StaticDecodeSteps:
     """A step covers one slot or all of them, and attends over a span rounded up to a power of two.
 
     Either way it reads the cache through a view, with no copy. A slot with nothing to do rides along:

@@ -24,7 +24,7 @@ _KERNELS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.FLASH_ATTENTION, SDPBacke
 
 
 @dataclass(frozen=True)
-class _Block:
+class _Layer:
     attention_norm: _Norm
     qkv: Linear
     attention_out: Linear
@@ -97,15 +97,15 @@ class Decoder:
             return functional.layer_norm(hidden, shape, *norm, eps).to(self.dtype)
         return functional.rms_norm(hidden, shape, norm[0], eps).to(self.dtype)
 
-    def _mlp(self, hidden: Tensor, block: _Block) -> Tensor:
+    def _mlp(self, hidden: Tensor, block: _Layer) -> Tensor:
         inner = block.mlp_in(hidden)
         if self.spec.mlp == "gelu_tanh":
             return block.mlp_out(functional.gelu(inner, approximate="tanh"))
         gate, values = inner.chunk(2, dim=-1)
         return block.mlp_out(functional.silu(gate) * values)
 
-    def _block(self, block: Block, device: torch.device, bits: int | None) -> _Block:
-        return _Block(
+    def _block(self, block: Block, device: torch.device, bits: int | None) -> _Layer:
+        return _Layer(
             attention_norm=_norm(block.attention_norm, device),
             qkv=make_linear(block.qkv, device, self.dtype, bits),
             attention_out=make_linear(block.attention_out, device, self.dtype, bits),

@@ -12,7 +12,7 @@ from torch import Tensor
 from ...errors import first_line
 from ..memory import untouched_zeros
 from ..runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, GPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
-from .cuda_graphs import Capture, FixedSteps
+from .cuda_graphs import Capture, StaticDecodeSteps
 from .decoder import Decoder, attend
 
 _log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ class TorchRunner:
         shape = (self.slots, 2, spec.kv_heads, self.window + 1, spec.head_size)
         self._cache = [_zeros(shape, device, decoder.dtype) for device in decoder.devices]
         self._written = [0] * self.slots
-        self._fixed = None if capture is None else self._tried(FixedSteps(decoder, self._cache, capture))
+        self._fixed = None if capture is None else self._tried(StaticDecodeSteps(decoder, self._cache, capture))
 
     @property
     def replays(self) -> bool:
@@ -102,7 +102,7 @@ class TorchRunner:
         return torch.tensor(values, dtype=torch.int64, device=self._decoder.devices[0])
 
     @torch.no_grad()
-    def _tried(self, fixed: FixedSteps) -> FixedSteps | None:
+    def _tried(self, fixed: StaticDecodeSteps) -> StaticDecodeSteps | None:
         """Records at one position and replays at later ones, which exposes any input that was frozen."""
         tokens = [self.vocab_size * part // 5 for part in range(1, 5)]
         slots = range(min(2, self.slots))
