@@ -1,5 +1,9 @@
-"""The root of our own errors."""
+"""The errors that any package may raise."""
 
 
 class ForetypeError(Exception):
-    """Its message names the cause and the cure, and is shown as it is, with no traceback."""
+    """The base of our own errors. The message names the cause and the cure, and is shown with no traceback."""
+
+
+class UsageError(ForetypeError):
+    """A setting, a flag or an input file is wrong."""

@@ -7,7 +7,7 @@ from functools import cache
 from importlib import import_module
 from pathlib import PurePosixPath
 
-from tree_sitter import Language, LogType, Parser, Point, Tree
+from tree_sitter import Language, LogType, Parser, Tree
 
 GRAMMARS = frozenset({"python", "javascript", "typescript", "tsx", "go", "rust", "java", "c", "cpp"})
 
@@ -69,18 +69,17 @@ def parse(language: str, source: bytes, log: Callable[[LogType, str], None] | No
     """None if there is no grammar, or the text is too tangled to parse in time."""
     if language not in GRAMMARS:
         return None
-    deadline, is_late = time.thread_time() + _PARSE_BUDGET_S, False
-
-    def read(offset: int, _: Point) -> bytes:
-        nonlocal is_late
-        is_late = time.thread_time() > deadline
-        return b"" if is_late else source[offset : offset + _CHUNK_BYTES]
-
-    parser = Parser(_grammar(language))
+    parser, deadline = Parser(_grammar(language)), time.thread_time() + _PARSE_BUDGET_S
     if log is not None:
         parser.logger = log
-    tree = parser.parse(read)
-    return None if is_late else tree
+    try:
+        # tree-sitter calls `progress_callback` only when it reads the source through a function.
+        return parser.parse(
+            lambda offset, _: source[offset : offset + _CHUNK_BYTES],
+            progress_callback=lambda *_: time.thread_time() > deadline,
+        )
+    except ValueError:  # The callback stopped the parse.
+        return None
 
 
 @cache

@@ -65,13 +65,3 @@ class SuggestReply(_Message):
 class Status(_Message):
     status: str  # loading, ok or failed
     detail: str = ""  # what it is doing, or the model's name
-
-
-def with_line_feeds(text: str) -> str:
-    """Prompts and suggestions have no other line ends."""
-    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-
-
-def whole_characters(text: str) -> str:
-    """Editors cut strings in the middle of an emoji; the half that is left becomes U+FFFD."""
-    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -18,7 +18,6 @@ from tqdm import tqdm
 from foretype.cli.backends import Backends
 from foretype.cli.commands.serve import served_model
 from foretype.cli.setting_sources import read_settings
-from foretype.cli.text_files import decode_text
 from foretype.evaluation.holes import Hole
 from foretype.evaluation.repository import Repository
 from foretype.evaluation.scores import Result, curve, scored, summary
@@ -87,7 +86,7 @@ async def measure(model: ServedModel, options: argparse.Namespace) -> dict[str, 
     """All switches at one place before the next, so that they share its cached prompt."""
     results = defaultdict(list)
     for path in options.paths:
-        repository = Repository(path, decode_text)
+        repository = Repository(path)
         pipeline = PipelineTarget(model.assistant(""), model.backend, 600, repository)
         for hole in tqdm(repository.holes(options.places, options.seed), path.name, mininterval=30):
             for name in (ALL_ON, *options.off):

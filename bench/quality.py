@@ -15,11 +15,10 @@ from pathlib import Path
 
 from side_by_side import FORETYPE, MODEL, llama_urls
 
-from foretype.cli.text_files import decode_text
 from foretype.evaluation.holes import File, Hole
 from foretype.evaluation.syntax_check import Parses, breaks, parses
 from foretype.grammars import language_of
-from foretype.protocol import with_line_feeds
+from foretype.text import decode_text, with_line_feeds
 
 CHARS_PER_TOKEN = 4  # more than code has, so llama.cpp sees no less of the file than we do
 TYPESCRIPT = """

@@ -3,9 +3,9 @@
 import logging
 from urllib.parse import urlsplit
 
+from ..errors import UsageError
 from ..server.guards.access import AccessPolicy, host_name
 from ..server.listener import is_loopback
-from .errors import UsageError
 from .setting_sources import read_keys
 from .settings import Settings
 

@@ -15,13 +15,13 @@ from ..engine.replicas.deployment import ReplicaResources, deployed, has_gpus
 from ..engine.replicas.replica import ReplicaInfo
 from ..engine.upstream.backend import UpstreamBackend
 from ..engine.upstream.client import UpstreamClient
+from ..errors import UsageError
 from ..models.checkpoints.hub import ModelSource
 from ..models.checkpoints.unsupported import refuse_source
 from ..models.devices import DEVICE_PATTERN, choose_devices, default_threads
 from ..models.loading import ModelInfo, describe_model, load_model
 from ..models.options import LoadOptions
 from .addresses import api_url, checked_url
-from .errors import UsageError
 from .setting_sources import checked_key
 from .settings import SECRETS, Settings
 from .startup import chat_model_options, check_chats, load

@@ -12,9 +12,9 @@ from pathlib import Path
 import platformdirs
 from pydantic import ValidationError
 
-from .errors import UsageError
+from ..errors import UsageError
+from ..text import decode_text
 from .settings import SECRETS, Settings
-from .text_files import decode_text
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 import platformdirs
 
 from ..engine.backend import Priority, Sampling
+from ..errors import UsageError
 from ..models.checkpoints.hub import ModelSource
 from ..models.errors import FetchError
 from ..models.loading import ModelInfo
 from ..models.options import LoadOptions
 from ..models.prompts.chat_format import NoChat
-from .errors import UsageError
 from .settings import DEFAULT_MODEL, FALLBACK_MODEL, Settings
 
 _log = logging.getLogger(__name__)

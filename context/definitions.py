@@ -7,7 +7,7 @@ from functools import lru_cache
 from tree_sitter import Node
 
 from ..grammars import parse
-from ..protocol import with_line_feeds
+from ..text import with_line_feeds
 
 _GROUPS = ("preproc_if", "preproc_else", "namespace_definition", "linkage_specification", "declaration_list")
 _NOT_DEFINITIONS = ("import", "package", "use_", "mod_", "comment", "preproc_include")

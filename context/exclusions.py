@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
+from ..errors import UsageError
+from ..text import decode_text
+
 MAX_FILE_BYTES = 1 << 20
 
 _SECRET_NAMES = """
@@ -57,7 +60,7 @@ class FileFilter:
             if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES or not self.allows(path):
                 return None
             text = _text_of(path)
-        except OSError:
+        except (OSError, UsageError):
             return None
         return text if is_shareable(text) else None
 
@@ -114,7 +117,7 @@ def _global_ignore_files(repository: Path) -> list[Path]:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")) / "git"
     found = [folder / "ignore"]
     for config in (folder / "config", Path(os.path.expanduser("~/.gitconfig")), repository / ".git" / "config"):
-        with suppress(OSError):
+        with suppress(OSError, UsageError):
             named = _EXCLUDES_FILE.findall(_text_of(config)) if config.is_file() else []
             found += [repository / os.path.expanduser(name) for name in named]
     return found
@@ -139,7 +142,7 @@ def _ignore_rules(path: Path) -> _Rules | None:
     try:
         status = path.stat()
         return _read_rules(path, status.st_mtime_ns, status.st_size) if path.is_file() else None
-    except (OSError, ValueError):
+    except (OSError, ValueError, UsageError):
         return None
 
 
@@ -152,9 +155,7 @@ def _read_rules(path: Path, *_: int) -> _Rules:
 
 
 def _text_of(path: Path) -> str:
-    data = path.read_bytes()
-    encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"  # as PowerShell writes it
-    return data.decode(encoding, "replace")
+    return decode_text(path.read_bytes(), path.name, errors="replace")  # One bad byte must not cost an ignore rule.
 
 
 def _is_rule(line: str) -> bool:

@@ -1,7 +1,7 @@
 """What the server asks of an engine, and what comes back."""
 
 from collections.abc import AsyncGenerator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Literal, Protocol
 
@@ -57,6 +57,11 @@ class Sampling:
     is_short_window: bool = False  # its prompt is worth caching only until the owner's next other one has been read
     owner: str = ""  # whose request this is; nothing computed for one owner serves another
 
+    def within(self, max_length: int | None, prompt: Prompt) -> "Sampling":
+        """Lowers `max_tokens` so that the prompt and the output together have at most `max_length` tokens."""
+        room = self.max_tokens if max_length is None else max_length - prompt.token_count
+        return replace(self, max_tokens=max(0, min(self.max_tokens, room)))
+
 
 @dataclass(frozen=True)
 class Score:
@@ -71,7 +76,10 @@ class Finish:
     reason: Literal["stop", "length"]
     completion_tokens: int
     cached_tokens: int  # how much of the prompt needed no work
-    empty_reason: str | None = None  # why clean-up left no text
+    # The suggestion pipeline sets the rest. A backend never does.
+    empty_reason: str | None = None  # why there is no text
+    confidence: float | None = None  # the probability of the first line
+    withheld: str = ""  # the text, if it was hidden for low confidence
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import logging
 import queue
 import threading
 from collections.abc import AsyncGenerator, Callable
+from functools import partial
 
 from ..models.prompts.prompt import Prompt
 from ..models.prompts.prompt_format import PromptFormat
@@ -14,6 +15,7 @@ from .backend import EngineError, Piece, Sampling
 from .cache import PrefixCache, shared_length
 from .job import Job
 from .scheduler import Scheduler
+from .streams import Outbox, read_outbox
 
 _log = logging.getLogger(__name__)
 
@@ -33,28 +35,8 @@ class LocalEngine:
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._thread.start()
 
-    async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
-        loop = asyncio.get_running_loop()
-        outbox: asyncio.Queue[Piece | EngineError] = asyncio.Queue()  # unbounded: no reader holds us up
-
-        def send(item: Piece | EngineError) -> None:
-            with contextlib.suppress(RuntimeError):  # the reader's loop has closed
-                loop.call_soon_threadsafe(outbox.put_nowait, item)
-
-        job = Job(prompt, sampling, self._prompt_format, send)
-        self._inbox.put(job)
-        try:
-            if self._has_stopped:  # looked at after the put, so the thread's last sweep cannot miss the job
-                raise EngineError(_STOPPED)
-            while True:
-                item = await outbox.get()
-                if isinstance(item, EngineError):
-                    raise item
-                yield item
-                if item.finish is not None:
-                    return
-        finally:
-            job.cancel()
+    def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
+        return read_outbox(partial(self._submit, prompt, sampling))
 
     def occupancy(self) -> tuple[int, int]:
         """The slots that jobs hold, and the cache's bytes. From another thread it may be a step out of date."""
@@ -75,6 +57,18 @@ class LocalEngine:
         """Fails any unfinished work, and waits for the current step to end."""
         self._inbox.put(None)
         self._thread.join()
+
+    def _submit(self, prompt: Prompt, sampling: Sampling, outbox: Outbox) -> Callable[[], None]:
+        loop = asyncio.get_running_loop()
+
+        def send(item: Piece | EngineError) -> None:
+            with contextlib.suppress(RuntimeError):  # The reader's loop has closed.
+                loop.call_soon_threadsafe(outbox.put_nowait, item)
+
+        self._inbox.put(job := Job(prompt, sampling, self._prompt_format, send))
+        if self._has_stopped:  # Checked after the put: either the thread's last sweep fails the job, or this does.
+            raise EngineError(_STOPPED)
+        return job.cancel
 
     def _run(self) -> None:
         try:

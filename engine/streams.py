@@ -1,17 +1,51 @@
-"""Runs several generations at once."""
+"""Streams of pieces: reading one from a queue, and combining those of several choices."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from .backend import Piece
+from ..models.prompts.prompt import Prompt
+from .backend import Backend, EngineError, Piece, Sampling
 
-Pieces = AsyncGenerator[tuple[int, Piece]]
-"""Of several streams, each with its stream's index."""
+Outbox = asyncio.Queue[Piece | EngineError]
+
+IndexedPieces = AsyncGenerator[tuple[int, Piece]]
+"""The pieces of several streams, each with the index of its stream."""
 
 
-async def merged(streams: Sequence[AsyncGenerator[Piece]], until: asyncio.Future[None] | None = None) -> Pieces:
+@dataclass(frozen=True)
+class Generation:
+    """A prompt, and a stream for each of its choices. No work starts until a stream is read."""
+
+    prompt: Prompt
+    sampling: Sampling
+    streams: Sequence[AsyncGenerator[Piece]]
+
+
+def generate_raw(backend: Backend, prompt: Prompt, sampling: Sampling, count: int) -> Generation:
+    """Gives `count` choices as the model writes them, with no clean-up."""
+    return Generation(prompt, sampling, [backend.generate(prompt, replace(sampling, choice=at)) for at in range(count)])
+
+
+async def read_outbox(start: Callable[[Outbox], Callable[[], object]]) -> AsyncGenerator[Piece]:
+    """Streams what some work puts into a queue. `start` begins the work, and returns the function that cancels it."""
+    outbox = Outbox()  # It has no bound, so a slow reader never holds up the engine.
+    cancel, piece = start(outbox), Piece()
+    try:
+        while piece.finish is None:
+            if isinstance(item := await outbox.get(), EngineError):
+                raise item
+            yield (piece := item)
+    finally:
+        cancel()
+
+
+def joined(first: Piece, second: Piece) -> Piece:
+    return replace(second, text=first.text + second.text, scores=first.scores + second.scores)
+
+
+async def merged(streams: Sequence[AsyncGenerator[Piece]], until: asyncio.Future[None] | None = None) -> IndexedPieces:
     """Pieces as they come. Closing this, one failure, or the end of `until` closes all the streams."""
     arrivals: asyncio.Queue[tuple[int, Piece] | Exception | None] = asyncio.Queue()
 
@@ -40,14 +74,13 @@ async def merged(streams: Sequence[AsyncGenerator[Piece]], until: asyncio.Future
             task.cancel()
 
 
-async def distinct(pieces: Pieces, count: int) -> Pieces:
+async def distinct(pieces: IndexedPieces, count: int) -> IndexedPieces:
     """Each stream as one piece, in order and numbered anew, without repeats. An empty one comes only alone."""
     wholes, told = [Piece()] * count, 0
     seen: set[str] = set()
     async with aclosing(pieces):
         async for index, piece in pieces:
-            earlier = wholes[index]
-            wholes[index] = replace(piece, text=earlier.text + piece.text, scores=earlier.scores + piece.scores)
+            wholes[index] = joined(wholes[index], piece)
             while told < count and (whole := wholes[told]).finish is not None:
                 told += 1
                 if whole.text and whole.text.rstrip() not in seen:

@@ -7,22 +7,21 @@ import zlib
 from pathlib import Path
 
 from ..errors import ForetypeError
-from ..protocol import whole_characters
+from ..text import decode_text, whole_characters
 from .holes import File, Hole
-from .repository import Decode
 
 ENDINGS = (".jsonl", ".jsonl.gz")
 _KEYS = ("task_id", "prompt", "canonical_solution", "suffix")
 
 
-def read_humaneval(path: Path, decode: Decode, count: int | None, seed: int) -> list[Hole]:
+def read_humaneval(path: Path, count: int | None, seed: int) -> list[Hole]:
     """The cursor is at the start of the line, so the indent is part of the answer, as in the paper."""
     data = path.read_bytes()
     try:
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
     except (EOFError, gzip.BadGzipFile, zlib.error):
         raise ForetypeError(f"{path} is cut short or damaged. Download it again.") from None
-    lines = enumerate(decode(data, str(path)).split("\n"), 1)
+    lines = enumerate(decode_text(data, str(path)).split("\n"), 1)
     holes = [_hole(line, f"Line {number} of {path}") for number, line in lines if line.strip()]
     if not holes:
         raise ForetypeError(f"{path} is empty. Download it again.")

@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import cycle
@@ -11,22 +11,20 @@ from pathlib import Path
 from ..context.exclusions import MAX_FILE_BYTES, FileFilter, is_shareable
 from ..errors import ForetypeError
 from ..grammars import language_of
-from ..protocol import with_line_feeds
 from ..suggest.cursor.lexicon import is_source
+from ..text import decode_text, with_line_feeds
 from .holes import KINDS, File, Hole, Kind, holes_in
 
 _NOT_OWN = frozenset({"__pycache__", "node_modules", "site-packages", "third_party", "vendor"})
 _MINIFIED_LINE_CHARS = 200  # on average
 _MAX_BARREN_FILES = 100  # in a row, before a kind is given up: some languages have no bodies
 
-Decode = Callable[[bytes, str], str]
-
 
 class Repository:
     """Leaves out what the language server does, and also hidden folders, dependencies and minified files."""
 
-    def __init__(self, path: Path, decode: Decode) -> None:
-        self._path, self._decode = path.resolve(), decode
+    def __init__(self, path: Path) -> None:
+        self._path = path.resolve()
         self.root = self._path if self._path.is_dir() else self._path.parent
         self.file_filter = FileFilter()
         self.file_filter.roots = frozenset({self.root})
@@ -77,7 +75,7 @@ class Repository:
     def _by_kind(self, path: Path) -> dict[Kind, list[Hole]]:
         found: dict[Kind, list[Hole]] = {kind: [] for kind in KINDS}
         with suppress(OSError, ForetypeError):  # unreadable, or not text
-            text = with_line_feeds(self._decode(path.read_bytes(), path.name)) if self.file_filter.allows(path) else ""
+            text = with_line_feeds(decode_text(path.read_bytes(), path.name)) if self.file_filter.allows(path) else ""
             if is_shareable(text) and len(text) <= _MINIFIED_LINE_CHARS * (text.count("\n") + 1):
                 name = path.relative_to(self.root).as_posix().encode(errors="replace").decode()
                 for hole in holes_in(File(name, language_of("", path.name), text)):

@@ -14,10 +14,11 @@ from ..context.imports import imports_of
 from ..context.snippets import FAR_ROWS, SourceFile, choose_snippets
 from ..engine.backend import Backend, EngineError
 from ..engine.upstream.client import FAILURES, UpstreamClient
-from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, Suggestion, SuggestRequest, with_line_feeds
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, Suggestion, SuggestRequest
 from ..suggest.assistant import Assistant
 from ..suggest.cursor.lexer import LexerState, indent_of, lex
 from ..suggest.cursor.lexicon import lexicon_of
+from ..text import with_line_feeds
 from .holes import File, Hole
 from .repository import Repository
 from .scores import Result, scored

@@ -6,18 +6,10 @@ from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..protocol import (
-    PREFIX_CHARS,
-    SUFFIX_CHARS,
-    ContextSnippet,
-    Suggestion,
-    SuggestReply,
-    SuggestRequest,
-    UsageEvent,
-    whole_characters,
-)
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, Suggestion, SuggestReply, SuggestRequest, UsageEvent
+from ..text import Point, whole_characters
 from .client.connection import Connection
-from .document import Point, TextDocument
+from .document import TextDocument
 from .messages import DocumentId
 from .snippet_cache import Pins
 from .status import StatusReporter

@@ -3,10 +3,8 @@
 import re
 from pathlib import Path
 
-from ..protocol import whole_characters, with_line_feeds
+from ..text import Point, whole_characters, with_line_feeds
 from .messages import Change, Position
-
-Point = tuple[int, int]  # row, and column in characters
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")  # a form feed or U+2028 ends no line in an editor
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..protocol import ContextSnippet, Suggestion
-from .document import Point, TextDocument
+from ..text import Point
+from .document import TextDocument
 
 _NEAR_CHARS = 1000
 _KEPT = 64

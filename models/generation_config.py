@@ -3,15 +3,38 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from .checkpoints.config import Config
+from .checkpoints.config import Config, read_json
+from .checkpoints.hub import tokenizer_folder
 from .errors import ModelError
-from .families import GenerationDefaults
+from .families import FAMILIES, GenerationDefaults
+from .options import LoadOptions
 from .prompts.chat_format import ChatFormat, NoChat
 from .prompts.chat_templates import Template, model_template
 from .prompts.prompt_format import PromptFormat
+from .tokens.files import load_tokenizer
 from .tokens.tokenizer import Tokenizer
 
 _SAMPLING_RANGES = {"temperature": (0, 2), "top_k": (0, 1e9), "top_p": (1e-9, 1), "repetition_penalty": (1e-9, 1e9)}
+
+
+class PromptFiles:
+    """The tokenizer and the settings that say how to prompt a model. They are quick to read, unlike the weights."""
+
+    def __init__(self, folder: Path, config: Config, options: LoadOptions) -> None:
+        self._config, self._generation = config, read_json(folder / "generation_config.json")
+        family = FAMILIES.get(str(config.get("model_type")))
+        self._defaults = GenerationDefaults() if family is None else family.defaults(config, self._generation)
+        self._folders = tokenizer_folder(options.tokenizer or folder), folder
+        self._system_prompt = options.system_prompt
+        self.tokenizer = load_tokenizer(self._folders[0], self._defaults.appended_tokens, folder)
+
+    def formats(
+        self, vocab_size: int, window: int, template: Template | None
+    ) -> tuple[PromptFormat, ChatFormat | NoChat, Mapping[str, float]]:
+        """Gives the format for code, the format for chat, and chat's default sampling."""
+        code = make_prompt_format(self.tokenizer, vocab_size, window, self._defaults, [self._generation, self._config])
+        chat = make_chat_format(code, template, self._folders, self._defaults, self._system_prompt)
+        return code, chat, chat_sampling(self._generation, self._defaults)
 
 
 def make_prompt_format(

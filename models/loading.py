@@ -14,13 +14,13 @@ from typing import NamedTuple, TypeVar
 from .checkpoints.catalog import hub_name
 from .checkpoints.checkpoint import Checkpoint
 from .checkpoints.config import Config, read_config, read_json, stored_dtype
-from .checkpoints.hub import ModelSource, model_folder, small_files_folder, tokenizer_folder
+from .checkpoints.hub import ModelSource, model_folder, small_files_folder
 from .checkpoints.unsupported import refuse_source, refuse_without_tokenizer
 from .devices import Precision, choose_devices, choose_precision
 from .errors import DamagedError, ModelError, first_line
-from .families import FAMILIES, Family, GenerationDefaults
+from .families import FAMILIES, Family
 from .footprint import ModelSize, check_fit
-from .generation_config import chat_sampling, make_chat_format, make_prompt_format
+from .generation_config import PromptFiles
 from .options import LoadOptions
 from .prompts.chat_format import ChatFormat, NoChat
 from .prompts.chat_templates import named_template
@@ -28,7 +28,6 @@ from .prompts.prompt_format import PromptFormat
 from .runners.factory import own_runner, run_trial_step, transformers_runner, window
 from .runners.runner import Runner
 from .spec import Spec
-from .tokens.files import load_tokenizer
 
 _log = logging.getLogger(__name__)
 
@@ -84,10 +83,7 @@ def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
     folder = model_folder(source, with_tokenizer=options.tokenizer is None, vet=vet_download)
     checkpoint = Checkpoint(folder, options.adapters)
     family, spec, precision, _ = plan(name, checkpoint, devices, options)
-    generation = read_json(folder / "generation_config.json")
-    defaults = GenerationDefaults() if family is None else family.defaults(checkpoint.config, generation)
-    words = tokenizer_folder(options.tokenizer or folder)
-    tokenizer = load_tokenizer(words, defaults.appended_tokens, folder)
+    prompt_files = PromptFiles(folder, checkpoint.config, options)
 
     _log.info("Loading %s", name)
     with _explained(name, folder):
@@ -100,33 +96,23 @@ def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
             runner.draft_tokens = options.draft_tokens
         run_trial_step(runner, is_half=precision == "float16" or (devices[0] != "cpu" and precision.startswith("int")))
 
-    if any(map(tokenizer.vocabulary.text, range(runner.vocab_size, len(tokenizer.vocabulary)))):
+    vocabulary = prompt_files.tokenizer.vocabulary
+    if any(map(vocabulary.text, range(runner.vocab_size, len(vocabulary)))):
         _log.warning("The tokenizer has more tokens than the model. Prompts that use them will be refused.")
-    prompt_format = make_prompt_format(
-        tokenizer, runner.vocab_size, runner.window, defaults, [generation, checkpoint.config]
-    )
-    chat = make_chat_format(prompt_format, template, [words, folder], defaults, options.system_prompt)
-    return LoadedModel(
-        name, prompt_format, chat, chat_sampling(generation, defaults), ",".join(devices), precision, runner
-    )
+    formats = prompt_files.formats(runner.vocab_size, runner.window, template)
+    return LoadedModel(name, *formats, ",".join(devices), precision, runner)
 
 
 def describe_model(source: ModelSource, options: LoadOptions, device: str) -> ModelInfo:
-    """For a model that runs elsewhere. No weights are read or downloaded."""
+    """Reads what is needed to prompt a model that runs elsewhere. No weights are read or downloaded."""
     template = None if options.chat_template is None else named_template(options.chat_template)
     folder = small_files_folder(source)
-    config, generation = read_json(folder / "config.json"), read_json(folder / "generation_config.json")
-    family = FAMILIES.get(str(config.get("model_type")))
-    defaults = GenerationDefaults() if family is None else family.defaults(config, generation)
-    words = tokenizer_folder(options.tokenizer or folder)
-    tokenizer = load_tokenizer(words, defaults.appended_tokens, folder)
+    config = read_json(folder / "config.json")
+    prompt_files = PromptFiles(folder, config, options)
     keys = ("max_position_embeddings", "n_positions", "seq_length", "model_max_length", "max_seq_len")
     stated = next((config[key] for key in keys if type(config.get(key)) is int), options.context or _UNSTATED_WINDOW)
-    prompt_format = make_prompt_format(
-        tokenizer, len(tokenizer.vocabulary), window(options, stated), defaults, [generation, config]
-    )
-    chat = make_chat_format(prompt_format, template, [words, folder], defaults, options.system_prompt)
-    return ModelInfo(model_name(source), prompt_format, chat, chat_sampling(generation, defaults), device, "")
+    formats = prompt_files.formats(len(prompt_files.tokenizer.vocabulary), window(options, stated), template)
+    return ModelInfo(model_name(source), *formats, device, "")
 
 
 def model_name(source: ModelSource) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 from starlette.requests import ClientDisconnect, Request
 
-from ..protocol import whole_characters
+from ..text import whole_characters
 from .errors import ApiError
 from .guards.limits import Limits
 

@@ -13,7 +13,7 @@ from typing import Protocol
 from fastapi import Request, Response
 
 from ..engine.backend import Finish, Piece, Sampling, Score
-from ..engine.streams import Pieces, distinct, merged
+from ..engine.streams import IndexedPieces, distinct, merged
 from ..models.prompts.prompt import Prompt
 from ..suggest.pipeline import Suggester
 from .monitoring.request_stats import RequestStats, stats_of
@@ -103,7 +103,7 @@ class Generation:
         if not with_text and (finish := self.choices[0].finish):
             stats.empty_reason = finish.empty_reason or ("blank" if self.sampling.max_tokens else "warm_up")
 
-    def _pieces(self, stats: RequestStats, superseded: asyncio.Future[None] | None) -> Pieces:
+    def _pieces(self, stats: RequestStats, superseded: asyncio.Future[None] | None) -> IndexedPieces:
         backend, deadline = stats.metering(self.model.backend), time.monotonic() + self.model.deadline_s
         samplings = [replace(self.sampling, choice=choice) for choice in range(self.body.n)]
         streams = [

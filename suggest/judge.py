@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from ..engine.backend import NO_LOGPROB, Score
+from ..text import Point
 from .cursor.cursor import Cursor
-from .cursor.lexer import Point, indent_of
+from .cursor.lexer import indent_of
 from .cursor.syntax import Syntax
 
 _GOES_ON = re.compile(r"\s*(?:[)\]}>]|</|/>|(?:elif|else|except|finally)\b)")

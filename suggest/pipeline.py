@@ -11,7 +11,8 @@ from ..engine.streams import distinct, merged
 from ..grammars import language_in, language_of
 from ..models.prompts.prompt import Document, Prompt
 from ..models.prompts.prompt_format import PromptFormat
-from ..protocol import PREFIX_CHARS, with_line_feeds
+from ..protocol import PREFIX_CHARS
+from ..text import with_line_feeds
 from .cleanup.cleaner import Cleaner
 from .cleanup.line_suffix import Ending
 from .cleanup.output_filter import OutputFilter

@@ -3,12 +3,12 @@
 import json
 from pathlib import Path
 
-from foretype.protocol import with_line_feeds
 from foretype.suggest.cleanup.cleaner import Cleaner
 from foretype.suggest.cleanup.line_suffix import Ending
 from foretype.suggest.cleanup.output_filter import OutputFilter
 from foretype.suggest.cursor.cursor import Cursor
 from foretype.suggest.cursor.scope import scope_at
+from foretype.text import with_line_feeds
 
 # Model-labelled.
 TRIM_CASES = [

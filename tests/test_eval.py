@@ -15,8 +15,8 @@ from scripting import scripted
 from test_upstream import forwarding
 from tiny import shared, stdlib
 
-from foretype.cli.text_files import decode_text
 from foretype.engine.backend import EngineError
+from foretype.evaluation import repository
 from foretype.evaluation.holes import KINDS, File, Hole, holes_in
 from foretype.evaluation.humaneval import read_humaneval
 from foretype.evaluation.repository import Repository
@@ -39,7 +39,7 @@ def hole_in(text, language="python", kind="line"):
 
 
 def places(folder, count=40, seed=0):
-    holes = Repository(folder, decode_text).holes(count, seed)
+    holes = Repository(folder).holes(count, seed)
     return [(hole.file.name, hole.kind, hole.head, hole.hidden) for hole in holes]
 
 
@@ -66,7 +66,7 @@ def test_holes_are_in_code_and_of_each_kind():
 def test_places_follow_the_seed_and_run_out_without_repeats(project):
     assert places(project) == places(project) != places(project, seed=1)
     assert Counter(kind for _, kind, *_ in places(project)) == dict.fromkeys(KINDS, 10)
-    every = Repository(project, decode_text).holes(10**6, 0)
+    every = Repository(project).holes(10**6, 0)
     assert 200 < len(every) == len(set(every))
     assert {name for name, *_ in places(project / "bisect.py")} == {"bisect.py"}
 
@@ -125,7 +125,7 @@ def test_one_failure_is_a_miss_and_three_in_a_row_end_the_run(project):
 
     results = []
     with pytest.raises(EngineError):
-        asyncio.run(run_evaluation(Flaky(), Repository(project, decode_text).holes(9, 0), results, is_one_line=False))
+        asyncio.run(run_evaluation(Flaky(), Repository(project).holes(9, 0), results, is_one_line=False))
     assert [one.reason for one in results] == [None, "error", None, "error", "error"]
 
 
@@ -232,17 +232,18 @@ def test_only_a_deadline_on_the_command_line_cuts_a_run_short_and_that_is_said(p
 def test_the_pipeline_is_sent_snippets_of_what_a_file_imports(script, tmp_path):
     (tmp_path / "shapes.py").write_text("def circumference(radius):\n    return 6.28 * radius\n")
     (tmp_path / "main.py").write_text(text := "from shapes import circumference\n\nprint(circumference(2))\n")
-    pipeline = PipelineTarget(script.service.model.assistant(""), script, 60, Repository(tmp_path, decode_text))
+    pipeline = PipelineTarget(script.service.model.assistant(""), script, 60, Repository(tmp_path))
     asyncio.run(pipeline.ask(Hole(File("main.py", "python", text), "line", text.index("print"), len(text) - 1)))
     assert "def circumference(radius)" in script.calls[0].prompt
 
 
-def test_a_kind_that_a_language_lacks_is_given_up_before_every_file_is_read(tmp_path):
+def test_a_kind_that_a_language_lacks_is_given_up_before_every_file_is_read(tmp_path, monkeypatch):
     for number in range(300):
         (tmp_path / f"{number}.rb").write_text("x = 1\nputs(value)\n")
     read = []
-    assert len(Repository(tmp_path, lambda data, name: read.append(name) or data.decode()).holes(8, 0)) == 8
-    assert len(read) < 150
+    monkeypatch.setattr(repository, "decode_text", lambda data, name: read.append(name) or data.decode())
+    assert len(Repository(tmp_path).holes(8, 0)) == 8
+    assert 0 < len(read) < 150
 
 
 def test_an_interrupted_run_keeps_what_it_has(project, script, tmp_path):
@@ -267,7 +268,7 @@ def test_humaneval_is_scored_by_its_line_and_nothing_is_run(script, tmp_path):
 
 
 def test_the_published_humaneval_set_is_read_whole():
-    holes = read_humaneval(shared("data/HumanEval-SingleLineInfilling.jsonl.gz"), decode_text, None, 0)
+    holes = read_humaneval(shared("data/HumanEval-SingleLineInfilling.jsonl.gz"), None, 0)
     assert len(holes) == 1033
     assert all(breaks(hole, hole.hidden) is False for hole in holes)
 

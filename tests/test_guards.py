@@ -17,10 +17,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from scripting import scripted
 
 from foretype.cli.access_policy import access_policy, without_clients_key
-from foretype.cli.errors import UsageError
 from foretype.cli.main import main
 from foretype.cli.setting_sources import read_settings
 from foretype.cli.settings import Settings
+from foretype.errors import UsageError
 from foretype.server import body as body_module
 from foretype.server import replies as replies_module
 from foretype.suggest.cursor import lines as surroundings

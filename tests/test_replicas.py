@@ -26,6 +26,7 @@ from tiny import VOCAB_SIZE, random_model, save, stdlib
 
 from foretype.cli.backends import replica_share
 from foretype.engine.replicas.backend import routing_key
+from foretype.engine.replicas.cluster import RAY_RELEASE
 from foretype.engine.replicas.deployment import ReplicaResources
 from foretype.models.options import LoadOptions
 from foretype.models.prompts.prompt import Document
@@ -105,6 +106,16 @@ def test_without_the_extra_one_line_names_the_cure(tiny_folder):
         [line] = server.communicate(timeout=120)[1].splitlines()
     assert server.returncode == 1
     assert "pip install '.[ray]'" in line
+
+
+@pytest.mark.parametrize("found", ["2.60.1", "2.62.0", "2.610.0"])
+def test_another_release_of_ray_is_refused_before_it_is_imported(found, tmp_path):
+    (tmp_path / "ray.py").write_text("raise SystemExit('Ray was imported')")
+    (tmp_path / f"ray-{found}.dist-info").mkdir()
+    (tmp_path / f"ray-{found}.dist-info/METADATA").write_text(f"Name: ray\nVersion: {found}\n")
+    message = refusal("--replicas", 1, PYTHONPATH=tmp_path)
+    assert f"needs Ray {RAY_RELEASE}, but {found} is installed" in message
+    assert "pip install '.[ray]'" in message
 
 
 @pytest.mark.parametrize("address", ["ray://localhost:10001", "localhost", "localhost:port"])

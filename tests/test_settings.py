@@ -3,10 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from foretype.cli.errors import UsageError
 from foretype.cli.main import main
 from foretype.cli.setting_sources import read_settings
 from foretype.cli.settings import Settings
+from foretype.errors import UsageError
 
 EXAMPLES = {
     "model": "owner/model",

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from ...engine.backend import Backend, Sampling
 from ...engine.local import LocalEngine
+from ...errors import UsageError
 from ...models.loading import load_model
 from ...models.prompts.prompt import Document, Prompt
-from ...protocol import with_line_feeds
-from ..errors import UsageError
+from ...text import decode_text, with_line_feeds
 from ..settings import Settings
 from ..startup import default_sampling, load
-from ..text_files import decode_text
 
 _log = logging.getLogger(__name__)
 

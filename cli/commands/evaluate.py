@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from ...engine.upstream.client import ErrorWording, UpstreamClient
+from ...errors import UsageError
 from ...evaluation import humaneval
 from ...evaluation.holes import Hole
 from ...evaluation.report import Report, is_report
@@ -17,10 +18,8 @@ from ...evaluation.scores import Result
 from ...evaluation.targets import PipelineTarget, ServerTarget, Target, run_evaluation
 from ..addresses import api_url
 from ..backends import Backends, check_backend
-from ..errors import UsageError
 from ..setting_sources import checked_key, flag
 from ..settings import OF_EVAL, Settings
-from ..text_files import decode_text
 from .serve import served_model
 
 _log = logging.getLogger(__name__)
@@ -82,9 +81,9 @@ def _places(path: Path, count: int | None, seed: int) -> tuple[Repository | None
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a folder or a file of code.")
     if path.is_file() and path.name.lower().endswith(humaneval.ENDINGS):
-        repository, holes = None, humaneval.read_humaneval(path, decode_text, count, seed)
+        repository, holes = None, humaneval.read_humaneval(path, count, seed)
     else:
-        repository = Repository(path, decode_text)
+        repository = Repository(path)
         holes = repository.holes(count or _PLACES, seed)
     if not holes:
         raise UsageError(

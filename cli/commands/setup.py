@@ -11,8 +11,8 @@ from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
 
+from ...errors import UsageError
 from ..addresses import listening_url, named_address, own_server
-from ..errors import UsageError
 from ..setting_sources import read_settings
 from ..settings import Settings
 

@@ -7,10 +7,12 @@ import secrets
 from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from ...models.prompts.prompt import Prompt
 from ..backend import EngineError, Piece, Sampling, UnavailableError
+from ..streams import Outbox, read_outbox
 from .replica import ReplicaRequest
 
 _log = logging.getLogger(__name__)
@@ -20,8 +22,6 @@ KEY_TOKENS = 64  # so a prompt that goes to another replica than its forerunner 
 _ARRIVAL_S = 20  # for some replica to take an order; under the default deadline, so that the client hears why
 _RETRY_S = 0.1
 _STOPPING = "The server is stopping. Try again when it is back."
-
-_Send = Callable[[Piece | EngineError], None]
 
 
 def routing_key(secret: bytes, prompt: Prompt, owner: str) -> str:
@@ -41,32 +41,10 @@ class ReplicaBackend:
         self._relays: set[asyncio.Task[None]] = set()
         self._is_closed = False
 
-    async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
-        # An owner is a plain hash of an API key, against which a weak key could be guessed.
+    def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
+        # An owner is a plain hash of an API key, from which a weak key could be guessed. So it is hashed with a secret.
         request = ReplicaRequest(prompt, replace(sampling, owner=_digest(self._secret, sampling.owner)))
-        outbox: asyncio.Queue[Piece | EngineError] = asyncio.Queue()
-
-        def ended(task: asyncio.Task[None]) -> None:
-            self._relays.discard(task)
-            if task.cancelled():
-                outbox.put_nowait(UnavailableError(_STOPPING))
-            elif (error := task.exception()) is not None:
-                kind = type(error).__name__
-                outbox.put_nowait(error if isinstance(error, EngineError) else EngineError(f"Ray failed ({kind})."))
-
-        relay = asyncio.create_task(self._relay(request, outbox.put_nowait))
-        relay.add_done_callback(ended)
-        self._relays.add(relay)
-        try:
-            while True:
-                item = await outbox.get()
-                if isinstance(item, EngineError):
-                    raise item
-                yield item
-                if item.finish is not None:
-                    return
-        finally:
-            relay.cancel()
+        return read_outbox(partial(self._submit, request))
 
     def close(self) -> None:
         """Fails any unfinished work. May be called from any thread."""
@@ -75,7 +53,21 @@ class ReplicaBackend:
             with suppress(RuntimeError):  # its loop has closed
                 relay.get_loop().call_soon_threadsafe(relay.cancel)
 
-    async def _relay(self, request: ReplicaRequest, send: _Send) -> None:
+    def _submit(self, request: ReplicaRequest, outbox: Outbox) -> Callable[[], bool]:
+        def ended(task: asyncio.Task[None]) -> None:
+            self._relays.discard(task)
+            if task.cancelled():
+                outbox.put_nowait(UnavailableError(_STOPPING))
+            elif (error := task.exception()) is not None:
+                kind = type(error).__name__
+                outbox.put_nowait(error if isinstance(error, EngineError) else EngineError(f"Ray failed ({kind})."))
+
+        relay = asyncio.create_task(self._relay(request, outbox))
+        relay.add_done_callback(ended)
+        self._relays.add(relay)
+        return relay.cancel
+
+    async def _relay(self, request: ReplicaRequest, outbox: Outbox) -> None:
         """Starts over on another replica if this one is lost before any output."""
         from ray.exceptions import RayError
         from ray.serve.exceptions import RayServeException
@@ -91,7 +83,7 @@ class ReplicaBackend:
                     await anext(stream)
                 arrivals, has_arrived = arrivals + 1, True
                 async for item in stream:
-                    send(item)
+                    outbox.put_nowait(item)
                     has_sent = True
                     if isinstance(item, EngineError) or item.finish is not None:
                         return

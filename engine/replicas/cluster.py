@@ -9,6 +9,7 @@ import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.metadata import version
 from urllib.parse import urlsplit
 
 import psutil
@@ -18,6 +19,9 @@ from ...models.errors import first_line
 
 _log = logging.getLogger(__name__)
 
+RAY_RELEASE = "2.61"  # as pinned in pyproject.toml
+
+_INSTALL = "In Foretype's checkout, run: pip install '.[ray]'"
 _CONNECT_S = 5
 _EXIT_S = 2
 _OBJECT_STORE_BYTES = 256 << 20  # only prompts and pieces pass through it
@@ -33,6 +37,9 @@ def check_ray(address: str | None) -> None:
         _host_and_port(address)
     if importlib.util.find_spec("ray") is None:
         raise _not_installed()
+    # We replace three private functions of Ray's. Under another release, that could silently have no effect.
+    if not (found := version("ray")).startswith(f"{RAY_RELEASE}."):
+        raise ClusterError(f"--replicas needs Ray {RAY_RELEASE}, but {found} is installed. {_INSTALL}")
 
 
 @contextmanager
@@ -123,4 +130,4 @@ def _check_listening(address: str) -> None:
 
 
 def _not_installed() -> ClusterError:
-    return ClusterError("--replicas needs Ray Serve. In Foretype's checkout, run: pip install '.[ray]'")
+    return ClusterError(f"--replicas needs Ray Serve. {_INSTALL}")

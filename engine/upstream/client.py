@@ -12,7 +12,7 @@ from typing import Any
 
 import httpx
 
-from ...protocol import whole_characters
+from ...text import whole_characters
 from ..backend import NO_LOGPROB, EngineError, Score, UpstreamError, UpstreamTimeoutError
 
 FAILURES = ("abort", "error")  # among the reasons for finishing

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from ...protocol import whole_characters
+from ...text import Point, whole_characters
 from .. import messages
 from ..completer import Completer
-from ..document import Point, TextDocument
+from ..document import TextDocument
 from ..transport import Transport
 
 Json = dict[str, Any]

@@ -51,11 +51,6 @@ class Checkpoint:
                 raise ModelError(f"The shard {path} is missing. Download the model again.")
         self._open: tuple[Path, TensorFile] | None = None
 
-    def check_readable(self) -> None:
-        """Opens each file, which finds one that was cut short."""
-        for path in self.paths:
-            open_tensors(path)
-
     def __contains__(self, name: str) -> bool:
         return name in self._homes
 

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from ...engine.backend import Priority
 from ...models.prompts.prompt import Document, Snippet
-from ...protocol import with_line_feeds
 from ...suggest.pipeline import Suggester
+from ...text import with_line_feeds
 from ..body import RawBody, read_body, read_fields, validated
 from ..errors import ApiError
 from ..guards.limits import MAX_CHOICES

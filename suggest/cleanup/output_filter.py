@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from ...engine.text_stream import TextStream
-from ...protocol import with_line_feeds
+from ...text import with_line_feeds
 
 # Models spell out other families' markers as ordinary text.
 _MARKERS = (

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from ...text import Point
 from .lexicon import Lexicon, LiteralKind
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -10,8 +11,6 @@ _MAX_DEPTH = 100
 
 # These cannot stand inside brackets, so one that was left open above ends here.
 _PYTHON_STATEMENT = re.compile(r"\s*(?:assert|class|def|del|elif|except|import|pass|raise|return|try|while|with)\b")
-
-Point = tuple[int, int]  # row and column
 
 
 class Bracket(NamedTuple):

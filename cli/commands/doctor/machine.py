@@ -98,7 +98,7 @@ def _model(
 
 def _opened(folder: Path, options: LoadOptions) -> Checkpoint:
     checkpoint = Checkpoint(folder, options.adapters)
-    checkpoint.check_readable()
+    checkpoint.verify()
     if (words := local_tokenizer_folder(options.tokenizer or folder)) is not None:
         load_tokenizer(words, (), folder)
     else:

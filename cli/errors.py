@@ -1,7 +1,0 @@
-"""Failures of the command itself."""
-
-from ..errors import ForetypeError
-
-
-class UsageError(ForetypeError):
-    """A setting or an input is wrong."""

@@ -1,0 +1,34 @@
+"""Text as the rest of Foretype expects it: decoded, with LF line ends, and with no half characters."""
+
+import io
+import json
+import tokenize
+from contextlib import suppress
+
+from .errors import UsageError
+
+Point = tuple[int, int]
+"""A row and a column in characters, both counted from 0."""
+
+
+def decode_text(data: bytes, name: str, errors: str = "strict") -> str:
+    """Decodes a user's file as UTF-8, unless a byte-order mark or a `coding:` comment names another encoding."""
+    encoding: str = json.detect_encoding(data)
+    if encoding not in ("utf-16", "utf-32"):  # It gives these two only for a byte-order mark.
+        encoding = "utf-8-sig"
+        with suppress(SyntaxError):
+            encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+    with suppress(LookupError, UnicodeError):
+        if "\0" not in (text := data.decode(encoding, errors)) or errors != "strict":
+            return text
+    raise UsageError(f"{name} is not UTF-8 text. Save it as UTF-8.")
+
+
+def with_line_feeds(text: str) -> str:
+    """Turns CRLF and CR into LF, which is the only line end in prompts and suggestions."""
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def whole_characters(text: str) -> str:
+    """Replaces a lone surrogate with U+FFFD. Editors send one when they cut a string in the middle of an emoji."""
+    return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
