@@ -1,4 +1,4 @@
-"""What the server asks of an engine, and what comes back."""
+"""Defines the interface between the server and an engine: the sampling options, the output and the errors."""
 
 from collections.abc import AsyncGenerator, Mapping
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ from typing import Literal, Protocol
 from ..errors import ForetypeError
 from ..models.prompts.prompt import Prompt
 
-NO_LOGPROB = -9999.0  # as OpenAI writes one that is missing or infinite
+NO_LOGPROB = -9999.0  # what OpenAI's API writes for a log-probability that is missing or infinite
 
 
 class EngineError(ForetypeError):
@@ -16,7 +16,7 @@ class EngineError(ForetypeError):
 
 
 class OutOfMemoryError(EngineError):
-    """There was no room for this request, though there may be for the next."""
+    """This request ran out of memory. The next one may still fit."""
 
 
 class UnavailableError(EngineError):
@@ -28,13 +28,13 @@ class UpstreamError(EngineError):
 
 
 class UpstreamTimeoutError(UpstreamError):
-    """It went silent."""
+    """The upstream server sent nothing within the time limit."""
 
 
 class Priority(IntEnum):
     INLINE = 0
     CHAT = 1
-    SPECULATIVE = 2  # nobody waits for it yet, so it runs only while nothing else does
+    SPECULATIVE = 2  # prefetching, not speculative decoding: it runs only while no more urgent job exists
 
 
 @dataclass(frozen=True)
@@ -42,20 +42,20 @@ class Sampling:
     max_tokens: int = 128
     min_tokens: int = 0
     temperature: float = 0.0
-    top_k: int = 0  # 0 keeps all
+    top_k: int = 0  # 0 keeps all tokens
     top_p: float = 1.0
     presence_penalty: float = 0.0
     frequency_penalty: float = 0.0
     repetition_penalty: float = 1.0
     seed: int | None = None
-    choice: int = 0  # which of a request's choices this is; each draws its own numbers from the seed
+    choice: int = 0  # the index among a request's choices; each derives its own random numbers from the seed
     stop: tuple[str, ...] = ()
     logprobs: int | None = None  # score each token, and list this many of the likeliest beside it
-    needs_logprobs: bool = True  # or else a backend that has none goes on without
+    needs_logprobs: bool = True  # if False, a backend that cannot give log-probabilities generates without them
     score_prompt: bool = False
     priority: Priority = Priority.INLINE
-    is_short_window: bool = False  # its prompt is worth caching only until the owner's next other one has been read
-    owner: str = ""  # whose request this is; nothing computed for one owner serves another
+    is_short_window: bool = False  # a cut-down prompt, cached only until the owner's next full prompt is prefilled
+    owner: str = ""  # identifies the client by its API key; nothing cached for one owner serves another
 
     def within(self, max_length: int | None, prompt: Prompt) -> "Sampling":
         """Lowers `max_tokens` so that the prompt and the output together have at most `max_length` tokens."""
@@ -65,7 +65,7 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Score:
-    label: str
+    label: str  # how the token is named in a table of log-probabilities
     text: bytes  # what the token adds to the text
     logprob: float | None  # None for a prompt's first token, which nothing predicts
     likeliest: Mapping[str, float] | None
@@ -75,7 +75,7 @@ class Score:
 class Finish:
     reason: Literal["stop", "length"]
     completion_tokens: int
-    cached_tokens: int  # how much of the prompt needed no work
+    cached_tokens: int  # prompt tokens that came from the prefix cache
     # The suggestion pipeline sets the rest. A backend never does.
     empty_reason: str | None = None  # why there is no text
     confidence: float | None = None  # the probability of the first line
@@ -84,13 +84,13 @@ class Finish:
 
 @dataclass(frozen=True)
 class Piece:
-    """New text, which no later piece takes back. Text may lag behind the scores of its tokens."""
+    """A piece is one chunk of streamed output, never taken back. Its text may lag behind the scores of its tokens."""
 
     text: str = ""
     scores: tuple[Score, ...] = ()
     prompt_scores: tuple[Score, ...] = ()  # in the first piece, if asked for
     finish: Finish | None = None  # in the last piece
-    # As in `Finish`, so far, for a reader who stops early.
+    # Running totals of the counts in `Finish`, for a reader that stops before the last piece.
     completion_tokens: int = 0
     cached_tokens: int = 0
 
@@ -101,4 +101,4 @@ class Piece:
 
 class Backend(Protocol):
     def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
-        """Closing the stream stops the work. A failure raises `EngineError`."""
+        """Streams the completion. Closing the stream stops the work, and a failure raises `EngineError`."""

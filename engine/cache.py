@@ -1,4 +1,4 @@
-"""The prefix cache: which tokens each of the runner's slots holds, and the logits seen along them."""
+"""The prefix cache records which tokens each of the runner's slots holds, and the logits computed for them."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from ..models.runners.runner import Feed, Logits, Runner
 
-_REWRITABLE_TOKENS = 32  # a prompt that ends this close to the new one is the same place, edited
-_LOGITS_BEHIND = 32  # remembered before the cursor, for backspacing
+_REWRITABLE_TOKENS = 32  # a cached prompt that differs only in this many last tokens counts as the same one, edited
+_LOGITS_BEHIND = 32  # logits are kept for this many positions before the cursor, for backspacing
 _MAX_LOGITS = 256  # rows remembered in a slot
-_SUGGESTIONS = 6  # kept in a slot for drafts, each with this many tokens before it:
-_LEAD_TOKENS = 4
+_SUGGESTIONS = 6  # earlier suggestions that a slot keeps for the n-gram proposer
+_LEAD_TOKENS = 4  # prompt tokens kept before each of those, for an n-gram to match
 _SUGGESTION_TOKENS = 256
 
 
@@ -21,10 +21,12 @@ def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
 
 @dataclass(eq=False)
 class Slot:
+    """A slot is the KV cache of one sequence. The runner holds its tensors, and this records what is in them."""
+
     index: int
     owner: str = ""
     tokens: list[int] = field(default_factory=list)  # only those of finished forward steps
-    logits: dict[int, Logits] = field(default_factory=dict)  # by length: what follows `tokens[:length]`
+    logits: dict[int, Logits] = field(default_factory=dict)  # maps a length to the logits after `tokens[:length]`
     prompt_length: int = 0  # the tokens after these are only a suggestion, and cheap to lose
     written: int = 0  # the most positions it has held; their memory stays taken until it is cleared
     reserved: int = 0  # positions promised to the job that is using it; 0 while idle
@@ -36,7 +38,7 @@ class Slot:
             self.suggested.append(tokens[max(0, prompt_length - _LEAD_TOKENS) : prompt_length + _SUGGESTION_TOKENS])
 
     def record(self, feed: Feed, logits: Logits | None) -> None:
-        """Publishes a finished step, with the logits that follow its last token."""
+        """Records a finished forward step, with the logits that follow its last token."""
         if feed.start < len(self.tokens):
             self.logits = {length: row for length, row in self.logits.items() if length <= feed.start}
         self.tokens[feed.start :] = feed.tokens
@@ -46,7 +48,7 @@ class Slot:
 
 
 class PrefixCache:
-    """Stays within a byte budget, except that it always has room for one sequence."""
+    """Hands out slots, and evicts the least recently used to stay within a byte budget. One sequence always fits."""
 
     def __init__(self, runner: Runner, budget_bytes: int) -> None:
         self._runner = runner
@@ -68,13 +70,13 @@ class PrefixCache:
         return len(self.slots) > 1 and total_length * self._runner.bytes_per_token <= self._budget_bytes
 
     def acquire(self, prompt: Sequence[int], max_length: int, owner: str = "", is_short_window: bool = False) -> Slot:
-        """A slot that begins with as much of the prompt as any of the owner's holds. Check `has_room` first."""
+        """Reserves a slot that holds the owner's longest cached prefix of `prompt`. Check `has_room` first."""
         shares = {
             slot: shared_length(slot.tokens, prompt) if slot.owner == owner else 0 for slot in reversed(self.slots)
         }
         source = max(shares, key=lambda slot: (shares[slot], not slot.reserved))
         shared = shares[source]
-        # Another file may begin with the same licence or imports, and must not lose its place to this one.
+        # Another file may begin with the same licence or imports. Copy that prefix, and leave the file its slot.
         is_same_place = source.prompt_length - shared <= min(_REWRITABLE_TOKENS, shared // 4)
         idle = [slot for slot in self.slots if not slot.reserved]
         is_own = source.owner == owner
@@ -89,7 +91,7 @@ class PrefixCache:
         return slot
 
     def release(self, slot: Slot) -> None:
-        """The job is over; what it computed stays."""
+        """Frees the slot but keeps its contents. Caching a full prompt evicts its owner's short windows."""
         slot.reserved = 0
         if not slot.is_short_window and len(slot.tokens) >= slot.prompt_length > 0:
             for short_window in self._short_windows(slot.owner):

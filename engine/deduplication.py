@@ -11,11 +11,11 @@ from .sampler import GREEDY_BELOW
 
 
 class DeduplicatingBackend:
-    """The work goes on until its last reader leaves. For use from one event loop."""
+    """Wraps a backend, and runs each shared generation until its last reader leaves. Use it from one event loop."""
 
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
-        self._under_way: dict[tuple[Prompt, Sampling], _Shared] = {}
+        self._in_flight: dict[tuple[Prompt, Sampling], _SharedStream] = {}
 
     def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
         if sampling.temperature >= GREEDY_BELOW:
@@ -24,9 +24,9 @@ class DeduplicatingBackend:
 
     async def _read(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
         key = prompt, replace(sampling, temperature=0, top_k=0, top_p=1, seed=None, choice=0)
-        shared = self._under_way.get(key)
+        shared = self._in_flight.get(key)
         if shared is None or shared.pump.done():
-            shared = self._under_way[key] = _Shared(self._backend.generate(prompt, sampling))
+            shared = self._in_flight[key] = _SharedStream(self._backend.generate(prompt, sampling))
         shared.readers += 1
         try:
             count, piece = 0, Piece()
@@ -38,12 +38,12 @@ class DeduplicatingBackend:
             shared.readers -= 1
             if not shared.readers:
                 shared.pump.cancel()
-                if self._under_way.get(key) is shared:
-                    del self._under_way[key]
+                if self._in_flight.get(key) is shared:
+                    del self._in_flight[key]
 
 
-class _Shared:
-    """Keeps every piece, for a reader who comes late, and reads no further than the fastest one."""
+class _SharedStream:
+    """Keeps every piece for readers that join late, and reads the source no faster than the fastest reader."""
 
     def __init__(self, source: AsyncGenerator[Piece]) -> None:
         self.readers = 0

@@ -1,7 +1,7 @@
-"""Decides how many guessed tokens ride along in a step, from what guesses have earned and cost on this machine.
+"""Speculative decoding: chooses each draft's length from the acceptance rate and step times measured on this machine.
 
-A guess never chooses a token. It only has the logits after it computed early, and those are used if the sampler
-then picks that same token. So the output is what it would have been, greedy or sampled.
+A draft token (a guess) is never output directly. The logits after it are computed early, and are used only if the
+sampler then picks that same token. So drafting does not change the output, whether greedy or sampled.
 """
 
 import math
@@ -16,22 +16,22 @@ from .job import Job
 from .proposer import Guess, NgramProposer
 from .sampler import GREEDY_BELOW
 
-# Fitted to greedy completions of Python, and then learnt on. The constant, `Guess.evidence`, and the temperature.
-_FIRST_WEIGHTS = (-3.9, 1.1, 2.9, 0.5, 0.3, 0.5, -0.5)
+# The weights of a bias, `Guess.evidence` and the temperature. Fitted to greedy Python completions, then learnt online.
+_INITIAL_WEIGHTS = (-3.9, 1.1, 2.9, 0.5, 0.3, 0.5, -0.5)
 _LEARNING_RATE = 0.01
-_STEP_SAVED = 0.85  # less than one, since the token might have been a later draft's
+_STEP_SAVED = 0.85  # steps saved by an accepted token: under one, since a later draft might have supplied it
 
-_FIRST_COSTS = ((2, 1.2), (8, 2.4))  # tokens in a step, and its time as a multiple of a one-token step's
-_FIRST_COSTS_WEIGHT = 0.5
-_KEPT = 0.99  # of a measurement's weight, at each step. So a machine that was busy is tried again.
+_PRIOR_COSTS = ((2, 1.2), (8, 2.4))  # tokens in a step, and its time as a multiple of a one-token step's
+_PRIOR_COSTS_WEIGHT = 0.5
+_COST_DECAY = 0.99  # applied to old timings at each step, so that drafting resumes after the machine was busy
 _MAX_RATIO = 30.0
-_SINGLE_EVERY = 32
+_SINGLE_EVERY = 32  # the most steps between two timings of a one-token step
 
 
 @dataclass(frozen=True)
 class Draft:
     guesses: tuple[Guess, ...] = ()
-    length: int = 0  # how many of them are worth checking; the others are only learnt from
+    length: int = 0  # how many guesses the model verifies; the rest only train `AcceptanceModel`
 
     @property
     def tokens(self) -> list[int]:
@@ -39,10 +39,10 @@ class Draft:
 
 
 class AcceptanceModel:
-    """A logistic model of whether a guess is right. It holds no tokens, so all owners can share it."""
+    """Predicts by logistic regression whether a guess is accepted. It holds no tokens, so all owners can share it."""
 
     def __init__(self) -> None:
-        self._weights = np.array(_FIRST_WEIGHTS)
+        self._weights = np.array(_INITIAL_WEIGHTS)
 
     def chance(self, guess: Guess, temperature: float) -> float:
         return 0.5 + 0.5 * math.tanh(float(self._weights @ (1, *guess.evidence, temperature)) / 2)
@@ -53,21 +53,21 @@ class AcceptanceModel:
 
 
 class StepCostModel:
-    """A line through the times of steps with several tokens. One-token steps lie off it: a GPU replays those."""
+    """Fits a line to step time against token count. One-token steps are left out, since CUDA graphs speed them up."""
 
     def __init__(self) -> None:
         self._singles_s: deque[float] = deque(maxlen=9)
-        self._first = _FIRST_COSTS_WEIGHT * sum(np.outer((1, count), (1, count, cost)) for count, cost in _FIRST_COSTS)
+        self._prior = _PRIOR_COSTS_WEIGHT * sum(np.outer((1, count), (1, count, cost)) for count, cost in _PRIOR_COSTS)
         self._measured = np.zeros((2, 3))  # the normal equations
         self._since_single = 0
 
     @property
     def needs_single(self) -> bool:
-        """Everything is measured against one-token steps, and drafts that always pay would leave none."""
+        """Says whether to skip drafting once, to time the one-token step that all other costs are relative to."""
         return self._since_single >= (_SINGLE_EVERY if self._singles_s else 1)
 
     def record(self, tokens: int, elapsed_s: float) -> None:
-        self._measured *= _KEPT
+        self._measured *= _COST_DECAY
         self._since_single = 0 if tokens == 1 else self._since_single + 1
         if tokens == 1:
             self._singles_s.append(elapsed_s)
@@ -76,8 +76,8 @@ class StepCostModel:
             self._measured += np.outer((1, tokens), (1, tokens, ratio))
 
     def line(self) -> tuple[float, float]:
-        """In one-token steps: the fixed part, and that of each token."""
-        equations = self._first + self._measured
+        """Returns a step's fixed cost and its cost per token, both as multiples of a one-token step's time."""
+        equations = self._prior + self._measured
         fixed, each = np.linalg.solve(equations[:, :2], equations[:, 2])
         return (float(fixed), float(each)) if each > 0 else (float(equations[0, 2] / equations[0, 0]), 0.0)
 
@@ -88,7 +88,7 @@ class Drafter:
         self._acceptance, self._costs = AcceptanceModel(), StepCostModel()
 
     def draft(self, job: Job, proposer: NgramProposer, fed: int) -> Draft:
-        """What to add to a step that has `fed` tokens in any case."""
+        """Returns the draft with the best expected gain, for a step that already has `fed` tokens."""
         if fed == 1 and self._costs.needs_single:
             return Draft()
         text, forced, temperature = proposer.text(job.tokens), job.forced, _temperature(job)
@@ -102,7 +102,7 @@ class Drafter:
             guesses.append(guess)
             chance *= self._acceptance.chance(guess, temperature)
             spelt = job.vocabulary.text(guess.token)
-            # Most suggestions are cut at a line's end, and must not wait for the checking of what follows it.
+            # Stop at a newline: most suggestions are cut there, so verifying further would only delay them.
             if _STEP_SAVED * chance <= each or not spelt or b"\n" in spelt[len(forced) :]:
                 break
             gain += _STEP_SAVED * chance - each
@@ -111,12 +111,12 @@ class Drafter:
             text, forced = np.append(text, guess.token), forced[len(spelt) :]
         return Draft(tuple(guesses), length)
 
-    def timed(self, tokens: int, elapsed_s: float) -> None:
-        """Of a step with one feed. A prompt's chunk says little about steps that are as short as a draft."""
+    def record_time(self, tokens: int, elapsed_s: float) -> None:
+        """Records the time of a one-feed step. Prefill chunks are ignored, as they say little about short steps."""
         if tokens <= self._max_tokens + 1:
             self._costs.record(tokens, elapsed_s)
 
-    def judge(self, job: Job, draft: Draft, chosen: Sequence[int]) -> None:
+    def learn(self, job: Job, draft: Draft, chosen: Sequence[int]) -> None:
         for guess, token in zip(draft.guesses, chosen, strict=False):
             self._acceptance.learn(guess, _temperature(job), guess.token == token)
             if guess.token != token:

@@ -1,4 +1,4 @@
-"""One generation: takes logits, chooses tokens, sends pieces, and knows when it is over."""
+"""A job is one generation: it takes logits, samples tokens, sends pieces of text and decides when to stop."""
 
 from collections.abc import Callable
 from typing import Literal
@@ -16,24 +16,24 @@ Send = Callable[[Piece | EngineError], None]
 
 
 class Job:
-    """`cancel` may be called from any thread; the rest belongs to the engine's."""
+    """Only the engine's thread may use a job, except that any thread may call `cancel`."""
 
     def __init__(self, prompt: Prompt, sampling: Sampling, prompt_format: PromptFormat, send: Send) -> None:
         self.prompt, self.sampling = prompt, sampling
         self.tokens = list(prompt.ids)
-        self.cached_tokens: int | None = None  # as it first starts
+        self.cached_tokens: int | None = None  # the prefix cache's hit when the job first started
         self.is_over = False
-        # The scheduler's.
+        # The scheduler sets the fields from here to `oom_retry_until`.
         self.priority, self.arrived_step, self.served_step = sampling.priority, 0, 0
         self.may_draft = True
-        self.on_trial_until = 0  # the length up to which running out of memory again is the end
+        self.oom_retry_until = 0  # running out of memory again, at or below this length, fails the job
         self._prompt_format, self._send = prompt_format, send
         self.vocabulary = prompt_format.tokenizer.vocabulary
-        self.forced = prompt.forced
+        self.forced = prompt.forced  # the forced bytes (see `Prompt`) that the model has yet to write
         self._sampler = Sampler(sampling, prompt.ids)
         self._text = TextStream([*sampling.stop, prompt.stop_text])
         self._max_tokens = min(sampling.max_tokens, prompt_format.window - prompt.token_count)
-        self._written = 0  # tokens that only spell out what was typed are not output
+        self._written = 0  # output tokens, not counting those that only repeat forced bytes
         self._prompt_scores = [unscored(self.vocabulary, prompt.ids[0])] if sampling.score_prompt else []
 
     @property
@@ -42,16 +42,16 @@ class Job:
 
     @property
     def is_scoring(self) -> bool:
-        """It then needs the logits of every position, and the cache remembers only the last few."""
+        """Says whether the prompt is being scored. That needs every position's logits, so it cannot use the cache."""
         return bool(self._prompt_scores)
 
     @property
     def tokens_left(self) -> int:
-        """How many more it may write."""
+        """Returns how many more tokens the job may generate."""
         return min(self._max_tokens - self._written, self.max_length - len(self.tokens) + 1)
 
     def allowed(self, forced: bytes) -> Ids | None:
-        """The tokens that may come while `forced` is still to be spelt. None means any."""
+        """Returns the tokens that token healing allows while `forced` remains to be written. None means any token."""
         if not forced:
             return None
         agreeing = allowed_tokens(self.vocabulary, forced)
@@ -65,13 +65,13 @@ class Job:
         self._send(error)
 
     def score_prompt(self, start: int, logits: Logits) -> None:
-        """Takes the logits of consecutive prompt positions, the first being `start`."""
-        del self._prompt_scores[start + 1 :]  # a job that lost its slot starts over
+        """Scores prompt tokens from the logits of consecutive positions, of which the first is `start`."""
+        del self._prompt_scores[start + 1 :]  # a preempted job scores its prompt again
         for row, token in zip(logits, self.prompt.ids[start + 1 :], strict=False):
             self._prompt_scores.append(score(self.vocabulary, row, token, self.sampling.logprobs or 0))
 
     def advance(self, logits: Logits) -> None:
-        """Takes the logits that follow `tokens`, and adds one token."""
+        """Samples one token from the logits that follow `tokens`, and sends any new text."""
         if self._max_tokens <= 0:
             return self._emit("", (), "length")
         typed, token = self.forced, self._choose(logits)
@@ -80,7 +80,7 @@ class Job:
         self.forced = typed[len(text) :]
         is_output = not typed or len(text) > len(typed)
         self._sampler.record(token, is_output=is_output)
-        # Healing can spell the typed text in more tokens than the prompt had it.
+        # Token healing can write the forced bytes in more tokens than the prompt used, and so fill the window.
         is_full = len(self.tokens) > self._prompt_format.window
         if not is_output:
             return self._emit("", (), "length" if is_full else None)

@@ -20,7 +20,7 @@ from .streams import Outbox, read_outbox
 _log = logging.getLogger(__name__)
 
 _STOPPED = "The engine has stopped. Restart the server."
-_SHORT_WINDOW_TOKENS = 512  # a short prompt, and what is written after it and after the long one
+_SHORT_WINDOW_TOKENS = 512  # room for a short window's prompt, its output and the full prompt's output
 
 
 class LocalEngine:
@@ -39,16 +39,16 @@ class LocalEngine:
         return read_outbox(partial(self._submit, prompt, sampling))
 
     def occupancy(self) -> tuple[int, int]:
-        """The slots that jobs hold, and the cache's bytes. From another thread it may be a step out of date."""
+        """Returns the number of busy slots and the cache's bytes. Another thread may see values one step old."""
         return sum(bool(slot.reserved) for slot in self._cache.slots), self._cache.used_bytes
 
     def prefill_s(self, prompt: Prompt, owner: str) -> float:
-        """About how long the prompt's uncached part would take. From another thread it may be a step out of date.
+        """Estimates the seconds to prefill the prompt's uncached part. Another thread may see a value one step old.
 
-        A suffix does not count, since most layouts have it read again at every keystroke.
+        The suffix is not counted, since most fill-in-the-middle layouts prefill it again at every keystroke.
         """
         if not self._cache.can_hold_two(len(prompt.ids) + _SHORT_WINDOW_TOKENS):
-            return 0.0  # a shorter prompt in its place would only keep it from ever being cached
+            return 0.0  # a short window would evict the full prompt, which would then never be cached
         own = (slot for slot in self._cache.slots if slot.owner == owner)
         cached = max((shared_length(slot.tokens, prompt.ids) for slot in own), default=0)
         return max(0, len(prompt.ids) - prompt.suffix_tokens - cached) * self._scheduler.token_s

@@ -1,4 +1,4 @@
-"""Guesses the next token by looking up the last few in text that is at hand."""
+"""The n-gram proposer guesses the next token by finding the last few tokens elsewhere in nearby text."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -9,34 +9,34 @@ import numpy as np
 from ..models.tokens.vocabulary import Ids
 
 _LONGEST_MATCH = 8
-_WEIGHT_PER_TOKEN = 4.0  # of a match, for each token that it is longer
-_SUGGESTED_WEIGHT = 3.0
-_HALF_WEIGHT_TOKENS = 100  # this far from the cursor
+_WEIGHT_PER_TOKEN = 4.0  # a match's vote is multiplied by this for each token that it matches
+_SUGGESTED_WEIGHT = 3.0  # and by this, if the match is in an earlier suggestion
+_HALF_WEIGHT_TOKENS = 100  # a match this far from the cursor gets half a vote
 _MAX_SEARCHED_TOKENS = 4096
-_GAP = [-1] * _LONGEST_MATCH
+_GAP = [-1] * _LONGEST_MATCH  # separates texts, so that no match spans two
 
 
 class Guess(NamedTuple):
     token: int
-    evidence: tuple[float, ...]  # as `AcceptanceModel` weighs it
+    evidence: tuple[float, ...]  # the features from which `AcceptanceModel` predicts acceptance
 
 
 class NgramProposer:
-    """For one job."""
+    """Proposes draft tokens for one job."""
 
     def __init__(self, following: Sequence[int], suggested: Iterable[Sequence[int]]) -> None:
-        """`following` is the text after the cursor, and `suggested` what was offered here before."""
+        """`following` is the text after the cursor, and `suggested` holds the slot's earlier suggestions."""
         earlier = [token for tokens in suggested for token in (*tokens, *_GAP)]
         self._others = np.array([*_GAP, *following, *_GAP, *earlier], np.intp)
         self._suggested = np.arange(self._others.size) >= self._others.size - len(earlier)
         self._distances = np.arange(self._others.size) * ~self._suggested
 
     def text(self, tokens: Sequence[int]) -> Ids:
-        """All that is searched. It ends as `tokens` do, so a guess can be appended."""
+        """Returns all the text to search. It ends with `tokens`, so the caller can append a guess and guess again."""
         return np.concatenate([self._others, np.array(tokens[-_MAX_SEARCHED_TOKENS:], np.intp)])
 
     def guess(self, text: Ids, allowed: Ids | None) -> Guess | None:
-        """Each earlier place that ends like `text` votes for the token after it. Healing allows only some tokens."""
+        """Lets each earlier match of the end of `text` vote for the token after it. Token healing sets `allowed`."""
         is_candidate = text[:-1] == text[-1] if allowed is None else np.isin(text[1:], allowed, kind="table")
         places = np.flatnonzero(is_candidate & (text[1:] >= 0)) + 1
         if not places.size:
@@ -48,9 +48,9 @@ class NgramProposer:
         is_suggested = is_other & self._suggested[index]
         distances = np.where(is_other, self._distances[index], text.size - places)
         weights = _WEIGHT_PER_TOKEN**lengths * _SUGGESTED_WEIGHT**is_suggested / (1 + distances / _HALF_WEIGHT_TOKENS)
-        tokens, owners = np.unique(text[places], return_inverse=True)
-        votes = np.bincount(owners, weights)
-        voters = owners == (best := votes.argmax())
+        tokens, candidates = np.unique(text[places], return_inverse=True)
+        votes = np.bincount(candidates, weights)
+        voters = candidates == (best := votes.argmax())
         evidence = (
             math.log1p(lengths[voters].max()),
             votes[best] / votes.sum(),

@@ -1,4 +1,4 @@
-"""A job while it has a cache slot."""
+"""Tracks a job while it holds a cache slot: what to feed the model next, and what to do with the logits."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,11 +22,11 @@ class RunningJob:
 
     @cached_property
     def proposer(self) -> NgramProposer:
-        """Made only if a step is needed. A slot is one owner's, so no draft comes from another's text."""
+        """Builds the proposer on first use. A slot has one owner, so no draft comes from another owner's text."""
         return NgramProposer(self.job.prompt.following, self.slot.suggested)
 
     def advance(self) -> None:
-        """Follows the slot's remembered logits as far as they go."""
+        """Generates tokens from the slot's cached logits for as long as there are any, with no forward step."""
         while not self.pending and not self.job.is_over and (logits := self.slot.logits.get(self.valid)) is not None:
             self._choose(logits)
 
@@ -38,7 +38,7 @@ class RunningJob:
         return Feed(self.slot.index, start, tokens[start:end], outputs)
 
     def record(self, feed: Feed, draft: Sequence[int], logits: Logits) -> None:
-        """Takes the logits of `feed` and then of `draft`, of which the slot keeps only what the job agrees with."""
+        """Applies the logits of `feed` and then of `draft`. The slot keeps only the draft tokens that are accepted."""
         job, own = self.job, logits[: feed.outputs]
         last = own[-1].copy() if feed.end == len(job.tokens) else None
         self.slot.record(feed, last)

@@ -1,4 +1,4 @@
-"""Chooses the next token from a row of logits."""
+"""Samples the next token from a row of logits, and computes log-probabilities before any penalty or temperature."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -25,7 +25,7 @@ class Sampler:
         self._random = np.random.default_rng(seed)
 
     def choose(self, logits: Logits, allowed: Ids | None = None, banned: Collection[int] = ()) -> int:
-        """Leaves `logits` as they are: they are remembered for later requests."""
+        """Samples a token without changing `logits`, which the prefix cache keeps for later requests."""
         scores = self._penalised(logits, banned)
         if allowed is None:
             return self._draw(scores)
@@ -66,13 +66,13 @@ class Sampler:
 
 
 def largest(values: _Row, count: int) -> Ids:
-    """The indices of the `count` largest values, largest first."""
+    """Returns the indices of the `count` largest values, largest first."""
     indices = np.argpartition(-values, count)[:count] if count < values.size else np.arange(values.size)
     return indices[np.lexsort((indices, -values[indices]))]
 
 
 def _nucleus(weights: _Row, top_p: float) -> Ids:
-    """The fewest tokens whose probabilities add up to `top_p`."""
+    """Returns the fewest tokens whose probabilities add up to `top_p`."""
     needed = top_p * weights.sum(dtype=np.float64)
     tokens = largest(weights, _LIKELY_NUCLEUS)
     if weights[tokens].sum(dtype=np.float64) < needed:
@@ -81,7 +81,7 @@ def _nucleus(weights: _Row, top_p: float) -> Ids:
 
 
 def score(vocabulary: Vocabulary, logits: Logits, token: int, likeliest: int, typed: bytes = b"") -> Score:
-    """A token whose start was already `typed` counts as the rest of it, among the tokens that begin so."""
+    """Scores a token. After `pri` was `typed`, `print` is scored as `nt`, among the tokens that extend `pri`."""
     rivals = vocabulary.extending(typed) if typed else np.arange(logits.size)
     rivals = rivals[rivals < logits.size]
     values = logits[rivals]

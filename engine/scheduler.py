@@ -1,4 +1,4 @@
-"""Decides what each forward step works on. One thread owns all of this."""
+"""The scheduler batches jobs into forward steps, by priority and fairly among owners. Only one thread may use it."""
 
 import logging
 import re
@@ -18,15 +18,15 @@ from .running_job import RunningJob
 
 _log = logging.getLogger(__name__)
 
-PATIENCE_STEPS = 128  # a job that has had none of this many is due a turn
-TURN_TOKENS = 16
-_LOOKED_AT = 256  # waiting jobs, in one step
-_FIRST_TOKEN_S = 0.002  # a CPU's, until a chunk has been timed
-SPECULATIVE_STEP_S = 0.12  # the next keystroke waits for the step under way
-_LEAST_CHUNK_TOKENS = 16  # below this, reading the weights is most of a step
-FAIR_EVERY = 8  # one step in this many reads the prompt that has waited longest, whatever its priority
+PATIENCE_STEPS = 128  # a job that has not run for this many steps is starving, and is boosted to inline priority
+BOOST_TOKENS = 16  # how many tokens a boost lasts
+_MAX_CONSIDERED = 256  # waiting jobs considered for admission in one step
+_INITIAL_TOKEN_S = 0.002  # the assumed prefill time per token, typical of a CPU, until a chunk has been timed
+SPECULATIVE_STEP_S = 0.12  # the time to aim at for a prefetch's chunk, since the next keystroke waits for it
+_MIN_CHUNK_TOKENS = 16  # below this, reading the weights is most of a step
+FAIR_EVERY = 8  # one step in this many prefills the prompt that has waited longest, whatever its priority
 
-# Each runtime has error types of its own.
+# Errors are recognised by their messages, because each runtime has exception types of its own.
 _NO_MEMORY = re.compile("out of memory|allocate memory|failed to allocate|bad.alloc|ALLOC_FAILED", re.IGNORECASE)
 _DEVICE_FAULT = re.compile("CUDA error|device-side assert")  # every later call in this process would fail too
 
@@ -38,8 +38,8 @@ class Scheduler:
         self._running: list[RunningJob] = []
         self._steps = 0
         self._drafter = Drafter(runner.draft_tokens)
-        self.token_s = _FIRST_TOKEN_S  # what reading one token of a prompt has lately taken
-        self._turn: tuple[Job, int] | None = None  # a job that counts as inline, and the length at which that ends
+        self.token_s = _INITIAL_TOKEN_S  # a moving average of the prefill time per token
+        self._boost: tuple[Job, int] | None = None  # the boosted job, and the length at which its boost ends
 
     @property
     def is_idle(self) -> bool:
@@ -50,7 +50,7 @@ class Scheduler:
         self._waiting.append(job)
 
     def step(self) -> None:
-        """At most one forward step: a token for each decoding job, and a chunk of one prompt."""
+        """Runs at most one forward step: a token for each decoding job, and a prefill chunk of one prompt."""
         self._steps += 1
         self._retire()
         self._promote()
@@ -72,26 +72,26 @@ class Scheduler:
             self._leave(run)
 
     def _promote(self) -> None:
-        """One job at a time, so that a crowd of waiting chats cannot come to hold every slot as inline work."""
-        if self._turn is not None:
-            job, length = self._turn
+        """Boosts a starving job to inline priority. Only one is boosted at a time, or chats could take every slot."""
+        if self._boost is not None:
+            job, length = self._boost
             if not job.is_over and len(job.tokens) < length:
                 return
-            job.priority, self._turn = job.sampling.priority, None
+            job.priority, self._boost = job.sampling.priority, None
         overdue = (job for job in self._jobs() if job.priority and self._steps - job.served_step > PATIENCE_STEPS)
         if (first := min(overdue, key=lambda job: job.served_step, default=None)) is not None:
-            first.priority, self._turn = Priority.INLINE, (first, len(first.tokens) + TURN_TOKENS)
+            first.priority, self._boost = Priority.INLINE, (first, len(first.tokens) + BOOST_TOKENS)
 
     def _admit(self) -> None:
         is_needed = any(job.priority < Priority.SPECULATIVE for job in self._jobs())
         for run in [run for run in self._running if is_needed and run.job.priority == Priority.SPECULATIVE]:
             self._preempt(run)
-        # Owners take turns, so that one's many choices do not hold another's request up.
+        # Within a priority, owners are admitted round-robin, so that one's many choices do not delay another.
         turns, places = self._slots_held(), {}
         for job in sorted(self._waiting, key=lambda job: (job.priority, job.arrived_step)):
             places[job] = job.priority, turns[job.sampling.owner], job.arrived_step
             turns[job.sampling.owner] += 1
-        for job in sorted(places, key=places.__getitem__)[:_LOOKED_AT]:
+        for job in sorted(places, key=places.__getitem__)[:_MAX_CONSIDERED]:
             if is_needed and job.priority == Priority.SPECULATIVE:
                 break
             if any(self._is_about_to_cache(run, job) for run in self._running):
@@ -100,13 +100,16 @@ class Scheduler:
                 self._waiting.remove(job)
                 self._start(job)
             elif job.priority == job.sampling.priority or not any(run.job.priority for run in self._running):
-                break  # what is behind it waits too, unless that is inline work which can take a chat's slot
+                break  # later jobs wait too, unless this one is only boosted and they might preempt a chat
 
     def _slots_held(self) -> Counter[str]:
         return Counter(run.job.sampling.owner for run in self._running)
 
     def _make_room(self, job: Job) -> bool:
-        """From less urgent work, or from an owner who would still hold no fewer slots. A turn takes from nobody."""
+        """Preempts jobs until `job` fits, and returns whether it does. A boost does not count towards its priority.
+
+        A victim has a lower priority, or the same priority and an owner with at least two more slots than `job`'s.
+        """
         while not self._cache.has_room(job.max_length):
             held = self._slots_held()
             ranks = {
@@ -119,7 +122,7 @@ class Scheduler:
         return True
 
     def _is_about_to_cache(self, run: RunningJob, job: Job) -> bool:
-        """Waiting for `run` saves doing the same work twice, as the choices of one request would."""
+        """Says whether `run` is prefilling a prefix of `job`'s prompt, so that `job` can wait and then reuse it."""
         theirs, ours, length = run.job.prompt.ids, job.prompt.ids, run.valid + 1
         if length > len(theirs) or run.job.sampling.owner != job.sampling.owner or run.job.priority > job.priority:
             return False
@@ -128,7 +131,7 @@ class Scheduler:
         )
 
     def _next_prefill(self) -> list[RunningJob]:
-        """A chunk takes as long as many tokens, so it also gives way to more urgent jobs that are decoding."""
+        """Picks at most one job to prefill. A chunk is slow, so it usually yields to more urgent jobs that decode."""
         prefilling = [run for run in self._running if run.pending > 1]
         if self._steps % FAIR_EVERY == 0:
             return sorted(prefilling, key=lambda run: run.job.served_step)[:1]
@@ -152,7 +155,7 @@ class Scheduler:
         self._cache.release(run.slot)
 
     def _preempt(self, run: RunningJob) -> None:
-        """Its work stays cached, so it goes on from there unless the room is needed."""
+        """Moves a job back to the queue. Its KV cache stays, so it resumes where it was unless that is evicted."""
         self._leave(run)
         self._waiting.append(run.job)
 
@@ -167,17 +170,17 @@ class Scheduler:
                 raise
             for run in runs:
                 self._discard(run)
-            # A prompt's chunk is by far the largest part of a step, and after that the longest sequence.
+            # Put the likeliest cause of running out of memory last: a prefill chunk, or else the longest sequence.
             runs.sort(key=lambda run: (run.pending > 1, len(run.job.tokens)))
             return self._recover([run.job for run in runs], error)
         if len(runs) == 1:
-            self._timed(runs[0], drafted, perf_counter() - began)
+            self._record_time(runs[0], drafted, perf_counter() - began)
         for run, feed, logits in zip(runs, feeds, results, strict=True):
             run.job.served_step = self._steps
             if np.isfinite(logits).all():
                 run.record(feed, draft.tokens, logits)
-                self._drafter.judge(run.job, draft, run.job.tokens[feed.end :])
-            elif draft.length:  # it may be the guess that overflowed, so start over with none
+                self._drafter.learn(run.job, draft, run.job.tokens[feed.end :])
+            elif draft.length:  # a draft token may have caused the overflow, so start over without drafts
                 self._discard(run)
                 run.job.may_draft = False
                 self._waiting.append(run.job)
@@ -189,16 +192,16 @@ class Scheduler:
     def _chunk_tokens(self, run: RunningJob) -> int:
         if run.job.priority != Priority.SPECULATIVE:
             return self._runner.chunk_tokens
-        return min(self._runner.chunk_tokens, max(_LEAST_CHUNK_TOKENS, int(SPECULATIVE_STEP_S / self.token_s)))
+        return min(self._runner.chunk_tokens, max(_MIN_CHUNK_TOKENS, int(SPECULATIVE_STEP_S / self.token_s)))
 
-    def _timed(self, run: RunningJob, feed: Feed, elapsed_s: float) -> None:
+    def _record_time(self, run: RunningJob, feed: Feed, elapsed_s: float) -> None:
         if feed.outputs:
-            self._drafter.timed(len(feed.tokens), elapsed_s)
+            self._drafter.record_time(len(feed.tokens), elapsed_s)
         if len(feed.tokens) >= self._chunk_tokens(run):
             self.token_s = (self.token_s + elapsed_s / len(feed.tokens)) / 2
 
     def _draft(self, runs: list[RunningJob], feed: Feed) -> Draft:
-        """Only for a job that has the step to itself: a batch already uses the arithmetic that drafts live on."""
+        """Drafts only for a job that is alone in the step: drafts pay by using idle compute, which a batch uses up."""
         run, *others = runs
         if others or not (self._runner.draft_tokens and run.job.may_draft) or feed.end < len(run.job.tokens):
             return Draft()
@@ -209,7 +212,7 @@ class Scheduler:
         self._leave(run)
 
     def _recover(self, jobs: Sequence[Job], error: Exception) -> None:
-        """Out of memory, they start over with all that the cache can spare. The last is to blame, and gets one try."""
+        """Fails the jobs, or requeues them if memory ran out. The last is blamed, and fails if that soon recurs."""
         if _is_fatal(error):
             self._waiting += jobs  # to be failed with all the others
             raise error
@@ -222,9 +225,9 @@ class Scheduler:
         self._cache.evict_idle()
         self._waiting[:0] = jobs
         blamed = jobs[-1]
-        if len(blamed.tokens) <= blamed.on_trial_until:
+        if len(blamed.tokens) <= blamed.oom_retry_until:
             blamed.fail(OutOfMemoryError("The server ran out of memory. Try again, or send a shorter prompt."))
-        blamed.on_trial_until = len(blamed.tokens) + TURN_TOKENS
+        blamed.oom_retry_until = len(blamed.tokens) + BOOST_TOKENS
 
 
 def _is_out_of_memory(error: Exception) -> bool:

@@ -46,7 +46,7 @@ def joined(first: Piece, second: Piece) -> Piece:
 
 
 async def merged(streams: Sequence[AsyncGenerator[Piece]], until: asyncio.Future[None] | None = None) -> IndexedPieces:
-    """Pieces as they come. Closing this, one failure, or the end of `until` closes all the streams."""
+    """Yields pieces as they arrive. All the streams close when this one does, one fails, or `until` is done."""
     arrivals: asyncio.Queue[tuple[int, Piece] | Exception | None] = asyncio.Queue()
 
     async def forward(index: int, stream: AsyncGenerator[Piece]) -> None:
@@ -75,16 +75,16 @@ async def merged(streams: Sequence[AsyncGenerator[Piece]], until: asyncio.Future
 
 
 async def distinct(pieces: IndexedPieces, count: int) -> IndexedPieces:
-    """Each stream as one piece, in order and numbered anew, without repeats. An empty one comes only alone."""
-    wholes, told = [Piece()] * count, 0
+    """Yields each stream as one piece, in order and renumbered, without duplicates. Skips empty ones unless all are."""
+    wholes, next_index = [Piece()] * count, 0
     seen: set[str] = set()
     async with aclosing(pieces):
         async for index, piece in pieces:
             wholes[index] = joined(wholes[index], piece)
-            while told < count and (whole := wholes[told]).finish is not None:
-                told += 1
+            while next_index < count and (whole := wholes[next_index]).finish is not None:
+                next_index += 1
                 if whole.text and whole.text.rstrip() not in seen:
                     seen.add(whole.text.rstrip())
                     yield len(seen) - 1, whole
-    if told == count and not seen:
+    if next_index == count and not seen:
         yield 0, wholes[0]

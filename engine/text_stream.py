@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 class TextStream:
-    """Holds back half a character, and anything that may yet turn out to be a stop string."""
+    """Holds back an incomplete UTF-8 character, and any text that may yet turn out to be a stop string."""
 
     def __init__(self, stops: Sequence[str]) -> None:
         self._stops = [stop for stop in stops if stop]
@@ -25,7 +25,7 @@ class TextStream:
         return text[:safe]
 
     def flush(self) -> str:
-        """The rest, once no more is coming. Half a character is dropped: U+FFFD would end up in the file."""
+        """Returns the held text at the end. An incomplete character is dropped, or U+FFFD would reach the file."""
         held, self._held = self._held, ""
         return held
 

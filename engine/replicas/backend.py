@@ -17,16 +17,16 @@ from .replica import ReplicaRequest
 
 _log = logging.getLogger(__name__)
 
-KEY_TOKENS = 64  # so a prompt that goes to another replica than its forerunner loses fewer cached tokens than this
+KEY_TOKENS = 64  # tokens in a routing key; a prompt that changes replica as it is typed loses fewer cached than this
 
-_ARRIVAL_S = 20  # for some replica to take an order; under the default deadline, so that the client hears why
+_ARRIVAL_S = 20  # to wait for a replica to accept a request; under the default deadline, so the client hears why
 _RETRY_S = 0.1
 _STOPPING = "The server is stopping. Try again when it is back."
 
 
 def routing_key(secret: bytes, prompt: Prompt, owner: str) -> str:
-    """Names a prompt by its start, which typing leaves alone. Without `secret` it confirms no guess at the text."""
-    start = prompt.ids[:KEY_TOKENS] if len(prompt.ids) >= KEY_TOKENS else ()  # a shorter one's is still being typed
+    """Hashes the prompt's start, which typing leaves alone. `secret` keeps anyone from testing guesses at the text."""
+    start = prompt.ids[:KEY_TOKENS] if len(prompt.ids) >= KEY_TOKENS else ()  # a shorter one changes as it is typed
     return _digest(secret, repr((owner, start)))
 
 
@@ -68,7 +68,7 @@ class ReplicaBackend:
         return relay.cancel
 
     async def _relay(self, request: ReplicaRequest, outbox: Outbox) -> None:
-        """Starts over on another replica if this one is lost before any output."""
+        """Copies a replica's output to `outbox`, and retries on another replica if it is lost before any output."""
         from ray.exceptions import RayError
         from ray.serve.exceptions import RayServeException
 
@@ -96,7 +96,7 @@ class ReplicaBackend:
                 raise UnavailableError("No replica is ready. Try again when Ray has replaced one.") from None
             except (RayError, RayServeException) as error:
                 _log.warning("A request lost its replica (%s). Ray will replace it.", type(error).__name__)
-                # An order that has outlived two replicas may be what ends them.
+                # Retry only once after arrival: a request that has lost two replicas may be what crashes them.
                 if has_sent or arrivals > 1 or (not has_arrived and clock() > deadline):
                     raise UnavailableError("The replica that had this request was lost. Try again.") from None
                 if has_arrived:
@@ -106,5 +106,5 @@ class ReplicaBackend:
 
 
 def _cancel(stream: Any) -> None:
-    with suppress(Exception):  # it raises again whatever kept the order from a replica
+    with suppress(Exception):  # `cancel` re-raises any error that kept the request from reaching a replica
         stream.cancel()

@@ -32,7 +32,7 @@ class ClusterError(ForetypeError):
 
 
 def check_ray(address: str | None) -> None:
-    """Refuses what it can without importing Ray."""
+    """Refuses a bad address, or a Ray that is missing or of the wrong release, without importing Ray."""
     if address not in (None, "auto"):
         _host_and_port(address)
     if importlib.util.find_spec("ray") is None:
@@ -44,7 +44,7 @@ def check_ray(address: str | None) -> None:
 
 @contextmanager
 def cluster(address: str | None) -> Iterator[None]:
-    """With no address, the cluster is a new one that ends with the block. For the main thread, once in a process."""
+    """Joins the cluster at `address`, or runs a private one for the block. Call it once, from the main thread."""
     # Ray reads these as it is imported, and its processes inherit them.
     os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_ENABLE_UV_RUN_RUNTIME_ENV="0")
     if address is None:
@@ -69,9 +69,9 @@ def cluster(address: str | None) -> Iterator[None]:
             folder = stack.enter_context(tempfile.TemporaryDirectory("", "foretype-", parent, True))
             own = {"_temp_dir": folder, "num_cpus": 1, "object_store_memory": _OBJECT_STORE_BYTES}
             _log.info("Starting Ray. Until it ends, its logs are in %s", folder)
-        stack.callback(_leave, set(psutil.Process().children(recursive=True)))
+        stack.callback(_shut_down, set(psutil.Process().children(recursive=True)))
         try:
-            with _discreetly():
+            with _without_ray_side_effects():
                 ray.init(address or "local", include_dashboard=False, log_to_driver=False, logging_level="ERROR", **own)
             serve.start(proxy_location="Disabled")
         except Exception as error:
@@ -83,8 +83,8 @@ def cluster(address: str | None) -> Iterator[None]:
 
 
 @contextmanager
-def _discreetly() -> Iterator[None]:
-    """Holds back three things that `ray.init` does, and has no switch for."""
+def _without_ray_side_effects() -> Iterator[None]:
+    """Keeps `ray.init` from starting its API server, recording our command line and taking over SIGTERM."""
     from ray._private import services, utils
 
     logging.getLogger("ray.serve").disabled = True  # its failures reach us as exceptions and as its status
@@ -99,12 +99,12 @@ def _discreetly() -> Iterator[None]:
         signal.signal(signal.SIGTERM, on_sigterm)
 
 
-def _leave(others: set[psutil.Process]) -> None:
+def _shut_down(others: set[psutil.Process]) -> None:
     import ray
 
     started = set(psutil.Process().children(recursive=True)) - others
     ray.shutdown()
-    # Ray ends its own children, and leaves theirs to notice.
+    # Ray ends only its direct children, and would leave their children to exit in their own time.
     for process in started:
         with suppress(psutil.Error):
             process.kill()
@@ -120,7 +120,7 @@ def _host_and_port(address: str) -> tuple[str, int]:
 
 
 def _check_listening(address: str) -> None:
-    """Ray itself would keep trying for minutes."""
+    """Fails at once if nothing listens at `address`, where Ray itself would keep trying for minutes."""
     try:
         socket.create_connection(_host_and_port(address), _CONNECT_S).close()
     except (OSError, UnicodeError) as error:

@@ -18,15 +18,15 @@ from .replica import Replica, ReplicaInfo, StartEngine, load_failure
 _log = logging.getLogger(__name__)
 
 _ROUTER = "ray.serve.experimental.consistent_hash_router.ConsistentHashRouter"
-_MAX_REQUESTS = 64  # at one replica, whose own scheduler ranks them; any more go to the next one
+_MAX_REQUESTS = 64  # in flight at one replica, whose own scheduler ranks them; any more go to the next replica
 _POLL_S = 0.2
-_FREEING_S = 5  # for resources that a server which has just stopped still holds
+_FREEING_S = 5  # to wait for resources that a server which has just stopped still holds
 _REMOVAL_S = 10
 
 
 @dataclass(frozen=True)
 class ReplicaResources:
-    """What the cluster sets aside for each replica."""
+    """The cluster reserves these resources for each replica."""
 
     cpus: int
     gpus: int
@@ -42,7 +42,7 @@ def has_gpus() -> bool:
 def deployed(
     start: StartEngine, count: int, needs: ReplicaResources, is_shared: bool
 ) -> Iterator[tuple[ReplicaBackend, ReplicaInfo]]:
-    """Enters once every replica has loaded the model. Needs an open `cluster`."""
+    """Deploys the replicas for the block, which begins once all have loaded the model. Needs an open `cluster`."""
     from ray import serve
     from ray.exceptions import RayError
     from ray.serve.config import RequestRouterConfig
@@ -54,7 +54,7 @@ def deployed(
         ray_actor_options={"num_cpus": needs.cpus, "num_gpus": needs.gpus},
         request_router_config=RequestRouterConfig(request_router_class=_ROUTER),
         max_ongoing_requests=_MAX_REQUESTS,
-        max_constructor_retry_count=1,  # of the first start; Serve never gives up on a replacement
+        max_constructor_retry_count=1,  # applies to the first start only; Serve retries a replacement for ever
         health_check_period_s=2,
         graceful_shutdown_wait_loop_s=0.1,
         graceful_shutdown_timeout_s=1,  # the server has drained by then
@@ -83,7 +83,7 @@ def deployed(
 
 
 def _check_room(count: int, needs: ReplicaResources) -> None:
-    """Serve would wait for ever."""
+    """Raises if the cluster lacks the CPUs or GPUs for the replicas, where Serve would wait for ever."""
     import ray
 
     wanted = {kind: amount for kind, amount in (("CPU", needs.cpus), ("GPU", needs.gpus)) if amount}
@@ -101,7 +101,7 @@ def _check_room(count: int, needs: ReplicaResources) -> None:
 
 
 def _wait_until_running(name: str, count: int, needs: ReplicaResources) -> None:
-    """Loading has no time limit, as it may include a download."""
+    """Waits until the replicas run or fail. There is no time limit, as loading may include a download."""
     from ray import serve
 
     while True:

@@ -1,4 +1,4 @@
-"""What runs in each replica's process, and what crosses to and from it."""
+"""Defines the Ray Serve class that runs in each replica's process, and the values sent to and from it."""
 
 import ipaddress
 import json
@@ -26,7 +26,7 @@ _FAILURE = re.compile(rf"{_FAILURE_MARK}(\[.*\])")
 
 @dataclass(frozen=True)
 class ReplicaInfo:
-    """What only the process that holds the weights knows for sure."""
+    """A replica reports these facts about its model, since only the process with the weights knows them for sure."""
 
     window: int
     vocab_size: int
@@ -36,7 +36,7 @@ class ReplicaInfo:
 
 
 StartEngine = Callable[[Callable[[], None]], tuple[Backend, ReplicaInfo]]
-"""Takes what to call if the engine crashes."""
+"""Starts a replica's engine. Its argument is the function to call if the engine crashes."""
 
 
 @dataclass(frozen=True, repr=False)  # Ray quotes a call's arguments in some of its errors
@@ -47,7 +47,7 @@ class ReplicaRequest:
 
 class Replica:
     def __init__(self, pickled_start: bytes) -> None:
-        disable_telemetry()  # before unpickling imports them
+        disable_telemetry()  # before unpickling imports the libraries that would send it
         _keep_to_loopback()
         try:
             start: StartEngine = pickle.loads(pickled_start)
@@ -62,7 +62,7 @@ class Replica:
         return self._loaded
 
     async def generate(self, request: ReplicaRequest) -> AsyncGenerator[Piece | EngineError | None]:
-        """None comes first, to say that the order has arrived. A failure is a value, since Ray logs what is raised."""
+        """Yields None to acknowledge the request, then its pieces. Errors are yielded, since Ray logs raised ones."""
         yield None
         try:
             async with aclosing(self._engine.generate(request.prompt, request.sampling)) as pieces:
@@ -77,7 +77,7 @@ class Replica:
 
 
 def _keep_to_loopback() -> None:
-    """Serve is about to open a port on every interface, even on a node whose address is loopback. It has no switch."""
+    """Patches Serve to listen on loopback alone if that is the node's address. It would open every interface."""
     import ray
     from ray.serve._private import replica
 
@@ -88,7 +88,7 @@ def _keep_to_loopback() -> None:
 
 
 def load_failure(report: str) -> ModelError | None:
-    """The error that a replica met as it started, if Serve's report holds one."""
+    """Returns the error that kept a replica from loading the model, if Serve's status report holds one."""
     if (found := _FAILURE.search(report)) is None:
         return None
     is_fetch, message = json.loads(found[1])

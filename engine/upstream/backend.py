@@ -1,4 +1,4 @@
-"""Keeps the prompt, healing and stopping here, and asks the upstream only for what follows some text."""
+"""Does the prompt formatting, token healing and stopping here, and asks the upstream only to continue a text."""
 
 import hmac
 import secrets
@@ -16,8 +16,8 @@ from ..text_stream import TextStream
 from .client import FAILURES, CompletionChunk, RefusedError, UpstreamClient
 
 
-class _DisagreementError(Exception):
-    """The reply does not begin with what was held back."""
+class _HealingMismatchError(Exception):
+    """The upstream's reply does not begin with the prompt's forced bytes."""
 
 
 class UpstreamBackend:
@@ -29,10 +29,10 @@ class UpstreamBackend:
         self._secret = secrets.token_bytes()
 
     async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
-        """If log-probabilities are only wished for, a failure is followed by a try without them."""
-        is_wish = sampling.logprobs is not None and not sampling.needs_logprobs
+        """Streams the completion. If log-probabilities are optional and the call fails, it retries without them."""
+        is_optional = sampling.logprobs is not None and not sampling.needs_logprobs
         has_begun = was_refused = False
-        if not is_wish or self._takes_logprobs:
+        if not is_optional or self._takes_logprobs:
             try:
                 async with aclosing(self._healed(prompt, sampling)) as pieces:
                     async for piece in pieces:
@@ -40,7 +40,7 @@ class UpstreamBackend:
                         yield piece
                 return
             except UpstreamError as error:
-                if not is_wish or has_begun or isinstance(error, UpstreamTimeoutError):
+                if not is_optional or has_begun or isinstance(error, UpstreamTimeoutError):
                     raise
                 was_refused = isinstance(error, RefusedError)
         async with aclosing(self._healed(prompt, replace(sampling, logprobs=None))) as pieces:
@@ -49,22 +49,21 @@ class UpstreamBackend:
                 yield piece
 
     async def _healed(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
-        """The upstream cannot be made to begin with what healing took off. If it does not, it gets the whole prompt."""
+        """Tries the healed prompt, then the unhealed one if the reply does not begin with the forced bytes."""
         if sampling.score_prompt:
             raise PromptError("A prompt cannot be scored through --upstream. Ask the upstream server itself.")
-        is_blank_page = len(prompt.ids) == 1 and prompt.ids[0] in self._control_names
+        is_empty_prompt = len(prompt.ids) == 1 and prompt.ids[0] in self._control_names
         is_mid_character = b"\x80" <= prompt.forced[:1] <= b"\xbf"
-        if prompt.forced and sampling.max_tokens and not is_blank_page and not is_mid_character:
+        if prompt.forced and sampling.max_tokens and not is_empty_prompt and not is_mid_character:
             try:
                 async with aclosing(self._pieces(prompt, sampling, prompt.ids, prompt.forced)) as pieces:
                     async for piece in pieces:
                         yield piece
                 return
-            except _DisagreementError:
+            except _HealingMismatchError:
                 pass
-        ids = self._unhealed(
-            self._prompt_format.start_ids if is_blank_page and prompt.forced else prompt.ids, prompt.forced
-        )
+        start = self._prompt_format.start_ids if is_empty_prompt and prompt.forced else prompt.ids
+        ids = self._unhealed(start, prompt.forced)
         async with aclosing(self._pieces(prompt, sampling, ids, b"")) as pieces:
             async for piece in pieces:
                 yield piece
@@ -78,11 +77,11 @@ class UpstreamBackend:
     async def _pieces(
         self, prompt: Prompt, sampling: Sampling, ids: tuple[int, ...], forced: bytes
     ) -> AsyncGenerator[Piece]:
-        # Stop strings stay here, since the upstream would find them in what was held back too.
+        # Stop strings are matched here, since the upstream would also find them in the forced bytes.
         ends = [self._control_names[id_] for id_ in prompt.stop_ids if id_ in self._control_names]
         stream, tokenizer = TextStream([*sampling.stop, prompt.stop_text, *ends]), self._prompt_format.tokenizer
         limit = min(sampling.max_tokens, self._prompt_format.window - prompt.token_count)
-        # It needs room to spell out what was held back, and may take less; so then the counting is ours.
+        # Allow extra tokens for the forced bytes. The upstream may use fewer, so we then count the output ourselves.
         spare, is_healed = max(0, prompt.token_count - len(ids)) if forced else 0, bool(forced)
         body = self._fields(prompt, replace(sampling, max_tokens=max(1, limit + spare)))
         written, cached, reason, padding, unscored = 0, 0, None, prompt.padding, len(forced)
@@ -90,11 +89,11 @@ class UpstreamBackend:
             async for event in events:
                 data = event.text.encode()
                 if not (data.startswith(forced) or forced.startswith(data)):
-                    raise _DisagreementError
+                    raise _HealingMismatchError
                 data, forced = data[len(forced) :], forced[len(data) :]
-                scores, unscored = _after(event.scores, unscored)
+                scores, unscored = _without_typed(event.scores, unscored)
                 reason = reason or event.finish_reason
-                if not sampling.owner:  # with keys, the count would tell what another has sent
+                if not sampling.owner:  # with API keys, the count could reveal what another client has sent
                     cached = min(event.cached_tokens or cached, prompt.token_count)
                 if (data or scores) and not forced and limit > 0:
                     tokens = tokenizer.encode(data.decode(errors="ignore"), is_start=False)
@@ -112,18 +111,18 @@ class UpstreamBackend:
         if reason is None or reason in FAILURES:
             raise UpstreamError("The upstream server's reply ended early, or is not a completion. See its log.")
         if forced:
-            raise _DisagreementError
+            raise _HealingMismatchError
         ending: Literal["stop", "length"] = "length" if reason == "length" or limit <= 0 else "stop"
         yield Piece(stream.flush(), finish=Finish(ending, written, cached))
 
     def _fields(self, prompt: Prompt, sampling: Sampling) -> dict[str, object]:
         fields = _sampling_fields(sampling) | {"model": self._model_name, "stop_token_ids": sorted(prompt.stop_ids)}
-        if sampling.owner:  # vLLM keeps its cache apart by this
+        if sampling.owner:  # vLLM keeps a separate prefix cache for each salt
             fields["cache_salt"] = hmac.new(self._secret, sampling.owner.encode(), "sha256").hexdigest()
         return fields
 
     async def _events(self, ids: tuple[int, ...], body: dict[str, object]) -> AsyncGenerator[CompletionChunk]:
-        """Text where it stands for just these ids, and else the ids, if the upstream takes them."""
+        """Sends the prompt as text if that encodes back to the same ids, and else as ids if the upstream takes them."""
         tokenizer, start = self._prompt_format.tokenizer, self._prompt_format.start_ids
         own = list(ids[len(start) :] if ids[: len(start)] == start else ids)  # the upstream adds its start token
         text, plain = tokenizer.decode(own), tokenizer.vocabulary.join(own).decode(errors="replace")
@@ -136,7 +135,7 @@ class UpstreamBackend:
                         yield event
                 return
             except RefusedError:
-                if spells_control:  # as text, the user's words would turn into that token
+                if spells_control:  # sent as text, the user's words would become that control token
                     raise
         async with aclosing(self._client.events(body | {"prompt": text})) as events:
             async for event in events:
@@ -144,8 +143,8 @@ class UpstreamBackend:
                 yield event
 
 
-def _after(scores: Sequence[Score], typed_bytes: int) -> tuple[tuple[Score, ...], int]:
-    """Without what was already typed, and how much of that is still to come."""
+def _without_typed(scores: Sequence[Score], typed_bytes: int) -> tuple[tuple[Score, ...], int]:
+    """Drops the first `typed_bytes` bytes from the scores. Returns the rest, and how many bytes remain to drop."""
     kept = []
     for score in scores:
         if not typed_bytes:
@@ -158,7 +157,7 @@ def _after(scores: Sequence[Score], typed_bytes: int) -> tuple[tuple[Score, ...]
 
 
 def _sampling_fields(sampling: Sampling) -> dict[str, object]:
-    """Neutral values are sent too, because each server has defaults of its own."""
+    """Builds the request's sampling fields. Neutral values are sent too, because each server has its own defaults."""
     fields: dict[str, object] = {
         "stream": True,
         "stream_options": {"include_usage": True},

@@ -1,4 +1,4 @@
-"""One call to the upstream's completions route. Nothing that it says is repeated in an error: it may quote code."""
+"""Calls the upstream's completions route. Errors never repeat its replies, which may quote the user's code."""
 
 import asyncio
 import itertools
@@ -15,20 +15,20 @@ import httpx
 from ...text import whole_characters
 from ..backend import NO_LOGPROB, EngineError, Score, UpstreamError, UpstreamTimeoutError
 
-FAILURES = ("abort", "error")  # among the reasons for finishing
+FAILURES = ("abort", "error")  # the finish reasons that mean the generation failed
 _MAX_EVENT_BYTES = 4 << 20
 
 
 class RefusedError(UpstreamError):
-    """It found fault with the request."""
+    """The upstream rejected the request as invalid, with status 400 or 422."""
 
 
 @dataclass(frozen=True)
 class ErrorWording:
-    """How errors name the other server and its settings."""
+    """Builds error messages that name the other server and its settings."""
 
     server: str = "upstream server"
-    flag: str = "--upstream"  # of its URL; those of its key and model begin with it
+    flag: str = "--upstream"  # the flag for its URL; those for its key and model add `-key` and `-model`
     if_slow: str = "If it is only slow, raise --upstream-timeout-seconds."
     if_refused: str = "See its log, and check that its window is at least our --context."
 
@@ -65,8 +65,8 @@ class UpstreamClient:
         self._url, self._timeout_s, self._wording = f"{url}/completions", timeout_s, wording or ErrorWording()
         self._waits: dict[asyncio.Timeout, asyncio.AbstractEventLoop] = {}
         self._is_closed = False
-        # No proxy and no redirect: either would send code to a place that the user did not name. A kept connection
-        # that the upstream has closed meanwhile would fail a request.
+        # No proxy and no redirect: either would send code to a place that the user did not name. No keep-alive
+        # either: reusing a connection that the upstream has since closed would fail a request.
         self._http = httpx.AsyncClient(
             headers={"Authorization": f"Bearer {key}"} if key else {},
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
@@ -76,7 +76,7 @@ class UpstreamClient:
         )
 
     async def events(self, body: Mapping[str, object]) -> AsyncGenerator[CompletionChunk]:
-        """Closing this closes the connection."""
+        """Posts `body` and streams the reply's chunks. Closing the stream closes the connection."""
         wording = self._wording
         try:
             async with self._wait():
@@ -103,7 +103,7 @@ class UpstreamClient:
             raise UpstreamError(f"{cause} Check that it is running at {wording.flag}.") from None
 
     def close(self) -> None:
-        """Fails the calls under way. From any thread."""
+        """Fails the calls in flight. May be called from any thread."""
 
         def expire(wait: asyncio.Timeout) -> None:
             if wait in self._waits and not wait.expired():
@@ -127,13 +127,13 @@ class UpstreamClient:
 
 
 async def _payloads(chunks: AsyncIterator[bytes], wording: ErrorWording) -> AsyncGenerator[bytes]:
-    """Each `data:` line, or else the whole body. By bytes, since JSON text may hold what Python takes for line ends."""
+    """Yields each `data:` line, or a whole JSON body. It splits bytes, as text would also split at U+2028 in JSON."""
     rest = b""
     async for chunk in chunks:
         rest += chunk
         if len(rest) > _MAX_EVENT_BYTES:
             raise wording.garbled()
-        if not rest.lstrip().startswith(b"{"):  # which is a reply that is not streamed
+        if not rest.lstrip().startswith(b"{"):  # a body that begins with `{` is a reply that is not streamed
             *lines, rest = rest.split(b"\n")
             for line in lines:
                 if line.startswith(b"data:"):
@@ -156,19 +156,15 @@ def _event(payload: bytes, wording: ErrorWording) -> CompletionChunk:
         choice: dict[str, Any] = next(iter((found.get("choices") or []) if usage else found["choices"]), {"text": ""})
         if "message" in choice and "text" not in choice:  # a chat's reply
             raise wording.garbled()
-        text, reason = (
-            choice["text"] if not choice.get("finish_reason") else choice.get("text"),
-            choice.get("finish_reason"),
-        )
+        reason = choice.get("finish_reason")
+        text = choice.get("text") if reason else choice["text"]
         cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+        counts = usage.get("completion_tokens"), cached
         return CompletionChunk(
             whole_characters("" if text is None else text),
             _scores(choice.get("logprobs") or {}),
             None if reason is None else str(reason),
-            *(
-                count if type(count) is int and count >= 0 else None
-                for count in (usage.get("completion_tokens"), cached)
-            ),
+            *(count if type(count) is int and count >= 0 else None for count in counts),
         )
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
         raise wording.garbled() from None
