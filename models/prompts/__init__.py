@@ -1,1 +1,1 @@
-"""From a document or a conversation to the ids that a model expects."""
+"""Turns a document or a conversation into the token ids that a model expects. Start at `prompt_format.py`."""

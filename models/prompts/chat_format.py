@@ -19,7 +19,7 @@ _MAX_CHARS_PER_TOKEN = 32  # on average; more text than this is known not to fit
 
 @dataclass(frozen=True)
 class NoChat:
-    reason: str  # with its cure
+    reason: str  # why the model cannot chat, and what the user can do about it
 
 
 class ChatFormat:
@@ -36,9 +36,8 @@ class ChatFormat:
         self._system = template.default_system if system_prompt is None else system_prompt
         self._padding = (template.padding or " " * tokenizer.adds_space).encode()
         try:
-            self._renderer = Renderer(
-                template.source, prompt_format.control_ids, tokenizer.start_name, tokenizer.end_name
-            )
+            start_name, end_name = tokenizer.start_name, tokenizer.end_name
+            self._renderer = Renderer(template.source, prompt_format.control_ids, start_name, end_name)
             turn_ids, self._stop_text = self._end_of_turn()
             if system_prompt:
                 self._renderer.render([Message("system", system_prompt), Message("user", "")])
@@ -50,7 +49,7 @@ class ChatFormat:
         self._stop_ids = prompt_format.stop_ids_with([tokenizer.end_name]) | turn_ids
 
     def prompt(self, messages: Sequence[Message], max_tokens: int, max_length: int | None = None) -> Prompt:
-        """Drops whole rounds, oldest first, and never system text. `max_length` counts the reply too."""
+        """Drops the oldest exchanges, but never system text, until the prompt fits. `max_length` includes the reply."""
         limit = min(self._prompt_format.window, max_length or self._prompt_format.window)
         if self._system and all(message.role != "system" for message in messages):
             messages = [Message("system", self._system), *messages]
@@ -81,7 +80,7 @@ class ChatFormat:
         return self._prompt_format.tokenizer.encode_template(parts if has_start else [*self._start_ids, *parts])
 
     def _end_of_turn(self) -> tuple[set[int], str]:
-        """What the template writes after a reply: a control token, or else a line of text."""
+        """Renders a dummy chat to find what ends a reply: a control token's id, or else a line of text."""
         parts = self._renderer.render([Message("user", "\x01"), Message("assistant", "\x02"), Message("user", "\x03")])
         if not any(isinstance(part, str) and "\x03" in part for part in parts):
             raise ChatError("it does not write the content of `messages`")

@@ -1,4 +1,4 @@
-"""The built-in chat templates, and finding the one that a model should use."""
+"""Defines the built-in chat templates, and finds the template that a model should use."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,13 +14,13 @@ class Template:
     source: str  # Jinja
     origin: str = "The built-in chat template"
     adds_start: bool = True  # if not, the source writes the start token where it wants it
-    needs: tuple[str, ...] = ()  # control tokens that cannot be spelt as text
-    padding: str = ""  # what a reply begins with, though the prompt ends before it
+    needs: tuple[str, ...] = ()  # control tokens that the tokenizer must have
+    padding: str = ""  # text that the format puts at the start of a reply, which is stripped from the output
     default_system: str = ""
 
 
 def _turns(system: str, user: str, assistant: str, opening: str) -> str:
-    """In each pattern, `@` is the text. `{{ split }}` keeps what is on its two sides in separate tokens."""
+    """Builds a Jinja template from a pattern per role. `@` is the message, and `{{ split }}` is a token boundary."""
     user, assistant = (pattern.replace("@", "{{ message.content }}") for pattern in (user, assistant))
     parts = [
         "{% set system = messages | selectattr('role', 'eq', 'system') | join('\\n', 'content') %}",
@@ -70,17 +70,17 @@ def built_in_templates() -> dict[str, Template]:
 
 
 def named_template(name: str | Path) -> Template:
-    """A built-in one by its name, or a Jinja file."""
+    """Returns the built-in template of that name, or reads one from a Jinja file."""
     built_in = built_in_templates()
     if isinstance(name, str) and name.lower() in built_in:
         return built_in[name.lower()]
     if isinstance(name, str) or not name.is_file():
         raise ModelError(f"There is no chat template {name}. Give --chat-template a file, or {', '.join(built_in)}.")
-    return _own(_read(name), name)
+    return _file_template(_read(name), name)
 
 
 def model_template(folders: Sequence[Path], family_name: str | None) -> Template | None:
-    """The checkpoint's own template, or else its family's."""
+    """Returns the checkpoint's own template, or else its family's built-in one."""
     family = built_in_templates().get(family_name or "")
     for folder in folders:
         path = folder / "chat_template.jinja"
@@ -91,12 +91,12 @@ def model_template(folders: Sequence[Path], family_name: str | None) -> Template
             named = (entry for entry in source if isinstance(entry, dict) and entry.get("name") == "default")
             source = next(named, {}).get("template")
         if source and isinstance(source, str):
-            own = _own(source, path)
+            own = _file_template(source, path)
             return own if family is None else replace(family, source=source, origin=own.origin, default_system="")
     return family
 
 
-def _own(source: str, path: Path) -> Template:
+def _file_template(source: str, path: Path) -> Template:
     return Template(source, f"The chat template in {path}", adds_start=False)
 
 

@@ -1,4 +1,4 @@
-"""The layouts in which models fill in the middle of a file. A tokenizer's control tokens tell which it knows."""
+"""Defines the fill-in-the-middle prompt layouts. A tokenizer's control tokens show which one its model knows."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -12,9 +12,9 @@ ControlIds = Mapping[str, int]
 
 @dataclass(frozen=True)
 class Infill:
-    needs: tuple[str, ...]
-    lay_out: Callable[[ControlIds, Document], list[Part]]  # each text in it is encoded by itself
-    ends: tuple[str, ...]
+    needs: tuple[str, ...]  # the control tokens that identify the layout
+    lay_out: Callable[[ControlIds, Document], list[Part]]  # each text in the result is encoded by itself
+    ends: tuple[str, ...]  # the control tokens that end the middle
     takes_references: bool = True
     is_instruction: bool = False  # the model was tuned for chat, so it needs the layout even with no suffix
 

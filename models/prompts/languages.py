@@ -1,4 +1,4 @@
-"""Programming languages as CodeGeeX names them."""
+"""Names programming languages in the way that CodeGeeX was trained to expect."""
 
 import json
 from functools import cache
@@ -45,7 +45,7 @@ def trained_strings() -> dict[str, Any]:
 
 
 def language_tag(document: Document) -> str:
-    """The comment that CodeGeeX2 was trained to find on a file's first line, or nothing."""
+    """Returns the comment that CodeGeeX2 expects on a file's first line, such as `# language: Python`, or ""."""
     path = PurePath(document.path)
     given = (document.language or path.suffix[1:] or path.name).lower()
     key = next((key for key, aliases in _ALIASES.items() if given in aliases.split()), given)
@@ -53,7 +53,7 @@ def language_tag(document: Document) -> str:
 
 
 def split_tag(text: str) -> tuple[str, str]:
-    """A tag that the text already begins with, as it was trained, and the text after that line."""
+    """Splits a language tag off the text's first line. Returns the tag in its trained spelling, or "", and the rest."""
     line, has_ended, _ = text[:80].partition("\n")
     tags = trained_strings()["codegeex2_language_tags"].values()
     tag = next((tag for tag in tags if has_ended and tag.lower() == line.strip().lower()), "")
@@ -61,6 +61,6 @@ def split_tag(text: str) -> tuple[str, str]:
 
 
 def language_name(document: Document) -> str:
-    """A name that a client has already capitalised is kept."""
+    """Returns CodeGeeX's name for the document's language. A name that the client has capitalised is kept."""
     name = language_tag(document).partition("language:")[2].strip(" */)}->")
     return name if name and document.language == document.language.lower() else document.language

@@ -1,4 +1,4 @@
-"""What goes into a dialect, and what comes out."""
+"""Defines the inputs of a prompt format (a document or messages), and the `Prompt` that it produces."""
 
 from dataclasses import dataclass, field
 from typing import Literal
@@ -12,7 +12,7 @@ class Snippet:
 
 @dataclass(frozen=True)
 class Document:
-    """The text around a cursor. A model uses as much of this as it was trained to."""
+    """A document is the text around a cursor. A model uses only the fields that it was trained to."""
 
     prefix: str
     suffix: str | None = None
@@ -20,7 +20,7 @@ class Document:
     language: str = ""
     is_one_line: bool = False
     references: tuple[Snippet, ...] = ()  # other files, the most useful first
-    comment: str = ""  # if set, a layout with no place for references gets them as comments with this mark
+    comment: str = ""  # a line-comment marker; if set, a layout with no place for references gets them as comments
 
 
 @dataclass(frozen=True)
@@ -32,11 +32,11 @@ class Message:
 @dataclass(frozen=True)
 class Prompt:
     ids: tuple[int, ...]  # never empty
-    token_count: int  # the length before healing, which is what usage reports
+    token_count: int  # the length before token healing, which is what usage reports
     stop_ids: frozenset[int]
-    forced: bytes = b""  # what healing took off the end: the output must begin with it, and omits it
+    forced: bytes = b""  # forced bytes, which token healing cut off: the output must start with them, and omits them
     dropped_chars: int = 0  # cut to fit the window
     stop_text: str = ""  # ends the output, in a layout that has no token for that
-    padding: bytes = b""  # belongs to the layout if the output begins with it
+    padding: bytes = b""  # stripped from the start of the output, such as the space after "ASSISTANT:"
     suffix_tokens: int = 0  # about how many of `ids` are text after the cursor
     following: tuple[int, ...] = field(default=(), compare=False)  # text after the cursor that `ids` lack, for drafts

@@ -9,14 +9,14 @@ from ..tokens.tokenizer import Tokenizer
 from .infill import Infill, choose_infill
 from .languages import language_tag, split_tag
 from .prompt import Document, Prompt, Snippet
-from .truncation import fit, head
+from .truncation import keep_head, keep_tail
 
 _MAX_NAME_CHARS = 200
-_FOLLOWING_CHARS = 1500
+_FOLLOWING_CHARS = 1500  # of the text after the cursor, for the n-gram proposer to search
 
 
 def prompt_budget(window: int, max_tokens: int) -> int:
-    """Leaves room for `max_tokens`, or for an eighth of the window if that is less."""
+    """Returns the most tokens a prompt may have, leaving `max_tokens` or an eighth of the window, whichever is less."""
     return window - min(max_tokens, window // 8)
 
 
@@ -37,15 +37,15 @@ class PromptFormat:
         self.start_ids = tuple(id_ for id_ in start_ids if id_ < vocab_size)
         self.infill = choose_infill(self.control_ids)
         self._tags_language = tags_language
-        # What precedes a document in training: its start token, or else the end of the one before.
-        self._blank_page = self.start_ids or tuple(sorted(stop_ids)[:1])
+        # An empty prompt becomes what precedes a document in training: the start token, or else an end token.
+        self._empty_prompt = self.start_ids or tuple(sorted(stop_ids)[:1])
 
     def document_prompt(
         self, document: Document, max_tokens: int, *, heal: bool = True, max_length: int | None = None
     ) -> Prompt:
-        """Keeps the text nearest the cursor. A model with no infill layout gets the prefix alone."""
+        """Builds a prompt from the text nearest the cursor. Without fill-in-the-middle, it leaves the suffix out."""
         budget, infill = prompt_budget(min(self.window, max_length or self.window), max_tokens), self.infill
-        # With nothing after the cursor, plain continuation is as right and keeps typing along free.
+        # With no suffix, a plain prompt is as good, and typing what was suggested then hits the prefix cache.
         if infill and (
             document.suffix
             or (document.references and infill.takes_references)
@@ -55,9 +55,9 @@ class PromptFormat:
         return self._plain_prompt(document, budget, heal)
 
     def exact_prompt(self, prompt: str | Sequence[int], max_tokens: int) -> Prompt:
-        """The whole prompt as it stands, for callers who score it or chose its tokens."""
+        """Builds a prompt with no truncation or token healing, for callers that score it or chose its tokens."""
         if isinstance(prompt, str):
-            dropped, own_ids = fit(prompt, self.tokenizer, self.window, spacing_chars=self.window)
+            dropped, own_ids = keep_tail(prompt, self.tokenizer, self.window, spacing_chars=self.window)
             ids = self.checked([*self.start_ids, *own_ids])
         else:
             dropped, ids = 0, self.checked(prompt)
@@ -69,7 +69,7 @@ class PromptFormat:
         return Prompt(ids, len(ids), self.stop_ids)
 
     def stop_ids_with(self, names: Iterable[str]) -> frozenset[int]:
-        """The model's own, and those of the control tokens `names` that it has."""
+        """Returns the model's stop ids, plus the ids of those control tokens in `names` that it has."""
         return self.stop_ids | {self.control_ids[name] for name in names if name in self.control_ids}
 
     def checked(self, ids: Sequence[int]) -> tuple[int, ...]:
@@ -77,9 +77,9 @@ class PromptFormat:
             raise PromptError(
                 f"The prompt has a token id outside 0 to {self.vocab_size - 1}. Use the model's own tokenizer."
             )
-        if not ids and not self._blank_page:
+        if not ids and not self._empty_prompt:
             raise PromptError("The prompt is empty, and this model has no token to start from. Send some text.")
-        return tuple(ids) or self._blank_page
+        return tuple(ids) or self._empty_prompt
 
     def _plain_prompt(self, document: Document, budget: int, heal: bool) -> Prompt:
         tag, text = split_tag(document.prefix) if self._tags_language else ("", document.prefix)
@@ -87,15 +87,15 @@ class PromptFormat:
             tag = language_tag(document)
         heading = (f"{tag}\n" if tag else "") + self._as_comments(document, budget // 4)
         lead = [*self.start_ids, *self.tokenizer.encode(heading)][: budget // 2]
-        dropped, own_ids = fit(text, self.tokenizer, budget - len(lead), spacing_chars=self.window // 4)
+        dropped, own_ids = keep_tail(text, self.tokenizer, budget - len(lead), spacing_chars=self.window // 4)
         ids = self.checked([*lead, *own_ids])
         kept = len(ids) - (tokens_to_heal(self.tokenizer, text, own_ids) if heal else 0)
-        if not kept and not self._blank_page:
+        if not kept and not self._empty_prompt:
             kept = len(ids)
         forced = self.tokenizer.vocabulary.join(ids[kept:])
         after = self.tokenizer.encode(document.suffix[:_FOLLOWING_CHARS], is_start=False) if document.suffix else []
         following = tuple(id_ for id_ in after if id_ < self.vocab_size)
-        return Prompt(ids[:kept] or self._blank_page, len(ids), self.stop_ids, forced, dropped, following=following)
+        return Prompt(ids[:kept] or self._empty_prompt, len(ids), self.stop_ids, forced, dropped, following=following)
 
     def _infill_prompt(self, infill: Infill, whole: Document, budget: int, heal: bool) -> Prompt:
         def encoded(document: Document) -> list[int]:
@@ -105,24 +105,25 @@ class PromptFormat:
             return ids
 
         named = replace(whole, path=_one_line(whole.path), language=_one_line(whole.language))
-        # The shares do not depend on the prefix's length, so they hold still while the user types.
-        suffix, suffix_tokens = head(whole.suffix or "", self.tokenizer, budget // 4)
+        # The budgets for the suffix and references ignore the prefix's length, so typing does not move their cuts.
+        suffix, suffix_tokens = keep_head(whole.suffix or "", self.tokenizer, budget // 4)
         comments = "" if infill.takes_references else self._as_comments(whole, budget // 4)
-        frame = replace(named, prefix=comments, suffix=suffix, references=self._fitting(whole.references, budget // 4))
+        references = self._fit_references(whole.references, budget // 4)
+        frame = replace(named, prefix=comments, suffix=suffix, references=references)
         room = budget - len(encoded(frame))
         while room >= budget // 8:
-            start, own_ids = fit(whole.prefix, self.tokenizer, room, spacing_chars=self.window // 4)
+            start, own_ids = keep_tail(whole.prefix, self.tokenizer, room, spacing_chars=self.window // 4)
             document = replace(frame, prefix=comments + whole.prefix[start:])
             if len(ids := encoded(document)) <= budget:
                 break
             room -= len(ids) - budget  # the prefix merged differently with the text before it
-        else:  # the layout itself all but fills a window this small
+        else:  # in a window this small, the layout leaves almost no room for the prefix
             return self._plain_prompt(whole, budget, heal)
 
         count, dropped = len(ids), start + len(whole.suffix or "") - len(suffix)
         healed_tokens = tokens_to_heal(self.tokenizer, document.prefix, own_ids) if heal else 0
         forced = self.tokenizer.vocabulary.join(own_ids[len(own_ids) - healed_tokens :])
-        # The last pre-token moves from the end of the prefix to the forced start of the middle.
+        # Token healing: the last pre-token moves from the end of the prefix to the forced start of the middle.
         typed = forced.decode(errors="ignore")
         if forced and typed.encode() == forced and document.prefix.endswith(typed):
             healed = encoded(replace(document, prefix=document.prefix.removesuffix(typed)))
@@ -131,12 +132,12 @@ class PromptFormat:
         forced = forced if len(ids) < count else b""
         return Prompt(self.checked(ids), count, stop_ids, forced, dropped, suffix_tokens=suffix_tokens)
 
-    def _fitting(self, references: Sequence[Snippet], budget: int) -> tuple[Snippet, ...]:
+    def _fit_references(self, references: Sequence[Snippet], budget: int) -> tuple[Snippet, ...]:
         kept = []
         for reference in references:
             path = _one_line(reference.path)
             budget -= len(self.tokenizer.encode(f"###REFERENCE:\n###PATH:{path}\n"))  # the longest heading
-            text, length = head(reference.text, self.tokenizer, budget)
+            text, length = keep_head(reference.text, self.tokenizer, budget)
             budget -= length
             if text:
                 kept.append(Snippet(path, text))
@@ -153,7 +154,7 @@ class PromptFormat:
             if (lines := other.text.splitlines())
             for heading in [[f"Path: {_one_line(other.path)}"] if other.path else []]
         ]
-        text, _ = head("\n".join(others), self.tokenizer, budget - len(self.tokenizer.encode(own)))
+        text, _ = keep_head("\n".join(others), self.tokenizer, budget - len(self.tokenizer.encode(own)))
         return text + own if text.endswith("\n") else ""
 
 

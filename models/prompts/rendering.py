@@ -19,9 +19,8 @@ _TRAINING_MARKS = re.compile(r"{%(-?)\s*(end)?generation\s*(-?)%}")
 class Renderer:
     def __init__(self, source: str, control_ids: Mapping[str, int], start_name: str, end_name: str) -> None:
         # These are the settings and names that published templates are written for.
-        jinja = ImmutableSandboxedEnvironment(
-            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-        )
+        extensions = ["jinja2.ext.loopcontrols"]
+        jinja = ImmutableSandboxedEnvironment(trim_blocks=True, lstrip_blocks=True, extensions=extensions)
         jinja.filters["tojson"] = _to_json
         names = {
             "add_generation_prompt": True,
@@ -51,14 +50,13 @@ class Renderer:
         except ChatError:
             raise
         except Exception as error:  # a template is a program, and can fail as any does
-            raise ChatError(
-                f"The chat template failed ({type(error).__name__}). Try another --chat-template."
-            ) from error
+            kind = type(error).__name__
+            raise ChatError(f"The chat template failed ({kind}). Try another --chat-template.") from error
         pieces = (piece for piece in re.split(f"({self._names})|{split}", text) if piece)
         return [self._control_ids.get(piece, piece.replace(guard, "")) for piece in pieces]
 
     def _guarded(self, text: str, guard: str) -> str:
-        """Breaks up each control token's name in a message, and one that the next message could finish."""
+        """Inserts `guard` into each control token's name in a message, and after one that the next could complete."""
         body = text.rstrip()
         is_open = any(body[start:] in self._beginnings for start in range(max(0, len(body) - 64), len(body)))
         return self._spelling.sub(rf"\g<0>{guard}", body) + guard * is_open + text[len(body) :]

@@ -1,8 +1,8 @@
-"""Where a text that is too long for the window begins.
+"""Cuts a text to a token budget: a prefix keeps its end, and a suffix or a snippet keeps its start.
 
-Moving the start throws the cached prompt away, so it must stay put while the user types. It is chosen
-from the text around it, which also holds it still when lines far above change, or when the client has
-already cut the text at a place of its own that moves with every line.
+Moving a prefix's cut invalidates the prefix cache, so the cut must stay put while the user types. It is chosen by
+hashing nearby lines, as in content-defined chunking. That also holds it still when lines far above change, or when
+the client has already cut the text at a place of its own that moves with every line.
 """
 
 import re
@@ -15,10 +15,10 @@ _USUAL_CHARS_PER_TOKEN = 6  # generous, so that one pass over the tail is nearly
 _FINGERPRINT_CHARS = 64
 
 
-def fit(text: str, tokenizer: Tokenizer, budget: int, spacing_chars: int) -> tuple[int, list[int]]:
-    """The offset of a tail of at most `budget` tokens and at least about half that, and its ids.
+def keep_tail(text: str, tokenizer: Tokenizer, budget: int, spacing_chars: int) -> tuple[int, list[int]]:
+    """Returns the offset and ids of a tail of `text` with at most `budget` tokens, and at least about half that.
 
-    Successive starts lie about twice `spacing_chars` apart. The cost follows the budget, not the text.
+    As the text grows, the offset jumps by about twice `spacing_chars`. The cost depends on the budget, not the text.
     """
     reach = _USUAL_CHARS_PER_TOKEN * (budget + 1)
     while len(ids := tokenizer.encode(text[-reach:])) <= budget:
@@ -36,8 +36,8 @@ def fit(text: str, tokenizer: Tokenizer, budget: int, spacing_chars: int) -> tup
     return len(text), []
 
 
-def head(text: str, tokenizer: Tokenizer, budget: int) -> tuple[str, int]:
-    """The start of a text within about `budget` tokens, in whole lines if there are any, and its token count."""
+def keep_head(text: str, tokenizer: Tokenizer, budget: int) -> tuple[str, int]:
+    """Returns the start of `text` within about `budget` tokens, in whole lines if possible, and its token count."""
     reach = _USUAL_CHARS_PER_TOKEN * 2 * max(budget, 0)
     ids = tokenizer.encode(text[:reach], is_start=False)
     if len(ids) <= budget and reach >= len(text):
@@ -48,9 +48,9 @@ def head(text: str, tokenizer: Tokenizer, budget: int) -> tuple[str, int]:
 
 
 def _starts(text: str, earliest: int, latest: int, spacing: int) -> Iterator[int]:
-    """Offsets to try, best first. The bounds are estimates, since a cut can change the tokens beside it."""
-    yield from _landmarks(text, earliest, latest, spacing)
-    # Minified or repetitive text has no landmarks. The roundest offset in range changes seldom too.
+    """Yields offsets to cut at, best first. The bounds are estimates, since a cut can change the tokens beside it."""
+    yield from _anchors(text, earliest, latest, spacing)
+    # Minified or repetitive text has no anchors. The offset with the most trailing zero bits also seldom changes.
     while earliest < len(text):
         zeros = ((earliest - 1) ^ latest).bit_length() - 1
         round_offset = latest >> zeros << zeros
@@ -60,10 +60,10 @@ def _starts(text: str, earliest: int, latest: int, spacing: int) -> Iterator[int
         latest = max(latest, (earliest + len(text)) // 2)
 
 
-def _landmarks(text: str, earliest: int, latest: int, spacing: int) -> Iterator[int]:
-    """The starts of the lines whose fingerprint beats that of every other line within `spacing`.
+def _anchors(text: str, earliest: int, latest: int, spacing: int) -> Iterator[int]:
+    """Yields anchors: the starts of the lines whose hash is higher than that of every other line within `spacing`.
 
-    Where the range is too short to hold one, the line that beats all others in the range will do.
+    In case the range is too short to hold one, it ends with the line whose hash is the highest in the range.
     """
     newlines = re.compile("\n").finditer(text, max(0, earliest - spacing - 1), latest + spacing)
     starts = [newline.end() for newline in newlines]

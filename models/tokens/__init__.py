@@ -1,1 +1,1 @@
-"""Between text and token ids."""
+"""Converts between text and token ids, and does token healing. Start at `tokenizer.py`."""

@@ -1,10 +1,10 @@
-"""What each kind of tokenizer file supplies."""
+"""A codec adapts one kind of tokenizer file. What transformers calls special tokens are control tokens here."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
 from typing import Protocol
 
-# Publishers often leave such markers unflagged, and a document that spells one would then become it.
+# Publishers often fail to mark these names as special, so a document that contains one would be encoded as that token.
 CONTROL_NAME = re.compile(
     r"<[|\uff5c][^\s<>]+[|\uff5c]>|▁<(PRE|SUF|MID|EOT)>"
     r"|<(mask_[0-9]+|reserved_[0-9]+|sep|eo[hmtcr]|fim_[a-z]+|file_sep|repo_name|/?tool_call|/?tool_response)>"
@@ -18,11 +18,11 @@ class Codec(Protocol):
     # How the publisher's code treats the text beside a control token in a template.
     eats_space_before: Collection[int] = ()
     eats_space_after: Collection[int] = ()
-    restarts_after_control: bool = True  # it is encoded like the start of a text, which may gain a space
+    restarts_after_control: bool = True  # text after a control token is encoded as a new text, and may gain a space
 
     def encode(self, text: str) -> list[int]:
-        """Never yields a control token for its name."""
+        """Encodes text. A control token's name in it is encoded as plain text, never as that token."""
 
     def last_word(self, text: str) -> list[int]:
-        """The ids of the last pre-token, or none if text is not split before merging."""
+        """Returns the ids of the last pre-token, or [] if the tokenizer does not split text before merging."""
         return []

@@ -20,9 +20,9 @@ def main_file(folder: Path) -> Path | None:
 
 
 def load_tokenizer(folder: Path, appended: Sequence[str] = (), model_folder: Path | None = None) -> Tokenizer:
-    """`appended` are the control tokens that the model's family adds after a SentencePiece vocabulary.
+    """Loads the tokenizer in `folder`. If that does not name the start and end tokens, `model_folder` is read too.
 
-    Where `folder` does not say which tokens start and end a text, `model_folder` is asked.
+    `appended` are the control tokens that the model's family adds after a SentencePiece vocabulary.
     """
     path = main_file(folder)
     if path is None:

@@ -1,4 +1,7 @@
-"""The prompt's half of token healing: which tokens to take back."""
+"""Token healing takes the unfinished last word off a prompt, and makes the model write it again.
+
+After `pri`, the model can then choose the one token `print`. The bytes taken off are called the forced bytes.
+"""
 
 import numpy as np
 
@@ -9,7 +12,7 @@ _MAX_HEALED_TOKENS = 6  # each one costs a forward step
 
 
 def tokens_to_heal(tokenizer: Tokenizer, text: str, ids: list[int]) -> int:
-    """How many of the last tokens might be different once the user has typed on."""
+    """Returns how many of the last tokens to take off, because further typing might tokenise them differently."""
     vocabulary = tokenizer.vocabulary
     word = tokenizer.last_word(text)
     if 0 < len(word) <= _MAX_HEALED_TOKENS and ids[-len(word) :] == word:
@@ -25,13 +28,12 @@ def tokens_to_heal(tokenizer: Tokenizer, text: str, ids: list[int]) -> int:
 
 
 def allowed_tokens(vocabulary: Vocabulary, forced: bytes) -> Ids:
-    """The tokens that cover all of `forced`, or a start of it whose rest other tokens can cover."""
+    """Returns the tokens that begin with `forced`, or are a prefix of it whose rest other tokens can write."""
     # A vocabulary need not hold every byte, so a short token can lead into a dead end.
     can_finish = {len(forced)}
     for start in range(len(forced) - 1, 0, -1):
-        if vocabulary.extending(forced[start:]).size or any(
-            vocabulary.spelling(forced[start:end]).size for end in can_finish
-        ):
+        can_extend = vocabulary.extending(forced[start:]).size
+        if can_extend or any(vocabulary.spelling(forced[start:end]).size for end in can_finish):
             can_finish.add(start)
     starts = (vocabulary.spelling(forced[:end]) for end in can_finish)
     return np.sort(np.concatenate([vocabulary.extending(forced), *starts]))

@@ -1,4 +1,4 @@
-"""Tokenizers of the `tokenizers` library: tokenizer.json, and the older files that convert to it."""
+"""Reads tokenizer.json, and the older files that convert to it, with the `tokenizers` library."""
 
 import re
 

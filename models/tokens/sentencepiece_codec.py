@@ -1,4 +1,4 @@
-"""A SentencePiece tokenizer.model, as CodeGeeX2 and Baichuan2 have."""
+"""Reads a SentencePiece tokenizer.model, such as CodeGeeX2's and Baichuan2's."""
 
 from collections.abc import Mapping, Sequence
 
@@ -16,7 +16,7 @@ class SentencePieceCodec(Codec):
         controls = dict(enumerate(appended, size)) | {id_: name for id_, name in added.items() if id_ >= size}
         texts = [b""] * (max([size - 1, *controls]) + 1)
         for id_, piece in enumerate(model.pieces):
-            # SentencePiece finds a user-defined piece in any text, and Baichuan's roles are among those.
+            # SentencePiece matches user-defined pieces in any text, so role markers like Baichuan's become controls.
             if piece.type == kinds.USER_DEFINED and (id_ in added or CONTROL_NAME.fullmatch(piece.piece)):
                 piece.type = kinds.CONTROL
             if piece.type in (kinds.CONTROL, kinds.UNKNOWN):

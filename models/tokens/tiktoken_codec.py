@@ -1,4 +1,4 @@
-"""A tiktoken tokenizer.model, as CodeGeeX4 has: a line of base64 and a rank for each token."""
+"""Reads a tiktoken tokenizer.model, such as CodeGeeX4's. Each line holds a token in base64 and its rank."""
 
 import base64
 import re
@@ -10,12 +10,12 @@ import tiktoken
 
 from .codec import Codec
 
-# The file does not hold its pattern. This is GLM-4's.
+# The file does not hold the regex that splits text into pre-tokens. This is GLM-4's.
 _WORDS = (
     r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*"
     r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 )
-_LONGEST_RUN = 10_000  # of spaces, or with none: tiktoken's regex engine overflows on far longer ones
+_LONGEST_RUN = 10_000  # characters that are all spaces, or all not; tiktoken's regex overflows on far longer runs
 
 
 def is_tiktoken(data: bytes) -> bool:

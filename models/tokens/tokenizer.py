@@ -1,4 +1,4 @@
-"""Text to token ids and back, whatever kind of file the tokenizer came from."""
+"""Converts text to token ids and back, whatever kind of file the tokenizer came from."""
 
 from collections.abc import Iterable, Sequence
 
@@ -9,11 +9,11 @@ from .vocabulary import Vocabulary
 _LAST_WORD_REACH_CHARS = 256
 
 Part = str | int
-"""Of a prompt: text, or a control token's id."""
+"""A part of a prompt is either text or a control token's id."""
 
 
 class Tokenizer:
-    """Text is always text: spelling a control token's name never yields its id."""
+    """Wraps a codec. Encoding a text that contains a control token's name never yields that token's id."""
 
     def __init__(self, codec: Codec, settings: Config) -> None:
         self._codec = codec
@@ -26,11 +26,11 @@ class Tokenizer:
         self.adds_space = self.vocabulary.join(codec.encode("a")).startswith(b" ")
 
     def ids_of(self, names: Iterable[str]) -> tuple[int, ...]:
-        """Of those among the control tokens `names` that this tokenizer has."""
+        """Returns the ids of those control tokens in `names` that this tokenizer has."""
         return tuple(self.control_ids[name] for name in names if name in self.control_ids)
 
     def encode(self, text: str, *, is_start: bool = True) -> list[int]:
-        """The text's own ids, with no `start_ids`. Some tokenizers put a space before the start of a text."""
+        """Encodes text, with no `start_ids`. `is_start=False` avoids the leading space that some tokenizers add."""
         if self.adds_space and not is_start:
             lead, ids = self._codec.encode("\n"), self._codec.encode("\n" + text)
             if ids[: len(lead)] == lead:
@@ -38,7 +38,7 @@ class Tokenizer:
         return self._codec.encode(text)
 
     def encode_template(self, parts: Sequence[Part]) -> list[int]:
-        """As the publisher's tokenizer encodes a filled-in template. Each text is encoded by itself."""
+        """Encodes a rendered chat template as the publisher's tokenizer would, each text part by itself."""
         ids: list[int] = []
         for part, following in zip(parts, [*parts[1:], None], strict=True):
             if isinstance(part, int):
@@ -51,17 +51,14 @@ class Tokenizer:
         return ids
 
     def decode(self, ids: Sequence[int]) -> str:
-        """A whole sequence as text, with control tokens spelt out."""
+        """Decodes a whole sequence, and writes control tokens by their names."""
         names = self._codec.controls
         data = b"".join(names[id_].encode() if id_ in names else self.vocabulary.text(id_) for id_ in ids)
         text = data.decode(errors="replace")
         return text.removeprefix(" ") if self.adds_space else text
 
     def last_word(self, text: str) -> list[int]:
-        """The ids of the text's last pre-token: the stretch that further typing could merge into.
-
-        Empty for a tokenizer that does not split text before merging.
-        """
+        """Returns the ids of the last pre-token, which further typing could merge into, or [] if there is none."""
         return self._codec.last_word(text[-_LAST_WORD_REACH_CHARS:])
 
 

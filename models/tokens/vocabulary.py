@@ -1,4 +1,4 @@
-"""The bytes that each token stands for, searchable by how they begin."""
+"""Maps each token to its bytes, and finds tokens by prefix for token healing."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Mapping, Sequence
@@ -29,7 +29,7 @@ class Vocabulary:
         return b"".join(map(self.text, tokens))
 
     def label(self, token: int, skip_bytes: int = 0) -> str:
-        """How a token is written among log-probabilities. Different bytes never share a label."""
+        """Returns a token's name in a table of log-probabilities. Different bytes never share a label."""
         text = self.text(token)[skip_bytes:]
         if not text:
             return self._control_names.get(token, f"token_id:{token}")
@@ -39,10 +39,10 @@ class Vocabulary:
             return "bytes:" + "".join(f"\\x{byte:02x}" for byte in text)
 
     def spelling(self, text: bytes) -> Ids:
-        """The tokens that stand for exactly `text`."""
+        """Returns the tokens that stand for exactly `text`."""
         return self._sorted_ids[bisect_left(self._sorted_texts, text) : bisect_right(self._sorted_texts, text)]
 
     def extending(self, text: bytes) -> Ids:
-        """The tokens that begin with `text` and go on past it."""
+        """Returns the tokens that begin with `text` and go on past it."""
         end = bisect_right(self._sorted_texts, text, key=lambda other: other[: len(text)])
         return self._sorted_ids[bisect_right(self._sorted_texts, text) : end]
