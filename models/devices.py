@@ -20,7 +20,7 @@ DEVICE_PATTERN = re.compile(r"auto|cpu|cuda|cuda:[0-9]{1,3}(, ?cuda:[0-9]{1,3})*
 
 
 def choose_devices(device: str) -> list[str]:
-    """["cpu"], or one "cuda:N" for each GPU that takes a share of the layers."""
+    """Resolves --device to ["cpu"], or to one "cuda:N" for each GPU that takes a share of the layers."""
     if not DEVICE_PATTERN.fullmatch(device):
         raise ModelError(
             "That device is unknown. Use --device auto, cpu, cuda, cuda:N or a list such as cuda:0,cuda:1."
@@ -44,7 +44,7 @@ def choose_devices(device: str) -> list[str]:
 
 
 def _may_have_gpu() -> bool:
-    """Asks the driver and looks at the build, since torch cannot be unloaded if the answer is no."""
+    """Checks torch's build and the GPU driver without importing torch, which could not be unloaded afterwards."""
     if "torch" in sys.modules or (found := find_spec("torch")) is None or found.origin is None:
         return True
     try:
@@ -61,19 +61,19 @@ def _may_have_gpu() -> bool:
 
 
 def choose_precision(
-    devices: Sequence[str], precision: Precision | Literal["auto"], own_decoder: bool, stored_bits: int | None
+    devices: Sequence[str], precision: Precision | Literal["auto"], is_native: bool, stored_bits: int | None
 ) -> Precision:
-    if not own_decoder and precision.startswith("int"):
+    if not is_native and precision.startswith("int"):
         raise ModelError(f"This architecture runs through transformers, with no {precision}. Use --dtype float32.")
-    if not own_decoder and len(devices) > 1:
+    if not is_native and len(devices) > 1:
         raise ModelError("This architecture runs through transformers, on one device. Name one with --device.")
     if stored_bits and (precision == "auto" or precision.startswith("int")):
-        return "int4" if stored_bits == 4 else "int8"  # rounding them again would only lose more
+        return "int4" if stored_bits == 4 else "int8"  # quantising them again would only add error
     if precision != "auto":
         return precision
     if devices[0] != "cpu":
         return "float16"
-    return "int8" if own_decoder else "float32"
+    return "int8" if is_native else "float32"
 
 
 def bits_of(precision: Precision) -> int | None:
@@ -81,14 +81,14 @@ def bits_of(precision: Precision) -> int | None:
 
 
 def limit_thread_spinning() -> None:
-    """Call before importing numpy or torch. On a busy machine, a spinning thread takes the core its partner needs."""
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # long enough to bridge two operators
+    """Shortens idle threads' busy-waiting, which steals cores. Call it before importing numpy or torch."""
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")  # long enough to span the gap between two operators
     os.environ.setdefault("KMP_BLOCKTIME", "0")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "12")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 
 
 def default_threads() -> int:
-    """One for each physical core that this process may use: a core's second thread only competes."""
+    """Counts the physical cores that this process may use. A second thread on a core would only compete."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(allowed, psutil.cpu_count(logical=False) or allowed)

@@ -1,4 +1,4 @@
-"""What can go wrong with a model or a prompt."""
+"""Defines the errors of loading a model and of building a prompt."""
 
 from pathlib import Path
 
@@ -33,7 +33,7 @@ class ChatError(PromptError):
 
 
 def first_line(error: BaseException) -> str:
-    """A library's error, cut down to fit inside a sentence of ours."""
+    """Shortens a library's error message to fit inside a sentence of ours."""
     lines = str(error).strip().splitlines()
     return lines[0][:200].rstrip(". :") if lines else type(error).__name__
 

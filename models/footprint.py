@@ -1,4 +1,4 @@
-"""How much memory a model's weights take, and whether this machine has it."""
+"""Estimates how much memory a model's weights take, and checks that this machine has it."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,38 +11,37 @@ from .devices import Precision, bits_of
 from .errors import FitError
 from .quantized import BLOCK_SIZE, HEAD_BITS
 
-# Beside the codes of each block. ONNX Runtime's is measured, with bench/large_model.py at two depths.
-_BLOCK_BYTES_TUNED = 13
+# Overhead per quantisation block, beyond its codes. ONNX Runtime's was measured by bench/large_model.py at two depths.
+_BLOCK_BYTES_ONNX = 13
 _BLOCK_BYTES_TORCH = 4
 _GPTQ_BLOCK_SIZE = 128
-_WEIGHT_BYTES_BY_ROWS = 1.01  # the tuned runner's int8, measured likewise
+_WEIGHT_BYTES_BY_ROWS = 1.01  # bytes per int8 weight in the ONNX runner, measured likewise
 
 
 @dataclass(frozen=True)
 class ModelSize:
-    blocks: float  # parameters in the blocks' matrices
-    table: float  # in the embedding, and again in the head
-    stored_bits: int | None = None  # of the blocks, if they are stored quantised and so stay that way
+    blocks: float  # parameters in the transformer blocks' matrices
+    table: float  # parameters in the embedding; the head has as many again
+    stored_bits: int | None = None  # bits per weight, if the blocks are stored quantised and so stay that way
 
     def bytes_at(self, precision: Precision, on_gpu: bool = False) -> int:
         bits, plain = bits_of(precision), _float_bytes(precision)
-        is_tuned = bits is not None and not on_gpu
+        is_onnx = bits is not None and not on_gpu
 
         def by_blocks(bits: int, block_size: int) -> float:
-            return bits / 8 + (_BLOCK_BYTES_TUNED if is_tuned else _BLOCK_BYTES_TORCH) / block_size
+            return bits / 8 + (_BLOCK_BYTES_ONNX if is_onnx else _BLOCK_BYTES_TORCH) / block_size
 
         def per_weight(bits: int | None) -> float:
             if bits is None:
                 return plain
-            return _WEIGHT_BYTES_BY_ROWS if is_tuned and bits == 8 else by_blocks(bits, BLOCK_SIZE)
+            return _WEIGHT_BYTES_BY_ROWS if is_onnx and bits == 8 else by_blocks(bits, BLOCK_SIZE)
 
         blocks = by_blocks(self.stored_bits, _GPTQ_BLOCK_SIZE) if self.stored_bits else per_weight(bits)
-        embedding = 0 if is_tuned else plain  # the tuned runner reads its rows from disk
+        embedding = 0 if is_onnx else plain  # the ONNX runner reads embedding rows from disk
         return int(self.blocks * blocks + self.table * (embedding + per_weight(bits and HEAD_BITS)))
 
 
 def _float_bytes(precision: Precision) -> int:
-    """Of a value that is not quantised."""
     return 4 if precision == "float32" else 2
 
 
@@ -53,10 +52,10 @@ def gigabytes(size_bytes: float) -> str:
 def check_fit(
     name: str, size: ModelSize, slot_values: int, precision: Precision, devices: Sequence[str], can_quantize: bool
 ) -> float:
-    """Gives the bytes that are needed."""
+    """Returns the bytes that the model needs, or raises `FitError` if fewer are free."""
 
     def needed(precision: Precision) -> float:
-        # Free memory is counted as equal shares, but only the first and the last GPU hold a table.
+        # Free memory is counted in equal shares, so charge the middle GPUs for a table like the embedding or head.
         spare_values = slot_values + size.table * max(0, len(devices) - 2)
         return size.bytes_at(precision, on_gpu=devices[0] != "cpu") + spare_values * _float_bytes(precision)
 

@@ -1,4 +1,4 @@
-"""How a loaded model is to be prompted and sampled, from its files and its family's customs."""
+"""Works out how to prompt a model and sample from it, from its files and its family's defaults."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ _SAMPLING_RANGES = {"temperature": (0, 2), "top_k": (0, 1e9), "top_p": (1e-9, 1)
 
 
 class PromptFiles:
-    """The tokenizer and the settings that say how to prompt a model. They are quick to read, unlike the weights."""
+    """Reads the tokenizer and the settings that say how to prompt a model. Unlike the weights, they load quickly."""
 
     def __init__(self, folder: Path, config: Config, options: LoadOptions) -> None:
         self._config, self._generation = config, read_json(folder / "generation_config.json")
@@ -40,13 +40,12 @@ class PromptFiles:
 def make_prompt_format(
     tokenizer: Tokenizer, vocab_size: int, window: int, defaults: GenerationDefaults, configs: Sequence[Config]
 ) -> PromptFormat:
-    """`configs` are asked in turn for the ids that end a document."""
+    """Builds the format for code. Its stop ids come from the family, else the first of `configs` that has any."""
     stated = (config.get("eos_token_id") for config in configs)
     listed = ([id_ for id_ in (ids if isinstance(ids, list) else [ids]) if type(id_) is int] for ids in stated)
     ends = next(filter(None, listed), None) or tokenizer.ids_of([tokenizer.end_name])
-    stop_ids = frozenset(
-        id_ for id_ in (tokenizer.ids_of(defaults.end_tokens) if defaults.end_tokens else ends) if 0 <= id_ < vocab_size
-    )
+    ends = tokenizer.ids_of(defaults.end_tokens) if defaults.end_tokens else ends
+    stop_ids = frozenset(id_ for id_ in ends if 0 <= id_ < vocab_size)
     start_ids = None if defaults.start_tokens is None else tokenizer.ids_of(defaults.start_tokens)
     return PromptFormat(tokenizer, vocab_size, window, stop_ids, start_ids, defaults.tags_language)
 
@@ -58,7 +57,7 @@ def make_chat_format(
     defaults: GenerationDefaults,
     system_prompt: str | None,
 ) -> ChatFormat | NoChat:
-    """A template that the user chose must work. If the model's own does not, only chat is lost."""
+    """Builds the format for chat. A broken `chosen` template raises; a broken one of the model's only disables chat."""
     if chosen is not None:
         return ChatFormat(prompt_format, chosen, system_prompt)
     try:
@@ -73,7 +72,7 @@ def make_chat_format(
 
 
 def chat_sampling(generation: Config, defaults: GenerationDefaults) -> Mapping[str, float]:
-    """The publisher's defaults, by our names for them."""
+    """Returns the publisher's sampling defaults for chat, under the field names of `Sampling`."""
     stated = {
         name: int(value) if name == "top_k" else value
         for name, (low, high) in _SAMPLING_RANGES.items()

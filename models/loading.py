@@ -1,4 +1,4 @@
-"""From a name or a folder to a model that is ready to run."""
+"""Loads a model from a hub name or a folder, after checking that it can run and will fit in memory."""
 
 import logging
 import pickle
@@ -25,7 +25,7 @@ from .options import LoadOptions
 from .prompts.chat_format import ChatFormat, NoChat
 from .prompts.chat_templates import named_template
 from .prompts.prompt_format import PromptFormat
-from .runners.factory import own_runner, run_trial_step, transformers_runner, window
+from .runners.factory import native_runner, run_trial_step, transformers_runner, window
 from .runners.runner import Runner
 from .spec import Spec
 
@@ -35,7 +35,7 @@ _UNSTATED_WINDOW = 2048
 
 _Result = TypeVar("_Result")
 
-# Libraries print as they like, so the result goes to a copy of standard output that they do not know.
+# The child process of `without_torch`. Libraries may print, so the result goes to a private copy of standard output.
 _CHILD = """
 import os, pickle, sys
 out = os.fdopen(os.dup(1), "wb")
@@ -47,7 +47,7 @@ out.close()
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """All that is needed to prompt a model, wherever it runs."""
+    """Holds all that is needed to prompt a model, wherever it runs."""
 
     name: str
     prompt_format: PromptFormat
@@ -76,19 +76,20 @@ def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
     template = None if options.chat_template is None else named_template(options.chat_template)
     name = model_name(source)
 
-    def vet_download(folder: Path) -> None:
-        # Only the tensors tell the bits for certain, so a GPTQ model gets the benefit of the doubt.
-        _vet(name, folder, devices, options, stored_bits=4 if read_config(folder).get("wbits") in (4, 8) else None)
+    def precheck(folder: Path) -> None:
+        # Only the tensors tell the bits for certain, so assume the smaller size for a GPTQ model.
+        stored_bits = 4 if read_config(folder).get("wbits") in (4, 8) else None
+        _checked_plan(name, folder, devices, options, stored_bits)
 
-    folder = model_folder(source, with_tokenizer=options.tokenizer is None, vet=vet_download)
+    folder = model_folder(source, with_tokenizer=options.tokenizer is None, precheck=precheck)
     checkpoint = Checkpoint(folder, options.adapters)
     family, spec, precision, _ = plan(name, checkpoint, devices, options)
     prompt_files = PromptFiles(folder, checkpoint.config, options)
 
     _log.info("Loading %s", name)
-    with _explained(name, folder):
+    with _load_errors(name, folder):
         if family is not None and spec is not None:
-            runner = own_runner(family, spec, checkpoint, devices, precision, options)
+            runner = native_runner(family, spec, checkpoint, devices, precision, options)
         else:
             runner = transformers_runner(checkpoint, devices[0], precision, options)
         runner.chunk_tokens = options.chunk_tokens or runner.chunk_tokens
@@ -120,16 +121,16 @@ def model_name(source: ModelSource) -> str:
 
 
 def plan(name: str, checkpoint: Checkpoint, devices: Sequence[str], options: LoadOptions) -> Plan:
-    """How the checkpoint would run. Refuses one that cannot, or that does not fit, without loading it."""
+    """Works out how the checkpoint would run, without loading it. Raises if it cannot run or does not fit."""
     stored_bits = without_torch(partial(_stored_bits, checkpoint.folder)) if "wbits" in checkpoint.config else None
-    return _vet(name, checkpoint.folder, devices, options, stored_bits, checkpoint.paths)
+    return _checked_plan(name, checkpoint.folder, devices, options, stored_bits, checkpoint.paths)
 
 
 def _stored_bits(folder: Path) -> int | None:
     return Checkpoint(folder).stored_bits
 
 
-def _vet(
+def _checked_plan(
     name: str,
     folder: Path,
     devices: Sequence[str],
@@ -146,14 +147,12 @@ def _vet(
     if spec is not None:
         size = ModelSize(spec.block_parameters, spec.vocab_size * spec.width, stored_bits)
     else:
-        size = ModelSize(
-            sum(file.stat().st_size for file in files) / (2 if stored_dtype(config).endswith("16") else 4), 0
-        )
+        value_bytes = 2 if stored_dtype(config).endswith("16") else 4
+        size = ModelSize(sum(file.stat().st_size for file in files) / value_bytes, 0)
     # A GPU's first cache slot is allocated whole, at start; main memory is taken as it is written.
     slot_values = 0 if spec is None else spec.cache_values * window(options, spec.max_positions)
-    needed = check_fit(
-        name, size, 0 if devices[0] == "cpu" else slot_values, precision, devices, can_quantize=spec is not None
-    )
+    allocated = 0 if devices[0] == "cpu" else slot_values
+    needed = check_fit(name, size, allocated, precision, devices, can_quantize=spec is not None)
     return Plan(family, spec, precision, needed)
 
 
@@ -172,7 +171,7 @@ def _read_spec(family: Family, config: Config, folder: Path) -> Spec | None:
 
 
 @contextmanager
-def _explained(name: str, folder: Path) -> Iterator[None]:
+def _load_errors(name: str, folder: Path) -> Iterator[None]:
     try:
         yield
     except FloatingPointError as error:
@@ -185,7 +184,10 @@ def _explained(name: str, folder: Path) -> Iterator[None]:
 
 
 def without_torch(work: Callable[[], _Result]) -> _Result:
-    """Runs `work` in another process. If it fails there it runs here, and raises its own error."""
+    """Runs `work` in a child process, since importing torch here would cost the ONNX runner 200 MB for good.
+
+    If torch is already imported, or the child fails, `work` runs here and raises its own error.
+    """
     if "torch" not in sys.modules:
         # -P: editors start us inside other people's repositories, whose modules must not be imported.
         child = subprocess.run([sys.executable, "-P", "-c", _CHILD], input=pickle.dumps(work), capture_output=True)

@@ -1,4 +1,4 @@
-"""How a model is to be loaded."""
+"""Defines the options for loading a model."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +16,7 @@ class LoadOptions:
     device: str = "auto"
     dtype: Precision | Literal["auto"] = "auto"
     context: int | None = None
-    clamps_context: bool = False  # more than the model reads is then no error
+    clamps_context: bool = False  # a `context` above the model's limit is lowered to it, not refused
     threads: int | None = None
     cache_bytes: int = 2 << 30
     chunk_tokens: int | None = None

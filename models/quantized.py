@@ -1,4 +1,4 @@
-"""Matrices of 8-bit or 4-bit integers, with a scale for each short block of a row."""
+"""Quantises matrices to 8-bit or 4-bit integers (codes), with a scale for each short block of a row."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 BLOCK_SIZE = 32
-HEAD_BITS = 8  # also under int4: the head's errors land straight on the logits
+HEAD_BITS = 8  # even under int4, since the head's rounding errors go straight into the logits
 _VALUES_AT_ONCE = 1 << 18  # keeps the float32 working copy in the processor's cache
 
 Floats = NDArray[np.float32]
@@ -17,15 +17,15 @@ Codes = NDArray[np.uint8]
 
 @dataclass(frozen=True)
 class Quantized:
-    """weight[:, order] = (codes - zeros) * scales, with the last block padded."""
+    """Represents a matrix as `weight[:, order] = (codes - zeros) * scales`, with each row's last block padded."""
 
     bits: int
     inputs: int
     codes: Codes  # [out, blocks, block size * bits / 8]; of two 4-bit codes, the first is the low half
     scales: Floats  # [out, blocks]
     zeros: NDArray[np.int16] | None = None  # [out, blocks]; None means the middle code
-    order: NDArray[np.int64] | None = None  # the input that each column takes, if not its own
-    # Adapters, as `up @ down`. Rounding them into the codes would lose most of what they change.
+    order: NDArray[np.int64] | None = None  # the input channel of each column, if GPTQ reordered them
+    # LoRA adapters, kept apart as `up @ down`. Rounding them into the codes would lose most of what they change.
     low_rank: tuple[Floats, Floats] | None = None
 
     @property
@@ -47,7 +47,7 @@ class Quantized:
 
 
 def quantize(weight: NDArray[Any], bits: int) -> Quantized:
-    """Rounds to nearest. Eight bits are spread evenly about zero; four, over each block's own range."""
+    """Quantises by rounding to nearest: symmetrically for 8 bits, and with a zero point per block for 4 bits."""
     outputs, inputs = weight.shape
     blocks = -(-inputs // BLOCK_SIZE)
     codes = np.empty((outputs, blocks, BLOCK_SIZE * bits // 8), np.uint8)
@@ -63,7 +63,7 @@ def quantize(weight: NDArray[Any], bits: int) -> Quantized:
 
 
 def float_rows(weight: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
-    """A few rows at a time."""
+    """Yields the matrix in float32 a few rows at a time, each batch with its slice. Raises if a value is not finite."""
     step = max(1, _VALUES_AT_ONCE // weight.shape[1])
     for start in range(0, len(weight), step):
         values = weight[start : start + step].astype(np.float32)

@@ -1,4 +1,4 @@
-"""The one decoder description that every family maps onto, and that every runner is built from."""
+"""Describes a decoder's architecture and weights. Every family maps onto this, and our runners are built from it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _Weight = TypeVar("_Weight", bound=Matrix, covariant=True)
 
 @dataclass(frozen=True)
 class Rotary:
-    """Turns the first `2 * len(frequencies)` channels of each head."""
+    """Describes rotary position embedding (RoPE) over the first `2 * len(frequencies)` channels of each head."""
 
     frequencies: tuple[float, ...]
     interleaved: bool  # pairs are neighbours; otherwise a channel pairs with one in the second half
@@ -26,7 +26,7 @@ class Rotary:
         return 2 * len(self.frequencies)
 
     def angles(self, positions: int) -> NDArray[np.float32]:
-        """[positions, channels / 2], in float32 whatever the model's precision."""
+        """Returns the angles [positions, channels / 2], in float32 whatever the model's precision."""
         return np.outer(np.arange(positions, dtype=np.float32), np.array(self.frequencies, np.float32))
 
 
@@ -69,19 +69,19 @@ class Spec:
 
     @property
     def cache_values(self) -> int:
-        """The keys and values of one position, in all layers."""
+        """Counts the numbers that the KV cache holds for one position, over all layers."""
         return self.layers * 2 * self.kv_heads * self.head_size
 
     @property
     def block_parameters(self) -> int:
-        """In the matrices of all blocks."""
+        """Counts the parameters in the matrices of all transformer blocks."""
         attention = 2 * (self.heads + self.kv_heads) * self.head_size
         return self.layers * self.width * (attention + (3 if self.mlp == "gated_silu" else 2) * self.mlp_width)
 
 
 @dataclass(frozen=True)
 class Affine(Generic[_Weight]):
-    """A matrix [out, in] or a norm's scale [width], with its bias."""
+    """Pairs a matrix [out, in], or a norm's scale [width], with its bias."""
 
     weight: _Weight
     bias: Array | None = None

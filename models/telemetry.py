@@ -4,7 +4,7 @@ import os
 
 
 def disable_telemetry() -> None:
-    """Call before importing them: each reads its switch once, as it loads."""
+    """Switches the libraries' own network calls off. Call it before importing them, as each reads its switch once."""
     os.environ.update(
         ORT_DISABLE_TELEMETRY="1",  # ONNX Runtime's wheels upload usage events, with a device id
         HF_HUB_DISABLE_TELEMETRY="1",

@@ -1,4 +1,4 @@
-"""The published models that have a short name."""
+"""Lists the published models that have a short name, such as `smollm2-135m`."""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +12,7 @@ class CatalogEntry:
     licence: str
     infills: bool = False
     chats: bool = False
-    has_been_run: bool = False  # with its published weights
+    has_been_run: bool = False  # whether this project has run it with its published weights
 
 
 _CODEGEN = {

@@ -1,4 +1,4 @@
-"""A model's weights, read one tensor at a time with any adapters merged in."""
+"""Reads a model's weights one tensor at a time, with any adapters merged in."""
 
 import re
 from collections.abc import Sequence
@@ -28,7 +28,7 @@ _FLOATS = (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)
 
 
 def weight_paths(folder: Path) -> list[Path]:
-    """The files that should hold the folder's weights; a shard among them may be missing."""
+    """Returns the files that should hold the folder's weights. A shard among them may be missing."""
     path = _main_file(folder)
     if path is None:
         return []
@@ -52,18 +52,18 @@ class Checkpoint:
         self._open: tuple[Path, TensorFile] | None = None
 
     def __contains__(self, name: str) -> bool:
-        return name in self._homes
+        return name in self._weight_map
 
     def tensor(self, name: str, *shape: int, tied_to: str | None = None) -> Array:
-        """In its stored precision, and perhaps a view of the file, so copy what you keep.
+        """Reads a tensor in its stored precision. It may be a view of the file, so copy what you keep.
 
-        `tied_to` is read in its place if the checkpoint does not store it.
+        If the checkpoint does not store `name`, the tensor `tied_to` is read in its place.
         """
         stored = tied_to if tied_to is not None and name not in self else name
         tensor = self._read(stored)
         if tensor.shape != shape:
             fault = f"{stored} has the shape {list(tensor.shape)}, but config.json implies {list(shape)}"
-            raise DamagedError(self._homes[stored], fault)
+            raise DamagedError(self._weight_map[stored], fault)
         if tensor.dtype not in _FLOATS:
             raise ModelError(f"{stored} in {self.folder} is stored as {tensor.dtype}. Use unquantised weights.")
         return self.adapted(name, tensor)
@@ -81,7 +81,8 @@ class Checkpoint:
         try:
             matrix = read_gptq(lambda part: self._read(f"{module}.{part}"), outputs, inputs)
         except (ArithmeticError, TypeError, ValueError) as error:
-            raise DamagedError(self._homes[f"{module}.qweight"], f"{module} is wrong: {first_line(error)}") from error
+            path = self._weight_map[f"{module}.qweight"]
+            raise DamagedError(path, f"{module} is wrong: {first_line(error)}") from error
         for adapter in self.adapters:
             matrix = adapter.attached(f"{module}.weight", matrix)
         return Affine(matrix, bias)
@@ -91,8 +92,8 @@ class Checkpoint:
 
     @cached_property
     def stored_bits(self) -> int | None:
-        """Of the blocks' matrices, if they are stored quantised."""
-        module = next((name.removesuffix("qweight") for name in self._homes if name.endswith(".qweight")), None)
+        """Returns the bits per weight of a GPTQ checkpoint's matrices, or None if they are not quantised."""
+        module = next((name.removesuffix("qweight") for name in self._weight_map if name.endswith(".qweight")), None)
         try:
             return None if module is None else stored_bits(lambda part: self._read(module + part))
         except (ArithmeticError, TypeError, ValueError) as error:
@@ -100,17 +101,17 @@ class Checkpoint:
 
     def check_adapters(self) -> None:
         """Refuses, before any long load, an adapter that names a tensor which the model lacks."""
-        names = {name.replace(".qweight", ".weight") for name in self._homes}
+        names = {name.replace(".qweight", ".weight") for name in self._weight_map}
         for adapter in self.adapters:
             adapter.check_targets({*names, HEAD} if self.config.get("tie_word_embeddings") else names)
 
     def check_layers(self, layers: int) -> None:
-        numbers = (re.search(r"\.(?:h|layers)\.([0-9]+)\.", name) for name in self._homes)
+        numbers = (re.search(r"\.(?:h|layers)\.([0-9]+)\.", name) for name in self._weight_map)
         if (stored := max((int(number[1]) + 1 for number in numbers if number), default=0)) > layers:
             raise DamagedError(self.folder / "config.json", f"it gives {layers} layers, but the weights have {stored}")
 
     def close(self) -> None:
-        """Gives up the shard that was read last."""
+        """Releases the shard that was read last."""
         self._open = None
 
     def verify(self) -> None:
@@ -119,12 +120,12 @@ class Checkpoint:
             open_tensors(path)
 
     @cached_property
-    def _homes(self) -> dict[str, Path]:
+    def _weight_map(self) -> dict[str, Path]:
         first = _main_file(self.folder) or self.paths[0]
         return _read_index(first) if first.suffix == ".json" else dict.fromkeys(self._shard(first), first)
 
     def _read(self, name: str) -> Array:
-        path = self._homes.get(name)
+        path = self._weight_map.get(name)
         if path is None or name not in self._shard(path):
             raise DamagedError(path or self.paths[0], f"the tensor {name} is missing")
         try:
@@ -142,14 +143,14 @@ class Checkpoint:
 
 
 def _main_file(folder: Path) -> Path | None:
-    """The weights themselves, or the index of their shards."""
+    """Finds the single weights file, or the index of the shards."""
     return next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
 
 
 def _read_index(path: Path) -> dict[str, Path]:
-    homes = read_json(path).get("weight_map")
-    if not isinstance(homes, dict) or not homes:
+    files = read_json(path).get("weight_map")
+    if not isinstance(files, dict) or not files:
         raise DamagedError(path, "it has no weight_map")
-    if not all(isinstance(file, str) and Path(file).name == file for file in homes.values()):
+    if not all(isinstance(file, str) and Path(file).name == file for file in files.values()):
         raise DamagedError(path, "it names a shard outside its own folder")
-    return {name: path.parent / file for name, file in homes.items()}
+    return {name: path.parent / file for name, file in files.items()}

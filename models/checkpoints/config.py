@@ -1,4 +1,4 @@
-"""The JSON files in a model's folder."""
+"""Reads the JSON files in a model's folder."""
 
 import json
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ Config = Mapping[str, Any]
 
 
 def read_json(path: Path) -> Config:
-    """The object in a JSON file, or an empty one if there is no such file."""
+    """Returns the object in a JSON file, or an empty one if there is no such file."""
     try:
         value = json.loads(path.read_bytes())
     except FileNotFoundError:

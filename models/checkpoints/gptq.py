@@ -1,4 +1,4 @@
-"""Reads matrices that were stored quantised by GPTQ, without ever widening them."""
+"""Reads matrices that were stored quantised by GPTQ, without ever dequantising them."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,7 @@ _BLOCK_SIZES = (128, 64, 32, 16)
 
 
 def stored_bits(read: Callable[[str], Array]) -> int:
-    """From the shapes, because a published config has had it wrong."""
+    """Infers the bits per weight from the tensors' shapes, because one published config states them wrongly."""
     bits = 32 * len(read("qweight")) // len(read("g_idx"))
     if bits not in (4, 8):
         raise ValueError("its codes are neither 4 nor 8 bits")
@@ -32,7 +32,7 @@ def read_gptq(read: Callable[[str], Array], outputs: int, inputs: int) -> Quanti
         raise ValueError("its groups are not all of one size that is a multiple of 16")
 
     codes = _codes(read("qweight").T, bits).reshape(outputs, inputs)
-    zeros = _codes(read("qzeros"), bits).reshape(len(scales), outputs).astype(np.int16) + 1  # stored less one
+    zeros = _codes(read("qzeros"), bits).reshape(len(scales), outputs).astype(np.int16) + 1  # GPTQ stores zero - 1
     is_sorted = np.array_equal(order, np.arange(inputs))
     codes = np.pad(codes if is_sorted else codes.take(order, axis=1), ((0, 0), (0, -inputs % block_size)))
     group_of_block = np.arange(0, inputs, block_size) // group_size
@@ -47,5 +47,5 @@ def read_gptq(read: Callable[[str], Array], outputs: int, inputs: int) -> Quanti
 
 
 def _codes(words: Array, bits: int) -> Codes:
-    """Each 32-bit word holds consecutive codes of its row, lowest bits first."""
+    """Unpacks 32-bit words, each of which holds consecutive codes of its row, lowest bits first."""
     return unpack(np.ascontiguousarray(words, "<i4").view(np.uint8), bits)

@@ -32,14 +32,14 @@ _SMALL_FILES = (
 
 
 def model_folder(
-    source: ModelSource, *, with_tokenizer: bool, vet: Callable[[Path], None] = lambda folder: None
+    source: ModelSource, *, with_tokenizer: bool, precheck: Callable[[Path], None] = lambda folder: None
 ) -> Path:
-    """`vet` sees the small files before any weights are downloaded, and may refuse them."""
-    return local_folder(source, with_tokenizer=with_tokenizer) or _fetched(str(source), "--model", vet)
+    """Returns the model's folder, downloading it if need be. `precheck` may raise before any weights are fetched."""
+    return local_folder(source, with_tokenizer=with_tokenizer) or _fetched(str(source), "--model", precheck)
 
 
 def local_folder(source: ModelSource, *, with_tokenizer: bool) -> Path | None:
-    """None for a hub name that is not downloaded whole."""
+    """Returns the model's folder on this machine, or None for a hub model that is not fully downloaded."""
 
     def is_whole(folder: Path) -> bool:
         paths = weight_paths(folder)
@@ -50,13 +50,13 @@ def local_folder(source: ModelSource, *, with_tokenizer: bool) -> Path | None:
 
 
 def small_files_folder(source: ModelSource) -> Path:
-    """With the model's config and tokenizer, and perhaps no weights."""
+    """Returns a folder with the model's config and tokenizer, and downloads no weights."""
     found = _local(source, "--model", lambda folder: main_file(folder) is not None)
     return found or _fetched(str(source), "--model", None)
 
 
 def check_on_hub(name: str, flag: str) -> None:
-    with _fetching(name, flag):
+    with _fetch_errors(name, flag):
         huggingface_hub.model_info(hub_name(name), timeout=_TIMEOUT_S)
 
 
@@ -85,13 +85,13 @@ def _local(source: ModelSource, flag: str, is_whole: Callable[[Path], bool]) -> 
     return None
 
 
-def _fetched(name: str, flag: str, vet: Callable[[Path], None] | None) -> Path:
-    with _fetching(name, flag):
-        return _download(hub_name(name), vet)
+def _fetched(name: str, flag: str, precheck: Callable[[Path], None] | None) -> Path:
+    with _fetch_errors(name, flag):
+        return _download(hub_name(name), precheck)
 
 
 @contextlib.contextmanager
-def _fetching(name: str, flag: str) -> Iterator[None]:
+def _fetch_errors(name: str, flag: str) -> Iterator[None]:
     try:
         yield
     except ModelError:
@@ -100,16 +100,16 @@ def _fetching(name: str, flag: str) -> Iterator[None]:
         raise FetchError(f"Cannot fetch {hub_name(name)}: {_explain(error, flag)}") from error
 
 
-def _download(name: str, vet: Callable[[Path], None] | None) -> Path:
-    """With no `vet`, the weights are not wanted."""
+def _download(name: str, precheck: Callable[[Path], None] | None) -> Path:
+    """Downloads the config and tokenizer. If `precheck` is given and accepts them, it downloads the weights too."""
     listed = [file.rfilename for file in huggingface_hub.model_info(name, timeout=_TIMEOUT_S).siblings or []]
     _log.info("Downloading %s", name)
     small = _SMALL_FILES + (() if "tokenizer.json" in listed else sum(LAYOUTS[1:], ()))
     # The weights come last, so a folder that has them all has everything.
     folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=list(small)))
     weights = next((file for file in WEIGHT_FILES if file in listed), None)
-    if vet is not None and weights is not None:
-        vet(folder)
+    if precheck is not None and weights is not None:
+        precheck(folder)
         _download_file(name, weights, folder)
         for shard in weight_paths(folder):
             _download_file(name, shard.name, folder)

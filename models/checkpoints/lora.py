@@ -1,4 +1,4 @@
-"""A PEFT LoRA adapter, applied to a model's tensors by their published names."""
+"""Applies a PEFT LoRA adapter to a model's tensors, by their published names."""
 
 import logging
 import math
@@ -33,7 +33,7 @@ _UNSUPPORTED = (
     "use_bdlora",
     "use_qalora",
 )
-_HARMLESS_STARTS = (True, False, None, "eva", "gaussian", "orthogonal")
+_SUPPORTED_INITS = (True, False, None, "eva", "gaussian", "orthogonal")
 
 
 class Adapter:
@@ -49,13 +49,13 @@ class Adapter:
             raise ModelError(
                 f"The adapter in {folder} uses {other}, which is not plain LoRA. Merge it with peft first."
             )
-        if (start := self._config.get("init_lora_weights", True)) not in _HARMLESS_STARTS:
+        if (start := self._config.get("init_lora_weights", True)) not in _SUPPORTED_INITS:
             raise ModelError(
                 f"The adapter in {folder} began with {start}, which alters the base weights too. "
                 "Convert it to plain LoRA, or merge it, with peft first."
             )
         self._file = open_tensors(path)
-        # The model's tensor -> the part that each of ours plays in it -> our name for that.
+        # Maps a model tensor's name, then a role such as "lora_A" or "whole", to a key in the adapter's file.
         self._targets: dict[str, dict[str, str]] = defaultdict(dict)
         for key in self._file:
             if match := _KEY.fullmatch(key):
@@ -74,13 +74,12 @@ class Adapter:
         listed = self._config.get("target_modules")
         if isinstance(listed, list) and not any(map(self._config.get, ("layers_to_transform", "exclude_modules"))):
             endings = tuple(f".{module}.weight" for module in listed)
-            if bare := next(
-                (name for name in sorted(names) if name.endswith(endings) and name not in self._targets), None
-            ):
+            missing = (name for name in sorted(names) if name.endswith(endings) and name not in self._targets)
+            if bare := next(missing, None):
                 _log.warning("The adapter in %s has nothing for %s. Is it for a smaller model?", self.folder, bare)
 
     def merged(self, name: str, tensor: Array, stored: Array) -> Array:
-        """`tensor` is the `stored` one, with any earlier adapters merged in."""
+        """Returns `tensor` with this adapter merged in. `stored` is the same tensor before any adapter."""
         if name not in self._targets:
             return tensor
         parts = self._targets[name]
@@ -113,7 +112,7 @@ class Adapter:
         return replace(matrix, low_rank=(up, down))
 
     def _replaced(self, key: str, tensor: Array, stored: Array) -> Floats:
-        """`modules_to_save` and trained biases come whole, and so does a mere copy of an adapted head."""
+        """Returns a tensor that the adapter stores whole, as for `modules_to_save`. Ignores a copy of the base one."""
         whole, current = self._read(key, tensor.shape), tensor.astype(np.float32)
         if np.array_equal(whole, stored):
             return current

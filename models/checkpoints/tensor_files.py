@@ -12,7 +12,7 @@ from ..errors import DamagedError, ModelError
 from ..spec import Array
 
 TensorFile = Mapping[str, Callable[[], Array]]
-"""A reader for each name. What it returns may be a view of the file."""
+"""Maps each tensor's name to a function that reads it. The array may be a view of the file."""
 
 
 def open_tensors(path: Path) -> TensorFile:

@@ -1,4 +1,4 @@
-"""Models that people will try and that cannot run. Each refusal names one that can."""
+"""Refuses well-known models that cannot run, and names an alternative to each."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""The families that run on our own decoder, by the `model_type` in their config."""
+"""Lists the families that run on our own (native) decoder, by their config's `model_type`. Start at `family.py`."""
 
 from . import baichuan, codegeex, codegen, llama, moss, qwen2
 from .family import Family, GenerationDefaults

@@ -15,7 +15,7 @@ _FIRST_GENERATION_VOCAB_SIZE = 64_000
 
 def _spec(config: Config) -> Spec | None:
     spec = llama.FAMILY.spec(config)
-    if spec is None or "max_position_embeddings" in config:  # nothing else tells 7B from 13B
+    if spec is None or "max_position_embeddings" in config:  # only 7B has this key, and nothing else tells it from 13B
         return spec
     return replace(spec, rotary=None, max_positions=config.get("model_max_length", 4096))
 
@@ -31,10 +31,9 @@ def _weights(spec: Spec, checkpoint: Checkpoint) -> Weights:
     return weights if spec.vocab_size == _FIRST_GENERATION_VOCAB_SIZE else replace(weights, head=normalised_head)
 
 
-def _customs(config: Config, generation_config: Config) -> GenerationDefaults:
-    return GenerationDefaults(
-        start_tokens=(), chat_template="baichuan2" if "user_token_id" in generation_config else None
-    )
+def _defaults(config: Config, generation_config: Config) -> GenerationDefaults:
+    template = "baichuan2" if "user_token_id" in generation_config else None
+    return GenerationDefaults(start_tokens=(), chat_template=template)
 
 
-FAMILY = Family(_spec, _weights, _customs)
+FAMILY = Family(_spec, _weights, _defaults)

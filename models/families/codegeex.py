@@ -1,16 +1,16 @@
-"""CodeGeeX2 and CodeGeeX4, on ChatGLM's layers: grouped heads, and rotation of the first half of each."""
+"""CodeGeeX2 and CodeGeeX4 use ChatGLM's layers: grouped-query attention, with RoPE on the first half of each head."""
 
 from ..checkpoints.checkpoint import Checkpoint
 from ..checkpoints.config import Config
 from ..spec import Affine, Array, Block, Rotary, Spec, Weights, rotary_frequencies
 from .family import Family, GenerationDefaults
 
-_SECOND = GenerationDefaults(
+_CODEGEEX2 = GenerationDefaults(
     start_tokens=("[gMASK]", "sop"),
     appended_tokens=("[MASK]", "[gMASK]", "[sMASK]", "sop", "eop"),
     tags_language=True,
 )
-_FOURTH = GenerationDefaults(start_tokens=("[gMASK]", "<sop>"), chat_template="codegeex4")
+_CODEGEEX4 = GenerationDefaults(start_tokens=("[gMASK]", "<sop>"), chat_template="codegeex4")
 
 
 def _spec(config: Config) -> Spec | None:
@@ -63,10 +63,10 @@ def _weights(spec: Spec, checkpoint: Checkpoint) -> Weights:
     )
 
 
-def _customs(config: Config, generation_config: Config) -> GenerationDefaults:
+def _defaults(config: Config, generation_config: Config) -> GenerationDefaults:
     # Only the fourth generation has role tokens, and its config lists them among its end tokens.
     is_fourth = isinstance(config.get("eos_token_id"), list) or config["padded_vocab_size"] > 150_000
-    return _FOURTH if is_fourth else _SECOND
+    return _CODEGEEX4 if is_fourth else _CODEGEEX2
 
 
-FAMILY = Family(_spec, _weights, _customs)
+FAMILY = Family(_spec, _weights, _defaults)

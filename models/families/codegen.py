@@ -36,7 +36,7 @@ def _spec(config: Config) -> Spec | None:
 
 
 def _qkv_groups(spec: Spec, checkpoint: Checkpoint) -> int:
-    """No published key states the packing, and the wrong one loads without error and computes nonsense."""
+    """Finds how many groups the QKV matrix is packed in. No published config says, and a wrong count gives nonsense."""
     code = checkpoint.folder / "modeling_codegen.py"
     literal = re.search(rb"^\s*mp_num = ([0-9]+)", code.read_bytes(), re.MULTILINE) if code.is_file() else None
     guess = 8 if "head_dim" in checkpoint.config else 4  # only CodeGen2 1B and 3.7B have that key

@@ -1,4 +1,4 @@
-"""What a model family supplies."""
+"""Defines what each model family supplies: its architecture, a reader for its weights and its prompt defaults."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -10,21 +10,18 @@ from ..spec import Spec, Weights
 
 @dataclass(frozen=True)
 class GenerationDefaults:
-    """What a family's prompts need that its files do not state, or state wrongly."""
+    """Holds the prompt and sampling settings that a family's published files omit or state wrongly."""
 
     start_tokens: tuple[str, ...] | None = None  # None leaves it to the tokenizer
     end_tokens: tuple[str, ...] = ()  # in place of the config's ids
     appended_tokens: tuple[str, ...] = ()  # control tokens that follow a SentencePiece vocabulary
-    tags_language: bool = False
+    tags_language: bool = False  # whether a prompt begins with a comment that names the language
     chat_template: str | None = None  # a built-in name, for a checkpoint with no template of its own
     chat_sampling: Mapping[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Family:
-    spec: Callable[[Config], Spec | None]
-    """None for a variant that our decoder does not compute; transformers' class then runs it."""
-
+    spec: Callable[[Config], Spec | None]  # gives None for a variant that only transformers can run
     weights: Callable[[Spec, Checkpoint], Weights]
-
     defaults: Callable[[Config, Config], GenerationDefaults] = lambda config, generation_config: GenerationDefaults()

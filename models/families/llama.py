@@ -44,7 +44,7 @@ def _frequencies(config: Config, head_size: int) -> tuple[float, ...] | None:
         case "linear":
             return tuple(frequency / rope["factor"] for frequency in plain)
         case "llama3":
-            # Channels that turned few times within the trained length slow down; fast ones are kept.
+            # Low frequencies, which rotate few times within the trained length, are scaled down; high ones are kept.
             turns = np.array(plain) * rope["original_max_position_embeddings"] / math.tau
             bounds = [rope["low_freq_factor"], rope["high_freq_factor"]]
             return tuple((plain * np.interp(turns, bounds, [1 / rope["factor"], 1])).tolist())
@@ -52,7 +52,7 @@ def _frequencies(config: Config, head_size: int) -> tuple[float, ...] | None:
 
 
 def weights(spec: Spec, checkpoint: Checkpoint, *, qkv_bias: bool = False, packed_qkv: str | None = None) -> Weights:
-    """The keywords are for the families that depart from this layout in just that."""
+    """Maps Llama's tensor names to `Weights`. The keywords serve Qwen2 and Baichuan, which differ only in QKV."""
     width, config = spec.width, checkpoint.config
     attention_bias, mlp_bias = bool(config.get("attention_bias")), bool(config.get("mlp_bias"))
     queries, keys = spec.heads * spec.head_size, spec.kv_heads * spec.head_size

@@ -3,10 +3,10 @@
 from . import codegen
 from .family import Family, GenerationDefaults
 
-_CUSTOMS = GenerationDefaults(
+_DEFAULTS = GenerationDefaults(
     end_tokens=("<eom>", "<|endoftext|>"),
     chat_template="moss",
     chat_sampling={"temperature": 0.7, "top_p": 0.8, "top_k": 40, "repetition_penalty": 1.02},
 )
 
-FAMILY = Family(codegen.FAMILY.spec, codegen.FAMILY.weights, lambda config, generation_config: _CUSTOMS)
+FAMILY = Family(codegen.FAMILY.spec, codegen.FAMILY.weights, lambda config, generation_config: _DEFAULTS)

@@ -20,7 +20,7 @@ from .runner import Feed, Runner
 DEFAULT_WINDOW_CAP = 8192
 
 
-def own_runner(
+def native_runner(
     family: Family,
     spec: Spec,
     checkpoint: Checkpoint,
@@ -30,7 +30,7 @@ def own_runner(
 ) -> Runner:
     length, bits = window(options, spec.max_positions), bits_of(precision)
     threads = options.threads or default_threads()
-    open_weights = partial(_opened, family, spec, checkpoint)
+    open_weights = partial(_open_weights, family, spec, checkpoint)
     if bits is not None and devices[0] == "cpu":
         from .onnx_runtime.converted import converted
         from .onnx_runtime.runner import OnnxRunner
@@ -48,11 +48,8 @@ def own_runner(
     targets = [torch.device(device) for device in devices]
     dtype = getattr(torch, precision) if bits is None else torch.float16
     # No flag chooses the activations' type beside quantised weights, so take the one that cannot overflow.
-    if (
-        bits
-        and stored_dtype(checkpoint.config) == "bfloat16"
-        and torch.cuda.is_bf16_supported(including_emulation=False)
-    ):
+    is_bfloat = stored_dtype(checkpoint.config) == "bfloat16"
+    if bits and is_bfloat and torch.cuda.is_bf16_supported(including_emulation=False):
         dtype = torch.bfloat16
     with open_weights() as weights:
         decoder = Decoder(spec, weights, length, targets, dtype, bits)
@@ -71,7 +68,7 @@ def transformers_runner(checkpoint: Checkpoint, device: str, precision: Precisio
 
 
 def run_trial_step(runner: Runner, is_half: bool) -> None:
-    """One step finds weights that only look whole, and spares the first request the kernels' set-up."""
+    """Runs one step, to catch weights that give non-finite output and to warm the kernels up for the first request."""
     [logits] = runner.step([Feed(0, 0, [0, runner.vocab_size // 2])])
     runner.release(0)
     if np.isfinite(logits).all():
@@ -82,7 +79,7 @@ def run_trial_step(runner: Runner, is_half: bool) -> None:
 
 
 @contextmanager
-def _opened(family: Family, spec: Spec, checkpoint: Checkpoint) -> Iterator[Weights]:
+def _open_weights(family: Family, spec: Spec, checkpoint: Checkpoint) -> Iterator[Weights]:
     checkpoint.check_layers(spec.layers)
     checkpoint.check_adapters()
     weights = family.weights(spec, checkpoint)

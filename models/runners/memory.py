@@ -1,4 +1,4 @@
-"""Main memory for caches."""
+"""Allocates main memory for KV caches lazily, so that unused positions cost nothing."""
 
 import math
 import mmap
@@ -10,7 +10,7 @@ IS_LAZY = hasattr(mmap, "MADV_DONTNEED")  # Windows sets memory aside for the wh
 
 
 def untouched_zeros(size_bytes: int) -> NDArray[np.uint8]:
-    """Zeros that take up memory only where they are written.
+    """Returns zeros that take up memory only where they are written.
 
     `np.zeros` asks for huge pages, so the first key written to each head would commit its whole window.
     """
@@ -18,14 +18,14 @@ def untouched_zeros(size_bytes: int) -> NDArray[np.uint8]:
 
 
 class LazyArray:
-    """Untouched zeros in float32, whose rows can be given back to the system one by one."""
+    """Holds float32 zeros that take up memory only where written. Each row can be given back to the system."""
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self._memory = _mapped(4 * math.prod(shape))
         self.array = np.frombuffer(self._memory, np.float32).reshape(shape)
 
     def release(self, row: int) -> None:
-        """What the row then holds is undefined."""
+        """Gives a row's memory back to the system. Its contents are then undefined."""
         size, page = self.array[row].nbytes, mmap.PAGESIZE
         start, end = -(-row * size // page) * page, (row + 1) * size // page * page
         if IS_LAZY and end > start:

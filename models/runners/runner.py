@@ -1,4 +1,4 @@
-"""The one operation that the engine asks of a model."""
+"""Defines the interface between the engine and a model: a forward step over numbered KV cache slots."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ DRAFT_TOKENS = 12
 
 @dataclass(frozen=True)
 class Feed:
-    """New tokens for one cache slot. Writing at `start` discards whatever the slot held from there on."""
+    """A feed is one slot's new tokens in a forward step. It discards whatever the slot held from `start` on."""
 
     slot: int
     start: int
@@ -30,17 +30,17 @@ class Feed:
 
 
 class Runner(Protocol):
-    """Holds the weights, and keys and values in numbered slots. One thread at a time may use it."""
+    """A runner holds the weights and a KV cache of numbered slots, one sequence each. It is not thread-safe."""
 
     vocab_size: int
     window: int  # positions in a slot
     slots: int
     bytes_per_token: int  # what one cached position costs
-    chunk_tokens: int  # the longest feed worth running between two looks for cancelled work
-    draft_tokens: int  # the most guesses to check in a step; 0 if taking one back would cost the cache
+    chunk_tokens: int  # the prefill chunk size; cancellation is noticed only between chunks
+    draft_tokens: int  # the most draft tokens to verify in a step; 0 if the cache cannot roll back a rejected one
 
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:
-        """Runs feeds for distinct slots, and gives each its [outputs, vocab] logits to keep."""
+        """Runs feeds for distinct slots. Returns logits [outputs, vocab] for each, which the caller may keep."""
 
     def copy(self, source: int, target: int, length: int) -> None:
         """Makes `target` begin with the first `length` positions of `source`."""

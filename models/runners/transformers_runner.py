@@ -1,4 +1,4 @@
-"""Runs any causal model through transformers' own class: slower than our decoder, but right."""
+"""Runs any causal model through transformers' own class. It is the slower fallback for our own decoder."""
 
 import copy
 import inspect
@@ -21,7 +21,7 @@ _USUAL_POSITIONS = 2048  # for architectures that state no limit
 
 
 class Reuse(Enum):
-    """How much of a model's cache can be used again, best first."""
+    """Says how much of a model's cache can be used again. The best kind comes first."""
 
     ANY_PREFIX = auto()  # keys and values, which can be cut back to any position
     WHOLE = auto()  # a recurrent state, which can only be carried on a token at a time
@@ -75,14 +75,14 @@ def _merge_adapters(model: Any, checkpoint: Checkpoint) -> None:
     for name in {name for adapter in checkpoint.adapters for name in adapter.targets}:
         merged = torch.from_numpy(checkpoint.adapted(name, parameters[name].detach().float().numpy()))
         module, _, leaf = name.rpartition(".")
-        # A new parameter, so that a tied twin stays as it was.
+        # Make a new parameter, so that a weight tied to this one stays as it was.
         setattr(model.get_submodule(module), leaf, torch.nn.Parameter(merged.to(parameters[name].dtype)))
 
 
 def max_positions(model: Any) -> int:
     config = model.config.get_text_config()
     rope = getattr(config, "rope_parameters", None) or {}
-    if rope.get("rope_type") == "longrope":  # past this length it turns every key anew, so no cache holds
+    if rope.get("rope_type") == "longrope":  # past this length every key is rotated anew, which voids the KV cache
         return int(rope.get("original_max_position_embeddings") or config.original_max_position_embeddings)
     limits = (getattr(config, key, None) for key in ("max_position_embeddings", "max_seq_len"))
     return next((limit for limit in limits if limit and limit > 0), _USUAL_POSITIONS)
@@ -153,7 +153,7 @@ class TransformersRunner:
         return logits
 
     def _choose_reuse(self) -> None:
-        """Takes the best way that gives, on a trial, the logits of a run with no cache."""
+        """Chooses the best kind of `Reuse` whose logits, in a trial, match those of a run with no cache."""
         tokens = [self.vocab_size * part // 9 for part in range(1, 9)]
         [expected] = self.step([Feed(0, 0, tokens)])
         self.vocab_size = min(self.vocab_size, expected.shape[1])

@@ -1,8 +1,8 @@
-"""The CPU runner's converted weights, cached on disk.
+"""Caches the CPU runner's converted weights on disk.
 
-One file holds the arrays, the graph, a JSON index, the index's length and a CRC-32 of all that. Its name is
-`WHAT-STATE.weights`: a hash of which model and precision it is, then one of the files that it was made from and
-of the code that made it. So nothing reads an outdated file, and the format needs no migrations.
+One file holds the arrays, the graph, a JSON index, the index's length and a CRC-32. It is named `WHAT-STATE.weights`,
+where WHAT is a hash of the model's folders and precision, and STATE is a hash of its source files and of the code
+that converted them. So nothing reads an outdated file, and the format needs no migrations.
 """
 
 import hashlib
@@ -48,7 +48,7 @@ def converted(spec: Spec, weights: OpenWeights, bits: int, checkpoint: Checkpoin
     sources = [checkpoint.folder, *(adapter.folder for adapter in checkpoint.adapters)]
     what = _digest([bits, *(str(folder.resolve()) for folder in sources)])
     code = sorted(Path(__file__).parents[2].rglob("*.py"))
-    state = _digest([[zlib.crc32(file.read_bytes()) for file in code], _stamps(sources, checkpoint.paths)])
+    state = _digest([[zlib.crc32(file.read_bytes()) for file in code], _file_stamps(sources, checkpoint.paths)])
     name = f"{what}-{state}.weights"
     with ExitStack() as stack:
         try:
@@ -76,11 +76,10 @@ def _digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
-def _stamps(folders: Sequence[Path], shards: Sequence[Path]) -> list[object]:
+def _file_stamps(folders: Sequence[Path], shards: Sequence[Path]) -> list[object]:
     inputs = (".bin", ".json", ".py", ".safetensors")
-    files = [
-        path for folder in folders for path in sorted(folder.iterdir()) if path.suffix in inputs and path.is_file()
-    ]
+    paths = (path for folder in folders for path in sorted(folder.iterdir()))
+    files = [path for path in paths if path.suffix in inputs and path.is_file()]
     stats = ((path.name, path.stat()) for path in [*files, *shards])
     return [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for name, stat in stats]
 

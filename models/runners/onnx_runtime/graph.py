@@ -1,11 +1,11 @@
 """Writes a decoder as an ONNX graph, straight from its weights.
 
-A step is one feed of any length, or several of one token each. The caches are those of a run of neighbouring slots,
-the lanes; a lane that has no feed rides along in the attention, and takes no part in the matrix products.
+A step is one feed of any length, or several of one token each. Attention runs over a range of adjacent KV cache slots,
+whose batch rows are called lanes. A lane with no feed is a padding row, which skips the matrix products.
 
 Inputs: `hidden` [rows, width], the embedded tokens of all feeds; `wanted`, the rows that need logits; `sources`
-[lanes, tokens], the rows that each lane attends with, and `lanes`, the lane of each feed; `last` [lanes], each one's
-length after the step less one, and `length`, the longest; the caches `keys.N` and `values.N`; and either the rotary
+[lanes, tokens], the rows that each lane attends with; `lanes`, the lane of each feed; `last` [lanes], each lane's
+last position after the step; `length`, the longest sequence; the caches `keys.N` and `values.N`; and either the rotary
 tables `cos` and `sin`, or ALiBi's `bias` [lanes, heads, tokens, length].
 Outputs: `logits` [wanted, vocab], and each cache again as `new.NAME`, to be bound to the same memory.
 """
@@ -24,7 +24,7 @@ from .writer import RUNTIME, Store, Writer
 def build_graph(spec: Spec, weights: Weights, bits: int, store: Store) -> bytes:
     graph, hidden = _Graph(spec, bits, store, OutlierFinder(spec, weights.embedding())), "hidden"
     for layer in range(spec.layers):
-        hidden = graph.block(hidden, layer, weights.block(layer))  # a block that is kept keeps its shard in memory
+        hidden = graph.block(hidden, layer, weights.block(layer))  # a variable for the block would pin its shard
     return graph.finish(graph.norm(hidden, weights.final_norm()), weights.head())
 
 

@@ -1,4 +1,4 @@
-"""What the ONNX graph and its runner agree on.
+"""Defines the KV cache's names and layout, which the ONNX graph and its runner share.
 
 GroupQueryAttention wants head and rotary sizes in multiples of 16, so other heads are padded with zeros.
 """
@@ -13,16 +13,16 @@ def cache_names(spec: Spec) -> list[str]:
 
 
 def head_layout(spec: Spec) -> Array:
-    """For each channel of a padded head, the model's channel that it holds, or -1 for padding."""
+    """Returns, for each channel of a padded head, the model's channel that it holds, or -1 for padding."""
     channels = np.arange(spec.head_size)
     if spec.rotary is not None and not spec.rotary.interleaved:
-        # Partners sit half the rotary size apart, so each half is padded to the length of the angle table.
+        # RoPE pairs channels half the rotary size apart, so each half is padded to the length of the angle table.
         half = len(spec.rotary.frequencies)
         channels = np.insert(channels, np.repeat([half, 2 * half], -half % 8), -1)
     return np.pad(channels, (0, -channels.size % 16), constant_values=-1)
 
 
 def rotary_tables(rotary: Rotary, window: int) -> dict[str, Array]:
-    # The padding turns by an angle of zero, which leaves any channel as it is.
+    # Padding channels rotate by an angle of zero, which leaves them as they are.
     angles = np.pad(rotary.angles(window), ((0, 0), (0, -len(rotary.frequencies) % 8)))
     return {"cos": np.cos(angles), "sin": np.sin(angles)}

@@ -1,7 +1,7 @@
-"""Finds the few MLP channels that make a text's first token the place where idle attention rests.
+"""Finds the few outlier channels of each MLP that make a text's first token an attention sink.
 
-They reach thousands where others stay near one, so rounding their weights disturbs that token, and through it every
-later one. Any token shows them if it stands first, and a lone token's attention is just its own value.
+They reach thousands where others stay near one, so quantising their weights disturbs that token, and through it every
+later one. Any token shows them if it comes first, so we run a few lone tokens, whose attention is just their own value.
 """
 
 import numpy as np
@@ -12,11 +12,11 @@ from ...spec import Affine, Array, Block, Matrix, Spec
 
 _TOKENS = 16
 _MAX_CHANNELS = 16
-_LEAST_SHARE = 0.05  # what a channel writes, against the residual stream that it writes to
+_MIN_SHARE = 0.05  # an outlier's least contribution, as a share of the residual stream's norm
 
 
 class OutlierFinder:
-    """Takes the blocks in order."""
+    """Runs sample tokens through the model block by block, so call `channels` on the blocks in order."""
 
     def __init__(self, spec: Spec, embedding: Array) -> None:
         self._spec = spec
@@ -24,7 +24,7 @@ class OutlierFinder:
 
     @np.errstate(all="ignore")  # damaged weights are reported where they are converted
     def channels(self, block: Block) -> NDArray[np.int64]:
-        """Of the input of `block.mlp_out`."""
+        """Returns the outlier channels among the inputs of `block.mlp_out`."""
         spec, hidden, down = self._spec, self._hidden, block.mlp_out.weight
         if isinstance(down, Quantized):
             return np.empty(0, np.int64)
@@ -40,7 +40,7 @@ class OutlierFinder:
         shares = (np.abs(inner) / np.linalg.norm(hidden, axis=1, keepdims=True)).mean(axis=0)
         largest = np.argsort(-shares)[:_MAX_CHANNELS]
         written = shares[largest] * np.linalg.norm(down[:, largest].astype(np.float32), axis=0)
-        return np.sort(largest[written > _LEAST_SHARE])
+        return np.sort(largest[written > _MIN_SHARE])
 
     def _normed(self, hidden: Floats, norm: Affine[Array]) -> Floats:
         if self._spec.norm == "layer":
@@ -49,7 +49,7 @@ class OutlierFinder:
         return _biased(unit * norm.weight.astype(np.float32), norm.bias)
 
     def _activated(self, inner: Floats) -> Floats:
-        """Near enough: GELU is within 0.03 of this."""
+        """Applies the MLP's activation. GELU is approximated by a sigmoid, to within 0.03."""
         if self._spec.mlp == "gelu_tanh":
             return np.asarray(inner / (1 + np.exp(-1.702 * inner)))
         gate, values = np.split(inner, 2, axis=1)

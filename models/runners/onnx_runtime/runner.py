@@ -1,4 +1,4 @@
-"""The tuned CPU runner: quantised weights under ONNX Runtime, with the cache updated in place."""
+"""The tuned CPU runner runs quantised weights under ONNX Runtime, and updates the KV cache in place."""
 
 import math
 from collections.abc import Sequence
@@ -47,7 +47,7 @@ class OnnxRunner:
             cache.release(slot)
 
     def _run(self, feeds: Sequence[Feed]) -> Logits:
-        """[feeds, outputs, vocab]"""
+        """Runs the graph once, and returns logits of the shape [feeds, outputs, vocab]."""
         slots = [feed.slot for feed in feeds]
         lanes = range(min(slots), max(slots) + 1)
         binding, inputs = self._binding(lanes), self._inputs(feeds, lanes)
@@ -55,14 +55,14 @@ class OnnxRunner:
             binding.bind_input(name, *_address(array))
         logits = np.empty((len(feeds), feeds[0].outputs, self.vocab_size), np.float32)
         binding.bind_output("logits", *_address(logits.reshape(-1, self.vocab_size)))
-        # A lane that rides along works at its first position, where attending costs least. That is put back after.
-        riders = [slot for slot in lanes if slot not in slots]
-        kept = [(cache.array, cache.array[riders, :, 0]) for cache in self._caches.values()] if riders else []
+        # Unfed slots in `lanes` are padding rows. They write to position 0, the cheapest, so save and restore it.
+        padding = [slot for slot in lanes if slot not in slots]
+        kept = [(cache.array, cache.array[padding, :, 0]) for cache in self._caches.values()] if padding else []
         try:
             self._session.run_with_iobinding(binding)
         finally:
             for array, first in kept:
-                array[riders, :, 0] = first
+                array[padding, :, 0] = first
         return logits
 
     def _inputs(self, feeds: Sequence[Feed], lanes: range) -> dict[str, Array]:
@@ -109,8 +109,8 @@ def _open_session(converted: Converted, threads: int) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # failures reach us as exceptions
-    # Long enough to bridge two operators. Longer spinning takes a core from the reply being written, and
-    # from the user's compiler.
+    # Idle threads spin only long enough to span the gap between two operators. Longer spinning takes a core from
+    # the thread that sends the reply, and from the user's compiler.
     options.add_session_config_entry("session.intra_op.spin_duration_us", "100")
     options.add_session_config_entry("session.model_external_initializers_file_folder_path", str(converted.folder))
     return onnxruntime.InferenceSession(converted.graph, options, providers=["CPUExecutionProvider"])

@@ -12,11 +12,11 @@ RUNTIME = "com.microsoft"
 _INLINE_BYTES = 256  # ONNX Runtime needs the constants that decide a shape inside the graph
 
 Store = Callable[[Array], tuple[str, int]]
-"""Writes an array out, and returns the file's name and the offset in it. A protobuf ends at 2 GB."""
+"""Writes an array to a file, since a protobuf holds at most 2 GB. Returns the file's name and the offset in it."""
 
 
 class Writer:
-    """A value is known by its name."""
+    """Builds a graph node by node. Methods take and return the names of the graph's values."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -53,7 +53,7 @@ class Writer:
         return self.node("Gather", rows, self.indices(channels), axis=1)
 
     def finish(self, result: str, inputs: Sequence[ValueInfoProto], outputs: Sequence[ValueInfoProto]) -> bytes:
-        """`result` becomes the first output."""
+        """Returns the serialised model, with `result` as its first output."""
         self._nodes.append(helper.make_node("Identity", [result], [outputs[0].name]))
         model = helper.make_model(
             helper.make_graph(self._nodes, "decoder", inputs, outputs, self._constants),

@@ -1,4 +1,4 @@
-"""One-token steps whose shapes and addresses never change, so that a GPU can replay them as graphs."""
+"""Captures decode steps as CUDA graphs, which needs steps whose shapes and addresses never change."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -12,14 +12,14 @@ from .decoder import Decoder, attend
 
 Step = Callable[[], Tensor]
 Capture = Callable[[Step], Step]
-"""Records a step, which it may run several times to do so, and returns the replay."""
+"""Captures a step, which it may run several times to do so, and returns a function that replays it."""
 
 _SHORTEST_SPAN = 256
 _CAPTURING = threading.Lock()  # a capture begins by synchronising the device, which would spoil another under way
 
 
 class CudaGraphs:
-    """A `Capture` whose graphs share their scratch memory: read one's result before replaying another."""
+    """Implements `Capture`. Its graphs share scratch memory, so read one's result before replaying another."""
 
     def __init__(self, device: torch.device) -> None:
         self._device = device
@@ -47,9 +47,9 @@ class CudaGraphs:
 
 
 class StaticDecodeSteps:
-    """A step covers one slot or all of them, and attends over a span rounded up to a power of two.
+    """Runs decode steps of fixed shape: one slot or all of them, over a length rounded up to a power of two.
 
-    Either way it reads the cache through a view, with no copy. A slot with nothing to do rides along:
+    Either way it reads the KV cache through a view, with no copy. A slot with no feed is a padding row:
     it writes to the spare position past the window, and its logits are dropped.
     """
 
@@ -61,7 +61,7 @@ class StaticDecodeSteps:
         self._replays: dict[tuple[range, int], Step] = {}
 
     def run(self, feeds: Sequence[Feed]) -> Tensor:
-        """Feeds of one token each -> [feeds, vocab]"""
+        """Runs feeds of one token each, and returns logits of the shape [feeds, vocab]."""
         inputs = [(0, 0, self._decoder.window)] * self._slots
         for feed in feeds:
             inputs[feed.slot] = feed.tokens[0], feed.start, feed.start

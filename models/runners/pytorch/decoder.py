@@ -1,4 +1,4 @@
-"""The forward pass in torch, for any `Spec`. The caller owns the cache, and so does the attending."""
+"""Implements the forward pass and attention in torch, for any `Spec`. The caller owns the KV cache: see `Attend`."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,7 +14,9 @@ from ...spec import Affine, Array, Block, Rotary, Spec, Weights
 from .linear import Linear, make_linear, to_tensor
 
 Attend = Callable[[int, Tensor, Tensor], Tensor]
-"""(layer, queries [tokens, heads, size], keys and values [tokens, 2, kv_heads, size]) -> [tokens, all heads]"""
+"""The caller's attention over its cache: (layer, queries [tokens, heads, size], keys and values
+[tokens, 2, kv_heads, size]) -> [tokens, heads * size].
+"""
 
 _Norm = tuple[Tensor, Tensor | None]
 
@@ -37,7 +39,7 @@ class Decoder:
     """Matrices are held in `dtype`, or in `bits` bits. The residual stream, norms and rotation stay in float32,
     because models trained in bfloat16 grow activations beyond float16's range there.
 
-    The layers are dealt out to the devices in equal runs.
+    The layers are split evenly among the devices, in order.
     """
 
     def __init__(
@@ -54,27 +56,27 @@ class Decoder:
         first, last = self.devices[0], self.devices[-1]
         # The two largest tensors come first, while there is most room for their working copies.
         self._embedding = to_tensor(weights.embedding(), first, dtype)
-        self._head = make_linear(weights.head(), last, dtype, bits and HEAD_BITS, twin=self._embedding)
+        self._head = make_linear(weights.head(), last, dtype, bits and HEAD_BITS, tied=self._embedding)
         self._final_norm = _norm(weights.final_norm(), last)
         self._blocks = [self._block(weights.block(layer), device, bits) for layer, device in enumerate(self.devices)]
         self._rotation = None if spec.rotary is None else _rotation(spec.rotary, window, first)
         self._slopes = to_tensor(spec.alibi_slopes, first, torch.float32) if spec.rotary is None else None
 
     def hidden(self, tokens: Tensor, positions: Tensor, attend: Attend, wanted: Tensor | None = None) -> Tensor:
-        """[tokens] -> [wanted, width]. No value is read back, so on one device this can be captured as a graph."""
+        """Maps [tokens] -> [wanted, width]. It reads nothing back, so on one GPU a CUDA graph can capture it."""
         spec = self.spec
-        turn = self._rotation and [self._rotation[0][positions], self._rotation[1][positions], self._rotation[2]]
+        rope = self._rotation and [self._rotation[0][positions], self._rotation[1][positions], self._rotation[2]]
         hidden = self._embedding[tokens].float()
         for layer, (block, device) in enumerate(zip(self._blocks, self.devices, strict=True)):
             hidden = hidden.to(device)
             normed = self._normed(hidden, block.attention_norm)
             qkv = block.qkv(normed).unflatten(1, (-1, spec.head_size))
-            if turn:
-                cos, sin, partners = turn = [part.to(device) for part in turn]
-                turned = qkv[:, : spec.heads + spec.kv_heads, : len(partners)]
-                turned.copy_(turned * cos + turned[..., partners] * sin)
+            if rope:
+                cos, sin, partners = rope = [part.to(device) for part in rope]
+                rotated = qkv[:, : spec.heads + spec.kv_heads, : len(partners)]
+                rotated.copy_(rotated * cos + rotated[..., partners] * sin)
             attended = attend(layer, qkv[:, : spec.heads], qkv[:, spec.heads :].unflatten(1, (2, -1)))
-            if wanted is not None and layer == spec.layers - 1:  # the others were needed for their keys and values
+            if wanted is not None and layer == spec.layers - 1:  # the other rows only had to fill the KV cache
                 hidden, normed, attended = (rows[wanted.to(device)] for rows in (hidden, normed, attended))
             hidden = hidden + block.attention_out(attended)
             if block.mlp_norm is not None:
@@ -87,7 +89,7 @@ class Decoder:
         return self._head(self._normed(hidden, self._final_norm)).float()
 
     def mask(self, positions: Tensor, span: int) -> Tensor:
-        """For `attend`, on the device of `positions` [rows, tokens]."""
+        """Returns the mask for `attend`, on the device of `positions` [rows, tokens]."""
         slopes = None if self._slopes is None else self._slopes.to(positions.device)
         return position_bias(self.spec, slopes, positions, span, self.dtype)
 
@@ -121,7 +123,7 @@ def _norm(norm: Affine[Array], device: torch.device) -> _Norm:
 
 
 def _rotation(rotary: Rotary, window: int, device: torch.device) -> list[Tensor]:
-    """Tables [window, 1, channels] and indices, such that a head turns as `x * cos + x[partners] * sin`."""
+    """Returns RoPE's `cos` and `sin` [window, 1, channels] and `partners`, for `x * cos + x[partners] * sin`."""
     channel, pairs = np.arange(rotary.channels), len(rotary.frequencies)
     pair = channel // 2 if rotary.interleaved else channel % pairs
     partners = channel ^ 1 if rotary.interleaved else (channel + pairs) % rotary.channels
@@ -146,7 +148,7 @@ def position_bias(spec: Spec, slopes: Tensor | None, positions: Tensor, span: in
 def attend(queries: Tensor, cache: Tensor, mask: Tensor) -> Tensor:
     """[rows, tokens, heads, size] over [rows, 2, kv_heads, span, size] -> [rows * tokens, heads * size]"""
     rows, tokens, heads, size = queries.shape
-    # The query heads that share a key head go in as further tokens, so the cache is never repeated.
+    # Query heads that share a KV head are passed as extra query tokens, so the cache is never repeated.
     grouped = queries.transpose(1, 2).reshape(rows, cache.shape[2], -1, size)
     with sdpa_kernel(_KERNELS):
         attended = functional.scaled_dot_product_attention(grouped, cache[:, 0], cache[:, 1], mask)

@@ -1,4 +1,4 @@
-"""Matrix products in torch, over plain or quantised weights."""
+"""Implements linear layers in torch, over plain or quantised weights."""
 
 from collections.abc import Callable
 from functools import partial
@@ -18,29 +18,29 @@ _VALUES_AT_ONCE = 1 << 25
 
 
 def to_tensor(array: Array, device: torch.device, dtype: torch.dtype) -> Tensor:
-    """Always a copy, so that it keeps no file mapped."""
+    """Copies an array to a tensor. It never shares memory, so that it keeps no file mapped."""
     is_bfloat = array.dtype == ml_dtypes.bfloat16
     tensor = torch.from_numpy(array.view(np.int16)).view(torch.bfloat16) if is_bfloat else torch.from_numpy(array)
     return tensor.to(device, dtype, copy=True, memory_format=torch.contiguous_format)
 
 
 def make_linear(
-    affine: Affine[Matrix], device: torch.device, dtype: torch.dtype, bits: int | None, twin: Tensor | None = None
+    affine: Affine[Matrix], device: torch.device, dtype: torch.dtype, bits: int | None, tied: Tensor | None = None
 ) -> Linear:
-    """A matrix that is stored quantised stays as it is. One that equals `twin` shares its memory."""
+    """Builds a linear layer. A GPTQ matrix is kept as stored, and a matrix that equals `tied` shares its memory."""
     bias = None if affine.bias is None else to_tensor(affine.bias, device, dtype)
     if isinstance(affine.weight, Quantized):
         return _QuantizedLinear(affine.weight, bias, device, dtype)
     if bits is not None:
         return _QuantizedLinear(quantize(affine.weight, bits), bias, device, dtype)
     weight = to_tensor(affine.weight, device, dtype)
-    if twin is not None and twin.device == device and torch.equal(twin, weight):
-        weight = twin
+    if tied is not None and tied.device == device and torch.equal(tied, weight):
+        weight = tied
     return partial(functional.linear, weight=weight, bias=bias)
 
 
 class _QuantizedLinear:
-    """Widens a few rows at a time for each product: this saves memory, not time."""
+    """Dequantises a few rows at a time for each product. This saves memory, not time."""
 
     def __init__(self, matrix: Quantized, bias: Tensor | None, device: torch.device, dtype: torch.dtype) -> None:
         self._bits, self._bias = matrix.bits, bias
@@ -53,13 +53,13 @@ class _QuantizedLinear:
 
     def __call__(self, hidden: Tensor) -> Tensor:
         ordered = hidden if self._order is None else hidden[:, self._order]
-        result = torch.cat([ordered @ self._widened(*chunk)[:, : hidden.shape[1]].T for chunk in self._chunks], dim=1)
+        result = torch.cat([ordered @ self._to_float(*chunk)[:, : hidden.shape[1]].T for chunk in self._chunks], dim=1)
         if self._low_rank:
             up, down = self._low_rank
             result = result + hidden @ down.T @ up.T
         return result if self._bias is None else result + self._bias
 
-    def _widened(self, codes: Tensor, zeros: Tensor, scales: Tensor) -> Tensor:
+    def _to_float(self, codes: Tensor, zeros: Tensor, scales: Tensor) -> Tensor:
         if self._bits == 4:
             codes = torch.stack([codes & 15, codes >> 4], dim=-1).flatten(-2)
         return (codes - zeros).mul_(scales).flatten(1)

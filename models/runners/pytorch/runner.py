@@ -1,4 +1,4 @@
-"""Our torch decoder over a preallocated cache: half precision on a GPU, float32 as the reference."""
+"""Runs our torch decoder over a preallocated KV cache: in half precision on a GPU, or float32 as the reference."""
 
 import logging
 import math
@@ -17,15 +17,15 @@ from .decoder import Decoder, attend
 
 _log = logging.getLogger(__name__)
 
-# Of the largest logit. Half-precision kernels for different shapes round differently; a replay that
-# reads a stale token, position or key is off by the size of the logits themselves.
+# How far a replay may differ from the eager step, as a share of the largest logit. Half-precision kernels round a
+# little differently for each shape, but a stale token, position or key is off by the size of the logits themselves.
 _REPLAY_TOLERANCE = 0.05
 _GRAPHS_OFF = "CUDA graphs are off (%s). Decoding will be slower."
 
 
 class TorchRunner:
     def __init__(self, decoder: Decoder, cache_bytes: int, capture: Capture | None = None) -> None:
-        """With `capture`, one-token steps are recorded and replayed, if a trial shows that to be right."""
+        """With `capture`, decode steps run as CUDA graphs, provided that a trial matches the eager step."""
         spec = decoder.spec
         self.vocab_size = spec.vocab_size
         self.window = decoder.window
@@ -40,23 +40,23 @@ class TorchRunner:
         shape = (self.slots, 2, spec.kv_heads, self.window + 1, spec.head_size)
         self._cache = [_zeros(shape, device, decoder.dtype) for device in decoder.devices]
         self._written = [0] * self.slots
-        self._fixed = None if capture is None else self._tried(StaticDecodeSteps(decoder, self._cache, capture))
+        self._static = None if capture is None else self._if_correct(StaticDecodeSteps(decoder, self._cache, capture))
 
     @property
     def replays(self) -> bool:
-        return self._fixed is not None
+        return self._static is not None
 
     @torch.no_grad()
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:
         for feed in feeds:
             self._written[feed.slot] = max(self._written[feed.slot], feed.end)
         logits = None
-        if self._fixed is not None and all(len(feed.tokens) == feed.outputs == 1 for feed in feeds):
+        if self._static is not None and all(len(feed.tokens) == feed.outputs == 1 for feed in feeds):
             try:
-                logits = self._fixed.run(feeds)
-            except RuntimeError as error:  # a graph for a new slot or span is recorded when it is first needed
+                logits = self._static.run(feeds)
+            except RuntimeError as error:  # the graph for a new slot or span is captured when it is first needed
                 _log.warning(_GRAPHS_OFF, first_line(error))
-                self._fixed = None
+                self._static = None
         if logits is None:
             logits = self._eager(feeds)
         # Copies, so that keeping one feed's logits does not keep the whole batch's.
@@ -68,20 +68,20 @@ class TorchRunner:
             layer[target, ..., :length, :] = layer[source, ..., :length, :]
 
     def release(self, slot: int) -> None:
-        # A fixed step reads past the slot's length under a mask, and a masked NaN is still a NaN.
+        # Zero the slot: a static step reads past its length under a mask, and a masked NaN is still a NaN.
         for layer in self._cache:
             layer[slot, ..., : self._written[slot], :] = 0
         self._written[slot] = 0
 
     def _eager(self, feeds: Sequence[Feed]) -> Tensor:
-        """All feeds share the matrix products, laid end to end; each attends over its own slot."""
+        """Runs a step without CUDA graphs. The feeds are packed into one batch, and each attends over its own slot."""
         decoder = self._decoder
         lengths = [len(feed.tokens) for feed in feeds]
         tokens = self._indices([token for feed in feeds for token in feed.tokens])
         positions = self._indices([at for feed in feeds for at in range(feed.start, feed.end)])
-        owners = list(zip(feeds, positions.split(lengths), strict=True))
+        feed_positions = list(zip(feeds, positions.split(lengths), strict=True))
         masks = {
-            device: [decoder.mask(own[None].to(device), feed.end) for feed, own in owners]
+            device: [decoder.mask(own[None].to(device), feed.end) for feed, own in feed_positions]
             for device in set(decoder.devices)
         }
 
@@ -102,18 +102,18 @@ class TorchRunner:
         return torch.tensor(values, dtype=torch.int64, device=self._decoder.devices[0])
 
     @torch.no_grad()
-    def _tried(self, fixed: StaticDecodeSteps) -> StaticDecodeSteps | None:
-        """Records at one position and replays at later ones, which exposes any input that was frozen."""
+    def _if_correct(self, static: StaticDecodeSteps) -> StaticDecodeSteps | None:
+        """Returns `static` if it matches the eager step. Varying the position exposes inputs frozen at capture."""
         tokens = [self.vocab_size * part // 5 for part in range(1, 5)]
         slots = range(min(2, self.slots))
         self._written[: len(slots)] = [len(tokens)] * len(slots)
         try:
-            alone = [fixed.run([Feed(0, at, [token])]) for at, token in enumerate(tokens)]
-            together = [fixed.run([Feed(slot, at, [token]) for slot in slots])[-1:] for at, token in enumerate(tokens)]
+            alone = [static.run([Feed(0, at, [token])]) for at, token in enumerate(tokens)]
+            together = [static.run([Feed(slot, at, [token]) for slot in slots])[-1:] for at, token in enumerate(tokens)]
             replayed = torch.stack([torch.cat(alone), torch.cat(together)])
             eager = self._eager([Feed(0, 0, tokens, outputs=len(tokens))])
             if (replayed - eager).abs().max() <= _REPLAY_TOLERANCE * eager.abs().max():
-                return fixed
+                return static
             fault = "a replay differs from the eager step"
         except RuntimeError as error:
             fault = first_line(error)
