@@ -28,7 +28,7 @@ class ContextSnippet(_Message):
     text: str
 
 
-class SuggestRequest(_Message):
+class EditorRequest(_Message):
     prefix: str = Field(description="text")
     suffix: str = Field("", description="text")
     path: str = Field("", description="text")
@@ -57,7 +57,7 @@ class Suggestion(_Message):
     withheld: str = ""  # the text, if the reason is "unsure"
 
 
-class SuggestReply(_Message):
+class EditorReply(_Message):
     suggestions: list[Suggestion]  # the likeliest first; all differ, and an empty one stands alone
     is_shortened: bool = False  # the full window is still to be read
 

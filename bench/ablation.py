@@ -25,10 +25,11 @@ from foretype.evaluation.targets import PipelineTarget, cut_plainly
 from foretype.models.prompts.prompt_format import PromptFormat
 from foretype.models.telemetry import disable_telemetry
 from foretype.server.service import ServedModel
-from foretype.suggest import assistant
+from foretype.suggest import judge, pipeline
 from foretype.suggest.cleanup import cleaner
-from foretype.suggest.cleanup import line_suffix as junction
+from foretype.suggest.cleanup.line_suffix import LineSuffixMerger
 from foretype.suggest.cursor.syntax import Syntax, Verdict
+from foretype.suggest.request import SuggestionRequest
 
 ALL_ON = "Everything on"
 NEVER_HIDES = 1e-300  # but has the confidence worked out
@@ -53,31 +54,30 @@ def returning(value: object) -> Callable[..., object]:
 
 
 def in_short_window(_: Hole) -> AbstractContextManager[object]:
-    prepare = assistant.Assistant._prepare
-    return patch.object(
-        assistant.Assistant,
-        "_prepare",
-        lambda self, request: prepare(
-            replace(self, window=assistant.SHORT_WINDOW), request.model_copy(update={"snippets": []})
-        ),
-    )
+    build = pipeline._build_prompt
+
+    def build_short(request: SuggestionRequest, model: ServedModel) -> object:
+        document = replace(request.document, references=())
+        return build(replace(request, document=document, window=pipeline.SHORT_WINDOW), model)
+
+    return patch.object(pipeline, "_build_prompt", build_short)
 
 
 SWITCHES: dict[str, Callable[[Hole], AbstractContextManager[object]]] = {
     ALL_ON: lambda _: nullcontext(),
-    "clean-up": lambda hole: patch("foretype.suggest.pipeline.Suggester.cleaner", lambda _: Uncleaned(hole)),
+    "clean-up": lambda hole: patch.object(pipeline, "_cleaner", lambda *_: Uncleaned(hole)),
     "scope": lambda _: patch.object(cleaner, "is_outside", returning(False)),
     "echo": lambda _: patch.object(cleaner.Cleaner, "_is_echo", returning(False)),
     "repetition": lambda _: patch.multiple(cleaner, loops=returning(False), loop_start=returning(None)),
     "syntax": lambda _: patch.object(Syntax, "verdict", returning(Verdict.UNKNOWN)),
     "indentation": lambda _: patch.multiple(cleaner, fits_python=returning(True), may_end=returning(True)),
-    "overlap": lambda _: patch.object(junction.LineSuffixMerger, "_fit", lambda self, line, _: self._checked(line)),
+    "overlap": lambda _: patch.object(LineSuffixMerger, "_merge", lambda self, line, _: self._checked(line)),
     "blank lines": lambda _: patch.object(cleaner, "_MAX_BLANK_LINES", 1000),
-    "whole statement": lambda _: patch.object(assistant, "leaves_fault", returning(False)),
+    "whole statement": lambda _: patch.object(judge, "leaves_syntax_error", returning(False)),
     "healing": lambda _: patch.object(
         PromptFormat, "document_prompt", partialmethod(PromptFormat.document_prompt, heal=False)
     ),
-    "context": lambda _: patch.object(PipelineTarget, "_snippets", returning([])),
+    "context": lambda _: patch.object(PipelineTarget, "_snippets", return_value=[]),
     "full window": in_short_window,
 }
 
@@ -87,11 +87,11 @@ async def measure(model: ServedModel, options: argparse.Namespace) -> dict[str, 
     results = defaultdict(list)
     for path in options.paths:
         repository = Repository(path)
-        pipeline = PipelineTarget(model.assistant(""), model.backend, 600, repository)
+        target = PipelineTarget(replace(model, deadline_s=600), repository)
         for hole in tqdm(repository.holes(options.places, options.seed), path.name, mininterval=30):
             for name in (ALL_ON, *options.off):
                 with SWITCHES[name](hole):
-                    results[name].append(scored(hole, await pipeline.ask(hole), 0))
+                    results[name].append(scored(hole, await target.ask(hole), 0))
     return results
 
 

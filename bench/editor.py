@@ -23,7 +23,7 @@ from side_by_side import MODEL
 from foretype.lsp.client.records import records_folder
 from foretype.models.loading import describe_model
 from foretype.models.options import LoadOptions
-from foretype.suggest.assistant import SHORT_WINDOW
+from foretype.suggest.pipeline import SHORT_WINDOW
 
 SIZES = (5_000, 50_000)
 LINES_TYPED = 3

@@ -12,8 +12,6 @@ from .definitions import definitions_in
 from .exclusions import FileFilter, is_shareable
 from .imports import files_of, imports_of
 
-FAR_ROWS = 150  # a choice holds this far: about a window of code, so beyond it the cache is lost anyway
-
 _TOTAL_CHARS = 6000  # the server keeps as much of this as fits a quarter of its window
 _SNIPPET_CHARS = 500
 _SNIPPET_LINES = 12

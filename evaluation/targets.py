@@ -1,4 +1,4 @@
-"""The two things that can be measured: our own pipeline, and any OpenAI-style server."""
+"""Asks for a suggestion at each hole. The target is either our own pipeline or any OpenAI-style server."""
 
 import sys
 import time
@@ -11,20 +11,21 @@ from typing import Protocol
 from tqdm import tqdm
 
 from ..context.imports import imports_of
-from ..context.snippets import FAR_ROWS, SourceFile, choose_snippets
-from ..engine.backend import Backend, EngineError
+from ..context.snippet_cache import SnippetCache, SnippetKey
+from ..context.snippets import SourceFile
+from ..engine.backend import EngineError
 from ..engine.upstream.client import FAILURES, UpstreamClient
-from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, Suggestion, SuggestRequest
-from ..suggest.assistant import Assistant
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, EditorRequest, Suggestion
 from ..suggest.cursor.lexer import LexerState, indent_of, lex
 from ..suggest.cursor.lexicon import lexicon_of
+from ..suggest.pipeline import suggest
+from ..suggest.request import CompletionModel, SuggestionRequest
 from ..text import with_line_feeds
 from .holes import File, Hole
 from .repository import Repository
 from .scores import Result, scored
 
 _OPEN_FILES = 5
-
 _MAX_FAILURES = 3  # in a row
 
 
@@ -33,53 +34,49 @@ class Target(Protocol):
 
 
 class PipelineTarget:
-    """Asks as the language server does unprompted, but waits for the full window and the whole suggestion.
+    """Sends the automatic request that the language server would, but with no short window and no early cut-off.
 
-    The files that were visited last count as open.
+    The last few files that were visited, if they are in the same language, count as the editor's open files.
     """
 
-    def __init__(self, assistant: Assistant, backend: Backend, deadline_s: float, repository: Repository | None):
-        self._assistant, self._backend, self._deadline_s, self._repository = assistant, backend, deadline_s, repository
-        self._visited: deque[File] = deque(maxlen=_OPEN_FILES + 1)  # the last one first
-        self._pinned: tuple[object, int, list[ContextSnippet]] | None = None
+    def __init__(self, model: CompletionModel, repository: Repository | None) -> None:
+        self._model, self._repository = model, repository
+        self._visited: deque[File] = deque(maxlen=_OPEN_FILES + 1)  # the latest first
+        self._snippet_caches: dict[str, SnippetCache] = {}
 
     async def ask(self, hole: Hole) -> Suggestion:
-        request = SuggestRequest(
+        body = EditorRequest(
             prefix=hole.prefix[-PREFIX_CHARS:],
             suffix=hole.suffix[:SUFFIX_CHARS],
             path=hole.file.name if self._repository else "",
             language=hole.file.language,
-            snippets=self._snippets(hole),
+            snippets=await self._snippets(hole, self._repository) if self._repository else [],
             is_automatic=True,
         )
-        reply = await self._assistant.answer(request, self._backend, time.monotonic() + self._deadline_s)
-        return reply.suggestions[0]
+        suggestions = await suggest(SuggestionRequest.from_editor(body, self._model), self._model)
+        return (await suggestions.editor_reply()).suggestions[0]
 
-    def _snippets(self, hole: Hole) -> list[ContextSnippet]:
-        if (repository := self._repository) is None:
-            return []
-
+    async def _snippets(self, hole: Hole, repository: Repository) -> list[ContextSnippet]:
         def source(file: File, text: str) -> SourceFile:
             return SourceFile(repository.root / file.name, file.language, text.splitlines(keepends=True))
 
-        file = hole.file
-        if file not in self._visited:
+        if (file := hole.file) not in self._visited:
             self._visited.appendleft(file)
         own = source(file, hole.prefix + hole.suffix)
-        place = file, tuple(imports_of(file.language, own.lines))  # a hidden import must not give its snippet away
-        if self._pinned is None or self._pinned[0] != place or abs(self._pinned[1] - hole.row) > FAR_ROWS:
-            others = [source(one, one.text) for one in self._visited if one != file and one.language == file.language]
-            chosen = choose_snippets(own, hole.row, others, repository.file_filter)
-            self._pinned = place, hole.row, [snippet for _, snippet in chosen]
-        return self._pinned[2]
+        others = [one for one in self._visited if one != file and one.language == file.language]
+        # The imports also serve as the revision. If the hole hides an import, its snippet must go too.
+        imports = tuple(imports_of(file.language, own.lines))
+        key = SnippetKey(imports, hole.row, frozenset(imports))
+        cache = self._snippet_caches.setdefault(file.name, SnippetCache(own.path, repository.file_filter))
+        return await cache.get(key, lambda: (own, hole.row, [source(one, one.text) for one in others]), False)
 
 
 @dataclass(frozen=True)
 class ServerTarget:
-    """Takes the output as it comes, with no clean-up but `cut_plainly`."""
+    """Takes another server's output with no clean-up, except for the cut that any plugin would make."""
 
     client: UpstreamClient
-    fields: dict[str, object]  # of every request
+    fields: dict[str, object]  # sent with every request
     prefix_chars: int
     sends_suffix: bool
 
@@ -103,7 +100,7 @@ class ServerTarget:
 
 
 def cut_plainly(hole: Hole, text: str) -> str:
-    """As any plugin would: at the end of the line, of the brackets that the cursor is in, or of a body's indent."""
+    """Cuts the text at the end of the line, at the bracket that closes the hole, or where a body's indent ends."""
     first, *later = text.split("\n")
     if hole.kind == "brackets":
         ends = lex(lexicon_of(hole.file.language), LexerState(), first).ends
@@ -117,10 +114,10 @@ def cut_plainly(hole: Hole, text: str) -> str:
 
 
 async def run_evaluation(target: Target, holes: Sequence[Hole], results: list[Result], *, is_one_line: bool) -> None:
-    """Adds to `results` as it goes, so that an interrupted run keeps them. With `is_one_line`, only one is scored."""
+    """Appends to `results`, so an interrupted run keeps them. With `is_one_line`, only the first line is scored."""
     failures = 0
     with tqdm(holes, unit="place", leave=False, dynamic_ncols=True) as progress:
-        if not progress.fp.isatty():  # a log wants few lines
+        if not progress.fp.isatty():  # In a log file, each update would be a new line.
             progress.mininterval = progress.maxinterval = 30
         for hole in progress:
             began = time.perf_counter()

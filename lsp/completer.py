@@ -1,50 +1,71 @@
-"""Decides what to ask the server, and when to stop asking."""
+"""Decides what to ask the server, and when to cancel it."""
 
 import asyncio
 import re
-from collections.abc import Coroutine, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any
 
-from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, Suggestion, SuggestReply, SuggestRequest, UsageEvent
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, EditorReply, EditorRequest, Suggestion, UsageEvent
 from ..text import Point, whole_characters
 from .client.connection import Connection
 from .document import TextDocument
 from .messages import DocumentId
-from .snippet_cache import Pins
 from .status import StatusReporter
-from .suggestion_cache import Query, SuggestionCache
+from .suggestion_cache import Offer, Query, SuggestionCache
 from .workspace import Workspace
 
 _ALTERNATIVES = 3
 _PATIENCE_MS = 1500
 _LOADING_WAIT_S = 2.0
-_PREFETCH_WAIT_S = 2.0  # a busy server runs it last; asking again finds its work cached, and comes first
-_WARMING_DELAY_S = 0.15  # a cursor on its way elsewhere, or one of many files being opened, is not worth reading
+_PREFETCH_WAIT_S = 2.0  # A busy server runs a prefetch last. After this long we ask again, at a higher priority.
+_WARM_UP_DELAY_S = 0.15  # A cursor that is only passing through, or a burst of opened files, starts no work.
+
+
+class _Purpose(Enum):
+    """Why the server is being asked. The user waits for the first two; the others run in the background."""
+
+    AUTOMATIC = auto()  # The user typed.
+    INVOKED = auto()  # The user asked for suggestions.
+    PREFETCH = auto()  # We want the suggestion that will follow the one being shown.
+    WARM_UP = auto()  # We want only the prompt prefilled.
 
 
 @dataclass(frozen=True)
-class _Prefetch:
-    shown: Query
-    text: str
-    task: "asyncio.Task[object]"
+class _Idle:
+    """There is no background work."""
+
+
+@dataclass(frozen=True)
+class _WarmingUp:
+    """The server is prefilling a prompt that the user is likely to need, or has finished that."""
+
+    task: asyncio.Task[Any]
+
+
+@dataclass(frozen=True)
+class _Prefetching:
+    """The suggestion that follows `offer` is being fetched, or is ready. This lasts while the user types `offer`."""
+
+    task: asyncio.Task[Any]
+    offer: Offer
 
 
 class Completer:
-    """Each document has at most one request under way, and the editor one piece of work that nobody waits for."""
+    """Each document has at most one request in flight. Beside those, the editor has one task in the background."""
 
     def __init__(self, workspace: Workspace, connection: Connection, reporter: StatusReporter) -> None:
         self._workspace, self._connection, self._reporter = workspace, connection, reporter
         self.warms_on_open = True
-        self._suggestion_cache, self._pins = SuggestionCache(), Pins(workspace)
-        self._requests: dict[str, asyncio.Task[Any]] = {}
-        self._spare: asyncio.Task[object] | None = None  # warming or prefetching
-        self._prefetch: _Prefetch | None = None
-        self._shown: tuple[Query, str] | None = None
-        self._warm_row: tuple[str, int] | None = None
+        self._cache = SuggestionCache()
+        self._requests: dict[str, asyncio.Task[Any]] = {}  # by URI
+        self._background: _Idle | _WarmingUp | _Prefetching = _Idle()
+        self._counted: Offer | None = None  # the offer that the metrics count as shown, until it is accepted
+        self._warm_line: tuple[str, int] | None = None  # the URI and row whose prompt the server was last sent
 
-    def document(self, target: DocumentId) -> TextDocument | None:
-        """Begins a request: the one before it is cancelled. None if this one gets no suggestion."""
+    def begin(self, target: DocumentId) -> TextDocument | None:
+        """Cancels the document's previous request. Gives the document, or None if it gets no suggestion."""
         self._cancel_request(target.uri)
         if (document := self._workspace.documents.get(target.uri)) is None:
             self._reporter.empty("unopened")
@@ -61,7 +82,7 @@ class Completer:
         return Query(document, start, prefix, document.after(end, SUFFIX_CHARS), indent)
 
     async def complete(self, query: Query, *, is_invoked: bool = False, prefetches: bool = True) -> list[str]:
-        """Texts to insert at the cursor. A newer request or an edit cancels the task that awaits this."""
+        """Gives the texts to insert at the cursor. A newer request or an edit cancels the task that awaits this."""
         uri, task = query.document.uri, asyncio.current_task()
         if not is_invoked and _is_mid_line(query):
             self._reporter.empty("mid_line")
@@ -69,126 +90,119 @@ class Completer:
         if task is not None:
             self._requests[uri] = task
         try:
-            suggestions = await self._suggestions(query, is_invoked)
+            suggestions = await self._suggestions(query, _Purpose.INVOKED if is_invoked else _Purpose.AUTOMATIC)
         finally:
             if self._requests.get(uri) is task:
                 del self._requests[uri]
         if not (texts := [suggestion.text for suggestion in suggestions if suggestion.text]):
             self._reporter.empty(suggestions[0].reason or "blank" if suggestions else "not_ready")
             return []
-        is_warming = self._prefetch is None and self._spare is not None and not self._spare.done()
-        if prefetches and not is_warming:  # a prefetch would wait for the same prompt to be read
-            self._prefetch_after(query, texts[0])
-        # A menu does not tell what is accepted, and the rest of a suggestion is not a new one.
-        if query.is_inline and not (self._shown and self._shown[0].rest_of(self._shown[1], query) == texts[0]):
-            self._shown = query, texts[0]
+        offer = Offer(query, texts[0])
+        if prefetches:
+            self._start_prefetch(offer)
+        # A menu never reports an acceptance, and what is left of a counted offer is not a new one.
+        if query.is_inline and not (self._counted and self._counted.remainder(query) == offer.text):
+            self._counted = offer
             self._connection.report(UsageEvent(kind="shown"))
         return texts
 
     def accepted(self) -> None:
-        if self._shown is not None:
-            self._shown = None
+        if self._counted is not None:
+            self._counted = None
             self._connection.report(UsageEvent(kind="accepted"))
 
     def edited(self, uri: str, rows: Sequence[int] = ()) -> None:
-        """With no rows, the document was opened or closed."""
-        self._suggestion_cache.edited(uri, rows)
+        """Drops whatever an edit of these rows makes stale. No rows means that the document was opened or closed."""
+        self._cache.edited(uri, rows)
         self._cancel_request(uri)
-        if (prefetch := self._prefetch) and not (rows and prefetch.shown.is_being_typed(prefetch.text, uri, rows)):
-            self._replace_spare(None)
+        if isinstance(state := self._background, _Prefetching) and not (rows and state.offer.is_being_typed(uri, rows)):
+            self._enter(_Idle())
 
-    def warm(self, document: TextDocument, point: Point, *, is_cursor: bool = True) -> None:
-        """Has the server read the text before `point`, so that a request there finds it cached.
+    def warm_up(self, document: TextDocument, point: Point, *, is_cursor: bool = True) -> None:
+        """Has the server prefill the prompt for `point`, so that a request there finds it cached."""
+        state, line = self._background, (document.uri, point[0])
+        is_along_offer = isinstance(state, _Prefetching) and state.offer.is_near(document, point[0])
+        is_needless = document.uri in self._requests or is_along_offer or line == self._warm_line
+        if not is_needless and self._workspace.allows(document):
+            self._enter(_WarmingUp(asyncio.create_task(self._warm_up(document, point, is_cursor))))
+            self._warm_line = line if is_cursor else None
 
-        At the cursor a short window may go first, for a key that comes before the full one is read.
-        """
-        is_busy = document.uri in self._requests or (self._prefetch and self._is_along(self._prefetch, document, point))
-        if not is_busy and self._warm_row != (document.uri, point[0]) and self._workspace.allows(document):
-            self._replace_spare(self._warm(document, point, is_cursor))
-            self._warm_row = (document.uri, point[0]) if is_cursor else None
-
-    async def _suggestions(self, query: Query, is_invoked: bool) -> list[Suggestion]:
-        self._warm_row = (query.document.uri, query.point[0])
-        if not is_invoked:
-            snippets = await self._pins.snippets(query.document, query.point[0], is_sending=False)
-            if (prefetch := self._prefetch) and prefetch.shown.after(prefetch.text).rest_of("", query) is not None:
-                await asyncio.wait([prefetch.task], timeout=_PREFETCH_WAIT_S)
-            if (known := self._suggestion_cache.recall(query, snippets)) is not None:
-                return [known]
-        self._replace_spare(None)
-        snippets = await self._pins.snippets(query.document, query.point[0])
-        count = _ALTERNATIVES if is_invoked else 1
-        reply = await self._ask(query, snippets, count, _LOADING_WAIT_S, may_shorten=not is_invoked)
-        if reply.is_shortened:
-            self._replace_spare(self._ask(query, snippets, 0))
-        return reply.suggestions
-
-    async def _ask(
-        self, query: Query, snippets: list[ContextSnippet], count: int, wait_s: float = 0, *, may_shorten: bool = False
-    ) -> SuggestReply:
-        """One suggestion for an automatic request, several if the user asked, and none to have the prompt read."""
-        document = query.document
-        request = SuggestRequest(
-            prefix=query.prefix,
-            suffix=query.suffix,
-            path=whole_characters(self._workspace.file_filter.name(document.path)),
-            language=document.language,
-            snippets=snippets,
-            indent=query.indent,
-            count=count,
-            patience_ms=_PATIENCE_MS * max(count, 1),
-            is_speculative=asyncio.current_task() is self._spare,
-            is_automatic=count == 1 and query.is_inline,  # a menu has no other way to ask
-            may_shorten=may_shorten,
-        )
-        if (reply := await self._connection.suggest(request, wait_s)) is None:
-            return SuggestReply(suggestions=[])
-        if count:
-            self._suggestion_cache.keep(
-                query, snippets, [one for one in reply.suggestions if one.text or not reply.is_shortened]
-            )
-        return reply
-
-    async def _warm(self, document: TextDocument, point: Point, may_shorten: bool) -> None:
-        await asyncio.sleep(_WARMING_DELAY_S)
-        if await self._connection.is_ready(None) and self._workspace.documents.get(document.uri) is document:
-            snippets = await self._pins.snippets(document, point[0])
-            row = min(point[0], len(document.lines) - 1)  # it may have been edited since
-            point = (row, min(point[1], len(document.line(row))))
-            query = self.query(document, point, point)
-            if (await self._ask(query, snippets, 0, may_shorten=may_shorten)).is_shortened:
-                await self._ask(query, snippets, 0)
-
-    def _prefetch_after(self, shown: Query, text: str) -> None:
-        target, old = shown.after(text), self._prefetch
-        if old is not None and old.shown.after(old.text).rest_of("", target) is not None:
-            return
-
-        async def fetch() -> None:
-            snippets = await self._pins.snippets(shown.document, shown.point[0])
-            if self._suggestion_cache.recall(target, snippets) is None:
-                await self._ask(target, snippets, 1)
-
-        if not shown.suffix.partition("\n")[0].strip():  # or there is no room for more
-            self._replace_spare(fetch())
-            self._prefetch = _Prefetch(shown, text, self._spare) if self._spare else None
-
-    def _replace_spare(self, work: Coroutine[Any, Any, object] | None) -> None:
-        if self._spare is not None:
-            self._spare.cancel()
-        self._spare, self._prefetch = asyncio.create_task(work) if work else None, None
+    def _enter(self, state: _Idle | _WarmingUp | _Prefetching) -> None:
+        if not isinstance(self._background, _Idle):
+            self._background.task.cancel()
+        self._background = state
 
     def _cancel_request(self, uri: str) -> None:
         if (task := self._requests.pop(uri, None)) is not None:
             task.cancel()
 
-    @staticmethod
-    def _is_along(prefetch: _Prefetch, document: TextDocument, point: Point) -> bool:
-        shown = prefetch.shown
-        return shown.document is document and shown.point[0] <= point[0] <= shown.after(prefetch.text).point[0] + 1
+    async def _suggestions(self, query: Query, purpose: _Purpose) -> list[Suggestion]:
+        document, row = query.document, query.point[0]
+        self._warm_line = (document.uri, row)
+        if purpose is _Purpose.AUTOMATIC:
+            snippets = await self._workspace.snippets(document, row, checks_disk=False)
+            if isinstance(state := self._background, _Prefetching) and state.offer.leads_to(query):
+                await asyncio.wait([state.task], timeout=_PREFETCH_WAIT_S)
+            if (cached := self._cache.get(query, snippets)) is not None:
+                return [cached]
+        self._enter(_Idle())
+        snippets = await self._workspace.snippets(document, row)
+        reply = await self._ask(query, snippets, purpose, may_shorten=purpose is _Purpose.AUTOMATIC)
+        if reply.is_shortened:
+            self._enter(_WarmingUp(asyncio.create_task(self._ask(query, snippets, _Purpose.WARM_UP))))
+        return reply.suggestions
+
+    async def _warm_up(self, document: TextDocument, point: Point, may_shorten: bool) -> None:
+        """With `may_shorten`, a short window is prefilled first, for a keystroke that comes before the full one."""
+        await asyncio.sleep(_WARM_UP_DELAY_S)
+        if await self._connection.is_ready(None) and self._workspace.documents.get(document.uri) is document:
+            snippets = await self._workspace.snippets(document, point[0])
+            row = min(point[0], len(document.lines) - 1)  # The document may have shrunk meanwhile.
+            point = (row, min(point[1], len(document.line(row))))
+            query = self.query(document, point, point)
+            if (await self._ask(query, snippets, _Purpose.WARM_UP, may_shorten=may_shorten)).is_shortened:
+                await self._ask(query, snippets, _Purpose.WARM_UP)
+
+    def _start_prefetch(self, offer: Offer) -> None:
+        state, following = self._background, offer.accepted()
+        is_warming_up = isinstance(state, _WarmingUp) and not state.task.done()  # A prefetch would only wait for it.
+        is_started = isinstance(state, _Prefetching) and state.offer.leads_to(following)
+        is_at_line_end = not offer.query.suffix.partition("\n")[0].strip()
+
+        async def prefetch() -> None:
+            snippets = await self._workspace.snippets(offer.query.document, offer.query.point[0])
+            if self._cache.get(following, snippets) is None:
+                await self._ask(following, snippets, _Purpose.PREFETCH)
+
+        if is_at_line_end and not is_warming_up and not is_started:
+            self._enter(_Prefetching(asyncio.create_task(prefetch()), offer))
+
+    async def _ask(
+        self, query: Query, snippets: list[ContextSnippet], purpose: _Purpose, *, may_shorten: bool = False
+    ) -> EditorReply:
+        count = {_Purpose.INVOKED: _ALTERNATIVES, _Purpose.WARM_UP: 0}.get(purpose, 1)
+        is_background = purpose in (_Purpose.PREFETCH, _Purpose.WARM_UP)
+        request = EditorRequest(
+            prefix=query.prefix,
+            suffix=query.suffix,
+            path=whole_characters(self._workspace.file_filter.name(query.document.path)),
+            language=query.document.language,
+            snippets=snippets,
+            indent=query.indent,
+            count=count,
+            patience_ms=_PATIENCE_MS * max(count, 1),
+            is_speculative=is_background,
+            is_automatic=count == 1 and query.is_inline,  # A menu's user has no key with which to ask for more.
+            may_shorten=may_shorten,
+        )
+        if (reply := await self._connection.suggest(request, 0 if is_background else _LOADING_WAIT_S)) is None:
+            return EditorReply(suggestions=[])
+        if count:  # An empty answer from a short window is not kept, since the full window may do better.
+            self._cache.add(query, snippets, [one for one in reply.suggestions if one.text or not reply.is_shortened])
+        return reply
 
 
 def _is_mid_line(query: Query) -> bool:
-    """Before a word nothing fits, and before a line's code Tab is meant to indent."""
+    """Tells whether the cursor is before a word, where nothing fits, or in a line's indent, where Tab must indent."""
     head, rest = query.prefix.rpartition("\n")[2], query.suffix.partition("\n")[0]
     return bool(re.match(r"\w", rest) or (rest.strip() and not head.strip()))

@@ -4,11 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
+from weakref import WeakKeyDictionary
 
 from ..context.exclusions import FileFilter, is_key
+from ..context.imports import HEAD_LINES, imports_of
+from ..context.snippet_cache import SnippetCache, SnippetKey, Sources
 from ..context.snippets import SourceFile
 from ..grammars import language_of
-from ..protocol import PREFIX_CHARS
+from ..protocol import PREFIX_CHARS, ContextSnippet
 from .document import TextDocument
 from .messages import CellSplice, Change, DocumentId, DocumentItem
 
@@ -22,8 +25,9 @@ class Workspace:
         self.documents: dict[str, TextDocument] = {}  # the most recently used last
         self.notebooks: dict[str, list[str]] = {}  # the cells' URIs, in order
         self._edits: list[tuple[str, int]] = []  # URI and row, the newest last
-        self._stamps: dict[str, int] = {}
+        self._revisions: dict[str, int] = {}  # the value of `_clock` when each document last changed
         self._clock = 0
+        self._snippet_caches: WeakKeyDictionary[TextDocument, SnippetCache] = WeakKeyDictionary()
 
     def open(self, item: DocumentItem) -> TextDocument:
         path = path_of(item.uri)
@@ -49,7 +53,7 @@ class Workspace:
 
     def close(self, uri: str) -> None:
         self.documents.pop(uri, None)
-        self._stamps.pop(uri, None)
+        self._revisions.pop(uri, None)
 
     def splice_cells(self, uri: str, splice: CellSplice) -> None:
         cells = self.notebooks.setdefault(uri, [])
@@ -61,7 +65,7 @@ class Workspace:
         return self.file_filter.allows(document.path)
 
     def earlier_cells(self, document: TextDocument) -> str:
-        """The code that runs before a notebook's cell."""
+        """Gives the code of the notebook cells above this one, or "" if the document is not a cell."""
         cells = next((cells for cells in self.notebooks.values() if document.uri in cells), [document.uri])
         texts: list[str] = []
         for uri in reversed(cells[: cells.index(document.uri)]):
@@ -72,22 +76,26 @@ class Workspace:
                     break
         return "".join(f"{text}\n\n" for text in reversed(texts) if text)
 
-    def others_stamp(self, document: TextDocument) -> int:
-        """Changes when a file does that might give `document` a snippet."""
-        return hash(frozenset(self._stamps[other.uri] for other in self._others(document)))
+    async def snippets(self, document: TextDocument, row: int, *, checks_disk: bool = True) -> list[ContextSnippet]:
+        """Gives the snippets for a cursor on `row`. A notebook's earlier cells count as the top of the file."""
+        earlier, others = self.earlier_cells(document).splitlines(keepends=True), self._others(document)
+        # The cursor's line is left out, because a half-typed import would change the snippets at every keystroke.
+        head = earlier + [line for at, line in enumerate(document.lines[:HEAD_LINES]) if at != row]
+        revision = frozenset(self._revisions[other.uri] for other in others)
 
-    def source(self, document: TextDocument) -> SourceFile:
-        """A copy that another thread may read."""
+        def sources() -> Sources:
+            own = self._source(document)
+            own = replace(own, lines=(*earlier, *own.lines), edits=()) if earlier else own
+            return own, row + len(earlier), [self._source(other) for other in reversed(self._others(document))]
+
+        cache = self._snippet_caches.setdefault(document, SnippetCache(document.path, self.file_filter))
+        key = SnippetKey(revision, row, frozenset(imports_of(document.language, head)))
+        return await cache.get(key, sources, checks_disk)
+
+    def _source(self, document: TextDocument) -> SourceFile:
+        """Makes a copy that another thread may read."""
         edits = tuple((age, row) for age, (uri, row) in enumerate(reversed(self._edits)) if uri == document.uri)
         return SourceFile(document.path, document.language, tuple(document.lines), edits)
-
-    def source_at(self, document: TextDocument, row: int) -> tuple[SourceFile, int]:
-        """With a notebook's earlier cells on top, since the imports are there."""
-        source, earlier = self.source(document), self.earlier_cells(document).splitlines(keepends=True)
-        return (replace(source, lines=(*earlier, *source.lines), edits=()) if earlier else source), row + len(earlier)
-
-    def other_sources(self, document: TextDocument) -> list[SourceFile]:
-        return [self.source(other) for other in reversed(self._others(document))]
 
     def _others(self, document: TextDocument) -> list[TextDocument]:
         family = _FAMILIES.get(document.language, document.language)
@@ -99,7 +107,7 @@ class Workspace:
 
     def _touch(self, uri: str) -> None:
         self._clock += 1
-        self._stamps[uri] = self._clock
+        self._revisions[uri] = self._clock
         self.documents[uri] = self.documents.pop(uri)
 
 
@@ -107,9 +115,9 @@ _FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c"}
 
 
 def path_of(uri: str) -> Path:
-    """Whatever the scheme: an old revision or a notebook's cell is as secret as its file. Relative if unsaved."""
+    """Gives the file behind a URI of any scheme, so that a `git:` view of `.env` is secret too. Relative if unsaved."""
     try:
-        # Some clients do not escape these, and a file's URI has no other use for them.
+        # Some clients do not escape `#` and `?`, which in a file's URI can only be part of the path.
         parts = urlsplit(uri.replace("#", "%23").replace("?", "%3F") if uri.startswith("file:") else uri)
     except ValueError:
         return Path(uri.rpartition("/")[2])

@@ -1,77 +1,92 @@
-"""Puts the routes together."""
+"""Builds the ASGI app. A request passes the log, the access checks and the queue's limit, and then reaches a route."""
 
-from fastapi import FastAPI, Request, Response
+import json
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from ..engine.backend import EngineError
 from ..models.errors import PromptError
-from .errors import ApiError, as_api_error
+from . import page
+from .errors import ApiError
 from .guards.access import AccessPolicy, guarded
 from .guards.admission import AdmissionControl
 from .guards.limits import Limits
-from .monitoring.metrics import Metrics
+from .monitoring.metrics import Metrics, metrics_of
 from .monitoring.request_log import POLLED, RequestLog
-from .openapi import openapi_schema
-from .page import page_routes
-from .protocols.codegeex import codegeex_routes
-from .protocols.copilot import copilot_routes, github_headers
-from .protocols.language_server import suggestion_routes
-from .protocols.llama_cpp import llama_routes
-from .protocols.mistral import fim_routes
-from .protocols.moss import moss_routes
-from .protocols.openai_chat import chat_routes
-from .protocols.openai_completions import completion_routes
-from .protocols.tabby import tabby_routes
-from .replies import json_reply
-from .service import Service
+from .protocols import (
+    codegeex,
+    copilot,
+    language_server,
+    llama_cpp,
+    mistral,
+    moss,
+    openai_chat,
+    openai_completions,
+    tabby,
+)
+from .replies import error_reply, json_reply
+from .service import Service, service_of
+
+_PROTOCOLS = (openai_completions, openai_chat, copilot, mistral, llama_cpp, tabby, codegeex, moss, language_server)
+
+router = APIRouter()
 
 
-def create_app(service: Service, access: AccessPolicy | None = None, limits: Limits | None = None) -> ASGIApp:
-    metrics, limits = Metrics(), limits or Limits()
+def create_app(service: Service, access: AccessPolicy, limits: Limits) -> ASGIApp:
     app = FastAPI(
-        openapi_url=None,  # and with it the pages that load scripts from other hosts
+        title="Foretype",
+        version=version("foretype"),
+        responses={"default": {"description": "An object with an `error`"}},
+        openapi_url=None,  # This also turns off FastAPI's docs pages, which load scripts from other hosts.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    app.state.limits = limits
-    for routes in (completion_routes, fim_routes, llama_routes, chat_routes, codegeex_routes, moss_routes):
-        app.include_router(routes(service))
-    for counted_routes in (tabby_routes, suggestion_routes, page_routes):
-        app.include_router(counted_routes(service, metrics))
-    app.include_router(copilot_routes())
-
-    @app.get("/metrics", tags=[POLLED])
-    async def figures() -> Response:
-        return Response(generate_latest(metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
-
-    @app.get("/openapi.json")
-    def schema() -> Response:
-        return json_reply(openapi_schema(limits))
-
-    @app.get("/v1/models")
-    @app.get("/v1/engines")
-    async def models() -> Response:
-        names = dict.fromkeys([service.ready_model().name, service.ready_chat_model().name])
-        entries = [{"id": name, "object": "model", "created": 0, "owned_by": "foretype"} for name in names]
-        return json_reply({"object": "list", "data": entries})
-
-    @app.get("/health", tags=[POLLED])
-    async def health() -> Response:
-        return json_reply({"status": service.status}, 200 if service.status == "ok" else 503)
-
-    # Starlette logs what only the last of these catches.
+    metrics = Metrics()
+    app.state.service, app.state.limits, app.state.metrics = service, limits, metrics
+    app.state.active_requests, app.state.histories = copilot.ActiveRequests(), {}
+    for routes in (*(protocol.router for protocol in _PROTOCOLS), page.router, router):
+        app.include_router(routes)
+    # Starlette logs a traceback only for what the handler of `Exception` catches.
     for kind in (ApiError, PromptError, EngineError, HTTPException, Exception):
-        app.add_exception_handler(kind, _error_reply)
+        app.add_exception_handler(kind, _handle_error)
+
     admission = AdmissionControl(app, limits.max_waiting)
     metrics.waiting.set_function(lambda: len(admission.waiting))
-    metrics.under_way.set_function(lambda: len(admission.under_way))
+    metrics.in_flight.set_function(lambda: len(admission.in_flight))
     metrics.slots.set_function(lambda: sum(model.occupancy()[0] for model in service.models))
     metrics.cache_bytes.set_function(lambda: sum(model.occupancy()[1] for model in service.models))
-    return RequestLog(guarded(admission, access or AccessPolicy()), metrics)
+    return RequestLog(guarded(admission, access), metrics)
 
 
-async def _error_reply(request: Request, error: Exception) -> Response:
-    failure = as_api_error(error)
-    headers = {"Retry-After": "1"} if failure.status == 503 else getattr(error, "headers", None)
-    return json_reply(failure.body, failure.status, github_headers() | dict(headers or {}))
+@router.get("/health", tags=[POLLED], summary="Whether the model is ready")
+async def health(request: Request) -> Response:
+    status = service_of(request).status
+    return json_reply({"status": status}, 200 if status == "ok" else 503)
+
+
+@router.get("/v1/models", summary="The loaded models")
+@router.get("/v1/engines", include_in_schema=False)
+async def list_models(request: Request) -> Response:
+    names = dict.fromkeys(service_of(request).ready_model(for_chat=for_chat).name for for_chat in (False, True))
+    entries = [{"id": name, "object": "model", "created": 0, "owned_by": "foretype"} for name in names]
+    return json_reply({"object": "list", "data": entries})
+
+
+@router.get("/metrics", tags=[POLLED], summary="Figures for Prometheus")
+async def prometheus_metrics(request: Request) -> Response:
+    return Response(generate_latest(metrics_of(request).registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+@router.get("/openapi.json", include_in_schema=False)
+def openapi(request: Request) -> Response:
+    """Serves FastAPI's schema, with this server's limits in the descriptions, and the optional API key."""
+    schema = json.loads(request.app.state.limits.with_values(json.dumps(request.app.openapi())))
+    schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    return json_reply(schema | {"security": [{"key": []}, {}]})
+
+
+async def _handle_error(_: Request, error: Exception) -> Response:
+    return error_reply(error)

@@ -1,4 +1,4 @@
-"""Every failure, as the error object that OpenAI's clients read."""
+"""Turns any failure into an HTTP status and the error object that OpenAI's clients read."""
 
 from typing import Any
 

@@ -17,7 +17,7 @@ class ListenError(ForetypeError):
 
 
 class Listener:
-    """Takes its port at once, so that a taken one is known before a model is loaded."""
+    """Binds the port at once, so that a port in use is reported before a model is loaded."""
 
     def __init__(self, app: ASGIApp, host: str, port: int) -> None:
         self._socket = _bind(host, port)
@@ -26,7 +26,7 @@ class Listener:
         self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False)
         self._server = uvicorn.Server(config)
-        self._ended = threading.Event()  # a join that a signal interrupts takes the thread for ended
+        self._ended = threading.Event()  # `Thread.join` is unreliable once a signal has interrupted it.
         threading.Thread(target=self._run, name="http", daemon=True).start()
 
     def drain(self, timeout_s: float) -> bool:
@@ -42,7 +42,7 @@ class Listener:
 
 
 def is_loopback(host: str) -> bool:
-    """Of names only localhost counts, since another may come to mean something else."""
+    """The only host name that counts is localhost, because any other could later resolve to a different address."""
     try:
         return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:

@@ -1,127 +1,104 @@
-"""Runs the choices of one request, and answers in OpenAI's envelope, streamed or whole."""
+"""Writes replies in OpenAI's format for completions or for chat, streamed or whole."""
 
 import asyncio
 import codecs
 import time
 import uuid
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import AbstractContextManager, aclosing, nullcontext
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import accumulate, islice
-from typing import Protocol
 
 from fastapi import Request, Response
 
-from ..engine.backend import Finish, Piece, Sampling, Score
-from ..engine.streams import IndexedPieces, distinct, merged
-from ..models.prompts.prompt import Prompt
-from ..suggest.pipeline import Suggester
+from ..engine.backend import Finish, Piece, Score
+from ..engine.streams import Generation, distinct, merged
 from .monitoring.request_stats import RequestStats, stats_of
-from .replies import Json, awaited_reply, begun, stream_reply, unless_gone
+from .replies import Json, after_first_event, awaited_reply, cancel_on_disconnect, stream_reply, truncation_headers
 from .sampling_fields import SamplingFields
 from .service import ServedModel
-
-TRUNCATED_HEADER = "X-Foretype-Truncated"
 
 _SUPERSEDED = Piece(finish=Finish("stop", 0, 0, "superseded"))
 _CUT_SHORT = Piece(finish=Finish("length", 0, 0))
 
 
-class Choice(Protocol):
-    finish: Finish | None
-
-    def add(self, piece: Piece) -> None: ...
-
-    def take(self) -> Json:
-        """What has been added since the last call."""
-
-
 @dataclass(frozen=True)
-class Generation:
+class OpenAiReply:
     model: ServedModel
     body: SamplingFields
-    prompts: Sequence[Prompt]
-    sampling: Sampling
-    choices: Sequence[Choice]  # `n` for each prompt
-    id_prefix: str = "cmpl"
-    object_name: str = "text_completion"
-    suggesters: Mapping[int, Suggester] = field(default_factory=dict)  # of the prompts whose output is cleaned
-    client: str = ""  # for the log, if the protocol tells
+    generations: Sequence[Generation]  # one for each prompt
+    choices: "Sequence[CompletionChoice | ChatChoice]"  # one for each stream of each generation
     drops_repeats: bool = False
-    turn: AbstractContextManager[asyncio.Future[None] | None] = field(
-        default_factory=nullcontext
-    )  # `ActiveRequests.turn`
-    reshaped: Callable[[Json], Json] = dict  # each event, or the whole reply
+    # Its future is done once a newer request supersedes this one. See `copilot.ActiveRequests`.
+    superseding: AbstractContextManager[asyncio.Future[None] | None] = field(default_factory=nullcontext)
+    reshape: Callable[[Json], Json] = dict  # is applied to each event, or to the whole reply
 
-    async def reply(self, request: Request, event_name: str | None = None) -> Response:
-        envelope = {
-            "id": f"{self.id_prefix}-{uuid.uuid4().hex}",
-            "object": self.object_name,
-            "created": int(time.time()),
-            "model": self.model.name,
-        }
-        headers, stats = truncation_headers(self.prompts), stats_of(request)
-        stats.client = self.client or stats.client
+    @classmethod
+    def for_chat(
+        cls, model: ServedModel, body: SamplingFields, generation: Generation, repeats_role: bool = False
+    ) -> "OpenAiReply":
+        top_logprobs = generation.sampling.logprobs
+        choices = [ChatChoice(index, body.stream, top_logprobs, repeats_role) for index in range(body.n)]
+        return cls(model, body, [generation], choices)
+
+    async def send(self, request: Request, event_name: str | None = None) -> Response:
+        id_prefix, kind = "cmpl", "text_completion"
+        if isinstance(self.choices[0], ChatChoice):
+            id_prefix, kind = "chatcmpl", "chat.completion.chunk" if self.body.stream else "chat.completion"
+        reply_id, stats = f"{id_prefix}-{uuid.uuid4().hex}", stats_of(request)
+        envelope = {"id": reply_id, "object": kind, "created": int(time.time()), "model": self.model.name}
+        headers = truncation_headers(*(generation.prompt for generation in self.generations))
         if not self.body.stream:
             return await awaited_reply(request, self._whole(envelope, stats), headers)
 
         async def streamed() -> Response:
             events = self._events(envelope, stats)
-            events = await begun(events) if self.model.is_remote else events
+            events = await after_first_event(events) if self.model.is_remote else events
             return stream_reply(events, headers, event_name, says_done=event_name is None)
 
-        return await (unless_gone(request, streamed()) if self.model.is_remote else streamed())
+        return await (cancel_on_disconnect(request, streamed()) if self.model.is_remote else streamed())
 
     async def _whole(self, envelope: Json, stats: RequestStats) -> Json:
         async with aclosing(self._updates(stats)) as updates:
             async for _ in updates:
                 pass
         choices = [choice.take() for choice in self.choices if choice.finish is not None]
-        return self.reshaped({**envelope, "choices": choices, "usage": self._usage(stats)})
+        return self.reshape({**envelope, "choices": choices, "usage": self._usage(stats)})
 
     async def _events(self, envelope: Json, stats: RequestStats) -> AsyncGenerator[Json]:
         async with aclosing(self._updates(stats)) as updates:
-            async for choice in updates:
-                yield self.reshaped({**envelope, "choices": [choice.take()]})
-        if self.body.stream_options.include_usage:  # only if asked: others index choices[0] in every event
+            async for index in updates:
+                yield self.reshape({**envelope, "choices": [self.choices[index].take()]})
+        if self.body.stream_options.include_usage:  # Clients that do not ask read choices[0] of every event.
             yield {**envelope, "choices": [], "usage": self._usage(stats)}
 
-    async def _updates(self, stats: RequestStats) -> AsyncGenerator[Choice]:
+    async def _updates(self, stats: RequestStats) -> AsyncGenerator[int]:
+        """Runs the streams, adds each piece to its choice, and yields that choice's index."""
+        streams = [stream for generation in self.generations for stream in generation.streams]
         with_text = set()
-        with self.turn as superseded:
-            async with aclosing(self._pieces(stats, superseded)) as pieces:
+        with self.superseding as superseded:
+            pieces = merged(streams, superseded)
+            async with aclosing(distinct(pieces, len(streams)) if self.drops_repeats else pieces) as pieces:
                 async for index, piece in pieces:
                     if piece.text:
                         with_text.add(index)
                     self.choices[index].add(piece)
-                    yield self.choices[index]
+                    yield index
         for index, choice in enumerate(self.choices[:1] if self.drops_repeats else self.choices):
             if choice.finish is None:
                 choice.add(_CUT_SHORT if index in with_text else _SUPERSEDED)
                 stats.is_superseded = True
-                yield choice
+                yield index
         if not with_text and (finish := self.choices[0].finish):
-            stats.empty_reason = finish.empty_reason or ("blank" if self.sampling.max_tokens else "warm_up")
-
-    def _pieces(self, stats: RequestStats, superseded: asyncio.Future[None] | None) -> IndexedPieces:
-        backend, deadline = stats.metering(self.model.backend), time.monotonic() + self.model.deadline_s
-        samplings = [replace(self.sampling, choice=choice) for choice in range(self.body.n)]
-        streams = [
-            self.suggesters[index].suggest(backend, sampling, deadline)
-            if index in self.suggesters
-            else backend.generate(prompt, sampling)
-            for index, prompt in enumerate(self.prompts)
-            for sampling in samplings
-        ]
-        pieces = merged(streams, superseded)
-        return distinct(pieces, len(streams)) if self.drops_repeats else pieces
+            is_warm_up = not self.generations[0].sampling.max_tokens
+            stats.empty_reason = finish.empty_reason or ("warm_up" if is_warm_up else "blank")
 
     def _usage(self, stats: RequestStats) -> Json:
-        read = sum(prompt.token_count for prompt in self.prompts)
+        prompt_tokens = sum(generation.prompt.token_count for generation in self.generations)
         return {
-            "prompt_tokens": read,
+            "prompt_tokens": prompt_tokens,
             "completion_tokens": stats.completion_tokens,
-            "total_tokens": read + stats.completion_tokens,
+            "total_tokens": prompt_tokens + stats.completion_tokens,
             "prompt_tokens_details": {"cached_tokens": stats.cached_tokens},
         }
 
@@ -131,13 +108,8 @@ def finish_fields(finish: Finish | None) -> Json:
     return {"finish_reason": finish and finish.reason, **reason}
 
 
-def truncation_headers(prompts: Sequence[Prompt]) -> dict[str, str]:
-    dropped = [prompt.dropped_chars for prompt in prompts]
-    return {TRUNCATED_HEADER: ",".join(map(str, dropped))} if any(dropped) else {}
-
-
 class CompletionChoice:
-    """Collects pieces. A stream takes what there is after each one; a plain reply takes it all at the end."""
+    """Collects one choice's pieces. `take` gives what has been added since it was last called."""
 
     def __init__(self, index: int, echoed: str = "", with_logprobs: bool = False) -> None:
         self.finish: Finish | None = None
@@ -173,7 +145,7 @@ class CompletionChoice:
 
 
 def _offsets(scores: Sequence[Score], echoed: str) -> list[int]:
-    """Counted back from the end, because a start token or a space before the first word is not echoed."""
+    """Gives each prompt token's offset in `echoed`. It counts back from the end, as a start token is not echoed."""
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
     lengths = (len(decoder.decode(score.text or score.label.encode())) for score in scores)
     *starts, end = accumulate(lengths, initial=0)
@@ -181,6 +153,8 @@ def _offsets(scores: Sequence[Score], echoed: str) -> list[int]:
 
 
 class ChatChoice:
+    """Does the same as `CompletionChoice`, in the shape of a chat message."""
+
     def __init__(self, index: int, is_streamed: bool, likeliest: int | None, repeats_role: bool) -> None:
         self.finish: Finish | None = None
         self._index, self._likeliest, self._repeats_role = index, likeliest, repeats_role

@@ -1,9 +1,8 @@
-"""The page at `/`, and the figures that it shows. All that it loads comes from this package."""
+"""The page at `/`, and the figures that it shows. Everything that it loads comes from `static/`."""
 
 import hashlib
 from dataclasses import asdict
 from functools import cache
-from importlib.metadata import version
 from importlib.resources import files
 
 from fastapi import APIRouter, Request, Response
@@ -11,11 +10,11 @@ from starlette.exceptions import HTTPException
 
 from ..models.prompts.chat_format import NoChat
 from ..protocol import STATS_PATH
-from .monitoring.metrics import Metrics
+from .monitoring.metrics import metrics_of
 from .monitoring.request_log import POLLED
 from .monitoring.request_stats import stats_of
 from .replies import Json, json_reply
-from .service import Service
+from .service import Service, service_of
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml", "txt": "text/plain"}
 _HEADERS = {
@@ -26,30 +25,29 @@ _HEADERS = {
     "Cache-Control": "no-cache",
 }
 
+router = APIRouter(tags=[POLLED], include_in_schema=False)
 
-def page_routes(service: Service, metrics: Metrics) -> APIRouter:
-    router, own_version = APIRouter(tags=[POLLED]), version("foretype")
 
-    @router.api_route("/", methods=["GET", "HEAD"])
-    def page(request: Request) -> Response:
-        return asset(request, "index.html")
+@router.api_route("/", methods=["GET", "HEAD"])
+def page(request: Request) -> Response:
+    return asset(request, "index.html")
 
-    @router.get("/foretype/static/{name}")
-    def asset(request: Request, name: str) -> Response:
-        if name not in _assets():
-            raise HTTPException(404)
-        content, tag = _assets()[name]
-        if request.headers.get("if-none-match") == tag:
-            return Response(status_code=304, headers=_HEADERS | {"ETag": tag})
-        return Response(content, headers=_HEADERS | {"ETag": tag}, media_type=_TYPES[name.rpartition(".")[2]])
 
-    @router.get(STATS_PATH)
-    async def stats(request: Request) -> Response:
-        recent = metrics.recent(stats_of(request).owner)
-        state = {"version": own_version, "status": service.status, "activity": service.activity}
-        return json_reply(state | _models(service) | {"recent": [asdict(entry) for entry in recent]})
+@router.get("/foretype/static/{name}")
+def asset(request: Request, name: str) -> Response:
+    if name not in _assets():
+        raise HTTPException(404)
+    content, tag = _assets()[name]
+    if request.headers.get("if-none-match") == tag:
+        return Response(status_code=304, headers=_HEADERS | {"ETag": tag})
+    return Response(content, headers=_HEADERS | {"ETag": tag}, media_type=_TYPES[name.rpartition(".")[2]])
 
-    return router
+
+@router.get(STATS_PATH)
+async def stats(request: Request) -> Response:
+    service, recent = service_of(request), metrics_of(request).recent(stats_of(request).owner)
+    state = {"version": request.app.version, "status": service.status, "activity": service.activity}
+    return json_reply(state | _models(service) | {"recent": [asdict(entry) for entry in recent]})
 
 
 @cache

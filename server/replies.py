@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import uuid
 from collections.abc import AsyncGenerator, Coroutine, Mapping
 from contextlib import aclosing
 from typing import Any
@@ -11,21 +12,42 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ..engine.backend import EngineError
+from ..models.prompts.prompt import Prompt
 from .errors import as_api_error
 
 Json = dict[str, Any]
 
 _STALLED_READER_S = 60
 
+TRUNCATED_HEADER = "X-Foretype-Truncated"
+
 
 def json_reply(body: Json | list[Json], status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(_compact(body), status, headers, "application/json")
 
 
+def error_reply(error: Exception) -> Response:
+    failure = as_api_error(error)
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(failure.status)
+    return json_reply(
+        failure.body, failure.status, github_headers() | (headers or getattr(error, "headers", None) or {})
+    )
+
+
+def github_headers() -> dict[str, str]:
+    """Copilot assumes that a reply without this header came from a firewall, and ignores its message or its token."""
+    return {"x-github-request-id": uuid.uuid4().hex}
+
+
+def truncation_headers(*prompts: Prompt) -> dict[str, str]:
+    dropped = [prompt.dropped_chars for prompt in prompts]
+    return {TRUNCATED_HEADER: ",".join(map(str, dropped))} if any(dropped) else {}
+
+
 def stream_reply(
     events: AsyncGenerator[Json], headers: Mapping[str, str], name: str | None = None, says_done: bool = True
 ) -> Response:
-    """Closes `events` as soon as the client hangs up."""
+    """Sends `events` as server-sent events, and closes the generator as soon as the client hangs up."""
 
     def framed(data: str) -> ServerSentEvent:
         return ServerSentEvent(data, event=name, sep="\n")
@@ -34,7 +56,7 @@ def stream_reply(
         try:
             async with aclosing(events):
                 async for event in events:
-                    # twinny drops an event that holds `data:`, which only a JSON string can.
+                    # twinny drops an event whose text contains `data:`, so the colon is written as a JSON escape.
                     yield framed(_compact(event).replace("data:", "data\\u003a"))
         except EngineError as error:
             yield framed(_compact(as_api_error(error).body))
@@ -52,10 +74,10 @@ async def awaited_reply(
     async def reply() -> Response:
         return json_reply(await body, headers=headers)
 
-    return await unless_gone(request, reply())
+    return await cancel_on_disconnect(request, reply())
 
 
-async def unless_gone(request: Request, reply: Coroutine[Any, Any, Response]) -> Response:
+async def cancel_on_disconnect(request: Request, reply: Coroutine[Any, Any, Response]) -> Response:
     """Cancels `reply` as soon as the client hangs up. The request's own body must have been read."""
     work = asyncio.ensure_future(reply)
     hang_up = asyncio.ensure_future(request.receive())
@@ -67,8 +89,8 @@ async def unless_gone(request: Request, reply: Coroutine[Any, Any, Response]) ->
         hang_up.cancel()
 
 
-async def begun(events: AsyncGenerator[Json]) -> AsyncGenerator[Json]:
-    """The same events, once the first is there, so that a failure before it can still be the reply's status."""
+async def after_first_event(events: AsyncGenerator[Json]) -> AsyncGenerator[Json]:
+    """Waits for the first event, so that a failure before it can still become an HTTP status. No event is lost."""
     first = await anext(events)
 
     async def whole() -> AsyncGenerator[Json]:

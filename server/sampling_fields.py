@@ -63,7 +63,7 @@ class SamplingFields(Body):
     repetition_penalty: float | None = Field(None, gt=0, description="a number above 0; 1 changes nothing")
     seed: int | None = Field(None, description="a whole number")
 
-    # Ignoring these would give an answer to another question, so only their neutral values pass.
+    # We do not support these. Ignoring them would silently give a different result, so only neutral values pass.
     best_of: int = Field(1, ge=1, description=_NO_BEAMS)
     use_beam_search: Literal[False] = Field(False, description=_NO_BEAMS)
     num_beams: Literal[1] = Field(1, description=_NO_BEAMS)

@@ -1,42 +1,27 @@
-"""What the routes serve. It exists before the model does, so that they can say it is loading."""
+"""The models that the routes serve."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from ..engine.backend import Backend, Sampling
+from starlette.requests import Request
+
+from ..engine.backend import Sampling
 from ..models.prompts.chat_format import ChatFormat, NoChat
-from ..models.prompts.prompt import Prompt
-from ..models.prompts.prompt_format import PromptFormat
-from ..suggest.assistant import Assistant
+from ..suggest.request import CompletionModel
 from .errors import ApiError
+from .monitoring.request_stats import stats_of
 
 
-@dataclass(frozen=True)
-class ServedModel:
+@dataclass(frozen=True, kw_only=True)
+class ServedModel(CompletionModel):
     name: str
-    backend: Backend
-    prompt_format: PromptFormat
-    defaults: Sampling  # for whatever a request leaves out
     chat: ChatFormat | NoChat
     chat_defaults: Sampling
-    deadline_s: float = 30.0  # of a request that is cleaned
-    editor_window: int | None = None  # tokens, for the language server's requests
-    device: str = ""
-    precision: str = ""
-    is_remote: bool = False  # its backend may be down
-    occupancy: Callable[[], tuple[int, int]] = lambda: (0, 0)  # as `LocalEngine`'s
-    prefill_s: Callable[[Prompt, str], float] = lambda prompt, owner: 0.0  # likewise
-    min_confidence: float = 0.0
-
-    def assistant(self, owner: str) -> Assistant:
-        return Assistant(
-            self.prompt_format,
-            self.defaults,
-            self.editor_window,
-            self.min_confidence,
-            lambda prompt: self.prefill_s(prompt, owner),
-        )
+    device: str
+    precision: str
+    is_remote: bool  # Its backend is another process, which may be down.
+    occupancy: Callable[[], tuple[int, int]] = lambda: (0, 0)  # See `LocalEngine.occupancy`.
 
     @property
     def chat_format(self) -> ChatFormat:
@@ -47,10 +32,12 @@ class ServedModel:
 
 @dataclass
 class Service:
+    """It exists before any model is loaded, so that the routes can report the progress."""
+
     model: ServedModel | None = None
-    chat_model: ServedModel | None = None  # if it is another one
+    chat_model: ServedModel | None = None  # None if `model` also serves chat
     has_failed: bool = False
-    activity: str = ""  # what the loading is at
+    activity: str = ""  # the latest step of loading, such as "Downloading model.safetensors"
 
     @property
     def status(self) -> Literal["loading", "ok", "failed"]:
@@ -60,13 +47,20 @@ class Service:
     def models(self) -> list[ServedModel]:
         return [model for model in (self.model, self.chat_model) if model is not None]
 
-    def ready_model(self) -> ServedModel:
+    def ready_model(self, *, for_chat: bool = False) -> ServedModel:
         if self.has_failed:
             raise ApiError(503, "The engine has failed. See the server's log, and restart it.")
         if self.model is None:
             raise ApiError(503, "The model is still loading. Try again when /health answers 200.")
-        return self.model
+        return self.chat_model if for_chat and self.chat_model else self.model
 
-    def ready_chat_model(self) -> ServedModel:
-        model = self.ready_model()
-        return self.chat_model or model
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+def model_for(request: Request, *, for_chat: bool = False) -> ServedModel:
+    """Gives the model to generate with. Its work is counted for this request, and kept apart from other API keys'."""
+    model, stats = service_of(request).ready_model(for_chat=for_chat), stats_of(request)
+    return replace(model, backend=stats.metering(model.backend), owner=stats.owner)

@@ -1,17 +1,41 @@
-"""How sure the model is of a suggestion."""
+"""Hides a doubtful suggestion that the user did not ask for: one that does not parse, or that the model is unsure of.
 
+The clean-up is more lenient. It lets through a line that is right so far, such as `return (`, and a line that fails to
+mend an existing error, such as a plain statement above an indented block that lacks its `if`.
+"""
+
+import asyncio
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from functools import reduce
 from itertools import takewhile
 
-from ..engine.backend import NO_LOGPROB, Score
+from ..engine.backend import NO_LOGPROB, Piece, Score
+from ..engine.streams import joined
 from ..text import Point
 from .cursor.cursor import Cursor
 from .cursor.lexer import indent_of
 from .cursor.syntax import Syntax
 
 _GOES_ON = re.compile(r"\s*(?:[)\]}>]|</|/>|(?:elif|else|except|finally)\b)")
+
+
+async def judge(cleaned: AsyncGenerator[Piece], cursor: Cursor, min_confidence: float) -> AsyncGenerator[Piece]:
+    """Waits for the whole suggestion, and yields it as one piece. A hidden suggestion has no text, and a reason."""
+    async with aclosing(cleaned):
+        whole = reduce(joined, [piece async for piece in cleaned])
+    text, finish = whole.text, whole.finish
+    if not text or finish is None:
+        yield whole
+    elif await asyncio.to_thread(leaves_syntax_error, cursor, text):
+        yield Piece(finish=replace(finish, empty_reason="unfinished"))
+    elif (chance := confidence(whole.scores, text)) is not None and chance < min_confidence:
+        yield Piece(finish=replace(finish, empty_reason="unsure", confidence=chance, withheld=text))
+    else:
+        yield Piece(text, finish=replace(finish, confidence=chance))
 
 
 def confidence(scores: Sequence[Score], text: str) -> float | None:

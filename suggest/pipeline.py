@@ -1,4 +1,4 @@
-"""A document in, a stream of clean text out. Every route that cleans goes through here."""
+"""The one way from a request to a suggestion. Every route that cleans, and `foretype eval`, calls `suggest`."""
 
 import asyncio
 import time
@@ -6,12 +6,11 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-from ..engine.backend import Backend, Finish, Piece, Sampling
-from ..engine.streams import distinct, merged
+from ..engine.backend import Finish, Piece, Sampling
+from ..engine.streams import Generation, distinct, merged
 from ..grammars import language_in, language_of
-from ..models.prompts.prompt import Document, Prompt
-from ..models.prompts.prompt_format import PromptFormat
-from ..protocol import PREFIX_CHARS
+from ..models.prompts.prompt import Prompt
+from ..protocol import PREFIX_CHARS, EditorReply, Suggestion
 from ..text import with_line_feeds
 from .cleanup.cleaner import Cleaner
 from .cleanup.line_suffix import Ending
@@ -19,100 +18,139 @@ from .cleanup.output_filter import OutputFilter
 from .cleanup.unknown_suffix import may_have_line_suffix, protect_line_suffix
 from .cursor.cursor import Cursor
 from .cursor.scope import Scope, scope_at
+from .judge import judge
+from .request import CompletionModel, SuggestionRequest
 
-_ENDINGS = {"stop": Ending.STOP, "length": Ending.CUT}
+SHORT_WINDOW = 256  # tokens
+
+_MAX_PREFILL_S = 0.25  # about the time between two keystrokes
 _ALTERNATIVE_TEMPERATURE = 0.8
+_ENDINGS = {"stop": Ending.STOP, "length": Ending.CUT}
 
 
 @dataclass(frozen=True)
-class Suggester:
+class Suggestions(Generation):
+    """A generation whose streams give cleaned text. Stream them, or wait for them with one of these methods."""
+
+    async def alternatives(self) -> list[Piece]:
+        """Gives each distinct suggestion as one piece. If all are empty, it gives the first, with its reason."""
+        async with aclosing(distinct(merged(self.streams), len(self.streams))) as pieces:
+            return [piece async for _, piece in pieces]
+
+    async def editor_reply(self) -> EditorReply:
+        suggestions = [
+            Suggestion(text=piece.text, reason=end.empty_reason, confidence=end.confidence, withheld=end.withheld)
+            for piece in await self.alternatives()
+            if (end := piece.finish)
+        ]
+        return EditorReply(suggestions=suggestions, is_shortened=self.sampling.is_short_window)
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """The prompt, and what the clean-up needs to know about the file."""
+
     prompt: Prompt
+    is_short_window: bool
     cursor: Cursor
     scope: Scope
     echoes: tuple[str, ...]  # the forms in which a backend might repeat the prompt
-    markers: tuple[str, ...]
-    indent: str | None
-    least_indent: int = 0  # in characters; a later line with less is beyond the end
-    omits_line_suffix: bool = False  # the client has left the rest of the cursor's line out; see `hidden_rest`
+    markers: tuple[str, ...]  # the names of the model's control tokens
 
-    @classmethod
-    def prepare(
-        cls,
-        prompt_format: PromptFormat,
-        document: Document,
-        max_tokens: int,
-        max_length: int | None = None,
-        indent: str | None = None,
-        chooses_mode: bool = False,
-    ) -> "Suggester":
-        """Parses and tokenises, so keep it off the event loop. Other clients name a line or a block themselves."""
-        prefix = with_line_feeds(document.prefix).removeprefix("\ufeff")
-        suffix = document.suffix and with_line_feeds(document.suffix)
-        language = language_of(document.language, document.path) or language_in(prefix[-PREFIX_CHARS:])
-        cursor = Cursor(prefix, suffix or "", language)
-        scope = scope_at(cursor)
-        document = replace(
-            document,
-            prefix=prefix,
-            suffix=suffix,
-            references=tuple(replace(other, text=with_line_feeds(other.text)) for other in document.references),
-            is_one_line=scope.kind == "line" if chooses_mode else document.is_one_line,
-            comment=cursor.lexicon.line_comment if language else document.comment or cursor.lexicon.line_comment,
-        )
-        prompt = prompt_format.document_prompt(document, max_tokens, max_length=max_length)
-        sent = prompt_format.tokenizer.decode(prompt.ids)
-        echoes = (sent + prompt.forced.decode(errors="ignore"), sent, prefix)
-        return cls(prompt, cursor, scope, echoes, tuple(prompt_format.control_ids), indent)
 
-    def cleaner(self) -> Cleaner:
-        cursor = self.cursor
-        output = OutputFilter(self.echoes, self.markers, cursor.prefix + cursor.suffix)
-        return Cleaner(cursor, self.scope, output, self.indent, self.least_indent)
+async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggestions:
+    """Builds the prompt now. The other steps run as the streams are read, and closing a stream cancels them."""
+    deadline = time.monotonic() + model.deadline_s
+    prepared = await asyncio.to_thread(_build_prompt, request, model)
+    samplings = _samplings(request, model, prepared)
+    outputs = [model.backend.generate(prepared.prompt, sampling) for sampling in samplings]
+    streams = [_clean(output, request, prepared, deadline) for output in outputs]
+    if request.is_automatic:
+        streams = [judge(stream, prepared.cursor, model.min_confidence) for stream in streams]
+    return Suggestions(prepared.prompt, samplings[0], streams)
 
-    async def suggest(
-        self, backend: Backend, sampling: Sampling, deadline: float, patience_s: float | None = None
-    ) -> AsyncGenerator[Piece]:
-        """Stops the backend as soon as the suggestion is whole.
 
-        `deadline` is a `time.monotonic()`. From `patience_s` after the first token, any whole lines will do.
-        """
-        cleaner = await asyncio.to_thread(self.cleaner)
-        is_held = self.omits_line_suffix and may_have_line_suffix(self.cursor)
-        sent, impatient, last = 0, deadline, Piece()
-        # We stop at a line's end ourselves, since the clean-up needs to tell that from the end token.
-        is_one_line, stop = "\n" in sampling.stop, tuple(text for text in sampling.stop if text != "\n")
-        async with aclosing(backend.generate(self.prompt, replace(sampling, stop=stop))) as pieces:
-            while True:
-                try:
-                    async with asyncio.timeout((impatient if cleaner.has_lines else deadline) - time.monotonic()):
-                        last = await anext(pieces)
-                except TimeoutError:
-                    cleaner.expire()
-                    last = Piece(finish=Finish("length", last.completion_tokens, last.cached_tokens))
-                    break
-                if patience_s is not None:
-                    impatient = min(impatient, time.monotonic() + patience_s)
-                ending = None if last.finish is None else _ENDINGS[last.finish.reason]
-                if is_one_line and "\n" in last.text:
-                    last, ending = replace(last, text=last.text.partition("\n")[0], finish=None), Ending.NEWLINE
-                await asyncio.to_thread(cleaner.add, last.text, ending)
-                if cleaner.is_over:
-                    break
-                text = "" if is_held else cleaner.text
-                if text[sent:] or last.scores:
-                    yield Piece(text[sent:], last.scores)
-                sent = len(text)
-        finish = last.finish or Finish("stop", last.completion_tokens, last.cached_tokens)
-        text = await asyncio.to_thread(protect_line_suffix, self.cursor, cleaner.text) if is_held else cleaner.text
-        reason = None if text else "blank" if cleaner.text else cleaner.reason
-        yield Piece(text[sent:], last.scores, finish=replace(finish, empty_reason=reason))
+def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepared:
+    """Parses and tokenises, which is too slow for the event loop."""
+    given, prompt_format = request.document, model.prompt_format
+    prefix, suffix = (
+        with_line_feeds(given.prefix).removeprefix("\ufeff"),
+        given.suffix and with_line_feeds(given.suffix),
+    )
+    language = language_of(given.language, given.path) or language_in(prefix[-PREFIX_CHARS:])
+    cursor = Cursor(prefix, suffix or "", language)
+    scope = scope_at(cursor)
+    document = replace(
+        given,
+        prefix=prefix,
+        suffix=suffix,
+        references=tuple(replace(other, text=with_line_feeds(other.text)) for other in given.references),
+        is_one_line=scope.kind == "line" if request.chooses_mode else given.is_one_line,
+        comment=cursor.lexicon.line_comment if language else given.comment or cursor.lexicon.line_comment,
+    )
+    reserved = request.sampling.max_tokens if request.reserved_tokens is None else request.reserved_tokens
+    prompt = prompt_format.document_prompt(document, reserved, max_length=request.window or request.max_length)
 
-    async def alternatives(
-        self, backend: Backend, sampling: Sampling, count: int, deadline: float, patience_s: float | None
-    ) -> list[Piece]:
-        """Up to `count` whole suggestions that differ, or one empty one. All but the first are sampled."""
-        temperature = max(sampling.temperature, _ALTERNATIVE_TEMPERATURE)
-        others = [replace(sampling, temperature=temperature, choice=choice) for choice in range(1, count)]
-        streams = [self.suggest(backend, each, deadline, patience_s) for each in (sampling, *others)]
-        async with aclosing(distinct(merged(streams), len(streams))) as pieces:
-            return [piece async for _, piece in pieces]
+    # In a file that is not cached yet, a quick answer from less context beats a good one that comes too late.
+    is_short = False
+    if request.may_shorten and (full_s := model.prefill_s(prompt, model.owner)) > _MAX_PREFILL_S:
+        short = prompt_format.document_prompt(replace(document, references=()), reserved, max_length=SHORT_WINDOW)
+        if is_short := 2 * model.prefill_s(short, model.owner) < full_s:
+            prompt = short
+
+    sent = prompt_format.tokenizer.decode(prompt.ids)
+    echoes = (sent + prompt.forced.decode(errors="ignore"), sent, prefix)
+    return _Prepared(prompt, is_short, cursor, scope, echoes, tuple(prompt_format.control_ids))
+
+
+def _samplings(request: SuggestionRequest, model: CompletionModel, prepared: _Prepared) -> list[Sampling]:
+    """Gives the sampling of each choice."""
+    first = request.sampling.within(request.max_length, prepared.prompt)
+    # `_clean` stops at a line break itself, because it must tell that from the model's end token.
+    stop = tuple(text for text in first.stop if text != "\n")
+    first = replace(first, stop=stop, is_short_window=prepared.is_short_window)
+    if request.is_automatic and model.min_confidence:
+        first = replace(first, logprobs=0, needs_logprobs=False)
+    temperature = max(first.temperature, _ALTERNATIVE_TEMPERATURE if request.samples_alternatives else 0)
+    return [first, *(replace(first, temperature=temperature, choice=choice) for choice in range(1, request.count))]
+
+
+async def _clean(
+    output: AsyncGenerator[Piece], request: SuggestionRequest, prepared: _Prepared, deadline: float
+) -> AsyncGenerator[Piece]:
+    """Yields each line once no rule can change it, and stops the model as soon as the suggestion is complete."""
+    cursor = prepared.cursor
+    cleaner = await asyncio.to_thread(_cleaner, request, prepared)
+    protects_suffix = request.omits_line_suffix and may_have_line_suffix(cursor)  # That needs the whole text.
+    sent_chars, soft_deadline, last = 0, deadline, Piece()
+    async with aclosing(output):
+        while True:
+            try:
+                async with asyncio.timeout((soft_deadline if cleaner.has_lines else deadline) - time.monotonic()):
+                    last = await anext(output)
+            except TimeoutError:
+                cleaner.expire()
+                last = Piece(finish=Finish("length", last.completion_tokens, last.cached_tokens))
+                break
+            if request.patience_s is not None:
+                soft_deadline = min(soft_deadline, time.monotonic() + request.patience_s)
+            ending = None if last.finish is None else _ENDINGS[last.finish.reason]
+            if "\n" in request.sampling.stop and "\n" in last.text:
+                last, ending = replace(last, text=last.text.partition("\n")[0], finish=None), Ending.NEWLINE
+            await asyncio.to_thread(cleaner.add, last.text, ending)
+            if cleaner.is_over:
+                break
+            text = "" if protects_suffix else cleaner.text
+            if text[sent_chars:] or last.scores:
+                yield Piece(text[sent_chars:], last.scores)
+            sent_chars = len(text)
+    finish = last.finish or Finish("stop", last.completion_tokens, last.cached_tokens)
+    text = await asyncio.to_thread(protect_line_suffix, cursor, cleaner.text) if protects_suffix else cleaner.text
+    reason = None if text else "blank" if cleaner.text else cleaner.reason
+    yield Piece(text[sent_chars:], last.scores, finish=replace(finish, empty_reason=reason))
+
+
+def _cleaner(request: SuggestionRequest, prepared: _Prepared) -> Cleaner:
+    cursor = prepared.cursor
+    output_filter = OutputFilter(prepared.echoes, prepared.markers, cursor.prefix + cursor.suffix)
+    return Cleaner(cursor, prepared.scope, output_filter, request.indent, request.least_indent)

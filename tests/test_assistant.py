@@ -15,9 +15,9 @@ from tiny import random_model, save, save_with_controls, stdlib
 from foretype.engine.backend import Score
 from foretype.evaluation.holes import File, holes_in
 from foretype.protocol import PREFIX_CHARS, SUGGEST_PATH
-from foretype.suggest.assistant import SHORT_WINDOW
 from foretype.suggest.cursor.cursor import Cursor
 from foretype.suggest.judge import confidence, leaves_syntax_error
+from foretype.suggest.pipeline import SHORT_WINDOW
 from foretype.text import with_line_feeds
 
 LONG = "".join(stdlib("tarfile.py").splitlines(keepends=True)[300:400])

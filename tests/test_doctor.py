@@ -13,7 +13,7 @@ from foretype.cli.main import main
 from foretype.engine.backend import EngineError
 from foretype.lsp.client.records import ServerRecord, published
 from foretype.models import footprint
-from foretype.server.guards.editor_token import EditorTokenGuard
+from foretype.server.guards.access import EditorTokenGuard
 
 
 def findings(printed):

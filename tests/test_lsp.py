@@ -12,7 +12,7 @@ from scripting import scripted
 from test_complaints import open_notebook
 from tiny import stdlib
 
-from foretype.server.guards.editor_token import EditorTokenGuard
+from foretype.server.guards.access import EditorTokenGuard
 
 INLINE = "textDocument/inlineCompletion"
 

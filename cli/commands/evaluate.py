@@ -103,10 +103,10 @@ def _pipeline(settings: Settings, repository: Repository | None, closing: ExitSt
         "model": model.name,
         "device": model.device,
         "precision": model.precision,
-        "window": min(model.prompt_format.window, model.editor_window or model.prompt_format.window),
+        "window": min(model.prompt_format.window, model.editor_window),
         **settings.model_dump(include={"deadline_ms", "min_confidence", "top_k", "repetition_penalty"}),
     }
-    return PipelineTarget(model.assistant(""), model.backend, model.deadline_s, repository), about
+    return PipelineTarget(model, repository), about
 
 
 def _remote(settings: Settings, flags: Namespace) -> tuple[Target, About]:

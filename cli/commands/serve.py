@@ -16,8 +16,7 @@ from ...engine.local import LocalEngine
 from ...lsp.client.records import ServerRecord, published
 from ...models.loading import ModelInfo
 from ...server.app import create_app
-from ...server.guards.access import AccessPolicy
-from ...server.guards.editor_token import EditorTokenGuard
+from ...server.guards.access import AccessPolicy, EditorTokenGuard
 from ...server.guards.limits import Limits
 from ...server.listener import Listener
 from ...server.monitoring.request_log import log as request_log
@@ -93,22 +92,23 @@ def limits_of(settings: Settings) -> Limits:
 
 
 def served_model(settings: Settings, model: ModelInfo, backend: Backend) -> ServedModel:
-    defaults, chat_defaults = default_sampling(settings), default_chat_sampling(settings, model)
-    deadline_s, window = settings.deadline_ms / 1000, settings.context or EDITOR_WINDOW
     served = ServedModel(
-        model.name, DeduplicatingBackend(backend), model.prompt_format, defaults, model.chat, chat_defaults
-    )
-    if isinstance(backend, LocalEngine):
-        served = replace(served, occupancy=backend.occupancy, prefill_s=backend.prefill_s)
-    return replace(
-        served,
-        deadline_s=deadline_s,
-        editor_window=window,
+        name=model.name,
+        backend=DeduplicatingBackend(backend),
+        prompt_format=model.prompt_format,
+        defaults=default_sampling(settings),
+        chat=model.chat,
+        chat_defaults=default_chat_sampling(settings, model),
+        deadline_s=settings.deadline_ms / 1000,
+        editor_window=settings.context or EDITOR_WINDOW,
         min_confidence=settings.min_confidence,
         device=model.device,
         precision=model.precision,
         is_remote=bool(settings.upstream or settings.replicas),
     )
+    if isinstance(backend, LocalEngine):
+        return replace(served, occupancy=backend.occupancy, prefill_s=backend.prefill_s)
+    return served
 
 
 def _publish(record: ServerRecord, cleanup: ExitStack) -> None:

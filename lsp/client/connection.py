@@ -12,7 +12,7 @@ import httpx
 from pydantic import BaseModel, ValidationError
 
 from ...errors import ForetypeError
-from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Status, SuggestReply, SuggestRequest, UsageEvent
+from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, EditorReply, EditorRequest, Status, UsageEvent
 from ..status import StatusReporter
 from .launcher import LaunchCommand, ServerError, find_or_start, last_failure
 from .records import ServerRecord
@@ -61,12 +61,12 @@ class Connection:
             await asyncio.wait([self._connecting], timeout=wait_s)
         return self._address is not None
 
-    async def suggest(self, request: SuggestRequest, wait_s: float | None) -> SuggestReply | None:
+    async def suggest(self, request: EditorRequest, wait_s: float | None) -> EditorReply | None:
         """None if there is no answer; the user has been told why."""
         if not await self.is_ready(wait_s) or (address := self._address) is None:
             return None
         try:
-            reply = await self._call(address, SUGGEST_PATH, SuggestReply, request)
+            reply = await self._call(address, SUGGEST_PATH, EditorReply, request)
         except _GoneError:
             self._back_off()  # connecting again tells a restart from a fault
             return None

@@ -21,7 +21,7 @@ _AS_IS = 1  # the editor must not indent the text again
 
 def add_inline(transport: Transport, completer: Completer) -> None:
     async def inline(params: messages.InlineRequest) -> Json:
-        if (document := completer.document(params.text_document)) is None:
+        if (document := completer.begin(params.text_document)) is None:
             return {"items": []}
         context, cursor = params.context or messages.InlineContext(), document.point(params.position)
         start, end, entry = _selected(document, cursor, context.selected_completion_info)
@@ -45,7 +45,7 @@ def add_inline(transport: Transport, completer: Completer) -> None:
 
 def add_menu(transport: Transport, completer: Completer) -> None:
     async def menu(params: messages.AtCursor) -> Json:
-        if (document := completer.document(params.text_document)) is None:
+        if (document := completer.begin(params.text_document)) is None:
             return {"isIncomplete": False, "items": []}
         row, column = cursor = document.point(params.position)
         # A menu keeps only the entries that begin with the word being typed.

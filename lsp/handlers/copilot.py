@@ -14,7 +14,7 @@ _USER = "local"
 
 def add_copilot(transport: Transport, completer: Completer, reporter: StatusReporter, version: str) -> None:
     async def completions(params: messages.CopilotRequest, is_invoked: bool) -> Json:
-        if (document := completer.document(params.doc)) is None:
+        if (document := completer.begin(params.doc)) is None:
             return {"completions": []}
         row, column = cursor = document.point(params.doc.position)
         texts = await completer.complete(

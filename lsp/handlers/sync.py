@@ -12,7 +12,7 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -
         completer.edited(document.uri)
         # The end covers every cursor in a short file, and in a long one the top is quick to read anyway.
         if completer.warms_on_open:
-            completer.warm(document, (len(document.lines) - 1, len(document.lines[-1])), is_cursor=False)
+            completer.warm_up(document, (len(document.lines) - 1, len(document.lines[-1])), is_cursor=False)
 
     def change(target: messages.DocumentId, changes: list[messages.Change]) -> None:
         if rows := workspace.change(target, changes):
@@ -24,7 +24,7 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -
 
     def cursor_moved(params: messages.AtCursor) -> None:
         if (document := workspace.documents.get(params.text_document.uri)) is not None:
-            completer.warm(document, document.point(params.position))
+            completer.warm_up(document, document.point(params.position))
 
     def notebook_opened(params: messages.NotebookOpened) -> None:
         workspace.notebooks[params.notebook_document.uri] = [cell.document for cell in params.notebook_document.cells]

@@ -1,7 +1,8 @@
-"""Decides who may call the server: by the name that they reached it under, the page that they came from, their key."""
+"""Decides who may call the server, from a request's Host, Origin and Authorization headers."""
 
 import hashlib
 import hmac
+import time
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
@@ -12,9 +13,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from ...suggest.cursor.lines import cache_owner
 from ..errors import ApiError
 from ..monitoring.request_stats import SCOPE_KEY
-from ..openai_replies import TRUNCATED_HEADER
-from ..protocols.copilot import github_headers
-from ..replies import json_reply
+from ..replies import TRUNCATED_HEADER, error_reply
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
@@ -22,12 +21,12 @@ _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 @dataclass(frozen=True)
 class AccessPolicy:
     keys: tuple[str, ...] = field(default=(), repr=False)
-    hosts: tuple[str, ...] | None = ()  # beside loopback's own names; None accepts any
-    origins: tuple[str, ...] = ()  # beside the server's own; * is any
+    hosts: tuple[str, ...] | None = ()  # accepted as well as the loopback names; None accepts any host
+    origins: tuple[str, ...] = ()  # accepted as well as the server's own; * accepts any origin
 
 
 def guarded(app: ASGIApp, access: AccessPolicy) -> ASGIApp:
-    # A preflight carries no key, so it is answered before one is asked for.
+    # A CORS preflight carries no API key, so it is answered before the key is checked.
     with_cors = CORSMiddleware(
         _ApiKeyGuard(app, access.keys),
         allow_origins=access.origins,
@@ -41,11 +40,11 @@ def guarded(app: ASGIApp, access: AccessPolicy) -> ASGIApp:
 
 def presented_key(headers: Headers) -> str:
     scheme, _, key = headers.get("authorization", "").partition(" ")
-    return key.strip() if scheme.lower() in ("bearer", "token") else ""  # Copilot signs in with the second
+    return key.strip() if scheme.lower() in ("bearer", "token") else ""  # Copilot signs in with `token`.
 
 
 def host_name(host: str) -> str:
-    """Without its port, brackets or last dot. Empty if it is not a host."""
+    """Strips the port, IPv6 brackets and a final dot from a Host header. Gives "" if it is not a valid host."""
     try:
         parts = urlsplit(f"//{host}")
         is_bare = parts.netloc == host and "@" not in host and parts.port != 0
@@ -55,14 +54,14 @@ def host_name(host: str) -> str:
 
 
 class _HostAndOriginGuard:
-    """Keeps web pages out: one whose name points at loopback sends that as Host, and any other an Origin."""
+    """Keeps web pages out. A page on another site sends its Origin, and one that uses DNS rebinding its own Host."""
 
     def __init__(self, app: ASGIApp, access: AccessPolicy) -> None:
         self._app, self._origins = app, access.origins
         self._hosts = None if access.hosts is None else {*_LOOPBACK_NAMES, *access.hosts}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope["path"] = scope["path"].rstrip("/") or "/"  # a redirect would lose the body in most clients
+        scope["path"] = scope["path"].rstrip("/") or "/"  # Most clients would lose the body in a redirect.
         headers = Headers(scope=scope)
         host, origin = headers.get("host"), headers.get("origin")
         is_own = origin is None or origin.lower() in (f"{scheme}://{host}".lower() for scheme in ("http", "https"))
@@ -72,7 +71,7 @@ class _HostAndOriginGuard:
             message = "Pages from this Origin may not call the server. Start it with --allow-origin to let them."
         else:
             return await self._app(scope, receive, send)
-        return await json_reply(ApiError(403, message).body, 403, github_headers())(scope, receive, send)
+        return await error_reply(ApiError(403, message))(scope, receive, send)
 
 
 class _ApiKeyGuard:
@@ -89,14 +88,37 @@ class _ApiKeyGuard:
             matches = [hmac.compare_digest(digest, known) for known in self._digests]
             if not any(matches):
                 refusal = ApiError(401, "The key is missing or wrong. Send one as `Authorization: Bearer KEY`.")
-                headers = github_headers() | {"WWW-Authenticate": "Bearer"}
-                return await json_reply(refusal.body, 401, headers)(scope, receive, send)
+                return await error_reply(refusal)(scope, receive, send)
             scope[SCOPE_KEY].owner = digest.hex()
             scope[SCOPE_KEY].key_number = matches.index(True) + 1
         cache_owner.set(scope[SCOPE_KEY].owner)
         return await self._app(scope, receive, send)
 
 
+class EditorTokenGuard:
+    """Guards a server that an editor started. It asks for the editor's token, and tracks how long it has been idle."""
+
+    def __init__(self, app: ASGIApp, token: str) -> None:
+        self._app, self._digest = app, _digest(token)
+        self._in_flight, self._last_ended = 0, time.monotonic()
+
+    @property
+    def idle_s(self) -> float:
+        return 0 if self._in_flight else time.monotonic() - self._last_ended
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"] == "/health":
+            return await self._app(scope, receive, send)
+        if not hmac.compare_digest(_digest(presented_key(Headers(scope=scope))), self._digest):
+            refusal = ApiError(401, "An editor started this server for itself. Run `foretype serve` for other clients.")
+            return await error_reply(refusal)(scope, receive, send)
+        self._in_flight += 1
+        try:
+            return await self._app(scope, receive, send)
+        finally:
+            self._in_flight, self._last_ended = self._in_flight - 1, time.monotonic()
+
+
 def _digest(key: str) -> bytes:
-    """Of one length, so that comparing tells nothing of a key's."""
+    """All digests have the same length, so the time that a comparison takes does not reveal a key's length."""
     return hashlib.sha256(key.encode()).digest()

@@ -9,7 +9,7 @@ MAX_CHOICES = 256  # of one request: its prompts times `n`
 
 @dataclass(frozen=True)
 class Limits:
-    """Each is the setting of the same name."""
+    """Each field is the setting of the same name."""
 
     max_waiting: int = 32
     max_body_mib: int = 4
@@ -20,7 +20,7 @@ class Limits:
     max_snippets: int = 64
 
     def exceeded(self, fields: dict[str, Any]) -> str | None:
-        """The name of a field that is past its limit. Whether it has the right type is not looked at."""
+        """Gives the name of a field that is past its limit. It runs before validation, so any type may turn up."""
         for name in ("n", "n_cmpl"):
             if isinstance(count := fields.get(name), int | float) and count > self.max_n:
                 return name
@@ -34,5 +34,5 @@ class Limits:
         return "extra" if isinstance(references, list) and len(references) > self.max_snippets else None
 
     def with_values(self, description: str) -> str:
-        """A field's description names a limit as `$max_n`."""
+        """Fills in the placeholders, such as `$max_n`, by which a field's description refers to a limit."""
         return Template(description).safe_substitute(asdict(self))

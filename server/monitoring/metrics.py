@@ -1,9 +1,10 @@
-"""What Prometheus reads. Every label's value is a word of ours, so no caller can add a series."""
+"""The metrics for Prometheus. Label values never come from a request, so a caller cannot add a time series."""
 
 from collections import deque
 from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from starlette.requests import Request
 
 from .request_stats import RequestStats
 
@@ -12,7 +13,7 @@ _RECENT = 100
 
 
 @dataclass(frozen=True)
-class Entry:
+class RecentRequest:
     client: str
     ms: int
     prompt_tokens: int
@@ -44,15 +45,15 @@ class Metrics:
         self.shown = counter("suggestions_shown", "Suggestions that an editor has shown")
         self.accepted = counter("suggestions_accepted", "Suggestions that a user has accepted")
         self.waiting = Gauge("foretype_queue_waiting", "Requests with no token yet", registry=registry)
-        self.under_way = Gauge("foretype_requests_in_flight", "Requests waiting or running", registry=registry)
+        self.in_flight = Gauge("foretype_requests_in_flight", "Requests waiting or running", registry=registry)
         self.slots = Gauge("foretype_slots_in_use", "Cache slots that running jobs hold", registry=registry)
         self.cache_bytes = Gauge("foretype_cache_bytes", "Memory of cached prompts", registry=registry)
         for cause in ("disconnect", "superseded", "deadline"):
             self._cancellations.labels(cause)
-        self._recent: dict[str, deque[Entry]] = {}
+        self._recent: dict[str, deque[RecentRequest]] = {}
 
-    def recent(self, owner: str) -> deque[Entry]:
-        """For the page, which shows a key only its own."""
+    def recent(self, owner: str) -> deque[RecentRequest]:
+        """Gives one API key's latest requests, which the page shows."""
         return self._recent.setdefault(owner, deque(maxlen=_RECENT))
 
     def record(self, route: str, status: int, stats: RequestStats) -> None:
@@ -77,4 +78,9 @@ class Metrics:
                 self._empty.labels(outcome).inc()
             if outcome == "deadline":
                 self._cancellations.labels(outcome).inc()
-        self.recent(stats.owner).append(Entry(stats.client, round(1000 * stats.elapsed_s), *counts, outcome))
+        self.recent(stats.owner).append(RecentRequest(stats.client, round(1000 * stats.elapsed_s), *counts, outcome))
+
+
+def metrics_of(request: Request) -> Metrics:
+    metrics: Metrics = request.app.state.metrics
+    return metrics

@@ -1,4 +1,4 @@
-"""One line in the log for each request, and its share of the metrics."""
+"""The outermost middleware. It creates each request's `RequestStats`, and ends with a log line and the metrics."""
 
 import logging
 import re
@@ -23,27 +23,27 @@ class RequestLog:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         product = _PRODUCT.match(Headers(scope=scope).get("user-agent", ""))
         stats = scope[SCOPE_KEY] = RequestStats(product[0].replace("Mozilla", "browser") if product else "unknown")
-        status, is_whole = 500, False
+        status, is_recorded = 500, False
 
         async def watched(message: Message) -> None:
-            nonlocal status, is_whole
+            nonlocal status, is_recorded
             status = message.get("status", status)
-            if message["type"] == "http.response.body" and not message.get("more_body") and not is_whole:
-                is_whole = True
-                self._record(scope, stats, status)  # before the client can act on the reply
+            if message["type"] == "http.response.body" and not message.get("more_body") and not is_recorded:
+                is_recorded = True
+                self._record(scope, stats, status)  # This comes first, so a client that has the reply sees it counted.
             await send(message)
 
         try:
             await self._app(scope, receive, watched)
         finally:
-            if not is_whole:
+            if not is_recorded:
                 self._record(scope, stats, 499 if status == 200 else status)
 
     def _record(self, scope: Scope, stats: RequestStats, status: int) -> None:
         route, ms = scope.get("route"), round(1000 * stats.elapsed_s)
         if POLLED in getattr(route, "tags", ()):
             return
-        # The route's pattern, since the path itself is the caller's text.
+        # We log the route's pattern, because the path itself is text from the caller.
         pattern = getattr(route, "path_format", "unknown")
         self._metrics.record(pattern, status, stats)
         words = [f"client={stats.client}", f"route={pattern}", f"status={status}"]

@@ -1,4 +1,4 @@
-"""Counts the work that one request causes. It holds numbers and our own words, never the user's text."""
+"""Counts the work that one request causes. It never holds the user's text, so it is safe to log."""
 
 import time
 from collections.abc import AsyncGenerator
@@ -10,16 +10,16 @@ from starlette.requests import Request
 from ...engine.backend import Backend, Piece, Sampling
 from ...models.prompts.prompt import Prompt
 
-SCOPE_KEY = "foretype.tally"
+SCOPE_KEY = "foretype.stats"
 
 
 @dataclass(eq=False)
 class RequestStats:
     client: str
-    owner: str = ""  # stands for the key, if the server has keys
-    key_number: int = 0  # its place among them, from 1
+    owner: str = ""  # the hash of the API key, if the server has keys
+    key_number: int = 0  # the key's position in the server's list, from 1
     began: float = field(default_factory=time.monotonic)
-    first_token_s: float | None = None  # after `began`
+    first_token_s: float | None = None  # counted from `began`
     prompt_tokens: int = 0
     cached_tokens: int = 0
     completion_tokens: int = 0
@@ -36,7 +36,7 @@ class RequestStats:
         return bool(self.prompt_tokens or self.empty_reason)
 
     def metering(self, backend: Backend) -> Backend:
-        """Every generation goes through this, which also marks it as its owner's."""
+        """Wraps a backend, to count its tokens here and to label its work with this request's owner."""
         return _Metered(backend, self)
 
 
@@ -51,7 +51,7 @@ class _Metered:
     stats: RequestStats
 
     async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
-        # A prompt's first choice shows what was cached before the request; the others then share its work.
+        # Only the first choice counts the prompt. The others would report the first one's prefill as a cache hit.
         stats, is_first = self.stats, sampling.choice == 0
         stats.prompt_tokens += prompt.token_count * is_first
         cached = written = 0

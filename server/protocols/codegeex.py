@@ -7,13 +7,16 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from ...engine.backend import Sampling
-from ...suggest.pipeline import Suggester
-from ..body import RawBody, parse_body, read_body
-from ..openai_replies import Generation
+from ...suggest.pipeline import suggest
+from ...suggest.request import SuggestionRequest
+from ..body import GenerationRoute
+from ..openai_replies import OpenAiReply
 from ..sampling_fields import FLAG
-from ..service import Service
+from ..service import model_for
 from .infill_markers import read_codegeex4
 from .openai_chat import ChatRequest
+
+router = APIRouter(route_class=GenerationRoute)
 
 
 class PluginRequest(ChatRequest):
@@ -25,28 +28,16 @@ class PluginRequest(ChatRequest):
         return replace(super().sampling(defaults), presence_penalty=0.0, repetition_penalty=penalty)
 
 
-def codegeex_routes(service: Service) -> APIRouter:
-    router = APIRouter()
-
-    @router.post("/codegeex/v1/chat/completions")
-    async def chat(request: Request) -> Response:
-        generation = await asyncio.to_thread(_prepare, await read_body(request), service)
-        return await generation.reply(request, event_name="message")
-
-    return router
-
-
-def _prepare(data: RawBody, service: Service) -> Generation:
-    body = parse_body(data, PluginRequest)
+@router.post("/codegeex/v1/chat/completions", summary="Chat or fill in, for the CodeGeeX plugin")
+async def chat_or_fill_in(request: Request, body: PluginRequest) -> Response:
     last = body.messages[-1].message()
-    document = read_codegeex4(last.text) if last.role == "user" else None
+    document = await asyncio.to_thread(read_codegeex4, last.text) if last.role == "user" else None
+    model = model_for(request, for_chat=document is None)
     if document is None:
-        model = service.ready_chat_model()
-        sampling = body.sampling(model.chat_defaults)
-        return body.generation(model, body.chat_prompt(model, sampling), sampling, repeats_role=True)
-    model = service.ready_model()
-    sampling = body.sampling(model.defaults)
-    if document.is_one_line and not (model.prompt_format.infill and model.prompt_format.infill.is_instruction):
-        sampling = replace(sampling, stop=(*sampling.stop, "\n"))  # only CodeGeeX4 can be told the mode
-    suggester = Suggester.prepare(model.prompt_format, document, sampling.max_tokens, body.max_length)
-    return replace(body.generation(model, suggester.prompt, sampling, repeats_role=True), suggesters={0: suggester})
+        generation = await body.generation(model)
+    else:
+        sampling, infill = body.sampling(model.defaults), model.prompt_format.infill
+        if document.is_one_line and not (infill and infill.is_instruction):  # Only CodeGeeX4 can be asked for one line.
+            sampling = replace(sampling, stop=(*sampling.stop, "\n"))
+        generation = await suggest(SuggestionRequest(document, sampling, body.n, max_length=body.max_length), model)
+    return await OpenAiReply.for_chat(model, body, generation, repeats_role=True).send(request, event_name="message")

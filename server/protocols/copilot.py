@@ -3,7 +3,6 @@
 import asyncio
 import re
 import time
-import uuid
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,9 +12,10 @@ from starlette.datastructures import Headers
 
 from ...models.prompts.prompt import Document, Snippet
 from ...protocol import MAX_SNIPPETS
-from ...suggest.pipeline import Suggester
+from ...suggest.request import SuggestionRequest
+from ..guards.access import presented_key
 from ..monitoring.request_stats import stats_of
-from ..replies import json_reply
+from ..replies import github_headers, json_reply
 from ..sampling_fields import Body
 
 _TOKEN = "foretype"
@@ -25,9 +25,11 @@ _HOST = re.compile(r"(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?")
 _OWN_PATH = re.compile(r"Path: (.*)\n?")
 _HEADING = re.compile(r"^(?:Compare th(?:is|ese) \w+(?: \w+)?(?: from (.*))?:|File: (.*))$\n?", re.MULTILINE)
 
+router = APIRouter()
+
 
 class CopilotExtra(Body):
-    """These belong to a protocol that is not ours, so one of a type that we do not expect is ignored."""
+    """Copilot's fields in `extra`. The protocol may change without notice, so a value of another type is ignored."""
 
     next_indent: object = None
     force_indent: object = None
@@ -39,7 +41,7 @@ class CopilotExtra(Body):
         return bool(self.model_fields_set & {"next_indent", "force_indent", "trim_by_indentation"})
 
     def restored(self, document: Document) -> Document:
-        """With the line end and indent that Copilot takes off the suffix, and the context that it sends apart."""
+        """Puts back the line break and indent that Copilot strips from the suffix, and splits `context` into files."""
         suffix, indent = document.suffix, self.next_indent
         if suffix and not suffix[0].isspace() and isinstance(indent, int):
             character = "\t" if "\n\t" in document.prefix + suffix else " "
@@ -54,64 +56,48 @@ class CopilotExtra(Body):
         references = (*document.references, *(other for other in found if other.text.strip()))[:MAX_SNIPPETS]
         return replace(document, suffix=suffix, path=document.path or (own[1] if own else ""), references=references)
 
-    def limited(self, suggester: Suggester) -> Suggester:
-        """`force_indent` is the indent of the block's header, and `next_indent` that of the code that follows."""
+    def limited(self, request: SuggestionRequest) -> SuggestionRequest:
+        """Adds Copilot's limits. `force_indent` is the indent of a block's header, `next_indent` of the code below."""
         least = 0
         if isinstance(self.force_indent, int):
             least = self.force_indent + 1
         elif self.trim_by_indentation is True and isinstance(self.next_indent, int):
             least = self.next_indent
-        omits_line_suffix = self.next_indent is not None and not suggester.cursor.rest.strip()
-        return replace(suggester, least_indent=least, omits_line_suffix=omits_line_suffix)
+        return replace(request, least_indent=least, omits_line_suffix=self.next_indent is not None)
 
 
 @dataclass(frozen=True)
-class Origin:
-    editor: tuple[str, bool] | None  # a request supersedes the earlier ones that have the same
+class CopilotHeaders:
+    editor: tuple[str, bool] | None  # A request supersedes the earlier ones with the same value.
     is_speculative: bool
 
     @classmethod
-    def of(cls, headers: Headers) -> "Origin":
-        is_panel = headers.get("openai-intent") == "copilot-panel"  # it stays open while the user types on
+    def of(cls, headers: Headers) -> "CopilotHeaders":
+        is_panel = headers.get("openai-intent") == "copilot-panel"  # Typing must not supersede the panel's request.
         editor = headers.get("vscode-sessionid")
         return cls((editor, is_panel) if editor else None, headers.get("x-copilot-speculative", "").lower() == "true")
 
 
-def github_headers() -> dict[str, str]:
-    """Copilot takes a reply without this for a firewall's: it hides an error's message, and refuses a token."""
-    return {"x-github-request-id": uuid.uuid4().hex}
+@router.get("/copilot_internal/v2/token", summary="A token for Copilot's language server")
+async def copilot_token(request: Request) -> Response:
+    stats_of(request).client = "copilot"
+    # We hand back only a key that we have checked. On a server with no keys, the header may hold a GitHub token.
+    token = presented_key(request.headers) if stats_of(request).owner else _TOKEN
+    # Copilot would contact GitHub for any endpoint that is left out.
+    endpoints = dict.fromkeys(("api", "proxy", "telemetry", "origin-tracker"), _own_url(request))
+    lifetime = {"expires_at": int(time.time()) + 2 * _REFRESH_S, "refresh_in": _REFRESH_S}
+    body = {"token": token, **lifetime, "endpoints": endpoints, "chat_enabled": False, "telemetry": "disabled"}
+    return json_reply(body, headers=github_headers())
 
 
-def copilot_routes() -> APIRouter:
-    router = APIRouter()
-
-    @router.get("/copilot_internal/v2/token")
-    async def token(request: Request) -> Response:
-        stats_of(request).client = "copilot"
-        # Only a key that has just been checked is handed back: without keys, this may be a token of GitHub's.
-        own_key = stats_of(request).owner and request.headers["authorization"].partition(" ")[2].strip()
-        # An endpoint that is left out defaults to GitHub's.
-        endpoints = dict.fromkeys(("api", "proxy", "telemetry", "origin-tracker"), _own_url(request))
-        lifetime = {"expires_at": int(time.time()) + 2 * _REFRESH_S, "refresh_in": _REFRESH_S}
-        body = {
-            "token": own_key or _TOKEN,
-            **lifetime,
-            "endpoints": endpoints,
-            "chat_enabled": False,
-            "telemetry": "disabled",
-        }
-        return json_reply(body, headers=github_headers())
-
-    @router.get("/copilot_internal/user")
-    async def user(request: Request) -> Response:
-        stats_of(request).client = "copilot"
-        return json_reply({"login": "local", "chat_enabled": False}, headers=github_headers())
-
-    return router
+@router.get("/copilot_internal/user", summary="A user for Copilot's language server")
+async def copilot_user(request: Request) -> Response:
+    stats_of(request).client = "copilot"
+    return json_reply({"login": "local", "chat_enabled": False}, headers=github_headers())
 
 
 def _own_url(request: Request) -> str:
-    """As the client reached us, which through a tunnel is not where we listen."""
+    """Gives the URL that the client used. Through a tunnel or a proxy, that is not the address we listen on."""
     if not _HOST.fullmatch(host := request.headers.get("host", "")):
         address, port = request.scope["server"]
         host = f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
@@ -120,33 +106,33 @@ def _own_url(request: Request) -> str:
 
 
 @dataclass(frozen=True, eq=False)
-class _Claim:
+class _Active:
     arrived: float
     is_speculative: bool
     superseded: asyncio.Future[None]
 
 
 class ActiveRequests:
-    """Holds only the requests that are under way."""
+    """Ends an editor's older requests when a newer one arrives, because Copilot never hangs up on them."""
 
     def __init__(self) -> None:
-        self._claims: dict[Hashable, list[_Claim]] = {}
+        self._by_editor: dict[Hashable, list[_Active]] = {}
 
     @contextmanager
-    def turn(self, editor: Hashable, arrived: float, is_speculative: bool) -> Iterator[asyncio.Future[None]]:
-        """Gives a future that is done once a later request, other than a speculative one, has come.
+    def track(self, editor: Hashable, arrived: float, is_speculative: bool) -> Iterator[asyncio.Future[None]]:
+        """Gives a future that is done once the editor has sent a newer request that is not speculative.
 
-        Order is by arrival, because a request that is long to parse gets here after a short one that followed it.
+        Requests are ordered by `arrived`, because a large one takes longer to parse and may get here after a newer one.
         """
-        claims = self._claims.setdefault(editor, [])
-        claims.append(own := _Claim(arrived, is_speculative, asyncio.get_running_loop().create_future()))
-        newest = max((claim.arrived for claim in claims if not claim.is_speculative), default=-1)
-        for claim in claims:
-            if claim.arrived < newest and not claim.superseded.done():
-                claim.superseded.set_result(None)
+        active = self._by_editor.setdefault(editor, [])
+        active.append(own := _Active(arrived, is_speculative, asyncio.get_running_loop().create_future()))
+        newest = max((other.arrived for other in active if not other.is_speculative), default=-1)
+        for other in active:
+            if other.arrived < newest and not other.superseded.done():
+                other.superseded.set_result(None)
         try:
             yield own.superseded
         finally:
-            claims.remove(own)
-            if not claims:
-                del self._claims[editor]
+            active.remove(own)
+            if not active:
+                del self._by_editor[editor]

@@ -1,6 +1,7 @@
-"""Finds the document in a prompt that a client has laid out for some model, to be laid out anew for ours.
+"""Recovers the prefix and suffix from a prompt that a client has already written in some model's infill format.
 
-Only a whole layout counts, from its first marker to its last. Anywhere else a marker is the user's text.
+The prompt can then be built again for the loaded model. Only a complete format counts, from its first marker to its
+last. In any other prompt, a marker is just part of the user's text.
 """
 
 import re
@@ -8,7 +9,7 @@ import re
 from ...models.prompts.prompt import Document, Snippet
 from ...protocol import MAX_SNIPPETS
 
-# Before the prefix, before the suffix, and at the end.
+# Each row has the marker before the prefix, the one before the suffix, and the one at the end.
 _PREFIX_FIRST = (
     ("<fim_prefix>", "<fim_suffix>", "<fim_middle>"),
     ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"),
@@ -56,7 +57,7 @@ def _prefix_first(text: str, start: str, hole: str, end: str) -> Document | None
         return None
     prefix, suffix = halves
     if start == "<PRE>":
-        is_twinnys = prefix.startswith(" \n")  # which has a space before the suffix too
+        is_twinnys = prefix.startswith(" \n")  # twinny also puts a space before the suffix.
         prefix, suffix = prefix.removeprefix(" "), suffix.removeprefix(" " * is_twinnys)
     unnamed, *files = _FILE_SEPARATOR.split(_REPOSITORY.sub("", lead, count=1))
     others = [Snippet("", unnamed), *(Snippet(*file.partition("\n")[::2]) for file in files)]
@@ -66,7 +67,7 @@ def _prefix_first(text: str, start: str, hole: str, end: str) -> Document | None
 
 
 def _split(text: str, marker: str) -> tuple[str, str] | None:
-    """A file may hold the marker too, as a program that writes such prompts does: then most likely in quotes."""
+    """Splits at the marker. The user's code may contain it as a string literal, so one without quotes is preferred."""
     spans = [found.span() for found in re.finditer(re.escape(marker), text)]
     bare = (span for span in spans if not (text.endswith(_QUOTES, 0, span[0]) and text.startswith(_QUOTES, span[1])))
     span = next(bare, spans[0] if spans else None)

@@ -1,42 +1,47 @@
-"""The routes that our own language server and page call."""
+"""The internal routes that our own language server and page call. Their messages are in the top-level `protocol.py`."""
 
 import asyncio
 
 from fastapi import APIRouter, Request, Response
 
-from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, Status, SuggestRequest, UsageEvent
-from ..body import RawBody, parse_body, read_body
-from ..monitoring.metrics import Metrics
+from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, EditorRequest, Status, UsageEvent
+from ...suggest.pipeline import suggest
+from ...suggest.request import SuggestionRequest
+from ..body import GenerationRoute, read_fields, validated
+from ..monitoring.metrics import metrics_of
 from ..monitoring.request_log import POLLED
-from ..monitoring.request_stats import RequestStats, stats_of
+from ..monitoring.request_stats import stats_of
 from ..replies import Json, awaited_reply, json_reply
-from ..service import ServedModel, Service
+from ..service import model_for, service_of
+
+router = APIRouter(include_in_schema=False)
 
 
-def suggestion_routes(service: Service, metrics: Metrics) -> APIRouter:
-    router = APIRouter()
+async def suggest_at_cursor(request: Request, body: EditorRequest) -> Response:
+    model = model_for(request)
 
-    @router.post(SUGGEST_PATH)
-    async def suggest(request: Request) -> Response:
-        data, model = await read_body(request), service.ready_model()
-        return await awaited_reply(request, _answer(data, model, stats_of(request)), {})
+    async def answer() -> Json:
+        suggestions = await suggest(SuggestionRequest.from_editor(body, model), model)
+        reply = await suggestions.editor_reply()
+        stats_of(request).empty_reason = reply.suggestions[0].reason if body.count else "warm_up"
+        return reply.model_dump()
 
-    @router.get(STATUS_PATH, tags=[POLLED])
-    async def status() -> Response:
-        detail = service.activity if service.model is None else service.model.name
-        return json_reply(Status(status=service.status, detail=detail).model_dump())
-
-    @router.post(EVENTS_PATH, tags=[POLLED])
-    async def events(request: Request) -> Response:
-        event = await asyncio.to_thread(parse_body, await read_body(request), UsageEvent)
-        (metrics.shown if event.kind == "shown" else metrics.accepted).inc()
-        return await status()
-
-    return router
+    return await awaited_reply(request, answer(), {})
 
 
-async def _answer(data: RawBody, model: ServedModel, stats: RequestStats) -> Json:
-    body, assistant = await asyncio.to_thread(parse_body, data, SuggestRequest), model.assistant(stats.owner)
-    reply = await assistant.answer(body, stats.metering(model.backend), stats.began + model.deadline_s)
-    stats.empty_reason = reply.suggestions[0].reason if body.count else "warm_up"
-    return reply.model_dump()
+router.add_api_route(SUGGEST_PATH, suggest_at_cursor, methods=["POST"], route_class_override=GenerationRoute)
+
+
+@router.get(STATUS_PATH, tags=[POLLED])
+async def status(request: Request) -> Response:
+    service = service_of(request)
+    detail = service.activity if service.model is None else service.model.name
+    return json_reply(Status(status=service.status, detail=detail).model_dump())
+
+
+@router.post(EVENTS_PATH, tags=[POLLED])
+async def count_event(request: Request) -> Response:
+    event = await asyncio.to_thread(validated, await read_fields(request), UsageEvent, request.app.state.limits)
+    metrics = metrics_of(request)
+    (metrics.shown if event.kind == "shown" else metrics.accepted).inc()
+    return await status(request)

@@ -1,6 +1,5 @@
 """llama.cpp's `/infill`, as llama.vim and llama.vscode use it."""
 
-import asyncio
 from collections import Counter
 from collections.abc import AsyncGenerator
 from dataclasses import replace
@@ -8,18 +7,26 @@ from dataclasses import replace
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from ...engine.backend import Piece, Priority, Sampling
+from ...engine.backend import Piece, Priority
 from ...grammars import language_of
 from ...models.prompts.prompt import Document, Snippet
 from ...protocol import MAX_SNIPPETS
 from ...suggest.cursor.lexicon import lexicon_of
-from ...suggest.pipeline import Suggester
-from ..body import RawBody, parse_body, read_body
+from ...suggest.pipeline import suggest
+from ...suggest.request import SuggestionRequest
+from ..body import GenerationRoute
 from ..monitoring.request_stats import RequestStats, stats_of
-from ..openai_replies import finish_fields, truncation_headers
-from ..replies import Json, awaited_reply, begun, stream_reply, unless_gone
+from ..openai_replies import finish_fields
+from ..replies import Json, after_first_event, awaited_reply, cancel_on_disconnect, stream_reply, truncation_headers
 from ..sampling_fields import CHOICES, Body, SamplingFields
-from ..service import ServedModel, Service
+from ..service import ServedModel, model_for
+
+
+class _LlamaRoute(GenerationRoute):
+    client = "llama"
+
+
+router = APIRouter(route_class=_LlamaRoute)
 
 
 class Chunk(Body):
@@ -34,63 +41,63 @@ class InfillRequest(SamplingFields):
     input_extra: list[Chunk] = Field([], fail_fast=True, description="a list of objects with a filename and a text")
     n_predict: int | None = Field(None, ge=-1, description="a whole number; -1 leaves it to the window")
     n_cmpl: int = Field(1, ge=1, description=CHOICES)
-    n_indent: int = Field(0, description="a whole number")  # llama.vim begins with -1
+    n_indent: int = Field(0, description="a whole number")  # llama.vim's first request has -1.
     t_max_predict_ms: float = Field(0, le=1e12, description="a number of milliseconds; 0 sets no limit")
 
     def document(self) -> Document:
         chunks = self.input_extra[: -MAX_SNIPPETS - 1 : -1]  # the newest is last
         references = tuple(Snippet(chunk.filename, chunk.text) for chunk in chunks)
-        # No request names its file. The chunks' own kind of comment lets a warm-up begin as the next prompt will.
+        # A request does not name its file, and a warm-up has no code to guess the language from. Taking the comment
+        # mark from the chunks gives the warm-up's prompt the same start as the real prompt that follows.
         marks = Counter(lexicon_of(language_of("", chunk.filename)).line_comment for chunk in chunks)
         comment = next((mark for mark, _ in marks.most_common() if mark), "")
         return Document(self.input_prefix + self.prompt, self.input_suffix, references=references, comment=comment)
 
-
-def llama_routes(service: Service) -> APIRouter:
-    router = APIRouter()
-
-    @router.post("/infill")
-    async def infill(request: Request) -> Response:
-        stats = stats_of(request)
-        stats.client = "llama"
-        data, model = await read_body(request), service.ready_model()
-        body, sampling, suggester = await asyncio.to_thread(_prepare, data, model)
-
-        async def results() -> list[Json]:
-            backend, deadline = stats.metering(model.backend), stats.began + model.deadline_s
-            patience_s = body.t_max_predict_ms / 1000 if body.t_max_predict_ms > 0 else None
-            count = body.n_cmpl if sampling.max_tokens else 1
-            pieces = await suggester.alternatives(backend, sampling, count, deadline, patience_s)
-            stats.empty_reason = "warm_up" if not sampling.max_tokens else pieces[0].empty_reason
-            report = _report(model, stats) | {"truncated": bool(suggester.prompt.dropped_chars)}
-            return [_result(index, piece) | report for index, piece in enumerate(pieces)]
-
-        async def whole() -> Json | list[Json]:
-            return await results() if body.n_cmpl > 1 else (await results())[0]
-
-        async def events() -> AsyncGenerator[Json]:
-            for result in await results():
-                yield result
-
-        async def streamed() -> Response:
-            return stream_reply(await begun(events()), headers, says_done=False)
-
-        headers = truncation_headers([suggester.prompt])
-        return await (unless_gone(request, streamed()) if body.stream else awaited_reply(request, whole(), headers))
-
-    return router
+    def suggestion_request(self, model: ServedModel) -> SuggestionRequest:
+        sampling = self.sampling(model.defaults)
+        if self.n_predict is not None:
+            sampling = replace(
+                sampling, max_tokens=model.prompt_format.window if self.n_predict < 0 else self.n_predict
+            )
+        is_warm_up = not sampling.max_tokens
+        return SuggestionRequest(
+            self.document(),
+            replace(sampling, priority=Priority.SPECULATIVE if is_warm_up else Priority.INLINE),
+            1 if is_warm_up else self.n_cmpl,
+            samples_alternatives=True,
+            # A warm-up keeps the usual room for output, so that its prompt is cut where the next request's will be.
+            reserved_tokens=sampling.max_tokens or model.defaults.max_tokens,
+            chooses_mode=True,
+            least_indent=self.n_indent,
+            patience_s=self.t_max_predict_ms / 1000 if self.t_max_predict_ms > 0 else None,
+        )
 
 
-def _prepare(data: RawBody, model: ServedModel) -> tuple[InfillRequest, Sampling, Suggester]:
-    body = parse_body(data, InfillRequest)
-    sampling = body.sampling(model.defaults)
-    if body.n_predict is not None:
-        sampling = replace(sampling, max_tokens=model.prompt_format.window if body.n_predict < 0 else body.n_predict)
-    # A warm-up keeps the usual room for output, or it would cut the chunks at another place than the next request.
-    room = sampling.max_tokens or model.defaults.max_tokens
-    suggester = Suggester.prepare(model.prompt_format, body.document(), room, chooses_mode=True)
-    sampling = replace(sampling, priority=Priority.INLINE if sampling.max_tokens else Priority.SPECULATIVE)
-    return body, sampling, replace(suggester, least_indent=body.n_indent)
+@router.post("/infill", summary="Fill in, as llama.cpp does")
+async def infill(request: Request, body: InfillRequest) -> Response:
+    model, stats = model_for(request), stats_of(request)
+    suggestions = await suggest(body.suggestion_request(model), model)
+    headers = truncation_headers(suggestions.prompt)
+
+    async def results() -> list[Json]:
+        pieces = await suggestions.alternatives()
+        stats.empty_reason = pieces[0].empty_reason if suggestions.sampling.max_tokens else "warm_up"
+        report = _report(model, stats) | {"truncated": bool(suggestions.prompt.dropped_chars)}
+        return [_result(index, piece) | report for index, piece in enumerate(pieces)]
+
+    async def whole() -> Json | list[Json]:
+        return await results() if body.n_cmpl > 1 else (await results())[0]
+
+    async def events() -> AsyncGenerator[Json]:
+        for result in await results():
+            yield result
+
+    async def streamed() -> Response:
+        return stream_reply(await after_first_event(events()), headers, says_done=False)
+
+    return await (
+        cancel_on_disconnect(request, streamed()) if body.stream else awaited_reply(request, whole(), headers)
+    )
 
 
 def _result(index: int, piece: Piece) -> Json:

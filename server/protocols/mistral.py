@@ -1,18 +1,17 @@
-"""Mistral's `/v1/fim/completions`, as Continue uses it: a prompt and a suffix in, chat's shape out."""
-
-import asyncio
-from dataclasses import replace
+"""Mistral's fill-in-the-middle route, as Continue uses it. It takes a prompt and a suffix, and answers like chat."""
 
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from ...models.prompts.prompt import Document
-from ...suggest.pipeline import Suggester
-from ..body import RawBody, parse_body, read_body
-from ..openai_replies import Generation
+from ...suggest.pipeline import suggest
+from ...suggest.request import SuggestionRequest
+from ..body import GenerationRoute
+from ..openai_replies import OpenAiReply
 from ..sampling_fields import SamplingFields
-from ..service import ServedModel, Service
-from .openai_chat import chat_generation
+from ..service import model_for
+
+router = APIRouter(route_class=GenerationRoute)
 
 
 class FimRequest(SamplingFields):
@@ -20,21 +19,11 @@ class FimRequest(SamplingFields):
     suffix: str = Field("", description="text")
 
 
-def fim_routes(service: Service) -> APIRouter:
-    router = APIRouter()
-
-    @router.post("/v1/fim/completions")
-    @router.post("/fim/completions")
-    async def fill(request: Request) -> Response:
-        generation = await asyncio.to_thread(_prepare, await read_body(request), service.ready_model())
-        return await generation.reply(request)
-
-    return router
-
-
-def _prepare(data: RawBody, model: ServedModel) -> Generation:
-    body = parse_body(data, FimRequest)
+@router.post("/v1/fim/completions", summary="Fill in between a prompt and a suffix")
+@router.post("/fim/completions", include_in_schema=False)
+async def fill_in(request: Request, body: FimRequest) -> Response:
+    model = model_for(request)
     sampling = body.sampling(model.defaults)
     document = Document(body.prompt, body.suffix, is_one_line="\n" in sampling.stop)
-    suggester = Suggester.prepare(model.prompt_format, document, sampling.max_tokens)
-    return replace(chat_generation(model, body, suggester.prompt, sampling), suggesters={0: suggester})
+    suggestions = await suggest(SuggestionRequest(document, sampling, body.n), model)
+    return await OpenAiReply.for_chat(model, body, suggestions).send(request)

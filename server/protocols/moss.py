@@ -1,9 +1,8 @@
-"""MOSS's API: a question and a conversation's id in, the answer and the conversation so far out."""
+"""MOSS's chat API. A client sends only its newest question and a conversation's id, so the server keeps the history."""
 
-import asyncio
 import time
 import uuid
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict
 from contextlib import aclosing
 from dataclasses import replace
 
@@ -12,19 +11,19 @@ from pydantic import Field
 
 from ...models.errors import ChatError, PromptError
 from ...models.prompts.prompt import Message
-from ..body import parse_body, read_body
-from ..monitoring.request_stats import stats_of
-from ..openai_replies import truncation_headers
-from ..replies import Json, awaited_reply
+from ..body import GenerationRoute
+from ..replies import Json, awaited_reply, truncation_headers
 from ..sampling_fields import POSITIVE, TEMPERATURE, TOP_P, Body
-from ..service import Service
-from .openai_chat import within
+from ..service import model_for
+from .openai_chat import start_chat
 
-MAX_CONVERSATIONS = 1000
+MAX_CONVERSATIONS = 1000  # for each API key
 MAX_CHARS = 65_536  # in one conversation, unless its last round alone is longer
 MAX_ROUNDS = 256
 
-Round = tuple[str, str]
+Round = tuple[str, str]  # a question and its answer
+
+router = APIRouter(route_class=GenerationRoute)
 
 
 class MossRequest(Body):
@@ -35,35 +34,28 @@ class MossRequest(Body):
     temperature: float = Field(0.7, ge=0, le=2, description=TEMPERATURE)
 
 
-def moss_routes(service: Service) -> APIRouter:
-    router, by_owner = APIRouter(), defaultdict[str, Histories](Histories)
+@router.post("/", summary="Chat, as MOSS's server does")
+async def ask(request: Request, body: MossRequest) -> Response:
+    model = model_for(request, for_chat=True)
+    histories: Histories = request.app.state.histories.setdefault(model.owner, Histories())
+    uid = body.uid if body.uid in histories else str(uuid.uuid4())
+    earlier = [
+        one for asked, told in histories.get(uid) for one in (Message("user", asked), Message("assistant", told))
+    ]
+    sampling = replace(model.chat_defaults, top_p=body.top_p, temperature=body.temperature)
+    try:
+        generation = await start_chat(model, [*earlier, Message("user", body.prompt)], sampling, body.max_length)
+    except ChatError as error:
+        raise PromptError(str(error)) from error  # The reply then blames `prompt`, as this API has no `messages`.
 
-    @router.post("/")
-    async def ask(request: Request) -> Response:
-        body = await asyncio.to_thread(parse_body, await read_body(request), MossRequest)
-        model, histories = service.ready_chat_model(), by_owner[stats_of(request).owner]
-        uid = body.uid if body.uid in histories else str(uuid.uuid4())
-        earlier = [
-            turn for asked, told in histories.get(uid) for turn in (Message("user", asked), Message("assistant", told))
-        ]
-        sampling = replace(model.chat_defaults, top_p=body.top_p, temperature=body.temperature)
-        try:
-            messages = [*earlier, Message("user", body.prompt)]
-            prompt = await asyncio.to_thread(model.chat_format.prompt, messages, sampling.max_tokens, body.max_length)
-        except ChatError as error:
-            raise PromptError(str(error)) from error  # so that it names this protocol's field
+    async def answer() -> Json:
+        async with aclosing(generation.streams[0]) as pieces:
+            response = "".join([piece.text async for piece in pieces])
+        histories.add(uid, body.prompt, response)
+        now = time.strftime("%Y-%m-%d %H:%M:%S")
+        return {"response": response, "history": histories.get(uid), "status": 200, "time": now, "uid": uid}
 
-        async def answer() -> Json:
-            backend = stats_of(request).metering(model.backend)
-            async with aclosing(backend.generate(prompt, within(sampling, prompt, body.max_length))) as pieces:
-                response = "".join([piece.text async for piece in pieces])
-            histories.add(uid, body.prompt, response)
-            now = time.strftime("%Y-%m-%d %H:%M:%S")
-            return {"response": response, "history": histories.get(uid), "status": 200, "time": now, "uid": uid}
-
-        return await awaited_reply(request, answer(), truncation_headers([prompt]))
-
-    return router
+    return await awaited_reply(request, answer(), truncation_headers(generation.prompt))
 
 
 class Histories:

@@ -8,11 +8,14 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field, field_validator
 
 from ...engine.backend import Sampling
-from ...models.prompts.prompt import Message, Prompt
-from ..body import RawBody, parse_body, read_body
-from ..openai_replies import ChatChoice, Generation
+from ...engine.streams import Generation, generate_raw
+from ...models.prompts.prompt import Message
+from ..body import GenerationRoute
+from ..openai_replies import OpenAiReply
 from ..sampling_fields import COUNT, FLAG, LIKELIEST, POSITIVE, UNSUPPORTED, Body, SamplingFields
-from ..service import ServedModel, Service
+from ..service import ServedModel, model_for
+
+router = APIRouter(route_class=GenerationRoute)
 
 
 class TextPart(Body):
@@ -49,7 +52,7 @@ class ChatRequest(SamplingFields):
 
     @field_validator("stream", mode="before")
     @classmethod
-    def _spelt_out(cls, value: object) -> object:
+    def _flag_from_text(cls, value: object) -> object:
         return {"true": True, "false": False}.get(value.lower(), value) if isinstance(value, str) else value
 
     def sampling(self, defaults: Sampling) -> Sampling:
@@ -57,45 +60,20 @@ class ChatRequest(SamplingFields):
         sampling = SamplingFields.sampling(self.model_copy(update={"max_tokens": limit}), defaults)
         return replace(sampling, logprobs=self.top_logprobs if self.logprobs else None)
 
-    def generation(
-        self, model: ServedModel, prompt: Prompt, sampling: Sampling, repeats_role: bool = False
-    ) -> Generation:
-        return chat_generation(model, self, prompt, within(sampling, prompt, self.max_length), repeats_role)
-
-    def chat_prompt(self, model: ServedModel, sampling: Sampling) -> Prompt:
-        messages = [turn.message() for turn in self.messages]
-        return model.chat_format.prompt(messages, sampling.max_tokens, self.max_length)
+    async def generation(self, model: ServedModel) -> Generation:
+        sampling, messages = self.sampling(model.chat_defaults), [turn.message() for turn in self.messages]
+        return await start_chat(model, messages, sampling, self.max_length, self.n)
 
 
-def chat_generation(
-    model: ServedModel, body: SamplingFields, prompt: Prompt, sampling: Sampling, repeats_role: bool = False
+async def start_chat(
+    model: ServedModel, messages: list[Message], sampling: Sampling, max_length: int | None, count: int = 1
 ) -> Generation:
-    choices = [ChatChoice(index, body.stream, sampling.logprobs, repeats_role) for index in range(body.n)]
-    name = "chat.completion.chunk" if body.stream else "chat.completion"
-    return Generation(model, body, [prompt], sampling, choices, "chatcmpl", name)
+    prompt = await asyncio.to_thread(model.chat_format.prompt, messages, sampling.max_tokens, max_length)
+    return generate_raw(model.backend, prompt, sampling.within(max_length, prompt), count)
 
 
-def within(sampling: Sampling, prompt: Prompt, max_length: int | None) -> Sampling:
-    """`max_length` counts the prompt and the reply together."""
-    if max_length is None:
-        return sampling
-    return replace(sampling, max_tokens=max(0, min(sampling.max_tokens, max_length - prompt.token_count)))
-
-
-def chat_routes(service: Service) -> APIRouter:
-    router = APIRouter()
-
-    @router.post("/v1/chat/completions")
-    @router.post("/chat/completions")
-    async def chat(request: Request) -> Response:
-        data = await read_body(request)
-        generation = await asyncio.to_thread(_prepare, data, service.ready_chat_model())
-        return await generation.reply(request)
-
-    return router
-
-
-def _prepare(data: RawBody, model: ServedModel) -> Generation:
-    body = parse_body(data, ChatRequest)
-    sampling = body.sampling(model.chat_defaults)
-    return body.generation(model, body.chat_prompt(model, sampling), sampling)
+@router.post("/v1/chat/completions", summary="Chat")
+@router.post("/chat/completions", include_in_schema=False)
+async def chat(request: Request, body: ChatRequest) -> Response:
+    model = model_for(request, for_chat=True)
+    return await OpenAiReply.for_chat(model, body, await body.generation(model)).send(request)

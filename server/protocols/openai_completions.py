@@ -7,28 +7,26 @@ from typing import Annotated
 from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
-from ...engine.backend import Priority
+from ...engine.backend import Priority, Sampling
+from ...engine.streams import Generation, generate_raw
 from ...models.prompts.prompt import Document, Snippet
-from ...suggest.pipeline import Suggester
+from ...suggest.pipeline import suggest
+from ...suggest.request import SuggestionRequest
 from ...text import with_line_feeds
-from ..body import RawBody, read_body, read_fields, validated
+from ..body import GenerationRoute, validated
 from ..errors import ApiError
-from ..guards.limits import MAX_CHOICES
+from ..guards.limits import MAX_CHOICES, Limits
 from ..monitoring.request_stats import stats_of
-from ..openai_replies import CompletionChoice, Generation
+from ..openai_replies import CompletionChoice, OpenAiReply
+from ..replies import Json
 from ..sampling_fields import FLAG, LIKELIEST, Body, SamplingFields
-from ..service import ServedModel, Service
+from ..service import ServedModel, model_for
 from . import twinny
-from .copilot import ActiveRequests, CopilotExtra, Origin
+from .copilot import CopilotExtra, CopilotHeaders
 from .infill_markers import read_layout
 from .tabby import TabbyRequest
 
-_PATHS = (
-    "/v1/completions",
-    "/v1/engines/{engine:path}/completions",
-    "/engines/{engine:path}/completions",
-    "/completions",
-)
+_ENGINE = {"parameters": [{"name": "engine", "in": "path", "required": True, "schema": {"type": "string"}}]}
 _Ids = Annotated[list[int], Field(fail_fast=True)]
 
 
@@ -57,14 +55,14 @@ class CompletionRequest(SamplingFields):
     token_healing: bool = Field(True, description=FLAG)
     logprobs: int | None = Field(None, ge=0, le=20, description=LIKELIEST)
 
-    def cleaned_document(self, prompt: str, place: Document) -> Document | None:
-        """None unless the request is an editor's."""
-        if self.echo or not self.token_healing:
+    def document_to_clean(self, whole: Document) -> Document | None:
+        """Gives the document if the request comes from an editor, and None if the caller wants raw output."""
+        if not self.token_healing:
             return None
-        if {"suffix", "extra"} & self.model_fields_set:  # the prompt is then the file's own text, markers and all
-            return self.extra.restored(replace(place, prefix=prompt))
-        found = read_layout(prompt)
-        return found and replace(found, is_one_line=found.is_one_line or place.is_one_line)
+        if {"suffix", "extra"} & self.model_fields_set:  # The prompt is then the file's own text, even with markers.
+            return self.extra.restored(whole)
+        found = read_layout(whole.prefix)
+        return found and replace(found, is_one_line=found.is_one_line or whole.is_one_line)
 
     def inputs(self) -> list[str | list[int]]:
         if isinstance(self.prompt, str):
@@ -78,62 +76,74 @@ class CompletionRequest(SamplingFields):
         return inputs
 
 
-def completion_routes(service: Service) -> APIRouter:
-    router, editors = APIRouter(), ActiveRequests()
-
-    async def complete(request: Request) -> Response:
-        data, origin = await read_body(request), Origin.of(request.headers)
-        generation = await asyncio.to_thread(_prepare, data, service.ready_model(), origin)  # it parses and tokenises
-        if origin.editor is not None:
-            turn = editors.turn(
-                (stats_of(request).owner, origin.editor), stats_of(request).began, origin.is_speculative
-            )
-            generation = replace(generation, turn=turn)
-        return await generation.reply(request)
-
-    for path in _PATHS:
-        router.add_api_route(path, complete, methods=["POST"])
-    return router
+class _TwinnyRequest(CompletionRequest):
+    """A request that arrived with Ollama's fields, and so needs Ollama's fields in its reply."""
 
 
-def _prepare(data: RawBody, model: ServedModel, origin: Origin) -> Generation:
-    fields = read_fields(data)
-    if fields.get("prompt") is None and fields.get("segments") is not None:
-        return validated(fields, TabbyRequest, data.limits).generation(model)
-    if twinny.is_ollamas(fields):
-        generation = _generation(validated(twinny.as_openai(fields), CompletionRequest, data.limits), model)
-        return replace(generation, reshaped=twinny.with_response)
-    body = validated(fields, CompletionRequest, data.limits)
-    generation = _generation(body, model)
-    if body.extra.is_copilots or origin.editor is not None:
-        drops_repeats = body.n > 1 and len(generation.suggesters) == len(generation.prompts) == 1
-        generation = replace(generation, client="copilot", drops_repeats=drops_repeats)
-    priority = Priority.SPECULATIVE if origin.is_speculative else Priority.INLINE
-    return replace(generation, sampling=replace(generation.sampling, priority=priority))
+class _CompletionRoute(GenerationRoute):
+    def validate(self, fields: Json, limits: Limits) -> CompletionRequest | TabbyRequest:
+        """Three clients post different bodies to these paths."""
+        if fields.get("prompt") is None and fields.get("segments") is not None:
+            return validated(fields, TabbyRequest, limits)
+        if twinny.is_ollamas(fields):
+            return validated(twinny.as_openai(fields), _TwinnyRequest, limits)
+        return validated(fields, CompletionRequest, limits)
 
 
-def _generation(body: CompletionRequest, model: ServedModel) -> Generation:
-    prompt_format, is_scored = model.prompt_format, body.logprobs is not None
-    sampling = replace(body.sampling(model.defaults), logprobs=body.logprobs, score_prompt=body.echo and is_scored)
+router = APIRouter(route_class=_CompletionRoute)
+
+
+@router.post("/v1/completions", summary="Complete a prompt, or Tabby's segments")
+@router.post("/v1/engines/{engine:path}/completions", summary="Complete a prompt", openapi_extra=_ENGINE)
+@router.post("/completions", include_in_schema=False)
+@router.post("/engines/{engine:path}/completions", include_in_schema=False)
+async def complete(request: Request, body: CompletionRequest | TabbyRequest) -> Response:
+    model, stats, copilot = model_for(request), stats_of(request), CopilotHeaders.of(request.headers)
+    if isinstance(body, TabbyRequest):
+        reply, stats.client = await body.reply(model), "tabby"
+    else:
+        is_copilots = body.extra.is_copilots or copilot.editor is not None
+        reply = await _reply(body, model, copilot.is_speculative, is_copilots)
+        stats.client = "copilot" if is_copilots else stats.client
+    if copilot.editor is not None:
+        active = request.app.state.active_requests
+        reply = replace(
+            reply, superseding=active.track((stats.owner, copilot.editor), stats.began, copilot.is_speculative)
+        )
+    return await reply.send(request)
+
+
+async def _reply(body: CompletionRequest, model: ServedModel, is_speculative: bool, is_copilots: bool) -> OpenAiReply:
+    is_scored, priority = body.logprobs is not None, Priority.SPECULATIVE if is_speculative else Priority.INLINE
+    sampling = body.sampling(model.defaults)
+    sampling = replace(sampling, logprobs=body.logprobs, score_prompt=body.echo and is_scored, priority=priority)
+    parts, echoes = await asyncio.to_thread(_translate, body, model, sampling)
+    generations = [await suggest(part, model) if isinstance(part, SuggestionRequest) else part for part in parts]
+    choices = [CompletionChoice(index, echoes[index // body.n], is_scored) for index in range(len(parts) * body.n)]
+    drops_repeats = is_copilots and body.n > 1 and len(parts) == 1 and isinstance(parts[0], SuggestionRequest)
+    reshape = twinny.with_response if isinstance(body, _TwinnyRequest) else dict
+    return OpenAiReply(model, body, generations, choices, drops_repeats, reshape=reshape)
+
+
+def _translate(
+    body: CompletionRequest, model: ServedModel, sampling: Sampling
+) -> tuple[list[SuggestionRequest | Generation], list[str]]:
+    """Gives for each prompt either a request for suggestions or a raw generation, and the text to echo."""
+    prompt_format, inputs = model.prompt_format, body.inputs()
     references = tuple(Snippet(other.path, other.text) for other in body.extra.references)
-    place = Document("", body.suffix, body.extra.path, body.extra.language, "\n" in sampling.stop, references)
-    inputs = body.inputs()
-    if len(inputs) > 1 and body.token_healing:  # once, and not for each prompt
+    common = Document("", body.suffix, body.extra.path, body.extra.language, "\n" in sampling.stop, references)
+    if len(inputs) > 1 and body.token_healing:  # Converting line ends here saves doing it for each prompt.
         references = tuple(Snippet(other.path, with_line_feeds(other.text)) for other in references)
-        place = replace(place, suffix=place.suffix and with_line_feeds(place.suffix), references=references)
-    prompts, suggesters = [], {}
-    for index, item in enumerate(inputs):
+        common = replace(common, suffix=common.suffix and with_line_feeds(common.suffix), references=references)
+
+    def translate(item: str | list[int]) -> SuggestionRequest | Generation:
         if not isinstance(item, str) or body.echo:
-            prompts.append(prompt_format.exact_prompt(item, sampling.max_tokens))
-        elif document := body.cleaned_document(item, place):
-            suggesters[index] = body.extra.limited(Suggester.prepare(prompt_format, document, sampling.max_tokens))
-            prompts.append(suggesters[index].prompt)
+            prompt = prompt_format.exact_prompt(item, sampling.max_tokens)
+        elif document := body.document_to_clean(whole := replace(common, prefix=item)):
+            return body.extra.limited(SuggestionRequest(document, sampling, body.n))
         else:
-            document = replace(place, prefix=item)
-            prompts.append(prompt_format.document_prompt(document, sampling.max_tokens, heal=body.token_healing))
-    echoes = [
-        "" if not body.echo else item if isinstance(item, str) else prompt_format.tokenizer.decode(item)
-        for item in inputs
-    ]
-    choices = [CompletionChoice(index, echoes[index // body.n], is_scored) for index in range(len(inputs) * body.n)]
-    return Generation(model, body, prompts, sampling, choices, suggesters=suggesters)
+            prompt = prompt_format.document_prompt(whole, sampling.max_tokens, heal=body.token_healing)
+        return generate_raw(model.backend, prompt, sampling, body.n)
+
+    parts, decode = list(map(translate, inputs)), prompt_format.tokenizer.decode
+    return parts, ["" if not body.echo else item if isinstance(item, str) else decode(item) for item in inputs]

@@ -1,6 +1,5 @@
-"""Tabby's agent. It shares the path of OpenAI's completions, and reads their reply."""
+"""Tabby's agent. It posts a body of its own to OpenAI's completions route, and reads OpenAI's reply."""
 
-import asyncio
 import os
 import platform
 from importlib.metadata import version
@@ -10,15 +9,18 @@ from pydantic import Field
 
 from ...models.prompts.prompt import Document, Snippet
 from ...protocol import MAX_SNIPPETS
-from ...suggest.pipeline import Suggester
-from ..body import read_body, read_fields
-from ..monitoring.metrics import Metrics
+from ...suggest.pipeline import suggest
+from ...suggest.request import SuggestionRequest
+from ..body import read_fields
+from ..monitoring.metrics import metrics_of
 from ..monitoring.request_log import POLLED
 from ..monitoring.request_stats import stats_of
-from ..openai_replies import CompletionChoice, Generation
-from ..replies import Json, json_reply
+from ..openai_replies import CompletionChoice, OpenAiReply
+from ..replies import json_reply
 from ..sampling_fields import Body, SamplingFields
-from ..service import ServedModel, Service
+from ..service import ServedModel, service_of
+
+router = APIRouter()
 
 
 class TabbySnippet(Body):
@@ -41,7 +43,7 @@ class TabbyRequest(SamplingFields):
         description="an object with a prefix that is text, and whose snippets each have a filepath and a body"
     )
 
-    def generation(self, model: ServedModel) -> Generation:
+    async def reply(self, model: ServedModel) -> OpenAiReply:
         segments, sampling = self.segments, self.sampling(model.defaults)
         others = [
             *segments.declarations,
@@ -51,34 +53,27 @@ class TabbyRequest(SamplingFields):
         references = tuple(Snippet(other.filepath, other.body) for other in others[:MAX_SNIPPETS])
         language = "" if self.language == "unknown" else self.language
         document = Document(segments.prefix, segments.suffix, segments.filepath, language, references=references)
-        suggester = Suggester.prepare(model.prompt_format, document, sampling.max_tokens, chooses_mode=True)
-        choices = [CompletionChoice(index) for index in range(self.n)]
-        return Generation(model, self, [suggester.prompt], sampling, choices, suggesters={0: suggester}, client="tabby")
+        suggestions = await suggest(SuggestionRequest(document, sampling, self.n, chooses_mode=True), model)
+        return OpenAiReply(model, self, [suggestions], [CompletionChoice(index) for index in range(self.n)])
 
 
-def tabby_routes(service: Service, metrics: Metrics) -> APIRouter:
-    router = APIRouter()
+@router.get("/v1/health", tags=[POLLED], summary="Health, for Tabby")
+@router.post("/v1/health", tags=[POLLED], include_in_schema=False)
+async def tabby_health(request: Request) -> Response:
+    """The reply names no `chat_model`: that would turn on a panel which loads its pages from a Tabby server."""
+    model = service_of(request).ready_model()
+    machine = {"arch": platform.machine(), "cpu_info": platform.processor(), "cpu_count": os.cpu_count()}
+    build = {"git_describe": f"v{version('foretype')}", "git_sha": "", "build_date": "", "build_timestamp": ""}
+    device = "cuda" if model.device.startswith("cuda") else model.device
+    return json_reply({"model": model.name, "device": device, **machine, "cuda_devices": [], "version": build})
 
-    @router.api_route("/v1/health", methods=["GET", "POST"], tags=[POLLED])
-    async def health() -> Response:
-        model = service.ready_model()
-        # There is no `chat_model`: it would turn on a panel that loads its pages from a Tabby server.
-        machine: Json = {
-            "arch": platform.machine(),
-            "cpu_info": platform.processor(),
-            "cpu_count": os.cpu_count(),
-            "cuda_devices": [],
-        }
-        build = {"git_describe": f"v{version('foretype')}", "git_sha": "", "build_date": "", "build_timestamp": ""}
-        device = "cuda" if model.device.startswith("cuda") else model.device
-        return json_reply({"model": model.name, "device": device, **machine, "version": build})
 
-    @router.post("/v1/events")
-    async def events(request: Request) -> Response:
-        stats_of(request).client = "tabby"
-        kind = (await asyncio.to_thread(read_fields, await read_body(request))).get("type")
-        if kind in ("view", "select"):
-            (metrics.shown if kind == "view" else metrics.accepted).inc()
-        return json_reply({})
+_ANY_OBJECT = {"requestBody": {"required": True, "content": {"application/json": {"schema": {"type": "object"}}}}}
 
-    return router
+
+@router.post("/v1/events", summary="Count a suggestion that Tabby has shown or accepted", openapi_extra=_ANY_OBJECT)
+async def tabby_event(request: Request) -> Response:
+    stats_of(request).client, metrics = "tabby", metrics_of(request)
+    if (kind := (await read_fields(request)).get("type")) in ("view", "select"):
+        (metrics.shown if kind == "view" else metrics.accepted).inc()
+    return json_reply({})

@@ -13,7 +13,7 @@ def is_ollamas(fields: dict[str, Any]) -> bool:
 
 
 def as_openai(fields: dict[str, Any]) -> dict[str, Any]:
-    """An option that is out of OpenAI's range, as Ollama's -1 for no limit is, is left out."""
+    """Copies Ollama's options to OpenAI's fields. A value outside OpenAI's range, such as -1 tokens, is dropped."""
     options = fields["options"] if isinstance(fields.get("options"), dict) else {}
     limits = {"max_tokens": 1 << 30, "temperature": 2}
     named = {ours: options.get(theirs) for theirs, ours in _OPTIONS.items()}

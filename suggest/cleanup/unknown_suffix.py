@@ -15,8 +15,9 @@ _MARKS = ":,;"
 
 
 def may_have_line_suffix(cursor: Cursor) -> bool:
+    """Tells whether the client may have left something out. On a blank line it can only be a `)` or a `]`."""
     brackets = cursor.typed.state.brackets
-    return bool(cursor.head.strip() or (brackets and brackets[-1].closer != "}"))
+    return not cursor.rest.strip() and bool(cursor.head.strip() or (brackets and brackets[-1].closer != "}"))
 
 
 def protect_line_suffix(cursor: Cursor, text: str) -> str:

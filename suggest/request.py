@@ -1,0 +1,67 @@
+"""The inputs of the pipeline: a request for suggestions, and the model that answers it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from ..engine.backend import Backend, Priority, Sampling
+from ..models.prompts.prompt import Document, Prompt, Snippet
+from ..models.prompts.prompt_format import PromptFormat
+from ..protocol import EditorRequest
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompletionModel:
+    """A model, and the server's settings for making suggestions with it."""
+
+    backend: Backend
+    prompt_format: PromptFormat
+    defaults: Sampling  # for whatever a request leaves out
+    deadline_s: float  # After this long, a suggestion is cut to the lines that are complete.
+    editor_window: int  # the context window for the language server's requests, in tokens
+    min_confidence: float
+    owner: str = ""  # identifies the API key that is asking
+    prefill_s: Callable[[Prompt, str], float] = lambda prompt, owner: 0.0  # See `LocalEngine.prefill_s`.
+
+
+@dataclass(frozen=True)
+class SuggestionRequest:
+    """Every client's protocol is translated into this."""
+
+    document: Document
+    sampling: Sampling
+    count: int = 1
+    samples_alternatives: bool = False  # Every choice but the first gets a high temperature, so that they differ.
+
+    # These shape the prompt.
+    window: int | None = None  # a context window that is smaller than the model's
+    max_length: int | None = None  # a hard limit on the prompt and the output together
+    reserved_tokens: int | None = None  # the room to keep for output, if that is not `sampling.max_tokens`
+    chooses_mode: bool = False  # The cursor's scope, not the client, decides between a line and a block.
+    may_shorten: bool = False  # A short window may stand in for a prompt that would be slow to prefill.
+
+    # These shape the clean-up.
+    indent: str | None = None  # one level of indentation, as the editor is set up
+    least_indent: int = 0  # A later line with fewer characters of indentation ends the suggestion.
+    omits_line_suffix: bool = False  # The client left out the rest of the line. See `cleanup/unknown_suffix.py`.
+    patience_s: float | None = None  # This long after the first token, we settle for the lines that are complete.
+
+    is_automatic: bool = False  # The user did not ask, so a doubtful suggestion is hidden. See `judge.py`.
+
+    @classmethod
+    def from_editor(cls, body: EditorRequest, model: CompletionModel) -> "SuggestionRequest":
+        """Translates what our language server, the page and `foretype eval` ask."""
+        references = tuple(Snippet(other.path, other.text) for other in body.snippets)
+        priority = Priority.SPECULATIVE if body.is_speculative else Priority.INLINE
+        return cls(
+            Document(body.prefix, body.suffix, body.path, body.language, references=references),
+            replace(model.defaults, max_tokens=model.defaults.max_tokens if body.count else 0, priority=priority),
+            max(1, body.count),
+            samples_alternatives=True,
+            window=model.editor_window,
+            reserved_tokens=model.defaults.max_tokens,
+            chooses_mode=True,
+            may_shorten=body.may_shorten,
+            indent=body.indent,
+            patience_s=None if body.patience_ms is None else body.patience_ms / 1000,
+            is_automatic=body.is_automatic,
+        )
