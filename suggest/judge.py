@@ -39,7 +39,7 @@ async def judge(cleaned: AsyncGenerator[Piece], cursor: Cursor, min_confidence: 
 
 
 def confidence(scores: Sequence[Score], text: str) -> float | None:
-    """The probability of the first line of `text`, and of its ending there. None without log-probabilities.
+    """Gives the probability of the first line of `text`, and of its ending there, or None without log-probabilities.
 
     Later lines are left out, or no block would ever be sure. `scores` are of the output before clean-up, which moves
     white space and cuts ends off, so the two are aligned by their other bytes.
@@ -57,8 +57,8 @@ def confidence(scores: Sequence[Score], text: str) -> float | None:
 
 
 def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
-    """Whether the statement at the cursor would not parse, though the code around it does."""
-    if cursor.rest.strip() or not cursor.lexicon.is_exact:  # the end of the line is then the user's to write
+    """Tells whether the statement at the cursor would fail to parse with `text`, though the code around it parses."""
+    if cursor.rest.strip() or not cursor.lexicon.is_exact:  # The user still has the end of the line to write.
         return False
     typed, language = cursor.prefix + text, cursor.lexicon.language
     accepted = Cursor(typed, cursor.suffix, language)
@@ -73,12 +73,12 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
         return False
     is_statement = cursor.lexicon.is_python and cursor.state.starts_statement
     before, after = cursor.prefix.removesuffix(cursor.head) + indent, "\n".join(["", *cursor.below[len(below) :]])
-    fillers = ("pass", "finally: pass") if is_statement else ("",)  # a `try` above may need this very line
+    fillers = ("pass", "finally: pass") if is_statement else ("",)  # A `try` above may be waiting for this line.
     return any(Syntax(Cursor(before + filler, after, language)).parses_cleanly is True for filler in fillers)
 
 
 def _dependants(cursor: Cursor, indent: str) -> list[str]:
-    """The lines below that belong to the cursor's."""
+    """Gives the lines below that belong to the cursor's statement, such as its body and its `else`."""
 
     def depends(line: str) -> bool:
         depth = len(indent_of(line)) - len(indent)
@@ -88,10 +88,10 @@ def _dependants(cursor: Cursor, indent: str) -> list[str]:
 
 
 def _is_unbalanced(cursor: Cursor, accepted: Cursor, indent: str, below: list[str]) -> bool:
-    """A parser notices a bracket too many or too few only far below, where it does not look."""
+    """Counts brackets, because a parser would notice a missing one only far below the text that we give it."""
     state, has_body = accepted.typed.state, cursor.has_body(indent)
     outer = {one.point for one in state.brackets if len(one.indent) < len(indent)}
-    # A brace that the user has just typed may wait for the rest of its body.
+    # A `{` that the user has just typed may stay open, since its body is still to be written.
     own = {
         one.point
         for one in state.brackets
@@ -108,7 +108,7 @@ def _is_unbalanced(cursor: Cursor, accepted: Cursor, indent: str, below: list[st
 
 
 def _bodies(cursor: Cursor, accepted: Cursor) -> list[str]:
-    """What would finish a header whose body is still to be written."""
+    """Gives minimal bodies, such as `pass`, with which a header like `if a:` can be parsed."""
     state = accepted.typed.state
     if accepted.lexicon.is_python:
         body = f"\n{state.indent} pass"

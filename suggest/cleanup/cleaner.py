@@ -19,44 +19,47 @@ _MAX_BLANK_LINES = 2
 
 
 @dataclass(frozen=True)
-class _Offer:
+class _Candidate:
     text: str
-    lines: int  # of code
-    is_finished: bool  # its last line needs no other after it
+    lines: int  # how many non-blank lines it has
+    is_finished: bool  # False if the last line needs another after it, as `if a:` does
 
 
 class Cleaner:
-    """The result does not depend on how the output was split into pieces."""
+    """Records a candidate after each line at which the suggestion could end. The last candidate is the result.
+
+    The result does not depend on how the output was split into pieces.
+    """
 
     def __init__(
         self, cursor: Cursor, scope: Scope, output: OutputFilter, indent: str | None = None, least_indent: int = 0
     ) -> None:
         self.is_over = False
-        self.reason: Reason = "blank"  # if there turns out to be no text
+        self.reason: Reason = "blank"  # why there is no text, if there turns out to be none
         self._cursor, self._scope, self._output, self._least_indent = cursor, scope, output, least_indent
         self._syntax, self._indenter = Syntax(cursor), Indenter(cursor, indent, scope.kind == "block")
-        self._pending = ""  # a line that has not ended
-        self._text = ""  # the lines before it
-        self._state = cursor.state  # at its start
-        self._lines: list[str] = []  # as they would stand in the file, but for blank ones
+        self._pending = ""  # the start of a line that the model is still writing
+        self._text = ""  # the complete lines before that one
+        self._state = cursor.state  # the lexer's state after `_text`
+        self._lines: list[str] = []  # the non-blank lines so far, the first one with the cursor's `head`
         self._blanks = 0
-        self._offers: list[_Offer] = []
-        self._tail = ""
+        self._candidates: list[_Candidate] = []
+        self._tail = ""  # a line break and indent that push a closing bracket onto its own line
 
     @property
     def has_lines(self) -> bool:
-        return any(offer.is_finished for offer in self._offers)
+        return any(one.is_finished for one in self._candidates)
 
     @property
     def text(self) -> str:
-        """What can no longer change: all of the suggestion once it is over."""
+        """Gives the text that no later output can change. Once `is_over` is set, that is the whole suggestion."""
         if self.is_over:
-            return self._offers[-1].text + self._tail if self._offers else ""
+            return self._candidates[-1].text + self._tail if self._candidates else ""
         safe = safe_lines(self._lines)
-        return next((offer.text for offer in reversed(self._offers) if offer.is_finished and offer.lines <= safe), "")
+        return next((one.text for one in reversed(self._candidates) if one.is_finished and one.lines <= safe), "")
 
     def add(self, piece: str, ending: Ending | None = None) -> None:
-        """The last piece comes with its `ending`."""
+        """Takes the next piece of output. Pass `ending` with the last one."""
         *lines, self._pending = (self._pending + self._output.push(piece, is_last=ending is not None)).split("\n")
         for line in lines:
             if not self.is_over:
@@ -67,10 +70,10 @@ class Cleaner:
             self._take(self._pending, Ending.STOP if self._output.has_ended or ending is None else ending)
             self.is_over = True
         elif self._pending.strip():
-            self._stops_at(copy.copy(self._indenter), self._pending, None)
+            self._admit(copy.copy(self._indenter), self._pending, None)
 
     def expire(self) -> None:
-        """Time is up: keeps the whole lines."""
+        """Ends the suggestion at the deadline, keeping the lines that are complete."""
         if not self.is_over:
             self._give_up("deadline")
 
@@ -79,14 +82,14 @@ class Cleaner:
             return self._take_blank() if ending is Ending.NEWLINE or not self._lines else None
         if ending is Ending.CUT and self._lines:
             return self._give_up("syntax")
-        line = self._stops_at(self._indenter, written, ending)
+        line = self._admit(self._indenter, written, ending)
         if line is None:
             return None
         cursor, before = self._cursor, self._state
         if not self._text and cursor.head.strip():
-            self._scope = Scope()  # the model goes on with the line, rather than starting the body
+            self._scope = Scope()  # The model is continuing the cursor's line, not starting a body.
         elif not self._lines and not cursor.head and self._scope.kind == "statement":
-            self._scope = Scope("statement", indent_of(line))  # some clients leave a blank line's indent out
+            self._scope = Scope("statement", indent_of(line))  # Some clients strip a blank line's indent.
         whole = line if self._text else cursor.head + line
         lexed = cursor.lex(before, whole)
         if self._is_echo(whole, line):
@@ -95,31 +98,31 @@ class Cleaner:
             return self._end("syntax")
         self._lines.append(whole)
         if (kept := loop_start(self._lines)) is not None:
-            self._offers = [offer for offer in self._offers if offer.lines <= kept]
+            self._candidates = [one for one in self._candidates if one.lines <= kept]
             return self._give_up("repetition")
 
-        return self._judge(line, lexed, ending)
+        return self._decide(line, lexed, ending)
 
-    def _judge(self, line: str, lexed: LexedLine, ending: Ending) -> None:
-        """Offers the suggestion as far as this line if it may end here, and decides whether to read on."""
+    def _decide(self, line: str, lexed: LexedLine, ending: Ending) -> None:
+        """Records a candidate if the suggestion may end with this line, and decides whether to read on."""
         cursor, before, state = self._cursor, self._state, lexed.state
         start = len(self._lines[-1]) - len(line)
-        has_left = any(end.column >= start and (end.opened or (0, -1)) < cursor.point for end in lexed.ends)
-        is_open = ending is Ending.NEWLINE and cursor.has_own_opener(state) and not has_left
-        is_passing = is_open and (len(self._lines) > 1 and cursor.has_own_opener(before))
-        merged = None if is_passing else LineSuffixMerger(cursor, self._syntax, self._text, before, ending).merge(line)
-        has_more = is_open and not self._is_filled(line, merged, state)
+        has_left_scope = any(end.column >= start and (end.opened or (0, -1)) < cursor.point for end in lexed.ends)
+        is_open = ending is Ending.NEWLINE and cursor.has_own_opener(state) and not has_left_scope
+        is_inside = is_open and (len(self._lines) > 1 and cursor.has_own_opener(before))
+        merged = None if is_inside else LineSuffixMerger(cursor, self._syntax, self._text, before, ending).merge(line)
+        has_more = is_open and not self._has_body_already(line, merged, state)
         if has_more and cursor.rest.strip():
-            merged = None  # the rest of the cursor's line belongs after what closes this one
+            merged = None  # The rest of the cursor's line must wait for the line that closes what this one opened.
         if merged is None and not has_more:
             return self._end("syntax")
         self.reason = "echo" if merged is not None and not merged.line else "syntax"
         if merged is not None and merged.line:
-            self._offer(merged, before)
+            self._add_candidate(merged, before)
             is_cut_off = merged.verdict is Verdict.UNFINISHED and state.last != ":" and not is_open
             has_more |= is_cut_off and not cursor.rest.strip() and not cursor.has_body(state.indent)
         is_trimmed = merged is not None and merged.line != line
-        self.is_over = is_trimmed or not (has_more or goes_on(cursor, self._scope, self._lines, state, has_left))
+        self.is_over = is_trimmed or not (has_more or goes_on(cursor, self._scope, self._lines, state, has_left_scope))
         self._text, self._state, self._blanks = f"{self._text}{line}\n", state, 0
         return None
 
@@ -127,7 +130,7 @@ class Cleaner:
         cursor = self._cursor
         self._blanks += 1
         if not self._text and cursor.rest.strip() and self._scope.kind == "block":
-            # The body goes between the pair, and the closer to a line of its own.
+            # In `{|}`, the body goes on lines of its own, and the closing brace moves to the line after it.
             typed = cursor.typed.state
             self._tail = "\n" + (typed.indent if typed.literal else typed.brackets[-1].indent)
             self._cursor = cursor = Cursor(cursor.prefix, self._tail + cursor.suffix, cursor.lexicon.language)
@@ -135,13 +138,13 @@ class Cleaner:
         allowed = _MAX_BLANK_LINES if self._lines or not cursor.head or self._scope.kind == "block" else 1
         if self._blanks > allowed or (cursor.rest.strip() and not self._lines):
             return self._end("blank")
-        if self._lines or cursor.head.strip() or not cursor.head:  # an indented blank line is used, not left behind
+        if self._lines or cursor.head.strip() or not cursor.head:  # An indented blank line is filled, not skipped.
             self._state = cursor.lex(self._state, "" if self._text else cursor.head).state
             self._text += "\n"
         return None
 
-    def _stops_at(self, indenter: Indenter, written: str, ending: Ending | None) -> str | None:
-        """The line in the file's indentation, or None if it ends the suggestion. It may be only a start."""
+    def _admit(self, indenter: Indenter, written: str, ending: Ending | None) -> str | None:
+        """Reindents a line or the start of one. If it is out of scope or loops, ends the suggestion instead."""
         cursor = self._cursor
         if self._text:
             line = indenter.later(written, self._state)
@@ -162,8 +165,8 @@ class Cleaner:
             self._give_up("repetition")
         return None if self.is_over else line
 
-    def _offer(self, merged: MergedLine, before: LexerState) -> None:
-        """Only the last line may leave something open."""
+    def _add_candidate(self, merged: MergedLine, before: LexerState) -> None:
+        """Records a candidate, unless an earlier line has left a bracket open or Python's next line cannot follow."""
         cursor, state, text = self._cursor, merged.joined.state, self._text + merged.line
         is_open = merged.balance.unclosed > cursor.balance.unclosed and cursor.has_own_opener(state)
         if is_open and any(cursor.point <= bracket.point < (before.row, 0) for bracket in state.brackets):
@@ -173,9 +176,9 @@ class Cleaner:
             is_finished &= state.last != ":" and not self._lines[-1].lstrip().startswith("@")
             if (is_finished or self._text) and not may_end(cursor, text, state):
                 return
-        is_still_open = not is_finished and self._offers and not self._offers[-1].is_finished
+        is_still_open = not is_finished and self._candidates and not self._candidates[-1].is_finished
         if not is_still_open or state.last in ":{":
-            self._offers.append(_Offer(text, len(self._lines), is_finished))
+            self._candidates.append(_Candidate(text, len(self._lines), is_finished))
 
     def _is_echo(self, whole: str, line: str) -> bool:
         below = self._cursor.next_line.rstrip()
@@ -189,18 +192,13 @@ class Cleaner:
             return True
         return bool(not self._text and cursor.head.strip()) or fits_python(state, indent_of(line))
 
-    def _is_filled(self, line: str, merged: MergedLine | None, state: LexerState) -> bool:
-        """Whether what the first line opens is already there, as when the user retypes a header."""
+    def _has_body_already(self, line: str, merged: MergedLine | None, state: LexerState) -> bool:
+        """Tells whether the file already has the body that the first line opens, as when a header is retyped."""
         cursor = self._cursor
         if len(self._lines) > 1:
             return False
-        if (
-            merged is not None
-            and merged.line
-            and merged.line != line
-            and merged.balance.unclosed <= cursor.balance.unclosed
-        ):
-            return True  # the opener was the one in the rest of the line
+        if merged and merged.line not in ("", line) and merged.balance.unclosed <= cursor.balance.unclosed:
+            return True  # The opening bracket is the one in the rest of the line.
         if state.literal is not None:
             return merged is not None and state.literal_point >= cursor.point
         joined = cursor.lex(self._state, self._lines[0] + cursor.rest)
@@ -208,20 +206,17 @@ class Cleaner:
         return is_closed or cursor.has_body(state.brackets[-1].indent)
 
     def _give_up(self, reason: Reason) -> None:
-        """The model was interrupted, so a line that only opens something is kept only if there is no other."""
+        """Ends early. A candidate whose last line only opens a block is kept only if there is no finished one."""
+        literal, literal_row = self._state.literal, self._state.literal_point[0]
         if self.has_lines:
-            self._offers = [offer for offer in self._offers if offer.is_finished]
-        elif (
-            not self._offers
-            and (literal := self._state.literal)
-            and self._state.literal_point[0] == self._cursor.point[0]
-        ):
-            # Of a docstring or a comment that never ended, the first line can stand alone.
+            self._candidates = [one for one in self._candidates if one.is_finished]
+        elif not self._candidates and literal and literal_row == self._cursor.point[0]:
+            # If a docstring or a comment never ended, we close it after its first line.
             line = self._text.partition("\n")[0]
             closed = line + " " * literal.is_comment + literal.closer
             merged = LineSuffixMerger(self._cursor, self._syntax, "", self._cursor.state, Ending.STOP).merge(closed)
             if merged is not None and merged.line == closed and any(map(str.isalnum, line)):
-                self._offers.append(_Offer(closed, 1, True))
+                self._candidates.append(_Candidate(closed, 1, True))
         self._end(reason)
 
     def _end(self, reason: Reason) -> None:

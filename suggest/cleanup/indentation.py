@@ -1,4 +1,4 @@
-"""Puts the model's white space into the file's own style."""
+"""Converts the model's indentation to the file's style, and checks Python's rules for indentation."""
 
 import re
 from collections import Counter
@@ -14,28 +14,28 @@ _OPEN_TRY = re.compile(r"^([ \t]*)try:.*\n(?!(?s:.*)^\1(?:except|finally)\b)", r
 
 
 class Indenter:
-    """Takes the output's lines in order. All of its fields are immutable, so a shallow copy can look ahead."""
+    """Reindents the output's lines, in order. Its fields are immutable, so a shallow copy can try a line out."""
 
     def __init__(self, cursor: Cursor, preferred: str | None, is_body: bool) -> None:
         self._cursor, self._is_body = cursor, is_body
         self._characters = cursor.upper.first_characters | cursor.lower.first_characters
         steps = cursor.upper.steps + cursor.lower.steps
         around = indent_of(cursor.head) or cursor.typed.state.indent
-        if preferred and preferred[0] == (around or preferred)[0]:  # mixing tabs and spaces would be worse
+        if preferred and preferred[0] == (around or preferred)[0]:  # The editor's setting must not mix tabs and spaces.
             steps, self._characters = Counter([preferred]), frozenset(preferred[0])
         self._steps = frozenset(steps)
         self._unit = steps.most_common(1)[0][0] if steps else "\t" if around.startswith("\t") else ""
-        self._levels: tuple[tuple[str, str], ...] = (("", ""),)  # the model's indents, and ours for them
+        self._levels: tuple[tuple[str, str], ...] = (("", ""),)  # each of the model's indents, paired with ours
         self._written = indent_of(cursor.head) if cursor.head.strip() else cursor.typed.state.indent
         self._tab_width = 0
-        self._spare = ""  # what was taken off the first line; later ones may have it too
+        self._surplus = ""  # the surplus indent of the first line, which later lines may have too
 
     def first(self, line: str) -> str:
-        """The output for the cursor's own line."""
+        """Adjusts the output for the cursor's own line, such as an indent that the user has already typed."""
         cursor, own = self._cursor, indent_of(line)
         if cursor.head.strip():
-            return line[1:] if self._is_spare_space(line) else line
-        if cursor.rest.strip() and not self._is_body:  # the line has its place already
+            return line[1:] if self._is_doubled_space(line) else line
+        if cursor.rest.strip() and not self._is_body:  # The code after the cursor already fixes the indent.
             return line
         if not cursor.head:
             return self.later(line, cursor.state) if self._is_body or self._is_foreign(own) else self._keep(line)
@@ -43,7 +43,7 @@ class Indenter:
         if own and cursor.head != " " and not _CONTINUATION.match(line, len(own)):
             readings = [indent for indent in (chosen, own, cursor.head) if indent.startswith(cursor.head)]
             chosen = next((indent for indent in readings if self._is_expected(indent)), chosen)
-        self._written, self._spare = chosen, (cursor.head + own).removeprefix(chosen)
+        self._written, self._surplus = chosen, (cursor.head + own).removeprefix(chosen)
         return chosen.removeprefix(cursor.head) + line[len(own) :]
 
     def _keep(self, line: str) -> str:
@@ -55,14 +55,14 @@ class Indenter:
         return state.literal is None and not _is_in_parentheses(state) and indent[:1] not in self._characters
 
     def later(self, line: str, state: LexerState) -> str:
-        """A whole line that follows `state`."""
+        """Reindents a later line. `state` is the lexer's state before it."""
         if (state.literal is not None and not state.literal.is_comment) or not self._cursor.lexicon.line_comment:
             return line
         own, opens = indent_of(line), state.last in (":", "{")
         indent = self._in_our_characters(own, state)
-        if self._spare and len(indent) < len(self._written + self._spare) + opens:
-            self._spare = ""
-        indent = indent.removesuffix(self._spare)
+        if self._surplus and len(indent) < len(self._written + self._surplus) + opens:
+            self._surplus = ""
+        indent = indent.removesuffix(self._surplus)
         levels = tuple(level for level in self._levels if len(level[0]) <= len(indent))
         ours = levels[-1][1] + indent[len(levels[-1][0]) :]
         if opens and self._unit and len(indent) > len(self._written) and not _is_in_parentheses(state):
@@ -94,7 +94,7 @@ class Indenter:
             return True
         if cursor.lexicon.is_python and state.brackets:
             return True
-        if state.last == "{" and len(indent) <= len(state.indent):  # a label
+        if state.last == "{" and len(indent) <= len(state.indent):  # A label, such as `case 1:`, may be no deeper.
             return True
         if state.last == (":" if cursor.lexicon.is_python else "{"):
             step = indent.removeprefix(state.indent)
@@ -107,8 +107,8 @@ class Indenter:
             return len(indent.expandtabs(8)) <= max(len(other.expandtabs(8)) for other in beside)
         return True
 
-    def _is_spare_space(self, line: str) -> bool:
-        """One space is typed and one is written, and nothing suggests that columns are being lined up."""
+    def _is_doubled_space(self, line: str) -> bool:
+        """Tells whether the user and the model each wrote a space, with no sign that columns are being aligned."""
         cursor = self._cursor
         is_doubled = re.search(r"\S $", cursor.head[-2:]) and re.match(r" [^\s#/=:\\]", line)
         neighbours = (*cursor.above[-3:], cursor.head, line, *cursor.below[:3])
@@ -120,14 +120,14 @@ def _is_in_parentheses(state: LexerState) -> bool:
 
 
 def fits_python(state: LexerState, indent: str) -> bool:
-    """Whether a statement may stand at `indent` after `state`."""
+    """Tells whether Python allows a statement at `indent` after `state`. tree-sitter's grammar does not check this."""
     if state.last == ":":
         return indent.startswith(state.indent) and indent != state.indent
     return not state.blocks or indent in state.blocks or len(indent) < len(state.blocks[0])
 
 
 def may_end(cursor: Cursor, text: str, state: LexerState) -> bool:
-    """Whether the file's next statement can still follow `text`, which leads to `state`."""
+    """Tells whether `text` may end here: no `try` lacks its `except`, and the next statement's indent still fits."""
     if _OPEN_TRY.search(indent_of(cursor.head) + text):
         return False
     below = indent_of(cursor.next_code)

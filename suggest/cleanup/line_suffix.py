@@ -1,6 +1,7 @@
-"""Fits a suggestion's last line to the text that already follows the cursor.
+"""Fits a suggestion's last line to the text that already follows the cursor on its line.
 
-A suggestion only ever inserts, so whatever the model wrote a second time has to come off its end.
+A suggestion only inserts, so whatever the model wrote a second time must come off its end. In `print(|)`, the output
+`len(items))` becomes `len(items)`.
 """
 
 import re
@@ -15,26 +16,25 @@ _MAX_CUTS = 8
 _NEAR_ROWS = 12
 _LAST_TOKEN = re.compile(r"(?:\w{1,200}|[^\w\s]{1,3})\s*$")
 _PUNCTUATION = re.compile(r"[)\]};]|^[,:]$")
-
 _FIRST_TOKEN = re.compile(r"[^\W_]+\b|[:=]=|=>|\S")
 
 
 class Ending(Enum):
-    NEWLINE = auto()  # the model wrote the rest of the line as it sees it
-    STOP = auto()  # it may have written just the missing part
-    CUT = auto()  # by the token limit
+    NEWLINE = auto()  # The model ended the line, so it has probably written its own version of the rest.
+    STOP = auto()  # The model stopped, so it may have written only the missing part.
+    CUT = auto()  # The token limit cut the line off.
 
 
 @dataclass(frozen=True)
 class MergedLine:
     line: str
-    joined: LexedLine  # with the rest of the cursor's line after it
+    joined: LexedLine  # the lexed line, with the rest of the cursor's line after it
     balance: Balance
     verdict: Verdict
 
 
 class LineSuffixMerger:
-    """`earlier` is the suggestion before its last line, and `state` holds at the start of that line."""
+    """`earlier` is the suggestion before its last line, and `state` is the lexer's state after that."""
 
     def __init__(self, cursor: Cursor, syntax: Syntax, earlier: str, state: LexerState, ending: Ending) -> None:
         self._cursor, self._syntax, self._earlier, self._state, self._ending = cursor, syntax, earlier, state, ending
@@ -44,17 +44,17 @@ class LineSuffixMerger:
             self._rest = cursor.rest[: comment - len(cursor.head)].strip()
 
     def merge(self, line: str) -> MergedLine | None:
-        """The line or a start of it, which is blank if it has nothing new. None if no start of it is sound."""
+        """Trims what `line` repeats, which may be all of it. Gives None if every way to trim it damages the file."""
         alone = self._cursor.lex(self._state, self._lead + line)
         at = -1 if alone.comment_column is None else alone.comment_column - len(self._lead)
         is_stop = self._ending is Ending.STOP
         if at < 0 or not (self._rest if is_stop else self._cursor.rest.strip()) or self._cursor.is_in_comment:
             return self._merge(line, alone)
-        # The model's comment would swallow the rest of the line, which is right only if that is prose.
+        # A comment at the end of the suggestion would swallow the rest of the line. That is right only for prose.
         bare = self._merge(line[:at].rstrip(), alone)
         if not is_stop:
             return bare
-        is_bracketed = excess(line[at:], self._rest[0]) < 0
+        is_bracketed = _excess(line[at:], self._rest[0]) < 0
         if not bare or not bare.line or bare.verdict < self._best_verdict or self._rest[0].isalnum() or is_bracketed:
             return self._merge(line, alone)
         return bare if self._rest[0] in ")]}\"';" or self._rest == ":" else self._nothing
@@ -79,22 +79,24 @@ class LineSuffixMerger:
             is_suspect = is_at_end or whole is None or (self._ending is not Ending.STOP and len(rest) > 2)
             if is_suspect and (short := self._checked(self._before(line, at))) is not None:
                 return short if whole is None else self._better(short, whole)
-        if not self._earlier and (closer := closer_in_string(self._cursor, line, alone)) is not None:
+        if not self._earlier and (closer := _closer_in_string(self._cursor, line, alone)) is not None:
             return self._checked(line[:closer])
-        # A line that was written to its end has the model's own idea of the rest in it.
-        if whole is None or repeats_mark(self._cursor, line) or (rest and self._ending is Ending.NEWLINE):
+        # If the model finished the line, cut it where its own version of the rest begins.
+        if whole is None or _repeats_punctuation(self._cursor, line) or (rest and self._ending is Ending.NEWLINE):
             return self._first_checked(line, self._cuts(line, alone)) or whole
-        cuts = [(at, self._best_verdict) for at, _ in anchors(line, rest) if whole.verdict < self._best_verdict]
+        cuts = [(at, self._best_verdict) for at, _ in _overlaps(line, rest) if whole.verdict < self._best_verdict]
         return self._first_checked(line, cuts) or whole
 
     def _cuts(self, line: str, alone: LexedLine) -> list[tuple[int, Verdict]]:
-        """Where the line may turn into the model's own version of what follows, and how sound a cut there must be."""
-        found = anchors(line, self._rest)
+        """Lists the columns to try cutting at, best first, each with the least verdict that a cut there needs."""
+        found = _overlaps(line, self._rest)
         cuts = [(at, self._best_verdict) for at, is_sure in found if is_sure]
-        cuts += [(echo_start(line, self._rest, at), Verdict.UNFINISHED) for at in reversed(self._closers(line, alone))]
+        cuts += [
+            (_overlap_start(line, self._rest, at), Verdict.UNFINISHED) for at in reversed(self._closers(line, alone))
+        ]
         cuts += [(at, self._best_verdict) for at, is_sure in found if not is_sure]
         if not self._rest and self._ending is Ending.NEWLINE and line.endswith(";"):
-            cuts.append((len(line) - 1, Verdict.CLEAN))  # the statement goes on below
+            cuts.append((len(line) - 1, Verdict.CLEAN))  # The statement continues on the next line.
         return cuts
 
     def _first_checked(self, line: str, cuts: list[tuple[int, Verdict]]) -> MergedLine | None:
@@ -105,7 +107,7 @@ class LineSuffixMerger:
         return None
 
     def _closers(self, line: str, alone: LexedLine) -> list[int]:
-        """The line's closers that match nothing, or that the text after the cursor may have too."""
+        """Finds the line's closing brackets that match nothing, or that the text after the cursor may have too."""
         cursor, offset = self._cursor, len(self._lead)
         ahead = cursor.rest if self._rest else cursor.next_line.lstrip()[:1]
         if (literal := cursor.whole_line.state.literal) is not None and cursor.may_close_below(literal):
@@ -120,15 +122,18 @@ class LineSuffixMerger:
         ][:_MAX_CUTS]
 
     def _checked(self, line: str) -> MergedLine | None:
+        """Tries `line` in the file. Gives None if it adds a syntax error or a stray closing bracket."""
         if not line.strip():
             return self._nothing
         cursor, text = self._cursor, self._earlier + line
         joined = cursor.lex(self._state, self._lead + line + cursor.rest)
         balance, whole_chars = cursor.balance_with(joined), len(text)
         surplus = balance.surplus - cursor.balance.surplus
-        if not self._rest:  # a bracket that the line leaves open for the user parts no closer below from its own
-            theirs = tuple(bracket for bracket in joined.state.brackets if bracket.point < cursor.point)
-            filled = cursor.balance_with(joined._replace(state=joined.state._replace(brackets=theirs)))
+        if not self._rest:
+            # A bracket that the line leaves open, as in `x = f(`, makes a `]` below look unmatched. The user will
+            # close it, so count again without it and take the better result.
+            existing = tuple(bracket for bracket in joined.state.brackets if bracket.point < cursor.point)
+            filled = cursor.balance_with(joined._replace(state=joined.state._replace(brackets=existing)))
             surplus = min(surplus, filled.surplus - cursor.balance.surplus)
         if self._ending is Ending.CUT and (last := _LAST_TOKEN.search(text, max(0, len(text) - 300))):
             whole_chars = last.start()
@@ -143,21 +148,21 @@ class LineSuffixMerger:
         verdict, literal = self._syntax.verdict(text, joined.state, whole_chars), joined.state.literal
         is_left_open = literal is not None and cursor.point <= joined.state.literal_point
         if literal and is_left_open and (verdict < self._best_verdict or not cursor.may_close_below(literal)):
-            return None  # it would swallow the file
-        # Where the parser is content, it is the lexer that has misread something.
+            return None  # The open string or comment would swallow the rest of the file.
+        # A clean parse overrules the bracket count, because the lexer can misread code.
         if verdict is Verdict.BROKEN or (surplus > 0 and verdict is not Verdict.CLEAN):
             return None
         return MergedLine(line, joined, balance, verdict)
 
     def _better(self, short: MergedLine, whole: MergedLine) -> MergedLine | None:
-        """Chooses between two readings of a line that ends as the cursor's line does."""
+        """Decides whether a line that ends with `rest` repeats it (`short`) or needs both, as `len(x)` in `f(|)`."""
         row, rest = self._cursor.point[0], self._rest
 
-        def merit(merged: MergedLine) -> tuple[bool, int, int, bool, int]:
-            # The closers of those further up may be out of sight.
+        def rank(merged: MergedLine) -> tuple[bool, int, int, bool, int]:
+            # Only brackets that opened nearby count, since the others may close beyond the text that we see.
             rows = (row - one.point[0] - _NEAR_ROWS * (one.closer != "}") for one in merged.joined.state.brackets)
             unclosed = min(sum(distance <= 0 for distance in rows), merged.balance.unclosed)
-            unpaired = abs(excess(self._lead + merged.line + rest, rest[0]))  # in a string or a comment
+            unpaired = abs(_excess(self._lead + merged.line + rest, rest[0]))  # This also sees strings and comments.
             return (
                 merged.verdict is Verdict.CLEAN,
                 -merged.balance.surplus,
@@ -166,20 +171,20 @@ class LineSuffixMerger:
                 -unpaired,
             )
 
-        if merit(short) != merit(whole):
-            return max(short, whole, key=merit)
-        is_telling = _PUNCTUATION.search(rest) or (len(rest) > 3 and any(map(str.isalpha, rest)))
-        if self._ending is not Ending.STOP or (is_telling and not self._cursor.is_in_prose):
+        if rank(short) != rank(whole):
+            return max(short, whole, key=rank)
+        is_distinctive = _PUNCTUATION.search(rest) or (len(rest) > 3 and any(map(str.isalpha, rest)))
+        if self._ending is not Ending.STOP or (is_distinctive and not self._cursor.is_in_prose):
             return short
-        return self._nothing  # too short to be more than chance, as the last `s` of `class` is
+        return self._nothing  # The overlap may be chance, like the last `s` of `class`, so we offer nothing.
 
     def _supplies_closer(self, line: str) -> bool:
-        """Whether a line that equals the rest, such as `)`, is needed as well."""
+        """Tells whether a line that equals the rest, such as `)`, closes a bracket that would otherwise stay open."""
         whole = self._checked(line)
         return whole is not None and whole.balance < self._cursor.balance
 
     def _doubles_closer(self, line: str, joined: LexedLine) -> bool:
-        """With no grammar, a closer that matches nothing is a fault only if it matched before."""
+        """Tells whether the line takes the partner of a bracket or a quote in the rest. It is used with no grammar."""
         start, before = len(self._lead + line), self._cursor.whole_line
         strays = sum(end.opened is None and end.column >= start for end in joined.ends)
         had = sum(end.opened is None and end.column >= len(self._cursor.head) for end in before.ends)
@@ -190,8 +195,8 @@ class LineSuffixMerger:
         return line[:at].rstrip() if self._cursor.rest[:1].isspace() or not self._cursor.rest else line[:at]
 
 
-def anchors(line: str, rest: str) -> list[tuple[int, bool]]:
-    """Where the line has the first token of `rest`, the best match first, and whether more than that agrees."""
+def _overlaps(line: str, rest: str) -> list[tuple[int, bool]]:
+    """Finds each column where `line` has the first token of `rest`, best first, and whether more also matches."""
     if (token := _FIRST_TOKEN.match(rest)) is None or token[0] in ")]}\"'`":
         return []
     pattern = rf"\b{token[0]}\b" if token[0].isalnum() else re.escape(token[0])
@@ -200,26 +205,26 @@ def anchors(line: str, rest: str) -> list[tuple[int, bool]]:
     return [(at, len(shared[at]) > 1) for at in sorted(starts, key=lambda at: -len(shared[at]))]
 
 
-def echo_start(line: str, rest: str, closer_at: int) -> int:
-    """Where the line begins to agree with `rest`, if it does so up to that closer."""
+def _overlap_start(line: str, rest: str, closer_at: int) -> int:
+    """Moves a cut at a closing bracket to the left, if the text before the bracket also repeats `rest`."""
     starts = (closer_at - at for at, character in enumerate(rest[:200]) if character == line[closer_at])
     return min((at for at in starts if at >= 0 and rest.startswith(line[at : closer_at + 1])), default=closer_at)
 
 
-def closer_in_string(cursor: Cursor, line: str, alone: LexedLine) -> int | None:
-    """Brackets pair up inside a string too, as in `f"{name}"`. `alone` is the line after what is typed."""
+def _closer_in_string(cursor: Cursor, line: str, alone: LexedLine) -> int | None:
+    """Finds a closing bracket that the line repeats inside a string, such as a second `}` in `f"{|}"`."""
     closer, offset = cursor.rest.strip()[:1], len(cursor.head)
-    if cursor.is_in_code or cursor.is_in_prose or excess(cursor.head + cursor.rest, closer):
+    if cursor.is_in_code or cursor.is_in_prose or _excess(cursor.head + cursor.rest, closer):
         return None
     inside = line[: next((end.column - offset for end in alone.ends if end.column >= offset), None)]
     is_quoted = not any(end.column == offset + len(indent_of(cursor.rest)) for end in cursor.whole_line.ends)
-    if not is_quoted or excess(inside, closer) <= 0 or excess(line, closer) <= 0:
+    if not is_quoted or _excess(inside, closer) <= 0 or _excess(line, closer) <= 0:
         return None
-    return next(at for at in range(len(inside)) if excess(inside[: at + 1], closer) > 0)
+    return next(at for at in range(len(inside)) if _excess(inside[: at + 1], closer) > 0)
 
 
-def repeats_mark(cursor: Cursor, line: str) -> bool:
-    """What a syntax check would have caught: a second `;`, or a `>` with no `<`."""
+def _repeats_punctuation(cursor: Cursor, line: str) -> bool:
+    """Detects a doubled `;` or `>` in a language that has no grammar to catch it."""
     mark, text = cursor.rest.strip()[:1], cursor.head + line
     if cursor.lexicon.is_exact or cursor.is_in_comment:
         return False
@@ -228,8 +233,8 @@ def repeats_mark(cursor: Cursor, line: str) -> bool:
     return mark == ";" and line.rstrip().endswith(";") and not line.rstrip().endswith("\\;")
 
 
-def excess(text: str, closer: str) -> int:
-    """How many more of `closer` than of its opener there are, counting blindly."""
+def _excess(text: str, closer: str) -> int:
+    """Counts how many more of `closer` than of its opening bracket the text has, in strings and comments too."""
     opener = next((one for one, other in CLOSERS.items() if other == closer), None)
     return 0 if opener is None else text.count(closer) - text.count(opener)
 

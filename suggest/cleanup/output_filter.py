@@ -1,4 +1,4 @@
-"""Takes out of a model's output what is not code at all: a repeated prompt, stop markers and CRs."""
+"""Removes what is not code from a model's output: a repeated prompt, stop markers and carriage returns."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from ...engine.text_stream import TextStream
 from ...text import with_line_feeds
 
-# Models spell out other families' markers as ordinary text.
+# A model may write another family's control token as ordinary text.
 _MARKERS = (
     *(f"<|{name}|>" for name in ("endoftext", "file_sep", "repo_name", "im_start", "im_end", "user", "assistant")),
     *(f"<|{name}|>" for name in ("observation", "EOT", "eot_id", "end_of_text", "fim_pad")),
@@ -16,18 +16,18 @@ _MARKERS = (
 )
 _LAYOUT_START = re.compile(r"<\|?(?:fim|code)_(?:prefix|suffix)\|?>")
 _LAYOUT_END = re.compile(r"<\|?(?:fim|code)_middle\|?>")
-_MIN_ECHO_CHARS = 8  # a shorter prompt may well be what comes next
+_MIN_ECHO_CHARS = 8  # A shorter prompt could well be the right continuation too.
 
 
 class OutputFilter:
     def __init__(self, prompts: Iterable[str], markers: Iterable[str], document: str) -> None:
-        """`prompts` are the forms in which the prompt might come back. A marker that `document` holds is text."""
+        """`prompts` are the texts that count as a repeated prompt. A marker that occurs in `document` is kept."""
         self._prompts = sorted({text for text in prompts if len(text) >= _MIN_ECHO_CHARS}, key=len, reverse=True)
-        # `</s>` and the like are also HTML and generics.
+        # Short markers such as `</s>` are also valid HTML or generics, so they are left in.
         known = {*_MARKERS, *(marker for marker in markers if len(marker) > 5)}
         self._markers = [marker for marker in known if marker not in document]
         self._stream = TextStream(self._markers)
-        self._start: str | None = ""  # what has come while it may yet be the prompt
+        self._start: str | None = ""  # the output so far, while it could still be the prompt repeated
         self._ends_in_return = False
 
     @property

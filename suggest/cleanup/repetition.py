@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 # The shorter the unit, the more copies real code has. A rule of dashes can fill a line.
 _LOOPS = [re.compile(pattern) for pattern in (r"(.{1,4})\1{23,}", r"(.{5,12})\1{11,}", r"(.{13,60})\1{5,}")]
-_RULE_CHARS, _WORD_CHARS = 160, 66  # a hash may be 64 times `f`
+_RULE_CHARS, _WORD_CHARS = 160, 66  # A real hash may be 64 times `f`.
 _TABLE_ROWS = 12
 _NUMBERS = re.compile(r"\W*\d[\d\W]*")
 _CUT_LOOP = re.compile(r"(\S.{2,39}?)\1{4,}.{0,39}$")
-_COPIES = {1: 4, 2: 3, 3: 3, 4: 3, 5: 3, 6: 3}  # of a group of this many lines
+_COPIES = {1: 4, 2: 3, 3: 3, 4: 3, 5: 3, 6: 3}  # a group's length in lines: the copies that make it a loop
 
 
 def loops(line: str, *, is_cut: bool = False) -> bool:
-    """Less will do in a line that ran into the token limit."""
+    """Tells whether one line repeats itself. Fewer copies are enough if it ran into the token limit."""
     runs = (run for pattern in _LOOPS for run in pattern.finditer(line.lstrip()))
     if any(
         len(run[0]) >= _RULE_CHARS or (len(run[0]) >= _WORD_CHARS and any(map(str.isalpha, run[1]))) for run in runs
@@ -23,7 +23,7 @@ def loops(line: str, *, is_cut: bool = False) -> bool:
 
 
 def loop_start(lines: Sequence[str]) -> int | None:
-    """How many lines to keep, if they end in a loop. Of a group one copy stays, and of a single line none."""
+    """If the lines end in a loop, gives how many to keep. A group keeps one copy, and a single line none."""
     least = _TABLE_ROWS if _NUMBERS.fullmatch(lines[-1]) else 0
     for period, copies in _COPIES.items():
         if (repeated := _repeated(lines, period)) >= max(least, period * (copies - 1)):
@@ -32,7 +32,7 @@ def loop_start(lines: Sequence[str]) -> int | None:
 
 
 def safe_lines(lines: Sequence[str]) -> int:
-    """How many lines no later loop can take back."""
+    """Counts the lines that would be kept even if a loop were found later, and so are safe to send."""
     return len(lines) - max(_repeated(lines, period) + (period == 1) for period in _COPIES)
 
 

@@ -1,4 +1,4 @@
-"""Follows the output against its scope, to tell where the suggestion ends."""
+"""Tells where a suggestion leaves the scope that `cursor/scope.py` chose for it."""
 
 from collections.abc import Sequence
 
@@ -13,9 +13,11 @@ _END_WORDS = ("end", "fi", "done", "esac")
 def is_outside(
     cursor: Cursor, scope: Scope, lines: Sequence[str], state: LexerState, line: str, is_whole: bool
 ) -> bool:
-    """Whether `line`, which follows `lines` and `state`, is beyond the end. A start of it is often enough to tell."""
+    """Tells whether `line` is past the end of the scope. Its first few characters are often enough to tell."""
     floor, text = scope.floor, line.strip()
-    if line.startswith("```") and cursor.lexicon.line_comment and state.literal is None:  # how a chat model ends
+    if (
+        line.startswith("```") and cursor.lexicon.line_comment and state.literal is None
+    ):  # A chat model closes its code fence.
         return True
     if scope.kind == "line" or cursor.has_own_opener(state) or state.literal is not None:
         return False
@@ -36,12 +38,12 @@ def is_outside(
 
 
 def is_too_shallow(cursor: Cursor, state: LexerState, line: str, least_indent: int) -> bool:
-    """A client's own limit. It yields to closing what the suggestion has opened, and to a string's text."""
+    """Applies a client's least indent, except inside a string or a bracket that the suggestion has yet to close."""
     return len(indent_of(line)) < least_indent and state.literal is None and not cursor.has_own_opener(state)
 
 
 def goes_on(cursor: Cursor, scope: Scope, lines: Sequence[str], state: LexerState, has_left: bool) -> bool:
-    """Whether the scope has room after `lines`. `has_left` says that the last one closed something of the file's."""
+    """Tells whether more may follow `lines`. `has_left` means that the last one closed a bracket of the user's."""
     if scope.kind == "statement":
         opens = state.last == ":" or lines[-1].lstrip().startswith("@")
         return len(lines) > 1 or (opens and not cursor.has_body(scope.floor or ""))

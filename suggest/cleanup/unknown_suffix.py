@@ -1,7 +1,8 @@
-"""Keeps a suggestion from damaging a rest of the line that the client has not shown us.
+"""Protects the rest of the cursor's line when the client has not sent it.
 
-Copilot asks in `f(|);` as if the line ended at the cursor. That rest is closers and at most one of `:{;,`. It then
-deletes as many of them as it can find, in order, anywhere in the suggestion, whatever they mean there.
+In `f(|);`, Copilot asks as if the line ended at the cursor. What it hides is closing brackets and at most one of
+`:{;,`. On accepting, it deletes each hidden character that it can find, in order, anywhere in the suggestion. So
+`g(x)` would cost the user's `)`, and we must send `g(x))`.
 """
 
 from itertools import groupby
@@ -10,7 +11,7 @@ from ..cursor.cursor import Cursor
 from ..cursor.lexer import Bracket, LexedLine, LexerState, indent_of, is_code
 from ..cursor.syntax import Syntax, Verdict
 
-_WHOLE_SUFFIX_CHARS = 2000  # Copilot has room for more, so one that is shorter ends where the file does
+_WHOLE_SUFFIX_CHARS = 2000  # Copilot would send more than this, so a shorter suffix reaches the end of the file.
 _MARKS = ":,;"
 
 
@@ -21,7 +22,7 @@ def may_have_line_suffix(cursor: Cursor) -> bool:
 
 
 def protect_line_suffix(cursor: Cursor, text: str) -> str:
-    """The suggestion with what the rest would lose to it, and with no last comment that would swallow the rest."""
+    """Adds back what the client will delete on accepting, and drops a final comment that would swallow the rest."""
     if cursor.is_in_comment or not text:
         return text
     hidden, syntax, lexed = _hidden_brackets(cursor), Syntax(cursor), _last_line(cursor, text)
@@ -52,14 +53,14 @@ def _last_line(cursor: Cursor, text: str) -> LexedLine:
 
 
 def _lacking_mark(cursor: Cursor, syntax: Syntax, text: str) -> str:
-    """The one without which the file would not parse."""
+    """Gives the `:`, `,` or `;` that the file needs after `text` in order to parse, or "" if there is none."""
 
     def is_clean(text: str) -> bool:
         return syntax.verdict(text, _last_line(cursor, text).state, len(text)) is Verdict.CLEAN
 
     if is_clean(text):
         return ""
-    # No parse is clean if the suffix ends inside the list.
+    # If the suffix ends inside a list, nothing parses. The next item's comma then shows that we need one.
     state, sibling = _last_line(cursor, text).state, cursor.next_code.rstrip()
     is_listed = state.brackets and state.brackets[-1].closer != "}" and indent_of(sibling) == state.indent
     is_item = is_listed and sibling.endswith(",") and text.endswith((")", "]", "}"))
@@ -67,13 +68,13 @@ def _lacking_mark(cursor: Cursor, syntax: Syntax, text: str) -> str:
 
 
 def _hidden_brackets(cursor: Cursor) -> list[Bracket]:
-    """Those open at the cursor that the lines below leave without closing, the innermost first."""
+    """Finds the brackets that are open at the cursor and not closed below, and so must close in the hidden text."""
     hidden: list[Bracket] = []
     for indent, of_one_line in groupby(reversed(cursor.typed.state.brackets), lambda bracket: bracket.indent):
         brackets, closed = list(of_one_line), _closed_below(cursor, indent)
         for bracket in brackets[: 0 if closed is None else max(0, len(brackets) - closed)]:
             if bracket.closer == "}" and bracket.point[0] < cursor.point[0]:
-                return hidden  # a body that the file has yet to close
+                return hidden  # This is a block whose `}` the user has not typed yet.
             hidden.append(bracket)
         if closed != 0:
             break
@@ -81,7 +82,7 @@ def _hidden_brackets(cursor: Cursor) -> list[Bracket]:
 
 
 def _closed_below(cursor: Cursor, indent: str) -> int | None:
-    """How many brackets the rest of a statement with this indent closes. None if it runs out of sight."""
+    """Counts the brackets that the statement closes on the lines below. Gives None if we cannot see its end."""
     state, count = LexerState(literal=cursor.typed.state.literal), 0
     for line in cursor.below:
         is_counted = state.literal is None and is_code(cursor.lexicon, line) and not line.startswith("#")

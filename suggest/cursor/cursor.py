@@ -1,4 +1,4 @@
-"""The text around a cursor, and what is open there."""
+"""The text around a cursor, and the brackets, strings and comments that are open there."""
 
 import re
 from functools import cached_property
@@ -22,27 +22,30 @@ _BEFORE_CLOSER = re.compile(r"(?:[.!?)]|\w{3})\Z")
 
 
 class Balance(NamedTuple):
-    """Of the whole file. Only differences mean anything, since we may see only a part of it."""
+    """Counts the file's unmatched brackets. We may see only part of it, so just a change in the counts matters."""
 
     surplus: int  # closers and quotes that match nothing
     unclosed: int
 
 
 class Cursor:
-    """Line ends are LF."""
+    """In `print(len(|))`, `head` is `print(len(` and `rest` is `))`. The other lines are `above` and `below`.
+
+    Line ends must be LF. A `state` argument is the lexer's state after the cursor's line, with a suggestion inserted.
+    """
 
     def __init__(self, prefix: str, suffix: str, language: str) -> None:
         self.lexicon = lexicon_of(language)
         self.prefix, self.suffix = with_whole_docstrings(self.lexicon, _tail(prefix), suffix[:SUFFIX_CHARS])
         self._sees_end = len(suffix) < SUFFIX_CHARS
-        above, has_above, self.head = self.prefix.rpartition("\n")  # `head` and `rest` are the cursor's line
+        above, has_above, self.head = self.prefix.rpartition("\n")
         self.rest, has_below, below = self.suffix.partition("\n")
         self.upper = lines_of(self.lexicon, above if has_above else None)
         self.lower = lines_of(self.lexicon, below if has_below else None)
         self.above, self.below = self.upper.lines, self.lower.lines
         self.point = (len(self.above), len(self.head))
         self.state = self.upper.states[-1]  # at the start of the cursor's line
-        self.typed = self.lex(self.state, self.head)
+        self.typed = self.lex(self.state, self.head)  # the line as far as the cursor
 
     def lex(self, state: LexerState, line: str) -> LexedLine:
         return lex(self.lexicon, state, line)
@@ -70,12 +73,12 @@ class Cursor:
         return next((line for line in self.below if is_code(self.lexicon, line)), "")
 
     def closers_after_parsed(self, state: LexerState) -> str:
-        """For the brackets that are open where `parsed_suffix` ends."""
+        """Gives the closers for the brackets that are still open at the end of `parsed_suffix`."""
         below = self.lower.unmatched(state.literal)
         return below.left_open + "".join(one.closer for one in state.brackets[::-1][below.parsed_closers :])
 
     def parsed_suffix(self, state: LexerState) -> tuple[str, bool]:
-        """As much after the cursor as a parser needs if `state` follows the line, and whether the file goes on."""
+        """Gives as much of the suffix as a parser needs, and whether the file goes on after that."""
         count = self.lower.unmatched(state.literal).parsed_lines
         return "\n".join([self.rest, *self.below[:count]]), count < len(self.below) or not self._sees_end
 
@@ -88,7 +91,7 @@ class Cursor:
         return self.balance_with(self.whole_line)
 
     def balance_with(self, last: LexedLine) -> Balance:
-        """With `last` as the line that stands just before those below."""
+        """Gives the balance that the file would have if `last` stood directly above the lines below the cursor."""
         below, brackets = self.lower.unmatched(last.state.literal), last.state.brackets
         surplus, unclosed = 0, last.abandoned
         if self.lexicon.is_exact:
@@ -104,16 +107,16 @@ class Cursor:
         return len(indent_of(self.next_code)) > len(header_indent)
 
     def has_own_opener(self, state: LexerState) -> bool:
-        """Whether something is open in `state` that it falls to the suggestion to close."""
+        """Tells whether the suggestion has opened a bracket or a string that it has yet to close."""
         is_ours = state.literal_point >= self.point or all(map(self._is_unended, (state, self.whole_line.state)))
         if state.literal is not None and is_ours:
             return True
         return any(bracket.point >= self.point for bracket in state.brackets[-1:])
 
     def steals_closer(self, state: LexerState) -> bool:
-        """Whether something is closed in `state` that the lines below, to judge by their looks, go on with.
+        """Tells whether the suggestion closes a block or a comment that, by the look of it, continues below.
 
-        Counting cannot tell that where the end of the file is out of sight.
+        It goes by indentation, because counting brackets fails when we cannot see the end of the file.
         """
         literal = self.whole_line.state.literal
         if literal is not None and literal.is_comment and state.literal is None:
@@ -129,26 +132,25 @@ class Cursor:
         return any(one.closer != ")" and self.has_body(one.indent) for one in closed)
 
     def _fills_view(self, bracket: Bracket) -> bool:
-        """Whether all the code below is its body, as when a client sends just the next few lines."""
+        """Tells whether all the code that we can see below is this bracket's body, as when a client sends little."""
         indents = (len(indent_of(line)) for line in self.below if is_code(self.lexicon, line))
         return self.has_body(bracket.indent) and all(indent > len(bracket.indent) for indent in indents)
 
     def may_close_below(self, literal: LiteralKind) -> bool:
-        """The end of the next comment down the file is not the end of this one."""
+        """Tells whether the suffix closes this literal. A `*/` that follows another `/*` does not count."""
         inside, closer, _ = self.suffix.partition(literal.closer)
         return bool(closer) and not (literal.is_comment and "/*" in inside)
 
     def _is_unended(self, state: LexerState) -> bool:
-        # Where our view of the file ends, a literal that began below may just not be over yet.
+        # A literal that begins below the cursor counts only if we can see that the file ends inside it.
         last = self.lower.unmatched(state.literal).last
-        return last.literal is not None and (
-            last.literal_point[0] < 0 or (self._sees_end and not last.literal.is_comment)
-        )
+        began_above = last.literal_point[0] < 0
+        return last.literal is not None and (began_above or (self._sees_end and not last.literal.is_comment))
 
 
 def _tail(prefix: str) -> str:
-    """Of a long text, a part that begins outside any string or comment, as far as one can tell."""
-    if len(prefix) < PREFIX_CHARS:  # one of just that length has been cut
+    """Cuts a long prefix at a definition or a line start, which is most likely outside any string or comment."""
+    if len(prefix) < PREFIX_CHARS:  # A prefix of exactly this length was cut by the client.
         return prefix
     tail = prefix[-PREFIX_CHARS:]
     found = _DEFINITION.search(tail, 0, PREFIX_CHARS * 3 // 4)
@@ -156,12 +158,12 @@ def _tail(prefix: str) -> str:
 
 
 def with_whole_docstrings(lexicon: Lexicon, prefix: str, suffix: str) -> tuple[str, str]:
-    """Adds a line of quotes at an end that lacks them. Without it, code would be read as text and text as code."""
+    """Adds the missing quotes if the client cut the text inside a docstring, so that code is not read as a string."""
     if lexicon.language and not lexicon.is_python:
         return prefix, suffix
     start = (prefix[:_REACH_CHARS] + suffix[:_REACH_CHARS])[:_REACH_CHARS]
     indent = indent_of(next((line for line in start.split("\n") if is_code(lexicon, line)), ""))
-    if indent and _first_quotes_close(start):  # a whole file begins at the margin
+    if indent and _first_quotes_close(start):  # A whole file would start with no indent.
         prefix = f"{indent}{_QUOTES}\n{prefix}"
     before, has_quotes, after = suffix.partition("\n")[2].rpartition(_QUOTES)
     if has_quotes and _BEFORE_OPENER.search(before[-200:]) and after[:1].isalnum():
@@ -170,7 +172,11 @@ def with_whole_docstrings(lexicon: Lexicon, prefix: str, suffix: str) -> tuple[s
 
 
 def _first_quotes_close(text: str) -> bool:
-    """Quotes open and close in turn, so any that can be told tell the first."""
+    """Tells whether the first triple quotes in `text` close a string.
+
+    Triple quotes alternate between opening and closing. Find a set whose role is clear from its neighbours, such as
+    one that follows `):`, and count back to the first.
+    """
     parts = text.split(_QUOTES)
     for count, (before, after) in enumerate(pairwise(parts)):
         if after[:1].isalnum() or _BEFORE_OPENER.search(before[-200:]):

@@ -9,7 +9,7 @@ from .lexicon import Lexicon, LiteralKind
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _MAX_DEPTH = 100
 
-# These cannot stand inside brackets, so one that was left open above ends here.
+# These keywords cannot appear inside brackets, so they end any bracket that was left open above.
 _PYTHON_STATEMENT = re.compile(r"\s*(?:assert|class|def|del|elif|except|import|pass|raise|return|try|while|with)\b")
 
 
@@ -20,18 +20,18 @@ class Bracket(NamedTuple):
 
 
 class Closer(NamedTuple):
-    """Where a bracket or a literal closes."""
+    """The place where a bracket, a string or a block comment closes."""
 
     column: int
     opened: Point | None  # None for a closer that matches nothing
 
 
 class LexerState(NamedTuple):
-    """What holds between two lines."""
+    """The lexer's state between two lines."""
 
     row: int = 0
     brackets: tuple[Bracket, ...] = ()
-    literal: LiteralKind | None = None
+    literal: LiteralKind | None = None  # the string or block comment that is open
     literal_point: Point = (-1, 0)
     indent: str = ""  # of the last statement
     blocks: tuple[str, ...] = ()  # the indents of the blocks that the last statement is in
@@ -46,7 +46,7 @@ class LexerState(NamedTuple):
 class LexedLine(NamedTuple):
     state: LexerState
     ends: list[Closer]
-    abandoned: int  # brackets that a closing brace cut off
+    abandoned: int  # brackets that a `}` ended although they were never closed, as in `{ f( }`
     comment_column: int | None
     unclosed_column: int | None  # of a string that should have ended on this line
 
@@ -111,6 +111,6 @@ def lex(lexicon: Lexicon, state: LexerState, line: str) -> LexedLine:
 
 
 def depth_closed(brackets: tuple[Bracket, ...], closer: str) -> int | None:
-    """The bracket that `closer` closes. A brace also ends a few others that were left open inside it."""
+    """Finds the open bracket that `closer` closes. A `}` may skip up to three unclosed brackets inside it."""
     reach = range(len(brackets) - 1, -1, -1)[: 4 if closer == "}" else 1]
     return next((depth for depth in reach if brackets[depth].closer == closer), None)

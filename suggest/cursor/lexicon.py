@@ -37,7 +37,7 @@ _OTHER_SOURCES = "ex exs jl m nim ocaml pl pm ps1 r ruby shell svelte vue"
 
 @dataclass(frozen=True)
 class LiteralKind:
-    """A string, or a comment that has an end mark."""
+    """A kind of string or block comment."""
 
     closer: str
     is_multiline: bool
@@ -45,7 +45,7 @@ class LiteralKind:
     is_comment: bool = False
 
     def end(self, line: str, start: int) -> int | None:
-        """Where its closer begins, if that is on this line."""
+        """Gives the column of the closing mark, or None if it is not on this line."""
         while (at := line.find(self.closer, start)) >= 0:
             inside = line[start:at]
             if not self.has_escapes or (len(inside) - len(inside.rstrip("\\"))) % 2 == 0:
@@ -62,7 +62,7 @@ class Lexicon:
 
     @property
     def is_exact(self) -> bool:
-        """In other languages a lone quote or closer may be quite right."""
+        """Tells whether we know all the language's literals. If not, a lone quote or bracket may be valid code."""
         return self.language in GRAMMARS
 
     @property
@@ -81,7 +81,7 @@ class Lexicon:
 
 
 def is_source(language: str) -> bool:
-    """Of a programming language that we know by this name, and not of prose or data."""
+    """Tells whether this is a programming language that we know, as opposed to prose or data."""
     commented = (name for mark, names in _LINE_COMMENTS.items() if mark for name in names.split())
     return language in {*GRAMMARS, *_OTHER_SOURCES.split(), *commented} - {"ini", "jsonc", "latex", "tex"}
 

@@ -1,4 +1,4 @@
-"""What the lines above and below a cursor say. They hold still while a line is typed, so they are read only once."""
+"""The lexed lines above or below a cursor. They do not change while one line is typed, so they are cached."""
 
 import re
 from collections import Counter
@@ -14,21 +14,21 @@ from .lexicon import Lexicon, LiteralKind
 _PARSED_CHARS = 3000  # after the cursor
 _KEPT = 64
 
-cache_owner: ContextVar[str] = ContextVar("reader", default="")
-"""Whose text this is. A quick answer must not tell one user what another has sent."""
+cache_owner: ContextVar[str] = ContextVar("cache_owner", default="")
+"""The API key that is asking. Each has its own cache entries, or timing would reveal what another has sent."""
 
 _NEAR_LINES = 30
 _STARTS = re.compile(r"\s*(?!(?:case|catch|default|elif|else|except|finally|where|while)\b)[@\w/#]")
 
 
 class Unmatched(NamedTuple):
-    """What some lines leave for those above them to match."""
+    """The closing brackets in the lines below a cursor that match nothing within those lines."""
 
     closers: list[tuple[str, str | None]]  # each with its indent if it begins a line
     last: LexerState
-    parsed_lines: int  # enough of them for a parser, ending outside any literal
-    parsed_closers: int  # how many of `closers` are in those
-    left_open: str  # what would close the brackets that those open
+    parsed_lines: int  # how many lines a parser needs; they end outside any literal
+    parsed_closers: int  # how many of `closers` are in the parsed lines
+    left_open: str  # the closers for the brackets that the parsed lines leave open
 
 
 class LexedLines:
@@ -38,7 +38,7 @@ class LexedLines:
 
     @cached_property
     def states(self) -> list[LexerState]:
-        """At the start of each line, and after the last."""
+        """Gives the lexer's state at the start of each line, and after the last."""
         states = [LexerState()]
         for line in self.lines:
             states.append(lex(self.lexicon, states[-1], line).state)
@@ -54,7 +54,7 @@ class LexedLines:
 
     @cached_property
     def steps(self) -> Counter[str]:
-        """By how much bodies are indented."""
+        """Counts how often each indent, such as four spaces, is the step from a header to its body."""
         return Counter(
             indent_of(line).removeprefix(indent_of(header))
             for header, line in pairwise(self._plain)
@@ -62,7 +62,7 @@ class LexedLines:
         )
 
     def unmatched(self, literal: LiteralKind | None) -> Unmatched:
-        """If they begin inside `literal`."""
+        """`literal` is the string or comment that is open before the first line, if any."""
         if literal not in self._unmatched:
             state, chars = LexerState(literal=literal), 0
             closers: list[tuple[str, str | None]] = []
@@ -97,12 +97,15 @@ def _kept_lines(cache_owner: str, lexicon: Lexicon, text: str | None) -> LexedLi
 
 
 def is_plain(lexicon: Lexicon, line: str) -> bool:
-    """Code whose indent shows its depth."""
+    """Tells whether this is a line whose indent shows its depth, unlike a comment or a preprocessor directive."""
     return is_code(lexicon, line) and not line.lstrip().startswith(("*", "/*", "#"))
 
 
 def needed_rows(lines: Sequence[str], states: Sequence[LexerState], is_python: bool) -> list[int]:
-    """The lines near the end, and the headers of all that encloses them. `states[n]` holds at the start of line n."""
+    """Picks the rows that a parser gets: those near the end, and the headers of the blocks that enclose them.
+
+    Finished statements far above the cursor would slow the parser, and their errors would mislead it.
+    """
 
     def is_boundary(row: int) -> bool:
         state, line = states[row], lines[row]
@@ -125,7 +128,7 @@ def needed_rows(lines: Sequence[str], states: Sequence[LexerState], is_python: b
     rows: list[int] = []
     end, last = len(lines), states[-1].last_point[0]
     while end:
-        # At the top level nothing above matters. Deeper, a label or a clause may belong to something near.
+        # At the top level, one statement is enough. Inside a block, an `else` or a `case` may need the lines before.
         starts = (row for row in range(last, 0, -1) if end - row > _NEAR_LINES or not indent_of(lines[row]))
         start = next(filter(is_boundary, starts), 0)
         rows[:0] = range(start, end)

@@ -1,4 +1,4 @@
-"""Where a parser stumbles in a text. Each function gives byte offsets, or None if it cannot tell."""
+"""Finds syntax errors. Each function gives their byte offsets, or None if it cannot tell."""
 
 import ast
 import re
@@ -15,7 +15,7 @@ _FILE = "<suggestion>"
 
 
 def grammar_errors(language: str, source: bytes) -> list[int] | None:
-    """The tokens that could not continue the text before them.
+    """Finds the tokens that cannot continue the text before them.
 
     A tree's ERROR nodes say what recovery gave up, which may begin far from the fault, and cannot tell
     a wrong line from an unfinished one. The parser's log says where each recovery began.
@@ -31,9 +31,9 @@ def grammar_errors(language: str, source: bytes) -> list[int] | None:
         nonlocal here, furthest
         if found := _PROCESS.match(message):
             here = int(found[1]), int(found[2])
-        elif message.startswith("detect_error"):  # of one of several parses
+        elif message.startswith("detect_error"):  # One of the parser's alternatives has failed.
             furthest = max(furthest, here)
-        elif message.startswith("resume"):  # all of them have failed
+        elif message.startswith("resume"):  # All of them have failed, and recovery starts.
             points.append(furthest)
 
     if parse(language, source, log) is None or not points:
@@ -42,7 +42,7 @@ def grammar_errors(language: str, source: bytes) -> list[int] | None:
 
 
 def python_errors(source: bytes, is_strict: bool = False) -> list[int] | None:
-    """The grammar lets through much that Python does not, such as `f(a=1, b)` or a line that ends in `=`.
+    """Asks Python's own parser, since tree-sitter accepts much that Python does not, such as `f(a=1, b)`.
 
     A fault of indentation is often reported far from its cause, and counts only if `is_strict`.
     """
@@ -67,7 +67,7 @@ def python_tree(text: str) -> ast.Module:
 
 @cache
 def _mute_warnings() -> None:
-    warnings.filterwarnings("ignore", module=_FILE)  # they would quote the user's code in the log
+    warnings.filterwarnings("ignore", module=_FILE)  # Warnings would quote the user's code in the log.
 
 
 def _offsets(source: bytes, points: list[tuple[int, int]]) -> list[int]:

@@ -1,4 +1,4 @@
-"""How far a suggestion may run: a line, one statement, or the body of a block."""
+"""Decides how far a suggestion may run: to the end of the line, of one statement, or of a block's body."""
 
 import re
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _OPENING = re.compile(r"(?:[:{\[]|\b(?:begin|do|else|then))$|^\s*(?:local )?(?:d
 @dataclass(frozen=True)
 class Scope:
     kind: Literal["line", "statement", "block"] = "line"
-    floor: str | None = None  # a later line that is no deeper than this is outside; None where brackets decide
+    floor: str | None = None  # A line indented no deeper than this is outside. None leaves it to the brackets.
 
 
 def scope_at(cursor: Cursor) -> Scope:
@@ -29,7 +29,7 @@ def scope_at(cursor: Cursor) -> Scope:
         return Scope()
     is_at_opener = bool(state.brackets) and state.brackets[-1].point == state.last_point
     if not is_at_opener and (rest or (cursor.head.strip() and cursor.lexicon.is_exact and state.last != ":")):
-        return Scope()  # no tree could make this the start of a body
+        return Scope()  # This cannot be the start of a body, so there is no need to parse.
     token = _last_token(cursor)
     if is_at_opener:
         is_inline = token is not None and token.parent is not None and token.parent.type in _INLINE
@@ -40,7 +40,7 @@ def scope_at(cursor: Cursor) -> Scope:
 
 
 def _last_token(cursor: Cursor) -> Node | None:
-    """The last token of code before the cursor, in the tree of the file as it is."""
+    """Finds the last token of code before the cursor, in the syntax tree of the file as it is."""
     (row, column), lines = cursor.typed.state.last_point, [*cursor.above, cursor.head]
     rows = [*cursor.upper.parsed_rows, len(cursor.above)]
     source = "\n".join(lines[at] for at in rows) + cursor.parsed_suffix(cursor.whole_line.state)[0]

@@ -1,4 +1,4 @@
-"""Whether an insertion adds a syntax error to the file."""
+"""Tells whether an insertion adds a syntax error, by comparing the file's errors with and without it."""
 
 import re
 from collections.abc import Callable
@@ -10,12 +10,12 @@ from .cursor import Cursor
 from .lexer import LexerState, indent_of
 from .parse_errors import grammar_errors, python_errors
 
-_RECOVERY_LINES = 2  # errors this soon after another may be its echoes
-_MAX_BYTES = 30_000  # only minified or generated code has so much that a parser needs
+_RECOVERY_LINES = 2  # An error this soon after another may be caused by it.
+_MAX_BYTES = 30_000  # We give up past this size, which only minified or generated code reaches.
 _LAST_WORD = re.compile(r"\w*$")
 # A grammar cannot know what these expand to.
 _MACRO = re.compile(r"\b(?!NULL\b)(?:_\w+|\w*[A-Z]{2}[A-Z\d_]\w*|[A-Z]\w*_\w+)|^\s*#|\\$", re.MULTILINE)
-_EXPORTED = re.compile(r"\b(?:class|struct) [A-Z\d_]+ \w")  # which it takes for a function
+_EXPORTED = re.compile(r"\b(?:class|struct) [A-Z\d_]+ \w")  # It reads `class API Name` as a function.
 
 
 class Verdict(IntEnum):
@@ -33,10 +33,10 @@ class Syntax:
         self._cursor = cursor
 
     def verdict(self, text: str, state: LexerState, whole_chars: int) -> Verdict:
-        """`state` follows the last line. What `text` has after `whole_chars` was cut short, and is not judged."""
+        """Judges `text` at the cursor. Anything after `whole_chars` was cut off mid-token, and is not judged."""
         cursor = self._cursor
         if state.literal is not None and state.literal_point < cursor.point and state.literal.closer != "`":
-            return Verdict.UNKNOWN  # it is all inside a string or a comment that was there
+            return Verdict.UNKNOWN  # The insertion lies inside an existing string or comment.
         verdict = self._parsers[0].verdict(text, state, whole_chars)
         if verdict is Verdict.BROKEN and self.is_near_macro(text):
             return Verdict.UNKNOWN
@@ -48,7 +48,7 @@ class Syntax:
 
     @property
     def parses_cleanly(self) -> bool | None:
-        """Whether the text near the cursor parses as it stands. None if that cannot be told."""
+        """Tells whether the text near the cursor parses as it stands, or gives None if that cannot be told."""
         strict = _Parser(self._cursor, partial(python_errors, is_strict=True), finds_one=True)
         errors = (strict if self._cursor.lexicon.is_python else self._parsers[0]).old_errors
         return None if errors is None else not errors
@@ -76,7 +76,7 @@ class _Parser:
         first, old = errors[0], self.old_errors
         if first < -len(cursor.head.encode()):
             return Verdict.UNKNOWN
-        # A word that the insertion finishes is the insertion's; an error before that was the user's.
+        # An existing error earlier on the line is not ours, unless it is in the word that the insertion finishes.
         if first < -len(_LAST_WORD.findall(cursor.head[-100:])[0].encode()) and (old is None or first in old):
             return Verdict.UNKNOWN
         if first < len(text[:whole_chars].rstrip().encode()) and text[:whole_chars].strip():
@@ -96,7 +96,7 @@ class _Parser:
             # An old error beyond the next line of code has nothing to do with us.
             is_far = cursor.next_code and cursor.next_code.encode() in cursor.suffix.encode()[rest:beyond]
             return Verdict.CLEAN if is_far and beyond in old else Verdict.UNKNOWN
-        # The text below parsed, and now does not. That is our doing unless the last line is just not over yet.
+        # The code below parsed before, and now does not. The insertion is broken, unless it is merely unfinished.
         closers = "".join(bracket.closer for bracket in reversed(state.brackets))
         is_over = self._errors_near(f"{text}{cursor.rest}\n{closers}") == [] and state.last not in "{([:,"
         if not is_over or cursor.has_own_opener(state):
@@ -106,7 +106,7 @@ class _Parser:
 
     @cached_property
     def _parses_without_line(self) -> bool:
-        """A line that is half typed is an error itself, and hides whether the rest of the file has any."""
+        """Tells whether the file parses without the cursor's line, which is half typed and so an error itself."""
         cursor = self._cursor
         if cursor.whole_line.state.brackets != cursor.state.brackets:
             return False
@@ -124,11 +124,11 @@ class _Parser:
         if is_cut and "\n" in suffix.rstrip() and self._could_go_on(text + suffix, state):
             return []
         errors = self._errors_near(text + suffix)
-        seen = len((text + suffix.rstrip().rpartition("\n")[0]).encode())  # an error in the last line is the cut's
+        seen = len((text + suffix.rstrip().rpartition("\n")[0]).encode())  # Our own cut may break the last line.
         return [at for at in errors if at < seen] if errors and is_cut and "\n" in suffix.rstrip() else errors
 
     def _could_go_on(self, after: str, state: LexerState) -> bool:
-        """Whether it parses once its brackets are closed. Finding where a cut text stumbles takes 40 times as long."""
+        """Tells whether a cut text parses once its brackets are closed. Locating its error is 40 times slower."""
         source = self._before + f"{after}\n{self._cursor.closers_after_parsed(state)}".encode()
         if self._finds_one or len(source) > _MAX_BYTES:
             return False
@@ -136,7 +136,7 @@ class _Parser:
         return tree is not None and not tree.root_node.has_error
 
     def _errors_near(self, after: str) -> list[int] | None:
-        """Counted from the cursor. Those that the parser has long recovered from are left out."""
+        """Gives the errors' byte offsets from the cursor, leaving out those well above it."""
         before, source = self._before, self._before + after.encode()
         if len(source) > _MAX_BYTES or (errors := self._find_errors(source)) is None:
             return None
