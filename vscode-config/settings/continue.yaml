@@ -1,1 +1,1 @@
-../../cli/setups/continue.yaml
+../../cli/commands/setups/continue.yaml
