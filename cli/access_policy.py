@@ -1,4 +1,4 @@
-"""Turns the settings into who may call the server."""
+"""Builds the server's access policy from the settings: its API keys, and the hosts and origins that it accepts."""
 
 import logging
 from urllib.parse import urlsplit
@@ -13,7 +13,7 @@ _log = logging.getLogger(__name__)
 
 
 def without_clients_key(settings: Settings) -> Settings:
-    """A key that is set beside `server` is for that server, unless other settings show that this one is shared."""
+    """Drops `api_key` if `server` is set too, as the key is for that server. A shared server keeps its key."""
     is_shared = settings.api_key_file or settings.allow_host or settings.allow_origin or not is_loopback(settings.host)
     if settings.server is None or not settings.api_key or is_shared:
         return settings
@@ -31,9 +31,8 @@ def access_policy(settings: Settings) -> AccessPolicy:
             "Give it a key with --api-key or --api-key-file, or use --host 127.0.0.1."
         )
     hosts = (settings.host.strip("[]").lower(), *map(_host, settings.allow_host))
-    return AccessPolicy(
-        keys, hosts if is_local and "*" not in hosts else None, tuple(map(_origin, settings.allow_origin))
-    )
+    origins = tuple(map(_origin, settings.allow_origin))
+    return AccessPolicy(keys, hosts if is_local and "*" not in hosts else None, origins)
 
 
 def _host(text: str) -> str:
@@ -43,7 +42,7 @@ def _host(text: str) -> str:
 
 
 def _origin(text: str) -> str:
-    """As a browser writes it."""
+    """Normalises an origin to the form that browsers send: lower case, and without a default port."""
     if text == "*":
         return text
     scheme, _, host = text.lower().rstrip("/").partition("://")
@@ -51,5 +50,6 @@ def _origin(text: str) -> str:
         raise UsageError(
             f"--allow-origin cannot be {text!r}. Write it as https://example.com or http://localhost:3000."
         )
-    usual = {"http": 80, "https": 443}.get(scheme)
-    return f"{scheme}://{host.rpartition(':')[0] if usual and urlsplit(f'//{host}').port == usual else host}"
+    default_port = {"http": 80, "https": 443}.get(scheme)
+    has_default_port = default_port and urlsplit(f"//{host}").port == default_port
+    return f"{scheme}://{host.rpartition(':')[0] if has_default_port else host}"

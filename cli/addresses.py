@@ -1,4 +1,4 @@
-"""Where a server is: as the settings say, or as its record does."""
+"""Works out a server's URL and API key, from the settings or from the record of a running server."""
 
 from urllib.parse import urlsplit
 
@@ -10,7 +10,7 @@ from .settings import Settings
 
 
 def listening_url(settings: Settings) -> str:
-    """That of a `foretype serve` with these settings."""
+    """Gives the URL at which this machine reaches a `foretype serve` that has these settings."""
     host = settings.host.strip("[]").lower()
     host = {"localhost": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
@@ -19,12 +19,12 @@ def listening_url(settings: Settings) -> str:
 def running_servers() -> list[ServerRecord]:
     try:
         return live_records()
-    except OSError:  # no state folder, so no records
+    except OSError:  # Without a state folder there are no records.
         return []
 
 
 def own_server() -> ServerRecord | None:
-    """The newest `foretype serve` that this user is running."""
+    """Finds the newest running server that the user started, as opposed to one that an editor started."""
     return next((record for record in running_servers() if not record.token), None)
 
 
@@ -46,11 +46,11 @@ def checked_url(text: str, flag: str) -> str:
 
 
 def api_url(text: str, flag: str) -> str:
-    """Of an OpenAI-style server, up to /completions."""
+    """Gives the base URL of an OpenAI-style API, without `/completions`. A bare host gets `/v1` added."""
     url = checked_url(text, flag).removesuffix("/completions")
-    return url + "/v1" * (url.count("/") == 2 and not text.strip().rstrip("/").endswith("/completions"))  # a bare host
+    return url + "/v1" * (url.count("/") == 2 and not text.strip().rstrip("/").endswith("/completions"))
 
 
 def client_key(settings: Settings) -> str:
-    """Of several, a flag's last, or else a file's first."""
+    """Picks the API key to send: the last `--api-key`, or else the first key in `--api-key-file`."""
     return settings.api_key[-1] if settings.api_key else next(iter(read_keys(settings)), "")

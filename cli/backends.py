@@ -1,4 +1,4 @@
-"""Starts what does the generating: an engine here, another server, or replicas."""
+"""Starts the backend that generates text: a local engine, an upstream server, or Ray replicas."""
 
 import os
 from collections.abc import Callable
@@ -21,12 +21,13 @@ from ..models.checkpoints.unsupported import refuse_source
 from ..models.devices import DEVICE_PATTERN, choose_devices, default_threads
 from ..models.loading import ModelInfo, describe_model, load_model
 from ..models.options import LoadOptions
+from ..models.prompts.chat_format import NoChat
 from .addresses import api_url, checked_url
 from .setting_sources import checked_key
 from .settings import SECRETS, Settings
-from .startup import chat_model_options, check_chats, load
+from .startup import chat_model_options, load
 
-_CLUSTER_THREADS = 4  # of a replica on a shared cluster's CPUs, unless --threads is set
+_CLUSTER_THREADS = 4  # for each CPU replica on a shared cluster, unless --threads is set
 
 _Named = TypeVar("_Named")
 
@@ -54,7 +55,7 @@ def check_backend(settings: Settings) -> None:
 
 class Backends:
     def __init__(self, settings: Settings, closing: ExitStack, on_crash: Callable[[], None]) -> None:
-        """Closing `closing` fails any unfinished work, and ends what was started."""
+        """When `closing` is closed, unfinished requests fail and everything that was started is shut down."""
         self._settings, self._closing, self._on_crash = settings, closing, on_crash
         self._has_cluster = False
 
@@ -65,7 +66,8 @@ class Backends:
         if (source := self._settings.chat_model) is None:
             return None
         started = self._start(source, chat_model_options(self._settings), None)
-        check_chats(started.model)
+        if isinstance(chat := started.model.chat, NoChat):
+            raise UsageError(f"The --chat-model {started.model.name} cannot chat. {chat.reason}")
         return started
 
     def _start(self, source: ModelSource, options: LoadOptions, upstream_name: str | None) -> StartedModel:
@@ -74,9 +76,8 @@ class Backends:
             described, url = describe_model(source, options, "upstream"), api_url(settings.upstream, "--upstream")
             client = UpstreamClient(url, (settings.upstream_key or "").strip(), settings.upstream_timeout_seconds)
             self._closing.callback(client.close)
-            return StartedModel(
-                described, UpstreamBackend(client, upstream_name or described.name, described.prompt_format)
-            )
+            backend = UpstreamBackend(client, upstream_name or described.name, described.prompt_format)
+            return StartedModel(described, backend)
         if settings.replicas is not None:
             return self._start_replicas(source, options, settings.replicas)
         model = load_model(source, options)
@@ -86,13 +87,13 @@ class Backends:
 
     def _start_replicas(self, source: ModelSource, options: LoadOptions, count: int) -> StartedModel:
         address = self._settings.ray_address
-        # What can be refused here is refused before Ray starts.
+        # Ray is slow to start, so a bad model or device is refused first.
         refuse_source(source)
         if address is None or not DEVICE_PATTERN.fullmatch(options.device):
             options = replace(options, device=",".join(choose_devices(options.device)))
         described = describe_model(source, replace(options, clamps_context=True), "")
         if not self._has_cluster:
-            for name in SECRETS:  # Ray's processes inherit our environment
+            for name in SECRETS:  # Ray's processes would inherit the keys from our environment.
                 os.environ.pop(f"FORETYPE_{name.upper()}", None)
             self._closing.enter_context(cluster(address))
             self._has_cluster = True
@@ -101,11 +102,11 @@ class Backends:
         options, needs = replica_share(options, count, is_local=address is None)
         start = partial(_start_in_replica, _absolute(source), options)
         backend, loaded = self._closing.enter_context(deployed(start, count, needs, is_shared=address is not None))
-        return StartedModel(_as_loaded(described, loaded), backend)
+        return StartedModel(_with_replica_info(described, loaded), backend)
 
 
 def replica_share(options: LoadOptions, count: int, is_local: bool) -> tuple[LoadOptions, ReplicaResources]:
-    """How one of `count` replicas loads the model, and what Ray is to set aside for it. The device is not auto."""
+    """Gives the load options and Ray resources for one of `count` replicas. The device must not be "auto"."""
     gpus = 0 if options.device == "cpu" else len({name.strip() for name in options.device.split(",")})
     if is_local:
         threads = max(1, (options.threads or default_threads()) // count)
@@ -113,19 +114,19 @@ def replica_share(options: LoadOptions, count: int, is_local: bool) -> tuple[Loa
         threads = options.threads or (1 if gpus else _CLUSTER_THREADS)
     share = replace(
         options,
-        device=",".join(f"cuda:{index}" for index in range(gpus)) or "cpu",  # Ray shows a replica its own GPUs alone
+        device=",".join(f"cuda:{index}" for index in range(gpus)) or "cpu",  # Ray numbers a replica's GPUs from 0.
         threads=threads,
         weights_cache=_absolute(options.weights_cache),
         tokenizer=_absolute(options.tokenizer),
         adapters=tuple(map(_absolute, options.adapters)),
-        chat_template=None,  # prompts are made here
+        chat_template=None,  # Prompts are built in this process, not in the replica.
         system_prompt=None,
     )
     return share, ReplicaResources(0 if is_local else threads, gpus)
 
 
 def _absolute(named: _Named) -> _Named:
-    """A replica has a working folder of its own."""
+    """Makes a path absolute, because a replica has another working directory. A hub name is left as it is."""
     return named.absolute() if isinstance(named, Path) else named
 
 
@@ -140,16 +141,14 @@ def _start_in_replica(
     return LocalEngine(model.runner, prompt_format, options.cache_bytes, on_crash), loaded
 
 
-def _as_loaded(described: ModelInfo, loaded: ReplicaInfo) -> ModelInfo:
-    """A config only suggests the window and the vocabulary's size, and prompts must fit the real ones."""
+def _with_replica_info(described: ModelInfo, loaded: ReplicaInfo) -> ModelInfo:
+    """Replaces the window and vocabulary size that were read from the config with those of the loaded model."""
     prompt_format = described.prompt_format
     if prompt_format.control_ids != loaded.control_ids:
         raise ClusterError(
             f"The replicas' {described.name} has other control tokens than its tokenizer here. "
             "Give every node the same files, and a --tokenizer that fits the model."
         )
-    prompt_format.window, prompt_format.vocab_size = (
-        loaded.window,
-        loaded.vocab_size,
-    )  # in place, since the chat dialect holds it
+    # The prompt format is changed in place, because the chat format refers to the same object.
+    prompt_format.window, prompt_format.vocab_size = loaded.window, loaded.vocab_size
     return replace(described, device=loaded.device, precision=loaded.precision)

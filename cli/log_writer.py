@@ -1,4 +1,4 @@
-"""Writes the log from a thread of its own, so that a reader who stalls holds neither a request nor the exit up."""
+"""Writes the log from a background thread, so that a blocked standard error delays neither requests nor exit."""
 
 import logging
 import os
@@ -10,11 +10,11 @@ from contextlib import contextmanager, suppress
 
 from ..server.monitoring.request_log import log as request_log
 
-_BACKLOG_LINES = 10_000  # any more are dropped
+_BACKLOG_LINES = 10_000  # Lines beyond this many are dropped.
 _STANDARD_ERROR = 2
 
 
-class _Queueing(logging.Handler):
+class _QueueHandler(logging.Handler):
     def __init__(self, lines: queue.Queue[str | None]) -> None:
         super().__init__()
         self._lines = lines
@@ -31,12 +31,12 @@ def logging_in_background() -> Iterator[None]:
 
     def write() -> None:
         while (line := lines.get()) is not None:
-            with suppress(OSError):  # not `sys.stderr`, which has a lock that the exit would wait for
+            with suppress(OSError):  # `sys.stderr` is avoided, because Python waits for its lock at exit.
                 os.write(_STANDARD_ERROR, line.encode(errors="backslashreplace"))
 
     writer, root = threading.Thread(target=write, name="log", daemon=True), logging.getLogger()
     writer.start()
-    handlers, root.handlers = root.handlers, [_Queueing(lines)]
+    handlers, root.handlers = root.handlers, [_QueueHandler(lines)]
     try:
         yield
     finally:

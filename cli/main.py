@@ -12,14 +12,14 @@ from ..errors import ForetypeError
 from ..models.devices import limit_thread_spinning
 from ..models.telemetry import disable_telemetry
 from .setting_sources import flag, read_settings, settings_digest
-from .settings import FLAGLESS, OF_COMPLETE, OF_EVAL, OF_LSP, Settings
+from .settings import COMPLETE_SETTINGS, EVAL_SETTINGS, LSP_SETTINGS, SETTINGS_WITHOUT_FLAG, Settings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    flags = _parsed(arguments)
+    flags = _parse_flags(arguments)
     disable_telemetry()
     limit_thread_spinning()
-    _show_messages()
+    _configure_logging()
     try:
         if flags.command == "models":
             from .commands.list_models import list_models
@@ -64,21 +64,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as in `foretype complete | head -1`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Otherwise the flush at exit fails too.
         return 0
     except OSError as error:
-        print(
-            f"foretype: {error.strerror or error}: {error.filename or 'check the disk and the output'}", file=sys.stderr
-        )
+        detail = error.filename or "check the disk and the output"
+        print(f"foretype: {error.strerror or error}: {detail}", file=sys.stderr)
         return 1
 
 
 def lsp_main() -> int:
-    """`foretype-lsp`, for plugins that take a path and no arguments."""
+    """Runs `foretype-lsp`, which exists for plugins that accept a program's path but no arguments."""
     return main(["lsp", *sys.argv[1:]])
 
 
-def _parsed(arguments: Sequence[str] | None) -> argparse.Namespace:
+def _parse_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
     parser = _parser()
     flags, unknown = parser.parse_known_args(arguments)
     for name in (argument.partition("=")[0] for argument in unknown if argument.startswith("--")):
@@ -98,7 +97,7 @@ def _parser() -> argparse.ArgumentParser:
             help=summary,
             description=summary,
             epilog="Each flag is also a variable (FORETYPE_TOP_K) and a key in the settings file (top_k).",
-            allow_abbrev=False,  # an abbreviation that works today would break when a flag is added
+            allow_abbrev=False,  # An abbreviation that works today could break when a flag is added.
         )
         added.add_argument("--config", help="the settings file (default: foretype/config.toml in your config folder)")
         for setting, field in Settings.model_fields.items():
@@ -108,20 +107,20 @@ def _parser() -> argparse.ArgumentParser:
                 added.add_argument(flag(setting), action=action, help=f"{field.description}{default}")
         return added
 
-    of_serve = [name for name in Settings.model_fields if name not in ("server", *FLAGLESS)]
-    serve = command("serve", "Serve completions over HTTP.", of_serve)
-    serve.add_argument("--for-editors", action="store_true", help=argparse.SUPPRESS)  # how `lsp` starts it
-    lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", OF_LSP)
+    for_serve = [name for name in Settings.model_fields if name not in ("server", *SETTINGS_WITHOUT_FLAG)]
+    serve = command("serve", "Serve completions over HTTP.", for_serve)
+    serve.add_argument("--for-editors", action="store_true", help=argparse.SUPPRESS)  # `foretype lsp` passes this.
+    lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", LSP_SETTINGS)
     lsp.add_argument("--menu", action="store_true", help="also offer suggestions in the completion menu")
     lsp.add_argument("--stdio", action="store_true", help="changes nothing; editors pass it")
     lsp.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     lsp.add_argument("--version", action="version", version=f"foretype {version('foretype')}")
     setup = command("setup", "Print the configuration for an editor or a plugin.", ("host", "port", "server"))
     setup.add_argument("client", nargs="?", help="such as vscode, neovim or continue (default: list them all)")
-    command("doctor", "Check the install, the model and the server, and name the cures.", [*of_serve, "server"])
-    complete = command("complete", "Print what continues a file, without a server.", OF_COMPLETE)
+    command("doctor", "Check the install, the model and the server, and name the cures.", [*for_serve, "server"])
+    complete = command("complete", "Print what continues a file, without a server.", COMPLETE_SETTINGS)
     complete.add_argument("file", nargs="?", default="-", help="the code to continue (default: standard input)")
-    _add_eval_flags(command("eval", "Measure a model on your own code.", OF_EVAL))
+    _add_eval_flags(command("eval", "Measure a model on your own code.", EVAL_SETTINGS))
     commands.add_parser("models", help="List the models that have a short name.")
     return parser
 
@@ -144,10 +143,10 @@ def _add_eval_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--url-chars", type=count, help="characters before the cursor that --url gets (default: 4000)")
 
 
-def _show_messages() -> None:
+def _configure_logging() -> None:
     logging.basicConfig(level=logging.WARNING, format="%(message)s")
     logging.getLogger("foretype").setLevel(logging.INFO)
-    logging.getLogger("huggingface_hub").propagate = False  # it has a handler of its own
+    logging.getLogger("huggingface_hub").propagate = False  # It has its own handler, and would log twice.
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Gathers the settings: flags win over variables, and variables over the file."""
+"""Reads the settings. Flags override environment variables, which override the settings file."""
 
 import difflib
 import hashlib
@@ -18,10 +18,10 @@ from .settings import SECRETS, Settings
 
 
 @dataclass(frozen=True)
-class _Given:
+class _RawSetting:
     value: object
-    origin: str  # how the user would recognise it
-    folder: Path  # where a relative path starts
+    origin: str  # where it was set, for error messages: "--port" or "FORETYPE_PORT"
+    folder: Path  # the folder that a relative path is resolved against
     is_variable: bool = False
 
 
@@ -35,9 +35,9 @@ def read_settings(flags: Mapping[str, object]) -> Settings:
     given = {} if path is None else _from_file(path)
     for name in Settings.model_fields:
         if value := os.environ.get(variable := f"FORETYPE_{name.upper()}"):
-            given[name] = _Given(value, variable, Path(), is_variable=True)
+            given[name] = _RawSetting(value, variable, Path(), is_variable=True)
         if flags.get(name) is not None:
-            given[name] = _Given(flags[name], flag(name), Path())
+            given[name] = _RawSetting(flags[name], flag(name), Path())
     values = {name: _value(name, entry) for name, entry in given.items()}
     try:
         return Settings.model_validate(values)
@@ -52,12 +52,10 @@ def read_keys(settings: Settings) -> tuple[str, ...]:
     keys = [checked_key(key, "--api-key") for key in settings.api_key]
     if (path := settings.api_key_file) is not None:
         try:
-            lines = [
-                re.sub(r"(^|\s)#.*", "", line).strip()
-                for line in decode_text(path.read_bytes(), str(path)).splitlines()
-            ]
+            text = decode_text(path.read_bytes(), str(path))
         except OSError as error:
             raise UsageError(f"Cannot read the keys in {path}: {error.strerror}. Check --api-key-file.") from None
+        lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()]
         found = [checked_key(line, f"Line {at} of {path}") for at, line in enumerate(lines, 1) if line]
         if not found:
             raise UsageError(f"{path} holds no key. Put one on each line.")
@@ -74,20 +72,20 @@ def checked_key(key: str, origin: str) -> str:
 def settings_file(flags: Mapping[str, object]) -> Path | None:
     if named := flags.get("config") or os.environ.get("FORETYPE_CONFIG"):
         return Path(os.path.expanduser(str(named)))
-    # Never the working directory: editors start us inside other people's repositories.
+    # The working directory is never searched, because editors start us inside untrusted repositories.
     path = platformdirs.user_config_path("foretype", False) / "config.toml"
     return path if path.is_absolute() and path.exists() else None
 
 
 def settings_digest(flags: Mapping[str, object]) -> str:
-    """Changes when the settings file says something else."""
+    """Hashes the values in the settings file, so that a server started with other values can be recognised."""
     path = settings_file(flags)
     values = {} if path is None else {name: entry.value for name, entry in _from_file(path).items()}
     return hashlib.sha256(repr(sorted(values.items())).encode()).hexdigest()
 
 
 def _refuse_misspelt_variables() -> None:
-    """Only a near miss counts: other programs may keep variables of their own under our name."""
+    """Refuses a FORETYPE_* variable that resembles a setting. Any other may belong to another program."""
     known = [*Settings.model_fields, "config", "url_key"]
     for variable, value in os.environ.items():
         name = variable.removeprefix("FORETYPE_").lower()
@@ -96,7 +94,7 @@ def _refuse_misspelt_variables() -> None:
             raise UsageError(f"{variable} is not a setting. Did you mean FORETYPE_{near[0].upper()}?")
 
 
-def _from_file(path: Path) -> dict[str, _Given]:
+def _from_file(path: Path) -> dict[str, _RawSetting]:
     try:
         table = tomllib.loads(decode_text(path.read_bytes(), str(path)))
     except OSError as error:
@@ -117,13 +115,13 @@ def _from_file(path: Path) -> dict[str, _Given]:
             raise UsageError(f"{path} has the unknown key {key!r}. {cure}")
         if name in given:
             raise UsageError(f"{path} sets {name} twice. Remove one of the two.")
-        if isinstance(value, bool):  # or it would pass as the number 0 or 1
+        if isinstance(value, bool):  # pydantic would accept it as the number 0 or 1.
             raise UsageError(f"{key} in {path} cannot be true or false. `foretype serve --help` says what it takes.")
-        given[name] = _Given(value, f"{key} in {path}", path.parent)
+        given[name] = _RawSetting(value, f"{key} in {path}", path.parent)
     return given
 
 
-def _value(name: str, entry: _Given) -> object:
+def _value(name: str, entry: _RawSetting) -> object:
     value = entry.value
     if name == "adapter":
         paths = value if not isinstance(value, str) else value.split(os.pathsep) if entry.is_variable else [value]
@@ -135,15 +133,15 @@ def _value(name: str, entry: _Given) -> object:
     if name in ("weights_cache", "api_key_file"):
         return _path(value, entry)
     if name in ("model", "tokenizer", "chat_model", "chat_template") and isinstance(value, str):
-        # A `Path` for a folder or a file; text stays text, and is a name.
+        # A local folder or file becomes a `Path`. A name, such as a hub name, stays a string.
         path = _path(value, entry)
         is_path = os.path.isabs(value) or value.startswith((".", "~")) or len(Path(value).parts) > 2
-        # A variable follows the user into every repository, where a folder could have a model's name.
+        # A variable applies in every directory, so a folder there with the model's name must not replace the model.
         return path if is_path or (not entry.is_variable and os.path.exists(str(path))) else value
     return value
 
 
-def _path(value: object, entry: _Given) -> object:
+def _path(value: object, entry: _RawSetting) -> object:
     if not isinstance(value, str):
         return value
     if not value.strip():

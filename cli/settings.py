@@ -1,4 +1,4 @@
-"""Every setting. Each is a flag, a FORETYPE_* variable and a key in the settings file."""
+"""Declares every setting. Each can be a flag, a FORETYPE_* variable or a key in the settings file."""
 
 from pathlib import Path
 from typing import Literal
@@ -8,19 +8,19 @@ from pydantic import BaseModel, ConfigDict, Field
 DEFAULT_MODEL = "Salesforce/codegen-350M-mono"
 FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-135M"
 
-OF_LSP = ("server", "api_key", "api_key_file")
-OF_COMPLETE = (
+LSP_SETTINGS = ("server", "api_key", "api_key_file")
+COMPLETE_SETTINGS = (
     *("model", "tokenizer", "adapter", "device", "dtype", "context", "threads", "cache_mib", "weights_cache"),
     *("draft_tokens", "temperature", "top_k", "top_p", "repetition_penalty", "max_tokens"),
 )
-OF_EVAL = (
-    *OF_COMPLETE,
+EVAL_SETTINGS = (
+    *COMPLETE_SETTINGS,
     *("deadline_ms", "min_confidence", "upstream", "upstream_key", "upstream_model", "upstream_timeout_seconds"),
 )
 SECRETS = ("api_key", "upstream_key")
-FLAGLESS = ("idle_minutes",)  # of a server that is not started by a command line
+SETTINGS_WITHOUT_FLAG = ("idle_minutes",)  # It applies only to a server that an editor starts.
 
-EDITOR_WINDOW = 2048  # unless the context is set: reading more takes a CPU too long
+EDITOR_WINDOW = 2048  # tokens, unless --context is set; a CPU takes too long to prefill more
 
 
 class Settings(BaseModel):

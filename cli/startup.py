@@ -8,36 +8,29 @@ from typing import Any, TypeVar
 import platformdirs
 
 from ..engine.backend import Priority, Sampling
-from ..errors import UsageError
 from ..models.checkpoints.hub import ModelSource
 from ..models.errors import FetchError
 from ..models.loading import ModelInfo
 from ..models.options import LoadOptions
-from ..models.prompts.chat_format import NoChat
 from .settings import DEFAULT_MODEL, FALLBACK_MODEL, Settings
 
 _log = logging.getLogger(__name__)
 
 _SAMPLING = {"max_tokens", "temperature", "top_k", "top_p", "repetition_penalty"}
 
-
 _Loaded = TypeVar("_Loaded")
 
 
 def load(settings: Settings, loader: Callable[[ModelSource, LoadOptions], _Loaded]) -> _Loaded:
+    """Loads the main model. If the default model cannot be downloaded, it falls back to a smaller one."""
     options = model_options(settings)
     try:
         return loader(settings.model or DEFAULT_MODEL, options)
     except FetchError as error:
-        if settings.model or settings.tokenizer or settings.adapter:  # those two are meant for the default
+        if settings.model or settings.tokenizer or settings.adapter:  # None of these would suit the fallback.
             raise
         _log.warning("%s\nUsing %s instead, a smaller model that is weaker at code.", error, FALLBACK_MODEL)
         return loader(FALLBACK_MODEL, options)
-
-
-def check_chats(model: ModelInfo) -> None:
-    if isinstance(model.chat, NoChat):
-        raise UsageError(f"The --chat-model {model.name} cannot chat. {model.chat.reason}")
 
 
 def default_sampling(settings: Settings) -> Sampling:
@@ -45,7 +38,7 @@ def default_sampling(settings: Settings) -> Sampling:
 
 
 def default_chat_sampling(settings: Settings, model: ModelInfo) -> Sampling:
-    """The model's own, except where the user has set one."""
+    """Gives the model's recommended sampling for chat, overridden by whatever the user has set."""
     values: dict[str, Any] = {"max_tokens": model.prompt_format.window, **model.chat_sampling}
     values["priority"] = Priority.CHAT
     return Sampling(**values | settings.model_dump(include=_SAMPLING, exclude_unset=True))

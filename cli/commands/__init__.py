@@ -1,1 +1,1 @@
-"""One module for each subcommand. `main.py` imports only the one that is run, so that `foretype lsp` starts fast."""
+"""Each subcommand has a module. `main.py` imports only the one that is run, so that `foretype lsp` starts fast."""

@@ -1,4 +1,4 @@
-"""`foretype complete`"""
+"""`foretype complete` continues a file once, without a server."""
 
 import asyncio
 import logging
@@ -19,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 
 def complete(settings: Settings, file: str) -> int:
-    """Writes to standard output just what continues the file, with the file's own line ends."""
+    """Prints only the continuation, using the file's most common line ending."""
     text = _read(file)
     line_end = max(("\n", "\r\n", "\r"), key=lambda end: _count_line_ends(text, end))
     model, sampling = load(settings, load_model), default_sampling(settings)

@@ -1,4 +1,4 @@
-"""`foretype eval`"""
+"""`foretype eval` measures a model on the user's code and writes a report. The work is in `evaluation/`."""
 
 import asyncio
 import logging
@@ -19,12 +19,12 @@ from ...evaluation.targets import PipelineTarget, ServerTarget, Target, run_eval
 from ..addresses import api_url
 from ..backends import Backends, check_backend
 from ..setting_sources import checked_key, flag
-from ..settings import OF_EVAL, Settings
+from ..settings import EVAL_SETTINGS, Settings
 from .serve import served_model
 
 _log = logging.getLogger(__name__)
 
-_PLACES = 200
+_DEFAULT_HOLES = 200
 _URL_CHARS = 4000
 _URL_TIMEOUT_S = 300
 _DEADLINE_MS = 3_600_000
@@ -35,20 +35,20 @@ About = dict[str, object]
 
 def evaluate(settings: Settings, flags: Namespace) -> int:
     _check_flags(flags)
-    path, outputs = Path(os.path.expanduser(flags.path)), _outputs(flags.out)
-    repository, holes = _places(path, flags.places, flags.seed)
-    if flags.deadline_ms is None:  # a setting that suits typing would score a slow model's cold prompts as misses
+    path, outputs = Path(os.path.expanduser(flags.path)), _output_paths(flags.out)
+    repository, holes = _choose_holes(path, flags.places, flags.seed)
+    if flags.deadline_ms is None:  # A deadline that suits typing would score a slow prefill as a miss.
         settings = settings.model_copy(update={"deadline_ms": _DEADLINE_MS})
     results: list[Result] = []
     with ExitStack() as closing:
-        target, about = _remote(settings, flags) if flags.url is not None else _pipeline(settings, repository, closing)
+        target, about = _local(settings, repository, closing) if flags.url is None else _remote(settings, flags)
         name = path.resolve().name.encode(errors="replace").decode()
         about |= {"path": name, "seed": flags.seed, **settings.model_dump(include=_SAMPLING)}
         about["version"] = version("foretype")
         try:
             asyncio.run(run_evaluation(target, holes, results, is_one_line=repository is None))
         finally:
-            if results:  # an hour's worth may lie before a failure or Ctrl-C
+            if results:  # A run can take an hour, so partial results are saved after a failure or Ctrl-C.
                 _write(Report(about | {"is_complete": len(results) == len(holes)}, results), outputs)
     return 0
 
@@ -58,13 +58,13 @@ def _check_flags(flags: Namespace) -> None:
         for name in ("url_key", "url_model", "url_suffix", "url_chars"):
             if getattr(flags, name):
                 raise UsageError(f"{flag(name)} needs --url. Name the server to measure.")
-    for name in (name for name in OF_EVAL if name not in _SAMPLING):
+    for name in (name for name in EVAL_SETTINGS if name not in _SAMPLING):
         if flags.url is not None and getattr(flags, name) is not None:
             raise UsageError(f"--url measures a server as it is, so it takes no {flag(name)}. See --url-model.")
 
 
-def _outputs(out: str) -> tuple[Path, Path]:
-    """Refuses now what could not be written at the end."""
+def _output_paths(out: str) -> tuple[Path, Path]:
+    """Gives the paths of the JSON and HTML reports. An unwritable path is refused now, not after the run."""
     stem = Path(os.path.expanduser(out))
     stem = stem / "foretype-eval" if stem.is_dir() or out.endswith(("/", os.sep)) else stem
     name = stem.name.removesuffix(".json").removesuffix(".html")
@@ -77,14 +77,14 @@ def _outputs(out: str) -> tuple[Path, Path]:
     return outputs
 
 
-def _places(path: Path, count: int | None, seed: int) -> tuple[Repository | None, list[Hole]]:
+def _choose_holes(path: Path, count: int | None, seed: int) -> tuple[Repository | None, list[Hole]]:
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a folder or a file of code.")
     if path.is_file() and path.name.lower().endswith(humaneval.ENDINGS):
         repository, holes = None, humaneval.read_humaneval(path, count, seed)
     else:
         repository = Repository(path)
-        holes = repository.holes(count or _PLACES, seed)
+        holes = repository.holes(count or _DEFAULT_HOLES, seed)
     if not holes:
         raise UsageError(
             f"{path} has no code to hide a piece of. Secret, ignored, minified and non-UTF-8 files are left out, "
@@ -95,7 +95,7 @@ def _places(path: Path, count: int | None, seed: int) -> tuple[Repository | None
     return repository, holes
 
 
-def _pipeline(settings: Settings, repository: Repository | None, closing: ExitStack) -> tuple[Target, About]:
+def _local(settings: Settings, repository: Repository | None, closing: ExitStack) -> tuple[Target, About]:
     check_backend(settings := settings.model_copy(update={"replicas": None, "ray_address": None}))
     started = Backends(settings, closing, lambda: None).main()
     model = served_model(settings, started.model, started.backend)

@@ -1,4 +1,4 @@
-"""`foretype models`"""
+"""`foretype models` prints the catalog of models that have a short name."""
 
 from ...models.checkpoints.catalog import CATALOG, CatalogEntry
 from ...models.devices import Precision

@@ -1,4 +1,4 @@
-"""`foretype lsp`"""
+"""`foretype lsp` runs the language server, and tells it how to find or start the HTTP server."""
 
 import sys
 from collections.abc import Mapping
@@ -12,7 +12,7 @@ from ..setting_sources import read_settings, settings_digest, settings_file
 
 
 def lsp(flags: Mapping[str, object]) -> int:
-    def locate() -> ServerAddress | LaunchCommand:  # called later, so that a bad setting is a message in the editor
+    def locate() -> ServerAddress | LaunchCommand:  # Called on connecting, so the editor shows a bad setting.
         settings = read_settings(flags)
         if settings.server is not None:
             return named_address(settings.server, client_key(settings))

@@ -1,4 +1,4 @@
-"""`foretype serve`"""
+"""`foretype serve` starts listening, loads the models, and shuts down gracefully."""
 
 import logging
 import os
@@ -29,11 +29,11 @@ from ..startup import default_chat_sampling, default_sampling
 
 _log = logging.getLogger(__name__)
 
-_FAREWELL_S = 1.0
+_FINAL_DRAIN_S = 1.0
 
 
-class _Activity(logging.Handler):
-    """Lets editors show what the loading is at."""
+class _LoadingProgressHandler(logging.Handler):
+    """Copies the latest log line to the service's status, which editors show while the model loads."""
 
     def __init__(self, service: Service) -> None:
         super().__init__()
@@ -44,18 +44,18 @@ class _Activity(logging.Handler):
             self._service.activity = record.getMessage().rpartition("\n")[2]
 
 
-def serve(settings: Settings, editors_digest: str | None = None) -> int:
+def serve(settings: Settings, settings_digest: str | None = None) -> int:
     """Runs until a signal arrives or an engine crashes.
 
-    With the digest of its settings it serves editors: on a free port, behind a token, and until they stop asking.
+    An editor passes `settings_digest`. The server then takes a free port, requires a token, and exits when idle.
     """
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     service, crashed = Service(), threading.Event()
-    logging.getLogger("foretype").addHandler(_Activity(service))
-    token, limits = "" if editors_digest is None else secrets.token_urlsafe(32), limits_of(settings)
+    logging.getLogger("foretype").addHandler(_LoadingProgressHandler(service))
+    token, limits = "" if settings_digest is None else secrets.token_urlsafe(32), limits_of(settings)
     access = AccessPolicy() if token else access_policy(settings)
     check_backend(settings)
-    # The user's own editors find this in the record, and so need no key to be set.
+    # The user's editors read this extra API key from the server's record, so they need no configuration.
     own_key = secrets.token_urlsafe(32) if access.keys else ""
     app = create_app(service, replace(access, keys=(*access.keys, own_key)) if own_key else access, limits)
     token_guard = EditorTokenGuard(app, token) if token else None
@@ -66,7 +66,7 @@ def serve(settings: Settings, editors_digest: str | None = None) -> int:
         version=version("foretype"),
         token=token,
         key=own_key,
-        settings_digest=editors_digest or "",
+        settings_digest=settings_digest or "",
     )
     with ExitStack() as cleanup:
         cleanup.enter_context(logging_in_background())
@@ -80,7 +80,7 @@ def serve(settings: Settings, editors_digest: str | None = None) -> int:
         if access.hosts is None and access.keys:
             lines.append(f"  listening on {settings.host}, for {len(access.keys)} key(s)")
         print(f"Foretype is ready at {listener.url}", *lines, sep="\n", flush=True)
-        while not crashed.wait(1):  # on Windows, a wait with no timeout is deaf to Ctrl-C
+        while not crashed.wait(1):  # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
             if token_guard and token_guard.idle_s > 60 * settings.idle_minutes:
                 return 0
         service.has_failed = True
@@ -131,7 +131,7 @@ def _stop(listener: Listener, engines: ExitStack, drain_s: float) -> None:
             _log.info("Waiting for the requests under way. Press Ctrl-C to end them now.")
             listener.drain(drain_s - 0.5)
     finally:
-        for number in (signal.SIGINT, signal.SIGTERM):  # exiting in the middle of a forward step would abort
+        for number in (signal.SIGINT, signal.SIGTERM):  # Exiting during a forward pass would abort the process.
             signal.signal(number, signal.SIG_IGN)
-        engines.close()  # what is still running ends with an error, rather than a cut connection
-        listener.drain(_FAREWELL_S)
+        engines.close()  # Unfinished requests get an error reply, rather than a dropped connection.
+        listener.drain(_FINAL_DRAIN_S)

@@ -1,4 +1,4 @@
-"""`foretype setup`"""
+"""`foretype setup` prints a client's configuration, from the templates in `setups/`."""
 
 import difflib
 import json
@@ -27,11 +27,11 @@ _ALIASES = {
     "vscode-fauxpilot": "fauxpilot",
     "tabby-agent": "tabby",
 }
-_DEFAULT_URL = listening_url(Settings.model_validate({}))  # as the files have it, so that they also serve as they are
+_DEFAULT_URL = listening_url(Settings.model_validate({}))  # The templates contain this URL, so they work unedited.
 
 
 def setup(client: str | None, flags: Mapping[str, object]) -> int:
-    """Prints just what goes into the client's file, with the instructions as its comments."""
+    """Prints text that can be saved as the client's configuration file, with the instructions as comments."""
     files_by_name = {Path(file.name).stem: file for file in (files(__package__) / "setups").iterdir()}
     templates = {name: file.read_text(encoding="utf-8") for name, file in sorted(files_by_name.items())}
     if client is None:
@@ -45,7 +45,7 @@ def setup(client: str | None, flags: Mapping[str, object]) -> int:
         near = difflib.get_close_matches(name, templates, 1)
         cure = f"Did you mean {near[0]}?" if near else f"Choose one of {', '.join(templates)}."
         raise UsageError(f"There is no configuration for {client!r}. {cure}")
-    # A string as JSON writes it is one in Lua, Vim script, Emacs Lisp and TOML too.
+    # A JSON string literal is also valid in Lua, Vim script, Emacs Lisp and TOML.
     text = templates[name].replace("PROGRAM", json.dumps(_program(), ensure_ascii=False))
     sys.stdout.write(text.replace(_DEFAULT_URL, _url(read_settings(flags))) if _DEFAULT_URL in text else text)
     return 0
@@ -53,12 +53,12 @@ def setup(client: str | None, flags: Mapping[str, object]) -> int:
 
 def _url(settings: Settings) -> str:
     if settings.server is not None:
-        return quote(named_address(settings.server, "").url, safe=":/[]%")  # it stands in quotes and in a shell
+        return quote(named_address(settings.server, "").url, safe=":/[]%")  # It goes into quotes and shell scripts.
     running = None if {"host", "port"} & settings.model_fields_set and settings.port else own_server()
     return listening_url(settings) if running is None else running.url
 
 
 def _program() -> str:
-    """Its whole path, since an editor started from a menu has no virtual environment on its PATH."""
+    """Finds the full path of `foretype-lsp`. An editor started from the desktop lacks our virtualenv on its PATH."""
     folders = (str(Path(sys.argv[0]).resolve().parent), sysconfig.get_path("scripts"), None)
     return next(filter(None, (shutil.which("foretype-lsp", path=folder) for folder in folders)), "foretype-lsp")

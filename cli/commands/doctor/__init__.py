@@ -1,22 +1,29 @@
-"""`foretype doctor`"""
+"""`foretype doctor` checks the install, this machine and the server. Each of the three has a module here."""
 
 import os
 import shutil
 import textwrap
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Literal
 
 from ....errors import ForetypeError
 from ...setting_sources import read_settings, settings_file
-from .finding import Finding
-from .install import check_install
+
+
+@dataclass(frozen=True)
+class Finding:
+    verdict: Literal["ok", "note", "skip", "FAIL"]
+    subject: str  # what was checked, such as "memory"
+    text: str  # for a failure, the cause and how to fix it
 
 
 def doctor(flags: Mapping[str, object]) -> int:
-    """Changes nothing, and downloads nothing."""
+    """Prints the result of each check. It changes nothing and downloads nothing."""
     failures = 0
     for finding in _findings(flags):
         failures += finding.verdict == "FAIL"
-        text = "".join(each if each.isprintable() else " " for each in finding.text)  # a server may have written it
+        text = "".join(each if each.isprintable() else " " for each in finding.text)  # It may come from a server.
         lead = f"{finding.verdict:<5} {finding.subject:<11} "
         width = max(shutil.get_terminal_size().columns, 60) if os.isatty(1) else len(lead + text)
         wrapper = textwrap.TextWrapper(width, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False)
@@ -26,6 +33,9 @@ def doctor(flags: Mapping[str, object]) -> int:
 
 
 def _findings(flags: Mapping[str, object]) -> Iterator[Finding]:
+    # Each check is imported only when it is reached, because a broken install may lack its libraries.
+    from .install import check_install
+
     yield (install := check_install())
     try:
         settings = read_settings(flags)
@@ -42,5 +52,5 @@ def _findings(flags: Mapping[str, object]) -> Iterator[Finding]:
     else:
         from .machine import check_machine
 
-        yield from check_machine(settings, is_serving=server.is_foretype)
+        yield from check_machine(settings, is_serving=server.status is not None)
     yield from check_server(server)

@@ -1,4 +1,4 @@
-"""Checks that what Foretype needs is installed, and loads."""
+"""Checks that Foretype's dependencies are installed and can be imported."""
 
 import platform
 import subprocess
@@ -7,7 +7,7 @@ from importlib import metadata
 
 from packaging.requirements import Requirement
 
-from .finding import Finding
+from . import Finding
 
 _COMPILED = "numpy, onnxruntime, tokenizers, torch, tree_sitter"
 _CURE = "In Foretype's folder, run `pip install --force-reinstall .`, or delete .venv and run `make run`."
@@ -23,15 +23,15 @@ def check_install() -> Finding:
                 faults.append(f"{needed.name} is {found}, but {needed.specifier} is needed")
         except metadata.PackageNotFoundError:
             faults.append(f"{needed.name} is missing")
-    if not faults and (fault := _load_fault()):
+    if not faults and (fault := _import_error()):
         faults.append(f"a library does not load ({fault})")
     if faults:
         return Finding("FAIL", "install", f"The install is incomplete: {'; '.join(faults)}. {_CURE}")
     return Finding("ok", "install", f"Foretype {metadata.version('foretype')} on Python {platform.python_version()}")
 
 
-def _load_fault() -> str:
-    """In another process, because a library built for another processor ends the one that imports it."""
+def _import_error() -> str:
+    """Tries the imports in a subprocess, because a library built for another CPU crashes its importer."""
     ran = subprocess.run([sys.executable, "-P", "-c", f"import {_COMPILED}"], capture_output=True)
     last_line = ran.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     return (last_line[:200] or f"it ends the process with code {ran.returncode}") if ran.returncode else ""

@@ -22,14 +22,14 @@ from ...access_policy import access_policy
 from ...backends import check_backend
 from ...settings import DEFAULT_MODEL, Settings
 from ...startup import chat_model_options, model_options
-from .finding import Finding
+from . import Finding
 
 
 def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
-    """A server that `is_serving` has its own model loaded, perhaps into the memory that would be counted."""
+    """Checks the device, settings and models. If `is_serving`, a server holds memory, so a shortage is only a note."""
     try:
         devices = choose_devices(settings.device)
-        yield _device(devices, settings)
+        yield _check_device(devices, settings)
     except ForetypeError as error:
         devices = ["cpu"]
         yield Finding("FAIL", "device", str(error))
@@ -47,12 +47,12 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
         yield Finding("ok", "model", "The running server's")
         yield Finding("ok", "memory", f"{gigabytes(free_bytes(devices))} GB free")
     else:
-        yield from _model("model", settings.model, model_options(settings), devices, is_serving)
+        yield from _check_model("model", settings.model, model_options(settings), devices, is_serving)
     if settings.chat_model is not None:
-        yield from _model("chat model", settings.chat_model, chat_model_options(settings), devices, is_serving)
+        yield from _check_model("chat model", settings.chat_model, chat_model_options(settings), devices, is_serving)
 
 
-def _device(devices: Sequence[str], settings: Settings) -> Finding:
+def _check_device(devices: Sequence[str], settings: Settings) -> Finding:
     if devices[0] != "cpu":
         return Finding("ok", "device", ", ".join(f"{one} ({torch.cuda.get_device_name(one)})" for one in devices))
     text = f"cpu, {settings.threads or default_threads()} threads"
@@ -62,7 +62,7 @@ def _device(devices: Sequence[str], settings: Settings) -> Finding:
     return Finding("ok", "device", text)
 
 
-def _model(
+def _check_model(
     subject: str, source: ModelSource | None, options: LoadOptions, devices: Sequence[str], is_serving: bool
 ) -> Iterator[Finding]:
     source = source or DEFAULT_MODEL
@@ -72,14 +72,14 @@ def _model(
         folder = local_folder(source, with_tokenizer=options.tokenizer is None)
         if folder is None:
             known = next((entry for entry in CATALOG.values() if entry.hub_name == hub_name(str(source))), None)
-            if known is None:  # it may as well be a mistyped folder
+            if known is None:  # The name could also be a mistyped folder.
                 check_on_hub(str(source), "--model")
             yield Finding("note", subject, f"{model_name(source)} is not downloaded yet. `foretype serve` fetches it.")
             if known is not None:
                 precision = choose_precision(devices, options.dtype, True, known.size.stored_bits)
                 needed = check_fit(known.hub_name, known.size, 0, precision, devices, can_quantize=True)
         else:
-            checkpoint = _opened(folder, options)
+            checkpoint = _verified_checkpoint(folder, options)
             try:
                 needed = plan(model_name(source), checkpoint, devices, options).needed_bytes
             except FitError:
@@ -96,11 +96,11 @@ def _model(
     yield Finding("ok", "memory", f"{gigabytes(free_bytes(devices))} GB free{of_model}")
 
 
-def _opened(folder: Path, options: LoadOptions) -> Checkpoint:
+def _verified_checkpoint(folder: Path, options: LoadOptions) -> Checkpoint:
     checkpoint = Checkpoint(folder, options.adapters)
     checkpoint.verify()
-    if (words := local_tokenizer_folder(options.tokenizer or folder)) is not None:
-        load_tokenizer(words, (), folder)
+    if (tokenizer_folder := local_tokenizer_folder(options.tokenizer or folder)) is not None:
+        load_tokenizer(tokenizer_folder, (), folder)
     else:
         check_on_hub(str(options.tokenizer), "--tokenizer")
     return checkpoint

@@ -17,7 +17,7 @@ from ....lsp.client.connection import ServerAddress
 from ....protocol import STATS_PATH, STATUS_PATH, Status
 from ...addresses import client_key, listening_url, named_address, own_server, running_servers
 from ...settings import Settings
-from .finding import Finding
+from . import Finding
 
 _STATUS_TIMEOUT_S = 10
 _COMPLETION_TIMEOUT_S = 120
@@ -28,12 +28,8 @@ _PROMPT = "def add(a, b):\n    return"
 class Server:
     address: ServerAddress
     status: Status | None = None
-    fault: str = ""  # if there is no status
-    is_editors: bool = False
-
-    @property
-    def is_foretype(self) -> bool:
-        return self.status is not None
+    fault: str = ""  # why there is no status, and how to fix that
+    is_editor_started: bool = False
 
 
 def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
@@ -44,22 +40,21 @@ def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
         return Server(ServerAddress("", ""), fault=str(error))
     record = next((record for record in records if record.url == address.url), None)
     if record is None and not (is_named or flags.get("host") or flags.get("port")):
-        # As the language server would. An editor's own server takes no notice of the port that is set.
-        is_set = {"host", "port"} & settings.model_fields_set and settings.port
-        record = next((record for record in records if record.token or not is_set), None)
+        # Choose as the language server does. A server that an editor started ignores the host and port settings.
+        has_address = {"host", "port"} & settings.model_fields_set and settings.port
+        record = next((record for record in records if record.token or not has_address), None)
     if record is not None:
-        address = ServerAddress(
-            record.url, address.key if is_named and address.key and not record.token else record.token or record.key
-        )
+        uses_given_key = is_named and address.key and not record.token
+        address = ServerAddress(record.url, address.key if uses_given_key else record.token or record.key)
     try:
-        return Server(address, _status(address), is_editors=bool(record and record.token))
+        return Server(address, _status(address), is_editor_started=bool(record and record.token))
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-        return Server(address, fault=_fault(address, error, is_named))
+        return Server(address, fault=_diagnose(address, error, is_named))
 
 
 def check_server(server: Server) -> Iterator[Finding]:
-    yield (finding := _described(server))
-    yield Finding("skip", "completion", "It needs the server.") if finding.verdict == "FAIL" else _completion(server)
+    yield (status := _check_status(server))
+    yield Finding("skip", "completion", "It needs the server.") if status.verdict == "FAIL" else _try_completion(server)
 
 
 def _ask(address: ServerAddress, path: str, body: object = None) -> httpx.Response:
@@ -76,14 +71,14 @@ def _status(address: ServerAddress) -> Status:
     return status
 
 
-def _fault(address: ServerAddress, error: Exception, is_named: bool) -> str:
+def _diagnose(address: ServerAddress, error: Exception, is_named: bool) -> str:
     url, parts = address.url, urlsplit(address.url)
     if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401:
         return f"The server at {url} refused the key. Give the right one with --api-key."
     if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 403:
         return f"The server at {url} refuses to be called by that name. Start it with --allow-host."
     for other in (f"{parts.scheme}://{parts.netloc}", f"http://{parts.netloc}"):
-        # Never the key over plain HTTP, if the user asked for TLS.
+        # Try the URL without its path, then without TLS. A key meant for HTTPS is never sent over plain HTTP.
         with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError):
             if other != url and _status(ServerAddress(other, address.key if url.startswith(other) else "")):
                 return f"The URL {url} is wrong: the server answers at {other}. Give --server that URL."
@@ -111,7 +106,7 @@ def _is_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:
     return error is not None and (isinstance(error, kind) or _is_caused_by(error.__cause__ or error.__context__, kind))
 
 
-def _described(server: Server) -> Finding:
+def _check_status(server: Server) -> Finding:
     url = server.address.url
     if server.status is None:
         return Finding("FAIL", "server", server.fault)
@@ -124,7 +119,7 @@ def _described(server: Server) -> Finding:
     if stats.get("version") != version("foretype"):
         return Finding("note", "server", f"{text}, with another version of Foretype. Restart it to use this one.")
     text += f" on {stats.get('device')}" + (f", in {stats['precision']}" if stats.get("precision") else "")
-    if server.is_editors:
+    if server.is_editor_started:
         return Finding("note", "server", f"{text}. An editor started it for itself; plugins need `foretype serve`.")
     return Finding("ok", "server", text)
 
@@ -135,7 +130,7 @@ def _stats(address: ServerAddress) -> dict[str, Any]:
     return {}
 
 
-def _completion(server: Server) -> Finding:
+def _try_completion(server: Server) -> Finding:
     began, body = time.monotonic(), {"prompt": _PROMPT, "max_tokens": 8, "temperature": 0}
     try:
         text = str(_ask(server.address, "/v1/completions", body).json()["choices"][0]["text"])
@@ -143,14 +138,14 @@ def _completion(server: Server) -> Finding:
         cure = "If the server is not busy, use a smaller model or a GPU."
         return Finding("FAIL", "completion", f"There was no answer in {_COMPLETION_TIMEOUT_S} seconds. {cure}")
     except (httpx.HTTPError, LookupError, TypeError, ValueError) as error:
-        return Finding("FAIL", "completion", _refusal(error))
+        return Finding("FAIL", "completion", _describe_failure(error))
     if not text.strip():
         cure = "Check that --model is a code model, with its own --tokenizer, and try --dtype float32."
         return Finding("FAIL", "completion", f"The model wrote nothing. {cure}")
     return Finding("ok", "completion", f"{_PROMPT!r} went on with {text!r} in {time.monotonic() - began:.2f} s")
 
 
-def _refusal(error: Exception) -> str:
+def _describe_failure(error: Exception) -> str:
     if isinstance(error, httpx.HTTPStatusError):
         with suppress(LookupError, TypeError, ValueError):
             return f"The server answered {error.response.status_code}. {error.response.json()['error']['message']}"

@@ -1,11 +1,11 @@
 ;;; Foretype for Emacs. Put this in your init file, and use whichever of the three packages you have.
 
-;; copilot.el shows grey text, and needs no account with this: M-x copilot-mode.
+;; copilot.el shows ghost text, and needs no account with this: M-x copilot-mode.
 (setq copilot-server-executable PROGRAM)
 (with-eval-after-load 'copilot
   (define-key copilot-completion-map (kbd "TAB") #'copilot-accept-completion))
 
-;; lsp-mode shows grey text, beside the language's own server: M-x lsp.
+;; lsp-mode shows ghost text, beside the language's own server: M-x lsp.
 (with-eval-after-load 'lsp-mode
   (setq lsp-inline-completion-enable t
         lsp-inline-completion-idle-delay 0.1)

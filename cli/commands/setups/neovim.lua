@@ -1,6 +1,6 @@
 -- Foretype for Neovim 0.12 or later. Save this as plugin/foretype.lua in your configuration folder:
 --   mkdir -p ~/.config/nvim/plugin && foretype setup neovim > ~/.config/nvim/plugin/foretype.lua
--- Tab accepts the grey text.
+-- Tab accepts the ghost text.
 vim.lsp.config('foretype', { cmd = { PROGRAM }, root_markers = { '.git' } })
 vim.lsp.enable('foretype')
 vim.lsp.inline_completion.enable()
