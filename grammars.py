@@ -1,4 +1,4 @@
-"""Which language a file is in, and its syntax tree where we have a grammar."""
+"""Identifies a file's language, and parses the languages for which we have a tree-sitter grammar."""
 
 import re
 import time
@@ -11,10 +11,10 @@ from tree_sitter import Language, LogType, Parser, Tree
 
 GRAMMARS = frozenset({"python", "javascript", "typescript", "tsx", "go", "rust", "java", "c", "cpp"})
 
-_PARSE_BUDGET_S = 0.25  # of processor time: error recovery takes seconds on junk
+_PARSE_BUDGET_S = 0.25  # CPU time; tree-sitter's error recovery can take seconds on junk
 _CHUNK_BYTES = 1024
 
-# Editors' ids and file endings.
+# Each language's other names: editors' language ids and file extensions.
 _ALIASES = {
     "python": "py pyi pyw ipynb",
     "javascript": "js jsx mjs cjs javascriptreact js2",
@@ -43,12 +43,12 @@ _NAMES = {alias: name for name, aliases in _ALIASES.items() for alias in aliases
 _PYTHON = re.compile(
     r"^(?:[ \t]{0,16}(?:async )?def \w+\(.*:|class \w+(?:\(.*\))?:|from [\w.]+ import .*)$", re.MULTILINE
 )
-_TAG = re.compile(r"\s{0,4}(?:#|//|/\*|--) {0,2}[Ll]anguage: ([\w+#]+)")  # as minuet and twinny begin a prompt
+_TAG = re.compile(r"\s{0,4}(?:#|//|/\*|--) {0,2}[Ll]anguage: ([\w+#]+)")  # minuet and twinny send this.
 _BRACES = re.compile(r"(?:\) \{|\);)$", re.MULTILINE)
 
 
 def language_of(language_id: str, path: str) -> str:
-    """Our name for the language that an editor names, or else that the path's ending stands for."""
+    """Gives our name for an editor's language id, or else for the path's extension: "rs" gives "rust"."""
     ending = PurePosixPath(path).suffix[1:].lower()
     named, ended = (_NAMES.get(name, name) for name in (language_id.strip().lower(), ending))
     if named == "typescript" and ended == "tsx":
@@ -57,7 +57,8 @@ def language_of(language_id: str, path: str) -> str:
 
 
 def language_in(text: str) -> str:
-    """For a client that names none. Python is told apart because its indentation matters; of the rest, the comments."""
+    """Guesses the language from the code: a "Language:" comment's, "python", "braces" for any C-like one, or ""."""
+    # Python is singled out because its indentation matters. For the others, the comment syntax is enough.
     if (tag := _TAG.match(text)) and (named := language_of(tag[1], "")) in {*GRAMMARS, *_ALIASES}:
         return named
     if _PYTHON.search(text) and "```" not in text:
@@ -66,7 +67,7 @@ def language_in(text: str) -> str:
 
 
 def parse(language: str, source: bytes, log: Callable[[LogType, str], None] | None = None) -> Tree | None:
-    """None if there is no grammar, or the text is too tangled to parse in time."""
+    """Gives the syntax tree, or None if the language has no grammar or the parse runs out of time."""
     if language not in GRAMMARS:
         return None
     parser, deadline = Parser(_grammar(language)), time.thread_time() + _PARSE_BUDGET_S

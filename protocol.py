@@ -1,4 +1,7 @@
-"""What the language server and the server say to each other. Either may be the older, so fields are only added."""
+"""Defines the messages between the language server and the HTTP server.
+
+Either side may be an older version, so fields are only ever added.
+"""
 
 from typing import Literal
 
@@ -9,7 +12,7 @@ STATUS_PATH = "/foretype/v1/status"
 EVENTS_PATH = "/foretype/v1/events"
 STATS_PATH = "/foretype/v1/stats"
 
-# As much of a file as the clean-up looks at, so an editor need send no more.
+# The clean-up looks at no more than this much text around the cursor, so an editor need not send more.
 PREFIX_CHARS = 48_000
 SUFFIX_CHARS = 12_000
 MAX_SNIPPETS = 64
@@ -18,50 +21,51 @@ Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unfinishe
 
 
 class _Message(BaseModel):
-    """Each description finishes the sentence "<field> must be ..."."""
+    """A field's `description` is used in error messages, where it completes the sentence "<field> must be ..."."""
 
     model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False)
 
 
 class ContextSnippet(_Message):
-    path: str
-    text: str
+    path: str  # the file that it comes from, relative to the project
+    text: str  # code from that file, to put in the prompt
 
 
 class EditorRequest(_Message):
-    prefix: str = Field(description="text")
-    suffix: str = Field("", description="text")
-    path: str = Field("", description="text")
-    language: str = Field("", description="text")
-    snippets: list[ContextSnippet] = Field(
+    prefix: str = Field(description="text")  # the code before the cursor
+    suffix: str = Field("", description="text")  # the code after the cursor
+    path: str = Field("", description="text")  # the edited file, relative to the project
+    language: str = Field("", description="text")  # an editor's language id; if empty, it is guessed
+    snippets: list[ContextSnippet] = Field(  # context from other files, the most useful first
         default=[], max_length=MAX_SNIPPETS, description=f"at most {MAX_SNIPPETS} objects with a path and a text"
     )
+    # `indent` is one level of indentation, as the editor is set up.
     indent: str | None = Field(default=None, pattern=r"^(\t| {1,16})$", description="a tab, or up to 16 spaces")
     count: int = Field(default=1, ge=0, le=8, description="from 1 to 8 alternatives, or 0 to only read the prompt")
-    patience_ms: int | None = Field(
+    patience_ms: int | None = Field(  # This long after the first token, the server settles for the complete lines.
         default=None, ge=0, le=3_600_000, description="the milliseconds after the first token when whole lines will do"
     )
-    is_speculative: bool = Field(default=False, description="true or false")
-    is_automatic: bool = Field(default=False, description="true or false")  # the user did not ask, so be sure
-    may_shorten: bool = Field(default=False, description="true or false")  # rather a short window than a long wait
+    is_speculative: bool = Field(default=False, description="true or false")  # Nobody waits, so it has low priority.
+    is_automatic: bool = Field(default=False, description="true or false")  # The user did not ask: hide it if doubtful.
+    may_shorten: bool = Field(default=False, description="true or false")  # Use a short window if prefill is slow.
 
 
 class UsageEvent(_Message):
-    kind: Literal["shown", "accepted"] = Field(description="shown or accepted")
+    kind: Literal["shown", "accepted"] = Field(description="shown or accepted")  # what happened to a suggestion
 
 
 class Suggestion(_Message):
-    text: str  # to insert at the cursor, with LF line ends
-    reason: str | None = None  # a `Reason`, if there is no text
-    confidence: float | None = None
-    withheld: str = ""  # the text, if the reason is "unsure"
+    text: str  # the text to insert at the cursor, with LF line endings
+    reason: str | None = None  # why `text` is empty, as a `Reason`
+    confidence: float | None = None  # the model's probability for the first line, if it was measured
+    withheld: str = ""  # the text that was hidden, if the reason is "unsure"
 
 
 class EditorReply(_Message):
-    suggestions: list[Suggestion]  # the likeliest first; all differ, and an empty one stands alone
-    is_shortened: bool = False  # the full window is still to be read
+    suggestions: list[Suggestion]  # distinct, the likeliest first; if all were empty, one empty suggestion
+    is_shortened: bool = False  # A short window (only the code nearest the cursor) was used, not the full prompt.
 
 
 class Status(_Message):
-    status: str  # loading, ok or failed
-    detail: str = ""  # what it is doing, or the model's name
+    status: str  # "loading", "ok" or "failed"
+    detail: str = ""  # the current step while loading, and the model's name after that

@@ -1,4 +1,4 @@
-"""The top-level definitions of a file, without the bodies of its functions."""
+"""Lists a file's top-level definitions, with the bodies of functions replaced by `...`."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from tree_sitter import Node
 from ..grammars import parse
 from ..text import with_line_feeds
 
-_GROUPS = ("preproc_if", "preproc_else", "namespace_definition", "linkage_specification", "declaration_list")
+_CONTAINERS = ("preproc_if", "preproc_else", "namespace_definition", "linkage_specification", "declaration_list")
 _NOT_DEFINITIONS = ("import", "package", "use_", "mod_", "comment", "preproc_include")
 _NAMING_FIELDS = ("name", "declarator", "declaration", "definition", "left", "type")
 _FUNCTIONS = ("function", "method", "constructor")
@@ -27,14 +27,14 @@ def definitions_in(language: str, text: str) -> tuple[Definition, ...]:
     source = with_line_feeds(text).encode(errors="replace")
     if (tree := parse(language, source)) is None:
         return ()
-    named = ((_name(node, source), node) for node in _items(tree.root_node, _MAX_DEPTH))
+    named = ((_name(node, source), node) for node in _top_level_nodes(tree.root_node, _MAX_DEPTH))
     return tuple(Definition(name, _outline(node, source, language)) for name, node in named if name)
 
 
-def _items(parent: Node, depth: int) -> Iterator[Node]:
+def _top_level_nodes(parent: Node, depth: int) -> Iterator[Node]:
     for node in parent.named_children:
-        if node.type.startswith(_GROUPS):
-            yield from _items(node, depth - 1) if depth else ()
+        if node.type.startswith(_CONTAINERS):
+            yield from _top_level_nodes(node, depth - 1) if depth else ()
         elif node.named_child_count and not node.type.startswith(_NOT_DEFINITIONS):
             yield node
 
@@ -54,17 +54,17 @@ def _name(node: Node, source: bytes) -> str:
 
 def _outline(item: Node, source: bytes, language: str) -> str:
     parts, at = [], item.start_byte
-    for body in _bodies(item, _MAX_DEPTH):
+    for body in _function_bodies(item, _MAX_DEPTH):
         parts += [source[at : body.start_byte].rstrip(), b" ..." if language == "python" else b" { ... }"]
         at = body.end_byte
     text = b"".join([*parts, source[at : item.end_byte]]).decode()
     return "\n".join(line for line in text.splitlines() if line.strip())
 
 
-def _bodies(node: Node, depth: int) -> Iterator[Node]:
+def _function_bodies(node: Node, depth: int) -> Iterator[Node]:
     body = node.child_by_field_name("body")
     if body is not None and any(kind in node.type for kind in _FUNCTIONS):
         yield body
     elif depth:
         for child in node.named_children:
-            yield from _bodies(child, depth - 1)
+            yield from _function_bodies(child, depth - 1)

@@ -1,4 +1,4 @@
-"""Which files may be shown to the model."""
+"""Decides which files may be shown to the model. Secrets and ignored files may not."""
 
 import os
 import re
@@ -27,7 +27,7 @@ _SECRET_DATA = re.compile(
 )
 _SECRET_FOLDERS = frozenset({".aws", ".azure", ".docker", ".gnupg", ".kube", ".password-store", ".ssh"})
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY")
-_GIT_IGNORE_FILES = (".git/info/exclude", ".gitignore")  # the later one wins
+_GIT_IGNORE_FILES = (".git/info/exclude", ".gitignore")  # The later file overrides the earlier.
 _EXCLUDES_FILE = re.compile(r'^\s*excludesfile\s*=\s*"?(.*?)"?\s*$', re.IGNORECASE | re.MULTILINE)
 
 
@@ -39,21 +39,21 @@ class _Rules(NamedTuple):
 class FileFilter:
     def __init__(self) -> None:
         self.roots: frozenset[Path] = frozenset()  # the workspace's folders
-        self.ceiling: Path | None = None  # if set, git's rules above this folder do not count
+        self.git_rules_root: Path | None = None  # If set, git's ignore rules above this folder do not apply.
 
     def allows(self, path: Path) -> bool:
-        """False for a secret or ignored file, or a link to one."""
+        """Refuses a secret or ignored file, and a symlink to one."""
         if not path.is_absolute():
             return not _is_secret(path)
         return not any(_is_secret(each) or self._is_ignored(each) for each in {path, _resolved(path)})
 
     def allows_as_context(self, path: Path) -> bool:
-        """An open file may lie outside the workspace, but no link may lead out of it."""
+        """Also refuses a symlink that leads out of its project. An open file outside the workspace is allowed."""
         root = self.root_of(path)
         return self.allows(path) and (not path.is_absolute() or _resolved(path).is_relative_to(_resolved(root)))
 
     def read(self, path: Path, root: Path) -> str | None:
-        """The text of a file under `root`, if it may be context."""
+        """Reads a file under `root`. Gives None if it is unreadable or must not be used as context."""
         if not _resolved(path).is_relative_to(_resolved(root)):
             return None
         try:
@@ -65,30 +65,30 @@ class FileFilter:
         return text if is_shareable(text) else None
 
     def root_of(self, path: Path) -> Path:
-        """The workspace folder that holds a file, or else its repository, or else its own folder."""
+        """Gives the workspace folder that holds a file, or else its git repository, or else its parent folder."""
         roots = [folder for folder in path.parents if folder in self.roots]
         return roots[-1] if roots else _repository(path) or path.parent
 
     def name(self, path: Path) -> str:
-        """For a prompt, which has no use for the folders above the project."""
+        """Gives the path to show in a prompt, which is relative to the project."""
         return path.relative_to(self.root_of(path)).as_posix()
 
     def allows_folder(self, folder: Path) -> bool:
         return not _is_secret(folder / "file") and not self._is_ignored(folder, is_folder=True)
 
     def _is_ignored(self, path: Path, is_folder: bool = False) -> bool:
-        """Our own rules count from any folder above the file, and have the last word over git's."""
-        if (verdict := _verdict(path, Path(path.anchor), (".foretypeignore",), [], is_folder)) is not None:
+        """A `.foretypeignore` in any folder above the path applies, and overrides git's ignore rules."""
+        if (verdict := _ignored_by(path, Path(path.anchor), (".foretypeignore",), [], is_folder)) is not None:
             return verdict
         roots = [root for known in self.roots for root in {known, _resolved(known)} if root in path.parents]
         top = min([*roots, _repository(path) or path.parent], key=lambda folder: len(folder.parts))
-        if self.ceiling is not None and self.ceiling.is_relative_to(top) and self.ceiling in path.parents:
-            top = self.ceiling
-        return bool(_verdict(path, top, _GIT_IGNORE_FILES, _global_ignore_files(top), is_folder))
+        if (limit := self.git_rules_root) is not None and limit.is_relative_to(top) and limit in path.parents:
+            top = limit
+        return bool(_ignored_by(path, top, _GIT_IGNORE_FILES, _global_ignore_files(top), is_folder))
 
 
-def is_key(start: str) -> bool:
-    """Whether a file that begins so is a private key, whatever its name."""
+def is_private_key(start: str) -> bool:
+    """Tells whether a file that begins with `start` is a private key, whatever its name."""
     return bool(_PRIVATE_KEY.match(start.lstrip()))
 
 
@@ -96,8 +96,11 @@ def is_shareable(text: str) -> bool:
     return len(text) <= MAX_FILE_BYTES and "\0" not in text and not _PRIVATE_KEY.search(text)
 
 
-def _verdict(path: Path, top: Path, names: tuple[str, ...], outer: list[Path], is_folder: bool) -> bool | None:
-    """As git decides it: the nearest rule wins, and nothing comes back from an ignored folder. None if none speaks."""
+def _ignored_by(path: Path, top: Path, names: tuple[str, ...], outer: list[Path], is_folder: bool) -> bool | None:
+    """Applies the ignore files called `names` from `top` down, over the global ones in `outer`. None means no match.
+
+    As in git, the deepest file with a matching rule wins, and `!` cannot re-include a file in an ignored folder.
+    """
     parts, verdict = path.relative_to(top).parts, None
     specs = [(0, _ignore_rules(file)) for file in outer]
     for depth in range(len(parts)):
@@ -125,9 +128,9 @@ def _global_ignore_files(repository: Path) -> list[Path]:
 
 def _is_secret(path: Path) -> bool:
     name = path.name.lower().removesuffix("~").removesuffix(".bak")
-    is_git_config = path.parts[-2:] == (".git", "config")  # remotes may have passwords in them
-    is_in_vault = not _SECRET_FOLDERS.isdisjoint(part.lower() for part in path.parent.parts)
-    return is_in_vault or is_git_config or bool(_SECRET_DATA.fullmatch(name)) or _SECRETS.match_file(name)
+    is_git_config = path.parts[-2:] == (".git", "config")  # A remote's URL may contain a password.
+    in_secret_folder = not _SECRET_FOLDERS.isdisjoint(part.lower() for part in path.parent.parts)
+    return in_secret_folder or is_git_config or bool(_SECRET_DATA.fullmatch(name)) or _SECRETS.match_file(name)
 
 
 def _resolved(path: Path) -> Path:
@@ -149,7 +152,7 @@ def _ignore_rules(path: Path) -> _Rules | None:
 @lru_cache(256)
 def _read_rules(path: Path, *_: int) -> _Rules:
     lines = list(filter(_is_rule, _text_of(path).splitlines()))
-    # Asked about `folder/`, pathspec lets `*` win over a later `!*/`. So a folder is asked about as a file.
+    # For `folder/`, pathspec lets `*` override a later `!*/`. So folders are matched as files, without the slash.
     as_files = filter(_is_rule, (re.sub(r"(?<=[^!/])/ *$", "", line) for line in lines))
     return _Rules(GitIgnoreSpec.from_lines(lines), GitIgnoreSpec.from_lines(as_files))
 
@@ -159,7 +162,7 @@ def _text_of(path: Path) -> str:
 
 
 def _is_rule(line: str) -> bool:
-    """Git passes over a malformed line, and keeps the rest."""
+    """Tells whether the line is well formed. Like git, we skip a malformed line and keep the others."""
     try:
         GitIgnoreSpec.from_lines([line])
     except (ValueError, re.error):

@@ -1,4 +1,4 @@
-"""What a file imports, and which files of the project that may be."""
+"""Finds a file's imports with regular expressions, and resolves them to files in the project."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .exclusions import FileFilter
 
-HEAD_LINES = 300  # imports further down are rare, and this is read on every keystroke
+HEAD_LINES = 300  # Imports further down are rare, and these lines are searched on every keystroke.
 
 _SCRIPT_ENDINGS = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mjs", ".cjs")
 _MAX_PACKAGE_FILES = 12
@@ -19,7 +19,7 @@ _NAME = re.compile(r"(?<!\bas )\b(?!as\b|type\b)\w+")
 @dataclass(frozen=True)
 class Import:
     module: str
-    names: frozenset[str] = frozenset()  # empty for the whole module
+    names: frozenset[str] = frozenset()  # empty if the whole module is imported
 
 
 def imports_of(language: str, lines: Sequence[str]) -> list[Import]:
@@ -29,7 +29,7 @@ def imports_of(language: str, lines: Sequence[str]) -> list[Import]:
 
 
 def files_of(imported: Import, language: str, path: Path, file_filter: FileFilter) -> Iterator[Path]:
-    """Where it might be, the likeliest first."""
+    """Yields the paths at which the imported module might be, the likeliest first."""
     root, module = file_filter.root_of(path), imported.module
     folders = [folder for folder in path.parents if folder.is_relative_to(root)]
     if language == "python":
@@ -38,7 +38,7 @@ def files_of(imported: Import, language: str, path: Path, file_filter: FileFilte
         endings = (".py", ".pyi", "/__init__.py") if name else ("__init__.py",)
         yield from (base / f"{name}{ending}" for base in bases for ending in endings)
     elif language in ("c", "cpp"):
-        yield from (_normal(folder / sub / module) for folder in folders for sub in ("", "include", "src"))
+        yield from (_normalised(folder / sub / module) for folder in folders for sub in ("", "include", "src"))
     elif language == "java":
         yield from (folder / f"{module.replace('.', '/')}.java" for folder in folders)
     elif language == "rust":
@@ -46,7 +46,7 @@ def files_of(imported: Import, language: str, path: Path, file_filter: FileFilte
     elif language == "go":
         yield from _go_files(module, folders, file_filter, root)
     else:
-        stem = re.sub(r"\.[cm]?[jt]sx?$", "", str(_normal(path.parent / module)))
+        stem = re.sub(r"\.[cm]?[jt]sx?$", "", str(_normalised(path.parent / module)))
         yield from (Path(f"{stem}{index}{ending}") for index in ("", "/index") for ending in _SCRIPT_ENDINGS)
 
 
@@ -63,7 +63,7 @@ def _go_files(module: str, folders: list[Path], file_filter: FileFilter, root: P
     for folder in folders:
         name = re.search(r"^module\s+(\S+)", file_filter.read(folder / "go.mod", root) or "", re.MULTILINE)
         if name and f"{module}/".startswith(f"{name[1]}/"):
-            package = _normal(folder / module[len(name[1]) + 1 :])
+            package = _normalised(folder / module[len(name[1]) + 1 :])
             with suppress(OSError):
                 files = sorted(file for file in package.glob("*.go") if not file.stem.endswith("_test"))
                 yield from files[:_MAX_PACKAGE_FILES]
@@ -102,7 +102,7 @@ def _names(listed: str) -> frozenset[str]:
     return frozenset(_NAME.findall(listed))
 
 
-def _normal(path: Path) -> Path:
+def _normalised(path: Path) -> Path:
     return Path(os.path.normpath(str(path).replace("\0", "")))
 
 

@@ -12,14 +12,14 @@ from .definitions import definitions_in
 from .exclusions import FileFilter, is_shareable
 from .imports import files_of, imports_of
 
-_TOTAL_CHARS = 6000  # the server keeps as much of this as fits a quarter of its window
+_TOTAL_CHARS = 6000  # The server keeps as much of this as fits in a quarter of its window.
 _SNIPPET_CHARS = 500
 _SNIPPET_LINES = 12
-_OF_EACH_KIND = 4
+_MAX_PER_KIND = 4
 _MAX_OPEN_FILES = 20
-_IMPORTED_CHARS = 1 << 20  # parsing them delays the first suggestion
+_IMPORTED_CHARS = 1 << 20  # a limit on the imported files in total, since parsing delays the first suggestion
 _SEARCHED_LINES = 3000
-_PROMPT_ROWS = 150  # what the prompt is likely to hold of the file itself
+_PROMPT_ROWS = 150  # the rows above the cursor that are probably in the prompt already
 _MIN_SIMILARITY = 0.05
 
 _WORD = re.compile(r"[^\W\d]\w{2,}")
@@ -30,8 +30,8 @@ _LINE_CHARS = 300
 class SourceFile:
     path: Path
     language: str
-    lines: Sequence[str]  # with their line ends
-    edits: tuple[tuple[int, int], ...] = ()  # each is an age, 0 for the editor's newest, and a row
+    lines: Sequence[str]  # with their line endings
+    edits: tuple[tuple[int, int], ...] = ()  # recent edits as (age, row); the editor's newest has age 0
 
     def words(self, rows: range) -> frozenset[str]:
         lines = self.lines[max(0, rows.start) : max(0, rows.stop)]
@@ -41,30 +41,30 @@ class SourceFile:
 def choose_snippets(
     own: SourceFile, row: int, others: Sequence[SourceFile], file_filter: FileFilter
 ) -> list[tuple[Path, ContextSnippet]]:
-    """The most useful first; no line is in two of them. `others` begins with the most recently used."""
-    others = [
-        other
-        for other in others[:_MAX_OPEN_FILES]
-        if file_filter.allows_as_context(other.path) and is_shareable("".join(other.lines))
-    ]
+    """Gives the most useful snippets first, skipping any that mostly repeats the prompt or an earlier snippet.
+
+    `own` is the file being edited, and `others` are the other open files, the most recently used first.
+    """
+    allowed = (other for other in others[:_MAX_OPEN_FILES] if file_filter.allows_as_context(other.path))
+    others = [other for other in allowed if is_shareable("".join(other.lines))]
     near = own.words(range(row - 20, row + 5))
     kinds = (_definitions(own, near, others, file_filter), _edits(own, row, others), _similar(near, others))
     seen = {line.strip() for line in own.lines[max(0, row - _PROMPT_ROWS) : row + 20]}
     chosen, room = [], _TOTAL_CHARS
     # The kinds take turns, so that a small budget has some of each.
-    for path, text in filter(None, chain.from_iterable(zip_longest(*(islice(kind, _OF_EACH_KIND) for kind in kinds)))):
+    for path, text in filter(None, chain.from_iterable(zip_longest(*(islice(kind, _MAX_PER_KIND) for kind in kinds)))):
         text = _shortened(text)
-        telling = {line.strip() for line in text.splitlines() if any(map(str.isalnum, line))}
-        if 2 * len(telling - seen) > len(telling) and len(text) <= room:
-            seen, room = seen | telling, room - len(text)
-            chosen.append((path, ContextSnippet(path=_valid(file_filter.name(path)), text=_valid(text))))
+        code_lines = {line.strip() for line in text.splitlines() if any(map(str.isalnum, line))}
+        if 2 * len(code_lines - seen) > len(code_lines) and len(text) <= room:
+            seen, room = seen | code_lines, room - len(text)
+            chosen.append((path, ContextSnippet(path=_utf8_safe(file_filter.name(path)), text=_utf8_safe(text))))
     return chosen
 
 
 def _definitions(
     own: SourceFile, near: frozenset[str], others: Sequence[SourceFile], file_filter: FileFilter
 ) -> Iterator[tuple[Path, str]]:
-    """One snippet for each imported file. Names used near the cursor come first, then those imported by name."""
+    """Yields a snippet for each imported file. Names used near the cursor come first, then those imported by name."""
     if not own.path.is_absolute():
         return
     root, unsaved = file_filter.root_of(own.path), {other.path: other for other in others}
@@ -76,7 +76,7 @@ def _definitions(
             if text is not None and path != own.path and (path in wanted or len(text) <= room):
                 room -= 0 if path in wanted else len(text)
                 wanted[path] = text, imported.names | wanted.get(path, ("", frozenset()))[1]
-                if own.language != "go":  # where a package is several files
+                if own.language != "go":  # A Go package has several files, so all of them are read.
                     break
     found = []
     for path, (text, names) in wanted.items():
@@ -96,7 +96,7 @@ def _edits(own: SourceFile, row: int, others: Sequence[SourceFile]) -> Iterator[
 
 
 def _similar(near: frozenset[str], others: Sequence[SourceFile]) -> Iterator[tuple[Path, str]]:
-    """Of each file, the stretch whose words are most like those at the cursor."""
+    """Yields from each open file the run of lines whose words best match those near the cursor (Jaccard index)."""
     best = []
     for recency, other in enumerate(others):
         step = _SNIPPET_LINES // 2
@@ -116,5 +116,5 @@ def _shortened(text: str) -> str:
     return text[: text.rfind("\n", 0, _SNIPPET_CHARS) + 1]
 
 
-def _valid(text: str) -> str:
+def _utf8_safe(text: str) -> str:
     return text.encode(errors="replace").decode()

@@ -1,4 +1,4 @@
-"""The places in a file where a piece can be hidden, as it would be missing while someone writes it."""
+"""Finds the pieces of a file that can be hidden, as if the author had not typed them yet."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -9,6 +9,7 @@ from typing import Literal
 from ..suggest.cursor.lexer import LexedLine, LexerState, indent_of, is_code, lex
 from ..suggest.cursor.lexicon import lexicon_of
 
+# A hole hides a whole line, a line from the middle of a word, the inside of brackets, or a short block's body.
 Kind = Literal["line", "word", "brackets", "body"]
 KINDS: tuple[Kind, ...] = ("line", "word", "brackets", "body")
 
@@ -19,13 +20,15 @@ _WORD = re.compile(r"[^\W\d]\w{2,}")
 
 @dataclass(frozen=True)
 class File:
-    name: str  # within what is evaluated, with slashes
+    name: str  # the path relative to the evaluated folder, with forward slashes
     language: str
-    text: str  # with LF line ends
+    text: str  # with LF line endings
 
 
 @dataclass(frozen=True)
 class Hole:
+    """A hole is a span of a file that is hidden for the model to fill in. Flags and reports call it a "place"."""
+
     file: File
     kind: Kind
     start: int
@@ -45,7 +48,7 @@ class Hole:
 
     @property
     def head(self) -> str:
-        """The cursor's line, as far as the cursor."""
+        """Gives the part of the cursor's line that is before the cursor."""
         return self.prefix.rpartition("\n")[2]
 
     @property
@@ -54,7 +57,7 @@ class Hole:
 
 
 def holes_in(file: File) -> Iterator[Hole]:
-    """Only in code: not in a comment or a string, and never just punctuation, and never with nothing before it."""
+    """Yields every hole. None is in a comment or a string, hides only punctuation, or starts the file."""
     lexicon, lines, state = lexicon_of(file.language), file.text.split("\n"), LexerState()
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
     lexed_lines = [lex(lexicon, LexerState(), lines[0])]
@@ -66,10 +69,10 @@ def holes_in(file: File) -> Iterator[Hole]:
             continue
         if state.last_point[0] != row or line.lstrip().startswith(('"""', "'''")):  # only a comment or a docstring
             continue
-        spans = [(kind, starts[row] + start, starts[row] + end) for kind, start, end in _in_line(line, row, lexed)]
+        spans = [(kind, starts[row] + start, starts[row] + end) for kind, start, end in _line_spans(line, row, lexed)]
         opens = state.last == ":" and state.starts_statement if lexicon.is_python else state.last == "{"
-        last = _last_of_body(lines, row, state.indent) if opens else None
-        # A string or a bracket can go on further to the left, and the body with it.
+        last = _last_body_row(lines, row, state.indent) if opens else None
+        # Skip a body that seems to end inside a string or brackets: it continues on a line with less indentation.
         if last is not None and (end := lexed_lines[last].state).brackets == state.brackets and not end.literal:
             start = starts[row + 1] + len(indent_of(lines[row + 1]))
             spans.append(("body", start, starts[last] + len(lines[last].rstrip())))
@@ -77,7 +80,7 @@ def holes_in(file: File) -> Iterator[Hole]:
         yield from (hole for hole in holes if hole.start and any(map(str.isalnum, hole.hidden)))
 
 
-def _in_line(line: str, row: int, lexed: LexedLine) -> Iterator[tuple[Kind, int, int]]:
+def _line_spans(line: str, row: int, lexed: LexedLine) -> Iterator[tuple[Kind, int, int]]:
     end = len(line.rstrip())
     yield "line", len(indent_of(line)), end
     pairs = [(one.opened[1], one.column) for one in lexed.ends if one.opened and one.opened[0] == row]
@@ -88,8 +91,8 @@ def _in_line(line: str, row: int, lexed: LexedLine) -> Iterator[tuple[Kind, int,
             yield "word", (word.start() + word.end()) // 2, end
 
 
-def _last_of_body(lines: Sequence[str], header: int, indent: str) -> int | None:
-    """The row where the body under `header` ends, if it is a short one."""
+def _last_body_row(lines: Sequence[str], header: int, indent: str) -> int | None:
+    """Gives the last row of the body under the row `header`, or None if the body is missing or too long."""
     last = header
     for row in range(header + 1, len(lines)):
         if lines[row].strip():

@@ -1,4 +1,4 @@
-"""Reads HumanEval's single-line infilling set (Bavarian et al. 2022). Its tests are not read, let alone run."""
+"""Reads HumanEval's single-line infilling set (Bavarian et al. 2022). Its tests are neither read nor run."""
 
 import gzip
 import json
@@ -15,7 +15,7 @@ _KEYS = ("task_id", "prompt", "canonical_solution", "suffix")
 
 
 def read_humaneval(path: Path, count: int | None, seed: int) -> list[Hole]:
-    """The cursor is at the start of the line, so the indent is part of the answer, as in the paper."""
+    """Makes a hole of each task. As in the paper, the hole starts at column 0 and so includes the indentation."""
     data = path.read_bytes()
     try:
         data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data

@@ -1,4 +1,4 @@
-"""One run's results as a table, as JSON, and as a page that loads nothing and runs nothing."""
+"""Renders a run's results as a table, as JSON, and as a self-contained HTML page without scripts."""
 
 import json
 import re
@@ -11,9 +11,9 @@ import jinja2
 
 from .scores import Figures, Result, curve, summary
 
-_MARK = "foretype eval"
+_GENERATOR = "foretype eval"
 _HEADER = re.compile(
-    rf'\{{\s*"generator": "{_MARK}"|<!doctype html>.{{,100}}"generator" content="{_MARK}"'.encode(), re.DOTALL
+    rf'\{{\s*"generator": "{_GENERATOR}"|<!doctype html>.{{,100}}"generator" content="{_GENERATOR}"'.encode(), re.DOTALL
 )
 _HEADINGS = ("Kind", "Places", "Shown", "Exact", "Similarity", "Chars saved", "Break syntax", "p50 ms", "p95 ms")
 
@@ -26,13 +26,12 @@ class Report:
     def table(self) -> str:
         rows = [_HEADINGS, *self._rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return "\n".join(
-            "  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]) for name, *cells in rows
-        )
+        padded = ([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])] for name, *cells in rows)
+        return "\n".join(map("  ".join, padded))
 
     def json(self) -> str:
         whole = {
-            "generator": _MARK,
+            "generator": _GENERATOR,
             **self.about,
             "summary": {kind: asdict(figures) for kind, figures in summary(self.results).items()},
             "curve": list(map(asdict, curve(self.results))),
@@ -44,7 +43,7 @@ class Report:
         source = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
         environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
         return environment.from_string(source).render(
-            mark=_MARK,
+            mark=_GENERATOR,
             about=self.about,
             headings=_HEADINGS,
             rows=self._rows(),

@@ -1,4 +1,4 @@
-"""Picks seeded places in a folder of code."""
+"""Picks holes at random in a folder of code. The same seed gives the same holes."""
 
 import os
 import random
@@ -15,25 +15,25 @@ from ..suggest.cursor.lexicon import is_source
 from ..text import decode_text, with_line_feeds
 from .holes import KINDS, File, Hole, Kind, holes_in
 
-_NOT_OWN = frozenset({"__pycache__", "node_modules", "site-packages", "third_party", "vendor"})
+_SKIPPED_FOLDERS = frozenset({"__pycache__", "node_modules", "site-packages", "third_party", "vendor"})
 _MINIFIED_LINE_CHARS = 200  # on average
-_MAX_BARREN_FILES = 100  # in a row, before a kind is given up: some languages have no bodies
+_MAX_FILES_TRIED = 100  # for one hole; then its kind is given up, since some languages have no bodies
 
 
 class Repository:
-    """Leaves out what the language server does, and also hidden folders, dependencies and minified files."""
+    """Skips the files that the language server excludes, and also hidden folders, dependencies and minified files."""
 
     def __init__(self, path: Path) -> None:
         self._path = path.resolve()
         self.root = self._path if self._path.is_dir() else self._path.parent
         self.file_filter = FileFilter()
         self.file_filter.roots = frozenset({self.root})
-        # An installed package, say, is ignored by a repository above it, but has been asked for by name.
+        # The user named this folder, so it counts even if a repository above ignores it, as with an installed package.
         if not (self.root / ".git").exists() and not self.file_filter.allows_folder(self.root):
-            self.file_filter.ceiling = self.root
+            self.file_filter.git_rules_root = self.root
 
     def holes(self, count: int, seed: int) -> list[Hole]:
-        """Up to `count`, of each kind in turn, in the order of the files: neighbours then share a cached prompt."""
+        """Picks up to `count` holes, of each kind in turn. They are sorted so that neighbours share a cached prefix."""
         rng, sizes, by_kind = random.Random(seed), dict(self._sizes()), cache(self._by_kind)
         pools = {kind: dict(sizes) for kind in KINDS}
         chosen: list[Hole] = []
@@ -41,7 +41,7 @@ class Repository:
             if len(chosen) == count or not any(pools.values()):
                 break
             pool = pools[kind]
-            for _ in range(min(len(pool), _MAX_BARREN_FILES)):
+            for _ in range(min(len(pool), _MAX_FILES_TRIED)):
                 [path] = rng.choices(list(pool), list(pool.values()))
                 if left := by_kind(path)[kind]:
                     chosen.append(left.pop(rng.randrange(len(left))))
@@ -55,12 +55,8 @@ class Repository:
         for path in self._paths():
             with suppress(OSError):
                 is_code = is_source(language_of("", path.name)) and path.suffix.lower() != ".ipynb"
-                if (
-                    is_code
-                    and path.is_file()
-                    and not path.is_symlink()
-                    and 0 < (size := path.stat().st_size) <= MAX_FILE_BYTES
-                ):
+                is_plain_file = is_code and path.is_file() and not path.is_symlink()
+                if is_plain_file and 0 < (size := path.stat().st_size) <= MAX_FILE_BYTES:
                     yield path, size
 
     def _paths(self) -> Iterator[Path]:
@@ -68,7 +64,7 @@ class Repository:
             yield self._path
             return
         for folder, folders, names in os.walk(self.root):
-            own = (name for name in sorted(folders) if not name.startswith(".") and name not in _NOT_OWN)
+            own = (name for name in sorted(folders) if not name.startswith(".") and name not in _SKIPPED_FOLDERS)
             folders[:] = [name for name in own if self.file_filter.allows_folder(Path(folder, name))]
             yield from (Path(folder, name) for name in sorted(names))
 

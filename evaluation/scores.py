@@ -1,4 +1,4 @@
-"""What each answer was worth, and the figures of many."""
+"""Scores each suggestion, and sums up the scores. The fields of these classes are the keys of the JSON report."""
 
 import math
 import statistics
@@ -17,10 +17,10 @@ _THRESHOLDS = (0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0
 @dataclass(frozen=True)
 class Result:
     path: str
-    line: int  # from 1
-    offset: int  # in characters, with LF line ends
+    line: int  # counted from 1
+    offset: int  # characters from the start of the file, with LF line endings
     kind: str
-    before: str  # on the cursor's line
+    before: str  # the cursor's line, up to the cursor
     hidden: str
     suggestion: str  # empty if none was shown
     reason: str | None
@@ -28,7 +28,7 @@ class Result:
     confidence: float | None
     is_exact: bool
     similarity: float
-    saved_chars: int  # as far as it is right, which is what accepting it word by word gives
+    saved_chars: int  # the length of its correct start, which accepting word by word would save
     breaks_syntax: bool | None
     latency_ms: float
 
@@ -36,19 +36,19 @@ class Result:
 @dataclass(frozen=True)
 class Figures:
     places: int
-    shown: float
-    exact: float
-    exact_margin: float  # half the width of its 95% interval
+    shown: float  # the share of holes that got a suggestion
+    exact: float  # the share of holes whose suggestion equals the hidden text
+    exact_margin: float  # half the width of the 95% confidence interval of `exact`
     similarity: float
-    saved_chars: float  # for each place
-    breaks_syntax: float | None  # of the shown suggestions that could be judged
+    saved_chars: float  # the mean over all holes
+    breaks_syntax: float | None  # a share of the shown suggestions whose syntax could be checked
     latency_p50_ms: float
     latency_p95_ms: float
 
 
 @dataclass(frozen=True)
 class CurvePoint:
-    """What a `--min-confidence` would give, as shares of all places."""
+    """Holds the shares of all holes that would get a suggestion, and an exact one, at this `--min-confidence`."""
 
     min_confidence: float
     shown: float
@@ -77,28 +77,26 @@ def scored(hole: Hole, suggestion: Suggestion, latency_ms: float) -> Result:
 
 
 def summary(results: Sequence[Result]) -> dict[str, Figures]:
-    """Of each kind that there is, and of "all"."""
+    """Gives the figures for each kind of hole that occurs, and for "all" of them."""
     groups = {kind: [one for one in results if kind in (one.kind, "all")] for kind in (*KINDS, "all")}
     return {name: _figures(group) for name, group in groups.items() if group}
 
 
 def curve(results: Sequence[Result]) -> list[CurvePoint]:
-    """Empty if there were no log-probabilities."""
+    """Gives a point for each confidence threshold, or no points if the target gave no log-probabilities."""
     offers = [
         (one.confidence, _trimmed(one.suggestion or one.withheld) == _trimmed(one.hidden))
         for one in results
         if one.confidence is not None
     ]
+    if not offers:
+        return []
     shown = {least: [is_exact for confidence, is_exact in offers if confidence >= least] for least in _THRESHOLDS}
-    return [
-        CurvePoint(least, len(rights) / len(results), sum(rights) / len(results))
-        for least, rights in shown.items()
-        if offers
-    ]
+    return [CurvePoint(least, len(hits) / len(results), sum(hits) / len(results)) for least, hits in shown.items()]
 
 
 def _figures(results: Sequence[Result]) -> Figures:
-    answered = [one for one in results if one.reason != "error"] or results  # a refusal is quick
+    answered = [one for one in results if one.reason != "error"] or results  # Quick errors would skew latency.
     count, times = len(results), sorted(one.latency_ms for one in answered)
     exact = statistics.fmean(one.is_exact for one in results)
     judged = [one.breaks_syntax for one in results if one.breaks_syntax is not None]
@@ -106,7 +104,7 @@ def _figures(results: Sequence[Result]) -> Figures:
         places=count,
         shown=statistics.fmean(bool(one.suggestion) for one in results),
         exact=exact,
-        exact_margin=1.96 * math.sqrt(count * exact * (1 - exact) + 0.96) / (count + 3.84),  # Wilson's
+        exact_margin=1.96 * math.sqrt(count * exact * (1 - exact) + 0.96) / (count + 3.84),  # Wilson score interval
         similarity=statistics.fmean(one.similarity for one in results),
         saved_chars=statistics.fmean(one.saved_chars for one in results),
         breaks_syntax=statistics.fmean(judged) if judged else None,

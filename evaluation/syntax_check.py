@@ -1,4 +1,4 @@
-"""Whether a suggestion breaks its file, by a parse of the whole file. It shares no rule with the clean-up."""
+"""Checks whether a suggestion breaks its file's syntax, by parsing the whole file. It uses no clean-up rule."""
 
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -10,7 +10,7 @@ from ..suggest.cursor.parse_errors import python_tree
 from .holes import Hole
 
 Parses = Callable[[str, str], bool | None]
-"""(language, text). None if there is no parser."""
+"""Takes a language and a text, and tells whether the text parses. Gives None if there is no parser."""
 
 
 @lru_cache(8)
@@ -25,7 +25,7 @@ def parses(language: str, text: str) -> bool | None:
 
 
 def breaks(hole: Hole, text: str, parses: Parses = parses) -> bool | None:
-    """None if the file did not parse to begin with. A last line that only opens a block is no break."""
+    """Tells whether `text` breaks the file, or None if it never parsed. Ending on an open block (`if x:`) is fine."""
     language = hole.file.language
     if not parses(language, hole.file.text):
         return None
@@ -37,7 +37,7 @@ def breaks(hole: Hole, text: str, parses: Parses = parses) -> bool | None:
 
 
 def _block_endings(language: str, line: str) -> Iterator[str]:
-    """The least that would finish the block which `line` opens."""
+    """Yields minimal texts that might complete the block which `line` opens, such as `pass` or `}`."""
     indent, state = indent_of(line), lex(lexicon_of(language), LexerState(), line).state
     if language == "python" and state.last == ":":
         yield f"\n{indent} pass"

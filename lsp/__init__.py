@@ -1,1 +1,1 @@
-"""The language server, which is the process that an editor starts. Start at `language_server.py`."""
+"""This is the language server, the process that an editor starts. Start at `language_server.py`."""

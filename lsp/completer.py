@@ -53,7 +53,7 @@ class _Prefetching:
 
 
 class Completer:
-    """Each document has at most one request in flight. Beside those, the editor has one task in the background."""
+    """Each document has at most one request in flight. Besides those, at most one task runs in the background."""
 
     def __init__(self, workspace: Workspace, connection: Connection, reporter: StatusReporter) -> None:
         self._workspace, self._connection, self._reporter = workspace, connection, reporter

@@ -1,4 +1,4 @@
-"""Our copy of a text that the editor has open. An edit or a look costs no more in a longer file."""
+"""Keeps our copy of an open document as a list of lines, so that edits and reads stay cheap in a long file."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from ..text import Point, whole_characters, with_line_feeds
 from .messages import Change, Position
 
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")  # a form feed or U+2028 ends no line in an editor
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)")  # Unlike `splitlines`, editors do not break at a form feed or U+2028.
 _ASTRAL = re.compile("[\U00010000-\U0010ffff]")
 _BLOCK_ROWS = 256
 _ROW_STEP, _COLUMN_STEP = 64, 4096
@@ -15,57 +15,57 @@ _ROW_STEP, _COLUMN_STEP = 64, 4096
 class TextDocument:
     def __init__(self, uri: str, path: Path, language: str, text: str, version: int) -> None:
         self.uri, self.path, self.language, self.version = uri, path, language, version
-        self.lines = _split(text)  # with their line ends; the last has none
+        self.lines = _split_lines(text)  # with their line endings; the last line has none
 
     def change(self, change: Change) -> int | None:
-        """Gives the first row that changed, if any did."""
+        """Applies the change. Gives the first row that it touched, or None if a full text was the same as before."""
         if change.range is None:
-            return self._become(change.text)
+            return self._replace_all(change.text)
         start, end = sorted(map(self._clamped, (change.range.start, change.range.end)))
-        self._splice(start[0], end[0], _joined(self._cut(*start)[0], change.text, self._cut(*end)[1]))
+        self._splice(start[0], end[0], _joined(self._split_line(*start)[0], change.text, self._split_line(*end)[1]))
         return start[0]
 
     def line(self, row: int) -> str:
         return self.lines[row].rstrip("\r\n")
 
     def point(self, position: Position) -> Point:
-        """The nearest place that exists. The middle of an emoji counts as its start."""
+        """Converts an LSP position to the nearest valid row and column. Inside a surrogate pair, it rounds down."""
         row, units = self._clamped(position)
-        head = self._cut(row, units)[0]
+        head = self._split_line(row, units)[0]
         return row, len(head) - (not self.lines[row].startswith(head))
 
     def position(self, point: Point) -> dict[str, int]:
         row, column = point
-        return {"line": row, "character": _units(self.lines[row][:column])}
+        return {"line": row, "character": _utf16_length(self.lines[row][:column])}
 
     def before(self, point: Point, chars: int) -> str:
-        """At least `chars` characters if there are as many, from a start that holds still while the user types."""
+        """Gives `chars` or more characters, if available. Their start is stable during typing, for the prefix cache."""
         row, column = point
         parts, size = [self.lines[row][:column]], column
         while row and size < 2 * chars and (size < chars or row % _ROW_STEP):
             row -= 1
             parts.append(self.lines[row])
-            size += len(parts[-1]) - parts[-1].endswith("\r\n")  # as it will be sent
+            size += len(parts[-1]) - parts[-1].endswith("\r\n")  # CRLF will be sent as LF.
         parts[-1] = parts[-1][max(0, size - 2 * chars) // _COLUMN_STEP * _COLUMN_STEP :]
-        return _tidy("".join(reversed(parts)))
+        return _normalised("".join(reversed(parts)))
 
     def after(self, point: Point, chars: int) -> str:
         row, column = point
         parts = [self.lines[row][column : column + 2 * chars]]
         size = len(parts[0])
-        while size < 2 * chars and (row := row + 1) < len(self.lines):  # CRLF may halve it
+        while size < 2 * chars and (row := row + 1) < len(self.lines):  # Turning CRLF into LF may halve the size.
             parts.append(self.lines[row][: 2 * chars])
             size += len(parts[-1])
-        return _tidy("".join(parts))[:chars]
+        return _normalised("".join(parts))[:chars]
 
     def _splice(self, first: int, last: int, text: str) -> None:
-        if first and self.lines[first - 1].endswith("\r"):  # an LF that lands after it makes one line end of both
+        if first and self.lines[first - 1].endswith("\r"):  # An LF inserted after this CR would form a CRLF.
             first, text = first - 1, self.lines[first - 1] + text
-        lines = _split(text)
+        lines = _split_lines(text)
         self.lines[first : last + 1] = lines if last == len(self.lines) - 1 else lines[:-1]
 
-    def _become(self, text: str) -> int | None:
-        """Some clients send the whole text for each keystroke, so only the stretch that differs is split again."""
+    def _replace_all(self, text: str) -> int | None:
+        """Some clients send the whole text on every keystroke, so only the part that differs is split into lines."""
         lines, first, start = self.lines, 0, 0
         for step in (_BLOCK_ROWS, 1):
             while first + step < len(lines) and text.startswith(block := "".join(lines[first : first + step]), start):
@@ -75,7 +75,7 @@ class TextDocument:
         stop, end = len(lines), len(text)
         while stop - _BLOCK_ROWS > first:
             block = "".join(lines[stop - _BLOCK_ROWS : stop])
-            if not text.endswith("\n" + block, start, end):  # it must still begin a line
+            if not text.endswith("\n" + block, start, end):  # The block must still start a line in the new text.
                 break
             stop, end = stop - _BLOCK_ROWS, end - len(block)
         self._splice(first, stop - 1, text[start:end])
@@ -83,10 +83,10 @@ class TextDocument:
 
     def _clamped(self, position: Position) -> tuple[int, int]:
         row = min(position.line, len(self.lines) - 1)
-        width = _units(self.line(row))
+        width = _utf16_length(self.line(row))
         return row, width if row < position.line else min(position.character, width)
 
-    def _cut(self, row: int, units: int) -> tuple[str, str]:
+    def _split_line(self, row: int, units: int) -> tuple[str, str]:
         line = self.lines[row]
         if line.isascii() or not _ASTRAL.search(line):
             return line[:units], line[units:]
@@ -94,13 +94,13 @@ class TextDocument:
         return _decoded(data[: 2 * units]), _decoded(data[2 * units :])
 
 
-def _split(text: str) -> list[str]:
+def _split_lines(text: str) -> list[str]:
     end = max(text.rfind("\n"), text.rfind("\r")) + 1
     return [*_LINE.findall(text, 0, end), text[end:]]
 
 
 def _joined(*parts: str) -> str:
-    """Two halves of an emoji that meet become one character."""
+    """Joins the parts, so that two halves of a surrogate pair that meet become one character."""
     text = "".join(parts)
     return text if text.isascii() else _decoded(text.encode("utf-16-le", "surrogatepass"))
 
@@ -109,9 +109,9 @@ def _decoded(data: bytes) -> str:
     return data.decode("utf-16-le", "surrogatepass")
 
 
-def _units(text: str) -> int:
+def _utf16_length(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
-def _tidy(text: str) -> str:
+def _normalised(text: str) -> str:
     return whole_characters(with_line_feeds(text))

@@ -1,4 +1,4 @@
-"""Puts the language server together, and takes it from `initialize` to `exit`."""
+"""Assembles the language server, and handles its life cycle from `initialize` to `exit`."""
 
 import sys
 from collections.abc import Callable
@@ -15,7 +15,7 @@ from .transport import Transport
 from .workspace import Workspace, path_of
 
 _CAPABILITIES: Json = {
-    "positionEncoding": "utf-16",  # whatever the client offers: Copilot's plugins offer UTF-8 and count in UTF-16
+    "positionEncoding": "utf-16",  # Always, since Copilot's plugins offer UTF-8 but count in UTF-16.
     "textDocumentSync": {"openClose": True, "change": 2},
     "notebookDocumentSync": {"notebookSelector": [{"notebook": "*"}]},
     "inlineCompletionProvider": {},

@@ -1,28 +1,20 @@
-"""What editors send, read as leniently as they write it. Columns count UTF-16 units."""
+"""Declares the parameters that editors send. Parsing is lenient, as clients vary. Columns count UTF-16 code units."""
 
+from collections.abc import Callable
 from typing import Annotated, Any
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    PlainValidator,
-    ValidationError,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WrapValidator, model_validator
 from pydantic.alias_generators import to_camel
 
 
 def _text(value: object) -> str:
-    """Half an emoji is kept, as it is in the editor; pydantic's own `str` refuses it."""
+    """Accepts a string with a lone surrogate, which an editor's buffer may hold but pydantic's `str` refuses."""
     if not isinstance(value, str):
         raise ValueError("not text")
     return value
 
 
-def _or_none(value: object, read: ValidatorFunctionWrapHandler) -> object:
+def _or_none(value: object, read: Callable[[object], object]) -> object:
     try:
         return read(value)
     except ValidationError:
@@ -30,7 +22,7 @@ def _or_none(value: object, read: ValidatorFunctionWrapHandler) -> object:
 
 
 Text = Annotated[str, PlainValidator(_text)]
-_OPTIONAL = WrapValidator(_or_none)
+_NONE_IF_INVALID = WrapValidator(_or_none)
 
 
 class Params(BaseModel):
@@ -39,7 +31,7 @@ class Params(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, fields: Any) -> Any:
-        if fields in (None, []):  # Lua writes an empty table as a list
+        if fields in (None, []):  # Lua encodes an empty table as a list.
             return {}
         return {key: value for key, value in fields.items() if value is not None} if type(fields) is dict else fields
 
@@ -56,7 +48,7 @@ class Range(Params):
     @model_validator(mode="before")
     @classmethod
     def _from_pair(cls, fields: Any) -> Any:
-        """Some versions of VS Code's client send a pair."""
+        """Accepts `[start, end]`, which some versions of VS Code's client send."""
         return dict(zip(("start", "end"), fields, strict=False)) if isinstance(fields, list) else fields
 
 
@@ -100,12 +92,12 @@ class Selected(Params):
 
 class InlineContext(Params):
     trigger_kind: int = 2
-    selected_completion_info: Annotated[Selected | None, _OPTIONAL] = None
+    selected_completion_info: Annotated[Selected | None, _NONE_IF_INVALID] = None
 
 
 class Formatting(Params):
-    tab_size: Annotated[Annotated[int, Field(ge=1, le=16)] | None, _OPTIONAL] = None
-    insert_spaces: Annotated[bool | None, _OPTIONAL] = None
+    tab_size: Annotated[Annotated[int, Field(ge=1, le=16)] | None, _NONE_IF_INVALID] = None
+    insert_spaces: Annotated[bool | None, _NONE_IF_INVALID] = None
 
     @property
     def indent(self) -> str | None:
@@ -113,8 +105,8 @@ class Formatting(Params):
 
 
 class InlineRequest(AtCursor):
-    context: Annotated[InlineContext | None, _OPTIONAL] = None
-    formatting_options: Annotated[Formatting | None, _OPTIONAL] = None
+    context: Annotated[InlineContext | None, _NONE_IF_INVALID] = None
+    formatting_options: Annotated[Formatting | None, _NONE_IF_INVALID] = None
 
 
 class CopilotDocument(DocumentId, Formatting):
@@ -184,14 +176,14 @@ class Capabilities(Params):
 class Options(Params):
     status_notifications: bool = False
     warm_on_open: bool = True
-    editor_plugin_info: object = None  # Copilot's plugins send it
+    editor_plugin_info: object = None  # Only Copilot's plugins send this, so it identifies them.
 
 
 class Initialize(Params):
     root_uri: str = ""
     workspace_folders: list[DocumentId] = []
-    capabilities: Annotated[Capabilities | None, _OPTIONAL] = None
-    initialization_options: Annotated[Options | None, _OPTIONAL] = None
+    capabilities: Annotated[Capabilities | None, _NONE_IF_INVALID] = None
+    initialization_options: Annotated[Options | None, _NONE_IF_INVALID] = None
 
 
 class FolderChanges(Params):

@@ -1,4 +1,4 @@
-"""Tells the user what is going on: loading as progress, a failure once, and why an answer was empty."""
+"""Keeps the user informed: it shows loading progress, shows each failure once, and logs why a reply was empty."""
 
 import uuid
 from concurrent.futures import Future
@@ -28,11 +28,11 @@ class StatusReporter:
     def __init__(self, editor: JsonRPCProtocol) -> None:
         self.shows_progress = False
         self.wants_status = False
-        self.is_for_copilot = False  # its plugins ignore `window/showMessage`
+        self.is_for_copilot = False  # Copilot's plugins ignore `window/showMessage`.
         self._editor = editor
         self._state = ("", "")
-        self._shown = ""  # the failure that the user has seen
-        self._token: str | None = None
+        self._shown_failure = ""  # It is not shown again until a request has succeeded.
+        self._token: str | None = None  # identifies the editor's progress indicator
         self._has_begun = False
 
     @property
@@ -51,8 +51,8 @@ class StatusReporter:
 
     def failed(self, message: str) -> None:
         self._change("error", message)
-        if message != self._shown:
-            self._shown = message
+        if message != self._shown_failure:
+            self._shown_failure = message
             params = {"type": _ERROR, "message": f"Foretype: {message}"}
             if self.is_for_copilot:
                 self._editor.send_request("window/showMessageRequest", params | {"actions": []})
@@ -60,7 +60,7 @@ class StatusReporter:
                 self._editor.notify("window/showMessage", params)
 
     def recovered(self) -> None:
-        self._shown = ""
+        self._shown_failure = ""
 
     def empty(self, reason: str) -> None:
         self._log(_LOG, f"No suggestion ({reason}): {_REASONS.get(reason, 'see the docs')}.")

@@ -1,7 +1,7 @@
-"""JSON-RPC on standard input and output.
+"""Speaks JSON-RPC on standard input and output.
 
-We use pygls's transport without its LSP layer, which leaves a request of a slightly wrong shape unanswered,
-drops the fields that it does not know, and keeps a copy of documents that splits lines where editors do not.
+We use pygls's transport without its LSP layer. That layer never answers a slightly malformed request,
+drops unknown fields, and splits documents into lines at characters where editors do not.
 """
 
 import asyncio
@@ -29,10 +29,10 @@ _Params = TypeVar("_Params", bound=Params)
 
 class _Protocol(JsonRPCProtocol):
     def structure_message(self, data: dict[str, Any]) -> Any:
-        if "jsonrpc" not in data:  # it is called for every object in a message
+        if "jsonrpc" not in data:  # pygls calls this for every nested object too.
             return data
-        if "method" not in data:
-            return JsonRPCResponseMessage(data["id"], data["jsonrpc"], "error" not in data)  # all that we need to know
+        if "method" not in data:  # A response's result is reduced to whether it succeeded, which is all that we use.
+            return JsonRPCResponseMessage(data["id"], data["jsonrpc"], "error" not in data)
         method, params = data["method"], data.get("params")
         if "id" in data:
             return JsonRPCRequestMessage(data["id"], method, data["jsonrpc"], params)
@@ -43,30 +43,30 @@ class _Protocol(JsonRPCProtocol):
 
 class Transport(JsonRPCServer):
     def __init__(self) -> None:
-        super().__init__(_Protocol, Converter)  # the default takes half a second to learn LSP's types
-        logging.getLogger("pygls").setLevel(logging.CRITICAL)  # at any lower level it quotes whole messages
+        super().__init__(_Protocol, Converter)  # pygls's default converter takes half a second to set up.
+        logging.getLogger("pygls").setLevel(logging.CRITICAL)  # Lower levels would log the user's code.
 
     def on(self, method: str, shape: type[_Params], handle: Callable[[_Params], object]) -> None:
-        """For work that is done at once, and so in the order of arrival."""
+        """Registers a synchronous handler. These run in the order in which the messages arrive."""
         self.feature(method)(lambda params: handle(_read(method, shape, params)))
 
     def on_async(self, method: str, shape: type[_Params], handle: Callable[[_Params], Awaitable[object]]) -> None:
-        """Cancelling the handler's task answers the request with -32800."""
+        """Registers a handler that runs as a task. Cancelling the task answers with RequestCancelled (-32800)."""
 
-        async def handler(params: Any) -> object:  # pygls would pass itself for a parameter of type `object`
+        async def handler(params: Any) -> object:  # If this were typed `object`, pygls would pass its server.
             return await handle(_read(method, shape, params))
 
         self.feature(method)(handler)
 
     def run(self) -> None:
-        """Until the editor hangs up. Whatever else is written to descriptor 1 goes to standard error."""
+        """Serves until the editor disconnects. Stray output goes to standard error, so it cannot corrupt a message."""
         sys.stdout.flush()
         with os.fdopen(os.dup(1), "wb") as protocol_out:
             os.dup2(2, 1)
             self.start_io(sys.stdin.buffer, protocol_out)
 
     def report_server_error(self, error: Exception, source: object) -> None:
-        """Says where, but not the message of what went wrong, which may hold the user's text."""
+        """Logs an unexpected error's traceback and type, but not its message, which may quote the user's code."""
         cause = sys.exception() or error
         if isinstance(cause, JsonRpcException) and not isinstance(cause, JsonRpcInternalError):
             _log.warning("%s", cause.message)

@@ -1,4 +1,4 @@
-"""What the editor has open: folders, documents and notebooks."""
+"""Tracks what the editor has open: folders, documents and notebooks."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 from weakref import WeakKeyDictionary
 
-from ..context.exclusions import FileFilter, is_key
+from ..context.exclusions import FileFilter, is_private_key
 from ..context.imports import HEAD_LINES, imports_of
 from ..context.snippet_cache import SnippetCache, SnippetKey, Sources
 from ..context.snippets import SourceFile
@@ -16,7 +16,8 @@ from .document import TextDocument
 from .messages import CellSplice, Change, DocumentId, DocumentItem
 
 _RECENT_EDITS = 8
-_SAME_EDIT_ROWS = 10
+_SAME_EDIT_ROWS = 10  # Edits this close together count as one.
+_FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c"}  # languages that share snippets
 
 
 class Workspace:
@@ -60,7 +61,7 @@ class Workspace:
         cells[splice.start : splice.start + splice.delete_count] = [cell.document for cell in splice.cells]
 
     def allows(self, document: TextDocument) -> bool:
-        if document.language == "dotenv" or is_key(document.after((0, 0), 200)):
+        if document.language == "dotenv" or is_private_key(document.after((0, 0), 200)):
             return False
         return self.file_filter.allows(document.path)
 
@@ -99,11 +100,8 @@ class Workspace:
 
     def _others(self, document: TextDocument) -> list[TextDocument]:
         family = _FAMILIES.get(document.language, document.language)
-        return [
-            other
-            for other in self.documents.values()
-            if other.path != document.path and _FAMILIES.get(other.language, other.language) == family
-        ]
+        others = (other for other in self.documents.values() if other.path != document.path)
+        return [other for other in others if _FAMILIES.get(other.language, other.language) == family]
 
     def _touch(self, uri: str) -> None:
         self._clock += 1
@@ -111,11 +109,8 @@ class Workspace:
         self.documents[uri] = self.documents.pop(uri)
 
 
-_FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c"}
-
-
 def path_of(uri: str) -> Path:
-    """Gives the file behind a URI of any scheme, so that a `git:` view of `.env` is secret too. Relative if unsaved."""
+    """Gives the path in a URI of any scheme, so a `git:` view of `.env` is secret too. It is relative if unsaved."""
     try:
         # Some clients do not escape `#` and `?`, which in a file's URI can only be part of the path.
         parts = urlsplit(uri.replace("#", "%23").replace("?", "%3F") if uri.startswith("file:") else uri)

@@ -1,4 +1,4 @@
-"""The link to the server: it waits while the model loads, and tries again, ever less often, after a failure."""
+"""Sends requests to the server. It waits while the model loads, and reconnects with exponential backoff."""
 
 import asyncio
 import ssl
@@ -18,7 +18,7 @@ from .launcher import LaunchCommand, ServerError, find_or_start, last_failure
 from .records import ServerRecord
 
 _POLL_S = 0.2
-_FIRST_RETRY_S, _LAST_RETRY_S = 1, 60
+_FIRST_RETRY_S, _MAX_RETRY_S = 1, 60
 _STATUS_TIMEOUT_S = 30
 
 _Reply = TypeVar("_Reply", bound=BaseModel)
@@ -30,28 +30,27 @@ class ServerAddress:
     key: str = field(repr=False)
 
 
-class _GoneError(ServerError):
-    """The server is not there, or not ready, any more."""
+class _UnavailableError(ServerError):
+    """The server is unreachable or not ready, perhaps because it is restarting."""
 
 
 class Connection:
     def __init__(self, locate: Callable[[], ServerAddress | LaunchCommand], reporter: StatusReporter) -> None:
-        """`locate` is asked before each try, so that mended settings take effect."""
+        """`locate` is called before each attempt to connect, so that corrected settings take effect."""
         self._locate, self._reporter = locate, reporter
-        # A proxy named in the environment would see the user's code.
-        self._http = httpx.AsyncClient(
-            trust_env=False, verify=ssl.create_default_context(), timeout=httpx.Timeout(None, connect=5)
-        )
-        self._address: ServerAddress | None = None  # of a server that is ready
+        timeout = httpx.Timeout(None, connect=5)
+        # `trust_env` is off because a proxy named in the environment would see the user's code.
+        self._http = httpx.AsyncClient(trust_env=False, verify=ssl.create_default_context(), timeout=timeout)
+        self._address: ServerAddress | None = None  # set only while the server is ready
         self._record: ServerRecord | None = None
         self._connecting: asyncio.Task[None] | None = None
         self._reports: set[asyncio.Task[None]] = set()
-        self._is_new_window = True
+        self._is_first_connection = True
         self._failures, self._retry_at = 0, 0.0
 
     async def is_ready(self, wait_s: float | None) -> bool:
-        """Cancelling this never cancels the loading."""
-        if self._record is not None and not self._record.is_alive:  # it was idle; its port is anyone's now
+        """Connects if necessary, and waits up to `wait_s` for the model. Cancelling this does not stop the attempt."""
+        if self._record is not None and not self._record.is_alive:  # It has exited; another program may have its port.
             self._address = None
         if self._address is None and (self._connecting is None or self._connecting.done()):
             if time.monotonic() < self._retry_at:
@@ -62,13 +61,13 @@ class Connection:
         return self._address is not None
 
     async def suggest(self, request: EditorRequest, wait_s: float | None) -> EditorReply | None:
-        """None if there is no answer; the user has been told why."""
+        """Gives None if the server is not ready or the request fails. Failures go to the status reporter."""
         if not await self.is_ready(wait_s) or (address := self._address) is None:
             return None
         try:
             reply = await self._call(address, SUGGEST_PATH, EditorReply, request)
-        except _GoneError:
-            self._back_off()  # connecting again tells a restart from a fault
+        except _UnavailableError:
+            self._back_off()  # The user is not told yet. Reconnecting will show whether it was only a restart.
             return None
         except ServerError as error:
             self._fail(error)
@@ -78,7 +77,7 @@ class Connection:
         return reply
 
     def report(self, event: UsageEvent) -> None:
-        """For the server's metrics. Nothing waits for it, and nothing comes of its failing."""
+        """Sends an event for the server's metrics in the background, and ignores any failure."""
 
         async def send(address: ServerAddress) -> None:
             with suppress(ServerError, TimeoutError):
@@ -94,28 +93,26 @@ class Connection:
             target = self._locate()
             if isinstance(target, LaunchCommand):
                 self._reporter.loading("Starting the server")
-                self._record = await find_or_start(target, replaces_outdated=self._is_new_window)
-                self._is_new_window, target = (
-                    False,
-                    ServerAddress(self._record.url, self._record.token or self._record.key),
-                )
+                self._record = await find_or_start(target, replaces_outdated=self._is_first_connection)
+                self._is_first_connection = False
+                target = ServerAddress(self._record.url, self._record.token or self._record.key)
             while (status := await self._call(target, STATUS_PATH, Status)).status == "loading":
                 self._reporter.loading(status.detail or "Loading the model")
                 await asyncio.sleep(_POLL_S)
             if status.status != "ok":
-                raise _GoneError(f"The engine at {target.url} has failed. See the server's log, and restart it.")
+                raise _UnavailableError(f"The engine at {target.url} has failed. See the server's log, and restart it.")
         except ForetypeError as error:
-            self._fail(await self._last_words() if self._record and self._record.token else error)
+            self._fail(await self._exit_reason() if self._record and self._record.token else error)
         else:
             self._address = target
             self._reporter.ready(status.detail)
 
-    async def _last_words(self) -> ServerError:
+    async def _exit_reason(self) -> ServerError:
         for _ in range(50):
             if self._record is None or not self._record.is_alive:
                 break
             await asyncio.sleep(_POLL_S)
-        await asyncio.sleep(2 * _POLL_S)  # it gives its reason after it has let go of its record
+        await asyncio.sleep(2 * _POLL_S)  # The server logs its error just after it removes its record.
         return last_failure()
 
     async def _call(
@@ -129,7 +126,7 @@ class Connection:
                 method, content = ("POST", body.model_dump_json()) if body else ("GET", None)
                 reply = await self._http.request(method, address.url + path, content=content, headers=headers)
         except (httpx.HTTPError, TimeoutError) as error:
-            raise _GoneError(
+            raise _UnavailableError(
                 f"Cannot reach the server at {address.url} ({type(error).__name__}). "
                 "Start it with `foretype serve`, or check --server."
             ) from None
@@ -138,7 +135,7 @@ class Connection:
         try:
             return shape.model_validate_json(reply.content)
         except ValidationError:
-            raise _refusal(address, reply) from None
+            raise _error_from(address, reply) from None
 
     def _fail(self, error: ForetypeError) -> None:
         self._back_off()
@@ -146,15 +143,15 @@ class Connection:
 
     def _back_off(self) -> None:
         self._address = None
-        self._retry_at = time.monotonic() + min(_FIRST_RETRY_S * 2 ** min(self._failures, 10), _LAST_RETRY_S)
+        self._retry_at = time.monotonic() + min(_FIRST_RETRY_S * 2 ** min(self._failures, 10), _MAX_RETRY_S)
         self._failures += 1
 
 
-def _refusal(address: ServerAddress, reply: httpx.Response) -> ServerError:
+def _error_from(address: ServerAddress, reply: httpx.Response) -> ServerError:
     try:
         message = "" if reply.status_code == 404 else str(reply.json()["error"]["message"])[:500]
     except (KeyError, TypeError, ValueError):
         message = ""
     cure = "Check --server: it must name a Foretype server, of version 0.2 or later."
-    kind = _GoneError if reply.status_code == 503 else ServerError
+    kind = _UnavailableError if reply.status_code == 503 else ServerError
     return kind(f"The server at {address.url} answered {reply.status_code}. {message or cure}")

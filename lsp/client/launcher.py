@@ -1,4 +1,4 @@
-"""Finds the user's running server, or starts one that all windows share."""
+"""Finds the user's running server, or starts one that all editor windows share."""
 
 import asyncio
 import os
@@ -15,13 +15,13 @@ from ...errors import ForetypeError
 from .records import ServerRecord, live_records, records_folder
 
 _POLL_S = 0.05
-_START_S = 120  # until it listens; loading comes after
+_START_S = 120  # the time allowed for it to start listening; the model loads after that
 _STOP_S = 10
-_ERROR_MARK = "\nforetype: "
+_ERROR_PREFIX = "\nforetype: "
 
 
 class ServerError(ForetypeError):
-    """There is no server to ask."""
+    """The server cannot be started or reached, or it refused a request."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class LaunchCommand:
 
 
 async def find_or_start(launch: LaunchCommand, *, replaces_outdated: bool) -> ServerRecord:
-    """Only a new window replaces an outdated server, or an old window and a new one would take turns for ever."""
+    """Gives a live server's record. Only a new window may replace an outdated server, or two would alternate."""
     try:
         lock = FileLock(records_folder() / "start.lock", timeout=0)
         async with asyncio.timeout(_START_S):
@@ -59,10 +59,10 @@ async def find_or_start(launch: LaunchCommand, *, replaces_outdated: bool) -> Se
 
 
 def last_failure() -> ServerError:
-    """Why the server that an editor started has ended."""
+    """Reads from the log why the server that an editor started has exited."""
     log = records_folder() / "server.log"
     with suppress(OSError):
-        _, found, message = ("\n" + log.read_text(encoding="utf-8", errors="replace")).rpartition(_ERROR_MARK)
+        _, found, message = ("\n" + log.read_text(encoding="utf-8", errors="replace")).rpartition(_ERROR_PREFIX)
         if found:
             return ServerError(message.strip())
     return ServerError(f"The server ended unexpectedly. See {log}; if it ran out of memory, choose a smaller model.")
@@ -70,7 +70,7 @@ def last_failure() -> ServerError:
 
 async def _start(launch: LaunchCommand) -> ServerRecord:
     process = _spawn(launch.command)
-    threading.Thread(target=process.wait, daemon=True).start()  # or it would linger as a zombie
+    threading.Thread(target=process.wait, daemon=True).start()  # Reap it, or it would linger as a zombie.
     while process.returncode is None:
         if records := live_records():
             return records[0]
@@ -79,7 +79,7 @@ async def _start(launch: LaunchCommand) -> ServerRecord:
 
 
 def _spawn(command: Sequence[str]) -> subprocess.Popen[bytes]:
-    """It outlives this window, and sees nothing of the workspace."""
+    """Starts the server detached, so that it outlives this window, and in a directory outside the workspace."""
     folder = records_folder()
     with (folder / "server.log").open("wb") as log:
         return subprocess.Popen(
@@ -96,7 +96,7 @@ def _spawn(command: Sequence[str]) -> subprocess.Popen[bytes]:
 async def _stop(record: ServerRecord) -> None:
     with suppress(ProcessLookupError):
         os.kill(record.pid, signal.SIGTERM)
-    for _ in range(round(_STOP_S / _POLL_S)):  # two models may not fit in memory
+    for _ in range(round(_STOP_S / _POLL_S)):  # Wait for the exit, since two models may not fit in memory.
         if not record.is_alive:
             return
         await asyncio.sleep(_POLL_S)

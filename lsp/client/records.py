@@ -1,6 +1,6 @@
-"""How editors find the user's servers: each running one keeps a record, and holds a lock while it lives.
+"""Lets editors find the user's servers. A record is a JSON file that a running server keeps in the state folder.
 
-The lock, unlike a port or a process id, cannot have passed to a stranger.
+A server is alive if it holds its record's lock file. A port or a process id could be reused by another program.
 """
 
 import socket
@@ -19,9 +19,9 @@ class ServerRecord(BaseModel):
     url: str
     pid: int
     version: str
-    token: str = ""  # only a server that an editor started has one
-    key: str = ""  # for the user's own editors, if a server that the user started has keys
-    settings_digest: str = ""
+    token: str = ""  # the API key of a server that an editor started; empty if the user started it
+    key: str = ""  # an API key for the user's editors, if the user started the server with keys
+    settings_digest: str = ""  # a hash of the settings file, if an editor started the server
 
     @property
     def is_alive(self) -> bool:
@@ -35,7 +35,7 @@ class ServerRecord(BaseModel):
 
 
 def records_folder() -> Path:
-    folder = platformdirs.user_state_path("foretype", False) / socket.gethostname()  # a home may be shared
+    folder = platformdirs.user_state_path("foretype", False) / socket.gethostname()  # Hosts may share a home.
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
@@ -55,7 +55,7 @@ def published(record: ServerRecord) -> Iterator[None]:
 
 
 def live_records() -> list[ServerRecord]:
-    """Those that the user started come first, then the newest."""
+    """Lists the running servers, those that the user started first, then by newest. It deletes stale records."""
     found = []
     for path in records_folder().glob("*.json"):
         with suppress(OSError, ValidationError):

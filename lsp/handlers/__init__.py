@@ -1,1 +1,1 @@
-"""The handlers of LSP methods. They translate messages, and leave the decisions to `../completer.py`."""
+"""These modules handle LSP methods. They translate messages, and leave the decisions to `../completer.py`."""

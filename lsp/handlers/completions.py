@@ -1,4 +1,4 @@
-"""LSP's two ways to offer a completion: inline, and as an entry in the menu."""
+"""Handles LSP's two ways to offer a completion: as ghost text (inline), and as an entry in the completion menu."""
 
 import re
 from dataclasses import replace
@@ -15,8 +15,8 @@ Json = dict[str, Any]
 ACCEPTED = "foretype.accepted"
 
 _LINE_CHARS = 200
-_INVOKED = 1
-_AS_IS = 1  # the editor must not indent the text again
+_INVOKED = 1  # InlineCompletionTriggerKind.Invoked
+_AS_IS = 1  # InsertTextMode.asIs: the editor must not indent the text again.
 
 
 def add_inline(transport: Transport, completer: Completer) -> None:
@@ -28,15 +28,10 @@ def add_inline(transport: Transport, completer: Completer) -> None:
         indent = params.formatting_options.indent if params.formatting_options else None
         query = completer.query(document, start, end, indent).after(entry)
         texts = await completer.complete(query, is_invoked=context.trigger_kind == _INVOKED, prefetches=not entry)
-        # With the line that a suggestion was made for, an editor can tell when it has gone stale.
-        line = {
-            "before": query.prefix[-_LINE_CHARS:].rpartition("\n")[2],
-            "after": query.suffix[:_LINE_CHARS].partition("\n")[0],
-        }
-        shared = {
-            "range": span(document, start, end),
-            "command": {"title": "Accept", "command": ACCEPTED, "arguments": [line]},
-        }
+        # The command carries the line around the cursor, so that a plugin can tell when a suggestion is stale.
+        before, after = query.prefix[-_LINE_CHARS:].rpartition("\n")[2], query.suffix[:_LINE_CHARS].partition("\n")[0]
+        command = {"title": "Accept", "command": ACCEPTED, "arguments": [{"before": before, "after": after}]}
+        shared = {"range": span(document, start, end), "command": command}
         return {"items": [{"insertText": entry + text, **shared} for text in texts]}
 
     transport.on_async("textDocument/inlineCompletion", messages.InlineRequest, inline)
@@ -72,7 +67,7 @@ def span(document: TextDocument, start: Point, end: Point) -> Json:
 
 
 def _selected(document: TextDocument, cursor: Point, entry: messages.Selected | None) -> tuple[Point, Point, str]:
-    """The range and text of the menu's selected entry, which a suggestion must carry on."""
+    """Gives the range and text of the entry selected in the completion menu, which a suggestion must extend."""
     if entry is not None and not {"\n", "\r"} & set(entry.text):
         start, end = document.point(entry.range.start), document.point(entry.range.end)
         if start[0] == end[0] and start <= cursor <= end:

@@ -1,4 +1,4 @@
-"""What copilot.vim, copilot.lua and copilot.el ask of Copilot's language server, beyond LSP."""
+"""Handles the non-standard methods that copilot.vim, copilot.lua and copilot.el call on Copilot's language server."""
 
 import uuid
 from functools import partial
@@ -17,16 +17,12 @@ def add_copilot(transport: Transport, completer: Completer, reporter: StatusRepo
         if (document := completer.begin(params.doc)) is None:
             return {"completions": []}
         row, column = cursor = document.point(params.doc.position)
-        texts = await completer.complete(
-            completer.query(document, cursor, cursor, params.doc.indent), is_invoked=is_invoked
-        )
-        place = {"range": span(document, (row, 0), cursor), "position": document.position(cursor)}
+        query = completer.query(document, cursor, cursor, params.doc.indent)
+        texts = await completer.complete(query, is_invoked=is_invoked)
+        shared = {"range": span(document, (row, 0), cursor), "position": document.position(cursor)}
         head = document.line(row)[:column]
-        return {
-            "completions": [
-                {"uuid": str(uuid.uuid4()), "text": head + text, "displayText": text, **place} for text in texts
-            ]
-        }
+        items = [{"uuid": str(uuid.uuid4()), "text": head + text, "displayText": text, **shared} for text in texts]
+        return {"completions": items}
 
     def answer(result: object, _: messages.Params) -> object:
         return result

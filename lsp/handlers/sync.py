@@ -1,4 +1,4 @@
-"""The notifications that keep our copy of the workspace equal to the editor's."""
+"""Handles the notifications that keep our copy of the workspace in step with the editor's."""
 
 from .. import messages
 from ..completer import Completer
@@ -10,7 +10,8 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -
     def opened(params: messages.Opened) -> None:
         document = workspace.open(params.text_document)
         completer.edited(document.uri)
-        # The end covers every cursor in a short file, and in a long one the top is quick to read anyway.
+        # The cursor is not known yet, so prefill for the end of the file. In a short file that covers any cursor.
+        # In a long one it misses the top, but a prompt there is short and quick to prefill anyway.
         if completer.warms_on_open:
             completer.warm_up(document, (len(document.lines) - 1, len(document.lines[-1])), is_cursor=False)
 
