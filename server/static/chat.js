@@ -35,7 +35,7 @@ export function setChatRefusal(text) {
 }
 
 async function converse(content) {
-  const history = messages; // Clear starts another
+  const history = messages; // The Clear button replaces `messages`, so a late answer stays out of the new chat.
   const [asked, told] = [bubble("You", content), bubble("Model", "")];
   let answer = "";
   [asking, question.value, send.textContent, told.ariaBusy] = [new AbortController(), "", "Stop", "true"];
@@ -67,7 +67,7 @@ function bubble(name, text) {
   return element;
 }
 
-// Fenced code is set apart. The rest of Markdown is left as it was written.
+// Shows fenced code in <pre> elements. Other Markdown is left as plain text.
 function write(element, text) {
   const parts = text.split(/(?:^|\n+)```[\w+#-]*[ \t]*(?:\n+|$)/);
   const nodes = parts.map((part, index) =>

@@ -8,7 +8,7 @@ const PAUSE_MS = 40;
 const PATIENCE_MS = 1500;
 const [PREFIX_CHARS, SUFFIX_CHARS] = [48_000, 12_000]; // as in protocol.py
 
-// The bar is the cursor.
+// Each entry is a name, CodeMirror's language support, an indent, and a sample in which | marks the cursor.
 const LANGUAGES = {
   python: ["Python", cm.python(), "    ", 'def is_even(number):\n    """Tell whether the number is even."""\n    |\n'],
   javascript: ["JavaScript", cm.javascript(), "  ", "function isEven(number) {\n  |\n}\n"],
@@ -31,7 +31,7 @@ const drafts = new Map(); // each language keeps its own text
 let view, language, timer, asking;
 let onAnswer = () => {};
 
-// For the server's metrics.
+// Tells the server that a suggestion was shown or accepted, for its metrics.
 const report = (kind) => call("foretype/v1/events", { kind }).catch(() => {});
 
 function take() {

@@ -1,4 +1,4 @@
-// Grey text at the cursor, as a CodeMirror extension.
+// A CodeMirror extension that shows a suggestion as ghost text at the cursor.
 
 import { Decoration, EditorView, StateEffect, StateField, WidgetType } from "./codemirror.js";
 
@@ -23,7 +23,7 @@ class GhostText extends WidgetType {
 
 export const offer = StateEffect.define();
 
-// Holds `{ at, text }` or null. Typing the text's start shortens it; any other edit or move ends it.
+// Holds the shown `{ at, text }`, or null. Typing the start of the text shortens it; any other edit or move clears it.
 export const ghost = StateField.define({
   create: () => null,
   update(shown, change) {

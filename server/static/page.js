@@ -1,4 +1,4 @@
-// Puts the page together: the tabs, and asking the server how it is.
+// The page's entry point. It sets up the tabs and polls the server's status.
 
 import { call } from "./api.js";
 import { setChatRefusal, startChat } from "./chat.js";

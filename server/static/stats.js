@@ -2,7 +2,7 @@
 
 const ROWS = 6;
 const LABELS = { ok: "Ready", loading: "Loading", failed: "Failed" };
-const UNWAITED = ["cancelled", "warm_up", "failed"]; // their times are nobody's wait for an answer
+const UNANSWERED = ["cancelled", "warm_up", "failed"]; // Requests with these outcomes are left out of the figures.
 
 const element = (id) => document.getElementById(id);
 const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
@@ -31,7 +31,7 @@ export function showState(state, label, notice) {
 }
 
 function showRecent(recent) {
-  const answered = recent.filter((entry) => !UNWAITED.includes(entry.outcome));
+  const answered = recent.filter((entry) => !UNANSWERED.includes(entry.outcome));
   const times = answered.map((entry) => entry.ms).sort((a, b) => a - b);
   const within = (fraction) => times.length && duration(times[Math.ceil(fraction * times.length) - 1]);
   const total = (key) => answered.reduce((sum, entry) => sum + entry[key], 0);
@@ -51,7 +51,7 @@ function showRecent(recent) {
   if (!answered.length) Object.assign(table.insertRow().insertCell(), { textContent: "None yet", colSpan: 4 });
 }
 
-// A screen reader announces a live region whenever it is written, changed or not.
+// Writes only on a change, because a screen reader announces every write to a live region.
 function put(id, text) {
   if (element(id).textContent !== (text || "–")) element(id).textContent = text || "–";
 }

@@ -1,4 +1,4 @@
-// The language client: starts `foretype-lsp`, and keeps from it what the user has turned off.
+// Starts `foretype-lsp`, and asks it for no suggestions in the languages that the user has turned off.
 
 import { spawn, type ChildProcess } from "node:child_process";
 import { once } from "node:events";
@@ -27,7 +27,7 @@ export async function startClient(
     return undefined;
   }
   const nextProcess = async (): Promise<ChildProcess> => {
-    const started = first ?? (await startProcess()); // again after a crash
+    const started = first ?? (await startProcess()); // After a crash, a new process is started.
     first = undefined;
     return started;
   };
@@ -35,7 +35,8 @@ export async function startClient(
     documentSelector: SCHEMES.map((scheme) => ({ scheme })),
     outputChannel: log,
     revealOutputChannelOn: RevealOutputChannelOn.Never,
-    initializationOptions: { statusNotifications: true, warmOnOpen: false }, // `sendCursor` knows what is off
+    // `sendCursor` starts the warm-ups instead, because it skips the languages that are turned off.
+    initializationOptions: { statusNotifications: true, warmOnOpen: false },
     middleware: {
       provideInlineCompletionItems: (document, position, context, token) => suggest(client, document, position, context, token),
     },
@@ -46,7 +47,7 @@ export async function startClient(
       report({ state: "error", message: "The language server has stopped. See the log." });
     }
   });
-  await client.start().catch((error) => log.error(String(error))); // the client has told the user
+  await client.start().catch((error) => log.error(String(error))); // The library has already shown the error.
   return client;
 }
 
@@ -58,13 +59,13 @@ export function sendCursor(client: LanguageClient | undefined, editor: vscode.Te
 }
 
 async function startProcess(): Promise<ChildProcess> {
-  // Not in the workspace, where a relative path, or on Windows a bare name, would find a repository's program.
+  // Run from the home folder. In the workspace, a relative path (or on Windows a bare name) could run a repository's file.
   const child = spawn(executable(), ["--stdio", ...serverArguments()], { cwd: os.homedir(), windowsHide: true });
   await once(child, "spawn");
   return child;
 }
 
-// As the library would ask, but with the editor's indentation.
+// Sends the same request as the library would, but adds the editor's indentation settings.
 async function suggest(
   client: LanguageClient,
   document: vscode.TextDocument,
@@ -85,7 +86,7 @@ async function suggest(
     return await client.protocol2CodeConverter.asInlineCompletionResult(list, token);
   } catch (error) {
     if ((error as { code?: number }).code !== -32800) {
-      client.outputChannel.error(String(error)); // anything but a request that a newer one replaced
+      client.outputChannel.error(String(error)); // -32800 (RequestCancelled) only means that a newer request came.
     }
     return undefined;
   }

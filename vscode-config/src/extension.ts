@@ -41,7 +41,7 @@ export function activate(context: vscode.ExtensionContext): void {
       status.draw();
       sendCursor(client, editor);
     }),
-    vscode.workspace.onDidOpenTextDocument(() => status.draw()), // also when a document's language changes
+    vscode.workspace.onDidOpenTextDocument(() => status.draw()), // This also fires when a document's language changes.
     vscode.workspace.onDidChangeConfiguration((event) => {
       status.draw();
       if (event.affectsConfiguration("foretype.executable") || event.affectsConfiguration("foretype.server")) {
@@ -59,7 +59,7 @@ export function deactivate(): Promise<void> {
 async function stop(): Promise<void> {
   const old = client;
   client = undefined;
-  await old?.dispose().catch(() => undefined); // it refuses if it never started
+  await old?.dispose().catch(() => undefined); // `dispose` rejects if the client never started.
 }
 
 async function toggleLanguage(): Promise<void> {
@@ -78,7 +78,7 @@ async function showMenu(): Promise<void> {
     { label: "Restart", id: "restart" },
   ];
   const choice = await vscode.window.showQuickPick(choices, { title: "Foretype" });
-  await vscode.commands.executeCommand("workbench.action.focusActiveEditorGroup"); // or the next key presses the item
+  await vscode.commands.executeCommand("workbench.action.focusActiveEditorGroup"); // Or the status bar keeps the focus.
   if (choice) {
     await vscode.commands.executeCommand(`foretype.${choice.id}`);
   }

@@ -1,4 +1,4 @@
-// The status bar item.
+// Shows in the status bar whether Foretype is loading, ready, off or has failed.
 
 import * as vscode from "vscode";
 import { isOn } from "./settings";
