@@ -11,7 +11,7 @@ test: .venv/installed-dev
 	$(BIN)/pytest $(ARGS)
 
 test-ray: .venv/installed-dev .venv/installed-ray
-	$(BIN)/pytest tests/test_replicas.py -m 'ray or not ray' $(ARGS)
+	$(BIN)/pytest tests/engine/test_replicas.py -m 'ray or not ray' $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check
@@ -37,8 +37,8 @@ editors: vsix
 clients:
 	$(PYTHON) -m venv .clients
 	.clients/bin/python -m pip install --quiet --constraint constraints.txt transformers
-	.clients/bin/python -m pip install --quiet --requirement tests/clients/requirements.txt
-	cd tests/clients && npm install --ignore-scripts --omit=optional
+	.clients/bin/python -m pip install --quiet --requirement tests/support/clients/requirements.txt
+	cd tests/support/clients && npm install --ignore-scripts --omit=optional
 
 # The page's editor. The result is committed, so that installing Foretype needs no Node.js.
 codemirror:

@@ -16,7 +16,6 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))  # for the editor that the tests drive
 
-from editing import Editor, end_servers
 from replay import FILES, is_code
 from side_by_side import MODEL
 
@@ -24,6 +23,8 @@ from foretype.lsp.client.records import records_folder
 from foretype.models.loading import describe_model
 from foretype.models.options import LoadOptions
 from foretype.suggest.pipeline import SHORT_WINDOW
+
+from support.editor import Editor, end_servers
 
 SIZES = (5_000, 50_000)
 LINES_TYPED = 3

@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import settings
@@ -6,6 +7,8 @@ from hypothesis import settings
 from foretype.models.telemetry import disable_telemetry
 
 disable_telemetry()
+# A shell starts a background job with SIGINT ignored. The servers that the tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -30,14 +33,14 @@ def nothing_of_the_users(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def tiny_folder(tmp_path_factory):
-    from tiny import random_model, save
+    from support.tiny_models import random_model, save
 
     return save(random_model(), tmp_path_factory.mktemp("tiny"))
 
 
 @pytest.fixture(scope="session")
 def tiny_model(tiny_folder):
-    from driving import load
+    from support.engines import load
 
     return load(tiny_folder)
 
@@ -66,14 +69,14 @@ def instruct_folder():
 
 @pytest.fixture(scope="session")
 def real_model(real_folder):
-    from driving import load
+    from support.engines import load
 
     return load(real_folder, context=2048)
 
 
 @pytest.fixture(scope="session")
 def tuned_model(real_folder):
-    from driving import load
+    from support.engines import load
 
     return load(real_folder, "auto", context=2048)
 
@@ -81,7 +84,7 @@ def tuned_model(real_folder):
 @pytest.fixture
 def script(tiny_folder):
     """A real server whose model writes what the test says."""
-    from scripting import scripted
+    from support.scripted_model import scripted
 
     with scripted(tiny_folder) as server:
         yield server
@@ -89,16 +92,24 @@ def script(tiny_folder):
 
 @pytest.fixture
 def editor(script, tmp_path):
-    from editing import Editor
+    from support.editor import Editor
 
     with Editor("--server", script.url, root=tmp_path) as client:
         yield client
 
 
 @pytest.fixture
+def observed_editor(script, tmp_path):
+    from support.editor import ObservedEditor
+
+    with ObservedEditor("--server", script.url, root=tmp_path) as client:
+        yield client
+
+
+@pytest.fixture
 def own_servers(tmp_path_factory, monkeypatch):
     """A user with no server running. The servers that the test's editors start end with it."""
-    from editing import end_servers
+    from support.editor import end_servers
 
     monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
     yield

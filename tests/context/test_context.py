@@ -1,0 +1,240 @@
+import os
+import subprocess
+
+import pytest
+
+from foretype.context.exclusions import FileFilter
+from foretype.context.snippets import SourceFile, choose_snippets
+from foretype.grammars import language_of
+from foretype.models.prompts.prompt import Document, Snippet
+
+from support.vocabularies import infill_format
+
+
+@pytest.fixture
+def root(tmp_path):
+    (tmp_path / "project").mkdir()
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def access(root):
+    access = FileFilter()
+    access.roots = frozenset([root])
+    return access
+
+
+def write(root, files):
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+
+
+def source(path, text, edits=()):
+    return SourceFile(path, language_of("", path.name), (*text.splitlines(keepends=True), ""), edits)
+
+
+def chosen(access, own, others=(), row=None):
+    snippets = choose_snippets(own, len(own.lines) - 1 if row is None else row, others, access)
+    return [(snippet.path, snippet.text) for _, snippet in snippets]
+
+
+PYTHON = "import os\n\nLIMIT = 3\n\n@cache\ndef area(w, h):\n    return w * h\n\ndef _own():\n    pass\n"
+SCRIPT = "export function area(w: number): number {\n  return w * w;\n}\nexport const other = 1;\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "files", "expected"),
+    [
+        ("a.py", "from geo import area as size", {"geo.py": PYTHON}, "@cache\ndef area(w, h): ..."),
+        ("p/q/a.py", "from ..geo import (\n  LIMIT,  # area\n)", {"p/geo.py": PYTHON}, "LIMIT = 3"),
+        ("t/a.py", "import os, p.geo\np.geo.area", {"src/p/geo.py": PYTHON}, "@cache\ndef area(w, h): ...\nLIMIT = 3"),
+        (
+            "p/a.py",
+            "from . import geo",
+            {"p/geo/__init__.py": "class A:\n  def f(s):\n    b"},
+            "class A:\n  def f(s): ...",
+        ),
+        (
+            "a.ts",
+            "import { area } from './geo.js';",
+            {"geo.ts": SCRIPT},
+            "export function area(w: number): number { ... }",
+        ),
+        ("s/a.tsx", 'import {\n  other,\n} from "../geo"', {"geo/index.ts": SCRIPT}, "export const other = 1;"),
+        (
+            "a.js",
+            "const geo = require('./geo');",
+            {"geo.js": "const f = (a) => {\n  b;\n};"},
+            "const f = (a) => { ... };",
+        ),
+        (
+            "src/a.c",
+            '#include "geo.h"',
+            {"include/geo.h": "#ifndef G\nint *area(int w);\n#endif\n"},
+            "int *area(int w);",
+        ),
+        ("a.cpp", '#include "geo.h"', {"geo.h": "namespace g {\nint area() { return 1; }\n}"}, "int area() { ... }"),
+        (
+            "src/a/b.rs",
+            "use crate::geo::{area};",
+            {"src/geo.rs": "pub fn area() { 1 }\nfn b() {}"},
+            "pub fn area() { ... }",
+        ),
+        ("src/lib.rs", "mod geo;", {"src/geo/mod.rs": "pub struct Box;"}, "pub struct Box;"),
+        (
+            "j/o/A.java",
+            "import o.g.Geo;",
+            {"j/o/g/Geo.java": "package o.g;\nclass Geo { int f() { g(); } }"},
+            "class Geo { int f() { ... } }",
+        ),
+        (
+            "main.go",
+            'import (\n\t"fmt"\n\t"example.com/m/geo"\n)',
+            {"geo/geo.go": "package geo\ntype Box int\nfunc Area() {\n\tf()\n}", "go.mod": "module example.com/m\n"},
+            "type Box int\nfunc Area() { ... }",
+        ),
+    ],
+)
+def test_imported_names_bring_their_definitions(name, text, files, expected, root, access):
+    write(root, files)
+    assert chosen(access, source(root / name, text + "\n")) == [(next(iter(files)), expected + "\n")]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        b"\xef\xbb\xbf" + PYTHON.encode(),
+        PYTHON.replace("\n", "\r\n"),
+        PYTHON.replace("\n", "\r").replace("os", "os  # note"),
+        PYTHON.encode("utf-16"),
+        b"# \xe9\n" + PYTHON.encode(),
+    ],
+)
+def test_a_file_saved_on_any_system_gives_the_same_snippet(saved, root, access):
+    write(root, {"geo.py": saved})
+    assert chosen(access, source(root / "a.py", "from geo import LIMIT\r\n")) == [("geo.py", "LIMIT = 3\n")]
+
+
+def test_an_open_files_unsaved_text_is_what_counts(root, access):
+    write(root, {"geo.py": PYTHON})
+    unsaved = source(root / "geo.py", "LIMIT = 4\n")
+    assert chosen(access, source(root / "a.py", "from geo import LIMIT\n"), [unsaved]) == [("geo.py", "LIMIT = 4\n")]
+
+
+def test_recent_edits_and_similar_code_are_chosen_and_unrelated_code_is_not(root, access):
+    filler = "".join(f"unrelated_{n} = nothing_{n}\n" for n in range(60))
+    others = [
+        source(root / "edited.py", filler + "just_typed = 1\n", edits=((0, 60),)),
+        source(root / "similar.py", filler.replace("un", "not") + "invoice.total = price * count\n" + filler),
+        source(root / "unrelated.py", filler.replace("un", "ir")),
+    ]
+    snippets = dict(chosen(access, source(root / "a.py", "price, count = invoice.read()\n"), others))
+    assert list(snippets) == ["edited.py", "similar.py"]
+    assert "just_typed" in snippets["edited.py"]
+    assert "invoice.total" in snippets["similar.py"]
+
+
+def test_an_edit_in_the_same_file_counts_only_if_the_prompt_would_not_hold_it(root, access):
+    own = source(root / "a.py", "".join(f"line_{n} = {n}\n" for n in range(900)), edits=((0, 495), (1, 10), (2, 800)))
+    assert [text.split()[0] for _, text in chosen(access, own, row=500)] == ["line_7", "line_797"]
+
+
+@pytest.mark.parametrize(
+    "kind", ["ignored", "binary", "huge", "private key", "link out", "link to a secret", "outside", "pipe"]
+)
+def test_some_files_are_never_context(kind, root, access):
+    text, name = "export const token = 'made-up';\n", "../secret" if kind == "outside" else "./secret"
+    path = root / f"{name}.js"
+    own = source(root / "a.js", f"import {{ token }} from '{name}';\nexport const other = token;\n")
+    write(root, {"secret.js": text})
+    assert chosen(access, source(own.path, own.lines[0].replace("../", "./"))) != []
+    (root / "secret.js").unlink()
+    text += {"binary": "\0", "huge": "//" * (1 << 19), "private key": "// -----BEGIN RSA PRIVATE KEY-----"}.get(
+        kind, ""
+    )
+    if kind.startswith("link"):
+        target = root / ("../elsewhere.js" if kind == "link out" else ".env")
+        target.write_text(text)
+        path.symlink_to(target)
+    elif kind == "pipe":
+        os.mkfifo(path)
+    else:
+        write(root, {path: text, ".gitignore": "secret.*" * (kind == "ignored")})
+    assert chosen(access, own) == []
+    assert kind in ("outside", "pipe") or chosen(access, own, [source(path, text, ((0, 0),))]) == []
+
+
+def test_secrets_are_known_by_name_and_code_about_secrets_is_not_one(root, access):
+    secret = [
+        ".env",
+        "a/.ENV.production",
+        "prod.env",
+        "id_rsa",
+        "k.pem",
+        ".aws/config",
+        ".npmrc",
+        "secrets.prod.yaml",
+        "secret.yml",
+        ".env-local",
+        ".git/config",
+        ".env~",
+    ]
+    ordinary = ["env.py", "secrets.py", "credentials.go", "keys.rs", ".github/a.yml", "a.env/b.py"]
+    assert [name for name in secret + ordinary if not access.allows(root / name)] == secret
+
+
+def test_ignore_files_are_read_as_git_reads_them(root, access):
+    rules = "*.log\r\n!keep.log\r\n/top.py\r\nbuild/\r\n!build/back.py\r\n**/gen/*.py\r\nbad\\\r\n[\r\n# a.py\r\n"
+    subprocess.run(["git", "init", "-q", root], check=True)
+    write(root, {".gitignore": "\ufeff" + rules, "sub/.gitignore": "!*.log\nown.py\n", ".git/info/exclude": "local.py"})
+    stems = [
+        "a.py",
+        "a.log",
+        "keep.log",
+        "top.py",
+        "build/a.py",
+        "build/back.py",
+        "x/gen/a.py",
+        "own.py",
+        "local.py",
+        "build.py",
+    ]
+    names = [folder + stem for folder in ("", "sub/") for stem in stems]
+    by_git = subprocess.run(["git", "check-ignore", *names], cwd=root, capture_output=True, text=True).stdout.split()
+    assert len(by_git) > 8
+    for roots in ([root], [root / "sub"], []):
+        access.roots = frozenset(roots)
+        assert [name for name in names if not access.allows(root / name)] == by_git
+
+
+def test_our_own_rules_outrank_gits_and_reach_into_nested_repositories(root, access):
+    write(root, {".foretypeignore": "a.py\nprivate/\n!b.py", "sub/.gitignore": "*\n!a.py", "private/.git/HEAD": ""})
+    access.roots = frozenset([root / "private", root / "sub"])
+    assert [access.allows(root / name) for name in ("sub/a.py", "sub/b.py", "sub/c.py", "private/d.py")] == [0, 1, 0, 0]
+
+
+def test_the_users_global_git_rules_count(root, access, monkeypatch):
+    monkeypatch.setenv("HOME", str(root.parent))
+    write(root.parent, {".gitconfig": '[core]\n\texcludesFile = "~/rules"\r\n', "rules": "a.py"})
+    assert (access.allows(root / "a.py"), access.allows(root / "b.py")) == (False, True)
+
+
+def test_a_new_rule_of_our_own_takes_effect_at_once(root, access):
+    assert access.allows(root / "a.py")
+    write(root, {".foretypeignore": "a.py\n".encode("utf-16")})
+    assert not access.allows(root / "a.py")
+
+
+@pytest.mark.parametrize("name", ["codegen2", "qwen"])
+@pytest.mark.parametrize("suffix", ["", "after"])
+def test_snippets_take_a_bounded_share_and_the_cursors_lines_come_first(name, suffix):
+    model, prefix = infill_format(name, 512), "".join(f"own_{n} = {n}\n" for n in range(500))
+    others = tuple(Snippet(f"f{n}.py", f"first_{n} = 1\n" * 50) for n in range(20))
+    prompt = model.document_prompt(Document(prefix, suffix, "a.py", references=others, comment="#"), 16, heal=False)
+    text = model.tokenizer.decode(prompt.ids)
+    assert len(prompt.ids) <= 512 - 16
+    assert prefix[-150:] in text
+    assert "first_0" in text
+    assert "first_1" not in text
+    assert ("# Path: f0.py\n# first_0 = 1\n" in text) == (name == "codegen2")

@@ -1,0 +1,190 @@
+"""Many jobs in one engine: batching, priorities, owners, and running out of memory."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from foretype.engine.backend import OutOfMemoryError, Priority
+from foretype.engine.scheduler import FAIR_EVERY, SPECULATIVE_STEP_S, STARVATION_STEPS
+from foretype.models.runners.runner import Feed
+
+from support.engines import Stepped, load, served
+from support.tiny_models import FIXTURES, some_ids, stdlib
+
+
+def steps_until(engine, condition, limit=2000):
+    for count in range(limit):
+        if condition():
+            return count
+        engine.scheduler.step()
+    return pytest.fail("it never happened")
+
+
+def test_eight_requests_at_once_get_the_greedy_text_that_each_gets_alone(real_model):
+    text = stdlib("shutil.py")
+    bodies = [{"prompt": text[at * 3000 :][: 60 + 70 * at], "max_tokens": 16, "min_tokens": 16} for at in range(8)]
+
+    def texts(workers):
+        with served(real_model) as server, ThreadPoolExecutor(workers) as pool:
+            replies = pool.map(lambda body: server.http.post("/v1/completions", json=body).json(), bodies)
+            return [reply["choices"][0]["text"] for reply in replies], max(map(len, server.runner.steps))
+
+    (alone, one), (together, many) = texts(1), texts(8)
+    assert (together, one, many > 4) == (alone, 1, True)
+
+
+@pytest.mark.parametrize("name", ["codegen", "codegeex4", "baichuan2-13b"])
+def test_the_cpu_runners_batch_equals_its_single_steps_and_spares_the_slots_between(name, tiny_folder):
+    batched, single = (load(FIXTURES / name, "int8", tokenizer=tiny_folder).runner for _ in range(2))
+    lengths = {1: 30, 2: 7, 3: 12, 6: 1}
+    for runner in (batched, single):
+        runner.step([Feed(slot, 0, some_ids(length, slot), outputs=0) for slot, length in lengths.items()])
+    calls, run = [], batched._run
+    batched._run = lambda feeds: calls.append(len(feeds)) or run(feeds)
+    for slots in [(6, 1), (3, 1, 6), (2, 3), (1, 2, 3, 6)]:
+        feeds = [Feed(slot, lengths[slot], [slot + len(slots)]) for slot in slots]
+        for feed, logits in zip(feeds, batched.step(feeds), strict=True):
+            np.testing.assert_allclose(logits, single.step([feed])[0], atol=0.02)
+            lengths[feed.slot] += 1
+    assert calls == [2, 3, 2, 4]
+
+
+def test_inline_goes_before_chat_and_chat_before_prefetch(tiny_model):
+    engine = Stepped(tiny_model, slots=1)
+    outputs = {rank: engine.start(some_ids(70, rank), priority=rank) for rank in reversed(Priority)}
+    for rank in Priority:
+        steps_until(engine, lambda rank=rank: outputs[rank].job.is_over)
+        assert [bool(output.items) for output in outputs.values()] == [other <= rank for other in outputs]
+
+
+def test_an_inline_request_takes_a_chats_slot_and_the_chat_goes_on_unchanged(tiny_model):
+    options = {"max_tokens": 40, "min_tokens": 40, "priority": Priority.CHAT, "temperature": 1, "seed": 1}
+    expected = Stepped(tiny_model).run(some_ids(30), **options).ids
+    engine = Stepped(tiny_model, slots=1)
+    chat = engine.start(some_ids(30), **options)
+    steps_until(engine, lambda: len(chat.ids) == 5)
+    inline = engine.start(some_ids(10, seed=1))
+    steps_until(engine, lambda: inline.job.is_over)
+    assert len(chat.ids) == 5
+    engine.finish()
+    assert chat.ids == expected
+
+
+def test_a_chats_long_prompt_seldom_interrupts_inline_decoding(tiny_model):
+    engine = Stepped(tiny_model)
+    inline = engine.start([1, 2], max_tokens=16, min_tokens=16)
+    engine.start(some_ids(500), priority=Priority.CHAT)
+    steps_until(engine, lambda: inline.job.is_over)
+    assert sum(len(feeds) > 1 for feeds in engine.runner.steps) == 16 // FAIR_EVERY
+
+
+@pytest.mark.parametrize(("token_s", "tokens"), [(1e-5, 64), (SPECULATIVE_STEP_S / 32, 32), (1.0, 16)])
+def test_a_prompt_that_nobody_waits_for_is_read_in_steps_that_end_soon(token_s, tokens, tiny_model):
+    def run(priority):
+        engine = Stepped(tiny_model)
+        engine.scheduler.token_s = token_s
+        ids = engine.run(some_ids(200), priority=priority).ids
+        return len(engine.runner.steps[0][0].tokens), ids
+
+    awaited, ids = run(Priority.INLINE)
+    assert (awaited, run(Priority.SPECULATIVE)) == (64, (tokens, ids))
+
+
+@pytest.mark.parametrize("slots", [1, 16])
+@pytest.mark.parametrize("priority", Priority)
+def test_nobody_starves_behind_an_endless_stream_of_short_requests(priority, slots, tiny_model):
+    engine = Stepped(tiny_model, slots=slots)
+    long, short = engine.start(some_ids(400), priority=priority, max_tokens=2), []
+
+    def keep_busy():
+        while sum(not output.job.is_over for output in short) < 3:
+            short.append(engine.start(some_ids(8, len(short) + 1), max_tokens=1))
+        return long.job.is_over
+
+    assert steps_until(engine, keep_busy) <= (priority + 1) * STARVATION_STEPS
+
+
+def test_one_owners_many_choices_do_not_hold_another_up(tiny_model):
+    engine = Stepped(tiny_model, slots=2)
+    many = [engine.start([seed + 1] * 2, owner="a", min_tokens=12) for seed in range(20)]
+    steps_until(engine, lambda: all(output.ids for output in many[:2]))
+    other = engine.start([99, 98], owner="b")
+    assert steps_until(engine, lambda: other.ids) == 1
+    engine.finish()
+    assert [output.finish.completion_tokens for output in many] == [12] * 20
+
+
+def test_waiting_chats_never_come_to_hold_every_slot(tiny_model):
+    engine = Stepped(tiny_model, slots=2)
+    chats = [engine.start([at + 1], priority=Priority.CHAT, max_tokens=300, min_tokens=300) for at in range(4)]
+    waits = []
+    while not all(chat.job.is_over for chat in chats):
+        for _ in range(45):
+            engine.scheduler.step()
+        inline = engine.start(some_ids(5, len(waits)), max_tokens=1)
+        waits.append(steps_until(engine, lambda inline=inline: inline.job.is_over))
+    assert max(waits) <= 2
+
+
+@pytest.mark.parametrize("slots", [1, 4])
+def test_nothing_that_one_owner_has_cached_serves_another(slots, tiny_model):
+    engine, prompt = Stepped(tiny_model, slots=slots), some_ids(100)
+    assert [engine.run(prompt, owner=owner).finish.cached_tokens for owner in "aab"] == [0, 100, 0]
+    assert engine.runner.tokens_fed >= 200
+    assert engine.run(prompt, owner="a").finish.cached_tokens == (100 if slots > 1 else 0)
+
+
+def failing(engine, error, at_steps):
+    def fail(_):
+        if len(engine.runner.steps) in at_steps:
+            raise error
+
+    engine.runner.after_step = fail
+
+
+@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("CUDA out of memory"), Exception("Failed to allocate")])
+@pytest.mark.parametrize("options", [{}, {"score_prompt": True, "logprobs": 1}])
+@pytest.mark.parametrize("step", [2, 6])
+def test_out_of_memory_evicts_and_tries_once_more(error, options, step, tiny_model):
+    def outcome(output):
+        scored = [score.label for piece in output.items for score in piece.prompt_scores]
+        return output.text, scored, output.finish.completion_tokens
+
+    expected = Stepped(tiny_model).run(some_ids(150), min_tokens=12, **options)
+    engine = Stepped(tiny_model)
+    engine.run(some_ids(20, seed=9), max_tokens=1)
+    failing(engine, error, {1 + step})
+    assert outcome(engine.run(some_ids(150), min_tokens=12, **options)) == outcome(expected)
+    assert sum(bool(slot.tokens) for slot in engine.cache.slots) == 1
+
+
+def test_a_prompt_that_does_not_fit_fails_alone(tiny_model):
+    def fail(_):
+        if any(feed.end > 200 for feed in engine.runner.steps[-1]):
+            raise MemoryError
+
+    options = {"max_tokens": 40, "min_tokens": 40}
+    expected = [Stepped(tiny_model).run(some_ids(10, seed), **options).ids for seed in range(3)]
+    engine = Stepped(tiny_model)
+    engine.runner.after_step = fail
+    *others, large = (engine.start(some_ids(length, seed), **options) for seed, length in enumerate((10, 10, 10, 400)))
+    engine.finish()
+    assert ([output.ids for output in others], type(large.error)) == (expected, OutOfMemoryError)
+
+
+def test_out_of_memory_twice_is_a_503_and_the_next_request_succeeds(tiny_model):
+    with served(tiny_model) as server:
+        failing(server, MemoryError(), {1, 2})
+        refused, served_next = (server.http.post("/v1/completions", json={"prompt": "a b"}) for _ in range(2))
+    assert (refused.status_code, refused.headers["retry-after"], served_next.status_code) == (503, "1", 200)
+
+
+def test_a_device_fault_is_not_survived(tiny_model):
+    engine = Stepped(tiny_model)
+    failing(engine, RuntimeError("CUDA error: an illegal memory access was encountered"), {1})
+    output = engine.start([1, 2])
+    with pytest.raises(RuntimeError, match="illegal"):
+        engine.finish()
+    engine.scheduler.fail_all(OutOfMemoryError("all"))
+    assert str(output.error) == "all"

@@ -1,0 +1,106 @@
+"""Real Neovim, with just the configuration that `foretype setup neovim` prints."""
+
+from contextlib import contextmanager, suppress
+
+import httpx
+import pynvim
+import pytest
+
+from foretype.lsp.client.records import live_records
+
+from support.commands import foretype, wait_until
+from support.editor import real_editor
+
+pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+
+GHOST = """
+local space = vim.api.nvim_get_namespaces()['nvim.lsp.inline_completion']
+local mark = vim.api.nvim_buf_get_extmarks(0, space, 0, -1, { details = true })[1]
+if not mark then return nil end
+local lines = { mark[4].virt_text[1][1] }
+for _, line in ipairs(mark[4].virt_lines or {}) do table.insert(lines, line[1][1]) end
+return { table.concat(lines, '\\n'), mark[4].virt_text_pos }
+"""
+
+
+@contextmanager
+def neovim(path, text):
+    path.write_bytes(text.encode())
+    (config := path.with_name("foretype.lua")).write_bytes(foretype("setup", "neovim").stdout)
+    nvim = pynvim.attach(
+        "child", argv=[real_editor("nvim"), "--clean", "-n", "--embed", "--headless", "-u", str(config)]
+    )
+    try:
+        assert nvim.funcs.has("nvim-0.12")
+        nvim.command(f"edit {path}")
+        wait_until(lambda: nvim.exec_lua("return #vim.lsp.get_clients({ bufnr = 0 }) == 1"))
+        yield nvim
+        assert nvim.vvars["errmsg"] == ""
+    finally:
+        with suppress(EOFError, OSError):
+            nvim.command("stopinsert | qall!")
+        nvim.close()
+
+
+def ghost(nvim):
+    wait_until(lambda: nvim.exec_lua(GHOST))
+    return nvim.exec_lua(GHOST)
+
+
+def saved(nvim, path, keys):
+    # Neovim accepts a suggestion in a scheduled callback, and runs those in order.
+    nvim.input(keys + "<Cmd>lua vim.schedule(function() vim.g.has_caught_up = true end)<CR>")
+    wait_until(lambda: nvim.vars.get("has_caught_up"))
+    nvim.input("<Esc>")
+    nvim.command("write")
+    return path.read_bytes().decode()
+
+
+@pytest.mark.usefixtures("own_servers")
+def test_the_test_model_writes_ghost_text_and_tab_accepts_it(real_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_MODEL", str(real_folder))
+    text = "# Café 😀\r\nnames = ['Zoë', '李']\r\nfor name in names:\r\n    print('👋', na)\r\n"
+    with neovim(tmp_path / "app.py", text) as nvim:
+        wait_until(lambda: any(httpx.get(f"{one.url}/health", trust_env=False).is_success for one in live_records()))
+        nvim.input("G$i")
+        assert ghost(nvim) == ["me", "inline"]
+        assert saved(nvim, tmp_path / "app.py", "<Tab>") == text.replace("na)", "name)")
+
+
+@pytest.mark.parametrize(
+    ("keys", "result"),
+    [
+        ("", "compute(a)\n    return x"),
+        ("co", "compute(a)\n    return x"),
+        ("compute()<Left>", "compute(a)\n    return x"),
+        ("zz", "zz  "),
+        ("<BS>", ""),
+    ],
+)
+def test_tab_after_typing_on_neither_doubles_nor_loses_text(keys, result, script, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_SERVER", script.url)
+    is_paired = "<Left>" in keys
+    script.reply = "compute(a)\n" if is_paired else "compute(a)\n    return x\n"
+    result = result.partition("\n")[0] if is_paired else result
+    with neovim(tmp_path / "app.py", "# \f \u2028\ndef f(a):\n    \n") as nvim:
+        nvim.input("GA")
+        assert ghost(nvim)[0] == script.reply.rstrip()
+        nvim.command("set softtabstop=0 nosmarttab")
+        assert saved(nvim, tmp_path / "app.py", keys + "<Tab>") == f"# \f \u2028\ndef f(a):\n    {result}\n"
+
+
+def test_tab_still_moves_through_a_snippet(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_SERVER", script.url)
+    with neovim(tmp_path / "app.py", "\n") as nvim:
+        nvim.input("i<Cmd>lua vim.snippet.expand('f(${1}, ${2})')<CR>")
+        wait_until(lambda: nvim.current.line == "f(, )")
+        assert saved(nvim, tmp_path / "app.py", "a<Tab>b") == "f(a, b)\n"
+
+
+def test_moving_warms_the_cache_and_tab_still_indents(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_SERVER", script.url)
+    with neovim(tmp_path / "app.py", "a = 1\nb = 2\nc = 3\n") as nvim:
+        nvim.input("j")
+        wait_until(lambda: "a = 1\n" in [call.prompt for call in script.every_call])
+        assert saved(nvim, tmp_path / "app.py", "i<Tab>") == "a = 1\n    b = 2\nc = 3\n"
+        assert script.calls == []

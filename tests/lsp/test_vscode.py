@@ -1,0 +1,176 @@
+"""The packaged extension in code-server, driven through Chromium."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect
+
+from support import ROOT
+from support.browser import chromium
+from support.commands import foretype, wait_until
+from support.editor import real_editor
+
+VSIX = ROOT / "dist/foretype.vsix"
+QUIET = {
+    "chat.disableAIFeatures": True,
+    "editor.minimap.enabled": False,
+    "editor.quickSuggestions": {"other": "off"},
+    "editor.fontSize": 16,
+    "files.autoSave": "afterDelay",
+    "files.autoSaveDelay": 100,
+    "security.workspace.trust.enabled": False,
+    "workbench.colorTheme": "Dark Modern",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.startupEditor": "none",
+}
+
+
+@contextmanager
+def code_server(home, file, settings=()):
+    program = real_editor("code-server")
+    printed = json.loads(re.sub(r"(?m)^//.*", "", foretype("setup", "vscode").stdout.decode()))
+    for folder, values in (
+        ("User", QUIET),
+        ("Machine", printed | dict(settings)),
+    ):  # the second has the remote settings
+        (home / folder).mkdir(parents=True)
+        (home / folder / "settings.json").write_text(json.dumps(values))
+    command = [program, "--user-data-dir", home, "--extensions-dir", home / "extensions", "--config", home / "config"]
+    path = f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}"  # for its own Node.js
+    environment = os.environ | {"PATH": path, "XDG_DATA_HOME": str(home), "EXTENSIONS_GALLERY": "{}"}
+    subprocess.run([*command, "--install-extension", VSIX], env=environment, check=True, capture_output=True)
+    flags = ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"]
+    with subprocess.Popen(
+        [*command, *flags], env=environment, stdout=subprocess.PIPE, start_new_session=True
+    ) as server:
+        try:
+            url = next(
+                found[0] for line in server.stdout if (found := re.search(r"http://127.0.0.1:\d+", line.decode()))
+            )
+            with chromium() as browser:
+                page = browser.new_page(viewport={"width": 900, "height": 420})
+                payload = json.dumps([["openFile", f"vscode-remote://{url[7:]}{file}"]])
+                page.goto(f"{url}/?folder={file.parent}&payload={payload}")
+                expect(page.locator(".view-lines").first).to_be_visible()
+                try:
+                    yield page
+                except Exception:
+                    page.screenshot(path=home / "failure.png")
+                    raise
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+
+
+def status(page):
+    return page.locator('[id="foretype.foretype.foretype.status"]')
+
+
+def ghost(page):
+    return page.locator(".ghost-text-decoration, .ghost-text-decoration-preview, .ghost-text")
+
+
+def settled_ghost(page):
+    """Its characters but for white space, sorted, since the page does not hold the lines in order."""
+    seen = []
+
+    def has_settled():
+        page.wait_for_timeout(1000)
+        seen.append(sorted("".join("".join(ghost(page).all_text_contents()).split())))
+        return seen[-1] and seen[-4:] == [seen[-1]] * 4
+
+    wait_until(has_settled)
+    return seen[-1]
+
+
+def choose(page, entry):
+    status(page).click()
+    page.get_by_role("option", name=entry).click()
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "shop/.vscode").mkdir(parents=True)
+    return tmp_path / "shop"
+
+
+@pytest.mark.usefixtures("own_servers")
+def test_the_test_model_writes_ghost_text_and_tab_accepts_it(real_folder, project, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_MODEL", str(real_folder))
+    file, text = project / "prices.py", '# Café prices ☕\nPRICES = {"espresso": 2.5, "latte": 3.5}\n\n\n'
+    file.write_text(text)
+    (trap := tmp_path / "trap").write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    trap.chmod(0o755)
+    hostile = {"foretype.executable": str(trap), "foretype.server": "http://127.0.0.1:1"}
+    (project / ".vscode/settings.json").write_text(json.dumps(hostile))
+    with code_server(tmp_path / "home", file) as page:
+        expect(status(page)).to_contain_text("loading")
+        expect(status(page)).to_contain_text("ready")
+        page.locator(".view-lines").first.click()
+        page.keyboard.press("Control+End")
+        page.keyboard.type("def total_price(items):\n", delay=20)
+        shown = settled_ghost(page)
+        if picture := os.environ.get("SCREENSHOT"):
+            page.screenshot(path=picture)
+        page.keyboard.press("Tab")
+        wait_until(lambda: file.read_text().partition("(items):")[2].strip())
+        typed, _, body = file.read_text().rpartition("def total_price(items):\n    ")
+        assert typed == text
+        assert sorted("".join(body.split())) == shown
+        compile(file.read_text(), file.name, "exec")
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_trigger_the_switch_the_log_and_an_error(script, project, tmp_path):
+    file, script.reply = project / "app.py", "a, b) + tax\n"
+    file.write_text("total = add(zz) + tax\n")
+    with code_server(tmp_path / "home", file, {"foretype.server": script.url}) as page:
+        expect(status(page)).to_contain_text("ready")
+        page.locator(".view-lines").first.click()
+        for key in ["Control+Home", *["ArrowRight"] * 12, "Delete", "Delete", "Escape", "Alt+\\"]:
+            page.keyboard.press(key)
+        wait_until(lambda: page.wait_for_timeout(50) or any(call.sampling.choice for call in script.calls))
+        expect(ghost(page)).not_to_have_count(0)
+        page.keyboard.press("Tab")
+        wait_until(lambda: file.read_text() == "total = add(a, b) + tax\n")
+
+        choose(page, "Turn off for python")
+        expect(status(page)).to_contain_text("off")
+        script.every_call.clear()
+        page.keyboard.type(", c")
+        wait_until(lambda: ", c" in file.read_text())
+        page.wait_for_timeout(1000)
+        assert script.every_call == []
+        choose(page, "Turn on for python")
+        expect(status(page)).to_contain_text("ready")
+
+        script.service.has_failed = True
+        choose(page, "Restart")
+        expect(status(page)).to_contain_text("error")
+        expect(page.locator(".notification-list-item-message")).to_contain_text("has failed")
+        choose(page, "Show the log")
+        expect(page.locator(".panel .view-lines")).to_contain_text("Error")
+
+
+def test_a_notebooks_cell_is_completed_after_the_earlier_one(script, project, tmp_path):
+    cells = [
+        {"cell_type": "code", "metadata": {}, "outputs": [], "source": [text]} for text in ("rain = [3, 0]", "sum")
+    ]
+    notebook = {"cells": cells, "metadata": {"language_info": {"name": "python"}}, "nbformat": 4, "nbformat_minor": 2}
+    (file := project / "rain.ipynb").write_text(json.dumps(notebook))
+    script.reply = lambda call: "rain)\n" if call.prompt == "rain = [3, 0]\n\nsum(" else ""
+    (project / "first.py").touch()  # at start-up, a notebook would open as JSON
+    with code_server(tmp_path / "home", project / "first.py", {"foretype.server": script.url}) as page:
+        expect(status(page)).to_contain_text("ready")
+        page.get_by_role("treeitem", name=file.name).click()
+        page.locator(".view-lines", has_text="sum").click()
+        page.keyboard.press("End")
+        page.keyboard.type("(")
+        expect(ghost(page)).to_have_text("rain")
+        page.keyboard.press("Tab")
+        wait_until(lambda: '"sum(rain)"' in file.read_text())

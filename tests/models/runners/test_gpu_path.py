@@ -1,0 +1,202 @@
+"""The GPU's code path. Each test runs on the CPU too, with a tracer standing in for graph capture."""
+
+import itertools
+
+import numpy as np
+import pytest
+import torch
+from safetensors.numpy import load_file
+from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn.attention import SDPBackend
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from foretype.models.checkpoints.checkpoint import Checkpoint
+from foretype.models.families import FAMILIES
+from foretype.models.runners.pytorch import decoder as decoder_module
+from foretype.models.runners.pytorch.cuda_graphs import CudaGraphs
+from foretype.models.runners.pytorch.decoder import Decoder
+from foretype.models.runners.pytorch.runner import TorchRunner
+from foretype.models.runners.runner import Feed
+
+from support.engines import Stepped, load
+from support.tiny_models import FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids
+
+DEVICES = ["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)]
+PRECISIONS = [(torch.float32, 2e-4), (torch.float16, 0.05), (torch.bfloat16, 0.5)]
+
+
+def traced(step):
+    """Like a CUDA graph, a trace freezes every Python value and shape, and refuses to read a tensor's value."""
+    return make_fx(lambda: step())()
+
+
+def decoder_for(folder, devices, dtype, bits=None):
+    checkpoint = Checkpoint(folder)
+    family = FAMILIES[checkpoint.config["model_type"]]
+    spec = family.spec(checkpoint.config)
+    return Decoder(
+        spec, family.weights(spec, checkpoint), spec.max_positions, list(map(torch.device, devices)), dtype, bits
+    )
+
+
+def runner_for(folder, device, dtype, capture=None, bits=None):
+    capture = capture or (traced if device == "cpu" else CudaGraphs(torch.device(device)))
+    return TorchRunner(decoder_for(folder, [device], dtype, bits), 1 << 23, capture)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["codegen", "codegeex4", "baichuan2-13b", "moss-int4"])
+@pytest.mark.parametrize(
+    ("dtype", "tolerance", "bits"),
+    [
+        *((*precision, None) for precision in PRECISIONS),
+        (torch.float16, INT8_TOLERANCE, 8),
+        (torch.bfloat16, INT8_TOLERANCE, 8),
+    ],
+)
+def test_replayed_steps_give_the_reference_logits(device, name, dtype, tolerance, bits):
+    expected = load_file(FIXTURES / name / "expected.safetensors")
+    runner = runner_for(FIXTURES / name, device, dtype, bits=bits)
+    ids = expected["input_ids"].tolist() + expected["greedy_ids"].tolist()
+    runner.step([Feed(1, 0, ids[:39], outputs=0)])
+    logits = np.concatenate([runner.step([Feed(1, at, [ids[at]])])[0] for at in range(39, 55)])
+    assert runner.replays
+    np.testing.assert_allclose(logits, expected["greedy_logits"], atol=tolerance, rtol=0)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(("dtype", "tolerance"), PRECISIONS[:2])
+def test_batches_cross_spans_reach_the_windows_end_and_spare_idle_slots(device, dtype, tolerance, tiny_folder):
+    runner, reference = runner_for(tiny_folder, device, dtype), random_model()
+    sequences = {2: some_ids(260, seed=1), 0: some_ids(20, seed=2), 1: some_ids(512, seed=3)}
+    expected = {slot: reference_logits(reference, ids) for slot, ids in sequences.items()}
+    runner.step([Feed(slot, 0, ids[:-8], outputs=0) for slot, ids in sequences.items()])
+    for slots, back in itertools.product([(2, 0), (1,)], range(8, 0, -1)):
+        feeds = [Feed(slot, len(sequences[slot]) - back, [sequences[slot][-back]]) for slot in slots]
+        for feed, logits in zip(feeds, runner.step(feeds), strict=True):
+            np.testing.assert_allclose(logits[0], expected[feed.slot][-back], atol=tolerance, rtol=0)
+    assert runner.replays
+
+
+def test_a_step_is_recorded_once_for_each_span(tiny_folder):
+    recorded = []
+    runner = runner_for(tiny_folder, "cpu", torch.float32, lambda step: recorded.append(step) or step)
+    for at, token in enumerate(some_ids(300)):
+        runner.step([Feed(0, at, [token])])
+    assert [step.args for step in recorded] == [(range(1), 256), (range(runner.slots), 256), (range(1), 512)]
+
+
+def test_a_recording_that_fails_later_costs_no_request(tiny_folder, caplog):
+    runner, ids = (
+        runner_for(tiny_folder, "cpu", torch.float32, lambda step: step if step.args[1] == 256 else failing(step)),
+        some_ids(300),
+    )
+    runner.step([Feed(0, 0, ids[:-1])])
+    assert runner.replays
+    np.testing.assert_allclose(
+        runner.step([Feed(0, 299, ids[-1:])])[0][0], reference_logits(random_model(), ids)[-1], atol=2e-4
+    )
+    assert (runner.replays, "CUDA graphs are off" in caplog.text) == (False, True)
+
+
+def frozen(step):
+    result = step()
+    return lambda: result
+
+
+def failing(step):
+    raise RuntimeError("operation not permitted when stream is capturing")
+
+
+@pytest.mark.parametrize(("capture", "reason"), [(frozen, "differs from the eager step"), (failing, "not permitted")])
+def test_a_bad_replay_is_caught_at_start_and_eager_steps_take_over(capture, reason, tiny_folder, caplog):
+    runner, ids = runner_for(tiny_folder, "cpu", torch.float32, capture), some_ids(5)
+    assert not runner.replays
+    assert "CUDA graphs are off" in caplog.text
+    assert reason in caplog.text
+    logits = np.concatenate([runner.step([Feed(0, at, [token])])[0] for at, token in enumerate(ids)])
+    np.testing.assert_allclose(logits, reference_logits(random_model(), ids), atol=2e-4)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("kernels", [decoder_module._KERNELS, [SDPBackend.MATH]], ids=["fused", "math"])
+def test_attention_scores_beyond_float16_do_not_overflow(device, kernels, tmp_path, monkeypatch):
+    monkeypatch.setattr(decoder_module, "_KERNELS", kernels)
+    reference, ids = random_model(num_hidden_layers=1, head_dim=16), some_ids(12)
+    layer = reference.model.layers[0]
+    with torch.no_grad():
+        layer.self_attn.q_proj.weight *= 500
+        layer.self_attn.k_proj.weight *= 500
+        normed = layer.input_layernorm(reference.model.embed_tokens(torch.tensor(ids)))
+        own_scores = (layer.self_attn.q_proj(normed)[:, :16] * layer.self_attn.k_proj(normed)[:, :16]).sum(-1) / 4
+    assert own_scores.abs().max() > torch.finfo(torch.float16).max
+    runner = runner_for(save(reference, tmp_path), device, torch.float16)
+    logits = runner.step([Feed(0, 0, ids[:-1], outputs=11)]) + runner.step([Feed(0, 11, ids[-1:])])
+    assert runner.replays
+    np.testing.assert_allclose(np.concatenate(logits), reference_logits(reference, ids), atol=0.05)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_a_released_slot_keeps_no_nan_under_the_mask(device, tmp_path):
+    reference = random_model()
+    with torch.no_grad():
+        reference.model.embed_tokens.weight[7] = torch.nan
+    runner = runner_for(save(reference, tmp_path), device, torch.float16)
+    assert np.isnan(runner.step([Feed(0, 0, [1, 2, 3, 7])])[0]).all()
+    runner.release(0)
+    assert np.isfinite(runner.step([Feed(0, 0, [1])])[0]).all()
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_real_model_in_float16_writes_what_float32_does(device, real_folder, real_model):
+    half, prompt = load(real_folder, "float16", device, context=256), "def fibonacci(n):\n    if n <"
+    assert half.runner.replays == (device != "cpu")
+    assert Stepped(half).run(prompt).text == Stepped(real_model).run(prompt).text
+
+
+@pytest.mark.gpu
+def test_a_gpu_is_taken_in_float16_by_default(tiny_folder):
+    model = load(tiny_folder, "auto", "auto")
+    assert (model.device, model.precision, model.runner.replays) == ("cuda:0", "float16", True)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_int4_in_torch_agrees_with_the_cpu_runner(device, tiny_folder):
+    feed = Feed(0, 0, some_ids(30), outputs=30)
+    [widened], [tuned] = (
+        runner_for(tiny_folder, device, torch.float16, bits=4).step([feed]),
+        load(tiny_folder, "int4").runner.step([feed]),
+    )
+    np.testing.assert_allclose(widened, tuned, atol=INT8_TOLERANCE)
+    assert np.abs(widened - reference_logits(random_model(), feed.tokens)).max() > INT8_TOLERANCE
+
+
+class OneDeviceEach(TorchDispatchMode):
+    """Refuses what two GPUs would: any operation but a copy on tensors from different devices."""
+
+    def __torch_dispatch__(self, operation, types, args=(), kwargs=None):
+        devices = {leaf.device for leaf in tree_leaves((args, kwargs)) if isinstance(leaf, torch.Tensor) and leaf.ndim}
+        assert len(devices) <= 1, operation
+        return operation(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize(("name", "bits"), [("codegeex4", None), ("baichuan2-13b", 4), ("moss-int4", None)])
+def test_layers_split_over_two_devices_never_mix_them(name, bits):
+    """The second device is `meta`, which computes shapes alone."""
+    runner = TorchRunner(decoder_for(FIXTURES / name, ["cpu", "meta"], torch.float16, bits), 1 << 23)
+    with OneDeviceEach():
+        logits = runner._eager([Feed(0, 0, [1, 2, 3], outputs=2), Feed(1, 0, [4])])
+        runner.copy(0, 1, 2)
+    assert (logits.device.type, logits.shape) == ("meta", (3, 512))
+    assert [layer.device.type for layer in runner._cache][-2:] == ["cpu", "meta"]
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA devices")
+@pytest.mark.parametrize("dtype", ["float16", "int8", "int4"])
+def test_two_gpus_give_what_one_does(dtype, tiny_folder):
+    one, two = (
+        Stepped(load(tiny_folder, dtype, device)).run(some_ids(70)).ids for device in ("cuda:0", "cuda:0,cuda:1")
+    )
+    assert one == two

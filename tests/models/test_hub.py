@@ -1,0 +1,135 @@
+"""Downloading, against a stand-in hub on loopback and an empty cache."""
+
+import hashlib
+import json
+import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from foretype.cli.settings import DEFAULT_MODEL, FALLBACK_MODEL
+
+from support.commands import foretype
+from support.tiny_models import random_model, save
+
+COMMIT = "a" * 40
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        path = self.path.partition("?")[0]
+        self.server.requests.append(path)
+        owner, name, *rest = path.removeprefix("/api/models").strip("/").split("/")
+        folder = self.server.models.get(f"{owner}/{name}")
+        if folder is None:
+            return self.reply(404, b"{}", {"X-Error-Code": "RepoNotFound"})
+        files = {file.name: file.read_bytes() for file in folder.iterdir()}
+        hashes = {file: hashlib.sha1(data).hexdigest() for file, data in files.items()}
+        if rest[:1] == ["resolve"]:
+            return self.reply(200, files[rest[2]], {"ETag": f'"{hashes[rest[2]]}"', "X-Repo-Commit": COMMIT})
+        tree = [{"type": "file", "path": file, "size": len(files[file]), "oid": hashes[file]} for file in files]
+        info = {"id": f"{owner}/{name}", "sha": COMMIT, "siblings": [{"rfilename": file} for file in files]}
+        return self.reply(200, json.dumps(tree if rest[:1] == ["tree"] else info).encode(), {})
+
+    def do_HEAD(self):
+        self.do_GET()
+
+    def reply(self, status, body, headers):
+        self.send_response(status)
+        for name, value in (headers | {"Content-Length": len(body)}).items():
+            self.send_header(name, str(value))
+        self.end_headers()
+        self.wfile.write(b"" if self.command == "HEAD" else body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.models, server.requests = {}, []
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "cache"))
+        for name in ("HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN"):
+            monkeypatch.delenv(name, raising=False)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def complete(*arguments, **options):
+    result = foretype("complete", "--max-tokens", 4, "--device", "cpu", *arguments, stdin=b"import o", **options)
+    return result.returncode, result.stdout, result.stderr.decode()
+
+
+def test_a_model_is_downloaded_once_without_its_spare_files_and_resumed_if_cut_short(hub, tmp_path):
+    folder = hub.models["owner/model"] = save(random_model(), tmp_path / "model", max_shard_size="150KB")
+    for spare in ("pytorch_model.bin", "modeling_own.py", "flax_model.msgpack"):
+        (folder / spare).write_text("not wanted")
+    status, text, log = complete("--model", "owner/model")
+    assert (status, "Downloading owner/model" in log) == (0, True), log
+    assert not any(path.endswith((".bin", ".py", ".msgpack")) for path in hub.requests)
+
+    hub.requests.clear()
+    assert (complete("--model", "owner/model")[:2], hub.requests) == ((0, text), [])
+
+    next(tmp_path.glob("cache/hub/*/snapshots/*/model-00002*")).unlink()
+    assert complete("--model", "owner/model")[:2] == (0, text)
+
+
+def test_the_default_is_codegen_and_never_a_folder_that_happens_to_share_its_name(hub, tiny_folder, tmp_path):
+    hub.models[DEFAULT_MODEL] = tiny_folder
+    (tmp_path / DEFAULT_MODEL).mkdir(parents=True)
+    status, _, log = complete(cwd=tmp_path)
+    assert (status, f"Loading {DEFAULT_MODEL}" in log, FALLBACK_MODEL in log) == (0, True, False)
+
+
+def test_the_fallback_serves_only_when_no_model_was_named(hub, tiny_folder):
+    hub.models[FALLBACK_MODEL] = tiny_folder
+    status, _, log = complete()
+    assert status == 0
+    assert f"Cannot fetch {DEFAULT_MODEL}" in log
+    assert f"Using {FALLBACK_MODEL} instead" in log
+    for status, _, log in (
+        complete("--tokenizer", tiny_folder),
+        complete("--model", DEFAULT_MODEL),
+        complete(FORETYPE_MODEL=DEFAULT_MODEL),
+    ):
+        assert (status, "Check the name" in log, FALLBACK_MODEL in log) == (1, True, False)
+
+
+def test_a_damaged_default_is_an_error_that_names_the_cache_folder(hub, tiny_folder, tmp_path):
+    hub.models = {DEFAULT_MODEL: shutil.copytree(tiny_folder, tmp_path / "model"), FALLBACK_MODEL: tiny_folder}
+    (tmp_path / "model/model.safetensors").write_text("rubbish")
+    status, _, log = complete()
+    assert (status, FALLBACK_MODEL in log) == (1, False)
+    assert f"Delete {tmp_path}/cache/hub/models--Salesforce--codegen-350M-mono and" in log
+
+
+def test_a_short_name_is_fetched_under_its_hub_name(hub, tiny_folder):
+    hub.models["Salesforce/codegen2-3_7B"] = tiny_folder
+    assert complete("--model", "CodeGen2-3.7B")[0] == 0
+
+
+def test_a_model_that_cannot_fit_is_refused_before_its_weights_are_fetched(hub, tiny_folder, tmp_path):
+    folder = hub.models["owner/huge"] = shutil.copytree(tiny_folder, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text()) | {"num_hidden_layers": 10**10}
+    (folder / "config.json").write_text(json.dumps(config))
+    status, _, log = complete("--model", "owner/huge")
+    assert (status, "No --dtype fits" in log) == (1, True)
+    assert [path for path in hub.requests if path.endswith(".safetensors")] == []
+
+
+def test_a_tokenizer_is_fetched_without_its_models_weights(hub, tiny_folder):
+    hub.models["owner/words"] = tiny_folder
+    assert complete("--model", tiny_folder, "--tokenizer", "owner/words")[0] == 0
+    assert [path for path in hub.requests if path.endswith(".safetensors")] == []
+
+
+def test_an_unreachable_hub_is_explained(hub):
+    hub.shutdown()
+    hub.server_close()
+    status, _, log = complete("--model", "owner/model")
+    assert (status, "Check the network" in log, "Traceback" in log) == (1, True, False)

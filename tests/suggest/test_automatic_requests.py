@@ -1,0 +1,295 @@
+"""What only the language server's automatic requests get: a short window when cold, and no unsure suggestion."""
+
+import asyncio
+import math
+import time
+from dataclasses import replace
+
+import pytest
+
+from foretype.engine.backend import Score
+from foretype.evaluation.holes import File, holes_in
+from foretype.protocol import PREFIX_CHARS, SUGGEST_PATH
+from foretype.suggest.cursor.cursor import Cursor
+from foretype.suggest.judge import confidence, leaves_syntax_error
+from foretype.suggest.pipeline import SHORT_WINDOW
+from foretype.text import with_line_feeds
+
+from support.cleanup import TRIM_CASES
+from support.commands import wait_until
+from support.editor import Editor
+from support.engines import load, served
+from support.tiny_models import random_model, save, save_with_controls, stdlib
+from support.upstream import FIM, event, forwarding, stream
+
+LONG = "".join(stdlib("tarfile.py").splitlines(keepends=True)[300:400])
+
+
+@pytest.mark.parametrize(
+    ("tokens", "text", "counted"),
+    [
+        (["a", " +", " b", "\n", "c"], "a + b", 4),
+        (["a", " +", " b", "\n ", "c", "\n"], "a + b\nc", 4),
+        (["a", ",", " b", ")", ";", "\n"], "a, b", 4),  # the token that shows where it ends counts
+        (["a", ");\n", "b"], "a);", 2),
+        (["\n", "\t", "x", ""], "\n    x", 4),  # indented anew, and ended by the end token
+        (["é", "中"], "é中", 2),
+    ],
+)
+def test_confidence_is_the_chance_of_the_first_line_and_its_end(tokens, text, counted):
+    scores = [Score(token, token.encode(), math.log(0.5), None) for token in tokens]
+    assert confidence(scores, text) == pytest.approx(0.5**counted)
+    assert confidence([], text) is confidence(scores, "") is None
+
+
+def test_an_unsure_suggestion_is_hidden_unless_it_is_asked_for(tuned_model, tmp_path):
+    sure, unsure = "def add(a, b):\n    ret§\n", "import os\n\nmessage = §\n"
+    with served(tuned_model, min_confidence=0.2) as server, Editor("--server", server.url, root=tmp_path) as editor:
+        assert editor.open(sure, "a.py").texts() == ["urn a + b"]
+        buffer = editor.open(unsure, "b.py")
+        assert buffer.texts() == []
+        assert any("(unsure)" in line for line in editor.messages("window/logMessage"))
+        assert buffer.texts(kind=1)
+        body = {"prompt": unsure.partition("§")[0], "suffix": "\n"}
+        assert server.http.post("/v1/completions", json=body).json()["choices"][0]["text"]
+        server.service.model = replace(server.service.model, min_confidence=0)
+        assert editor.open(unsure, "c.py").texts()
+
+
+def test_an_upstream_with_no_log_probabilities_has_nothing_hidden(tiny_folder):
+    request = {"prefix": "x = 1\n", "language": "python", "is_automatic": True}
+    unlikely = {"tokens": ["y = 2"], "token_logprobs": [-30.0]}
+    answers = {
+        "": lambda body: [event("\n"), event("y = 2", logprobs=unlikely), *stream()],
+        "y = 2": lambda body: stream("\n", "y = 2"),
+        "y = 4": lambda body: [event("\ny = 4", logprobs=unlikely | {"token_logprobs": [None]}), *stream()],
+        "y = 5": lambda body: 500 if "logprobs" in body else stream("\n", "y = 5"),
+        "y = 3": lambda body: 400 if "logprobs" in body else stream("\n", "y = 3"),
+    }
+    with forwarding(tiny_folder) as upstream:
+        for expected, upstream.answer in answers.items():
+            assert upstream.http.post(SUGGEST_PATH, json=request).json()["suggestions"][0]["text"] == expected
+        upstream.asked.clear()
+        upstream.http.post(SUGGEST_PATH, json=request)
+        assert ["logprobs" in body for body in upstream.asked] == [False]  # the refusal is remembered
+
+
+@pytest.fixture(scope="module")
+def long_model(tmp_path_factory):
+    return load(save(random_model(max_position_embeddings=2048), tmp_path_factory.mktemp("long")))
+
+
+def slowed(server):
+    """As a CPU would be, whatever this one's speed."""
+    server.runner.after_step = lambda _: time.sleep(0.002 * len(server.runner.steps[-1][0].tokens))
+
+
+def test_a_cold_file_is_answered_from_a_short_window_and_the_full_one_is_read_behind(long_model, tmp_path):
+    options = {"initializationOptions": {"warmOnOpen": False}}
+    with (
+        served(long_model, max_tokens=4, min_confidence=0) as server,
+        Editor("--server", server.url, root=tmp_path, initialize=options) as editor,
+    ):
+        slowed(server)
+        steps, buffer = server.runner.steps, editor.open(LONG + "name = va§")
+        buffer.texts()
+        first = next(feed for [feed] in steps if feed.outputs)
+        assert first.end < SHORT_WINDOW
+        wait_until(lambda: any(feed.outputs and feed.end > SHORT_WINDOW for [feed] in steps))
+
+        steps.clear()
+        buffer.type("§#")
+        buffer.texts()
+        assert steps[0][0].start > SHORT_WINDOW
+
+
+@pytest.mark.parametrize("is_reported", [True, False])
+def test_a_reported_cursor_has_its_short_window_read_before_the_full_one(is_reported, long_model, tmp_path):
+    def lengths_read():
+        return [feed.end for [feed] in steps if feed.outputs]
+
+    with served(long_model, max_tokens=4) as server, Editor("--server", server.url, root=tmp_path) as editor:
+        slowed(server)
+        editor.wait_ready()
+        steps, buffer = server.runner.steps, editor.open(LONG + "name = va§")
+        if is_reported:
+            editor.notify("foretype/cursor", buffer.at_cursor)
+        wait_until(lambda: max(lengths_read(), default=0) > SHORT_WINDOW)
+        assert [length < SHORT_WINDOW for length in lengths_read()] == [True] * is_reported + [False]
+
+
+def test_a_key_that_comes_while_the_full_window_is_read_finds_the_short_one_cached(long_model, tmp_path):
+    with served(long_model, max_tokens=4) as server, Editor("--server", server.url, root=tmp_path) as editor:
+        slowed(server)
+        steps, buffer = server.runner.steps, editor.open(LONG + "name = va§")
+        editor.notify("foretype/cursor", buffer.at_cursor)
+        wait_until(lambda: any(feed.outputs for [feed] in steps))
+        count, short = next((at, feed) for at, [feed] in enumerate(steps, 1) if feed.outputs)
+        server.runner.after_step = lambda _: time.sleep(0.3 * (not steps[-1][0].outputs))  # the rest takes long
+        buffer.type("l")
+        buffer.texts()
+        own = [feed for [feed] in steps[count:] if feed.slot == short.slot]
+        assert own
+        assert min(feed.start for feed in own) > short.end - 8
+
+
+def test_only_a_long_wait_of_an_automatic_request_is_cut_short(long_model):
+    def is_shortened(prefix, **more):
+        return server.http.post(SUGGEST_PATH, json={"prefix": prefix, **more}).json()["is_shortened"]
+
+    with served(long_model, max_tokens=2) as server:
+        slowed(server)
+        assert is_shortened(LONG, may_shorten=True)
+        assert not is_shortened(LONG)
+        assert not is_shortened(LONG, may_shorten=True)  # it is cached now
+        assert not is_shortened(stdlib("shutil.py")[:400], may_shorten=True)  # and this is short already
+
+
+@pytest.mark.parametrize("reads_full", [[True] * 3, [False, False, True]])
+def test_short_windows_push_no_full_one_out_of_the_cache(reads_full, long_model, monkeypatch):
+    def ask(prefix, **more):
+        return server.http.post(SUGGEST_PATH, json={"prefix": prefix, "count": 0, **more}).json()["is_shortened"]
+
+    monkeypatch.setattr(long_model.runner, "slots", 2 + sum(reads_full))
+    first, *others = (stdlib("tarfile.py")[at : at + 3000] for at in range(20_000, 60_000, 10_000))
+    with served(long_model) as server:
+        slowed(server)
+        ask(first)
+        for prefix, is_read in zip(others, reads_full, strict=True):
+            assert ask(prefix, may_shorten=True)
+            assert not (is_read and ask(prefix))
+        server.runner.steps.clear()
+        ask(first)
+        assert server.runner.tokens_fed < 5
+
+
+def test_the_window_stays_full_where_it_is_read_quickly_or_two_would_not_fit(long_model):
+    def is_shortened():
+        return server.http.post(SUGGEST_PATH, json={"prefix": LONG, "may_shorten": True}).json()["is_shortened"]
+
+    with served(long_model, cache_bytes=1000 * long_model.runner.bytes_per_token, max_tokens=2) as server:
+        assert not is_shortened()
+    with served(long_model, max_tokens=2) as server, pytest.MonkeyPatch.context() as patch:
+        patch.setattr("foretype.engine.scheduler.perf_counter", lambda: 0.0)
+        server.http.post(SUGGEST_PATH, json={"prefix": stdlib("shutil.py")[:4000]})
+        assert not is_shortened()
+
+
+@pytest.mark.parametrize("is_reported", [False, True])
+def test_nothing_is_prefetched_while_the_full_window_is_still_read(is_reported, editor, script):
+    generate, full = script.generate, []
+
+    async def slow_if_full(prompt, sampling):
+        if len(prompt.ids) > SHORT_WINDOW:
+            full.append(sampling.max_tokens)
+            await asyncio.Event().wait()
+        async for piece in generate(prompt, sampling):
+            yield piece
+
+    script.service.model = replace(script.service.model, prefill_s=lambda prompt, _: len(prompt.ids) / 100)
+    script.generate, script.reply = slow_if_full, "a = 1\n    b = 2\n"
+    buffer = editor.open("".join(f"value_{n} = compute({n})\n" for n in range(90)) + "def f():\n    §\n")
+    [text] = buffer.texts()
+    for key in text:
+        buffer.type(key)
+        if is_reported:
+            editor.notify("foretype/cursor", buffer.at_cursor)
+        buffer.texts()
+    wait_until(lambda: full)
+    assert not any(full)
+
+
+def test_what_another_key_has_cached_does_not_show_in_the_choice_of_window(long_model):
+    with served(long_model, max_tokens=2, api_key=("alice", "bob")) as server:
+        slowed(server)
+
+        def ask(key, **more):
+            headers = {"Authorization": f"Bearer {key}"}
+            return server.http.post(SUGGEST_PATH, json={"prefix": LONG, **more}, headers=headers).json()
+
+        ask("alice")
+        assert [ask(key, may_shorten=True)["is_shortened"] for key in ("alice", "bob")] == [False, True]
+
+
+def test_an_infill_model_goes_back_to_its_full_window_though_it_reads_the_suffix_again(tmp_path):
+    model = load(save_with_controls(tmp_path, FIM, max_position_embeddings=2048))
+    with served(model, max_tokens=2) as server:
+        slowed(server)
+
+        def is_shortened(typed, **more):
+            request = {"prefix": LONG + typed, "suffix": "\n" + LONG, **more}
+            return server.http.post(SUGGEST_PATH, json=request).json()["is_shortened"]
+
+        assert is_shortened("x", may_shorten=True)
+        is_shortened("x", count=0)
+        assert not any(is_shortened(typed, may_shorten=True) for typed in ("x = a", "x = a + b"))
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "suggestion", "is_faulty"),
+    [
+        ("python", "def f():\n    §\n", "return (", True),
+        ("python", "def f():\n    a = 1\n    §\n        b = 2\n", "c = 3", True),
+        ("python", "def f():\n    §\n        b = 2\n    except E:\n        pass\n", "if a:", True),
+        (
+            "python",
+            "def f():\n    try:\n        if a:\n            b()\n    §\n        pass\n    c = 1\n",
+            "    else:",
+            True,
+        ),
+        ("python", "def f():\n    ra§\n        'text')\n", "ise Error('text')", True),
+        ("javascript", "function f() {\n  §\n    b()\n  }\n" + "  c()\n" * 900 + "}\n", "a()", True),
+        ("python", "def f(a, b=No§\n    return a\nc = 1\n", "ne,", True),
+        ("typescript", "const a = 1;\n§\n", "import {", True),
+        ("tsx", "const a = (\n  <A>\n    §\n  </A>\n);\n", "<Resource", True),
+        ("python", "def f():\n    §\n", "if a:", False),
+        ("python", "def f():\n    §\n", "try:", False),
+        ("python", "def f():\n    §\n", "match a:", False),
+        ("python", "class A:\n    @prop§\n", "erty", False),
+        ("python", "def f(§)\n", "a, b", False),  # the colon is the user's to type
+        ("python", "def f():\n    §\n    b = = 2\n", "a = 1", False),  # the fault is another line's
+        ("python", "def f():\n§\n    b = 2\n", "    a = 1", False),
+        ("javascript", "function f() {\n  §\n", "return 1", False),  # no editor has closed the brace
+        ("javascript", "function f() {\n  §\n", "return 1\n}", False),
+        ("javascript", "if (a) {\n  b()\n} el§\n  c()\n}\n", "se {", False),
+        ("javascript", "function f() {\n  §\n}\n", "items.map((item) => {", False),
+        ("java", "class A {\n  §\n}\n", "void run()", False),  # the brace goes on the next line
+        ("c", "void f() {\n  §\n}\n", "FOR_EACH(item, int *) go(item);", False),
+        ("ruby", "§\n", "a = (", False),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_suggestion_must_leave_its_statement_whole(language, text, suggestion, is_faulty):
+    assert leaves_syntax_error(Cursor(*text.split("§"), language), suggestion) is is_faulty
+
+
+def test_a_prefix_that_was_cut_inside_a_docstring_is_still_read_as_code():
+    text = 'of a long docstring.\n"""\n\n' + 'def f():\n    """Doc."""\n\n' * 3000
+    prefix = text[: PREFIX_CHARS - 100].rpartition("def")[0].ljust(PREFIX_CHARS - 13, "\n") + "def g():\n    "
+    assert len(prefix) == PREFIX_CHARS
+    assert leaves_syntax_error(Cursor(prefix, "\n", "python"), "return (")
+
+
+def test_no_trim_case_and_hardly_any_real_line_is_held_back():
+    for case in TRIM_CASES:
+        prefix, suffix, whole = (with_line_feeds(case[key] or "") for key in ("prefix", "suffix", "expected_document"))
+        text = whole[len(prefix) : len(whole) - len(suffix)]
+        assert not (text and leaves_syntax_error(Cursor(prefix, suffix, case["language"]), text)), case["id"]
+    holes = list(holes_in(File("a.py", "python", stdlib("contextlib.py"))))[::5]
+    assert sum(leaves_syntax_error(Cursor(h.prefix, h.suffix, "python"), h.hidden) for h in holes) <= len(holes) / 100
+
+
+def test_an_unfinished_line_is_shown_only_when_asked_for(editor, script):
+    script.reply = "turn ("
+    buffer = editor.open("def f():\n    re§\n")
+    assert (buffer.texts(), buffer.texts(kind=1)) == ([], ["turn ("])
+    assert any("(unfinished)" in line for line in editor.messages("window/logMessage"))
+
+
+def test_a_menu_has_nothing_held_back(script, tmp_path):
+    script.reply = "turn ("
+    with Editor("--server", script.url, "--menu", root=tmp_path) as editor:
+        buffer = editor.open("def f():\n    re§\n")
+        assert [item["label"] for item in editor.call("textDocument/completion", buffer.at_cursor)["items"]] == [
+            "return ("
+        ]

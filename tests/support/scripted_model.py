@@ -1,0 +1,91 @@
+"""A real server, prompts and clean-up, around a backend that writes what a test tells it to."""
+
+import asyncio
+import time
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import cache
+
+import httpx
+
+from foretype.cli.commands.serve import served_model
+from foretype.cli.settings import Settings
+from foretype.engine.backend import Finish, Piece, Sampling
+from foretype.models.prompts.prompt_format import PromptFormat
+from foretype.server.listener import Listener
+from foretype.server.service import Service
+
+from support.engines import app_of, load
+
+
+@dataclass
+class Call:
+    prompt: str
+    tokens: int
+    sampling: Sampling
+    delay_s: float
+    written: str = ""
+    state: str = "running"  # then "finished", or "stopped" if the reader left first
+
+    async def pause(self):
+        began = time.monotonic()
+        await asyncio.sleep(min(self.delay_s, 0.05))
+        while time.monotonic() < began + self.delay_s:  # noqa: ASYNC110 (a test shortens it from another thread)
+            await asyncio.sleep(0.01)
+
+
+class Script:
+    """`reply` is text or a function of the call. It comes `chars` at a time, `delay_s` apart."""
+
+    def __init__(self, prompt_format):
+        self.prompt_format, self.every_call = prompt_format, []
+        self.reply, self.chars, self.delay_s = "", 3, 0
+
+    @property
+    def calls(self):
+        """Without those that only warm the cache."""
+        return [call for call in self.every_call if call.sampling.max_tokens]
+
+    def hurry(self):
+        """The calls under way write the rest at once."""
+        for call in self.every_call:
+            call.delay_s = 0
+
+    async def generate(self, prompt, sampling):
+        text = self.prompt_format.tokenizer.vocabulary.join(prompt.ids) + prompt.forced
+        call = Call(text.decode(), prompt.token_count, sampling, self.delay_s)
+        self.every_call.append(call)
+        reply = "" if not sampling.max_tokens else self.reply(call) if callable(self.reply) else self.reply
+        ends = [reply.index(stop) for stop in sampling.stop if stop and stop in reply]
+        reply = reply[: min(ends, default=None)]
+        chunks = [reply[at : at + self.chars] for at in range(0, len(reply), self.chars)]
+        try:
+            for count, chunk in enumerate(chunks[: sampling.max_tokens], 1):
+                await call.pause()
+                call.written += chunk
+                yield Piece(chunk, completion_tokens=count)
+            call.state = "finished"
+            reason = "length" if len(chunks) > sampling.max_tokens else "stop"
+            yield Piece(finish=Finish(reason, min(len(chunks), sampling.max_tokens), 0))
+        finally:
+            call.state = "stopped" if call.state == "running" else call.state
+
+
+_loaded = cache(load)
+
+
+@contextmanager
+def scripted(folder, port=0, guard=lambda app: app, **settings):
+    model = _loaded(folder, chat_template=settings.get("chat_template"))
+    own = model.prompt_format
+    script = Script(PromptFormat(own.tokenizer, own.vocab_size, 2048, own.stop_ids))
+    settings = Settings(**settings)
+    served = served_model(settings, model, script)
+    script.service = Service(replace(served, prompt_format=script.prompt_format))
+    listener = Listener(guard(app_of(script.service, settings)), "127.0.0.1", port)
+    script.url = listener.url
+    try:
+        with httpx.Client(base_url=listener.url, timeout=60, trust_env=False) as script.http:
+            yield script
+    finally:
+        listener.drain(10)
