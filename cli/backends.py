@@ -16,8 +16,8 @@ from ..engine.replicas.replica import ReplicaInfo
 from ..engine.upstream.backend import UpstreamBackend
 from ..engine.upstream.client import UpstreamClient
 from ..errors import UsageError
+from ..models.checkpoints.catalog import refuse_source
 from ..models.checkpoints.hub import ModelSource
-from ..models.checkpoints.unsupported import refuse_source
 from ..models.devices import DEVICE_PATTERN, choose_devices, default_threads
 from ..models.loading import ModelInfo, describe_model, load_model
 from ..models.options import LoadOptions

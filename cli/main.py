@@ -6,12 +6,13 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from importlib import import_module
 from importlib.metadata import version
 
 from ..errors import ForetypeError
 from ..models.devices import limit_thread_spinning
 from ..models.telemetry import disable_telemetry
-from .setting_sources import flag, read_settings, settings_digest
+from .setting_sources import flag
 from .settings import COMPLETE_SETTINGS, EVAL_SETTINGS, LSP_SETTINGS, SETTINGS_WITHOUT_FLAG, Settings
 
 
@@ -21,43 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     limit_thread_spinning()
     _configure_logging()
     try:
-        if flags.command == "models":
-            from .commands.list_models import list_models
-
-            return list_models()
-
-        if flags.command == "lsp":
-            from .commands.lsp import lsp
-
-            return lsp(vars(flags))
-
-        if flags.command == "setup":
-            from .commands.setup import setup
-
-            return setup(flags.client, vars(flags))
-
-        if flags.command == "doctor":
-            from .commands.doctor import doctor
-
-            return doctor(vars(flags))
-
-        settings = read_settings(vars(flags))
-        if flags.command == "serve":
-            from .access_policy import without_clients_key
-            from .commands.serve import serve
-
-            if flags.api_key is None and not flags.for_editors:
-                settings = without_clients_key(settings)
-            return serve(settings, settings_digest(vars(flags)) if flags.for_editors else None)
-
-        if flags.command == "eval":
-            from .commands.evaluate import evaluate
-
-            return evaluate(settings, flags)
-
-        from .commands.complete import complete
-
-        return complete(settings, flags.file)
+        exit_code: int = import_module(f"foretype.cli.commands.{flags.command}").run(flags)
+        return exit_code
     except ForetypeError as error:
         print(f"foretype: {error}", file=sys.stderr)
         return 1

@@ -13,10 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from .job import Job
-from .proposer import Guess, NgramProposer
+from .proposer import DraftToken, NgramProposer
 from .sampler import GREEDY_BELOW
 
-# The weights of a bias, `Guess.evidence` and the temperature. Fitted to greedy Python completions, then learnt online.
+# The weights of a bias, each item of evidence and the temperature. Fitted to greedy Python completions, then learnt online.
 _INITIAL_WEIGHTS = (-3.9, 1.1, 2.9, 0.5, 0.3, 0.5, -0.5)
 _LEARNING_RATE = 0.01
 _STEP_SAVED = 0.85  # steps saved by an accepted token: under one, since a later draft might have supplied it
@@ -30,7 +30,7 @@ _SINGLE_EVERY = 32  # the most steps between two timings of a one-token step
 
 @dataclass(frozen=True)
 class Draft:
-    guesses: tuple[Guess, ...] = ()
+    guesses: tuple[DraftToken, ...] = ()
     length: int = 0  # how many guesses the model verifies; the rest only train `AcceptanceModel`
 
     @property
@@ -44,10 +44,10 @@ class AcceptanceModel:
     def __init__(self) -> None:
         self._weights = np.array(_INITIAL_WEIGHTS)
 
-    def chance(self, guess: Guess, temperature: float) -> float:
+    def chance(self, guess: DraftToken, temperature: float) -> float:
         return 0.5 + 0.5 * math.tanh(float(self._weights @ (1, *guess.evidence, temperature)) / 2)
 
-    def learn(self, guess: Guess, temperature: float, was_right: bool) -> None:
+    def learn(self, guess: DraftToken, temperature: float, was_right: bool) -> None:
         error = was_right - self.chance(guess, temperature)
         self._weights += _LEARNING_RATE * error * np.array((1, *guess.evidence, temperature))
 
@@ -62,7 +62,7 @@ class StepCostModel:
         self._since_single = 0
 
     @property
-    def needs_single(self) -> bool:
+    def needs_baseline(self) -> bool:
         """Says whether to skip drafting once, to time the one-token step that all other costs are relative to."""
         return self._since_single >= (_SINGLE_EVERY if self._singles_s else 1)
 
@@ -89,15 +89,15 @@ class Drafter:
 
     def draft(self, job: Job, proposer: NgramProposer, fed: int) -> Draft:
         """Returns the draft with the best expected gain, for a step that already has `fed` tokens."""
-        if fed == 1 and self._costs.needs_single:
+        if fed == 1 and self._costs.needs_baseline:
             return Draft()
         text, forced, temperature = proposer.text(job.tokens), job.forced, _temperature(job)
         fixed, each = self._costs.line()
         gain = 0.0 if fed > 1 else min(0.0, 1 - fixed - each)
-        guesses: list[Guess] = []
+        guesses: list[DraftToken] = []
         chance, best_gain, length = 1.0, 0.0, 0
         while len(guesses) < min(self._max_tokens, job.tokens_left - 1):
-            if (guess := proposer.guess(text, job.allowed(forced))) is None:
+            if (guess := proposer.propose(text, job.allowed(forced))) is None:
                 break
             guesses.append(guess)
             chance *= self._acceptance.chance(guess, temperature)

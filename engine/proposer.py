@@ -16,7 +16,7 @@ _MAX_SEARCHED_TOKENS = 4096
 _GAP = [-1] * _LONGEST_MATCH  # separates texts, so that no match spans two
 
 
-class Guess(NamedTuple):
+class DraftToken(NamedTuple):
     token: int
     evidence: tuple[float, ...]  # the features from which `AcceptanceModel` predicts acceptance
 
@@ -35,7 +35,7 @@ class NgramProposer:
         """Returns all the text to search. It ends with `tokens`, so the caller can append a guess and guess again."""
         return np.concatenate([self._others, np.array(tokens[-_MAX_SEARCHED_TOKENS:], np.intp)])
 
-    def guess(self, text: Ids, allowed: Ids | None) -> Guess | None:
+    def propose(self, text: Ids, allowed: Ids | None) -> DraftToken | None:
         """Lets each earlier match of the end of `text` vote for the token after it. Token healing sets `allowed`."""
         is_candidate = text[:-1] == text[-1] if allowed is None else np.isin(text[1:], allowed, kind="table")
         places = np.flatnonzero(is_candidate & (text[1:] >= 0)) + 1
@@ -58,4 +58,4 @@ class NgramProposer:
             is_suggested[voters].any(),
             allowed is not None,
         )
-        return Guess(int(tokens[best]), tuple(map(float, evidence)))
+        return DraftToken(int(tokens[best]), tuple(map(float, evidence)))

@@ -18,7 +18,7 @@ from .running_job import RunningJob
 
 _log = logging.getLogger(__name__)
 
-PATIENCE_STEPS = 128  # a job that has not run for this many steps is starving, and is boosted to inline priority
+STARVATION_STEPS = 128  # a job that has not run for this many steps is starving, and is boosted to inline priority
 BOOST_TOKENS = 16  # how many tokens a boost lasts
 _MAX_CONSIDERED = 256  # waiting jobs considered for admission in one step
 _INITIAL_TOKEN_S = 0.002  # the assumed prefill time per token, typical of a CPU, until a chunk has been timed
@@ -78,7 +78,7 @@ class Scheduler:
             if not job.is_over and len(job.tokens) < length:
                 return
             job.priority, self._boost = job.sampling.priority, None
-        overdue = (job for job in self._jobs() if job.priority and self._steps - job.served_step > PATIENCE_STEPS)
+        overdue = (job for job in self._jobs() if job.priority and self._steps - job.served_step > STARVATION_STEPS)
         if (first := min(overdue, key=lambda job: job.served_step, default=None)) is not None:
             first.priority, self._boost = Priority.INLINE, (first, len(first.tokens) + BOOST_TOKENS)
 

@@ -25,7 +25,7 @@ _CAPABILITIES: Json = {
 _MENU: Json = {"completionProvider": {"triggerCharacters": [".", "(", "[", " "]}}
 
 
-def run(locate: Callable[[], ServerAddress | LaunchCommand], version: str, *, has_menu: bool) -> int:
+def run_language_server(locate: Callable[[], ServerAddress | LaunchCommand], version: str, *, has_menu: bool) -> int:
     transport, workspace = Transport(), Workspace()
     reporter = StatusReporter(transport.protocol)
     connection = Connection(locate, reporter)

@@ -11,11 +11,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from .checkpoints.catalog import hub_name
+from .checkpoints.catalog import hub_name, refuse_source, refuse_without_tokenizer
 from .checkpoints.checkpoint import Checkpoint
 from .checkpoints.config import Config, read_config, read_json, stored_dtype
 from .checkpoints.hub import ModelSource, model_folder, small_files_folder
-from .checkpoints.unsupported import refuse_source, refuse_without_tokenizer
 from .devices import Precision, choose_devices, choose_precision
 from .errors import DamagedError, ModelError, first_line
 from .families import FAMILIES, Family

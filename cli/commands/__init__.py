@@ -1,1 +1,1 @@
-"""Each subcommand has a module. `main.py` imports only the one that is run, so that `foretype lsp` starts fast."""
+"""Each command is the module of its name, with a `run(flags)`. `main.py` imports only the one that it runs."""

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import sys
+from argparse import Namespace
 from contextlib import aclosing, closing
 from pathlib import Path
 
@@ -12,18 +13,18 @@ from ...errors import UsageError
 from ...models.loading import load_model
 from ...models.prompts.prompt import Document, Prompt
 from ...text import decode_text, with_line_feeds
-from ..settings import Settings
+from ..setting_sources import read_settings
 from ..startup import default_sampling, load
 
 _log = logging.getLogger(__name__)
 
 
-def complete(settings: Settings, file: str) -> int:
+def run(flags: Namespace) -> int:
     """Prints only the continuation, using the file's most common line ending."""
-    text = _read(file)
+    settings, text = read_settings(vars(flags)), _read(flags.file)
     line_end = max(("\n", "\r\n", "\r"), key=lambda end: _count_line_ends(text, end))
     model, sampling = load(settings, load_model), default_sampling(settings)
-    document = Document(with_line_feeds(text), suffix="", path="" if file == "-" else Path(file).name)
+    document = Document(with_line_feeds(text), suffix="", path="" if flags.file == "-" else Path(flags.file).name)
     prompt = model.prompt_format.document_prompt(document, sampling.max_tokens)
     if prompt.dropped_chars:
         _log.info("The first %d characters do not fit the window, and were left out.", prompt.dropped_chars)

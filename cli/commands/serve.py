@@ -6,6 +6,7 @@ import secrets
 import signal
 import sys
 import threading
+from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import fields, replace
 from importlib.metadata import version
@@ -21,9 +22,10 @@ from ...server.guards.limits import Limits
 from ...server.listener import Listener
 from ...server.monitoring.request_log import log as request_log
 from ...server.service import ServedModel, Service
-from ..access_policy import access_policy
+from ..access_policy import access_policy, without_clients_key
 from ..backends import Backends, check_backend
 from ..log_writer import logging_in_background
+from ..setting_sources import read_settings, settings_digest
 from ..settings import EDITOR_WINDOW, Settings
 from ..startup import default_chat_sampling, default_sampling
 
@@ -44,15 +46,19 @@ class _LoadingProgressHandler(logging.Handler):
             self._service.activity = record.getMessage().rpartition("\n")[2]
 
 
-def serve(settings: Settings, settings_digest: str | None = None) -> int:
+def run(flags: Namespace) -> int:
     """Runs until a signal arrives or an engine crashes.
 
-    An editor passes `settings_digest`. The server then takes a free port, requires a token, and exits when idle.
+    An editor passes `--for-editors`. The server then takes a free port, requires a token, and exits when idle.
     """
+    settings = read_settings(vars(flags))
+    if flags.api_key is None and not flags.for_editors:
+        settings = without_clients_key(settings)
+    digest = settings_digest(vars(flags)) if flags.for_editors else ""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     service, crashed = Service(), threading.Event()
     logging.getLogger("foretype").addHandler(_LoadingProgressHandler(service))
-    token, limits = "" if settings_digest is None else secrets.token_urlsafe(32), limits_of(settings)
+    token, limits = secrets.token_urlsafe(32) if flags.for_editors else "", limits_of(settings)
     access = AccessPolicy() if token else access_policy(settings)
     check_backend(settings)
     # The user's editors read this extra API key from the server's record, so they need no configuration.
@@ -66,7 +72,7 @@ def serve(settings: Settings, settings_digest: str | None = None) -> int:
         version=version("foretype"),
         token=token,
         key=own_key,
-        settings_digest=settings_digest or "",
+        settings_digest=digest,
     )
     with ExitStack() as cleanup:
         cleanup.enter_context(logging_in_background())

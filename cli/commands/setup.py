@@ -6,7 +6,7 @@ import re
 import shutil
 import sys
 import sysconfig
-from collections.abc import Mapping
+from argparse import Namespace
 from importlib.resources import files
 from pathlib import Path
 from urllib.parse import quote
@@ -30,11 +30,11 @@ _ALIASES = {
 _DEFAULT_URL = listening_url(Settings.model_validate({}))  # The templates contain this URL, so they work unedited.
 
 
-def setup(client: str | None, flags: Mapping[str, object]) -> int:
+def run(flags: Namespace) -> int:
     """Prints text that can be saved as the client's configuration file, with the instructions as comments."""
     files_by_name = {Path(file.name).stem: file for file in (files(__package__) / "setups").iterdir()}
     templates = {name: file.read_text(encoding="utf-8") for name, file in sorted(files_by_name.items())}
-    if client is None:
+    if (client := flags.client) is None:
         editors = [name for name, text in templates.items() if "PROGRAM" in text]
         print("Run `foretype setup NAME`.\n\nEditors, through Foretype's language server:\n ", *editors)
         print("Other clients, through `foretype serve`:\n ", *(name for name in templates if name not in editors))
@@ -47,7 +47,7 @@ def setup(client: str | None, flags: Mapping[str, object]) -> int:
         raise UsageError(f"There is no configuration for {client!r}. {cure}")
     # A JSON string literal is also valid in Lua, Vim script, Emacs Lisp and TOML.
     text = templates[name].replace("PROGRAM", json.dumps(_program(), ensure_ascii=False))
-    sys.stdout.write(text.replace(_DEFAULT_URL, _url(read_settings(flags))) if _DEFAULT_URL in text else text)
+    sys.stdout.write(text.replace(_DEFAULT_URL, _url(read_settings(vars(flags)))) if _DEFAULT_URL in text else text)
     return 0
 
 

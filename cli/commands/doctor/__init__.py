@@ -3,6 +3,7 @@
 import os
 import shutil
 import textwrap
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Literal
@@ -18,10 +19,10 @@ class Finding:
     text: str  # for a failure, the cause and how to fix it
 
 
-def doctor(flags: Mapping[str, object]) -> int:
+def run(flags: Namespace) -> int:
     """Prints the result of each check. It changes nothing and downloads nothing."""
     failures = 0
-    for finding in _findings(flags):
+    for finding in _findings(vars(flags)):
         failures += finding.verdict == "FAIL"
         text = "".join(each if each.isprintable() else " " for each in finding.text)  # It may come from a server.
         lead = f"{finding.verdict:<5} {finding.subject:<11} "

@@ -7,10 +7,9 @@ from pathlib import Path
 import torch
 
 from ....errors import ForetypeError
-from ....models.checkpoints.catalog import CATALOG, hub_name
+from ....models.checkpoints.catalog import CATALOG, hub_name, refuse_source
 from ....models.checkpoints.checkpoint import Checkpoint
 from ....models.checkpoints.hub import ModelSource, check_on_hub, local_folder, local_tokenizer_folder
-from ....models.checkpoints.unsupported import refuse_source
 from ....models.devices import choose_devices, choose_precision, default_threads
 from ....models.errors import FitError
 from ....models.footprint import check_fit, free_bytes, gigabytes

@@ -18,7 +18,7 @@ from ...evaluation.scores import Result
 from ...evaluation.targets import PipelineTarget, ServerTarget, Target, run_evaluation
 from ..addresses import api_url
 from ..backends import Backends, check_backend
-from ..setting_sources import checked_key, flag
+from ..setting_sources import checked_key, flag, read_settings
 from ..settings import EVAL_SETTINGS, Settings
 from .serve import served_model
 
@@ -33,7 +33,8 @@ _SAMPLING = {"max_tokens", "temperature", "top_p"}  # what every OpenAI-style se
 About = dict[str, object]
 
 
-def evaluate(settings: Settings, flags: Namespace) -> int:
+def run(flags: Namespace) -> int:
+    settings = read_settings(vars(flags))
     _check_flags(flags)
     path, outputs = Path(os.path.expanduser(flags.path)), _output_paths(flags.out)
     repository, holes = _choose_holes(path, flags.places, flags.seed)

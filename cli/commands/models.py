@@ -1,5 +1,7 @@
 """`foretype models` prints the catalog of models that have a short name."""
 
+from argparse import Namespace
+
 from ...models.checkpoints.catalog import CATALOG, CatalogEntry
 from ...models.devices import Precision
 from ...models.footprint import gigabytes
@@ -7,7 +9,7 @@ from ...models.footprint import gigabytes
 _PRECISIONS: tuple[Precision, ...] = ("float32", "float16", "int8", "int4")
 
 
-def list_models() -> int:
+def run(_: Namespace) -> int:
     rows = [["--model", *_PRECISIONS, "infill", "chat", "weights run", "licence", "hub name"]]
     rows += [_row(name, known) for name, known in CATALOG.items()]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
