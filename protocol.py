@@ -1,6 +1,6 @@
 """Defines the messages between the language server and the HTTP server.
 
-Either side may be an older version, so fields are only ever added.
+Either side may be an older version, so fields are only ever added, and an unknown reason is accepted.
 """
 
 from typing import Literal

@@ -13,7 +13,7 @@ _log = logging.getLogger(__name__)
 
 
 def without_clients_key(settings: Settings) -> Settings:
-    """Drops `api_key` if `server` is set too, as the key is for that server. A shared server keeps its key."""
+    """Drops `api_key` if `server` is set too, as the key is for that server. A team's server keeps its key."""
     is_shared = settings.api_key_file or settings.allow_host or settings.allow_origin or not is_loopback(settings.host)
     if settings.server is None or not settings.api_key or is_shared:
         return settings

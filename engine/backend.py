@@ -34,7 +34,7 @@ class UpstreamTimeoutError(UpstreamError):
 class Priority(IntEnum):
     INLINE = 0
     CHAT = 1
-    SPECULATIVE = 2  # prefetching, not speculative decoding: it runs only while no more urgent job exists
+    BACKGROUND = 2  # prefetches and warm-ups, which run only while there is no other job
 
 
 @dataclass(frozen=True)

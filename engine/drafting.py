@@ -16,7 +16,7 @@ from .job import Job
 from .proposer import DraftToken, NgramProposer
 from .sampler import GREEDY_BELOW
 
-# The weights of a bias, each item of evidence and the temperature. Fitted to greedy Python completions, then learnt online.
+# Weights for a bias, `DraftToken.evidence` and the temperature. They were fitted on Python, and keep learning online.
 _INITIAL_WEIGHTS = (-3.9, 1.1, 2.9, 0.5, 0.3, 0.5, -0.5)
 _LEARNING_RATE = 0.01
 _STEP_SAVED = 0.85  # steps saved by an accepted token: under one, since a later draft might have supplied it

@@ -20,9 +20,10 @@ _log = logging.getLogger(__name__)
 
 STARVATION_STEPS = 128  # a job that has not run for this many steps is starving, and is boosted to inline priority
 BOOST_TOKENS = 16  # how many tokens a boost lasts
+_OOM_RETRY_TOKENS = 16  # running out of memory again within this many tokens counts as the retry failing
 _MAX_CONSIDERED = 256  # waiting jobs considered for admission in one step
 _INITIAL_TOKEN_S = 0.002  # the assumed prefill time per token, typical of a CPU, until a chunk has been timed
-SPECULATIVE_STEP_S = 0.12  # the time to aim at for a prefetch's chunk, since the next keystroke waits for it
+BACKGROUND_STEP_S = 0.12  # the time to aim at for a prefetch's chunk, since the next keystroke waits for it
 _MIN_CHUNK_TOKENS = 16  # below this, reading the weights is most of a step
 FAIR_EVERY = 8  # one step in this many prefills the prompt that has waited longest, whatever its priority
 
@@ -53,7 +54,7 @@ class Scheduler:
         """Runs at most one forward step: a token for each decoding job, and a prefill chunk of one prompt."""
         self._steps += 1
         self._retire()
-        self._promote()
+        self._boost_starving()
         self._admit()
         if runs := [run for run in self._running if run.pending <= 1] + self._next_prefill():
             self._forward(runs)
@@ -71,7 +72,7 @@ class Scheduler:
             run.slot.keep_suggestion(run.job.tokens, len(run.job.prompt.ids))
             self._leave(run)
 
-    def _promote(self) -> None:
+    def _boost_starving(self) -> None:
         """Boosts a starving job to inline priority. Only one is boosted at a time, or chats could take every slot."""
         if self._boost is not None:
             job, length = self._boost
@@ -83,8 +84,8 @@ class Scheduler:
             first.priority, self._boost = Priority.INLINE, (first, len(first.tokens) + BOOST_TOKENS)
 
     def _admit(self) -> None:
-        is_needed = any(job.priority < Priority.SPECULATIVE for job in self._jobs())
-        for run in [run for run in self._running if is_needed and run.job.priority == Priority.SPECULATIVE]:
+        is_needed = any(job.priority < Priority.BACKGROUND for job in self._jobs())
+        for run in [run for run in self._running if is_needed and run.job.priority == Priority.BACKGROUND]:
             self._preempt(run)
         # Within a priority, owners are admitted round-robin, so that one's many choices do not delay another.
         turns, places = self._slots_held(), {}
@@ -92,7 +93,7 @@ class Scheduler:
             places[job] = job.priority, turns[job.sampling.owner], job.arrived_step
             turns[job.sampling.owner] += 1
         for job in sorted(places, key=places.__getitem__)[:_MAX_CONSIDERED]:
-            if is_needed and job.priority == Priority.SPECULATIVE:
+            if is_needed and job.priority == Priority.BACKGROUND:
                 break
             if any(self._is_about_to_cache(run, job) for run in self._running):
                 continue
@@ -100,15 +101,17 @@ class Scheduler:
                 self._waiting.remove(job)
                 self._start(job)
             elif job.priority == job.sampling.priority or not any(run.job.priority for run in self._running):
-                break  # later jobs wait too, unless this one is only boosted and they might preempt a chat
+                # Later jobs wait too. We go on only past a boosted job, since a real completion could preempt a chat.
+                break
 
     def _slots_held(self) -> Counter[str]:
         return Counter(run.job.sampling.owner for run in self._running)
 
     def _make_room(self, job: Job) -> bool:
-        """Preempts jobs until `job` fits, and returns whether it does. A boost does not count towards its priority.
+        """Frees a slot for `job` by preempting others, and returns whether it fits now.
 
-        A victim has a lower priority, or the same priority and an owner with at least two more slots than `job`'s.
+        A victim has a lower priority than `job` was submitted with, or the same priority and an owner who holds at
+        least two more slots. So a starving chat that was boosted still cannot preempt a completion.
         """
         while not self._cache.has_room(job.max_length):
             held = self._slots_held()
@@ -190,9 +193,9 @@ class Scheduler:
         return None
 
     def _chunk_tokens(self, run: RunningJob) -> int:
-        if run.job.priority != Priority.SPECULATIVE:
+        if run.job.priority != Priority.BACKGROUND:
             return self._runner.chunk_tokens
-        return min(self._runner.chunk_tokens, max(_MIN_CHUNK_TOKENS, int(SPECULATIVE_STEP_S / self.token_s)))
+        return min(self._runner.chunk_tokens, max(_MIN_CHUNK_TOKENS, int(BACKGROUND_STEP_S / self.token_s)))
 
     def _record_time(self, run: RunningJob, feed: Feed, elapsed_s: float) -> None:
         if feed.outputs:
@@ -212,7 +215,7 @@ class Scheduler:
         self._leave(run)
 
     def _recover(self, jobs: Sequence[Job], error: Exception) -> None:
-        """Fails the jobs, or requeues them if memory ran out. The last is blamed, and fails if that soon recurs."""
+        """Fails the jobs, or retries them if memory ran out. The last is the largest, and gets only one retry."""
         if _is_fatal(error):
             self._waiting += jobs  # to be failed with all the others
             raise error
@@ -227,7 +230,7 @@ class Scheduler:
         blamed = jobs[-1]
         if len(blamed.tokens) <= blamed.oom_retry_until:
             blamed.fail(OutOfMemoryError("The server ran out of memory. Try again, or send a shorter prompt."))
-        blamed.oom_retry_until = len(blamed.tokens) + BOOST_TOKENS
+        blamed.oom_retry_until = len(blamed.tokens) + _OOM_RETRY_TOKENS
 
 
 def _is_out_of_memory(error: Exception) -> bool:

@@ -46,7 +46,7 @@ class _WarmingUp:
 
 @dataclass(frozen=True)
 class _Prefetching:
-    """The suggestion that follows `offer` is being fetched, or is ready. This lasts while the user types `offer`."""
+    """The suggestion after the shown one is being fetched, or is ready. This lasts until the user departs from it."""
 
     task: asyncio.Task[Any]
     offer: Offer
@@ -192,7 +192,7 @@ class Completer:
             count=count,
             patience_ms=_PATIENCE_MS * max(count, 1),
             is_speculative=is_background,
-            is_automatic=count == 1 and query.is_inline,  # A menu's user has no key with which to ask for more.
+            is_automatic=count == 1 and query.is_inline,  # A menu has no manual trigger, so it hides nothing.
             may_shorten=may_shorten,
         )
         if (reply := await self._connection.suggest(request, 0 if is_background else _LOADING_WAIT_S)) is None:

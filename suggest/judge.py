@@ -58,7 +58,7 @@ def confidence(scores: Sequence[Score], text: str) -> float | None:
 
 def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
     """Tells whether the statement at the cursor would fail to parse with `text`, though the code around it parses."""
-    if cursor.rest.strip() or not cursor.lexicon.is_exact:  # The user still has the end of the line to write.
+    if cursor.rest.strip() or not cursor.lexicon.has_grammar:  # The user still has the end of the line to write.
         return False
     typed, language = cursor.prefix + text, cursor.lexicon.language
     accepted = Cursor(typed, cursor.suffix, language)

@@ -33,8 +33,8 @@ class SuggestionRequest:
     samples_alternatives: bool = False  # Every choice but the first gets a high temperature, so that they differ.
 
     # These shape the prompt.
-    window: int | None = None  # a context window that is smaller than the model's
-    max_length: int | None = None  # a hard limit on the prompt and the output together
+    window: int | None = None  # a smaller context window for the prompt; the output may run past it
+    max_length: int | None = None  # like `window`, but the output must fit in it too
     reserved_tokens: int | None = None  # the room to keep for output, if that is not `sampling.max_tokens`
     chooses_mode: bool = False  # The cursor's scope, not the client, decides between a line and a block.
     may_shorten: bool = False  # A short window may stand in for a prompt that would be slow to prefill.
@@ -51,7 +51,7 @@ class SuggestionRequest:
     def from_editor(cls, body: EditorRequest, model: CompletionModel) -> "SuggestionRequest":
         """Translates what our language server, the page and `foretype eval` ask."""
         references = tuple(Snippet(other.path, other.text) for other in body.snippets)
-        priority = Priority.SPECULATIVE if body.is_speculative else Priority.INLINE
+        priority = Priority.BACKGROUND if body.is_speculative else Priority.INLINE
         return cls(
             Document(body.prefix, body.suffix, body.path, body.language, references=references),
             replace(model.defaults, max_tokens=model.defaults.max_tokens if body.count else 0, priority=priority),

@@ -17,7 +17,7 @@ class Limits:
     max_n: int = 16
     max_stops: int = 32
     max_stop_chars: int = 256
-    max_snippets: int = 64
+    max_snippets: int = 64  # This covers `extra.references`. Other clients' snippets are cut to `MAX_SNIPPETS`.
 
     def exceeded(self, fields: dict[str, Any]) -> str | None:
         """Gives the name of a field that is past its limit. It runs before validation, so any type may turn up."""

@@ -62,7 +62,7 @@ class InfillRequest(SamplingFields):
         is_warm_up = not sampling.max_tokens
         return SuggestionRequest(
             self.document(),
-            replace(sampling, priority=Priority.SPECULATIVE if is_warm_up else Priority.INLINE),
+            replace(sampling, priority=Priority.BACKGROUND if is_warm_up else Priority.INLINE),
             1 if is_warm_up else self.n_cmpl,
             samples_alternatives=True,
             # A warm-up keeps the usual room for output, so that its prompt is cut where the next request's will be.

@@ -114,7 +114,7 @@ async def complete(request: Request, body: CompletionRequest | TabbyRequest) -> 
 
 
 async def _reply(body: CompletionRequest, model: ServedModel, is_speculative: bool, is_copilots: bool) -> OpenAiReply:
-    is_scored, priority = body.logprobs is not None, Priority.SPECULATIVE if is_speculative else Priority.INLINE
+    is_scored, priority = body.logprobs is not None, Priority.BACKGROUND if is_speculative else Priority.INLINE
     sampling = body.sampling(model.defaults)
     sampling = replace(sampling, logprobs=body.logprobs, score_prompt=body.echo and is_scored, priority=priority)
     parts, echoes = await asyncio.to_thread(_translate, body, model, sampling)

@@ -63,26 +63,27 @@ class Cleaner:
         *lines, self._pending = (self._pending + self._output.push(piece, is_last=ending is not None)).split("\n")
         for line in lines:
             if not self.is_over:
-                self._take(line, Ending.NEWLINE)
+                self._add_line(line, Ending.NEWLINE)
         if self.is_over:
             return
         if self._output.has_ended or ending is not None:
-            self._take(self._pending, Ending.STOP if self._output.has_ended or ending is None else ending)
+            self._add_line(self._pending, Ending.STOP if self._output.has_ended or ending is None else ending)
             self.is_over = True
         elif self._pending.strip():
-            self._admit(copy.copy(self._indenter), self._pending, None)
+            self._reindent_or_end(copy.copy(self._indenter), self._pending, None)  # Stops a bad line early.
 
     def expire(self) -> None:
         """Ends the suggestion at the deadline, keeping the lines that are complete."""
         if not self.is_over:
-            self._give_up("deadline")
+            self._end_early("deadline")
 
-    def _take(self, written: str, ending: Ending) -> None:
+    def _add_line(self, written: str, ending: Ending) -> None:
+        """Applies the rules to one complete line. A rule that rejects it calls `_end`, keeping earlier lines."""
         if not written.strip():
-            return self._take_blank() if ending is Ending.NEWLINE or not self._lines else None
+            return self._add_blank_line() if ending is Ending.NEWLINE or not self._lines else None
         if ending is Ending.CUT and self._lines:
-            return self._give_up("syntax")
-        line = self._admit(self._indenter, written, ending)
+            return self._end_early("syntax")
+        line = self._reindent_or_end(self._indenter, written, ending)
         if line is None:
             return None
         cursor, before = self._cursor, self._state
@@ -99,34 +100,38 @@ class Cleaner:
         self._lines.append(whole)
         if (kept := loop_start(self._lines)) is not None:
             self._candidates = [one for one in self._candidates if one.lines <= kept]
-            return self._give_up("repetition")
+            return self._end_early("repetition")
 
-        return self._decide(line, lexed, ending)
+        return self._merge_line(line, lexed, ending)
 
-    def _decide(self, line: str, lexed: LexedLine, ending: Ending) -> None:
+    def _merge_line(self, line: str, lexed: LexedLine, ending: Ending) -> None:
         """Records a candidate if the suggestion may end with this line, and decides whether to read on."""
         cursor, before, state = self._cursor, self._state, lexed.state
         start = len(self._lines[-1]) - len(line)
+        # The line may close a bracket of the user's, or leave one of its own open. In the middle of its own brackets,
+        # the suggestion cannot end, so there is nothing to merge.
         has_left_scope = any(end.column >= start and (end.opened or (0, -1)) < cursor.point for end in lexed.ends)
         is_open = ending is Ending.NEWLINE and cursor.has_own_opener(state) and not has_left_scope
         is_inside = is_open and (len(self._lines) > 1 and cursor.has_own_opener(before))
         merged = None if is_inside else LineSuffixMerger(cursor, self._syntax, self._text, before, ending).merge(line)
-        has_more = is_open and not self._has_body_already(line, merged, state)
-        if has_more and cursor.rest.strip():
+        needs_more_lines = is_open and not self._has_body_already(line, merged, state)
+        if needs_more_lines and cursor.rest.strip():
             merged = None  # The rest of the cursor's line must wait for the line that closes what this one opened.
-        if merged is None and not has_more:
+        if merged is None and not needs_more_lines:
             return self._end("syntax")
         self.reason = "echo" if merged is not None and not merged.line else "syntax"
         if merged is not None and merged.line:
             self._add_candidate(merged, before)
             is_cut_off = merged.verdict is Verdict.UNFINISHED and state.last != ":" and not is_open
-            has_more |= is_cut_off and not cursor.rest.strip() and not cursor.has_body(state.indent)
+            needs_more_lines |= is_cut_off and not cursor.rest.strip() and not cursor.has_body(state.indent)
         is_trimmed = merged is not None and merged.line != line
-        self.is_over = is_trimmed or not (has_more or goes_on(cursor, self._scope, self._lines, state, has_left_scope))
+        self.is_over = is_trimmed or not (
+            needs_more_lines or goes_on(cursor, self._scope, self._lines, state, has_left_scope)
+        )
         self._text, self._state, self._blanks = f"{self._text}{line}\n", state, 0
         return None
 
-    def _take_blank(self) -> None:
+    def _add_blank_line(self) -> None:
         cursor = self._cursor
         self._blanks += 1
         if not self._text and cursor.rest.strip() and self._scope.kind == "block":
@@ -143,7 +148,7 @@ class Cleaner:
             self._text += "\n"
         return None
 
-    def _admit(self, indenter: Indenter, written: str, ending: Ending | None) -> str | None:
+    def _reindent_or_end(self, indenter: Indenter, written: str, ending: Ending | None) -> str | None:
         """Reindents a line or the start of one. If it is out of scope or loops, ends the suggestion instead."""
         cursor = self._cursor
         if self._text:
@@ -162,7 +167,7 @@ class Cleaner:
         ):
             self._end("blank")
         elif loops(written, is_cut=ending is Ending.CUT):
-            self._give_up("repetition")
+            self._end_early("repetition")
         return None if self.is_over else line
 
     def _add_candidate(self, merged: MergedLine, before: LexerState) -> None:
@@ -205,7 +210,7 @@ class Cleaner:
         is_closed = all(map(operator.le, cursor.balance_with(joined), cursor.balance))
         return is_closed or cursor.has_body(state.brackets[-1].indent)
 
-    def _give_up(self, reason: Reason) -> None:
+    def _end_early(self, reason: Reason) -> None:
         """Ends early. A candidate whose last line only opens a block is kept only if there is no finished one."""
         literal, literal_row = self._state.literal, self._state.literal_point[0]
         if self.has_lines:

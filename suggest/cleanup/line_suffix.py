@@ -65,7 +65,7 @@ class LineSuffixMerger:
 
     @property
     def _best_verdict(self) -> Verdict:
-        return Verdict.CLEAN if self._cursor.lexicon.is_exact else Verdict.UNKNOWN
+        return Verdict.CLEAN if self._cursor.lexicon.has_grammar else Verdict.UNKNOWN
 
     def _merge(self, line: str, alone: LexedLine) -> MergedLine | None:
         rest, text = self._rest, line.strip()
@@ -118,7 +118,7 @@ class LineSuffixMerger:
             at
             for end in alone.ends
             if (at := end.column - offset) >= 0 and (is_surplus or self._rest)
-            if (end.opened < cursor.point and line[at] in ahead if end.opened else cursor.lexicon.is_exact)
+            if (end.opened < cursor.point and line[at] in ahead if end.opened else cursor.lexicon.has_grammar)
         ][:_MAX_CUTS]
 
     def _checked(self, line: str) -> MergedLine | None:
@@ -127,7 +127,7 @@ class LineSuffixMerger:
             return self._nothing
         cursor, text = self._cursor, self._earlier + line
         joined = cursor.lex(self._state, self._lead + line + cursor.rest)
-        balance, whole_chars = cursor.balance_with(joined), len(text)
+        balance, judged_chars = cursor.balance_with(joined), len(text)
         surplus = balance.surplus - cursor.balance.surplus
         if not self._rest:
             # A bracket that the line leaves open, as in `x = f(`, makes a `]` below look unmatched. The user will
@@ -136,16 +136,18 @@ class LineSuffixMerger:
             filled = cursor.balance_with(joined._replace(state=joined.state._replace(brackets=existing)))
             surplus = min(surplus, filled.surplus - cursor.balance.surplus)
         if self._ending is Ending.CUT and (last := _LAST_TOKEN.search(text, max(0, len(text) - 300))):
-            whole_chars = last.start()
-        if joined.unclosed_column is not None and not self._rest and cursor.lexicon.is_exact:
+            judged_chars = last.start()
+        if joined.unclosed_column is not None and not self._rest and cursor.lexicon.has_grammar:
             if self._ending is Ending.NEWLINE and cursor.lexicon.language not in ("javascript", "tsx"):
                 return None
-            # The string is not over yet, or this is the text of a JSX element.
-            whole_chars = len(self._earlier) + max(0, joined.unclosed_column - len(self._lead))
+            # An unclosed quote is a string that is not over yet, or JSX text. Do not judge it, or count it as stray.
+            judged_chars = len(self._earlier) + max(0, joined.unclosed_column - len(self._lead))
             surplus -= cursor.whole_line.unclosed_column is None
-        if cursor.steals_closer(joined.state) or (not cursor.lexicon.is_exact and self._doubles_closer(line, joined)):
+        if cursor.steals_closer(joined.state) or (
+            not cursor.lexicon.has_grammar and self._doubles_closer(line, joined)
+        ):
             return None
-        verdict, literal = self._syntax.verdict(text, joined.state, whole_chars), joined.state.literal
+        verdict, literal = self._syntax.verdict(text, joined.state, judged_chars), joined.state.literal
         is_left_open = literal is not None and cursor.point <= joined.state.literal_point
         if literal and is_left_open and (verdict < self._best_verdict or not cursor.may_close_below(literal)):
             return None  # The open string or comment would swallow the rest of the file.
@@ -184,7 +186,7 @@ class LineSuffixMerger:
         return whole is not None and whole.balance < self._cursor.balance
 
     def _doubles_closer(self, line: str, joined: LexedLine) -> bool:
-        """Tells whether the line takes the partner of a bracket or a quote in the rest. It is used with no grammar."""
+        """Tells whether the line leaves a closer in the rest unmatched, as `a)` does in `f(|)`. It needs no grammar."""
         start, before = len(self._lead + line), self._cursor.whole_line
         strays = sum(end.opened is None and end.column >= start for end in joined.ends)
         had = sum(end.opened is None and end.column >= len(self._cursor.head) for end in before.ends)
@@ -226,7 +228,7 @@ def _closer_in_string(cursor: Cursor, line: str, alone: LexedLine) -> int | None
 def _repeats_punctuation(cursor: Cursor, line: str) -> bool:
     """Detects a doubled `;` or `>` in a language that has no grammar to catch it."""
     mark, text = cursor.rest.strip()[:1], cursor.head + line
-    if cursor.lexicon.is_exact or cursor.is_in_comment:
+    if cursor.lexicon.has_grammar or cursor.is_in_comment:
         return False
     if mark == ">":
         return cursor.head.count("<") > cursor.head.count(">") and text.count(">") >= text.count("<")

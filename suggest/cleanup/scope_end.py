@@ -34,7 +34,7 @@ def is_outside(
         return not (is_decorated or may_be_clause or line.lstrip().startswith(_CLAUSES))
     is_ended_below = indent_of(cursor.next_code) == floor and cursor.next_code.strip().startswith(_END_WORDS)
     is_end = text in _END_WORDS or (not is_whole and any(word.startswith(text) for word in _END_WORDS))
-    return cursor.lexicon.is_exact or is_ended_below or not is_end
+    return cursor.lexicon.has_grammar or is_ended_below or not is_end
 
 
 def is_too_shallow(cursor: Cursor, state: LexerState, line: str, least_indent: int) -> bool:

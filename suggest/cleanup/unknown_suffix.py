@@ -22,7 +22,10 @@ def may_have_line_suffix(cursor: Cursor) -> bool:
 
 
 def protect_line_suffix(cursor: Cursor, text: str) -> str:
-    """Adds back what the client will delete on accepting, and drops a final comment that would swallow the rest."""
+    """Adds back what the client will delete on accepting, and drops a final comment that would swallow the rest.
+
+    It gives "" if the text leaves the cursor's string open and holds a character that the client might delete.
+    """
     if cursor.is_in_comment or not text:
         return text
     hidden, syntax, lexed = _hidden_brackets(cursor), Syntax(cursor), _last_line(cursor, text)
@@ -36,10 +39,13 @@ def protect_line_suffix(cursor: Cursor, text: str) -> str:
         text = bare
 
     still_open = sum(bracket in lexed.state.brackets for bracket in hidden)
+    # If the client would find the closer of a bracket that is still open, close them all ourselves. The iterator
+    # makes `in` search in order, as the client does.
     characters = iter(text)
     if still_open and all(one.closer in characters for one in hidden[: len(hidden) - still_open + 1]):
         kept = len(cursor.typed.state.brackets) - len(hidden)
         text, still_open = text + "".join(one.closer for one in reversed(lexed.state.brackets[kept:])), 0
+    # Likewise, a hidden `;` is lost only if the text contains one.
     mark = "" if still_open or not any(mark in text for mark in _MARKS) else _lacking_mark(cursor, syntax, text)
     return text + mark if mark in text else text
 

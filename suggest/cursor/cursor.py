@@ -94,9 +94,9 @@ class Cursor:
         """Gives the balance that the file would have if `last` stood directly above the lines below the cursor."""
         below, brackets = self.lower.unmatched(last.state.literal), last.state.brackets
         surplus, unclosed = 0, last.abandoned
-        if self.lexicon.is_exact:
+        if self.lexicon.has_grammar:
             surplus = sum(end.opened is None for end in last.ends) + (last.unclosed_column is not None)
-        for closer in (closer for closer, indent in below.closers if self.lexicon.is_exact or indent is not None):
+        for closer in (closer for closer, indent in below.closers if self.lexicon.has_grammar or indent is not None):
             if (depth := depth_closed(brackets, closer)) is None:
                 surplus += 1
             else:
@@ -114,22 +114,22 @@ class Cursor:
         return any(bracket.point >= self.point for bracket in state.brackets[-1:])
 
     def steals_closer(self, state: LexerState) -> bool:
-        """Tells whether the suggestion closes a block or a comment that, by the look of it, continues below.
+        """Tells whether the suggestion closes a block or a comment that continues on the lines below.
 
-        It goes by indentation, because counting brackets fails when we cannot see the end of the file.
+        Counting brackets cannot tell when the end of the file is out of sight, so we look at what those lines hold.
         """
         literal = self.whole_line.state.literal
         if literal is not None and literal.is_comment and state.literal is None:
             return self.may_close_below(literal)
-        had, has = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
-        # Parentheses seldom reach that far, and their closers are indented in many ways.
-        ends = self.lower.unmatched(state.literal).closers[:1]
-        closed = self.state.brackets[len(state.brackets) :][:1]
-        if not ends and state.last not in ":{" and any(map(self._fills_view, closed)):
+        before, after = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
+        next_closer = self.lower.unmatched(state.literal).closers[:1]  # the first unmatched one below, with its indent
+        closed = self.state.brackets[len(state.brackets) :][:1]  # the outermost bracket that the suggestion closes
+        opens_block = state.last in ":{"  # as in `} else {`, which gives the lines below a new header
+        if not next_closer and not opens_block and any(map(self._fills_view, closed)):
             return True
-        if ends or self._sees_end or state.last in ":{":
-            return any(end[0] == "}" and end in had - has for end in ends)
-        return any(one.closer != ")" and self.has_body(one.indent) for one in closed)
+        if next_closer or self._sees_end or opens_block:  # Has the `}` below lost the `{` with the same indent?
+            return any(closer[0] == "}" and closer in before - after for closer in next_closer)
+        return any(one.closer != ")" and self.has_body(one.indent) for one in closed)  # A `)` has no usual indent.
 
     def _fills_view(self, bracket: Bracket) -> bool:
         """Tells whether all the code that we can see below is this bracket's body, as when a client sends little."""

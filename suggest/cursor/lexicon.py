@@ -61,8 +61,8 @@ class Lexicon:
     tokens: regex.Pattern[str]  # with the groups comment, whole, opener and bracket
 
     @property
-    def is_exact(self) -> bool:
-        """Tells whether we know all the language's literals. If not, a lone quote or bracket may be valid code."""
+    def has_grammar(self) -> bool:
+        """We know all the literals of these languages. In the others, a lone quote or bracket may be valid code."""
         return self.language in GRAMMARS
 
     @property

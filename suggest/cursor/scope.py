@@ -28,7 +28,7 @@ def scope_at(cursor: Cursor) -> Scope:
     if not cursor.is_in_code or not state.last:
         return Scope()
     is_at_opener = bool(state.brackets) and state.brackets[-1].point == state.last_point
-    if not is_at_opener and (rest or (cursor.head.strip() and cursor.lexicon.is_exact and state.last != ":")):
+    if not is_at_opener and (rest or (cursor.head.strip() and cursor.lexicon.has_grammar and state.last != ":")):
         return Scope()  # This cannot be the start of a body, so there is no need to parse.
     token = _last_token(cursor)
     if is_at_opener:

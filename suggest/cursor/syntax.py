@@ -32,17 +32,17 @@ class Syntax:
             self._parsers.append(_Parser(cursor, python_errors, finds_one=True))
         self._cursor = cursor
 
-    def verdict(self, text: str, state: LexerState, whole_chars: int) -> Verdict:
-        """Judges `text` at the cursor. Anything after `whole_chars` was cut off mid-token, and is not judged."""
+    def verdict(self, text: str, state: LexerState, judged_chars: int) -> Verdict:
+        """Judges `text` at the cursor. Anything after `judged_chars` was cut off mid-token, and is not judged."""
         cursor = self._cursor
         if state.literal is not None and state.literal_point < cursor.point and state.literal.closer != "`":
             return Verdict.UNKNOWN  # The insertion lies inside an existing string or comment.
-        verdict = self._parsers[0].verdict(text, state, whole_chars)
+        verdict = self._parsers[0].verdict(text, state, judged_chars)
         if verdict is Verdict.BROKEN and self.is_near_macro(text):
             return Verdict.UNKNOWN
-        if verdict is not Verdict.BROKEN and whole_chars == len(text):
+        if verdict is not Verdict.BROKEN and judged_chars == len(text):
             for parser in self._parsers[1:]:
-                if (stricter := parser.verdict(text, state, whole_chars)) < Verdict.UNKNOWN:
+                if (stricter := parser.verdict(text, state, judged_chars)) < Verdict.UNKNOWN:
                     verdict = min(verdict, stricter)
         return verdict
 
@@ -69,7 +69,7 @@ class _Parser:
         self._cursor, self._find_errors, self._finds_one = cursor, find_errors, finds_one
         self._before = "\n".join([*(cursor.above[row] for row in cursor.upper.parsed_rows), cursor.head]).encode()
 
-    def verdict(self, text: str, state: LexerState, whole_chars: int) -> Verdict:
+    def verdict(self, text: str, state: LexerState, judged_chars: int) -> Verdict:
         cursor, errors = self._cursor, self._errors(text, state)
         if not errors:
             return Verdict.UNKNOWN if errors is None else Verdict.CLEAN
@@ -79,7 +79,7 @@ class _Parser:
         # An existing error earlier on the line is not ours, unless it is in the word that the insertion finishes.
         if first < -len(_LAST_WORD.findall(cursor.head[-100:])[0].encode()) and (old is None or first in old):
             return Verdict.UNKNOWN
-        if first < len(text[:whole_chars].rstrip().encode()) and text[:whole_chars].strip():
+        if first < len(text[:judged_chars].rstrip().encode()) and text[:judged_chars].strip():
             return Verdict.BROKEN
         beyond, rest = first - len(text.encode()), len(cursor.rest.rstrip().encode())
         if old is None:

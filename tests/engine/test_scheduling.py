@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from foretype.engine.backend import OutOfMemoryError, Priority
-from foretype.engine.scheduler import FAIR_EVERY, SPECULATIVE_STEP_S, STARVATION_STEPS
+from foretype.engine.scheduler import BACKGROUND_STEP_S, FAIR_EVERY, STARVATION_STEPS
 from foretype.models.runners.runner import Feed
 
 from support.engines import Stepped, load, served
@@ -79,7 +79,7 @@ def test_a_chats_long_prompt_seldom_interrupts_inline_decoding(tiny_model):
     assert sum(len(feeds) > 1 for feeds in engine.runner.steps) == 16 // FAIR_EVERY
 
 
-@pytest.mark.parametrize(("token_s", "tokens"), [(1e-5, 64), (SPECULATIVE_STEP_S / 32, 32), (1.0, 16)])
+@pytest.mark.parametrize(("token_s", "tokens"), [(1e-5, 64), (BACKGROUND_STEP_S / 32, 32), (1.0, 16)])
 def test_a_prompt_that_nobody_waits_for_is_read_in_steps_that_end_soon(token_s, tokens, tiny_model):
     def run(priority):
         engine = Stepped(tiny_model)
@@ -88,7 +88,7 @@ def test_a_prompt_that_nobody_waits_for_is_read_in_steps_that_end_soon(token_s, 
         return len(engine.runner.steps[0][0].tokens), ids
 
     awaited, ids = run(Priority.INLINE)
-    assert (awaited, run(Priority.SPECULATIVE)) == (64, (tokens, ids))
+    assert (awaited, run(Priority.BACKGROUND)) == (64, (tokens, ids))
 
 
 @pytest.mark.parametrize("slots", [1, 16])

@@ -55,7 +55,8 @@ class OnnxRunner:
             binding.bind_input(name, *_address(array))
         logits = np.empty((len(feeds), feeds[0].outputs, self.vocab_size), np.float32)
         binding.bind_output("logits", *_address(logits.reshape(-1, self.vocab_size)))
-        # Unfed slots in `lanes` are padding rows. They write to position 0, the cheapest, so save and restore it.
+        # The graph takes a contiguous range of slots, so feeding slots 0 and 2 also runs slot 1 as padding. A padding
+        # slot attends over one position only, and overwrites it. We save that position and put it back.
         padding = [slot for slot in lanes if slot not in slots]
         kept = [(cache.array, cache.array[padding, :, 0]) for cache in self._caches.values()] if padding else []
         try:
@@ -66,6 +67,7 @@ class OnnxRunner:
         return logits
 
     def _inputs(self, feeds: Sequence[Feed], lanes: range) -> dict[str, Array]:
+        """Builds the inputs that the docstring of `graph.py` describes."""
         count, length = len(feeds[0].tokens), max(feed.end for feed in feeds)
         tokens = [token for feed in feeds for token in feed.tokens]
         own_lanes = np.array([feed.slot - lanes.start for feed in feeds], np.int64)

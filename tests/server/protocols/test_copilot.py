@@ -181,7 +181,7 @@ def test_a_newer_request_from_the_same_editor_ends_the_older(older, newer, is_su
             assert event["choices"][0].items() >= {"text": "", "empty_reason": "superseded"}.items()
         else:
             script.hurry()
-    assert script.calls[0].sampling.priority == Priority.SPECULATIVE * ("x_copilot_speculative" in older)
+    assert script.calls[0].sampling.priority == Priority.BACKGROUND * ("x_copilot_speculative" in older)
 
 
 def test_a_bad_request_supersedes_nothing_and_its_message_can_be_shown(script):
@@ -201,7 +201,7 @@ def test_speculative_work_gives_way_and_then_writes_what_it_would_have(slots, he
     prompts = some_ids(150, seed=1), some_ids(150, seed=1)[:100] + some_ids(30, seed=2)
     expected = [Stepped(tiny_model).run(prompt, min_tokens=12).ids for prompt in prompts]
     engine = Stepped(tiny_model, slots=slots)
-    speculative = engine.start(prompts[0], min_tokens=12, priority=Priority.SPECULATIVE)
+    speculative = engine.start(prompts[0], min_tokens=12, priority=Priority.BACKGROUND)
     for _ in range(head_start):
         engine.scheduler.step()
     awaited, before = engine.start(prompts[1], min_tokens=12), len(engine.runner.steps)
