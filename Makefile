@@ -1,14 +1,18 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: run test test-ray lint bench vsix editors clients codemirror
+.PHONY: run check test test-ray lint bench vsix editors clients codemirror
 
 run: .venv/installed
 	$(BIN)/foretype serve $(ARGS)
 
 test: .venv/installed-dev
-	$(BIN)/pytest $(ARGS)
+	$(PYTEST) $(ARGS)
+
+check: lint
+	$(PYTEST) -m 'not slow and not ray' $(ARGS)
 
 test-ray: .venv/installed-dev .venv/installed-ray
 	$(BIN)/pytest tests/engine/test_replicas.py -m 'ray or not ray' $(ARGS)

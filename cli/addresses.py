@@ -3,8 +3,7 @@
 from urllib.parse import urlsplit
 
 from ..errors import UsageError
-from ..lsp.client.connection import ServerAddress
-from ..lsp.client.records import ServerRecord, live_records
+from ..lsp.client.records import ServerAddress, ServerRecord, live_records
 from .setting_sources import checked_key, read_keys
 from .settings import Settings
 

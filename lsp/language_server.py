@@ -4,8 +4,9 @@ import sys
 from collections.abc import Callable
 
 from . import messages
-from .client.connection import Connection, ServerAddress
+from .client.connection import Connection
 from .client.launcher import LaunchCommand
+from .client.records import ServerAddress
 from .completer import Completer
 from .handlers.completions import ACCEPTED, Json, add_inline, add_menu
 from .handlers.copilot import add_copilot

@@ -1,16 +1,26 @@
 import os
 import signal
+from contextlib import ExitStack
 
 import pytest
 from hypothesis import settings
 
+from foretype.models.devices import limit_thread_spinning
 from foretype.models.telemetry import disable_telemetry
 
 disable_telemetry()
+limit_thread_spinning()
 # A shell starts a background job with SIGINT ignored. The servers that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"real_folder", "instruct_folder"} & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 def pytest_runtest_setup(item):
@@ -25,6 +35,7 @@ def nothing_of_the_users(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in [name for name in os.environ if name.startswith("FORETYPE_")]:
             patch.delenv(name)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each command that we run would compile our source.
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("FORETYPE_WEIGHTS_CACHE", str(tmp_path_factory.mktemp("weights")))
@@ -81,29 +92,38 @@ def tuned_model(real_folder):
     return load(real_folder, "auto", context=2048)
 
 
-@pytest.fixture
-def script(tiny_folder):
-    """A real server whose model writes what the test says."""
-    from support.scripted_model import scripted
+@pytest.fixture(scope="session")
+def shared_server(tiny_folder):
+    from support.scripted_model import SharedServer
 
-    with scripted(tiny_folder) as server:
+    server = SharedServer(tiny_folder)
+    yield server
+    server.listener.drain(10)
+
+
+@pytest.fixture
+def script(shared_server):
+    """A real server whose model writes what the test says."""
+    with shared_server.scripted() as server:
         yield server
 
 
-@pytest.fixture
-def editor(script, tmp_path):
-    from support.editor import Editor
-
-    with Editor("--server", script.url, root=tmp_path) as client:
-        yield client
-
-
-@pytest.fixture
-def observed_editor(script, tmp_path):
+@pytest.fixture(scope="module")
+def shared_editor(shared_server):
     from support.editor import ObservedEditor
 
-    with ObservedEditor("--server", script.url, root=tmp_path) as client:
+    with ExitStack() as stack:
+        with shared_server.scripted():  # It needs an app to connect to.
+            client = stack.enter_context(ObservedEditor("--server", shared_server.listener.url))
+            client.wait_ready()
         yield client
+
+
+@pytest.fixture
+def editor(script, shared_editor, tmp_path):
+    """A language server that is connected to `script`, with `tmp_path` as its workspace and no file open."""
+    with shared_editor.workspace(tmp_path):
+        yield shared_editor
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import sys
 from argparse import Namespace
 from importlib.metadata import version
 
-from ...lsp.client.connection import ServerAddress
 from ...lsp.client.launcher import LaunchCommand
+from ...lsp.client.records import ServerAddress
 from ...lsp.language_server import run_language_server
 from ..addresses import client_key, named_address
 from ..setting_sources import read_settings, settings_digest, settings_file

@@ -5,7 +5,6 @@ import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import TypeVar
 
 import httpx
@@ -15,19 +14,13 @@ from ...errors import ForetypeError
 from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, EditorReply, EditorRequest, Status, UsageEvent
 from ..status import StatusReporter
 from .launcher import LaunchCommand, ServerError, find_or_start, last_failure
-from .records import ServerRecord
+from .records import ServerAddress, ServerRecord
 
 _POLL_S = 0.2
 _FIRST_RETRY_S, _MAX_RETRY_S = 1, 60
 _STATUS_TIMEOUT_S = 30
 
 _Reply = TypeVar("_Reply", bound=BaseModel)
-
-
-@dataclass(frozen=True)
-class ServerAddress:
-    url: str
-    key: str = field(repr=False)
 
 
 class _UnavailableError(ServerError):

@@ -6,11 +6,18 @@ A server is alive if it holds its record's lock file. A port or a process id cou
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import platformdirs
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+@dataclass(frozen=True)
+class ServerAddress:
+    url: str
+    key: str = field(repr=False)
 
 
 class ServerRecord(BaseModel):

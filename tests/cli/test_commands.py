@@ -17,6 +17,8 @@ from support.commands import foretype, foretype_serve, ready_url, wait_until
 from support.engines import Stepped
 from support.tiny_models import TEST_MODEL
 
+pytestmark = pytest.mark.slow
+
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:

@@ -111,6 +111,7 @@ def test_an_editors_server_is_found_with_its_token(doctor, tiny_folder):
             assert doctor() == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "content", "cure"),
     [

@@ -38,6 +38,7 @@ def setup(capsys, own_servers):
     return run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("client", CLIENTS)
 def test_the_printed_url_serves_the_clients_request(client, setup, script):
     ending, name = CLIENTS[client]

@@ -35,6 +35,7 @@ def told(output):
     return output.ids, output.text, output.finish, [score.label for score in scores], [s.logprob for s in scores]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["llama", "codegen", "gpt2"])
 def test_drafts_change_no_token_greedy_or_sampled_while_a_user_types(kind, eager, tmp_path):
     folder = save(random_model(kind, **{"rotary_dim": 4} if kind == "codegen" else {}), tmp_path)
@@ -65,6 +66,7 @@ def test_drafts_change_no_token_greedy_or_sampled_while_a_user_types(kind, eager
     assert max(feed.end for [feed] in fast.runner.steps) <= 160
 
 
+@pytest.mark.slow
 def test_sampling_with_drafts_has_the_models_own_distribution(tiny_model, eager):
     """The prompt makes the proposer back one of the likely tokens, which a biased check would favour."""
     runner, ids = tiny_model.runner, some_ids(6)
@@ -148,6 +150,7 @@ def test_a_batch_and_a_model_that_cannot_go_back_get_no_drafts(tiny_model, eager
     assert load(save(random_model("mamba"), tmp_path), draft_tokens=5).runner.draft_tokens == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step_s", "least", "most"),
     [

@@ -30,6 +30,7 @@ def ids_of(engine, *texts):
     return [token for text in texts for token in engine.prompt_format.tokenizer.encode(text)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("slots", "cache_bytes"), [(16, 1 << 30), (1, 1 << 30), (3, 1 << 30), (16, 200_000), (16, 0)])
 def test_no_history_of_requests_changes_a_token(slots, cache_bytes, tiny_model, other_model):
     warm, rng = Stepped(tiny_model, cache_bytes, slots), random.Random(slots + cache_bytes)

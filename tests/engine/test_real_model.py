@@ -31,6 +31,7 @@ def client(real_model):
         yield client
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("penalty", [1.0, 1.3])
 @pytest.mark.parametrize("prompt", PROMPTS, ids=range(len(PROMPTS)))
 def test_unhealed_greedy_text_equals_transformers_generate(prompt, penalty, reference, client):
@@ -78,6 +79,7 @@ def test_healing_finishes_a_word_that_the_raw_model_stumbles_on(prompt, rest, re
     assert Stepped(real_model).run(prompt, stop=("\n",), heal=False).text != rest
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["real_model", "tuned_model"])
 def test_typing_along_a_suggestion_needs_no_forward_step(model, request):
     engine, prompt = (

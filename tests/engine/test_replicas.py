@@ -103,6 +103,7 @@ def refusal(*flags, **variables):
     return result.stderr.decode().splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_without_the_extra_one_line_names_the_cure(tiny_folder):
     hidden = "import sys; sys.modules['ray'] = None; from foretype.cli.main import main; sys.exit(main())"
     with foretype_serve("--model", tiny_folder, "--replicas", 2, program=(sys.executable, "-c", hidden)) as server:
@@ -111,6 +112,7 @@ def test_without_the_extra_one_line_names_the_cure(tiny_folder):
     assert "pip install '.[ray]'" in line
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("found", ["2.60.1", "2.62.0", "2.610.0"])
 def test_another_release_of_ray_is_refused_before_it_is_imported(found, tmp_path):
     (tmp_path / "ray.py").write_text("raise SystemExit('Ray was imported')")
@@ -121,6 +123,7 @@ def test_another_release_of_ray_is_refused_before_it_is_imported(found, tmp_path
     assert "pip install '.[ray]'" in message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("address", ["ray://localhost:10001", "localhost", "localhost:port"])
 def test_an_address_of_another_form_is_refused(address):
     assert "HOST:PORT" in refusal("--replicas", 1, "--ray-address", address)

@@ -64,6 +64,7 @@ def test_every_cursor_in_thai_and_korean_is_sent_whole(real_folder):
                 assert upstream.asked[-1]["prompt"] == text[:end]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seconds", "last"), [(0.5, '"error"'), (60, "[DONE]")])
 def test_sigterm_gives_a_stream_the_time_that_is_set_and_then_an_error(seconds, last, upstream, words):
     upstream.answer = lambda body: [event("a"), 6, *stream("b")]  # longer than the usual drain
@@ -132,6 +133,7 @@ def test_each_servers_way_of_answering_is_read(chunks, scores, upstream):
     assert (choice["text"], choice["logprobs"]["token_logprobs"]) == ("ab", scores)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_streamed", [False, True])
 @pytest.mark.parametrize(
     ("answer", "status"),
@@ -163,6 +165,7 @@ def test_a_stream_that_is_cut_ends_with_an_error_and_hanging_up_crosses_over(ups
     assert upstream.ask(prompt="x", echo=True, logprobs=1).status_code == 400
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("flags", "cure"), [(["--upstream", "ftp://a"], "is not a URL"), (["--upstream", "localhost:1"], "needs --model")]
 )

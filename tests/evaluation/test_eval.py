@@ -192,6 +192,7 @@ def test_the_real_model_is_measured_and_the_page_shows_code_as_text(real_folder,
         assert "</pre><script>" in page.locator("details").text_content()
 
 
+@pytest.mark.slow
 def test_a_url_gets_the_same_places_and_is_scored_by_what_it_writes(project, tiny_folder, tmp_path):
     texts = [path.read_text() for path in project.iterdir()]
 
@@ -214,6 +215,7 @@ def test_a_url_gets_the_same_places_and_is_scored_by_what_it_writes(project, tin
     assert "key" not in report.values()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "choice", [{"text": "", "finish_reason": "error"}, {"message": {"content": "x"}, "finish_reason": "stop"}]
 )
@@ -224,6 +226,7 @@ def test_a_url_that_fails_or_chats_is_not_scored_as_blank(choice, project, tiny_
     assert (done.returncode, len(upstream.asked), b"Traceback" in done.stderr) == (1, 1, False)
 
 
+@pytest.mark.slow
 def test_only_a_deadline_on_the_command_line_cuts_a_run_short_and_that_is_said(project, tiny_folder, tmp_path):
     command = ["eval", project, "--model", tiny_folder, "--places", 2]
     assert b"deadline" not in foretype(*command, cwd=tmp_path, FORETYPE_DEADLINE_MS=1).stderr
@@ -247,6 +250,7 @@ def test_a_kind_that_a_language_lacks_is_given_up_before_every_file_is_read(tmp_
     assert 0 < len(read) < 150
 
 
+@pytest.mark.slow
 def test_an_interrupted_run_keeps_what_it_has(project, script, tmp_path):
     script.reply = lambda call: setattr(call, "delay_s", 600 * (len(script.calls) > 3)) or "x"
     command = [FORETYPE, "eval", project, "--url", script.url, "--out", tmp_path]
@@ -257,6 +261,7 @@ def test_an_interrupted_run_keeps_what_it_has(project, script, tmp_path):
     assert (process.returncode, report["is_complete"], len(report["results"])) == (130, False, 3)
 
 
+@pytest.mark.slow
 def test_humaneval_is_scored_by_its_line_and_nothing_is_run(script, tmp_path):
     task = {"prompt": "def f(path):\n", "suffix": "    return 1\n", "test": "open('ran', 'w')"}
     lines = [task | {"task_id": name, "canonical_solution": f"    open('{name}', 'w')\n"} for name in ("ran", "other")]
@@ -274,6 +279,7 @@ def test_the_published_humaneval_set_is_read_whole():
     assert all(breaks(hole, hole.hidden) is False for hole in holes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "cure"),
     [

@@ -129,6 +129,7 @@ def test_18_a_loop_is_stopped_early_and_similar_lines_survive(accept, script):
     assert accept("void clear(int* v) {\n    §\n}\n", lines, "cpp") == f"void clear(int* v) {{\n    {lines}\n}}\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("edits", [True, False])
 def test_19_of_ten_requests_to_a_slow_model_only_the_last_runs_to_its_end(edits, editor, script):
     script.reply, script.delay_s = "one + two + three + four", 0.2
@@ -145,6 +146,7 @@ def test_19_of_ten_requests_to_a_slow_model_only_the_last_runs_to_its_end(edits,
     assert [call.state for call in script.calls] == ["stopped"] * 9 + ["finished"]
 
 
+@pytest.mark.slow
 def test_20_loading_is_shown_and_outlasts_cancelled_requests(script, tmp_path):
     model, script.service.model, script.service.activity = script.service.model, None, "Downloading a.bin"
     with Editor("--server", script.url, root=tmp_path) as editor:
@@ -194,8 +196,8 @@ def test_23_other_files_leave_room_for_the_cursor_and_are_not_repeated(editor, s
     assert len(set(lines)) == len(lines) > 5
 
 
-def test_24_a_secret_file_gets_nothing_and_gives_nothing(observed_editor, script):
-    editor, script.reply = observed_editor, "1"
+def test_24_a_secret_file_gets_nothing_and_gives_nothing(editor, script):
+    script.reply = "1"
     secrets = [editor.open("token = 'made-up-marker'\nother = §", name, "python") for name in (".env", ".env.local")]
     for secret in secrets:
         secret.type("2")
@@ -228,6 +230,7 @@ def test_27_white_space_is_no_suggestion(editor, script):
     assert "No suggestion (blank)" in editor.messages("window/logMessage")[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("own_servers")
 def test_28_a_missing_model_is_one_message_with_the_cause_and_the_cure(tmp_path):
     with Editor(root=tmp_path, FORETYPE_MODEL=tmp_path / "no-such-model") as editor:

@@ -2,6 +2,7 @@ import re
 from pathlib import Path
 from unittest.mock import patch
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -92,6 +93,7 @@ def test_crlf_does_not_shorten_the_text_sent():
     assert all(len(ours.before((row, 0), 8000)) >= 8000 for row in range(3000, 3300))
 
 
+@pytest.mark.slow
 def test_accepting_never_loses_a_character_that_the_user_typed(script, tmp_path):
     code = st.lists(st.sampled_from([*PIECES, *"()[]{}'\"#:,= ", "def f():\n    ", "x = f("]), max_size=7).map("".join)
     offered = []

@@ -37,16 +37,17 @@ def test_it_names_itself_and_ends_when_told(script, tmp_path):
         assert editor.process.wait(60) == 0
 
 
-def test_it_ends_when_the_editor_vanishes_in_mid_request(editor, script):
+def test_it_ends_when_the_editor_vanishes_in_mid_request(script, tmp_path):
     script.reply, script.delay_s = "a" * 300, 1
-    editor.open("x = §").ask()
-    wait_until(lambda: script.calls)
-    editor.process.stdin.close()
-    editor.process.wait(60)
+    with Editor("--server", script.url, root=tmp_path) as editor:
+        editor.open("x = §").ask()
+        wait_until(lambda: script.calls)
+        editor.process.stdin.close()
+        editor.process.wait(60)
     wait_until(lambda: script.calls[0].state == "stopped")
 
 
-def test_it_imports_no_model_library(editor, script, tmp_path):
+def test_it_imports_no_model_library(script, tmp_path):
     script.reply = "1"
     with Editor("--server", script.url, root=tmp_path, PYTHONPROFILEIMPORTTIME=1) as editor:
         assert editor.open("x = §").texts() == ["1"]
@@ -299,8 +300,7 @@ def test_an_edit_far_above_ends_what_was_remembered(editor, script):
     assert buffer.texts() == ["new"]
 
 
-def test_a_key_or_a_secret_under_an_odd_name_is_not_sent(observed_editor, script):
-    editor = observed_editor
+def test_a_key_or_a_secret_under_an_odd_name_is_not_sent(editor, script):
     for name, text in (("deploy", "-----BEGIN OPENSSH PRIVATE KEY-----\n"), (f"{editor.root.as_uri()}/C#/.env", "A=")):
         assert editor.open(text + "§", name).items() == []
     editor.wait_idle()
@@ -356,6 +356,7 @@ def test_it_stands_in_for_copilots_language_server(editor, script):
     assert editor.messages() == []
 
 
+@pytest.mark.slow
 def test_an_absent_server_is_one_notice_and_is_found_when_it_comes(tiny_folder, tmp_path):
     with scripted(tiny_folder) as gone:
         pass
@@ -370,6 +371,7 @@ def test_an_absent_server_is_one_notice_and_is_found_when_it_comes(tiny_folder, 
     assert "foretype serve" in message
 
 
+@pytest.mark.slow
 def test_the_key_is_sent_and_a_wrong_one_is_named(tiny_folder, tmp_path):
     with scripted(tiny_folder, guard=lambda app: EditorTokenGuard(app, "right")) as script:
         script.reply = "1"
@@ -385,6 +387,7 @@ def test_the_key_is_sent_and_a_wrong_one_is_named(tiny_folder, tmp_path):
             ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("settings", "cure"),
     [
@@ -408,6 +411,7 @@ def test_a_bad_setting_is_a_message_in_the_editor_until_it_is_mended(settings, c
     assert "sécret" not in message
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "editor_name", ["vscode", "neovim", "vim", "emacs", "helix", "sublime", "jetbrains", "VS Code"]
 )

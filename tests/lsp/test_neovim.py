@@ -11,7 +11,10 @@ from foretype.lsp.client.records import live_records
 from support.commands import foretype, wait_until
 from support.editor import real_editor
 
-pytestmark = pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"),
+]
 
 GHOST = """
 local space = vim.api.nvim_get_namespaces()['nvim.lsp.inline_completion']
@@ -47,11 +50,16 @@ def ghost(nvim):
     return nvim.exec_lua(GHOST)
 
 
-def saved(nvim, path, keys):
-    # Neovim accepts a suggestion in a scheduled callback, and runs those in order.
+def press(nvim, keys):
+    """Returns once Neovim has read the keys, and has run the callbacks that they scheduled, such as accepting."""
+    nvim.vars["has_caught_up"] = False
     nvim.input(keys + "<Cmd>lua vim.schedule(function() vim.g.has_caught_up = true end)<CR>")
-    wait_until(lambda: nvim.vars.get("has_caught_up"))
-    nvim.input("<Esc>")
+    wait_until(lambda: nvim.vars["has_caught_up"])
+
+
+def saved(nvim, path, keys):
+    press(nvim, keys)
+    press(nvim, "<Esc>")
     nvim.command("write")
     return path.read_bytes().decode()
 

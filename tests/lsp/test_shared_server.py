@@ -13,7 +13,7 @@ from foretype.lsp.client.records import ServerRecord, live_records, records_fold
 from support.commands import foretype_serve, ready_url, wait_until
 from support.editor import Editor
 
-pytestmark = pytest.mark.usefixtures("own_servers")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("own_servers")]
 
 
 @pytest.fixture(autouse=True)

@@ -16,6 +16,8 @@ from support.browser import chromium
 from support.commands import foretype, wait_until
 from support.editor import real_editor
 
+pytestmark = pytest.mark.slow
+
 VSIX = ROOT / "dist/foretype.vsix"
 QUIET = {
     "chat.disableAIFeatures": True,

@@ -49,6 +49,7 @@ def logits(folder, *adapters, dtype="float32", **options):
     return load(folder, dtype, adapters=adapters, **options).runner.step([Feed(0, 0, IDS, len(IDS))])[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "sizes", "options"), CASES.values(), ids=CASES)
 def test_an_adapter_made_with_peft_gives_pefts_logits(kind, sizes, options, tmp_path):
     base = save(random_model(kind, **sizes), tmp_path / "base")
@@ -58,6 +59,7 @@ def test_an_adapter_made_with_peft_gives_pefts_logits(kind, sizes, options, tmp_
     np.testing.assert_allclose(logits(base, tmp_path / "lora", dtype="auto"), expected, atol=INT8_TOLERANCE)
 
 
+@pytest.mark.slow
 def test_several_adapters_merge_in_turn_also_from_the_command_line(tiny_folder, tmp_path):
     first = trained(random_model(), tmp_path / "one").merge_and_unload()
     both = trained(first, tmp_path / "two", seed=1, target_modules=["v_proj", "up_proj"])
@@ -81,6 +83,7 @@ def dense(matrix):
     return values if matrix.order is None else values[:, np.argsort(matrix.order)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FIXTURE_NAMES)
 def test_every_family_takes_an_adapter_on_its_packed_attention(name, tiny_folder, tmp_path):
     """peft cannot load these classes, so the slow path is a checkpoint with the product added by hand."""

@@ -40,6 +40,7 @@ def test_each_family_stays_close_in_fewer_bits(name, dtype, tolerance, tiny_fold
     np.testing.assert_allclose(logits, expected["logits"], atol=tolerance, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FIXTURE_NAMES)
 def test_each_family_gives_its_publishers_log_probabilities_over_http(name, tiny_folder):
     expected = load_file(FIXTURES / name / "expected.safetensors")

@@ -13,6 +13,8 @@ from foretype.cli.settings import DEFAULT_MODEL, FALLBACK_MODEL
 from support.commands import foretype
 from support.tiny_models import random_model, save
 
+pytestmark = pytest.mark.slow
+
 COMMIT = "a" * 40
 
 

@@ -46,6 +46,7 @@ def published(name):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CONFIGS)
 def test_every_case_gives_the_publishers_ids(name):
     prompt_format, _, expected = published(name)
@@ -147,6 +148,7 @@ def test_the_language_tag_outlasts_truncation(first_line, language):
     assert prompt_format.tokenizer.decode(prompt.ids).startswith("[gMASK]sop# language: Python\n")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", CONFIGS)
 def test_healing_works_on_each_vocabulary(name, tmp_path):
     prompt_format = published(name)[0]

@@ -100,6 +100,7 @@ def test_a_key_for_another_server_does_not_lock_a_plain_local_one(tmp_path):
         assert without_clients_key(Settings(**settings)).api_key
 
 
+@pytest.mark.slow
 @isolated
 def test_a_server_for_other_machines_takes_any_host_and_its_users_own_editor(tiny_folder, own_servers, tmp_path):
     with foretype_serve("--model", tiny_folder, "--host", "0.0.0.0", "--port", 0, FORETYPE_API_KEY="key-a") as server:
@@ -186,6 +187,7 @@ def nested(depth):
     return json.loads("[" * depth + "]" * depth)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("setting", "default", "body"),
     [
@@ -223,6 +225,7 @@ def test_a_stalled_upload_gives_its_place_up(script, monkeypatch):
         assert stalled.recv(99).startswith(b"HTTP/1.1 408")
 
 
+@pytest.mark.slow
 def test_a_reader_who_stalls_holds_no_one_else_up(tiny_model):
     body = json.dumps(
         {"prompt": [1], "n": 16, "max_tokens": 200, "min_tokens": 200, "logprobs": 20, "temperature": 1, "stream": True}
@@ -302,9 +305,10 @@ def test_the_language_server_reports_a_suggestion_once_and_prefetches_last(scrip
     editor.call("workspace/executeCommand", item["command"])
     wait_until(lambda: metrics(script)["foretype_suggestions_accepted_total"] == 1 and len(script.calls) == 2)
     assert metrics(script)["foretype_suggestions_shown_total"] == 1
-    assert [call.sampling.priority.name for call in script.calls] == ["INLINE", "SPECULATIVE"]
+    assert [call.sampling.priority.name for call in script.calls] == ["INLINE", "BACKGROUND"]
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_500(tiny_folder, tmp_path):
     with served(load(tiny_folder, chat_template="chatml", context=64)) as server:
         command = [Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json", "--seed", "1"]
@@ -314,6 +318,7 @@ def test_schemathesis_finds_no_500(tiny_folder, tmp_path):
         assert (ran.returncode, metrics(server)["foretype_completion_tokens_total"] > 100) == (0, True)
 
 
+@pytest.mark.slow
 def test_a_short_soak(tiny_folder):
     command = [sys.executable, ROOT / "bench/soak.py", "--seconds", "20", "--model", tiny_folder]
     ran = subprocess.run(

@@ -16,6 +16,8 @@ from support.commands import wait_until
 from support.engines import served
 from support.scripted_model import scripted
 
+pytestmark = pytest.mark.slow
+
 MARKUP = '<script>window.ran = true</script><img src="x" onerror="window.ran = true">'
 
 

@@ -64,6 +64,7 @@ def test_refused_failed_and_abandoned_requests_have_a_line_and_polling_has_none(
     assert (lines()[0]["client"], lines()[0]["route"]) == ("a", "unknown")
 
 
+@pytest.mark.slow
 def test_the_command_logs_reuse_and_a_log_that_nobody_reads_holds_nothing_up(tiny_folder):
     with foretype_serve(
         "--model", tiny_folder, "--dtype", "float32", "--port", 0, "--chat-template", "chatml"

@@ -84,6 +84,7 @@ def slowed(server):
     server.runner.after_step = lambda _: time.sleep(0.002 * len(server.runner.steps[-1][0].tokens))
 
 
+@pytest.mark.slow
 def test_a_cold_file_is_answered_from_a_short_window_and_the_full_one_is_read_behind(long_model, tmp_path):
     options = {"initializationOptions": {"warmOnOpen": False}}
     with (
@@ -103,6 +104,7 @@ def test_a_cold_file_is_answered_from_a_short_window_and_the_full_one_is_read_be
         assert steps[0][0].start > SHORT_WINDOW
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_reported", [True, False])
 def test_a_reported_cursor_has_its_short_window_read_before_the_full_one(is_reported, long_model, tmp_path):
     def lengths_read():
@@ -133,6 +135,7 @@ def test_a_key_that_comes_while_the_full_window_is_read_finds_the_short_one_cach
         assert min(feed.start for feed in own) > short.end - 8
 
 
+@pytest.mark.slow
 def test_only_a_long_wait_of_an_automatic_request_is_cut_short(long_model):
     def is_shortened(prefix, **more):
         return server.http.post(SUGGEST_PATH, json={"prefix": prefix, **more}).json()["is_shortened"]
@@ -145,6 +148,7 @@ def test_only_a_long_wait_of_an_automatic_request_is_cut_short(long_model):
         assert not is_shortened(stdlib("shutil.py")[:400], may_shorten=True)  # and this is short already
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reads_full", [[True] * 3, [False, False, True]])
 def test_short_windows_push_no_full_one_out_of_the_cache(reads_full, long_model, monkeypatch):
     def ask(prefix, **more):
@@ -175,6 +179,7 @@ def test_the_window_stays_full_where_it_is_read_quickly_or_two_would_not_fit(lon
         assert not is_shortened()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_reported", [False, True])
 def test_nothing_is_prefetched_while_the_full_window_is_still_read(is_reported, editor, script):
     generate, full = script.generate, []
@@ -199,6 +204,7 @@ def test_nothing_is_prefetched_while_the_full_window_is_still_read(is_reported, 
     assert not any(full)
 
 
+@pytest.mark.slow
 def test_what_another_key_has_cached_does_not_show_in_the_choice_of_window(long_model):
     with served(long_model, max_tokens=2, api_key=("alice", "bob")) as server:
         slowed(server)
@@ -211,6 +217,7 @@ def test_what_another_key_has_cached_does_not_show_in_the_choice_of_window(long_
         assert [ask(key, may_shorten=True)["is_shortened"] for key in ("alice", "bob")] == [False, True]
 
 
+@pytest.mark.slow
 def test_an_infill_model_goes_back_to_its_full_window_though_it_reads_the_suffix_again(tmp_path):
     model = load(save_with_controls(tmp_path, FIM, max_position_embeddings=2048))
     with served(model, max_tokens=2) as server:
@@ -270,6 +277,7 @@ def test_a_prefix_that_was_cut_inside_a_docstring_is_still_read_as_code():
     assert leaves_syntax_error(Cursor(prefix, "\n", "python"), "return (")
 
 
+@pytest.mark.slow
 def test_no_trim_case_and_hardly_any_real_line_is_held_back():
     for case in TRIM_CASES:
         prefix, suffix, whole = (with_line_feeds(case[key] or "") for key in ("prefix", "suffix", "expected_document"))

@@ -306,6 +306,7 @@ JUNK = st.lists(FRAGMENTS, max_size=14).map("".join)
 STARTS = st.sampled_from(["", "def f():\n    ", "function f() {\n  ", "x = f("])
 
 
+@pytest.mark.slow
 @settings(max_examples=800)
 @given(
     st.sampled_from([*sorted(GRAMMARS), "ruby", "markdown"]),
@@ -352,6 +353,7 @@ def holes(texts, count):
             yield text[:start], text[start:end], text[end:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("language", "count"), [("python", 2000), ("c", 400), ("cpp", 400), ("typescript", 400)])
 def test_exactly_the_missing_part_of_a_line_restores_the_file_or_is_not_offered(language, count):
     results = [
@@ -383,6 +385,7 @@ def test_a_bracket_whose_body_runs_out_of_sight_is_left_open(written):
     assert text.count("(") == text.count(")")
 
 
+@pytest.mark.slow
 def test_running_on_past_auto_closed_brackets_leaves_a_file_that_parses():
     rng, texts, offered = random.Random(5), real_files("python"), 0
     for _ in range(150):
@@ -399,6 +402,7 @@ def test_running_on_past_auto_closed_brackets_leaves_a_file_that_parses():
     assert offered > 135
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["python", "c", "cpp", "typescript"])
 def test_the_parsers_log_tells_of_every_error_that_its_tree_has(language):
     texts = [(before[-1500:] + after[:500]).encode() for before, _, after in holes(real_files(language), 60)]

@@ -11,7 +11,7 @@ import sys
 import tempfile
 import threading
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -208,25 +208,53 @@ from foretype.lsp.transport import Transport
 def is_ours(task):
     return task.get_coro().cr_frame.f_globals["__name__"].startswith("foretype")
 
+def our_tasks():
+    return set(filter(is_ours, asyncio.all_tasks())) - {asyncio.current_task()}
+
 async def wait_idle(_):
-    while tasks := set(filter(is_ours, asyncio.all_tasks())) - {asyncio.current_task()}:
+    while tasks := our_tasks():
         await asyncio.wait(tasks)
 
-run = Transport.run
-Transport.run = lambda self: (self.on_async("test/waitIdle", Params, wait_idle), run(self))
+def run_with_test_methods(self):
+    self.on_async("test/waitIdle", Params, wait_idle)
+    self.on("test/cancelAll", Params, lambda _: [task.cancel() for task in our_tasks()])
+    run(self)
+
+run, Transport.run = Transport.run, run_with_test_methods
 sys.exit(lsp_main())
 """
 
 
 class ObservedEditor(Editor):
-    """Its language server has one more method, so that a test can show that nothing was sent without sleeping."""
+    """Its language server has two more methods, with which tests can wait for it to be idle, and can share it."""
 
     def __init__(self, *arguments, **options):
+        self._closings = []
         super().__init__(*arguments, program=(sys.executable, "-c", _OBSERVED_SERVER), **options)
 
     def wait_idle(self):
         """Returns once the language server has handled all earlier messages and finished its background work."""
         self.call("test/waitIdle")
+
+    @contextmanager
+    def workspace(self, root):
+        """Opens a folder for one test, and afterwards closes all that the test opened."""
+        self.root, folders = root, [{"uri": root.as_uri()}]
+        self.notify("workspace/didChangeWorkspaceFolders", {"event": {"added": folders}})
+        yield self
+        while self._closings:
+            self.notify(*self._closings.pop())
+        self.notify("workspace/didChangeWorkspaceFolders", {"event": {"removed": folders}})
+        self.call("test/cancelAll")
+        self.wait_idle()
+        assert '  File "' not in self.log, self.log
+        self.heard[:] = [message for message in self.heard if "Ready" in message["params"].get("message", "")]
+
+    def notify(self, method, params=None):
+        if method.endswith("/didOpen"):
+            kind = method.partition("/")[0]
+            self._closings.append((f"{kind}/didClose", {kind: {"uri": params[kind]["uri"]}}))
+        super().notify(method, params)
 
 
 def open_notebook(editor, *texts):

@@ -15,6 +15,7 @@ from foretype.models.prompts.prompt_format import PromptFormat
 from foretype.server.listener import Listener
 from foretype.server.service import Service
 
+from support.commands import wait_until
 from support.engines import app_of, load
 
 
@@ -74,18 +75,47 @@ class Script:
 _loaded = cache(load)
 
 
-@contextmanager
-def scripted(folder, port=0, guard=lambda app: app, **settings):
+def _scripted_app(folder, **settings):
     model = _loaded(folder, chat_template=settings.get("chat_template"))
     own = model.prompt_format
     script = Script(PromptFormat(own.tokenizer, own.vocab_size, 2048, own.stop_ids))
     settings = Settings(**settings)
-    served = served_model(settings, model, script)
-    script.service = Service(replace(served, prompt_format=script.prompt_format))
-    listener = Listener(guard(app_of(script.service, settings)), "127.0.0.1", port)
+    script.service = Service(replace(served_model(settings, model, script), prompt_format=script.prompt_format))
+    return script, app_of(script.service, settings)
+
+
+@contextmanager
+def scripted(folder, port=0, guard=lambda app: app, **settings):
+    """Starts a server for a test that needs its own settings, port or network."""
+    script, app = _scripted_app(folder, **settings)
+    listener = Listener(guard(app), "127.0.0.1", port)
     script.url = listener.url
     try:
         with httpx.Client(base_url=listener.url, timeout=60, trust_env=False) as script.http:
             yield script
     finally:
         listener.drain(10)
+
+
+class SharedServer:
+    """One socket and thread for many tests. Each gets a new app behind it, so no state carries over."""
+
+    def __init__(self, folder):
+        self._folder, self._app, self._in_flight = folder, None, 0
+        self.listener = Listener(self, "127.0.0.1", 0)
+
+    async def __call__(self, scope, receive, send):
+        self._in_flight += 1
+        try:
+            await self._app(scope, receive, send)
+        finally:
+            self._in_flight -= 1
+
+    @contextmanager
+    def scripted(self):
+        script, self._app = _scripted_app(self._folder)
+        script.url = self.listener.url
+        with httpx.Client(base_url=script.url, timeout=60, trust_env=False) as script.http:
+            yield script
+        script.hurry()
+        wait_until(lambda: not self._in_flight)

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx
 
 from ....errors import ForetypeError
-from ....lsp.client.connection import ServerAddress
+from ....lsp.client.records import ServerAddress
 from ....protocol import STATS_PATH, STATUS_PATH, Status
 from ...addresses import client_key, listening_url, named_address, own_server, running_servers
 from ...settings import Settings

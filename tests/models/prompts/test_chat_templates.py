@@ -56,6 +56,7 @@ def test_each_built_in_template_writes_its_layout_and_knows_where_a_reply_ends(n
     assert prompt.stop_text == end or TOKENIZER.control_ids[end] in prompt.stop_ids
 
 
+@pytest.mark.slow
 @given(
     st.lists(
         st.lists(st.sampled_from([*CONTROLS, END, "<|im", "_end|>", "<", "eom>", "\ufdd0", "{{ 1 }}", " ", "a"])).map(

@@ -34,6 +34,7 @@ def test_a_document_that_spells_control_tokens_gains_none(name):
     assert controls_in("".join(controls)) == controls_in("plain")
 
 
+@pytest.mark.slow
 @given(TEXT, TEXT.filter(bool), st.lists(TEXT, max_size=3), st.sampled_from([16, 64, 200, 1024]), st.integers(0, 300))
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_any_document_fits_keeps_the_text_at_the_cursor_and_heals(name, prefix, suffix, others, window, max_tokens):

@@ -22,6 +22,7 @@ def prompt_format(tokenizer=BYTE_LEVEL, window=1024):
     return PromptFormat(tokenizer, max(VOCAB_SIZE, len(tokenizer.vocabulary)), window, frozenset({0}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "forced"),
     [
@@ -82,6 +83,7 @@ TEXTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("text", TEXTS.values(), ids=TEXTS)
 def test_the_start_of_a_long_text_moves_in_steps(text):
     prompts = [

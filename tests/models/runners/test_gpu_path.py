@@ -45,6 +45,7 @@ def runner_for(folder, device, dtype, capture=None, bits=None):
     return TorchRunner(decoder_for(folder, [device], dtype, bits), 1 << 23, capture)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize("name", ["codegen", "codegeex4", "baichuan2-13b", "moss-int4"])
 @pytest.mark.parametrize(
@@ -65,6 +66,7 @@ def test_replayed_steps_give_the_reference_logits(device, name, dtype, tolerance
     np.testing.assert_allclose(logits, expected["greedy_logits"], atol=tolerance, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("dtype", "tolerance"), PRECISIONS[:2])
 def test_batches_cross_spans_reach_the_windows_end_and_spare_idle_slots(device, dtype, tolerance, tiny_folder):

@@ -29,6 +29,7 @@ KINDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("kind", "overrides", "dtype", "reuse"), KINDS.values(), ids=KINDS)
 def test_any_mix_of_feeds_rollbacks_and_copies_equals_one_pass(kind, overrides, dtype, reuse, tmp_path):
     reference = random_model(kind, **overrides)

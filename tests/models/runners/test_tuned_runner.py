@@ -97,6 +97,7 @@ print("", "torch" in sys.modules)
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(shutil.which("nvidia-smi") is not None, reason="--device auto would choose the GPU")
 @pytest.mark.parametrize("name", ["safetensors", "codegen", "moss-int4"])
 def test_a_start_from_the_cache_does_not_import_torch(name, tiny_folder, tmp_path):

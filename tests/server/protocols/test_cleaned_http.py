@@ -66,6 +66,7 @@ def test_generation_stops_with_the_block_and_usage_counts_what_was_written(scrip
     assert (script.calls[0].written, reply["usage"]["completion_tokens"]) == ("return a\n\n\nd", 4)
 
 
+@pytest.mark.slow
 def test_a_deadline_returns_whole_lines_or_says_that_there_were_none(tiny_folder):
     with scripted(tiny_folder, deadline_ms=2000) as script:
         script.reply, script.chars, script.delay_s = "b = 1\n    c = " + " + ".join(map(str, range(900))), 20, 0.2

@@ -157,6 +157,7 @@ def test_other_clients_still_get_as_many_choices_as_they_ask_for(script):
     assert [choice["text"] for choice in script.http.post(COPILOT_PATH, json=body).json()["choices"]] == ["1"] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("older", "newer", "is_superseded"),
     [

@@ -142,6 +142,7 @@ def test_infill_gives_a_list_of_different_alternatives_and_the_first_is_greedy(s
     assert (streamed.startswith('data: {"index":0,"content":"    return 0"'), "DONE" in streamed) == (True, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("temperature", "generations"), [(None, 1), (0.5, 3)])
 def test_minuets_three_requests_share_one_generation_if_they_are_greedy(temperature, generations, script):
     script.reply, script.delay_s, script.chars = "sum(item.price for item in items)\n", 0.1, 1

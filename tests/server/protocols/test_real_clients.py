@@ -18,6 +18,8 @@ from support.engines import served
 from support.network import isolated
 from support.scripted_model import scripted
 
+pytestmark = pytest.mark.slow
+
 LONG = "".join(f"def scale_{n}(value):\n    return value * {n} + {n % 7}\n\n\n" for n in range(900))
 PLACES = {
     "line": "def total(items):\n    subtotal = §\n    return subtotal\n",
