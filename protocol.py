@@ -48,6 +48,7 @@ class EditorRequest(_Message):
     is_speculative: bool = Field(default=False, description="true or false")  # Nobody waits, so it has low priority.
     is_automatic: bool = Field(default=False, description="true or false")  # The user did not ask: hide it if doubtful.
     may_shorten: bool = Field(default=False, description="true or false")  # Use a short window if prefill is slow.
+    may_replace: bool = Field(default=False, description="true or false")  # See `Suggestion.replaced`.
 
 
 class UsageEvent(_Message):
@@ -56,6 +57,7 @@ class UsageEvent(_Message):
 
 class Suggestion(_Message):
     text: str  # the text to insert at the cursor, with LF line endings
+    replaced: str = ""  # If set, this is the rest of the cursor's line. `text` replaces it, and has all its characters.
     reason: str | None = None  # why `text` is empty, as a `Reason`
     confidence: float | None = None  # the model's probability for the first line, if it was measured
     withheld: str = ""  # the text that was hidden, if the reason is "unsure"
