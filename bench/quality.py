@@ -17,7 +17,7 @@ from side_by_side import FORETYPE, MODEL, llama_urls
 
 from foretype.evaluation.holes import File, Hole
 from foretype.evaluation.syntax_check import Parses, breaks, parses
-from foretype.grammars import language_of
+from foretype.languages.registry import language_of
 from foretype.text import decode_text, with_line_feeds
 
 CHARS_PER_TOKEN = 4  # more than code has, so llama.cpp sees no less of the file than we do
@@ -52,9 +52,9 @@ def figures(root: Path, report: Path, parser: Parses) -> tuple[float, float, str
     whole, verdicts = json.loads(report.read_text()), []
     for one in (one for one in whole["results"] if one["suggestion"]):
         text = with_line_feeds(decode_text((root / one["path"]).read_bytes(), one["path"]))
-        file = File(one["path"], language_of("", one["path"]), text)
+        file = File(one["path"], language_of("", one["path"]).name, text)
         hole = Hole(file, one["kind"], one["offset"], one["offset"] + len(one["hidden"]))
-        if (verdict := breaks(hole, one["suggestion"], parser)) is not None:
+        if (verdict := breaks(hole, one["suggestion"], one["replaced"], parser)) is not None:
             verdicts.append(verdict)
     return whole["summary"]["all"]["shown"], whole["summary"]["all"]["exact"], f"{sum(verdicts)} of {len(verdicts)}"
 

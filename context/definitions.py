@@ -6,7 +6,8 @@ from functools import lru_cache
 
 from tree_sitter import Node
 
-from ..grammars import parse
+from ..languages.parsing import parse
+from ..languages.registry import language_of
 from ..text import with_line_feeds
 
 _CONTAINERS = ("preproc_if", "preproc_else", "namespace_definition", "linkage_specification", "declaration_list")
@@ -25,7 +26,7 @@ class Definition:
 @lru_cache(64)
 def definitions_in(language: str, text: str) -> tuple[Definition, ...]:
     source = with_line_feeds(text).encode(errors="replace")
-    if (tree := parse(language, source)) is None:
+    if (tree := parse(language_of(language), source)) is None:
         return ()
     named = ((_name(node, source), node) for node in _top_level_nodes(tree.root_node, _MAX_DEPTH))
     return tuple(Definition(name, _outline(node, source, language)) for name, node in named if name)

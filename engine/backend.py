@@ -80,6 +80,8 @@ class Finish:
     empty_reason: str | None = None  # why there is no text
     confidence: float | None = None  # the probability of the first line
     withheld: str = ""  # the text, if it was hidden for low confidence
+    replaced: str = ""  # the rest of the cursor's line, if the text takes its place
+    insertion: str = ""  # in that case, a shorter text that could be inserted instead
 
 
 @dataclass(frozen=True)

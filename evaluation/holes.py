@@ -70,7 +70,7 @@ def holes_in(file: File) -> Iterator[Hole]:
         if state.last_point[0] != row or line.lstrip().startswith(('"""', "'''")):  # only a comment or a docstring
             continue
         spans = [(kind, starts[row] + start, starts[row] + end) for kind, start, end in _line_spans(line, row, lexed)]
-        opens = state.last == ":" and state.starts_statement if lexicon.is_python else state.last == "{"
+        opens = state.opens_block and (state.starts_statement or not lexicon.language.offside)
         last = _last_body_row(lines, row, state.indent) if opens else None
         # Skip a body that seems to end inside a string or brackets: it continues on a line with less indentation.
         if last is not None and (end := lexed_lines[last].state).brackets == state.brackets and not end.literal:

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from ..context.exclusions import MAX_FILE_BYTES, FileFilter, is_shareable
 from ..errors import ForetypeError
-from ..grammars import language_of
-from ..suggest.cursor.lexicon import is_source
+from ..languages.registry import is_known, language_of
 from ..text import decode_text, with_line_feeds
 from .holes import KINDS, File, Hole, Kind, holes_in
 
@@ -54,7 +53,8 @@ class Repository:
     def _sizes(self) -> Iterator[tuple[Path, int]]:
         for path in self._paths():
             with suppress(OSError):
-                is_code = is_source(language_of("", path.name)) and path.suffix.lower() != ".ipynb"
+                language = language_of("", path.name)
+                is_code = is_known(language) and language.kind == "code" and path.suffix.lower() != ".ipynb"
                 is_plain_file = is_code and path.is_file() and not path.is_symlink()
                 if is_plain_file and 0 < (size := path.stat().st_size) <= MAX_FILE_BYTES:
                     yield path, size
@@ -74,6 +74,6 @@ class Repository:
             text = with_line_feeds(decode_text(path.read_bytes(), path.name)) if self.file_filter.allows(path) else ""
             if is_shareable(text) and len(text) <= _MINIFIED_LINE_CHARS * (text.count("\n") + 1):
                 name = path.relative_to(self.root).as_posix().encode(errors="replace").decode()
-                for hole in holes_in(File(name, language_of("", path.name), text)):
+                for hole in holes_in(File(name, language_of("", path.name).name, text)):
                     found[hole.kind].append(hole)
         return found

@@ -10,14 +10,13 @@ from ..context.exclusions import FileFilter, is_private_key
 from ..context.imports import HEAD_LINES, imports_of
 from ..context.snippet_cache import SnippetCache, SnippetKey, Sources
 from ..context.snippets import SourceFile
-from ..grammars import language_of
+from ..languages.registry import language_of
 from ..protocol import PREFIX_CHARS, ContextSnippet
 from .document import TextDocument
 from .messages import CellSplice, Change, DocumentId, DocumentItem
 
 _RECENT_EDITS = 8
 _SAME_EDIT_ROWS = 10  # Edits this close together count as one.
-_FAMILIES = {"typescript": "javascript", "tsx": "javascript", "cpp": "c"}  # languages that share snippets
 
 
 class Workspace:
@@ -32,7 +31,7 @@ class Workspace:
 
     def open(self, item: DocumentItem) -> TextDocument:
         path = path_of(item.uri)
-        language = language_of(item.language_id, path.name)
+        language = language_of(item.language_id, path.name).name
         self.documents[item.uri] = TextDocument(item.uri, path, language, item.text, item.version)
         self._touch(item.uri)
         return self.documents[item.uri]
@@ -61,7 +60,7 @@ class Workspace:
         cells[splice.start : splice.start + splice.delete_count] = [cell.document for cell in splice.cells]
 
     def allows(self, document: TextDocument) -> bool:
-        if document.language == "dotenv" or is_private_key(document.after((0, 0), 200)):
+        if language_of(document.language).holds_secrets or is_private_key(document.after((0, 0), 200)):
             return False
         return self.file_filter.allows(document.path)
 
@@ -99,9 +98,9 @@ class Workspace:
         return SourceFile(document.path, document.language, tuple(document.lines), edits)
 
     def _others(self, document: TextDocument) -> list[TextDocument]:
-        family = _FAMILIES.get(document.language, document.language)
+        family = language_of(document.language).family_name
         others = (other for other in self.documents.values() if other.path != document.path)
-        return [other for other in others if _FAMILIES.get(other.language, other.language) == family]
+        return [other for other in others if language_of(other.language).family_name == family]
 
     def _touch(self, uri: str) -> None:
         self._clock += 1

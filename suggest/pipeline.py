@@ -8,15 +8,17 @@ from dataclasses import dataclass, replace
 
 from ..engine.backend import Finish, Piece, Sampling
 from ..engine.streams import Generation, distinct, merged
-from ..grammars import language_in, language_of
+from ..languages.registry import language_in, language_of
 from ..models.prompts.prompt import Prompt
 from ..protocol import PREFIX_CHARS, EditorReply, Suggestion
 from ..text import with_line_feeds
 from .cleanup.cleaner import Cleaner
 from .cleanup.line_suffix import Ending
 from .cleanup.output_filter import OutputFilter
+from .cleanup.replacement import Replacer, is_replaceable
 from .cleanup.unknown_suffix import may_have_line_suffix, protect_line_suffix
 from .cursor.cursor import Cursor
+from .cursor.embedded import cursor_at
 from .cursor.scope import Scope, scope_at
 from .judge import judge
 from .request import CompletionModel, SuggestionRequest
@@ -39,7 +41,13 @@ class Suggestions(Generation):
 
     async def editor_reply(self) -> EditorReply:
         suggestions = [
-            Suggestion(text=piece.text, reason=end.empty_reason, confidence=end.confidence, withheld=end.withheld)
+            Suggestion(
+                text=piece.text,
+                replaced=end.replaced,
+                reason=end.empty_reason,
+                confidence=end.confidence,
+                withheld=end.withheld,
+            )
             for piece in await self.alternatives()
             if (end := piece.finish)
         ]
@@ -77,8 +85,9 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
         with_line_feeds(given.prefix).removeprefix("\ufeff"),
         given.suffix and with_line_feeds(given.suffix),
     )
-    language = language_of(given.language, given.path) or language_in(prefix[-PREFIX_CHARS:])
-    cursor = Cursor(prefix, suffix or "", language)
+    if not (language := language_of(given.language, given.path)).name:
+        language = language_in(prefix[-PREFIX_CHARS:])
+    cursor = cursor_at(prefix, suffix or "", language)
     scope = scope_at(cursor)
     document = replace(
         given,
@@ -86,7 +95,7 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
         suffix=suffix,
         references=tuple(replace(other, text=with_line_feeds(other.text)) for other in given.references),
         is_one_line=scope.kind == "line" if request.chooses_mode else given.is_one_line,
-        comment=cursor.lexicon.line_comment if language else given.comment or cursor.lexicon.line_comment,
+        comment=language.line_comment if language.name else given.comment or language.line_comment,
     )
     reserved = request.sampling.max_tokens if request.reserved_tokens is None else request.reserved_tokens
     prompt = prompt_format.document_prompt(document, reserved, max_length=request.window or request.max_length)
@@ -121,7 +130,8 @@ async def _clean(
     """Yields each line once no rule can change it, and stops the model as soon as the suggestion is complete."""
     cursor = prepared.cursor
     cleaner = await asyncio.to_thread(_cleaner, request, prepared)
-    protects_suffix = request.omits_line_suffix and may_have_line_suffix(cursor)  # That needs the whole text.
+    protects_suffix = request.omits_line_suffix and may_have_line_suffix(cursor)
+    is_streamed = not protects_suffix and isinstance(cleaner, Cleaner)
     sent_chars, soft_deadline, last = 0, deadline, Piece()
     async with aclosing(output):
         while True:
@@ -140,17 +150,23 @@ async def _clean(
             await asyncio.to_thread(cleaner.add, last.text, ending)
             if cleaner.is_over:
                 break
-            text = "" if protects_suffix else cleaner.text
+            text = cleaner.text if is_streamed else ""
             if text[sent_chars:] or last.scores:
                 yield Piece(text[sent_chars:], last.scores)
             sent_chars = len(text)
     finish = last.finish or Finish("stop", last.completion_tokens, last.cached_tokens)
     text = await asyncio.to_thread(protect_line_suffix, cursor, cleaner.text) if protects_suffix else cleaner.text
+    if isinstance(cleaner, Replacer) and (replacement := await asyncio.to_thread(cleaner.replacement)):
+        text, finish = replacement, replace(finish, replaced=cursor.rest, insertion=text)
     reason = None if text else "blank" if cleaner.text else cleaner.reason
     yield Piece(text[sent_chars:], last.scores, finish=replace(finish, empty_reason=reason))
 
 
-def _cleaner(request: SuggestionRequest, prepared: _Prepared) -> Cleaner:
-    cursor = prepared.cursor
-    output_filter = OutputFilter(prepared.echoes, prepared.markers, cursor.prefix + cursor.suffix)
-    return Cleaner(cursor, prepared.scope, output_filter, request.indent, request.least_indent)
+def _cleaner(request: SuggestionRequest, prepared: _Prepared) -> Cleaner | Replacer:
+    def cleaner_at(cursor: Cursor, scope: Scope) -> Cleaner:
+        output_filter = OutputFilter(prepared.echoes, prepared.markers, prepared.cursor)
+        return Cleaner(cursor, scope, output_filter, request.indent, request.least_indent)
+
+    if request.may_replace and is_replaceable(prepared.cursor):
+        return Replacer(prepared.cursor, prepared.scope, cleaner_at)
+    return cleaner_at(prepared.cursor, prepared.scope)

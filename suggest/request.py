@@ -43,6 +43,7 @@ class SuggestionRequest:
     indent: str | None = None  # one level of indentation, as the editor is set up
     least_indent: int = 0  # A later line with fewer characters of indentation ends the suggestion.
     omits_line_suffix: bool = False  # The client left out the rest of the line. See `cleanup/unknown_suffix.py`.
+    may_replace: bool = False  # The client can replace the rest of the line. See `cleanup/replacement.py`.
     patience_s: float | None = None  # This long after the first token, we settle for the lines that are complete.
 
     is_automatic: bool = False  # The user did not ask, so a doubtful suggestion is hidden. See `judge.py`.
@@ -62,6 +63,7 @@ class SuggestionRequest:
             chooses_mode=True,
             may_shorten=body.may_shorten,
             indent=body.indent,
+            may_replace=body.may_replace,
             patience_s=None if body.patience_ms is None else body.patience_ms / 1000,
             is_automatic=body.is_automatic,
         )

@@ -6,36 +6,8 @@ from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
+from ...languages.registry import language_of
 from .prompt import Document
-
-# Editors' ids and file extensions that are not themselves keys of the tag table.
-_ALIASES = {
-    "c": "h",
-    "clojure": "clj",
-    "cpp": "cc cxx hpp",
-    "csharp": "cs",
-    "cuda": "cu cuda-cpp",
-    "elixir": "ex exs",
-    "erlang": "erl",
-    "f-sharp": "fs fsharp",
-    "fortran": "f90",
-    "haskell": "hs",
-    "javascript": "cjs javascriptreact jsx mjs",
-    "julia": "jl",
-    "kotlin": "kt kts",
-    "markdown": "md",
-    "objective-c++": "mm objective-cpp",
-    "ocaml": "ml",
-    "perl": "pl",
-    "powershell": "ps1",
-    "python": "py pyi",
-    "ruby": "rb",
-    "rust": "rs",
-    "shell": "bash sh shellscript zsh",
-    "tex": "latex",
-    "typescript": "ts tsx typescriptreact",
-    "yaml": "yml",
-}
 
 
 @cache
@@ -46,10 +18,10 @@ def trained_strings() -> dict[str, Any]:
 
 def language_tag(document: Document) -> str:
     """Returns the comment that CodeGeeX2 expects on a file's first line, such as `# language: Python`, or ""."""
-    path = PurePath(document.path)
-    given = (document.language or path.suffix[1:] or path.name).lower()
-    key = next((key for key, aliases in _ALIASES.items() if given in aliases.split()), given)
-    return str(trained_strings()["codegeex2_language_tags"].get(key, ""))
+    language, tags = language_of(document.language, document.path), trained_strings()["codegeex2_language_tags"]
+    given = (document.language or PurePath(document.path).suffix[1:]).lower()
+    names = (given, language.name, *language.ids.split(), language.dialect_of)
+    return next((str(tags[name]) for name in names if name in tags), "")
 
 
 def split_tag(text: str) -> tuple[str, str]:

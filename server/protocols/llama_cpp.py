@@ -8,10 +8,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import Field
 
 from ...engine.backend import Piece, Priority
-from ...grammars import language_of
+from ...languages.registry import language_of
 from ...models.prompts.prompt import Document, Snippet
 from ...protocol import MAX_SNIPPETS
-from ...suggest.cursor.lexicon import lexicon_of
 from ...suggest.pipeline import suggest
 from ...suggest.request import SuggestionRequest
 from ..body import GenerationRoute
@@ -49,7 +48,7 @@ class InfillRequest(SamplingFields):
         references = tuple(Snippet(chunk.filename, chunk.text) for chunk in chunks)
         # A request does not name its file, and a warm-up has no code to guess the language from. Taking the comment
         # mark from the chunks gives the warm-up's prompt the same start as the real prompt that follows.
-        marks = Counter(lexicon_of(language_of("", chunk.filename)).line_comment for chunk in chunks)
+        marks = Counter(language_of("", chunk.filename).line_comment for chunk in chunks)
         comment = next((mark for mark, _ in marks.most_common() if mark), "")
         return Document(self.input_prefix + self.prompt, self.input_suffix, references=references, comment=comment)
 

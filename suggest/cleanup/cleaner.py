@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from ...protocol import Reason
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import LexedLine, LexerState, indent_of, is_code
+from ..cursor.lexer import LexedLine, LexerState, indent_of, is_code, is_word, leading_closer
 from ..cursor.scope import Scope
 from ..cursor.syntax import Syntax, Verdict
-from .indentation import Indenter, fits_python, may_end
+from .indentation import Indenter, fits_offside_rule, may_end
 from .line_suffix import Ending, LineSuffixMerger, MergedLine
 from .output_filter import OutputFilter
 from .repetition import loop_start, loops, safe_lines
@@ -44,11 +44,17 @@ class Cleaner:
         self._lines: list[str] = []  # the non-blank lines so far, the first one with the cursor's `head`
         self._blanks = 0
         self._candidates: list[_Candidate] = []
+        self._has_whole_line = False
         self._tail = ""  # a line break and indent that push a closing bracket onto its own line
 
     @property
     def has_lines(self) -> bool:
         return any(one.is_finished for one in self._candidates)
+
+    @property
+    def has_whole_line(self) -> bool:
+        """Tells whether the model has ended a line, so that `text` cannot stop in the middle of one."""
+        return self._has_whole_line
 
     @property
     def text(self) -> str:
@@ -64,6 +70,7 @@ class Cleaner:
         for line in lines:
             if not self.is_over:
                 self._add_line(line, Ending.NEWLINE)
+                self._has_whole_line |= bool(line.strip())
         if self.is_over:
             return
         if self._output.has_ended or ending is not None:
@@ -111,19 +118,26 @@ class Cleaner:
         # The line may close a bracket of the user's, or leave one of its own open. In the middle of its own brackets,
         # the suggestion cannot end, so there is nothing to merge.
         has_left_scope = any(end.column >= start and (end.opened or (0, -1)) < cursor.point for end in lexed.ends)
-        is_open = ending is Ending.NEWLINE and cursor.has_own_opener(state) and not has_left_scope
-        is_inside = is_open and (len(self._lines) > 1 and cursor.has_own_opener(before))
+        is_open = (
+            ending is Ending.NEWLINE and cursor.has_own_opener(state) and not (has_left_scope and cursor.rest.strip())
+        )
+        lacks_end = ending is Ending.NEWLINE and self._scope.kind == "line" and cursor.lacks_block_end(state)
+        is_inside = len(self._lines) > 1 and (lacks_end or (is_open and cursor.has_own_opener(before)))
         merged = None if is_inside else LineSuffixMerger(cursor, self._syntax, self._text, before, ending).merge(line)
-        needs_more_lines = is_open and not self._has_body_already(line, merged, state)
+        needs_more_lines = lacks_end or (is_open and not self._has_body_already(line, merged, state))
         if needs_more_lines and cursor.rest.strip():
             merged = None  # The rest of the cursor's line must wait for the line that closes what this one opened.
         if merged is None and not needs_more_lines:
             return self._end("syntax")
         self.reason = "echo" if merged is not None and not merged.line else "syntax"
         if merged is not None and merged.line:
-            self._add_candidate(merged, before)
+            self._add_candidate(merged, before, ending)
             is_cut_off = merged.verdict is Verdict.UNFINISHED and state.last != ":" and not is_open
-            needs_more_lines |= is_cut_off and not cursor.rest.strip() and not cursor.has_body(state.indent)
+            needs_more_lines |= (
+                (is_cut_off or self._is_dangling(state))
+                and not cursor.rest.strip()
+                and not cursor.has_body(state.indent)
+            )
         is_trimmed = merged is not None and merged.line != line
         self.is_over = is_trimmed or not (
             needs_more_lines or goes_on(cursor, self._scope, self._lines, state, has_left_scope)
@@ -138,7 +152,7 @@ class Cleaner:
             # In `{|}`, the body goes on lines of its own, and the closing brace moves to the line after it.
             typed = cursor.typed.state
             self._tail = "\n" + (typed.indent if typed.literal else typed.brackets[-1].indent)
-            self._cursor = cursor = Cursor(cursor.prefix, self._tail + cursor.suffix, cursor.lexicon.language)
+            self._cursor = cursor = Cursor(cursor.prefix, self._tail + cursor.suffix, cursor.language.name)
             self._syntax = Syntax(cursor)
         allowed = _MAX_BLANK_LINES if self._lines or not cursor.head or self._scope.kind == "block" else 1
         if self._blanks > allowed or (cursor.rest.strip() and not self._lines):
@@ -170,20 +184,42 @@ class Cleaner:
             self._end_early("repetition")
         return None if self.is_over else line
 
-    def _add_candidate(self, merged: MergedLine, before: LexerState) -> None:
-        """Records a candidate, unless an earlier line has left a bracket open or Python's next line cannot follow."""
+    def _add_candidate(self, merged: MergedLine, before: LexerState, ending: Ending) -> None:
+        """Records a candidate, unless it leaves something open that would take in the lines below."""
         cursor, state, text = self._cursor, merged.joined.state, self._text + merged.line
         is_open = merged.balance.unclosed > cursor.balance.unclosed and cursor.has_own_opener(state)
-        if is_open and any(cursor.point <= bracket.point < (before.row, 0) for bracket in state.brackets):
+        own = [bracket for bracket in state.brackets if bracket.point >= cursor.point and is_open]
+        # An editor does not close a keyword or a tag as it does a `{`, so we never leave one open.
+        if any(
+            one.point[0] < before.row or (is_word(one.closer) and cursor.lexicon.needs_closer(one.closer))
+            for one in own
+        ):
             return
-        is_finished = not is_open and merged.verdict is not Verdict.UNFINISHED and state.last != "\\"
-        if cursor.lexicon.is_python and state.starts_statement:
-            is_finished &= state.last != ":" and not self._lines[-1].lstrip().startswith("@")
+        if self._is_dangling(state) and cursor.next_line and ending is Ending.NEWLINE:
+            return
+        is_finished = not is_open and merged.verdict is not Verdict.UNFINISHED and not state.is_continued
+        if cursor.language.offside and state.starts_statement:
+            is_finished &= state.last != ":" and not cursor.is_annotation(self._lines[-1])
             if (is_finished or self._text) and not may_end(cursor, text, state):
                 return
+        if not is_finished and ending is Ending.NEWLINE and self._is_whole_without_comma(text, state):
+            text, is_finished = text[:-1], True
         is_still_open = not is_finished and self._candidates and not self._candidates[-1].is_finished
         if not is_still_open or state.last in ":{":
             self._candidates.append(_Candidate(text, len(self._lines), is_finished))
+
+    def _is_dangling(self, state: LexerState) -> bool:
+        """Tells whether the last line ends in a mark such as `\\`, although the line below does not continue it."""
+        cursor = self._cursor
+        return state.is_continued and not cursor.state.is_continued and not cursor.has_body(state.indent)
+
+    def _is_whole_without_comma(self, text: str, state: LexerState) -> bool:
+        """Tells whether `text` ends a list with a comma, in a language that forbids that."""
+        cursor = self._cursor
+        is_last_item = (
+            text.endswith(",") and not cursor.rest.strip() and leading_closer(cursor.lexicon, cursor.next_code)
+        )
+        return bool(is_last_item) and self._syntax.verdict(text[:-1], state, len(text) - 1) is Verdict.CLEAN
 
     def _is_echo(self, whole: str, line: str) -> bool:
         below = self._cursor.next_line.rstrip()
@@ -193,9 +229,9 @@ class Cleaner:
 
     def _is_well_indented(self, state: LexerState, line: str) -> bool:
         cursor = self._cursor
-        if not cursor.lexicon.is_python or not state.starts_statement or not is_code(cursor.lexicon, line):
+        if not cursor.language.offside or not state.starts_statement or not is_code(cursor.lexicon, line):
             return True
-        return bool(not self._text and cursor.head.strip()) or fits_python(state, indent_of(line))
+        return bool(not self._text and cursor.head.strip()) or fits_offside_rule(state, indent_of(line))
 
     def _has_body_already(self, line: str, merged: MergedLine | None, state: LexerState) -> bool:
         """Tells whether the file already has the body that the first line opens, as when a header is retyped."""
@@ -215,7 +251,7 @@ class Cleaner:
         literal, literal_row = self._state.literal, self._state.literal_point[0]
         if self.has_lines:
             self._candidates = [one for one in self._candidates if one.is_finished]
-        elif not self._candidates and literal and literal_row == self._cursor.point[0]:
+        elif not self._candidates and literal and not literal.is_heredoc and literal_row == self._cursor.point[0]:
             # If a docstring or a comment never ended, we close it after its first line.
             line = self._text.partition("\n")[0]
             closed = line + " " * literal.is_comment + literal.closer

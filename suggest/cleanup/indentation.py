@@ -1,16 +1,16 @@
-"""Converts the model's indentation to the file's style, and checks Python's rules for indentation."""
+"""Converts the model's indentation to the file's style, and checks the offside rule where a language has it."""
 
 import re
 from collections import Counter
 
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import LexerState, indent_of
+from ..cursor.lexer import LexerState, indent_of, is_block
+from ..cursor.lexicon import found
 from ..cursor.lines import is_plain
 
 _ALIGNED = re.compile(r"\S {2,}[^\s#/]")
 _CONTINUATION = re.compile(r"[-+*/%&|?:.,<>=#]")
-
-_OPEN_TRY = re.compile(r"^([ \t]*)try:.*\n(?!(?s:.*)^\1(?:except|finally)\b)", re.MULTILINE)
+_BRACELESS_HEADER = re.compile(r"[\s}]*(?:do|else|for|if|while)\b")
 
 
 class Indenter:
@@ -38,9 +38,10 @@ class Indenter:
         if cursor.rest.strip() and not self._is_body:  # The code after the cursor already fixes the indent.
             return line
         if not cursor.head:
-            return self.later(line, cursor.state) if self._is_body or self._is_foreign(own) else self._keep(line)
+            is_converted = self._is_body or cursor.state.needs_tab or self._is_foreign(own)
+            return self.later(line, cursor.state) if is_converted else self._keep(line)
         chosen = cursor.head + own
-        if own and cursor.head != " " and not _CONTINUATION.match(line, len(own)):
+        if own and cursor.head != " " and not self._may_continue(line.lstrip()):
             readings = [indent for indent in (chosen, own, cursor.head) if indent.startswith(cursor.head)]
             chosen = next((indent for indent in readings if self._is_expected(indent)), chosen)
         self._written, self._surplus = chosen, (cursor.head + own).removeprefix(chosen)
@@ -50,22 +51,33 @@ class Indenter:
         self._written = indent_of(line)
         return line
 
+    def _may_continue(self, code: str) -> bool:
+        """Tells whether a line may continue the one above, as `.filter(ok)` does, and so may have any indent."""
+        language, last = self._cursor.language, self._cursor.state.last
+        is_possible = (
+            language.kind != "data" and not language.tags and not (language.needs_semicolons and last in ";{}")
+        )
+        return is_possible and not self._cursor.state.needs_tab and _CONTINUATION.match(code) is not None
+
     def _is_foreign(self, indent: str) -> bool:
         state = self._cursor.state
         return state.literal is None and not _is_in_parentheses(state) and indent[:1] not in self._characters
 
     def later(self, line: str, state: LexerState) -> str:
         """Reindents a later line. `state` is the lexer's state before it."""
-        if (state.literal is not None and not state.literal.is_comment) or not self._cursor.lexicon.line_comment:
+        language, own, opens = self._cursor.language, indent_of(line), state.opens_block
+        if (state.literal is not None and not state.literal.is_comment) or language.kind == "prose":
             return line
-        own, opens = indent_of(line), state.last in (":", "{")
+        if language.tab_header:  # Here a tab is syntax, and spaces are free.
+            return "\t" + line.lstrip() if own[:1] == " " and state.needs_tab and not state.is_continued else line
         indent = self._in_our_characters(own, state)
         if self._surplus and len(indent) < len(self._written + self._surplus) + opens:
             self._surplus = ""
         indent = indent.removesuffix(self._surplus)
         levels = tuple(level for level in self._levels if len(level[0]) <= len(indent))
         ours = levels[-1][1] + indent[len(levels[-1][0]) :]
-        if opens and self._unit and len(indent) > len(self._written) and not _is_in_parentheses(state):
+        is_step = opens and not language.keeps_alignment and not _is_in_parentheses(state)
+        if is_step and self._unit and len(indent) > len(self._written):
             is_known = ours.removeprefix(state.indent) in self._steps or not self._steps
             is_ours = (state.indent or self._unit)[0] == self._unit[0]
             ours = (
@@ -83,29 +95,42 @@ class Indenter:
             return indent.replace("\t", self._unit)
         width = len(indent.expandtabs(4))
         if not self._tab_width:
-            opens = state.last in (":", "{")
-            depths = [len(state.indent) + 1] if opens else range(len(state.indent) + 1 + bool(state.brackets))
+            depths = (
+                [len(state.indent) + 1] if state.opens_block else range(len(state.indent) + 1 + bool(state.brackets))
+            )
             self._tab_width = next((size for size in (4, 2, 8, 3) if width / size in depths), 4)
         return "\t" * (width // self._tab_width) + " " * (width % self._tab_width)
 
     def _is_expected(self, indent: str) -> bool:
-        cursor, state = self._cursor, self._cursor.state
-        if state.literal is not None or _is_in_parentheses(state) or state.last == "\\":
+        """Tells whether the cursor's line could have this indent, going by the lines above and below it."""
+        cursor, state, language = self._cursor, self._cursor.state, self._cursor.language
+        if state.literal is not None or state.is_continued or not state.last or language.kind == "prose":
             return True
-        if cursor.lexicon.is_python and state.brackets:
-            return True
-        if state.last == "{" and len(indent) <= len(state.indent):  # A label, such as `case 1:`, may be no deeper.
-            return True
-        if state.last == (":" if cursor.lexicon.is_python else "{"):
+        if state.needs_tab:
+            return indent == "\t"
+        above, below = cursor.above[state.last_point[0]], indent_of(cursor.next_code)
+        is_beside = len(indent.expandtabs(8)) <= max(
+            len(one.expandtabs(8)) for one in (state.indent, indent_of(above), below)
+        )
+        if language.keeps_alignment or _is_in_parentheses(state) or (language.offside and state.brackets):
+            # Any indent may line up with something. Twice the editor's is the model's copy of it, though.
+            is_placed = len(cursor.head) > len(state.brackets[-1].indent if state.brackets else "")
+            is_item = state.last in ",([" and indent == cursor.head * 2
+            return is_beside or not (
+                is_placed and is_item and cursor.head in (indent_of(above), state.indent + self._unit)
+            )
+        if state.opens_block:
             step = indent.removeprefix(state.indent)
             is_first_step = not self._steps and step in ("\t", "  ", "    ") and indent == cursor.head
-            return step in self._steps or is_first_step or indent == indent_of(cursor.next_code) != state.indent
-        if cursor.lexicon.is_python:
-            return fits_python(state, indent)
-        if state.last in (";", "}") or (state.last and cursor.lexicon.language == "go" and state.last not in ",:|&+."):
-            beside = (state.indent, indent_of(cursor.above[state.last_point[0]]), indent_of(cursor.next_code))
-            return len(indent.expandtabs(8)) <= max(len(other.expandtabs(8)) for other in beside)
-        return True
+            is_label = not language.offside and len(indent) <= len(state.indent)  # as `case 1:` may be
+            return step in self._steps or is_first_step or is_label or indent == below != state.indent
+        if language.offside:
+            return fits_offside_rule(state, indent)
+        is_item = state.last == "," and any(one.point[0] < state.last_point[0] for one in state.brackets[-1:])
+        goes_on = language.needs_semicolons or state.last in ",:=|&+-*?." or _BRACELESS_HEADER.match(above)
+        return is_beside or not (
+            state.last in ";}" or is_item or language.kind == "data" or language.tags or not goes_on
+        )
 
     def _is_doubled_space(self, line: str) -> bool:
         """Tells whether the user and the model each wrote a space, with no sign that columns are being aligned."""
@@ -116,11 +141,11 @@ class Indenter:
 
 
 def _is_in_parentheses(state: LexerState) -> bool:
-    return bool(state.brackets) and state.brackets[-1].closer != "}"
+    return bool(state.brackets) and not is_block(state.brackets[-1].closer)
 
 
-def fits_python(state: LexerState, indent: str) -> bool:
-    """Tells whether Python allows a statement at `indent` after `state`. tree-sitter's grammar does not check this."""
+def fits_offside_rule(state: LexerState, indent: str) -> bool:
+    """Tells whether a statement may stand at `indent` after `state`. tree-sitter's grammar does not check this."""
     if state.last == ":":
         return indent.startswith(state.indent) and indent != state.indent
     return not state.blocks or indent in state.blocks or len(indent) < len(state.blocks[0])
@@ -128,8 +153,8 @@ def fits_python(state: LexerState, indent: str) -> bool:
 
 def may_end(cursor: Cursor, text: str, state: LexerState) -> bool:
     """Tells whether `text` may end here: no `try` lacks its `except`, and the next statement's indent still fits."""
-    if _OPEN_TRY.search(indent_of(cursor.head) + text):
+    if (offside := cursor.language.offside) and found(offside.unfinished, indent_of(cursor.head) + text):
         return False
     below = indent_of(cursor.next_code)
-    is_judged = cursor.next_code and state.last != ":" and fits_python(cursor.whole_line.state, below)
-    return not is_judged or fits_python(state, below)
+    is_judged = cursor.next_code and state.last != ":" and fits_offside_rule(cursor.whole_line.state, below)
+    return not is_judged or fits_offside_rule(state, below)

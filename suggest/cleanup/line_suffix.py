@@ -9,14 +9,22 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from ..cursor.cursor import Balance, Cursor
-from ..cursor.lexer import CLOSERS, LexedLine, LexerState, indent_of
+from ..cursor.lexer import LexedLine, LexerState, is_block, is_word, leading_closer
 from ..cursor.syntax import Syntax, Verdict
+from .overlaps import (
+    closer_in_string,
+    ends_chain_early,
+    excess,
+    glues_words,
+    overlap_start,
+    overlaps,
+    repeats_punctuation,
+)
 
 _MAX_CUTS = 8
 _NEAR_ROWS = 12
 _LAST_TOKEN = re.compile(r"(?:\w{1,200}|[^\w\s]{1,3})\s*$")
 _PUNCTUATION = re.compile(r"[)\]};]|^[,:]$")
-_FIRST_TOKEN = re.compile(r"[^\W_]+\b|[:=]=|=>|\S")
 
 
 class Ending(Enum):
@@ -39,13 +47,12 @@ class LineSuffixMerger:
     def __init__(self, cursor: Cursor, syntax: Syntax, earlier: str, state: LexerState, ending: Ending) -> None:
         self._cursor, self._syntax, self._earlier, self._state, self._ending = cursor, syntax, earlier, state, ending
         self._lead = "" if earlier else cursor.head
-        self._rest = cursor.rest.strip()
-        if (comment := cursor.whole_line.comment_column) is not None and comment > len(cursor.head):
-            self._rest = cursor.rest[: comment - len(cursor.head)].strip()
+        self._rest = cursor.rest_code.strip()
+        self._written = ""  # the line as the model wrote it
 
     def merge(self, line: str) -> MergedLine | None:
         """Trims what `line` repeats, which may be all of it. Gives None if every way to trim it damages the file."""
-        alone = self._cursor.lex(self._state, self._lead + line)
+        self._written, alone = line, self._cursor.lex(self._state, self._lead + line)
         at = -1 if alone.comment_column is None else alone.comment_column - len(self._lead)
         is_stop = self._ending is Ending.STOP
         if at < 0 or not (self._rest if is_stop else self._cursor.rest.strip()) or self._cursor.is_in_comment:
@@ -54,7 +61,7 @@ class LineSuffixMerger:
         bare = self._merge(line[:at].rstrip(), alone)
         if not is_stop:
             return bare
-        is_bracketed = _excess(line[at:], self._rest[0]) < 0
+        is_bracketed = excess(line[at:], self._rest[0]) < 0
         if not bare or not bare.line or bare.verdict < self._best_verdict or self._rest[0].isalnum() or is_bracketed:
             return self._merge(line, alone)
         return bare if self._rest[0] in ")]}\"';" or self._rest == ":" else self._nothing
@@ -65,7 +72,7 @@ class LineSuffixMerger:
 
     @property
     def _best_verdict(self) -> Verdict:
-        return Verdict.CLEAN if self._cursor.lexicon.has_grammar else Verdict.UNKNOWN
+        return Verdict.CLEAN if self._cursor.lexicon.trusts_parser else Verdict.UNKNOWN
 
     def _merge(self, line: str, alone: LexedLine) -> MergedLine | None:
         rest, text = self._rest, line.strip()
@@ -74,30 +81,55 @@ class LineSuffixMerger:
         if self._ending is not Ending.STOP and rest.startswith(text) and len(text) > 1:
             return self._nothing
         whole = self._checked(line)
+        if not rest and (short := self._before_next_line(line, whole)) is not None:
+            return short
         if rest and (at := line.rfind(rest)) > 0:
             is_at_end = line[at:].strip() == rest
             is_suspect = is_at_end or whole is None or (self._ending is not Ending.STOP and len(rest) > 2)
             if is_suspect and (short := self._checked(self._before(line, at))) is not None:
                 return short if whole is None else self._better(short, whole)
-        if not self._earlier and (closer := _closer_in_string(self._cursor, line, alone)) is not None:
+        if not self._earlier and (closer := closer_in_string(self._cursor, line, alone)) is not None:
             return self._checked(line[:closer])
         # If the model finished the line, cut it where its own version of the rest begins.
-        if whole is None or _repeats_punctuation(self._cursor, line) or (rest and self._ending is Ending.NEWLINE):
+        if whole is None or repeats_punctuation(self._cursor, line) or (rest and self._ending is Ending.NEWLINE):
             return self._first_checked(line, self._cuts(line, alone)) or whole
-        cuts = [(at, self._best_verdict) for at, _ in _overlaps(line, rest) if whole.verdict < self._best_verdict]
+        cuts = [(at, self._best_verdict) for at, _ in self._overlaps(line) if whole.verdict < self._best_verdict]
         return self._first_checked(line, cuts) or whole
+
+    def _before_next_line(self, line: str, whole: MergedLine | None) -> MergedLine | None:
+        """Cuts off what the file has on its next line, such as SQL's `FROM users` or a `{` on a line of its own."""
+        cursor, ahead = self._cursor, self._cursor.next_code.strip()
+        if not cursor.is_in_code or cursor.is_in_prose or (whole is not None and whole.verdict is Verdict.CLEAN):
+            return None
+        is_open = whole is not None and (
+            whole.verdict is Verdict.UNFINISHED or cursor.has_own_opener(whole.joined.state)
+        )
+        is_rewritten = self._ending is Ending.NEWLINE and not is_open
+        cuts = [at for at, _ in overlaps(line, ahead) if is_rewritten or line[at:].rstrip() == ahead]
+        if ends_chain_early(cursor, line):
+            return self._checked(line[:-1])
+        for short in (self._checked(line[:at].rstrip()) for at in cuts[:_MAX_CUTS]):
+            if short and (
+                short.verdict is Verdict.CLEAN or (whole and short.balance < whole.balance and len(ahead) == 1)
+            ):
+                return short
+        return None
 
     def _cuts(self, line: str, alone: LexedLine) -> list[tuple[int, Verdict]]:
         """Lists the columns to try cutting at, best first, each with the least verdict that a cut there needs."""
-        found = _overlaps(line, self._rest)
+        found = self._overlaps(line)
         cuts = [(at, self._best_verdict) for at, is_sure in found if is_sure]
         cuts += [
-            (_overlap_start(line, self._rest, at), Verdict.UNFINISHED) for at in reversed(self._closers(line, alone))
+            (overlap_start(line, self._rest, at), Verdict.UNFINISHED) for at in reversed(self._closers(line, alone))
         ]
         cuts += [(at, self._best_verdict) for at, is_sure in found if not is_sure]
         if not self._rest and self._ending is Ending.NEWLINE and line.endswith(";"):
             cuts.append((len(line) - 1, Verdict.CLEAN))  # The statement continues on the next line.
         return cuts
+
+    def _overlaps(self, line: str) -> list[tuple[int, bool]]:
+        """Gives no columns if the rest begins with a closer, since only the lexer can tell which one repeats that."""
+        return [] if leading_closer(self._cursor.lexicon, self._rest) else overlaps(line, self._rest)
 
     def _first_checked(self, line: str, cuts: list[tuple[int, Verdict]]) -> MergedLine | None:
         for at, needed in cuts[:_MAX_CUTS]:
@@ -108,8 +140,12 @@ class LineSuffixMerger:
 
     def _closers(self, line: str, alone: LexedLine) -> list[int]:
         """Finds the line's closing brackets that match nothing, or that the text after the cursor may have too."""
-        cursor, offset = self._cursor, len(self._lead)
-        ahead = cursor.rest if self._rest else cursor.next_line.lstrip()[:1]
+        cursor, offset, is_balanced = self._cursor, len(self._lead), self._cursor.language.is_balanced
+        ahead = (
+            cursor.rest
+            if self._rest
+            else leading_closer(cursor.lexicon, cursor.next_line) or cursor.next_line.lstrip()[:1]
+        )
         if (literal := cursor.whole_line.state.literal) is not None and cursor.may_close_below(literal):
             ahead += literal.closer
         joined = cursor.lex(self._state, self._lead + line + cursor.rest)
@@ -118,7 +154,7 @@ class LineSuffixMerger:
             at
             for end in alone.ends
             if (at := end.column - offset) >= 0 and (is_surplus or self._rest)
-            if (end.opened < cursor.point and line[at] in ahead if end.opened else cursor.lexicon.has_grammar)
+            if (end.opened < cursor.point and end.text in ahead if end.opened else is_balanced or is_word(end.text))
         ][:_MAX_CUTS]
 
     def _checked(self, line: str) -> MergedLine | None:
@@ -126,6 +162,8 @@ class LineSuffixMerger:
         if not line.strip():
             return self._nothing
         cursor, text = self._cursor, self._earlier + line
+        if glues_words(cursor, self._lead + line, self._written[len(line) :], is_infill=self._ending is Ending.STOP):
+            return None
         joined = cursor.lex(self._state, self._lead + line + cursor.rest)
         balance, judged_chars = cursor.balance_with(joined), len(text)
         surplus = balance.surplus - cursor.balance.surplus
@@ -137,22 +175,26 @@ class LineSuffixMerger:
             surplus = min(surplus, filled.surplus - cursor.balance.surplus)
         if self._ending is Ending.CUT and (last := _LAST_TOKEN.search(text, max(0, len(text) - 300))):
             judged_chars = last.start()
-        if joined.unclosed_column is not None and not self._rest and cursor.lexicon.has_grammar:
-            if self._ending is Ending.NEWLINE and cursor.lexicon.language not in ("javascript", "tsx"):
+        if joined.unclosed_column is not None and not self._rest and cursor.language.is_balanced:
+            if self._ending is Ending.NEWLINE and not cursor.language.has_markup_text:
                 return None
             # An unclosed quote is a string that is not over yet, or JSX text. Do not judge it, or count it as stray.
             judged_chars = len(self._earlier) + max(0, joined.unclosed_column - len(self._lead))
             surplus -= cursor.whole_line.unclosed_column is None
         if cursor.steals_closer(joined.state) or (
-            not cursor.lexicon.has_grammar and self._doubles_closer(line, joined)
+            not cursor.lexicon.trusts_parser and self._doubles_closer(line, joined)
         ):
             return None
         verdict, literal = self._syntax.verdict(text, joined.state, judged_chars), joined.state.literal
-        is_left_open = literal is not None and cursor.point <= joined.state.literal_point
+        is_left_open = (
+            literal is not None and not literal.is_optional_closer and cursor.point <= joined.state.literal_point
+        )
         if literal and is_left_open and (verdict < self._best_verdict or not cursor.may_close_below(literal)):
             return None  # The open string or comment would swallow the rest of the file.
         # A clean parse overrules the bracket count, because the lexer can misread code.
-        if verdict is Verdict.BROKEN or (surplus > 0 and verdict is not Verdict.CLEAN):
+        if verdict is Verdict.BROKEN or (
+            surplus > 0 and not (verdict is Verdict.CLEAN and cursor.lexicon.trusts_parser)
+        ):
             return None
         return MergedLine(line, joined, balance, verdict)
 
@@ -162,9 +204,11 @@ class LineSuffixMerger:
 
         def rank(merged: MergedLine) -> tuple[bool, int, int, bool, int]:
             # Only brackets that opened nearby count, since the others may close beyond the text that we see.
-            rows = (row - one.point[0] - _NEAR_ROWS * (one.closer != "}") for one in merged.joined.state.brackets)
+            rows = (
+                row - one.point[0] - _NEAR_ROWS * (not is_block(one.closer)) for one in merged.joined.state.brackets
+            )
             unclosed = min(sum(distance <= 0 for distance in rows), merged.balance.unclosed)
-            unpaired = abs(_excess(self._lead + merged.line + rest, rest[0]))  # This also sees strings and comments.
+            unpaired = abs(excess(self._lead + merged.line + rest, rest[0]))  # This also sees strings and comments.
             return (
                 merged.verdict is Verdict.CLEAN,
                 -merged.balance.surplus,
@@ -195,51 +239,3 @@ class LineSuffixMerger:
 
     def _before(self, line: str, at: int) -> str:
         return line[:at].rstrip() if self._cursor.rest[:1].isspace() or not self._cursor.rest else line[:at]
-
-
-def _overlaps(line: str, rest: str) -> list[tuple[int, bool]]:
-    """Finds each column where `line` has the first token of `rest`, best first, and whether more also matches."""
-    if (token := _FIRST_TOKEN.match(rest)) is None or token[0] in ")]}\"'`":
-        return []
-    pattern = rf"\b{token[0]}\b" if token[0].isalnum() else re.escape(token[0])
-    starts = [found.start() for found in re.finditer(pattern, line) if line[: found.start()].strip()]
-    shared = {at: _shared_start(line[at:], rest)[token.end() :].strip() for at in starts}
-    return [(at, len(shared[at]) > 1) for at in sorted(starts, key=lambda at: -len(shared[at]))]
-
-
-def _overlap_start(line: str, rest: str, closer_at: int) -> int:
-    """Moves a cut at a closing bracket to the left, if the text before the bracket also repeats `rest`."""
-    starts = (closer_at - at for at, character in enumerate(rest[:200]) if character == line[closer_at])
-    return min((at for at in starts if at >= 0 and rest.startswith(line[at : closer_at + 1])), default=closer_at)
-
-
-def _closer_in_string(cursor: Cursor, line: str, alone: LexedLine) -> int | None:
-    """Finds a closing bracket that the line repeats inside a string, such as a second `}` in `f"{|}"`."""
-    closer, offset = cursor.rest.strip()[:1], len(cursor.head)
-    if cursor.is_in_code or cursor.is_in_prose or _excess(cursor.head + cursor.rest, closer):
-        return None
-    inside = line[: next((end.column - offset for end in alone.ends if end.column >= offset), None)]
-    is_quoted = not any(end.column == offset + len(indent_of(cursor.rest)) for end in cursor.whole_line.ends)
-    if not is_quoted or _excess(inside, closer) <= 0 or _excess(line, closer) <= 0:
-        return None
-    return next(at for at in range(len(inside)) if _excess(inside[: at + 1], closer) > 0)
-
-
-def _repeats_punctuation(cursor: Cursor, line: str) -> bool:
-    """Detects a doubled `;` or `>` in a language that has no grammar to catch it."""
-    mark, text = cursor.rest.strip()[:1], cursor.head + line
-    if cursor.lexicon.has_grammar or cursor.is_in_comment:
-        return False
-    if mark == ">":
-        return cursor.head.count("<") > cursor.head.count(">") and text.count(">") >= text.count("<")
-    return mark == ";" and line.rstrip().endswith(";") and not line.rstrip().endswith("\\;")
-
-
-def _excess(text: str, closer: str) -> int:
-    """Counts how many more of `closer` than of its opening bracket the text has, in strings and comments too."""
-    opener = next((one for one, other in CLOSERS.items() if other == closer), None)
-    return 0 if opener is None else text.count(closer) - text.count(opener)
-
-
-def _shared_start(one: str, other: str) -> str:
-    return one[: next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(other))]

@@ -1,10 +1,13 @@
-"""Removes what is not code from a model's output: a repeated prompt, stop markers and carriage returns."""
+"""Removes what is not code from a model's output: a repeated prompt, fences, stop markers and carriage returns."""
 
 import re
 from collections.abc import Iterable
 
 from ...engine.text_stream import TextStream
 from ...text import with_line_feeds
+from ..cursor.cursor import Cursor
+from ..cursor.lexer import indent_of
+from .chatter import FENCE, OPENING_FENCE, may_have_fences
 
 # A model may write another family's control token as ordinary text.
 _MARKERS = (
@@ -17,16 +20,20 @@ _MARKERS = (
 _LAYOUT_START = re.compile(r"<\|?(?:fim|code)_(?:prefix|suffix)\|?>")
 _LAYOUT_END = re.compile(r"<\|?(?:fim|code)_middle\|?>")
 _MIN_ECHO_CHARS = 8  # A shorter prompt could well be the right continuation too.
+_REPEATED_LINES = 40  # Inside its fence, a chat model may begin this far above the cursor.
 
 
 class OutputFilter:
-    def __init__(self, prompts: Iterable[str], markers: Iterable[str], document: str) -> None:
-        """`prompts` are the texts that count as a repeated prompt. A marker that occurs in `document` is kept."""
+    def __init__(self, prompts: Iterable[str], markers: Iterable[str], cursor: Cursor) -> None:
+        """`prompts` are the texts that count as a repeated prompt. A marker that occurs in the file is kept."""
+        document = cursor.prefix + cursor.suffix
         self._prompts = sorted({text for text in prompts if len(text) >= _MIN_ECHO_CHARS}, key=len, reverse=True)
         # Short markers such as `</s>` are also valid HTML or generics, so they are left in.
         known = {*_MARKERS, *(marker for marker in markers if len(marker) > 5)}
         self._markers = [marker for marker in known if marker not in document]
-        self._stream = TextStream(self._markers)
+        self._cursor, self._strips_fences = cursor, may_have_fences(cursor)
+        self._stream = TextStream([*self._markers, *[FENCE] * (self._strips_fences and FENCE not in document)])
+        self._shift = ""  # the indent that the code in a fence lacks
         self._start: str | None = ""  # the output so far, while it could still be the prompt repeated
         self._ends_in_return = False
 
@@ -43,7 +50,7 @@ class OutputFilter:
             if (rest := self._after_prompt(self._start, is_last)) is None:
                 return ""
             self._start, text = None, rest
-        text = self._stream.push(text.encode(errors="replace"))
+        text = self._stream.push(text.replace("\n", "\n" + self._shift).encode(errors="replace"))
         return text + self._stream.flush() if is_last else text
 
     def _after_prompt(self, text: str, is_last: bool) -> str | None:
@@ -55,4 +62,20 @@ class OutputFilter:
         if (start := _LAYOUT_START.match(text)) and start[0] in self._markers:
             end = _LAYOUT_END.search(text)
             return text[end.end() :] if end else "" if is_last else None
+        if self._strips_fences and (fence := OPENING_FENCE.match(text, partial=not is_last)):
+            return None if fence.partial else self._after_repeated_code(text[fence.end() :], is_last)
         return None if not is_last and any(marker.startswith(text) for marker in self._markers) else text
+
+    def _after_repeated_code(self, code: str, is_last: bool) -> str | None:
+        """Skips the lines above the cursor, and the start of its own, if the code in a fence begins with them."""
+        lines, head = [*self._cursor.above[-_REPEATED_LINES:], self._cursor.head], self._cursor.head
+        for typed in ("\n".join(lines[row:]) for row in range(len(lines))):
+            shift = indent_of(typed) if not indent_of(code) else ""
+            shifted = shift + code.replace("\n", "\n" + shift)
+            if typed.strip() and shifted.startswith(typed):
+                self._shift = shift
+                return shifted[len(typed) :].replace("\n" + shift, "\n")
+            if typed.startswith(shifted) and not is_last:
+                return None
+        self._shift = "" if indent_of(code) else indent_of(head)
+        return code

@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import CLOSERS, LexerState, indent_of
+from ..cursor.lexer import LexerState, indent_of, is_word, leading_closer
 from ..cursor.scope import Scope
-
-_CLAUSES = ("else:", "elif ", "except:", "except ", "finally:")
-_END_WORDS = ("end", "fi", "done", "esac")
+from .chatter import is_chatter
 
 
 def is_outside(
@@ -15,26 +13,32 @@ def is_outside(
 ) -> bool:
     """Tells whether `line` is past the end of the scope. Its first few characters are often enough to tell."""
     floor, text = scope.floor, line.strip()
-    if (
-        line.startswith("```") and cursor.lexicon.line_comment and state.literal is None
-    ):  # A chat model closes its code fence.
+    if state.literal is None and is_chatter(cursor, line, is_whole):
         return True
     if scope.kind == "line" or cursor.has_own_opener(state) or state.literal is not None:
         return False
     if floor is None:
-        closed = state._replace(brackets=state.brackets[:-1])
-        return text[0] in CLOSERS.values() and (not cursor.balance.unclosed or cursor.steals_closer(closed))
+        closer = leading_closer(cursor.lexicon, line)
+        # `end` may yet turn into `endpoint`.
+        return closer is not None and (is_whole or not is_word(closer)) and _is_closed_below(cursor, state)
     if len(indent_of(line)) > len(floor):
         return False
     if indent_of(line) != floor:
         return True
-    if scope.kind == "statement":
-        is_decorated = not lines or lines[-1].lstrip().startswith("@")
-        may_be_clause = not is_whole and any(clause.startswith(text) for clause in _CLAUSES)
-        return not (is_decorated or may_be_clause or line.lstrip().startswith(_CLAUSES))
-    is_ended_below = indent_of(cursor.next_code) == floor and cursor.next_code.strip().startswith(_END_WORDS)
-    is_end = text in _END_WORDS or (not is_whole and any(word.startswith(text) for word in _END_WORDS))
-    return cursor.lexicon.has_grammar or is_ended_below or not is_end
+    if scope.kind == "statement" and (offside := cursor.language.offside):
+        may_be_clause = not is_whole and any(clause.startswith(text) for clause in offside.clauses)
+        return not (
+            not lines or cursor.is_annotation(lines[-1]) or may_be_clause or line.lstrip().startswith(offside.clauses)
+        )
+    # The block's own `end` belongs to the suggestion, unless the file has it already.
+    if not state.brackets or not is_word(state.brackets[-1].closer) or _is_closed_below(cursor, state):
+        return True
+    return is_whole and leading_closer(cursor.lexicon, line) != state.brackets[-1].closer
+
+
+def _is_closed_below(cursor: Cursor, state: LexerState) -> bool:
+    """Tells whether the file already has the closer of the innermost bracket."""
+    return not cursor.balance.unclosed or cursor.steals_closer(state._replace(brackets=state.brackets[:-1]))
 
 
 def is_too_shallow(cursor: Cursor, state: LexerState, line: str, least_indent: int) -> bool:
@@ -45,7 +49,6 @@ def is_too_shallow(cursor: Cursor, state: LexerState, line: str, least_indent: i
 def goes_on(cursor: Cursor, scope: Scope, lines: Sequence[str], state: LexerState, has_left: bool) -> bool:
     """Tells whether more may follow `lines`. `has_left` means that the last one closed a bracket of the user's."""
     if scope.kind == "statement":
-        opens = state.last == ":" or lines[-1].lstrip().startswith("@")
+        opens = state.opens_block or cursor.is_annotation(lines[-1])
         return len(lines) > 1 or (opens and not cursor.has_body(scope.floor or ""))
-    is_end_word = indent_of(lines[-1]) == scope.floor and lines[-1].strip() in _END_WORDS
-    return scope.kind == "block" and not has_left and not is_end_word
+    return scope.kind == "block" and not has_left

@@ -8,7 +8,7 @@ In `f(|);`, Copilot asks as if the line ended at the cursor. What it hides is cl
 from itertools import groupby
 
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import Bracket, LexedLine, LexerState, indent_of, is_code
+from ..cursor.lexer import Bracket, LexedLine, LexerState, closers_of, indent_of, is_block, is_code, is_word, lex_lines
 from ..cursor.syntax import Syntax, Verdict
 
 _WHOLE_SUFFIX_CHARS = 2000  # Copilot would send more than this, so a shorter suffix reaches the end of the file.
@@ -18,7 +18,7 @@ _MARKS = ":,;"
 def may_have_line_suffix(cursor: Cursor) -> bool:
     """Tells whether the client may have left something out. On a blank line it can only be a `)` or a `]`."""
     brackets = cursor.typed.state.brackets
-    return not cursor.rest.strip() and bool(cursor.head.strip() or (brackets and brackets[-1].closer != "}"))
+    return not cursor.rest.strip() and bool(cursor.head.strip() or (brackets and not is_block(brackets[-1].closer)))
 
 
 def protect_line_suffix(cursor: Cursor, text: str) -> str:
@@ -44,18 +44,14 @@ def protect_line_suffix(cursor: Cursor, text: str) -> str:
     characters = iter(text)
     if still_open and all(one.closer in characters for one in hidden[: len(hidden) - still_open + 1]):
         kept = len(cursor.typed.state.brackets) - len(hidden)
-        text, still_open = text + "".join(one.closer for one in reversed(lexed.state.brackets[kept:])), 0
+        text, still_open = text + closers_of(lexed.state.brackets[kept:]), 0
     # Likewise, a hidden `;` is lost only if the text contains one.
     mark = "" if still_open or not any(mark in text for mark in _MARKS) else _lacking_mark(cursor, syntax, text)
     return text + mark if mark in text else text
 
 
 def _last_line(cursor: Cursor, text: str) -> LexedLine:
-    *earlier, last = (cursor.head + text).split("\n")
-    state = cursor.state
-    for line in earlier:
-        state = cursor.lex(state, line).state
-    return cursor.lex(state, last)
+    return lex_lines(cursor.lexicon, cursor.state, cursor.head + text)
 
 
 def _lacking_mark(cursor: Cursor, syntax: Syntax, text: str) -> str:
@@ -68,7 +64,7 @@ def _lacking_mark(cursor: Cursor, syntax: Syntax, text: str) -> str:
         return ""
     # If the suffix ends inside a list, nothing parses. The next item's comma then shows that we need one.
     state, sibling = _last_line(cursor, text).state, cursor.next_code.rstrip()
-    is_listed = state.brackets and state.brackets[-1].closer != "}" and indent_of(sibling) == state.indent
+    is_listed = state.brackets and not is_block(state.brackets[-1].closer) and indent_of(sibling) == state.indent
     is_item = is_listed and sibling.endswith(",") and text.endswith((")", "]", "}"))
     return next((mark for mark in _MARKS if is_clean(text + mark)), "," if is_item else "")
 
@@ -79,8 +75,8 @@ def _hidden_brackets(cursor: Cursor) -> list[Bracket]:
     for indent, of_one_line in groupby(reversed(cursor.typed.state.brackets), lambda bracket: bracket.indent):
         brackets, closed = list(of_one_line), _closed_below(cursor, indent)
         for bracket in brackets[: 0 if closed is None else max(0, len(brackets) - closed)]:
-            if bracket.closer == "}" and bracket.point[0] < cursor.point[0]:
-                return hidden  # This is a block whose `}` the user has not typed yet.
+            if is_word(bracket.closer) or (bracket.closer == "}" and bracket.point[0] < cursor.point[0]):
+                return hidden  # This is a block whose end the user has not typed yet.
             hidden.append(bracket)
         if closed != 0:
             break

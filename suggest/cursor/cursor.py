@@ -5,9 +5,23 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...languages.language import LiteralKind
 from ...protocol import PREFIX_CHARS, SUFFIX_CHARS
-from .lexer import Bracket, LexedLine, LexerState, depth_closed, indent_of, is_code, lex
-from .lexicon import Lexicon, LiteralKind, lexicon_of
+from .lexer import (
+    Bracket,
+    LexedLine,
+    LexerState,
+    closers_of,
+    depth_closed,
+    indent_of,
+    is_block,
+    is_code,
+    is_ignored,
+    is_word,
+    leading_closer,
+    lex,
+)
+from .lexicon import Lexicon, compiled, lexicon_of
 from .lines import lines_of
 
 _DEFINITION = re.compile(
@@ -36,6 +50,7 @@ class Cursor:
 
     def __init__(self, prefix: str, suffix: str, language: str) -> None:
         self.lexicon = lexicon_of(language)
+        self.language = self.lexicon.language
         self.prefix, self.suffix = with_whole_docstrings(self.lexicon, _tail(prefix), suffix[:SUFFIX_CHARS])
         self._sees_end = len(suffix) < SUFFIX_CHARS
         above, has_above, self.head = self.prefix.rpartition("\n")
@@ -62,7 +77,13 @@ class Cursor:
 
     @property
     def is_in_prose(self) -> bool:
-        return self.is_in_comment or not self.lexicon.line_comment
+        return self.is_in_comment or self.language.kind == "prose"
+
+    @cached_property
+    def rest_code(self) -> str:
+        """Gives `rest` without a comment at its end."""
+        column = self.whole_line.comment_column
+        return self.rest if column is None or column <= len(self.head) else self.rest[: column - len(self.head)]
 
     @cached_property
     def next_line(self) -> str:
@@ -75,7 +96,7 @@ class Cursor:
     def closers_after_parsed(self, state: LexerState) -> str:
         """Gives the closers for the brackets that are still open at the end of `parsed_suffix`."""
         below = self.lower.unmatched(state.literal)
-        return below.left_open + "".join(one.closer for one in state.brackets[::-1][below.parsed_closers :])
+        return below.left_open + closers_of(state.brackets[: max(0, len(state.brackets) - below.parsed_closers)])
 
     def parsed_suffix(self, state: LexerState) -> tuple[str, bool]:
         """Gives as much of the suffix as a parser needs, and whether the file goes on after that."""
@@ -93,10 +114,12 @@ class Cursor:
     def balance_with(self, last: LexedLine) -> Balance:
         """Gives the balance that the file would have if `last` stood directly above the lines below the cursor."""
         below, brackets = self.lower.unmatched(last.state.literal), last.state.brackets
-        surplus, unclosed = 0, last.abandoned
-        if self.lexicon.has_grammar:
-            surplus = sum(end.opened is None for end in last.ends) + (last.unclosed_column is not None)
-        for closer in (closer for closer, indent in below.closers if self.lexicon.has_grammar or indent is not None):
+        is_balanced, unclosed = self.language.is_balanced, last.abandoned
+        surplus = sum(end.opened is None and (is_balanced or is_word(end.text)) for end in last.ends)
+        surplus += is_balanced and last.unclosed_column is not None
+        for closer, _ in below.closers:
+            if is_ignored(self.lexicon, brackets, closer):
+                continue
             if (depth := depth_closed(brackets, closer)) is None:
                 surplus += 1
             else:
@@ -106,12 +129,27 @@ class Cursor:
     def has_body(self, header_indent: str) -> bool:
         return len(indent_of(self.next_code)) > len(header_indent)
 
+    def is_annotation(self, line: str) -> bool:
+        """Tells whether a line, such as `@cache`, needs a definition after it."""
+        pattern = self.language.annotation
+        return bool(pattern and compiled(pattern).match(line.lstrip()))
+
     def has_own_opener(self, state: LexerState) -> bool:
         """Tells whether the suggestion has opened a bracket or a string that it has yet to close."""
         is_ours = state.literal_point >= self.point or all(map(self._is_unended, (state, self.whole_line.state)))
         if state.literal is not None and is_ours:
             return True
         return any(bracket.point >= self.point for bracket in state.brackets[-1:])
+
+    def lacks_block_end(self, state: LexerState) -> bool:
+        """Tells whether the cursor's line opens a keyword pair or a tag with no body or closer below, as `def |`."""
+        bracket = next((one for one in state.brackets if one.point[0] == self.point[0] and is_word(one.closer)), None)
+        if bracket is None or self.rest.strip() or self.has_body(bracket.indent):
+            return False
+        is_beside = indent_of(self.next_code) == bracket.indent
+        if is_beside and leading_closer(self.lexicon, self.next_code) == bracket.closer:
+            return False
+        return self.balance.unclosed > 0
 
     def steals_closer(self, state: LexerState) -> bool:
         """Tells whether the suggestion closes a block or a comment that continues on the lines below.
@@ -124,11 +162,11 @@ class Cursor:
         before, after = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
         next_closer = self.lower.unmatched(state.literal).closers[:1]  # the first unmatched one below, with its indent
         closed = self.state.brackets[len(state.brackets) :][:1]  # the outermost bracket that the suggestion closes
-        opens_block = state.last in ":{"  # as in `} else {`, which gives the lines below a new header
+        opens_block = state.opens_block  # as in `} else {`, which gives the lines below a new header
         if not next_closer and not opens_block and any(map(self._fills_view, closed)):
             return True
         if next_closer or self._sees_end or opens_block:  # Has the `}` below lost the `{` with the same indent?
-            return any(closer[0] == "}" and closer in before - after for closer in next_closer)
+            return any(is_block(closer[0]) and closer in before - after for closer in next_closer)
         return any(one.closer != ")" and self.has_body(one.indent) for one in closed)  # A `)` has no usual indent.
 
     def _fills_view(self, bracket: Bracket) -> bool:
@@ -144,8 +182,9 @@ class Cursor:
     def _is_unended(self, state: LexerState) -> bool:
         # A literal that begins below the cursor counts only if we can see that the file ends inside it.
         last = self.lower.unmatched(state.literal).last
-        began_above = last.literal_point[0] < 0
-        return last.literal is not None and (began_above or (self._sees_end and not last.literal.is_comment))
+        if last.literal is None or last.literal.is_optional_closer:
+            return False
+        return last.literal_point[0] < 0 or (self._sees_end and not last.literal.is_comment)
 
 
 def _tail(prefix: str) -> str:
@@ -159,7 +198,7 @@ def _tail(prefix: str) -> str:
 
 def with_whole_docstrings(lexicon: Lexicon, prefix: str, suffix: str) -> tuple[str, str]:
     """Adds the missing quotes if the client cut the text inside a docstring, so that code is not read as a string."""
-    if lexicon.language and not lexicon.is_python:
+    if not lexicon.language.has_docstrings:
         return prefix, suffix
     start = (prefix[:_REACH_CHARS] + suffix[:_REACH_CHARS])[:_REACH_CHARS]
     indent = indent_of(next((line for line in start.split("\n") if is_code(lexicon, line)), ""))

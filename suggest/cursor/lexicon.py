@@ -1,97 +1,83 @@
-"""How each language spells its comments and strings."""
+"""A language's record, with its patterns compiled for the lexer."""
 
-from dataclasses import dataclass
 from functools import lru_cache
 
 import regex
 
-from ...grammars import GRAMMARS
+from ...languages.language import Language, LiteralKind
+from ...languages.registry import language_of
 
-_CHARACTER = r"'(?:\\.[^']{0,9}|[^'\\])'"
-_PATTERN = r"(?<=(?:^|[(,=:!&|?;\[]|=>|return) ?)/(?![*/])(?:\\.|\[(?:\\.|[^\]\\]){0,99}\]|[^/\\\[]){1,300}+/"
-_QUOTES = r"\"|(?<!\w)'"  # an apostrophe follows a letter
-_SCRIPT = (_PATTERN, rf"/\*|`|{_QUOTES}")
+_IN_TAG = r""""[^"]{0,2000}"|'[^']{0,2000}'|\{[^{}]{0,300}\}"""
+START_TAG = LiteralKind("<", ">", is_multiline=True, has_escapes=False, nested=_IN_TAG)
+"""The inside of a start tag is lexed as a literal. It ends at the first `>` outside an attribute's value."""
+VOID_TAG = LiteralKind("<void", ">", is_multiline=True, has_escapes=False, nested=_IN_TAG)
 
-# For each language, the literals that are matched whole, and what opens the others.
-_LITERALS = {
-    "python": ("", "\"\"\"|'''|\"|'"),
-    "javascript": _SCRIPT,
-    "typescript": _SCRIPT,
-    "tsx": _SCRIPT,
-    "go": (_CHARACTER, r'/\*|`|"'),
-    "rust": (_CHARACTER, r'/\*|\b[bc]?r#*"|"'),
-    "java": (_CHARACTER, r'/\*|"""|"'),
-    "c": (_CHARACTER, r'/\*|"'),
-    "cpp": (_CHARACTER, r'/\*|\b(?:u8|[uUL])?R"\w{0,16}\(|"'),
-}
-_LINE_COMMENTS = {
-    "//": "braces c cpp csharp cuda-cpp dart fsharp go groovy java javascript jsonc kotlin less objective-c "
-    "objective-cpp php proto rust scala scss solidity swift tsx typescript zig",
-    "--": "ada elm haskell lua sql vhdl",
-    ";": "asm clojure el elisp emacs-lisp ini lisp scheme",
-    "%": "erlang latex matlab tex",
-    "": "css html json markdown ocaml plaintext rst svelte vue xml",
-}
-_OTHER_SOURCES = "ex exs jl m nim ocaml pl pm ps1 r ruby shell svelte vue"
+_TAG_NAME = r"(?P<name>[A-Za-z_][\w:.-]{0,99})"
+_AFTER_HEREDOC = ("", ";", ",", ")")
 
 
-@dataclass(frozen=True)
-class LiteralKind:
-    """A kind of string or block comment."""
-
-    closer: str
-    is_multiline: bool
-    has_escapes: bool = True
-    is_comment: bool = False
-
-    def end(self, line: str, start: int) -> int | None:
-        """Gives the column of the closing mark, or None if it is not on this line."""
-        while (at := line.find(self.closer, start)) >= 0:
-            inside = line[start:at]
-            if not self.has_escapes or (len(inside) - len(inside.rstrip("\\"))) % 2 == 0:
-                return at
-            start = at + 1
-        return None
-
-
-@dataclass(frozen=True)
 class Lexicon:
-    language: str
-    line_comment: str
-    tokens: regex.Pattern[str]  # with the groups comment, whole, opener and bracket
+    """`tokens` has a group for each kind of token. A name such as `literal_2` ends with an index into the record."""
+
+    def __init__(self, language: Language) -> None:
+        self.language = language
+        pairs = list(enumerate(language.keyword_pairs))
+        groups = {
+            "comment": language.comment_pattern or regex.escape(language.line_comment),
+            "atom": language.atoms,
+            **{f"literal_{index}": kind.opener for index, kind in enumerate(language.literals)},
+            **{f"opener_{index}": pair.opener for index, pair in pairs},
+            **{f"closer_{index}": pair.closer_pattern or rf"\b{pair.closer}\b" for index, pair in pairs},
+            **({"starttag": f"<{_TAG_NAME}", "endtag": rf"</{_TAG_NAME}\s*>"} if language.tags else {}),
+            "bracket": r"[(){}\[\]]",
+        }
+        self._kinds = [name for name, body in groups.items() if body]
+        self.tokens = regex.compile("|".join(f"(?P<{name}>{body})" for name, body in groups.items() if body))
+        self.ignored = frozenset((pair.closer, pair.ignores) for _, pair in pairs)
+
+    def kind_of(self, token: regex.Match[str]) -> str:
+        """Gives the name of the token's group. `lastgroup` may name a group inside a record's pattern instead."""
+        if token.lastgroup is not None and token.lastgroup in self._kinds:
+            return token.lastgroup
+        return next(kind for kind in self._kinds if token[kind] is not None)
+
+    def needs_closer(self, closer: str) -> bool:
+        """Tells whether this closer must be written. HTML lets a few, such as `</li>`, be left out."""
+        return not self.language.tags or closer.strip("</>") not in self.language.tags.optional
 
     @property
-    def has_grammar(self) -> bool:
-        """We know all the literals of these languages. In the others, a lone quote or bracket may be valid code."""
-        return self.language in GRAMMARS
-
-    @property
-    def is_python(self) -> bool:
-        return self.language == "python"
-
-    def literal(self, opener: str) -> LiteralKind:
-        if opener == "/*":
-            return LiteralKind("*/", True, False, is_comment=True)
-        if opener.endswith("("):
-            return LiteralKind(")" + opener.partition('"')[2][:-1] + '"', True, False)
-        if opener[0].isalpha():
-            return LiteralKind('"' + "#" * opener.count("#"), True, False)
-        is_multiline = len(opener) == 3 or opener == "`" or self.language == "rust"
-        return LiteralKind(opener, is_multiline, has_escapes=(opener, self.language) != ("`", "go"))
+    def trusts_parser(self) -> bool:
+        """Tells whether the grammar can be relied on to reject a stray bracket or mark."""
+        grammar = self.language.grammar
+        return grammar is not None and not grammar.is_partial and self.language.is_balanced
 
 
-def is_source(language: str) -> bool:
-    """Tells whether this is a programming language that we know, as opposed to prose or data."""
-    commented = (name for mark, names in _LINE_COMMENTS.items() if mark for name in names.split())
-    return language in {*GRAMMARS, *_OTHER_SOURCES.split(), *commented} - {"ini", "jsonc", "latex", "tex"}
-
-
-@lru_cache(64)
+@lru_cache(128)
 def lexicon_of(language: str) -> Lexicon:
-    comment = next((mark for mark, names in _LINE_COMMENTS.items() if language in names.split()), "#")
-    whole, opener = _LITERALS.get(language, ("", r"/\*|" * (comment == "//") + f'"""|{_QUOTES}'))
-    # `$#` in a shell script, or a URL in JSX, is no comment.
-    guard = r"(?<!\S)" if language not in GRAMMARS else "(?<!https?:)"
-    groups = {"comment": comment and guard + regex.escape(comment), "whole": whole, "opener": opener}
-    pattern = "".join(f"(?P<{name}>{body})|" for name, body in groups.items() if body) + r"(?P<bracket>[(){}\[\]])"
-    return Lexicon(language, comment, regex.compile(pattern))
+    return Lexicon(language_of(language))
+
+
+def found(pattern: str, text: str) -> bool:
+    """Searches for one of a record's patterns. An empty pattern matches nothing."""
+    return bool(pattern) and compiled(pattern).search(text) is not None
+
+
+@lru_cache(512)
+def compiled(pattern: str) -> regex.Pattern[str]:
+    return regex.compile(pattern)
+
+
+def literal_end(literal: LiteralKind, line: str, start: int) -> int | None:
+    """Gives the column of the literal's closer, or None if it is not on this line."""
+    if (at := line.find(literal.closer, start)) < 0:
+        return None
+    if literal.is_heredoc:
+        is_alone = not line[:at].strip() and line[at + len(literal.closer) :].strip()[:1] in _AFTER_HEREDOC
+        return at if is_alone else None
+    marks = _marks(literal.closer, literal.nested, literal.has_escapes).finditer(line, start)
+    return next((mark.start() for mark in marks if mark.lastgroup == "closer"), None)
+
+
+@lru_cache(256)
+def _marks(closer: str, nested: str, has_escapes: bool) -> regex.Pattern[str]:
+    return regex.compile("|".join(filter(None, (nested, r"\\." * has_escapes, f"(?P<closer>{regex.escape(closer)})"))))

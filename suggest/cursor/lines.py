@@ -8,8 +8,9 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from .lexer import LexerState, indent_of, is_code, lex
-from .lexicon import Lexicon, LiteralKind
+from ...languages.language import LiteralKind
+from .lexer import LexerState, closers_of, indent_of, is_code, is_word, lex
+from .lexicon import Lexicon
 
 _PARSED_CHARS = 3000  # after the cursor
 _KEPT = 64
@@ -46,7 +47,7 @@ class LexedLines:
 
     @cached_property
     def parsed_rows(self) -> list[int]:
-        return needed_rows(self.lines, self.states, self.lexicon.is_python)
+        return needed_rows(self.lines, self.states, self.lexicon.language.offside is not None)
 
     @cached_property
     def first_characters(self) -> frozenset[str]:
@@ -55,10 +56,12 @@ class LexedLines:
     @cached_property
     def steps(self) -> Counter[str]:
         """Counts how often each indent, such as four spaces, is the step from a header to its body."""
+        deeper = (pair for pair in pairwise(self._plain) if len(indent_of(pair[1])) > len(indent_of(pair[0])))
+        headers = ((lex(self.lexicon, LexerState(), header).state, indent_of(line)) for header, line in deeper)
         return Counter(
-            indent_of(line).removeprefix(indent_of(header))
-            for header, line in pairwise(self._plain)
-            if header.rstrip().endswith((":", "{")) and len(indent_of(line)) > len(indent_of(header))
+            indent.removeprefix(header.indent)
+            for header, indent in headers
+            if header.opens_block and indent != header.indent
         )
 
     def unmatched(self, literal: LiteralKind | None) -> Unmatched:
@@ -69,17 +72,18 @@ class LexedLines:
             cuts: list[tuple[bool, int, int, LexerState]] = []
             for line in self.lines:
                 state, ends, *_ = lex(self.lexicon, state, line)
-                for column in (end.column for end in ends if end.opened is None):
-                    indent = indent_of(line)
-                    closers.append((line[column], indent if column == len(indent) else None))
+                for end in (end for end in ends if end.opened is None):
+                    indent = indent_of(line) if end.column == len(indent_of(line)) else None
+                    # In prose, a `)` in the middle of a line is as likely to be a smiley.
+                    if self.lexicon.language.is_balanced or indent is not None or is_word(end.text):
+                        closers.append((end.text, indent))
                 chars += len(line) + 1
                 if state.literal is None and chars > _PARSED_CHARS:
                     # A blank line most likely follows a whole statement.
                     is_apart = not line.strip() and chars < _PARSED_CHARS * 3 // 2
                     cuts.append((not is_apart, state.row, len(closers), state))
             _, row, count, at_cut = min(cuts, default=(False, len(self.lines), len(closers), state))
-            left_open = "".join(bracket.closer for bracket in reversed(at_cut.brackets))
-            self._unmatched[literal] = Unmatched(closers, state, row, count, left_open)
+            self._unmatched[literal] = Unmatched(closers, state, row, count, closers_of(at_cut.brackets))
         return self._unmatched[literal]
 
     @cached_property
@@ -101,7 +105,7 @@ def is_plain(lexicon: Lexicon, line: str) -> bool:
     return is_code(lexicon, line) and not line.lstrip().startswith(("*", "/*", "#"))
 
 
-def needed_rows(lines: Sequence[str], states: Sequence[LexerState], is_python: bool) -> list[int]:
+def needed_rows(lines: Sequence[str], states: Sequence[LexerState], is_offside: bool) -> list[int]:
     """Picks the rows that a parser gets: those near the end, and the headers of the blocks that enclose them.
 
     Finished statements far above the cursor would slow the parser, and their errors would mislead it.
@@ -109,17 +113,17 @@ def needed_rows(lines: Sequence[str], states: Sequence[LexerState], is_python: b
 
     def is_boundary(row: int) -> bool:
         state, line = states[row], lines[row]
-        is_apart = not lines[row - 1].strip() or (end - row > 3 * _NEAR_LINES and (is_python or state.last in ";})"))
+        is_apart = not lines[row - 1].strip() or (end - row > 3 * _NEAR_LINES and (is_offside or state.last in ";})"))
         if state.literal is not None or not is_apart or not _STARTS.match(line):
             return False
-        if is_python:
+        if is_offside:
             return state.starts_statement and state.last != ":" and indent_of(line) in state.blocks and "#" not in line
         if state.brackets:
             return state.brackets[-1].closer == "}" and state.last in ";}"
         return not indent_of(line) and state.last not in "=,"
 
     def header_end(row: int) -> int:
-        if not is_python:
+        if not is_offside:
             return states[row].brackets[-1].point[0] + 1 if states[row].brackets else 0
         depth = len(indent_of(lines[row]))
         outer = (at for at in range(row, 0, -1) if states[at].last == ":" and len(states[at].indent) < depth)

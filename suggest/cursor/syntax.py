@@ -5,17 +5,14 @@ from collections.abc import Callable
 from enum import IntEnum
 from functools import cached_property, partial
 
-from ...grammars import parse
+from ...languages.syntax_errors import syntax_errors
 from .cursor import Cursor
-from .lexer import LexerState, indent_of
-from .parse_errors import grammar_errors, python_errors
+from .lexer import LexerState, closers_of, indent_of
+from .lexicon import found
 
 _RECOVERY_LINES = 2  # An error this soon after another may be caused by it.
 _MAX_BYTES = 30_000  # We give up past this size, which only minified or generated code reaches.
 _LAST_WORD = re.compile(r"\w*$")
-# A grammar cannot know what these expand to.
-_MACRO = re.compile(r"\b(?!NULL\b)(?:_\w+|\w*[A-Z]{2}[A-Z\d_]\w*|[A-Z]\w*_\w+)|^\s*#|\\$", re.MULTILINE)
-_EXPORTED = re.compile(r"\b(?:class|struct) [A-Z\d_]+ \w")  # It reads `class API Name` as a function.
 
 
 class Verdict(IntEnum):
@@ -27,39 +24,42 @@ class Verdict(IntEnum):
 
 class Syntax:
     def __init__(self, cursor: Cursor) -> None:
-        self._parsers = [_Parser(cursor, partial(grammar_errors, cursor.lexicon.language))]
-        if cursor.lexicon.is_python:
-            self._parsers.append(_Parser(cursor, python_errors, finds_one=True))
-        self._cursor = cursor
+        self._cursor, self._grammar = cursor, cursor.language.grammar
+        self._parser = _Parser(cursor, partial(syntax_errors, cursor.language))
+        self._own_parser = self._own(is_strict=False)
 
     def verdict(self, text: str, state: LexerState, judged_chars: int) -> Verdict:
         """Judges `text` at the cursor. Anything after `judged_chars` was cut off mid-token, and is not judged."""
         cursor = self._cursor
-        if state.literal is not None and state.literal_point < cursor.point and state.literal.closer != "`":
-            return Verdict.UNKNOWN  # The insertion lies inside an existing string or comment.
-        verdict = self._parsers[0].verdict(text, state, judged_chars)
-        if verdict is Verdict.BROKEN and self.is_near_macro(text):
+        is_in_literal = state.literal is not None and state.literal_point < cursor.point and not state.literal.nested
+        if self._grammar is None or is_in_literal:  # Only a string with code nested in it can be wrong.
             return Verdict.UNKNOWN
-        if verdict is not Verdict.BROKEN and judged_chars == len(text):
-            for parser in self._parsers[1:]:
-                if (stricter := parser.verdict(text, state, judged_chars)) < Verdict.UNKNOWN:
-                    verdict = min(verdict, stricter)
-        return verdict
+        verdict = self._parser.verdict(text, state, judged_chars)
+        if self._grammar.is_partial or (verdict is Verdict.BROKEN and self.is_near_macro(text)):
+            return max(verdict, Verdict.UNKNOWN)
+        if self._own_parser is None or verdict is Verdict.BROKEN or judged_chars < len(text):
+            return verdict
+        stricter = self._own_parser.verdict(text, state, judged_chars)
+        return min(verdict, stricter) if stricter < Verdict.UNKNOWN else verdict
 
     @property
     def parses_cleanly(self) -> bool | None:
         """Tells whether the text near the cursor parses as it stands, or gives None if that cannot be told."""
-        strict = _Parser(self._cursor, partial(python_errors, is_strict=True), finds_one=True)
-        errors = (strict if self._cursor.lexicon.is_python else self._parsers[0]).old_errors
+        errors = (self._own(is_strict=True) or self._parser).old_errors
         return None if errors is None else not errors
 
     def is_near_macro(self, text: str = "") -> bool:
-        cursor = self._cursor
-        if cursor.lexicon.language not in ("c", "cpp"):
+        cursor, grammar = self._cursor, self._grammar
+        if grammar is None or not grammar.macro:
             return False
         lines = "\n".join([*cursor.above[-2:], cursor.head + text + cursor.rest])
         headers = (cursor.above[bracket.point[0]] for bracket in cursor.state.brackets)
-        return bool(_MACRO.search(lines)) or any(map(_EXPORTED.search, headers))
+        return found(grammar.macro, lines) or any(found(grammar.macro_header, header) for header in headers)
+
+    def _own(self, is_strict: bool) -> "_Parser | None":
+        if self._grammar is None or (own_parser := self._grammar.own_parser) is None:
+            return None
+        return _Parser(self._cursor, lambda source: own_parser(source, is_strict), finds_one=True)
 
 
 class _Parser:
@@ -67,7 +67,13 @@ class _Parser:
         self, cursor: Cursor, find_errors: Callable[[bytes], list[int] | None], finds_one: bool = False
     ) -> None:
         self._cursor, self._find_errors, self._finds_one = cursor, find_errors, finds_one
-        self._before = "\n".join([*(cursor.above[row] for row in cursor.upper.parsed_rows), cursor.head]).encode()
+
+    @cached_property
+    def _before(self) -> bytes:
+        cursor, grammar = self._cursor, self._cursor.language.grammar
+        text = "\n".join([*(cursor.above[row] for row in cursor.upper.parsed_rows), cursor.head])
+        preamble = grammar.preamble if grammar else ""
+        return (text if preamble.strip() in text else preamble + text).encode()
 
     def verdict(self, text: str, state: LexerState, judged_chars: int) -> Verdict:
         cursor, errors = self._cursor, self._errors(text, state)
@@ -97,8 +103,8 @@ class _Parser:
             is_far = cursor.next_code and cursor.next_code.encode() in cursor.suffix.encode()[rest:beyond]
             return Verdict.CLEAN if is_far and beyond in old else Verdict.UNKNOWN
         # The code below parsed before, and now does not. The insertion is broken, unless it is merely unfinished.
-        closers = "".join(bracket.closer for bracket in reversed(state.brackets))
-        is_over = self._errors_near(f"{text}{cursor.rest}\n{closers}") == [] and state.last not in "{([:,"
+        is_closable = self._errors_near(f"{text}{cursor.rest}\n{closers_of(state.brackets)}") == []
+        is_over = is_closable and state.last not in "{([:," and not state.opens_block and not state.is_continued
         if not is_over or cursor.has_own_opener(state):
             return Verdict.UNFINISHED
         lacks_mark = not rest and any(self._errors(text + mark, state) == [] for mark in ";,")
@@ -110,9 +116,7 @@ class _Parser:
         cursor = self._cursor
         if cursor.whole_line.state.brackets != cursor.state.brackets:
             return False
-        blank = Cursor(
-            cursor.prefix.removesuffix(cursor.head), cursor.suffix[len(cursor.rest) :], cursor.lexicon.language
-        )
+        blank = Cursor(cursor.prefix.removesuffix(cursor.head), cursor.suffix[len(cursor.rest) :], cursor.language.name)
         return _Parser(blank, self._find_errors, self._finds_one).old_errors == []
 
     @cached_property
@@ -128,12 +132,9 @@ class _Parser:
         return [at for at in errors if at < seen] if errors and is_cut and "\n" in suffix.rstrip() else errors
 
     def _could_go_on(self, after: str, state: LexerState) -> bool:
-        """Tells whether a cut text parses once its brackets are closed. Locating its error is 40 times slower."""
-        source = self._before + f"{after}\n{self._cursor.closers_after_parsed(state)}".encode()
-        if self._finds_one or len(source) > _MAX_BYTES:
-            return False
-        tree = parse(self._cursor.lexicon.language, source)
-        return tree is not None and not tree.root_node.has_error
+        """Tells whether a cut text parses once its brackets are closed."""
+        source = self._before + f"{after}\n{self._cursor.closers_after_parsed(state)}\n".encode()
+        return not self._finds_one and len(source) <= _MAX_BYTES and self._find_errors(source) == []
 
     def _errors_near(self, after: str) -> list[int] | None:
         """Gives the errors' byte offsets from the cursor, leaving out those well above it."""

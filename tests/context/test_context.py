@@ -5,7 +5,7 @@ import pytest
 
 from foretype.context.exclusions import FileFilter
 from foretype.context.snippets import SourceFile, choose_snippets
-from foretype.grammars import language_of
+from foretype.languages.registry import language_of
 from foretype.models.prompts.prompt import Document, Snippet
 
 from support.vocabularies import infill_format
@@ -31,7 +31,7 @@ def write(root, files):
 
 
 def source(path, text, edits=()):
-    return SourceFile(path, language_of("", path.name), (*text.splitlines(keepends=True), ""), edits)
+    return SourceFile(path, language_of("", path.name).name, (*text.splitlines(keepends=True), ""), edits)
 
 
 def chosen(access, own, others=(), row=None):

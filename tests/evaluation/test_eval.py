@@ -147,7 +147,10 @@ def test_one_failure_is_a_miss_and_three_in_a_row_end_the_run(project):
         ("typescript", "§let a = 1;§\nb();\n", "items.map((item) => {", False),
         ("typescript", "§let a = 1;§\nb();\n", "let 1 = {", True),
         ("typescript", "§if (a) {§\n  b();\n}\n", "a();", True),
-        ("ruby", "§a = 1§\n", "a = (", None),
+        ("ruby", "§a = 1§\n", "a = (", True),
+        ("ruby", "§a = 1§\n", "if a", False),
+        ("ruby", "§a = 1§\n", "end", True),
+        ("perl", "§a = 1§\n", "a = (", None),
     ],
 )
 def test_a_break_is_what_the_parser_says_but_for_a_line_that_opens_a_block(language, text, suggestion, expected):

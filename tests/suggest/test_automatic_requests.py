@@ -10,8 +10,9 @@ import pytest
 from foretype.engine.backend import Score
 from foretype.evaluation.holes import File, holes_in
 from foretype.protocol import PREFIX_CHARS, SUGGEST_PATH
+from foretype.suggest.cursor.completeness import leaves_syntax_error
 from foretype.suggest.cursor.cursor import Cursor
-from foretype.suggest.judge import confidence, leaves_syntax_error
+from foretype.suggest.judge import confidence
 from foretype.suggest.pipeline import SHORT_WINDOW
 from foretype.text import with_line_feeds
 
@@ -262,7 +263,8 @@ def test_an_infill_model_goes_back_to_its_full_window_though_it_reads_the_suffix
         ("javascript", "function f() {\n  §\n}\n", "items.map((item) => {", False),
         ("java", "class A {\n  §\n}\n", "void run()", False),  # the brace goes on the next line
         ("c", "void f() {\n  §\n}\n", "FOR_EACH(item, int *) go(item);", False),
-        ("ruby", "§\n", "a = (", False),
+        ("ruby", "§\n", "a = (", True),
+        ("cobol", "§\n", "a = (", False),
     ],
     ids=lambda value: str(value)[:24],
 )

@@ -8,14 +8,13 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from foretype.grammars import GRAMMARS, language_of, parse
+from foretype.languages.records import LANGUAGES
 from foretype.suggest.cleanup.line_suffix import Ending
 from foretype.suggest.cursor.cursor import Cursor
-from foretype.suggest.cursor.parse_errors import grammar_errors
 from foretype.suggest.cursor.scope import scope_at
 
 from support import ROOT
-from support.cleanup import TRIM_CASES, accepted, cleaned, cleaner_at
+from support.cleanup import TRIM_CASES, TRIM_CASES_2, accepted, cleaned, cleaner_at, document_after
 from support.tiny_models import stdlib
 
 
@@ -29,6 +28,13 @@ def test_a_trim_case_holds_however_the_output_arrives(case):
                 cleaner.add(piece)
         cleaner.add("", Ending.STOP)
         assert (accepted(prefix, cleaner.text, suffix) if cleaner.text else None) == case["expected_document"]
+
+
+@pytest.mark.parametrize("case", TRIM_CASES + TRIM_CASES_2, ids=lambda case: case["id"])
+def test_a_trim_case_holds_in_an_editor_that_can_replace(case):
+    output = case["model_output"]
+    for pieces in ([output], output, [output + "\n"]):
+        assert document_after((case["prefix"], case["suffix"]), pieces, case["language"]) == case["expected_document"]
 
 
 @pytest.mark.parametrize(
@@ -309,7 +315,7 @@ STARTS = st.sampled_from(["", "def f():\n    ", "function f() {\n  ", "x = f("])
 @pytest.mark.slow
 @settings(max_examples=800)
 @given(
-    st.sampled_from([*sorted(GRAMMARS), "ruby", "markdown"]),
+    st.sampled_from([language.name for language in LANGUAGES]),
     STARTS,
     JUNK,
     JUNK,
@@ -400,24 +406,3 @@ def test_running_on_past_auto_closed_brackets_leaves_a_file_that_parses():
             assert suggestion in ("", text[start:end]), lines[call.lineno - 1]
             offered += bool(suggestion)
     assert offered > 135
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("language", ["python", "c", "cpp", "typescript"])
-def test_the_parsers_log_tells_of_every_error_that_its_tree_has(language):
-    texts = [(before[-1500:] + after[:500]).encode() for before, _, after in holes(real_files(language), 60)]
-    found = [grammar_errors(language, text) for text in texts]
-    assert [bool(errors) for errors in found] == [parse(language, text).root_node.has_error for text in texts]
-    assert sum(map(bool, found)) > 20
-
-
-def test_a_text_that_would_take_seconds_to_parse_is_given_up():
-    assert parse("python", b"def f():\n  x\n" + b"  # a\n" * 100_000) is None
-
-
-@pytest.mark.parametrize(
-    ("language_id", "path", "language"),
-    [("typescriptreact", "", "tsx"), ("typescript", "a.tsx", "tsx"), ("", "A.PY", "python"), ("C++", "a.py", "cpp")],
-)
-def test_the_editors_name_for_a_language_wins_over_the_files_ending(language_id, path, language):
-    assert language_of(language_id, path) == language

@@ -1,0 +1,43 @@
+"""Parses code with tree-sitter. A grammar is loaded from its wheel when it is first needed."""
+
+import time
+from functools import cache
+from importlib import import_module
+
+import tree_sitter
+from tree_sitter import Node, Parser, Query, QueryCursor, Tree
+
+from .language import Grammar, Language
+
+_PARSE_BUDGET_S = 0.25  # CPU time; tree-sitter's error recovery can take seconds on junk
+_CHUNK_BYTES = 1024
+
+
+def parse(language: Language, source: bytes) -> Tree | None:
+    """Gives the syntax tree, or None if the language has no grammar or the parse runs out of time."""
+    if language.grammar is None:
+        return None
+    parser, deadline = Parser(loaded(language.grammar)), time.thread_time() + _PARSE_BUDGET_S
+    try:
+        # tree-sitter calls `progress_callback` only when it reads the source through a function.
+        return parser.parse(
+            lambda offset, _: source[offset : offset + _CHUNK_BYTES],
+            progress_callback=lambda *_: time.thread_time() > deadline,
+        )
+    except ValueError:  # The callback stopped the parse.
+        return None
+
+
+def captures(grammar: Grammar, query: str, node: Node) -> dict[str, list[Node]]:
+    """Runs a query, and gives the nodes that it captures under each name."""
+    return QueryCursor(_compiled(grammar, query)).captures(node) if query else {}
+
+
+@cache
+def _compiled(grammar: Grammar, query: str) -> Query:
+    return Query(loaded(grammar), query)
+
+
+@cache
+def loaded(grammar: Grammar) -> tree_sitter.Language:
+    return tree_sitter.Language(getattr(import_module(grammar.module), grammar.function)())

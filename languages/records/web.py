@@ -1,0 +1,52 @@
+"""JavaScript, TypeScript and stylesheets."""
+
+from dataclasses import replace
+
+from ..language import Grammar, Language, LiteralKind
+from ..modules import SearchPath, script_module
+from .c_family import LIKE_C
+from .parts import BRACED, C_COMMENT, QUOTED, SLASH_COMMENT
+
+_INLINE_BRACES = ("export_clause", "jsx_expression", "named_imports", "object_pattern", "template_substitution")
+_SCRIPT = replace(
+    LIKE_C,
+    family="javascript",
+    literals=(C_COMMENT, LiteralKind("`", "`", is_multiline=True, nested=rf"\${BRACED}"), *QUOTED),
+    # A slash begins a regular expression only where a value may begin.
+    atoms=r"/(?<=(?:^|[(,=:!&|?;\[]|=>|return) ?/)(?![*/])(?:\\.|\[(?:\\.|[^\]\\]){0,99}\]|[^/\\\[]){1,300}+/",
+    needs_semicolons=False,
+    modules=script_module,
+)
+
+_STYLESHEET = Language(
+    "", family="css", literals=(C_COMMENT, *QUOTED), annotation="", needs_semicolons=True, bodies=(" {}",)
+)
+_PREPROCESSED = replace(_STYLESHEET, line_comment="//", comment_pattern=SLASH_COMMENT, dialect_of="css")
+
+LANGUAGES = (
+    replace(
+        _SCRIPT,
+        name="javascript",
+        ids="javascriptreact js2",
+        extensions="js jsx mjs cjs",
+        has_markup_text=True,
+        grammar=Grammar("tree_sitter_javascript", inline_braces=_INLINE_BRACES),
+    ),
+    replace(
+        _SCRIPT,
+        name="typescript",
+        extensions="ts mts cts",
+        grammar=Grammar("tree_sitter_typescript", "language_typescript", inline_braces=_INLINE_BRACES),
+    ),
+    replace(
+        _SCRIPT,
+        name="tsx",
+        ids="typescriptreact",
+        dialect_of="typescript",
+        has_markup_text=True,
+        grammar=Grammar("tree_sitter_typescript", "language_tsx", inline_braces=_INLINE_BRACES),
+    ),
+    replace(_STYLESHEET, name="css", grammar=Grammar("tree_sitter_css"), modules=SearchPath()),
+    replace(_PREPROCESSED, name="scss"),
+    replace(_PREPROCESSED, name="less"),
+)

@@ -1,0 +1,67 @@
+"""Finds the tokens at which a text stops being valid, from its tree-sitter tree.
+
+An ERROR node covers all that the parser gave up in order to recover. That may begin far before the fault, so its
+extent cannot tell a wrong line from an unfinished one. Each token records the parser's state when it was read, though,
+and the first token that its state does not allow is the fault.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from tree_sitter import Node
+
+from .language import Grammar, Language
+from .parsing import captures, loaded, parse
+
+_SPACE = re.compile(rb"\s*")
+_RECOVERING = 0  # tree-sitter's state while it skips tokens
+
+
+def syntax_errors(language: Language, source: bytes) -> list[int] | None:
+    """Gives the errors' byte offsets in order, or None if it cannot tell. An unfinished text has one at its end."""
+    if (grammar := language.grammar) is None or (tree := parse(language, source)) is None:
+        return None
+    offsets = list(_faults(grammar, tree.root_node))
+    offsets += (node.start_byte for node in captures(grammar, grammar.errors, tree.root_node).get("error", ()))
+    return sorted({gap.end() for offset in offsets if (gap := _SPACE.match(source, offset))})
+
+
+def _faults(grammar: Grammar, root: Node) -> Iterator[int]:
+    """Yields an offset for each fault. It may be that of the white space before the token."""
+    pending = [root] if root.has_error else []
+    while pending:
+        node = pending.pop()
+        damaged = [child for child in node.children if child.has_error and not (node.is_error and _is_token(child))]
+        pending += damaged
+        if node.is_error:
+            yield from _faults_in_error(grammar, node)
+        elif node.is_missing:
+            yield node.start_byte
+        elif not damaged:  # The missing token is a hidden one, such as the line break that ends a statement.
+            yield node.end_byte
+
+
+def _faults_in_error(grammar: Grammar, error: Node) -> Iterator[int]:
+    """An ERROR node holds runs of valid code that was given up, each followed by a run of skipped tokens."""
+    previous, is_skipping = error, False
+    for child in error.children or [error]:
+        is_token = _is_token(child)
+        is_skipped = is_token and child.parse_state == _RECOVERING
+        is_rejected = is_token and (child.is_error or child.grammar_id not in _allowed(grammar, child.parse_state))
+        if (is_skipped or is_rejected) and not is_skipping:
+            yield previous.start_byte if is_skipped and not child.is_error else child.start_byte
+        previous, is_skipping = child, is_skipped or is_rejected
+    if not is_skipping:
+        yield error.end_byte
+
+
+def _is_token(node: Node) -> bool:
+    return not node.child_count and not node.is_missing
+
+
+@lru_cache(4096)
+def _allowed(grammar: Grammar, state: int) -> frozenset[int]:
+    """Gives the symbols that may come next in this state of the parser."""
+    lookahead = loaded(grammar).lookahead_iterator(state)
+    return frozenset(() if lookahead is None else lookahead.symbols())
