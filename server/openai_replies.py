@@ -54,7 +54,7 @@ class OpenAiReply:
         async def streamed() -> Response:
             events = self._events(envelope, stats)
             events = await after_first_event(events) if self.model.is_remote else events
-            return stream_reply(events, headers, event_name, says_done=event_name is None)
+            return stream_reply(events, stats, headers, event_name, says_done=event_name is None)
 
         return await (cancel_on_disconnect(request, streamed()) if self.model.is_remote else streamed())
 

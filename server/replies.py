@@ -2,6 +2,8 @@
 
 import asyncio
 import json
+import logging
+import traceback
 import uuid
 from collections.abc import AsyncGenerator, Coroutine, Mapping
 from contextlib import aclosing
@@ -14,6 +16,9 @@ from starlette.responses import Response
 from ..engine.backend import EngineError
 from ..models.prompts.prompt import Prompt
 from .errors import as_api_error
+from .monitoring.request_stats import RequestStats
+
+_log = logging.getLogger(__name__)
 
 Json = dict[str, Any]
 
@@ -45,9 +50,16 @@ def truncation_headers(*prompts: Prompt) -> dict[str, str]:
 
 
 def stream_reply(
-    events: AsyncGenerator[Json], headers: Mapping[str, str], name: str | None = None, says_done: bool = True
+    events: AsyncGenerator[Json],
+    stats: RequestStats,
+    headers: Mapping[str, str],
+    name: str | None = None,
+    says_done: bool = True,
 ) -> Response:
-    """Sends `events` as server-sent events, and closes the generator as soon as the client hangs up."""
+    """Sends `events` as server-sent events, and closes the generator as soon as the client hangs up.
+
+    The status has been sent by the time that anything fails, so a failure becomes the last event.
+    """
 
     def framed(data: str) -> ServerSentEvent:
         return ServerSentEvent(data, event=name, sep="\n")
@@ -58,7 +70,8 @@ def stream_reply(
                 async for event in events:
                     # twinny drops an event whose text contains `data:`, so the colon is written as a JSON escape.
                     yield framed(_compact(event).replace("data:", "data\\u003a"))
-        except EngineError as error:
+        except Exception as error:
+            _record_failure(error, stats)
             yield framed(_compact(as_api_error(error).body))
         else:
             if says_done:
@@ -100,6 +113,15 @@ async def after_first_event(events: AsyncGenerator[Json]) -> AsyncGenerator[Json
                 yield event
 
     return whole()
+
+
+def _record_failure(error: Exception, stats: RequestStats) -> None:
+    if isinstance(error, EngineError):
+        stats.error = "engine"
+        return
+    stats.error = stats.error or "server"
+    # The error's message is left out, because it may quote the user's code.
+    _log.error("A stream failed:\n%s%s", "".join(traceback.format_tb(error.__traceback__)), type(error).__name__)
 
 
 def _compact(body: Json | list[Json]) -> str:

@@ -41,7 +41,7 @@ class Metrics:
         self._written = counter("completion_tokens", "Tokens generated")
         self._cancellations = counter("cancellations", "Requests that were stopped early", "cause")
         self._empty = counter("empty_answers", "Answers with no text", "reason")
-        self._failures = counter("generation_failures", "Requests on which the engine or the upstream failed")
+        self._failures = counter("generation_failures", "Requests that failed while they were generating")
         self.shown = counter("suggestions_shown", "Suggestions that an editor has shown")
         self.accepted = counter("suggestions_accepted", "Suggestions that a user has accepted")
         self.waiting = Gauge("foretype_queue_waiting", "Requests with no token yet", registry=registry)
@@ -66,7 +66,7 @@ class Metrics:
         if stats.first_token_s is not None:
             self._first_token.labels(route).observe(stats.first_token_s)
         outcome = stats.empty_reason or "text"
-        if stats.has_failed:
+        if stats.error:
             outcome = "failed"
             self._failures.inc()
         elif status == 499 or stats.is_superseded:

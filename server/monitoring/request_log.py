@@ -53,8 +53,8 @@ class RequestLog:
             counts = stats.prompt_tokens, stats.cached_tokens, stats.completion_tokens
             words.append("prompt_tokens={} reused_tokens={} completion_tokens={}".format(*counts))
         words.append(f"ms={ms}")
-        if stats.has_failed or stats.empty_reason:
-            words.append("error=engine" if stats.has_failed else f"empty={stats.empty_reason}")
+        if stats.error or stats.empty_reason:
+            words.append(f"error={stats.error}" if stats.error else f"empty={stats.empty_reason}")
         elif stats.is_superseded:
             words.append("cut=superseded")
         log.info("%s", " ".join(words))

@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from starlette.requests import Request
 
@@ -25,7 +26,7 @@ class RequestStats:
     completion_tokens: int = 0
     empty_reason: str | None = None
     is_superseded: bool = False
-    has_failed: bool = False
+    error: Literal["engine", "server"] | None = None  # the part that failed
 
     @property
     def elapsed_s(self) -> float:
@@ -65,5 +66,5 @@ class _Metered:
                     cached, written = counts.cached_tokens, counts.completion_tokens
                     yield piece
         except Exception:
-            stats.has_failed = True
+            stats.error = "engine"
             raise

@@ -92,7 +92,7 @@ async def infill(request: Request, body: InfillRequest) -> Response:
             yield result
 
     async def streamed() -> Response:
-        return stream_reply(await after_first_event(events()), headers, says_done=False)
+        return stream_reply(await after_first_event(events()), stats, headers, says_done=False)
 
     return await (
         cancel_on_disconnect(request, streamed()) if body.stream else awaited_reply(request, whole(), headers)
