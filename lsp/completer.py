@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any
 
+from ..context.exclusions import Exclusion
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, EditorReply, EditorRequest, Suggestion, UsageEvent
 from ..text import Point, whole_characters
 from .client.connection import Connection
 from .document import TextDocument
 from .messages import DocumentId
-from .status import StatusReporter
+from .status import ExcludedFile, StatusReporter
 from .suggestion_cache import Offer, Query, SuggestionCache
 from .workspace import Workspace
 
@@ -64,18 +65,26 @@ class Completer:
         self._counted: Offer | None = None  # the offer that the metrics count as shown, until it is accepted
         self._warm_line: tuple[str, int] | None = None  # the URI and row whose prompt the server was last sent
 
-    def begin(self, target: DocumentId) -> TextDocument | None:
+    def begin(self, target: DocumentId, *, is_invoked: bool = False) -> TextDocument | None:
         """Cancels the document's previous request. Gives the document, or None if it gets no suggestion."""
         self._cancel_request(target.uri)
-        if (document := self._workspace.documents.get(target.uri)) is None:
+        document = self._workspace.documents.get(target.uri)
+        exclusion = self.focus(document)
+        if document is None:
             self._reporter.empty("unopened")
-        elif not self._workspace.allows(document):
-            self._reporter.empty("excluded")
+        elif exclusion is not None and not (is_invoked and exclusion is Exclusion.GITIGNORE):
+            self._reporter.excluded(exclusion)
         elif 0 < target.version < document.version:
             self._reporter.empty("outdated")
         else:
             return document
         return None
+
+    def focus(self, document: TextDocument | None) -> Exclusion | None:
+        """Makes the editor's status describe this document, and gives the reason if the document is excluded."""
+        exclusion = self._workspace.exclusion(document) if document else None
+        self._reporter.focused(ExcludedFile(document.uri, exclusion) if document and exclusion else None)
+        return exclusion
 
     def query(self, document: TextDocument, start: Point, end: Point, indent: str | None = None) -> Query:
         prefix = self._workspace.earlier_cells(document) + document.before(start, PREFIX_CHARS)
@@ -97,8 +106,12 @@ class Completer:
         if not (texts := [suggestion.text for suggestion in suggestions if suggestion.text]):
             self._reporter.empty(suggestions[0].reason or "blank" if suggestions else "not_ready")
             return []
+        if not is_invoked and _restores_indent(query, texts[0]):
+            self._reporter.empty("dedented")
+            return []
         offer = Offer(query, texts[0])
-        if prefetches:
+        # In a file that git ignores, the model sees only what the user asks for.
+        if prefetches and not (is_invoked and self._workspace.exclusion(query.document)):
             self._start_prefetch(offer)
         # A menu never reports an acceptance, and what is left of a counted offer is not a new one.
         if query.is_inline and not (self._counted and self._counted.remainder(query) == offer.text):
@@ -123,7 +136,7 @@ class Completer:
         state, line = self._background, (document.uri, point[0])
         is_along_offer = isinstance(state, _Prefetching) and state.offer.is_near(document, point[0])
         is_needless = document.uri in self._requests or is_along_offer or line == self._warm_line
-        if not is_needless and self._workspace.allows(document):
+        if self.focus(document) is None and not is_needless:
             self._enter(_WarmingUp(asyncio.create_task(self._warm_up(document, point, is_cursor))))
             self._warm_line = line if is_cursor else None
 
@@ -206,3 +219,12 @@ def _is_mid_line(query: Query) -> bool:
     """Tells whether the cursor is before a word, where nothing fits, or in a line's indent, where Tab must indent."""
     head, rest = query.prefix.rpartition("\n")[2], query.suffix.partition("\n")[0]
     return bool(re.match(r"\w", rest) or (rest.strip() and not head.strip()))
+
+
+def _restores_indent(query: Query, text: str) -> bool:
+    """Tells whether the user has just deleted indentation, and the text would put its code further right again."""
+    head = query.prefix.rpartition("\n")[2]
+    if head.strip() or not query.document.is_dedented(query.point[0]):
+        return False
+    indent = (head + text).removesuffix(text.lstrip()).rpartition("\n")[2]
+    return len(indent.expandtabs()) > len(head.expandtabs())

@@ -1,6 +1,7 @@
 """Keeps our copy of an open document as a list of lines, so that edits and reads stay cheap in a long file."""
 
 import re
+from itertools import count
 from pathlib import Path
 
 from ..text import Point, whole_characters, with_line_feeds
@@ -16,6 +17,7 @@ class TextDocument:
     def __init__(self, uri: str, path: Path, language: str, text: str, version: int) -> None:
         self.uri, self.path, self.language, self.version = uri, path, language, version
         self.lines = _split_lines(text)  # with their line endings; the last line has none
+        self._widest_indents: dict[int, int] = {}  # by row, for blank lines, since anything else was last edited
 
     def change(self, change: Change) -> int | None:
         """Applies the change. Gives the first row that it touched, or None if a full text was the same as before."""
@@ -27,6 +29,10 @@ class TextDocument:
 
     def line(self, row: int) -> str:
         return self.lines[row].rstrip("\r\n")
+
+    def is_dedented(self, row: int) -> bool:
+        """Tells whether the row is blank, and the latest edits have only deleted some of its indentation."""
+        return row in self._widest_indents and _width(self.lines[row]) < self._widest_indents[row]
 
     def point(self, position: Position) -> Point:
         """Converts an LSP position to the nearest valid row and column. Inside a surrogate pair, it rounds down."""
@@ -62,7 +68,17 @@ class TextDocument:
         if first and self.lines[first - 1].endswith("\r"):  # An LF inserted after this CR would form a CRLF.
             first, text = first - 1, self.lines[first - 1] + text
         lines = _split_lines(text)
-        self.lines[first : last + 1] = lines if last == len(self.lines) - 1 else lines[:-1]
+        lines = lines if last == len(self.lines) - 1 else lines[:-1]
+        self._record_indents(first, self.lines[first : last + 1], lines)
+        self.lines[first : last + 1] = lines
+
+    def _record_indents(self, first: int, old: list[str], new: list[str]) -> None:
+        changed = [(row, was, now) for row, was, now in zip(count(first), old, new) if was != now]
+        if len(old) != len(new) or any(was.strip() or now.strip() for _, was, now in changed):
+            self._widest_indents.clear()
+            return
+        for row, was, _ in changed:
+            self._widest_indents[row] = max(_width(was), self._widest_indents.get(row, 0))
 
     def _replace_all(self, text: str) -> int | None:
         """Some clients send the whole text on every keystroke, so only the part that differs is split into lines."""
@@ -97,6 +113,10 @@ class TextDocument:
 def _split_lines(text: str) -> list[str]:
     end = max(text.rfind("\n"), text.rfind("\r")) + 1
     return [*_LINE.findall(text, 0, end), text[end:]]
+
+
+def _width(line: str) -> int:
+    return len(line.rstrip("\r\n").expandtabs())
 
 
 def _joined(*parts: str) -> str:

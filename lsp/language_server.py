@@ -13,7 +13,8 @@ from .handlers.copilot import add_copilot
 from .handlers.sync import add_sync
 from .status import StatusReporter
 from .transport import Transport
-from .workspace import Workspace, path_of
+from .uris import path_of
+from .workspace import Workspace
 
 _CAPABILITIES: Json = {
     "positionEncoding": "utf-16",  # Always, since Copilot's plugins offer UTF-8 but count in UTF-16.
@@ -51,7 +52,7 @@ def run_language_server(locate: Callable[[], ServerAddress | LaunchCommand], ver
     transport.on_async("initialized", messages.Params, lambda _: connection.is_ready(0))
     transport.on("shutdown", messages.Params, shutdown)
     transport.on("exit", messages.Params, lambda _: sys.exit())
-    add_sync(transport, workspace, completer)
+    add_sync(transport, workspace, completer, reporter)
     add_inline(transport, completer)
     add_copilot(transport, completer, reporter, version)
     if has_menu:

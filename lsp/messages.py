@@ -8,7 +8,7 @@ from pydantic.alias_generators import to_camel
 
 
 def _text(value: object) -> str:
-    """Accepts a string with a lone surrogate, which an editor's buffer may hold but pydantic's `str` refuses."""
+    """Accepts a string with a lone surrogate, which pydantic's `str` refuses. It is half an emoji or a bad byte."""
     if not isinstance(value, str):
         raise ValueError("not text")
     return value
@@ -53,7 +53,7 @@ class Range(Params):
 
 
 class DocumentId(Params):
-    uri: str
+    uri: Text
     version: int = 0
 
 
@@ -78,6 +78,11 @@ class Changed(Params):
 
 class Closed(Params):
     text_document: DocumentId
+
+
+class Focused(Params):
+    text_document: DocumentId | None = None
+    uri: Text = ""  # Older versions of Copilot's plugins send this instead.
 
 
 class AtCursor(Params):
@@ -118,7 +123,7 @@ class CopilotRequest(Params):
 
 
 class Cell(Params):
-    document: str
+    document: Text
 
 
 class Notebook(DocumentId):
@@ -180,7 +185,7 @@ class Options(Params):
 
 
 class Initialize(Params):
-    root_uri: str = ""
+    root_uri: Text = ""
     workspace_folders: list[DocumentId] = []
     capabilities: Annotated[Capabilities | None, _NONE_IF_INVALID] = None
     initialization_options: Annotated[Options | None, _NONE_IF_INVALID] = None

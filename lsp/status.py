@@ -1,20 +1,22 @@
-"""Keeps the user informed: it shows loading progress, shows each failure once, and logs why a reply was empty."""
+"""Tells the user of loading, of each failure once, of why a file is silent and why a reply was empty."""
 
 import uuid
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 from pygls.protocol import JsonRPCProtocol
+
+from ..context.exclusions import Exclusion
 
 _ERROR, _INFO, _LOG = 1, 3, 4  # LSP's message types
 
 _REASONS = {
     "blank": "the model had nothing to add",
     "deadline": "no line was ready in time",
+    "dedented": "it would have put back the indentation that you deleted",
     "echo": "the model repeated what is already there",
-    "excluded": "the file is secret or ignored",
     "mid_line": "the cursor is before other code",
-    "not_ready": "the server is not ready",
+    "not_ready": "the server is not ready, or the request failed",
     "outdated": "the request is for an older version of the file",
     "repetition": "the model got stuck in a loop",
     "syntax": "it would have added a syntax error",
@@ -22,6 +24,19 @@ _REASONS = {
     "unopened": "the editor has not opened the file",
     "unsure": "the model was not sure enough; ask for one to see it",
 }
+_EXCLUSIONS = {
+    Exclusion.SECRET: "This file may hold secrets, so it gets no suggestions and is never sent to the model.",
+    Exclusion.FORETYPEIGNORE: "A .foretypeignore file excludes this file. Remove its rule to get suggestions.",
+    Exclusion.GITIGNORE: (
+        "Git ignores this file, so it gets suggestions only when you ask. "
+        "To get them as you type, add !NAME to a .foretypeignore file."
+    ),
+}
+
+
+class ExcludedFile(NamedTuple):
+    uri: str
+    reason: Exclusion
 
 
 class StatusReporter:
@@ -31,13 +46,20 @@ class StatusReporter:
         self.is_for_copilot = False  # Copilot's plugins ignore `window/showMessage`.
         self._editor = editor
         self._state = ("", "")
+        self._model = ""
+        self._excluded: ExcludedFile | None = None  # the file that the user is in, if it is excluded
+        self._request_failure = ""  # the latest one, which stays in the status until a request succeeds
+        self._shown_request_failures: set[str] = set()
         self._shown_failure = ""  # It is not shown again until a request has succeeded.
         self._token: str | None = None  # identifies the editor's progress indicator
         self._has_begun = False
 
     @property
-    def failure(self) -> str | None:
-        return self._state[1] if self._state[0] == "error" else None
+    def problem(self) -> str | None:
+        """Says why the user's current file gets no suggestions, unless the model is only loading."""
+        if self._state[0] == "error":
+            return self._state[1]
+        return _EXCLUSIONS[self._excluded.reason] if self._excluded else None
 
     def loading(self, detail: str) -> None:
         if self._change("loading", detail) and self.shows_progress:
@@ -47,23 +69,48 @@ class StatusReporter:
                 self._progress("report", message=detail)
 
     def ready(self, model: str) -> None:
+        self._model = model
         self._change("ready", model)
 
     def failed(self, message: str) -> None:
         self._change("error", message)
         if message != self._shown_failure:
             self._shown_failure = message
-            params = {"type": _ERROR, "message": f"Foretype: {message}"}
-            if self.is_for_copilot:
-                self._editor.send_request("window/showMessageRequest", params | {"actions": []})
-            else:
-                self._editor.notify("window/showMessage", params)
+            self._show(message)
+
+    def request_failed(self, message: str, *, is_passing: bool) -> None:
+        """Other requests may succeed in between, so a message pops up only once, and never for a busy server."""
+        self._request_failure = message
+        self._change("error", message)
+        if not is_passing and message not in self._shown_request_failures:
+            self._shown_request_failures.add(message)
+            self._show(message)
 
     def recovered(self) -> None:
         self._shown_failure = ""
+        self._clear_request_failure()
+
+    def focused(self, excluded: ExcludedFile | None) -> None:
+        """Records the file that the user is now in. None stands for any file that is not excluded."""
+        if excluded != self._excluded:
+            self._excluded = excluded
+            if self._state[0] == "ready":
+                self._send_status()
+            self._clear_request_failure()
+
+    def closed(self, uri: str) -> None:
+        if self._excluded is not None and self._excluded.uri == uri:
+            self.focused(None)
+
+    def excluded(self, reason: Exclusion) -> None:
+        self._log(_LOG, f"No suggestion (excluded): {_EXCLUSIONS[reason]}")
 
     def empty(self, reason: str) -> None:
         self._log(_LOG, f"No suggestion ({reason}): {_REASONS.get(reason, 'see the docs')}.")
+
+    def _clear_request_failure(self) -> None:
+        if self._state == ("error", self._request_failure):
+            self._change("ready", self._model)
 
     def _change(self, state: str, detail: str) -> bool:
         if (state, detail) == self._state:
@@ -74,12 +121,31 @@ class StatusReporter:
                 self._progress("end")
             self._token, self._has_begun = None, False
         self._log(_ERROR if state == "error" else _INFO, f"{state.capitalize()}: {detail}")
-        if self.is_for_copilot:
-            status = {"kind": "Error" if state == "error" else "Normal", "busy": state == "loading"}
-            self._editor.notify("didChangeStatus", status | {"message": "" if state == "ready" else detail})
-        if self.wants_status:
-            self._editor.notify("foretype/status", {"state": state, "message": detail})
+        self._send_status()
         return True
+
+    def _send_status(self) -> None:
+        """The server's own state comes first. Once it is ready, the status describes the user's current file."""
+        state, message = self._state
+        excluded = self._excluded if state == "ready" else None
+        message = _EXCLUSIONS[excluded.reason] if excluded else message
+        if self.is_for_copilot:
+            kind = "Error" if state == "error" else "Inactive" if excluded else "Normal"
+            text = "" if state == "ready" and not excluded else message
+            self._editor.notify("didChangeStatus", {"kind": kind, "busy": state == "loading", "message": text})
+            # copilot.lua reads only this older notification, which has no value for an excluded file.
+            older = "InProgress" if state == "loading" else "Warning" if excluded else kind
+            self._editor.notify("statusNotification", {"status": older, "message": text})
+        if self.wants_status:
+            file = {"excluded": {"uri": excluded.uri, "reason": excluded.reason.value}} if excluded else {}
+            self._editor.notify("foretype/status", {"state": state, "message": message, **file})
+
+    def _show(self, message: str) -> None:
+        params = {"type": _ERROR, "message": f"Foretype: {message}"}
+        if self.is_for_copilot:
+            self._editor.send_request("window/showMessageRequest", params | {"actions": []})
+        else:
+            self._editor.notify("window/showMessage", params)
 
     def _create_progress(self) -> None:
         token = self._token = uuid.uuid4().hex

@@ -5,6 +5,7 @@ drops unknown fields, and splits documents into lines at characters where editor
 """
 
 import asyncio
+import io
 import logging
 import os
 import sys
@@ -41,6 +42,14 @@ class _Protocol(JsonRPCProtocol):
         return JsonRPCNotification(method, data["jsonrpc"], params)
 
 
+class _LenientInput(io.BufferedReader):
+    """pygls reads a message's body with `read`, and would drop the whole message for one byte that is not UTF-8."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        # Each bad byte becomes a lone surrogate, so it fills one column, as in the editor. A prompt has U+FFFD for it.
+        return super().read(size).decode("utf-8", "surrogateescape").encode("utf-8", "surrogatepass")
+
+
 class Transport(JsonRPCServer):
     def __init__(self) -> None:
         super().__init__(_Protocol, Converter)  # pygls's default converter takes half a second to set up.
@@ -63,7 +72,7 @@ class Transport(JsonRPCServer):
         sys.stdout.flush()
         with os.fdopen(os.dup(1), "wb") as protocol_out:
             os.dup2(2, 1)
-            self.start_io(sys.stdin.buffer, protocol_out)
+            self.start_io(_LenientInput(io.FileIO(0, closefd=False)), protocol_out)
 
     def report_server_error(self, error: Exception, source: object) -> None:
         """Logs an unexpected error's traceback and type, but not its message, which may quote the user's code."""

@@ -1,19 +1,18 @@
 """Tracks what the editor has open: folders, documents and notebooks."""
 
 from dataclasses import replace
-from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
 from weakref import WeakKeyDictionary
 
-from ..context.exclusions import FileFilter, is_private_key
+from ..context.exclusions import Exclusion, FileFilter
 from ..context.imports import HEAD_LINES, imports_of
+from ..context.secret_files import is_private_key
 from ..context.snippet_cache import SnippetCache, SnippetKey, Sources
 from ..context.snippets import SourceFile
 from ..languages.registry import language_of
 from ..protocol import PREFIX_CHARS, ContextSnippet
 from .document import TextDocument
 from .messages import CellSplice, Change, DocumentId, DocumentItem
+from .uris import path_of
 
 _RECENT_EDITS = 8
 _SAME_EDIT_ROWS = 10  # Edits this close together count as one.
@@ -59,10 +58,10 @@ class Workspace:
         cells = self.notebooks.setdefault(uri, [])
         cells[splice.start : splice.start + splice.delete_count] = [cell.document for cell in splice.cells]
 
-    def allows(self, document: TextDocument) -> bool:
+    def exclusion(self, document: TextDocument) -> Exclusion | None:
         if language_of(document.language).holds_secrets or is_private_key(document.after((0, 0), 200)):
-            return False
-        return self.file_filter.allows(document.path)
+            return Exclusion.SECRET
+        return self.file_filter.exclusion(document.path)
 
     def earlier_cells(self, document: TextDocument) -> str:
         """Gives the code of the notebook cells above this one, or "" if the document is not a cell."""
@@ -106,14 +105,3 @@ class Workspace:
         self._clock += 1
         self._revisions[uri] = self._clock
         self.documents[uri] = self.documents.pop(uri)
-
-
-def path_of(uri: str) -> Path:
-    """Gives the path in a URI of any scheme, so a `git:` view of `.env` is secret too. It is relative if unsaved."""
-    try:
-        # Some clients do not escape `#` and `?`, which in a file's URI can only be part of the path.
-        parts = urlsplit(uri.replace("#", "%23").replace("?", "%3F") if uri.startswith("file:") else uri)
-    except ValueError:
-        return Path(uri.rpartition("/")[2])
-    host = f"//{parts.netloc}" if parts.scheme == "file" and parts.netloc not in ("", "localhost") else ""
-    return Path(url2pathname(host + parts.path).replace("\0", ""))

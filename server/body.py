@@ -74,13 +74,11 @@ async def _receive(request: Request) -> bytearray:
 
 def _parse(data: bytearray, limits: Limits) -> Json:
     try:
-        text = data.decode(json.detect_encoding(data), "surrogatepass")
+        text = data.decode(json.detect_encoding(data), "replace")
         _check_shape(text, limits)
         fields = json.loads(text)
     except json.JSONDecodeError as error:
         raise ApiError(400, f"The body is not JSON: {error.msg} (line {error.lineno}, column {error.colno}).") from None
-    except UnicodeDecodeError:
-        raise ApiError(400, "The body is not UTF-8. Send it in that encoding.") from None
     except ValueError:
         raise ApiError(400, "The body holds too long a number. Shorten it.") from None
     if not isinstance(fields, dict):

@@ -1,48 +1,50 @@
-"""Sends requests to the server. It waits while the model loads, and reconnects with exponential backoff."""
+"""Decides when the server may be asked.
+
+A request that fails costs only itself. Other requests are held back only while the model loads, for as long as a
+`Retry-After` header says, or after a failed attempt to connect, which backs off exponentially.
+"""
 
 import asyncio
-import ssl
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
-
-import httpx
-from pydantic import BaseModel, ValidationError
 
 from ...errors import ForetypeError
 from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, EditorReply, EditorRequest, Status, UsageEvent
 from ..status import StatusReporter
+from .api import ApiClient, KeyRefusedError, NoAnswerError, RefusedError, UnreachableError
 from .launcher import LaunchCommand, ServerError, find_or_start, last_failure
 from .records import ServerAddress, ServerRecord
 
 _POLL_S = 0.2
 _FIRST_RETRY_S, _MAX_RETRY_S = 1, 60
-_STATUS_TIMEOUT_S = 30
-
-_Reply = TypeVar("_Reply", bound=BaseModel)
-
-
-class _UnavailableError(ServerError):
-    """The server is unreachable or not ready, perhaps because it is restarting."""
+_STATUS_TIMEOUT_S = 30  # A server that is loading a model may pause for many seconds.
+_HEALTH_CHECK_INTERVAL_S, _HEALTH_CHECK_TIMEOUT_S = 2, 8
+_DEFAULT_DEADLINE_S = 30.0  # for a server that does not tell us its own
+_DEADLINE_MARGIN_S = 10
 
 
 class Connection:
     def __init__(self, locate: Callable[[], ServerAddress | LaunchCommand], reporter: StatusReporter) -> None:
         """`locate` is called before each attempt to connect, so that corrected settings take effect."""
-        self._locate, self._reporter = locate, reporter
-        timeout = httpx.Timeout(None, connect=5)
-        # `trust_env` is off because a proxy named in the environment would see the user's code.
-        self._http = httpx.AsyncClient(trust_env=False, verify=ssl.create_default_context(), timeout=timeout)
+        self._locate, self._reporter, self._api = locate, reporter, ApiClient()
         self._address: ServerAddress | None = None  # set only while the server is ready
         self._record: ServerRecord | None = None
+        self._deadline_s = _DEFAULT_DEADLINE_S
         self._connecting: asyncio.Task[None] | None = None
+        self._health_check: asyncio.Task[None] | None = None
+        self._in_flight: set[asyncio.Timeout] = set()  # Making one of these expire ends its request.
         self._reports: set[asyncio.Task[None]] = set()
         self._is_first_connection = True
-        self._failures, self._retry_at = 0, 0.0
+        self._failures, self._retry_at = 0, 0.0  # the attempts to connect that failed in a row, and when to try again
+        self._paused_until = 0.0  # from `Retry-After`
 
     async def is_ready(self, wait_s: float | None) -> bool:
         """Connects if necessary, and waits up to `wait_s` for the model. Cancelling this does not stop the attempt."""
+        while (pause_s := self._paused_until - time.monotonic()) > 0:
+            if wait_s is not None and pause_s > wait_s:
+                return False
+            await asyncio.sleep(pause_s)
         if self._record is not None and not self._record.is_alive:  # It has exited; another program may have its port.
             self._address = None
         if self._address is None and (self._connecting is None or self._connecting.done()):
@@ -58,93 +60,122 @@ class Connection:
         if not await self.is_ready(wait_s) or (address := self._address) is None:
             return None
         try:
-            reply = await self._call(address, SUGGEST_PATH, EditorReply, request)
-        except _UnavailableError:
-            self._back_off()  # The user is not told yet. Reconnecting will show whether it was only a restart.
-            return None
-        except ServerError as error:
-            self._fail(error)
-            return None
-        self._failures = 0
-        self._reporter.recovered()
-        return reply
+            reply = await self._send(address, request)
+        except UnreachableError:
+            self._address = None  # The user is not told yet. Reconnecting will show whether it was only a restart.
+        except (NoAnswerError, KeyRefusedError) as error:
+            self._address = None
+            self._reporter.failed(str(error))
+        except RefusedError as error:
+            self._obey_retry_after(error)
+            if error.is_unavailable:
+                self._address = None  # Reconnecting will show whether it is loading, has failed, or was only busy.
+            self._reporter.request_failed(str(error), is_passing=error.is_unavailable)
+        else:
+            self._reporter.recovered()
+            return reply
+        return None
 
     def report(self, event: UsageEvent) -> None:
         """Sends an event for the server's metrics in the background, and ignores any failure."""
 
         async def send(address: ServerAddress) -> None:
-            with suppress(ServerError, TimeoutError):
-                await asyncio.wait_for(self._call(address, EVENTS_PATH, Status, event), _STATUS_TIMEOUT_S)
+            with suppress(ServerError):
+                await self._api.call(address, EVENTS_PATH, Status, _STATUS_TIMEOUT_S, event)
 
         if self._address is not None and (self._record is None or self._record.is_alive):
             self._reports.add(task := asyncio.create_task(send(self._address)))
             task.add_done_callback(self._reports.discard)
 
+    async def _send(self, address: ServerAddress, request: EditorRequest) -> EditorReply:
+        if self._health_check is None or self._health_check.done():
+            self._health_check = asyncio.create_task(self._check_health())
+        timeout_s = self._deadline_s + _DEADLINE_MARGIN_S
+        try:
+            async with asyncio.timeout(None) as own:
+                self._in_flight.add(own)
+                try:
+                    reply, _ = await self._api.call(address, SUGGEST_PATH, EditorReply, timeout_s, request)
+                finally:
+                    self._in_flight.remove(own)
+        except TimeoutError:
+            raise NoAnswerError(address) from None
+        if not self._in_flight and self._health_check is not None:
+            self._health_check.cancel()
+            self._health_check = None
+        return reply
+
+    async def _check_health(self) -> None:
+        """Tells a slow server from a frozen one, which does not even give its status, and ends the latter's requests.
+
+        This is a task of its own because a typist cancels each request long before it could time out.
+        """
+        while True:
+            await asyncio.sleep(_HEALTH_CHECK_INTERVAL_S)
+            try:
+                if (address := self._address) is not None and time.monotonic() >= self._paused_until:
+                    await self._api.call(address, STATUS_PATH, Status, _HEALTH_CHECK_TIMEOUT_S)
+            except NoAnswerError as error:
+                self._address = None
+                self._reporter.failed(str(error))
+                for timeout in self._in_flight:
+                    if not timeout.expired():
+                        timeout.reschedule(0)
+                return
+            except ServerError:
+                pass  # The requests will meet the same fault, and report it.
+            if not self._in_flight:
+                return
+
     async def _connect(self) -> None:
-        self._record = None
+        is_running, self._record = self._record is not None and self._record.is_alive, None
         try:
             target = self._locate()
             if isinstance(target, LaunchCommand):
-                self._reporter.loading("Starting the server")
+                if not is_running:
+                    self._reporter.loading("Starting the server")
                 self._record = await find_or_start(target, replaces_outdated=self._is_first_connection)
                 self._is_first_connection = False
                 target = ServerAddress(self._record.url, self._record.token or self._record.key)
-            while (status := await self._call(target, STATUS_PATH, Status)).status == "loading":
-                self._reporter.loading(status.detail or "Loading the model")
-                await asyncio.sleep(_POLL_S)
-            if status.status != "ok":
-                raise _UnavailableError(f"The engine at {target.url} has failed. See the server's log, and restart it.")
+            model = await self._wait_for_model(target)
+        except NoAnswerError as error:  # This needs no backoff, since the attempt itself took long.
+            self._reporter.failed(str(error))
         except ForetypeError as error:
-            self._fail(await self._exit_reason() if self._record and self._record.token else error)
+            reason = await self._exit_reason() or error
+            if not (isinstance(error, RefusedError) and self._obey_retry_after(error)):
+                self._retry_at = time.monotonic() + min(_FIRST_RETRY_S * 2 ** min(self._failures, 10), _MAX_RETRY_S)
+                self._failures += 1
+            self._reporter.failed(str(reason))
         else:
-            self._address = target
-            self._reporter.ready(status.detail)
+            self._address, self._failures = target, 0
+            self._reporter.ready(model)
 
-    async def _exit_reason(self) -> ServerError:
-        for _ in range(50):
-            if self._record is None or not self._record.is_alive:
+    async def _wait_for_model(self, address: ServerAddress) -> str:
+        """Gives the model's name."""
+        while True:
+            status, headers = await self._api.call(address, STATUS_PATH, Status, _STATUS_TIMEOUT_S)
+            if status.status != "loading":
                 break
+            self._reporter.loading(status.detail or "Loading the model")
             await asyncio.sleep(_POLL_S)
-        await asyncio.sleep(2 * _POLL_S)  # The server logs its error just after it removes its record.
-        return last_failure()
+        if status.status != "ok":
+            raise ServerError(f"The engine at {address.url} has failed. See the server's log, and restart it.")
+        deadline_ms = headers.get("X-Foretype-Deadline-Ms", "")
+        self._deadline_s = float(deadline_ms) / 1000 if deadline_ms.isdecimal() else _DEFAULT_DEADLINE_S
+        return status.detail
 
-    async def _call(
-        self, address: ServerAddress, path: str, shape: type[_Reply], body: BaseModel | None = None
-    ) -> _Reply:
-        headers = {"Content-Type": "application/json", "User-Agent": "foretype-lsp"}
-        if address.key:
-            headers["Authorization"] = f"Bearer {address.key}"
-        try:
-            async with asyncio.timeout(None if body else _STATUS_TIMEOUT_S):
-                method, content = ("POST", body.model_dump_json()) if body else ("GET", None)
-                reply = await self._http.request(method, address.url + path, content=content, headers=headers)
-        except (httpx.HTTPError, TimeoutError) as error:
-            raise _UnavailableError(
-                f"Cannot reach the server at {address.url} ({type(error).__name__}). "
-                "Start it with `foretype serve`, or check --server."
-            ) from None
-        if reply.status_code == 401 or (reply.status_code == 403 and b"--allow-host" not in reply.content):
-            raise ServerError(f"The server at {address.url} refused the key. Give the right one with --api-key.")
-        try:
-            return shape.model_validate_json(reply.content)
-        except ValidationError:
-            raise _error_from(address, reply) from None
+    async def _exit_reason(self) -> ServerError | None:
+        """Reads why a server that an editor started has exited. Gives None if it goes on running."""
+        if self._record is None or not self._record.token:
+            return None
+        for _ in range(50):
+            if not self._record.is_alive:
+                await asyncio.sleep(2 * _POLL_S)  # The server logs its error just after it removes its record.
+                return last_failure()
+            await asyncio.sleep(_POLL_S)
+        return None
 
-    def _fail(self, error: ForetypeError) -> None:
-        self._back_off()
-        self._reporter.failed(str(error))
-
-    def _back_off(self) -> None:
-        self._address = None
-        self._retry_at = time.monotonic() + min(_FIRST_RETRY_S * 2 ** min(self._failures, 10), _MAX_RETRY_S)
-        self._failures += 1
-
-
-def _error_from(address: ServerAddress, reply: httpx.Response) -> ServerError:
-    try:
-        message = "" if reply.status_code == 404 else str(reply.json()["error"]["message"])[:500]
-    except (KeyError, TypeError, ValueError):
-        message = ""
-    cure = "Check --server: it must name a Foretype server, of version 0.2 or later."
-    kind = _UnavailableError if reply.status_code == 503 else ServerError
-    return kind(f"The server at {address.url} answered {reply.status_code}. {message or cure}")
+    def _obey_retry_after(self, error: RefusedError) -> bool:
+        """Tells whether the server asked for a pause."""
+        self._paused_until = max(self._paused_until, time.monotonic() + error.retry_after_s)
+        return error.retry_after_s > 0

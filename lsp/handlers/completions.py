@@ -15,21 +15,24 @@ Json = dict[str, Any]
 ACCEPTED = "foretype.accepted"
 
 _LINE_CHARS = 200
+_EDGE = re.compile("[\n\ufffd]")  # Where we have U+FFFD, the editor may have a byte that is not UTF-8.
 _INVOKED = 1  # InlineCompletionTriggerKind.Invoked
 _AS_IS = 1  # InsertTextMode.asIs: the editor must not indent the text again.
 
 
 def add_inline(transport: Transport, completer: Completer) -> None:
     async def inline(params: messages.InlineRequest) -> Json:
-        if (document := completer.begin(params.text_document)) is None:
+        context = params.context or messages.InlineContext()
+        is_invoked = context.trigger_kind == _INVOKED
+        if (document := completer.begin(params.text_document, is_invoked=is_invoked)) is None:
             return {"items": []}
-        context, cursor = params.context or messages.InlineContext(), document.point(params.position)
+        cursor = document.point(params.position)
         start, end, entry = _selected(document, cursor, context.selected_completion_info)
         indent = params.formatting_options.indent if params.formatting_options else None
         query = completer.query(document, start, end, indent).after(entry)
-        texts = await completer.complete(query, is_invoked=context.trigger_kind == _INVOKED, prefetches=not entry)
+        texts = await completer.complete(query, is_invoked=is_invoked, prefetches=not entry)
         # The command carries the line around the cursor, so that a plugin can tell when a suggestion is stale.
-        before, after = query.prefix[-_LINE_CHARS:].rpartition("\n")[2], query.suffix[:_LINE_CHARS].partition("\n")[0]
+        before, after = _EDGE.split(query.prefix[-_LINE_CHARS:])[-1], _EDGE.split(query.suffix[:_LINE_CHARS])[0]
         command = {"title": "Accept", "command": ACCEPTED, "arguments": [{"before": before, "after": after}]}
         shared = {"range": span(document, start, end), "command": command}
         return {"items": [{"insertText": entry + text, **shared} for text in texts]}

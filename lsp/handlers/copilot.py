@@ -3,6 +3,7 @@
 import uuid
 from functools import partial
 
+from ...text import whole_characters
 from .. import messages
 from ..completer import Completer
 from ..status import StatusReporter
@@ -14,13 +15,13 @@ _USER = "local"
 
 def add_copilot(transport: Transport, completer: Completer, reporter: StatusReporter, version: str) -> None:
     async def completions(params: messages.CopilotRequest, is_invoked: bool) -> Json:
-        if (document := completer.begin(params.doc)) is None:
+        if (document := completer.begin(params.doc, is_invoked=is_invoked)) is None:
             return {"completions": []}
         row, column = cursor = document.point(params.doc.position)
         query = completer.query(document, cursor, cursor, params.doc.indent)
         texts = await completer.complete(query, is_invoked=is_invoked)
         shared = {"range": span(document, (row, 0), cursor), "position": document.position(cursor)}
-        head = document.line(row)[:column]
+        head = whole_characters(document.line(row)[:column])
         items = [{"uuid": str(uuid.uuid4()), "text": head + text, "displayText": text, **shared} for text in texts]
         return {"completions": items}
 
@@ -29,7 +30,7 @@ def add_copilot(transport: Transport, completer: Completer, reporter: StatusRepo
 
     def status(_: messages.Params) -> Json:
         # Any other status would have the plugin ask the user to sign in.
-        return {"status": "OK", "user": _USER} | ({"message": reporter.failure} if reporter.failure else {})
+        return {"status": "OK", "user": _USER} | ({"message": reporter.problem} if reporter.problem else {})
 
     def accepted(_: messages.Params) -> str:
         completer.accepted()

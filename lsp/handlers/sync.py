@@ -2,11 +2,13 @@
 
 from .. import messages
 from ..completer import Completer
+from ..status import StatusReporter
 from ..transport import Transport
-from ..workspace import Workspace, path_of
+from ..uris import path_of
+from ..workspace import Workspace
 
 
-def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -> None:
+def add_sync(transport: Transport, workspace: Workspace, completer: Completer, reporter: StatusReporter) -> None:
     def opened(params: messages.Opened) -> None:
         document = workspace.open(params.text_document)
         completer.edited(document.uri)
@@ -21,11 +23,15 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -
 
     def close(uri: str) -> None:
         workspace.close(uri)
+        reporter.closed(uri)
         completer.edited(uri)
 
     def cursor_moved(params: messages.AtCursor) -> None:
         if (document := workspace.documents.get(params.text_document.uri)) is not None:
             completer.warm_up(document, document.point(params.position))
+
+    def focused(params: messages.Focused) -> None:
+        completer.focus(workspace.documents.get(params.text_document.uri if params.text_document else params.uri))
 
     def notebook_opened(params: messages.NotebookOpened) -> None:
         workspace.notebooks[params.notebook_document.uri] = [cell.document for cell in params.notebook_document.cells]
@@ -53,6 +59,7 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer) -
     transport.on("textDocument/didOpen", messages.Opened, opened)
     transport.on("textDocument/didChange", messages.Changed, lambda it: change(it.text_document, it.content_changes))
     transport.on("textDocument/didClose", messages.Closed, lambda it: close(it.text_document.uri))
+    transport.on("textDocument/didFocus", messages.Focused, focused)
     transport.on("foretype/cursor", messages.AtCursor, cursor_moved)
     transport.on("notebookDocument/didOpen", messages.NotebookOpened, notebook_opened)
     transport.on("notebookDocument/didChange", messages.NotebookChanged, notebook_changed)

@@ -36,7 +36,9 @@ router.add_api_route(SUGGEST_PATH, suggest_at_cursor, methods=["POST"], route_cl
 async def status(request: Request) -> Response:
     service = service_of(request)
     detail = service.activity if service.model is None else service.model.name
-    return json_reply(Status(status=service.status, detail=detail).model_dump())
+    # The language server stops waiting for a suggestion soon after this deadline.
+    headers = {"X-Foretype-Deadline-Ms": f"{1000 * service.model.deadline_s:.0f}"} if service.model else {}
+    return json_reply(Status(status=service.status, detail=detail).model_dump(), headers=headers)
 
 
 @router.post(EVENTS_PATH, tags=[POLLED])

@@ -1,5 +1,4 @@
 import os
-import subprocess
 
 import pytest
 
@@ -8,6 +7,7 @@ from foretype.context.snippets import SourceFile, choose_snippets
 from foretype.languages.registry import language_of
 from foretype.models.prompts.prompt import Document, Snippet
 
+from support.repositories import git, write
 from support.vocabularies import infill_format
 
 
@@ -22,12 +22,6 @@ def access(root):
     access = FileFilter()
     access.roots = frozenset([root])
     return access
-
-
-def write(root, files):
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_bytes(text if isinstance(text, bytes) else text.encode())
 
 
 def source(path, text, edits=()):
@@ -160,70 +154,10 @@ def test_some_files_are_never_context(kind, root, access):
     elif kind == "pipe":
         os.mkfifo(path)
     else:
+        git(root, "init")
         write(root, {path: text, ".gitignore": "secret.*" * (kind == "ignored")})
     assert chosen(access, own) == []
     assert kind in ("outside", "pipe") or chosen(access, own, [source(path, text, ((0, 0),))]) == []
-
-
-def test_secrets_are_known_by_name_and_code_about_secrets_is_not_one(root, access):
-    secret = [
-        ".env",
-        "a/.ENV.production",
-        "prod.env",
-        "id_rsa",
-        "k.pem",
-        ".aws/config",
-        ".npmrc",
-        "secrets.prod.yaml",
-        "secret.yml",
-        ".env-local",
-        ".git/config",
-        ".env~",
-    ]
-    ordinary = ["env.py", "secrets.py", "credentials.go", "keys.rs", ".github/a.yml", "a.env/b.py"]
-    assert [name for name in secret + ordinary if not access.allows(root / name)] == secret
-
-
-def test_ignore_files_are_read_as_git_reads_them(root, access):
-    rules = "*.log\r\n!keep.log\r\n/top.py\r\nbuild/\r\n!build/back.py\r\n**/gen/*.py\r\nbad\\\r\n[\r\n# a.py\r\n"
-    subprocess.run(["git", "init", "-q", root], check=True)
-    write(root, {".gitignore": "\ufeff" + rules, "sub/.gitignore": "!*.log\nown.py\n", ".git/info/exclude": "local.py"})
-    stems = [
-        "a.py",
-        "a.log",
-        "keep.log",
-        "top.py",
-        "build/a.py",
-        "build/back.py",
-        "x/gen/a.py",
-        "own.py",
-        "local.py",
-        "build.py",
-    ]
-    names = [folder + stem for folder in ("", "sub/") for stem in stems]
-    by_git = subprocess.run(["git", "check-ignore", *names], cwd=root, capture_output=True, text=True).stdout.split()
-    assert len(by_git) > 8
-    for roots in ([root], [root / "sub"], []):
-        access.roots = frozenset(roots)
-        assert [name for name in names if not access.allows(root / name)] == by_git
-
-
-def test_our_own_rules_outrank_gits_and_reach_into_nested_repositories(root, access):
-    write(root, {".foretypeignore": "a.py\nprivate/\n!b.py", "sub/.gitignore": "*\n!a.py", "private/.git/HEAD": ""})
-    access.roots = frozenset([root / "private", root / "sub"])
-    assert [access.allows(root / name) for name in ("sub/a.py", "sub/b.py", "sub/c.py", "private/d.py")] == [0, 1, 0, 0]
-
-
-def test_the_users_global_git_rules_count(root, access, monkeypatch):
-    monkeypatch.setenv("HOME", str(root.parent))
-    write(root.parent, {".gitconfig": '[core]\n\texcludesFile = "~/rules"\r\n', "rules": "a.py"})
-    assert (access.allows(root / "a.py"), access.allows(root / "b.py")) == (False, True)
-
-
-def test_a_new_rule_of_our_own_takes_effect_at_once(root, access):
-    assert access.allows(root / "a.py")
-    write(root, {".foretypeignore": "a.py\n".encode("utf-16")})
-    assert not access.allows(root / "a.py")
 
 
 @pytest.mark.parametrize("name", ["codegen2", "qwen"])

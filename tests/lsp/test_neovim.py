@@ -97,6 +97,26 @@ def test_tab_after_typing_on_neither_doubles_nor_loses_text(keys, result, script
         assert saved(nvim, tmp_path / "app.py", keys + "<Tab>") == f"# \f \u2028\ndef f(a):\n    {result}\n"
 
 
+def test_a_secret_file_says_why_it_is_silent(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_SERVER", script.url)
+    with neovim(tmp_path / "prod-secrets.yaml", "key: 1\n") as nvim:
+        wait_until(lambda: "may hold secrets" in nvim.command_output("messages"))
+        assert nvim.vars["foretype_status"]["excluded"]["reason"] == "secret"
+
+
+def test_a_byte_that_is_not_utf8_on_the_line_is_kept_and_stops_nothing(script, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_SERVER", script.url)
+    script.reply, path = "name)\n", tmp_path / "app.py"
+    with neovim(path, "print('', )\n") as nvim:
+        nvim.exec_lua("vim.api.nvim_buf_set_text(0, 0, 7, 0, 7, { 'caf\\233' })")
+        nvim.input("$i")
+        assert ghost(nvim)[0] == "name"
+        press(nvim, "<Tab>")
+        press(nvim, "<Esc>")
+        nvim.command("write")
+    assert path.read_bytes() == b"print('caf\xe9', name)\n"
+
+
 def test_tab_still_moves_through_a_snippet(script, tmp_path, monkeypatch):
     monkeypatch.setenv("FORETYPE_SERVER", script.url)
     with neovim(tmp_path / "app.py", "\n") as nvim:

@@ -15,6 +15,7 @@ from support import ROOT
 from support.browser import chromium
 from support.commands import foretype, wait_until
 from support.editor import real_editor
+from support.repositories import repository
 
 pytestmark = pytest.mark.slow
 
@@ -157,6 +158,20 @@ def test_the_trigger_the_switch_the_log_and_an_error(script, project, tmp_path):
         expect(page.locator(".notification-list-item-message")).to_contain_text("has failed")
         choose(page, "Show the log")
         expect(page.locator(".panel .view-lines")).to_contain_text("Error")
+
+
+def test_the_status_bar_says_why_a_file_is_silent_and_an_ignored_one_answers_when_asked(script, project, tmp_path):
+    repository(project, {".gitignore": "café.py", "café.py": "x = ", "app.py": "y = ", "db-secrets.yaml": "a: "})
+    script.reply = "42\n"
+    with code_server(tmp_path / "home", project / "app.py", {"foretype.server": script.url}) as page:
+        expect(status(page)).to_contain_text("ready")
+        for name, text in (("db-secrets.yaml", "secret file"), ("app.py", "ready"), ("café.py", "ignored by git")):
+            page.get_by_role("treeitem", name=name).click()
+            expect(status(page)).to_contain_text(text)
+        page.locator(".view-lines", has_text="x =").click()
+        page.keyboard.press("End")
+        page.keyboard.press("Alt+\\")
+        expect(ghost(page)).to_have_text("42")
 
 
 def test_a_notebooks_cell_is_completed_after_the_earlier_one(script, project, tmp_path):

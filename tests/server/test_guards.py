@@ -282,6 +282,13 @@ def test_oddities_are_served_like_clean_input_on_every_route(path, encoding, scr
     assert (reply.status_code, '"42"' in reply.text, script.calls[0].prompt) == (200, True, "s = '\ufffd'\nx = ")
 
 
+@pytest.mark.parametrize("path", ["/infill", "/v1/completions", "/v1/fim/completions", "/foretype/v1/suggest"])
+def test_a_byte_that_is_not_utf8_is_replaced(path, script):
+    script.reply = "42"
+    reply = script.http.post(path, content=b'{"prompt": "# caf\xe9\\nx = ", "prefix": "# caf\xe9\\nx = "}')
+    assert (reply.status_code, '"42"' in reply.text, script.calls[0].prompt) == (200, True, "# caf\ufffd\nx = ")
+
+
 def test_metrics_count_tokens_reuse_times_and_suggestions(tiny_model):
     with served(tiny_model) as server:
         usages = [complete(server, prompt=[1, 2, 3], min_tokens=4, max_tokens=4).json()["usage"] for _ in range(2)]

@@ -178,6 +178,7 @@ class Editor:
 
     def _write(self, message):
         body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+        body = re.sub(rb"<byte (..)>", lambda found: bytes.fromhex(found[1].decode()), body)  # as in <byte e9>
         with self._lock:
             self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
             self.process.stdin.flush()

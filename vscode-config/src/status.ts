@@ -1,4 +1,4 @@
-// Shows in the status bar whether Foretype is loading, ready, off or has failed.
+// Shows in the status bar whether Foretype is loading, ready or has failed, or why it is off in the current file.
 
 import * as vscode from "vscode";
 import { isOn } from "./settings";
@@ -6,12 +6,19 @@ import { isOn } from "./settings";
 export interface Status {
   state: "loading" | "ready" | "error";
   message: string;
+  excluded?: { uri: string; reason: string }; // If this is present, `message` explains it.
 }
 
 const LOOKS = {
   loading: "$(loading~spin) Foretype: loading",
   ready: "$(check) Foretype: ready",
   error: "$(error) Foretype: error",
+};
+
+const EXCLUDED: Record<string, string> = {
+  secret: "off (secret file)",
+  foretypeignore: "off (.foretypeignore)",
+  gitignore: "on request (ignored by git)",
 };
 
 export class StatusItem implements vscode.Disposable {
@@ -31,11 +38,18 @@ export class StatusItem implements vscode.Disposable {
   }
 
   draw(): void {
-    const { state, message } = this.status;
-    const language = vscode.window.activeTextEditor?.document.languageId;
-    const isOff = state === "ready" && language !== undefined && !isOn(language);
-    this.item.text = isOff ? "$(circle-slash) Foretype: off" : LOOKS[state];
-    this.item.tooltip = isOff ? `Foretype is off for ${language}` : message;
+    const { state, message, excluded } = this.status;
+    const document = vscode.window.activeTextEditor?.document;
+    if (state === "ready" && document && !isOn(document.languageId)) {
+      this.item.text = "$(circle-slash) Foretype: off";
+      this.item.tooltip = `Foretype is off for ${document.languageId}`;
+    } else if (excluded && excluded.uri === document?.uri.toString()) {
+      this.item.text = `$(circle-slash) Foretype: ${EXCLUDED[excluded.reason] ?? "off"}`;
+      this.item.tooltip = message;
+    } else {
+      this.item.text = LOOKS[state];
+      this.item.tooltip = excluded ? undefined : message;
+    }
     this.item.backgroundColor = state === "error" ? new vscode.ThemeColor("statusBarItem.errorBackground") : undefined;
   }
 

@@ -1,7 +1,20 @@
 -- Foretype for Neovim 0.12 or later. Save this as plugin/foretype.lua in your configuration folder:
 --   mkdir -p ~/.config/nvim/plugin && foretype setup neovim > ~/.config/nvim/plugin/foretype.lua
 -- Tab accepts the ghost text.
-vim.lsp.config('foretype', { cmd = { PROGRAM }, root_markers = { '.git' } })
+vim.lsp.config('foretype', {
+  cmd = { PROGRAM },
+  root_markers = { '.git' },
+  init_options = { statusNotifications = true },
+  handlers = {
+    -- Says why a file gets no suggestions. A status line can show vim.g.foretype_status.message.
+    ['foretype/status'] = function(_, status)
+      vim.g.foretype_status = status
+      if status.excluded then
+        vim.api.nvim_echo({ { ('Foretype: ' .. status.message):sub(1, vim.v.echospace) } }, true, {})
+      end
+    end,
+  },
+})
 vim.lsp.enable('foretype')
 vim.lsp.inline_completion.enable()
 
