@@ -57,16 +57,19 @@ local function plain_tab()
   return vim.snippet.active({ direction = 1 }) and '<Cmd>lua vim.snippet.jump(1)<CR>' or '<Tab>'
 end
 
-local function on_accept(item)
-  local made = item.command and item.command.command == 'foretype.accepted' and item.command.arguments[1]
-  if not made then
-    return item -- another server's
-  end
-  return still_missing(item, made) or vim.api.nvim_feedkeys(vim.keycode(plain_tab()), 'in', false)
-end
-
 vim.keymap.set('i', '<Tab>', function()
+  local accepted
+  local function on_accept(item)
+    local made = item.command and item.command.command == 'foretype.accepted' and item.command.arguments[1]
+    accepted = not made and item or still_missing(item, made) -- Another server's item is left as it is.
+    return accepted
+  end
   if not vim.lsp.inline_completion.get({ on_accept = on_accept }) then
     return plain_tab()
   end
+  vim.schedule(function() -- Neovim accepts a moment later, and may have dropped the suggestion by then.
+    if not accepted then
+      vim.api.nvim_feedkeys(vim.keycode(plain_tab()), 'in', false)
+    end
+  end)
 end, { expr = true, desc = 'Accept the suggestion' })
