@@ -70,7 +70,7 @@ SWITCHES: dict[str, Callable[[Hole], AbstractContextManager[object]]] = {
     "echo": lambda _: patch.object(cleaner.Cleaner, "_is_echo", returning(False)),
     "repetition": lambda _: patch.multiple(cleaner, loops=returning(False), loop_start=returning(None)),
     "syntax": lambda _: patch.object(Syntax, "verdict", returning(Verdict.UNKNOWN)),
-    "indentation": lambda _: patch.multiple(cleaner, fits_python=returning(True), may_end=returning(True)),
+    "indentation": lambda _: patch.multiple(cleaner, fits_offside_rule=returning(True), may_end=returning(True)),
     "overlap": lambda _: patch.object(LineSuffixMerger, "_merge", lambda self, line, _: self._checked(line)),
     "blank lines": lambda _: patch.object(cleaner, "_MAX_BLANK_LINES", 1000),
     "whole statement": lambda _: patch.object(judge, "leaves_syntax_error", returning(False)),

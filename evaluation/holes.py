@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal
 
-from ..suggest.cursor.lexer import LexedLine, LexerState, indent_of, is_code, lex
+from ..suggest.cursor.lexer import LexedLine, LexerState, closers_of, indent_of, is_code, is_word, lex
 from ..suggest.cursor.lexicon import lexicon_of
 
 # A hole hides a whole line, a line from the middle of a word, the inside of brackets, or a short block's body.
@@ -33,6 +33,7 @@ class Hole:
     kind: Kind
     start: int
     end: int
+    closers: str = ""  # what an editor has put after the cursor, in place of the hidden rest of the line
 
     @property
     def prefix(self) -> str:
@@ -44,7 +45,7 @@ class Hole:
 
     @property
     def suffix(self) -> str:
-        return self.file.text[self.end :]
+        return self.closers + self.file.text[self.end :]
 
     @property
     def head(self) -> str:
@@ -80,12 +81,21 @@ def holes_in(file: File) -> Iterator[Hole]:
         yield from (hole for hole in holes if hole.start and any(map(str.isalnum, hole.hidden)))
 
 
+def auto_closed(hole: Hole) -> Hole:
+    """Turns a `brackets` hole into what a typist has: the line ends with the closers that the editor has added."""
+    brackets = lex(lexicon_of(hole.file.language), LexerState(), hole.head).state.brackets
+    closers = closers_of(bracket for bracket in brackets if not is_word(bracket.closer))
+    return replace(hole, end=hole.end + len(hole.suffix.partition("\n")[0].rstrip()), closers=closers)
+
+
 def _line_spans(line: str, row: int, lexed: LexedLine) -> Iterator[tuple[Kind, int, int]]:
     end = len(line.rstrip())
     yield "line", len(indent_of(line)), end
     pairs = [(one.opened[1], one.column) for one in lexed.ends if one.opened and one.opened[0] == row]
     literals = [(start, stop) for start, stop in pairs if line[start] not in "([{"]
-    yield from (("brackets", start + 1, stop) for start, stop in pairs if (start, stop) not in literals)
+    yield from (
+        ("brackets", start + 1, stop) for start, stop in pairs if line[start] + line[stop] in ("()", "[]", "{}")
+    )
     for word in _WORD.finditer(line[: lexed.comment_column]):
         if not any(start <= word.start() <= stop for start, stop in literals):
             yield "word", (word.start() + word.end()) // 2, end

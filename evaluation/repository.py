@@ -2,7 +2,7 @@
 
 import os
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from itertools import cycle
@@ -31,12 +31,12 @@ class Repository:
         if not (self.root / ".git").exists() and not self.file_filter.allows_folder(self.root):
             self.file_filter.git_rules_root = self.root
 
-    def holes(self, count: int, seed: int) -> list[Hole]:
+    def holes(self, count: int, seed: int, kinds: Sequence[Kind] = KINDS) -> list[Hole]:
         """Picks up to `count` holes, of each kind in turn. They are sorted so that neighbours share a cached prefix."""
         rng, sizes, by_kind = random.Random(seed), dict(self._sizes()), cache(self._by_kind)
-        pools = {kind: dict(sizes) for kind in KINDS}
+        pools = {kind: dict(sizes) for kind in kinds}
         chosen: list[Hole] = []
-        for kind in cycle(KINDS):
+        for kind in cycle(kinds):
             if len(chosen) == count or not any(pools.values()):
                 break
             pool = pools[kind]

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rapidfuzz.distance import Levenshtein, Prefix
+from rapidfuzz.distance import LCSseq, Levenshtein, Prefix
 
 from ..protocol import Suggestion
 from .holes import KINDS, Hole
@@ -23,6 +23,7 @@ class Result:
     before: str  # the cursor's line, up to the cursor
     hidden: str
     suggestion: str  # empty if none was shown
+    replaced: str  # the rest of the cursor's line, if the suggestion takes its place
     reason: str | None
     withheld: str
     confidence: float | None
@@ -56,7 +57,11 @@ class CurvePoint:
 
 
 def scored(hole: Hole, suggestion: Suggestion, latency_ms: float) -> Result:
-    text, hidden = _trimmed(suggestion.text), _trimmed(hole.hidden)
+    # Both texts run to the same place in the file. What the user had there already saves no typing.
+    had = hole.closers or suggestion.replaced
+    text = _trimmed(suggestion.text + ("" if suggestion.replaced or not suggestion.text else hole.closers))
+    hidden = _trimmed(hole.hidden + ("" if hole.closers else suggestion.replaced))
+    correct = text[: Prefix.similarity(text, hidden)].lstrip()
     return Result(
         path=hole.file.name,
         line=hole.row + 1,
@@ -65,13 +70,14 @@ def scored(hole: Hole, suggestion: Suggestion, latency_ms: float) -> Result:
         before=hole.head,
         hidden=hole.hidden,
         suggestion=suggestion.text,
+        replaced=suggestion.replaced,
         reason=suggestion.reason,
         withheld=suggestion.withheld,
         confidence=suggestion.confidence,
         is_exact=text == hidden,
         similarity=Levenshtein.normalized_similarity(text, hidden),
-        saved_chars=len(text[: Prefix.similarity(text, hidden)].lstrip()),
-        breaks_syntax=breaks(hole, suggestion.text) if text else None,
+        saved_chars=len(correct) - LCSseq.similarity(correct, had),
+        breaks_syntax=breaks(hole, suggestion.text, suggestion.replaced) if text else None,
         latency_ms=round(latency_ms, 1),
     )
 
@@ -85,7 +91,7 @@ def summary(results: Sequence[Result]) -> dict[str, Figures]:
 def curve(results: Sequence[Result]) -> list[CurvePoint]:
     """Gives a point for each confidence threshold, or no points if the target gave no log-probabilities."""
     offers = [
-        (one.confidence, _trimmed(one.suggestion or one.withheld) == _trimmed(one.hidden))
+        (one.confidence, one.is_exact or _trimmed(one.withheld) == _trimmed(one.hidden))
         for one in results
         if one.confidence is not None
     ]

@@ -52,6 +52,7 @@ class PipelineTarget:
             language=hole.file.language,
             snippets=await self._snippets(hole, self._repository) if self._repository else [],
             is_automatic=True,
+            may_replace=True,
         )
         suggestions = await suggest(SuggestionRequest.from_editor(body, self._model), self._model)
         return (await suggestions.editor_reply()).suggestions[0]

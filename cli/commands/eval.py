@@ -11,7 +11,7 @@ from pathlib import Path
 from ...engine.upstream.client import ErrorWording, UpstreamClient
 from ...errors import UsageError
 from ...evaluation import humaneval
-from ...evaluation.holes import Hole
+from ...evaluation.holes import KINDS, Hole, auto_closed
 from ...evaluation.report import Report, is_report
 from ...evaluation.repository import Repository
 from ...evaluation.scores import Result
@@ -37,14 +37,19 @@ def run(flags: Namespace) -> int:
     settings = read_settings(vars(flags))
     _check_flags(flags)
     path, outputs = Path(os.path.expanduser(flags.path)), _output_paths(flags.out)
-    repository, holes = _choose_holes(path, flags.places, flags.seed)
+    repository, holes = _choose_holes(path, flags.places, flags.seed, flags.auto_close)
     if flags.deadline_ms is None:  # A deadline that suits typing would score a slow prefill as a miss.
         settings = settings.model_copy(update={"deadline_ms": _DEADLINE_MS})
     results: list[Result] = []
     with ExitStack() as closing:
         target, about = _local(settings, repository, closing) if flags.url is None else _remote(settings, flags)
         name = path.resolve().name.encode(errors="replace").decode()
-        about |= {"path": name, "seed": flags.seed, **settings.model_dump(include=_SAMPLING)}
+        about |= {
+            "path": name,
+            "seed": flags.seed,
+            "auto_close": flags.auto_close,
+            **settings.model_dump(include=_SAMPLING),
+        }
         about["version"] = version("foretype")
         try:
             asyncio.run(run_evaluation(target, holes, results, is_one_line=repository is None))
@@ -78,14 +83,17 @@ def _output_paths(out: str) -> tuple[Path, Path]:
     return outputs
 
 
-def _choose_holes(path: Path, count: int | None, seed: int) -> tuple[Repository | None, list[Hole]]:
+def _choose_holes(path: Path, count: int | None, seed: int, auto_close: bool) -> tuple[Repository | None, list[Hole]]:
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a folder or a file of code.")
     if path.is_file() and path.name.lower().endswith(humaneval.ENDINGS):
+        if auto_close:
+            raise UsageError("HumanEval's tasks are whole lines, so they take no --auto-close. Name a folder of code.")
         repository, holes = None, humaneval.read_humaneval(path, count, seed)
     else:
         repository = Repository(path)
-        holes = repository.holes(count or _DEFAULT_HOLES, seed)
+        holes = repository.holes(count or _DEFAULT_HOLES, seed, ("brackets",) if auto_close else KINDS)
+        holes = list(map(auto_closed, holes)) if auto_close else holes
     if not holes:
         raise UsageError(
             f"{path} has no code to hide a piece of. Secret, ignored, minified and non-UTF-8 files are left out, "

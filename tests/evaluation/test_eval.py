@@ -12,7 +12,7 @@ import pytest
 
 from foretype.engine.backend import EngineError
 from foretype.evaluation import repository
-from foretype.evaluation.holes import KINDS, File, Hole, holes_in
+from foretype.evaluation.holes import KINDS, File, Hole, auto_closed, holes_in
 from foretype.evaluation.humaneval import read_humaneval
 from foretype.evaluation.repository import Repository
 from foretype.evaluation.scores import curve, scored, summary
@@ -174,6 +174,24 @@ def test_the_figures_count_a_hidden_suggestion_as_a_miss():
     assert summary([*results, scored(hole, Suggestion(text="", reason="error"), 1)])["all"].latency_p50_ms == 25
     points = {point.min_confidence: (point.shown, point.exact) for point in curve(results)}
     assert [points[least] for least in (0, 0.1, 0.5, 0.9)] == [(0.75, 0.5), (0.5, 0.25), (0.25, 0.25), (0, 0)]
+
+
+def test_inside_auto_closed_brackets_the_users_closers_save_nothing():
+    hole = auto_closed(hole_in("print(len(§items§), end='')\nx = 1\n", kind="brackets"))
+    assert (hole.hidden, hole.suffix) == ("items), end='')", "))\nx = 1\n")
+    answers = [Suggestion(text="items"), Suggestion(text="items), end='')", replaced="))"), Suggestion(text="")]
+    results = [scored(hole, answer, 1) for answer in answers]
+    assert [(one.saved_chars, one.is_exact, one.breaks_syntax) for one in results] == [
+        (5, False, False),
+        (13, True, False),
+        (0, False, None),
+    ]
+
+
+def test_a_replacement_is_scored_with_the_rest_of_its_line():
+    hole = hole_in("f(§a§)\n", kind="brackets")
+    result = scored(hole, Suggestion(text="a).b()", replaced=")"), 1)
+    assert (result.saved_chars, result.is_exact, result.breaks_syntax) == (1, False, False)
 
 
 def test_the_real_model_is_measured_and_the_page_shows_code_as_text(real_folder, tmp_path):
