@@ -45,7 +45,7 @@ def _faults(grammar: Grammar, root: Node) -> Iterator[int]:
 def _faults_in_error(grammar: Grammar, error: Node) -> Iterator[int]:
     """An ERROR node holds runs of valid code that was given up, each followed by a run of skipped tokens."""
     previous, is_skipping = error, False
-    for child in error.children or [error]:
+    for child in [child for child in error.children if child.is_error or not child.is_extra] or [error]:
         is_token = _is_token(child)
         is_skipped = is_token and child.parse_state == _RECOVERING
         is_rejected = is_token and (child.is_error or child.grammar_id not in _allowed(grammar, child.parse_state))

@@ -32,7 +32,8 @@ LIKE_C = Language(
 
 _C_GRAMMAR = Grammar(
     "tree_sitter_c",
-    macro=r"(?m)\b(?!NULL\b)(?:_\w+|\w*[A-Z]{2}[A-Z\d_]\w*|[A-Z]\w*_\w+)|^\s*#|\\$",
+    macro=r"(?m)\b(?!NULL\b)(?:_\w+|\w*[A-Z]{2}[A-Z\d_]\w*|[A-Z]\w*_\w+)|^\s*#|\\$"
+    r"|^(?!const|extern|inline|long|short|static|typedef|unsigned)\w+ (?:char|int|void) ",
     macro_header=r"\b(?:class|struct) [A-Z\d_]+ \w",  # It reads `class API Name` as a function.
 )
 _C = replace(LIKE_C, family="c", modules=SearchPath(subfolders=("", "include", "src")))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from ...protocol import Reason
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import LexedLine, LexerState, indent_of, is_code, is_word, leading_closer
+from ..cursor.lexer import LexedLine, LexerState, indent_of, is_code, leading_closer
 from ..cursor.scope import Scope
 from ..cursor.syntax import Syntax, Verdict
 from .indentation import Indenter, fits_offside_rule, may_end
@@ -189,11 +189,7 @@ class Cleaner:
         cursor, state, text = self._cursor, merged.joined.state, self._text + merged.line
         is_open = merged.balance.unclosed > cursor.balance.unclosed and cursor.has_own_opener(state)
         own = [bracket for bracket in state.brackets if bracket.point >= cursor.point and is_open]
-        # An editor does not close a keyword or a tag as it does a `{`, so we never leave one open.
-        if any(
-            one.point[0] < before.row or (is_word(one.closer) and cursor.lexicon.needs_closer(one.closer))
-            for one in own
-        ):
+        if any(bracket.point[0] < before.row or cursor.stays_open(bracket) for bracket in own):
             return
         if self._is_dangling(state) and cursor.next_line and ending is Ending.NEWLINE:
             return
@@ -225,7 +221,8 @@ class Cleaner:
         below = self._cursor.next_line.rstrip()
         if self._cursor.rest.strip() or self._cursor.has_own_opener(self._state):
             return False
-        return whole.rstrip() == below or (whole != line and len(below.strip()) > 8 and line.strip() == below.strip())
+        is_long = len(below.strip()) > 8 and not leading_closer(self._cursor.lexicon, below)
+        return whole.rstrip() == below or (whole != line and is_long and line.strip() == below.strip())
 
     def _is_well_indented(self, state: LexerState, line: str) -> bool:
         cursor = self._cursor

@@ -18,7 +18,7 @@ class Indenter:
 
     def __init__(self, cursor: Cursor, preferred: str | None, is_body: bool) -> None:
         self._cursor, self._is_body = cursor, is_body
-        self._characters = cursor.upper.first_characters | cursor.lower.first_characters
+        self._characters = cursor.upper.first_characters | cursor.lower.first_characters | {cursor.head[:1]}
         steps = cursor.upper.steps + cursor.lower.steps
         around = indent_of(cursor.head) or cursor.typed.state.indent
         if preferred and preferred[0] == (around or preferred)[0]:  # The editor's setting must not mix tabs and spaces.
@@ -67,6 +67,8 @@ class Indenter:
         """Reindents a later line. `state` is the lexer's state before it."""
         language, own, opens = self._cursor.language, indent_of(line), state.opens_block
         if (state.literal is not None and not state.literal.is_comment) or language.kind == "prose":
+            return line
+        if "\t " in state.indent:  # Tabs and spaces share each indent, so we cannot tell how wide a step is.
             return line
         if language.tab_header:  # Here a tab is syntax, and spaces are free.
             return "\t" + line.lstrip() if own[:1] == " " and state.needs_tab and not state.is_continued else line

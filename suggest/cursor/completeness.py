@@ -6,6 +6,7 @@ from itertools import takewhile
 from ...text import Point
 from .cursor import Cursor
 from .lexer import closers_of, indent_of, is_block, leading_closer
+from .lexicon import found
 from .syntax import Syntax
 
 # These begin a line that belongs to the statement above it, although it is indented no deeper.
@@ -27,6 +28,8 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
     if len(endings) == 1 and language.is_balanced and _is_unbalanced(cursor, accepted, indent, below):
         return True
     if language.grammar is None or language.grammar.is_partial:
+        return False
+    if accepted.typed.state.opens_block and found(language.grammar.macro, "\n".join(below)):
         return False
     if any(_parses(cursor, typed + ending, cursor.suffix) is not False for ending in endings):
         return False
@@ -54,7 +57,7 @@ def _dependants(cursor: Cursor, indent: str) -> list[str]:
 def _is_unbalanced(cursor: Cursor, accepted: Cursor, indent: str, below: list[str]) -> bool:
     """Counts brackets, because a parser would notice a missing one only far below the text that we give it."""
     state, has_body = accepted.typed.state, cursor.has_body(indent)
-    outer = {one.point for one in state.brackets if len(one.indent) < len(indent)}
+    outer = {one.point for one in state.brackets if len(one.indent) < len(indent) and is_block(one.closer)}
     # A `{` that the user has just typed may stay open, since its body is still to be written.
     own = {
         one.point

@@ -144,12 +144,14 @@ class Cursor:
     def lacks_block_end(self, state: LexerState) -> bool:
         """Tells whether the cursor's line opens a keyword pair or a tag with no body or closer below, as `def |`."""
         bracket = next((one for one in state.brackets if one.point[0] == self.point[0] and is_word(one.closer)), None)
-        if bracket is None or self.rest.strip() or self.has_body(bracket.indent):
-            return False
+        return bracket is not None and not self.rest.strip() and self.balance.unclosed > 0 and self.stays_open(bracket)
+
+    def stays_open(self, bracket: Bracket) -> bool:
+        """Tells whether a keyword or a tag has neither its body nor its closer below. No editor will close it."""
         is_beside = indent_of(self.next_code) == bracket.indent
-        if is_beside and leading_closer(self.lexicon, self.next_code) == bracket.closer:
-            return False
-        return self.balance.unclosed > 0
+        is_closed = is_beside and leading_closer(self.lexicon, self.next_code) == bracket.closer
+        is_needed = is_word(bracket.closer) and self.lexicon.needs_closer(bracket.closer)
+        return is_needed and not is_closed and not self.has_body(bracket.indent)
 
     def steals_closer(self, state: LexerState) -> bool:
         """Tells whether the suggestion closes a block or a comment that continues on the lines below.

@@ -15,9 +15,9 @@ def cursor_at(prefix: str, suffix: str, language: Language) -> Cursor:
             continue
         inside, closer = prefix[openers[-1].end() :], compiled(region.closer)
         ended = closer.search(inside)
-        if ended is not None and ended[0]:
+        if (ended is not None and ended[0]) or "\n" not in inside:
             continue
-        # If the region ends on the cursor's line, only the outer language can tell what the rest of that line is.
+        # If the region begins or ends on the cursor's line, only the outer language can tell what that line holds.
         end = closer.search(suffix)
         if end is not None and (not end[0] or "\n" in suffix[: end.start()]):
             return Cursor(inside, suffix[: end.start()], region.language)
