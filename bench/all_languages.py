@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
 
@@ -32,6 +33,8 @@ from foretype.suggest.request import CompletionModel, SuggestionRequest
 from foretype.text import decode_text, with_line_feeds
 
 RUN_ON_CHARS = 600  # past the hidden text
+
+compiler_parses = lru_cache(16)(compilers.parses)  # Each file is also judged as it was, for every place in it.
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ async def measure(holes: list[Hole], model: CompletionModel, uses_model: bool, m
             if not is_unharmed(hole, suggestion):
                 miss(check, hole, suggestion)
         if uses_model and (suggestion := await ask(hole, model)).text:
-            judge = compilers.parses if compilers.judge_name(hole.file.language) else parses
+            judge = compiler_parses if compilers.judge_name(hole.file.language) else parses
             verdict = breaks(hole, suggestion.text, suggestion.replaced, judge)
             counts.update(shown=1, judged=verdict is not None, broken=bool(verdict))
             if verdict:

@@ -1,7 +1,6 @@
 """Turns a model's output, as it arrives, into a suggestion. It decides a line at a time, and never takes one back."""
 
 import copy
-import operator
 from dataclasses import dataclass
 
 from ...protocol import Reason
@@ -13,7 +12,7 @@ from .indentation import Indenter, fits_offside_rule, may_end
 from .line_suffix import Ending, LineSuffixMerger, MergedLine
 from .output_filter import OutputFilter
 from .repetition import loop_start, loops, safe_lines
-from .scope_end import goes_on, is_outside, is_too_shallow
+from .scope_end import goes_on, is_outside, is_too_shallow, starts_body
 
 _MAX_BLANK_LINES = 2
 
@@ -138,6 +137,8 @@ class Cleaner:
                 and not cursor.rest.strip()
                 and not cursor.has_body(state.indent)
             )
+        if self._scope.kind == "line" and starts_body(cursor, state):
+            self._scope = Scope("block", state.indent)
         is_trimmed = merged is not None and merged.line != line
         self.is_over = is_trimmed or not (
             needs_more_lines or goes_on(cursor, self._scope, self._lines, state, has_left_scope)
@@ -187,7 +188,7 @@ class Cleaner:
     def _add_candidate(self, merged: MergedLine, before: LexerState, ending: Ending) -> None:
         """Records a candidate, unless it leaves something open that would take in the lines below."""
         cursor, state, text = self._cursor, merged.joined.state, self._text + merged.line
-        is_open = merged.balance.unclosed > cursor.balance.unclosed and cursor.has_own_opener(state)
+        is_open = cursor.leaves_open(merged.joined)
         own = [bracket for bracket in state.brackets if bracket.point >= cursor.point and is_open]
         if any(bracket.point[0] < before.row or cursor.stays_open(bracket) for bracket in own):
             return
@@ -235,12 +236,12 @@ class Cleaner:
         cursor = self._cursor
         if len(self._lines) > 1:
             return False
-        if merged and merged.line not in ("", line) and merged.balance.unclosed <= cursor.balance.unclosed:
+        if merged and merged.line not in ("", line) and not cursor.leaves_open(merged.joined):
             return True  # The opening bracket is the one in the rest of the line.
         if state.literal is not None:
             return merged is not None and state.literal_point >= cursor.point
         joined = cursor.lex(self._state, self._lines[0] + cursor.rest)
-        is_closed = all(map(operator.le, cursor.balance_with(joined), cursor.balance))
+        is_closed = cursor.balance_with(joined).surplus <= cursor.balance.surplus and not cursor.leaves_open(joined)
         return is_closed or cursor.has_body(state.brackets[-1].indent)
 
     def _end_early(self, reason: Reason) -> None:

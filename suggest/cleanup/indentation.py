@@ -43,7 +43,7 @@ class Indenter:
         chosen = cursor.head + own
         if own and cursor.head != " " and not self._may_continue(line.lstrip()):
             readings = [indent for indent in (chosen, own, cursor.head) if indent.startswith(cursor.head)]
-            chosen = next((indent for indent in readings if self._is_expected(indent)), chosen)
+            chosen = next((indent for indent in readings if self._is_expected(indent, line.lstrip())), chosen)
         self._written, self._surplus = chosen, (cursor.head + own).removeprefix(chosen)
         return chosen.removeprefix(cursor.head) + line[len(own) :]
 
@@ -103,7 +103,7 @@ class Indenter:
             self._tab_width = next((size for size in (4, 2, 8, 3) if width / size in depths), 4)
         return "\t" * (width // self._tab_width) + " " * (width % self._tab_width)
 
-    def _is_expected(self, indent: str) -> bool:
+    def _is_expected(self, indent: str, code: str) -> bool:
         """Tells whether the cursor's line could have this indent, going by the lines above and below it."""
         cursor, state, language = self._cursor, self._cursor.state, self._cursor.language
         if state.literal is not None or state.is_continued or not state.last or language.kind == "prose":
@@ -126,6 +126,8 @@ class Indenter:
             is_first_step = not self._steps and step in ("\t", "  ", "    ") and indent == cursor.head
             is_label = not language.offside and len(indent) <= len(state.indent)  # as `case 1:` may be
             return step in self._steps or is_first_step or is_label or indent == below != state.indent
+        if language.list_marker and found(f"^{language.list_marker}", code):
+            return len(indent) <= len(indent_of(above))
         if language.offside:
             return fits_offside_rule(state, indent)
         is_item = state.last == "," and any(one.point[0] < state.last_point[0] for one in state.brackets[-1:])

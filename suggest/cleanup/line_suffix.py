@@ -12,8 +12,8 @@ from ..cursor.cursor import Balance, Cursor
 from ..cursor.lexer import LexedLine, LexerState, is_block, is_word, leading_closer
 from ..cursor.syntax import Syntax, Verdict
 from .overlaps import (
+    chain_overlap,
     closer_in_string,
-    ends_chain_early,
     excess,
     glues_words,
     overlap_start,
@@ -99,21 +99,21 @@ class LineSuffixMerger:
     def _before_next_line(self, line: str, whole: MergedLine | None) -> MergedLine | None:
         """Cuts off what the file has on its next line, such as SQL's `FROM users` or a `{` on a line of its own."""
         cursor, ahead = self._cursor, self._cursor.next_code.strip()
-        if not cursor.is_in_code or cursor.is_in_prose or (whole is not None and whole.verdict is Verdict.CLEAN):
+        if not cursor.is_in_code or cursor.is_in_prose:
             return None
-        is_open = whole is not None and (
-            whole.verdict is Verdict.UNFINISHED or cursor.has_own_opener(whole.joined.state)
-        )
+        if (at := chain_overlap(cursor, line)) is not None:
+            return self._checked(line[:at])
+        if whole and ahead == "{" and line.endswith(ahead) and cursor.leaves_open(whole.joined):
+            short = self._checked(line[:-1].rstrip())
+            return short if short and short.line and short.balance < whole.balance else None
+        if whole and whole.verdict is Verdict.CLEAN:
+            return None
+        is_open = whole and (whole.verdict is Verdict.UNFINISHED or cursor.has_own_opener(whole.joined.state))
         is_rewritten = self._ending is Ending.NEWLINE and not is_open
         cuts = [at for at, _ in overlaps(line, ahead) if is_rewritten or line[at:].rstrip() == ahead]
-        if ends_chain_early(cursor, line):
-            return self._checked(line[:-1])
-        for short in (self._checked(line[:at].rstrip()) for at in cuts[:_MAX_CUTS]):
-            if short and (
-                short.verdict is Verdict.CLEAN or (whole and short.balance < whole.balance and len(ahead) == 1)
-            ):
-                return short
-        return None
+        cuts += [len(line) - 1] if is_rewritten and line.endswith(";") else []
+        shorter = (self._checked(line[:at].rstrip()) for at in cuts[:_MAX_CUTS])
+        return next((short for short in shorter if short and short.verdict is Verdict.CLEAN), None)
 
     def _cuts(self, line: str, alone: LexedLine) -> list[tuple[int, Verdict]]:
         """Lists the columns to try cutting at, best first, each with the least verdict that a cut there needs."""
@@ -123,8 +123,6 @@ class LineSuffixMerger:
             (overlap_start(line, self._rest, at), Verdict.UNFINISHED) for at in reversed(self._closers(line, alone))
         ]
         cuts += [(at, self._best_verdict) for at, is_sure in found if not is_sure]
-        if not self._rest and self._ending is Ending.NEWLINE and line.endswith(";"):
-            cuts.append((len(line) - 1, Verdict.CLEAN))  # The statement continues on the next line.
         return cuts
 
     def _overlaps(self, line: str) -> list[tuple[int, bool]]:
@@ -170,9 +168,7 @@ class LineSuffixMerger:
         if not self._rest:
             # A bracket that the line leaves open, as in `x = f(`, makes a `]` below look unmatched. The user will
             # close it, so count again without it and take the better result.
-            existing = tuple(bracket for bracket in joined.state.brackets if bracket.point < cursor.point)
-            filled = cursor.balance_with(joined._replace(state=joined.state._replace(brackets=existing)))
-            surplus = min(surplus, filled.surplus - cursor.balance.surplus)
+            surplus = min(surplus, cursor.balance_without_own(joined).surplus - cursor.balance.surplus)
         if self._ending is Ending.CUT and (last := _LAST_TOKEN.search(text, max(0, len(text) - 300))):
             judged_chars = last.start()
         if joined.unclosed_column is not None and not self._rest and cursor.language.is_balanced:

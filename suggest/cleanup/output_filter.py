@@ -32,7 +32,8 @@ class OutputFilter:
         known = {*_MARKERS, *(marker for marker in markers if len(marker) > 5)}
         self._markers = [marker for marker in known if marker not in document]
         self._cursor, self._strips_fences = cursor, may_have_fences(cursor)
-        self._stream = TextStream([*self._markers, *[FENCE] * (self._strips_fences and FENCE not in document)])
+        fence = FENCE if self._strips_fences and FENCE not in document else ""
+        self._stream = TextStream([*self._markers, *filter(None, (fence, cursor.region_end))])
         self._shift = ""  # the indent that the code in a fence lacks
         self._start: str | None = ""  # the output so far, while it could still be the prompt repeated
         self._ends_in_return = False

@@ -67,10 +67,13 @@ def glues_words(cursor: Cursor, line: str, cut_off: str, *, is_infill: bool) -> 
     return is_word_start and has(elsewhere, word[0]) and not has(elsewhere, last[0] + word[0])
 
 
-def ends_chain_early(cursor: Cursor, line: str) -> bool:
-    """Tells whether the line's `;` would cut off the call on the next line, such as `.ToList()`."""
-    is_below = cursor.has_body(indent_of(cursor.head)) or cursor.state.last not in ";{}"
-    return line.endswith(";") and is_below and _CHAINED_CALL.match(cursor.next_code) is not None
+def chain_overlap(cursor: Cursor, line: str) -> int | None:
+    """Finds where `line` repeats the chained call on the next line, such as `.toList()`, or cuts it off with a `;`."""
+    is_chained = cursor.has_body(indent_of(cursor.head)) or cursor.state.last not in ";{}"
+    if not is_chained or not _CHAINED_CALL.match(cursor.next_code):
+        return None
+    kept = line.removesuffix(";").removesuffix(cursor.next_code.strip().removesuffix(";"))
+    return len(kept) if kept != line else None
 
 
 def repeats_punctuation(cursor: Cursor, line: str) -> bool:

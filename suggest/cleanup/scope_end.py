@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from ..cursor.cursor import Cursor
 from ..cursor.lexer import LexerState, indent_of, is_word, leading_closer
+from ..cursor.lexicon import found
 from ..cursor.scope import Scope
 from .chatter import is_chatter
 
@@ -44,6 +45,19 @@ def _is_closed_below(cursor: Cursor, state: LexerState) -> bool:
 def is_too_shallow(cursor: Cursor, state: LexerState, line: str, least_indent: int) -> bool:
     """Applies a client's least indent, except inside a string or a bracket that the suggestion has yet to close."""
     return len(indent_of(line)) < least_indent and state.literal is None and not cursor.has_own_opener(state)
+
+
+def starts_body(cursor: Cursor, state: LexerState) -> bool:
+    """Tells whether a line is a key or a rule, such as `run: |`, that says nothing without the lines under it."""
+    is_key = cursor.language.kind == "data" or state.needs_tab
+    is_header = is_key and state.opens_block and not state.brackets
+    return is_header and not cursor.rest.strip() and not cursor.has_body(state.indent) and not _is_list_below(cursor)
+
+
+def _is_list_below(cursor: Cursor) -> bool:
+    """YAML lets the list under a key have the key's own indent."""
+    marker, below = cursor.language.list_marker, cursor.next_code
+    return bool(marker) and indent_of(below) == indent_of(cursor.head) and found(rf"^\s*{marker}", below)
 
 
 def goes_on(cursor: Cursor, scope: Scope, lines: Sequence[str], state: LexerState, has_left: bool) -> bool:

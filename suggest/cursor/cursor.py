@@ -48,7 +48,8 @@ class Cursor:
     Line ends must be LF. A `state` argument is the lexer's state after the cursor's line, with a suggestion inserted.
     """
 
-    def __init__(self, prefix: str, suffix: str, language: str) -> None:
+    def __init__(self, prefix: str, suffix: str, language: str, region_end: str = "") -> None:
+        self.region_end = region_end  # the tag, such as `</script`, that the file has after an embedded suffix
         self.lexicon = lexicon_of(language)
         self.language = self.lexicon.language
         self.prefix, self.suffix = with_whole_docstrings(self.lexicon, _tail(prefix), suffix[:SUFFIX_CHARS])
@@ -140,6 +141,17 @@ class Cursor:
         if state.literal is not None and is_ours:
             return True
         return any(bracket.point >= self.point for bracket in state.brackets[-1:])
+
+    def leaves_open(self, last: LexedLine) -> bool:
+        """Tells whether the suggestion, which ends with `last`, opens something that the lines below do not close."""
+        balance = self.balance_with(last)
+        least = min(self.balance.unclosed, self.balance_without_own(last).unclosed)
+        return self.has_own_opener(last.state) and balance.unclosed > least
+
+    def balance_without_own(self, last: LexedLine) -> Balance:
+        """Gives the balance as if the suggestion had closed the brackets that it opened."""
+        existing = tuple(bracket for bracket in last.state.brackets if bracket.point < self.point)
+        return self.balance_with(last._replace(state=last.state._replace(brackets=existing)))
 
     def lacks_block_end(self, state: LexerState) -> bool:
         """Tells whether the cursor's line opens a keyword pair or a tag with no body or closer below, as `def |`."""

@@ -20,5 +20,5 @@ def cursor_at(prefix: str, suffix: str, language: Language) -> Cursor:
         # If the region begins or ends on the cursor's line, only the outer language can tell what that line holds.
         end = closer.search(suffix)
         if end is not None and (not end[0] or "\n" in suffix[: end.start()]):
-            return Cursor(inside, suffix[: end.start()], region.language)
+            return Cursor(inside, suffix[: end.start()], region.language, end[0] if end[0].startswith("</") else "")
     return Cursor(prefix, suffix, language.name)
