@@ -78,6 +78,7 @@ class Grammar:
     macro: str = ""  # matches text that the grammar misreads, such as a macro; errors near it are ignored
     macro_header: str = ""  # matches a header that misleads the parser about its whole body
     is_partial: bool = False  # It rejects much valid code, so its errors only help to choose where to cut.
+    is_lenient: bool = False  # It skips some stray brackets, so they must be counted too.
     own_parser: ErrorFinder | None = None  # the language's own parser, which stops at the first error
 
 

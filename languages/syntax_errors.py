@@ -48,7 +48,7 @@ def _faults_in_error(grammar: Grammar, error: Node) -> Iterator[int]:
     for child in [child for child in error.children if child.is_error or not child.is_extra] or [error]:
         is_token = _is_token(child)
         is_skipped = is_token and child.parse_state == _RECOVERING
-        is_rejected = is_token and (child.is_error or child.grammar_id not in _allowed(grammar, child.parse_state))
+        is_rejected = is_token and (child.is_error or not _is_allowed(grammar, child.parse_state, child.grammar_id))
         if (is_skipped or is_rejected) and not is_skipping:
             yield previous.start_byte if is_skipped and not child.is_error else child.start_byte
         previous, is_skipping = child, is_skipped or is_rejected
@@ -61,7 +61,7 @@ def _is_token(node: Node) -> bool:
 
 
 @lru_cache(4096)
-def _allowed(grammar: Grammar, state: int) -> frozenset[int]:
-    """Gives the symbols that may come next in this state of the parser."""
+def _is_allowed(grammar: Grammar, state: int, symbol: int) -> bool:
+    """Tells whether a symbol may come next in this state of the parser. Some tokens record no state."""
     lookahead = loaded(grammar).lookahead_iterator(state)
-    return frozenset(() if lookahead is None else lookahead.symbols())
+    return lookahead is None or symbol in lookahead.symbols()

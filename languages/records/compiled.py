@@ -46,7 +46,7 @@ LANGUAGES = (
         literals=(C_COMMENT, *_TEMPLATES),
         atoms=rf"{CHARACTER}|`[^`]{{1,200}}`",
         header=r"(?:[:{]|->)$",
-        grammar=Grammar("tree_sitter_kotlin"),
+        grammar=Grammar("tree_sitter_kotlin", is_lenient=True),
         modules=SearchPath((".kt",), "."),
     ),
     replace(

@@ -49,7 +49,7 @@ class Lexicon:
     def trusts_parser(self) -> bool:
         """Tells whether the grammar can be relied on to reject a stray bracket or mark."""
         grammar = self.language.grammar
-        return grammar is not None and not grammar.is_partial and self.language.is_balanced
+        return grammar is not None and not (grammar.is_partial or grammar.is_lenient) and self.language.is_balanced
 
 
 @lru_cache(128)

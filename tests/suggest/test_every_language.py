@@ -80,6 +80,8 @@ KINDS = {
         ("shell", "if a; then\n  b\n  §\nfi\n", "fi\n", None),
         ("shell", "for a in b; do\n  §\ndone\n", "c\ndone\nd\n", "c"),
         ("shell", "for a in b; do\n  §\ndone\n", "c; done\n", "c;"),
+        ("kotlin", "val a = f(§)\n", "1)", "1)"),
+        ("kotlin", "val a = §\n", "f(1))\n", "f(1)"),
         ("elixir", "def f do\n  §\nend\n", "1\nend\n", "1"),
         ("vim", "if a\n  §\nendif\n", "echo 1\nendif\n", "echo 1"),
         ("vb", "Sub A()\n    §\nEnd Sub\n", "B()\nEnd Sub\n", "B()"),
