@@ -46,14 +46,24 @@ def asset(request: Request, name: str) -> Response:
 @router.get(STATS_PATH)
 async def stats(request: Request) -> Response:
     service, recent = service_of(request), metrics_of(request).recent(stats_of(request).owner)
+    problems = await _problems(service)
     state = {"version": request.app.version, "status": service.status, "activity": service.activity}
-    return json_reply(state | _models(service) | {"recent": [asdict(entry) for entry in recent]})
+    return json_reply(state | problems | _models(service) | {"recent": [asdict(entry) for entry in recent]})
 
 
 @cache
 def _assets() -> dict[str, tuple[bytes, str]]:
     contents = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
     return {name: (content, f'"{hashlib.sha256(content).hexdigest()[:16]}"') for name, content in contents.items()}
+
+
+async def _problems(service: Service) -> Json:
+    """Says why the loaded models cannot answer at present, as when their upstream is down."""
+    if service.model is None or service.has_failed:
+        return {}
+    problem = await service.health.problem(service.model)
+    chat_problem = await service.chat_health.problem(service.chat_model) if service.chat_model else problem
+    return {"problem": problem, "chat_problem": chat_problem}
 
 
 def _models(service: Service) -> Json:

@@ -1,16 +1,23 @@
-"""The models that the routes serve."""
+"""The models that the routes serve, and whether each of them is working."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from starlette.requests import Request
 
-from ..engine.backend import Sampling
+from ..engine.backend import Backend, EngineError, Piece, Priority, Sampling
 from ..models.prompts.chat_format import ChatFormat, NoChat
+from ..models.prompts.prompt import Document, Prompt
 from ..suggest.request import CompletionModel
 from .errors import ApiError
 from .monitoring.request_stats import stats_of
+
+_MAX_SILENCE_S = 10.0
+_PROBE_WAIT_S = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,6 +37,87 @@ class ServedModel(CompletionModel):
         return self.chat
 
 
+class BackendHealth:
+    """Tells from the requests that pass through it whether a backend is working.
+
+    A working backend is never probed, because a probe could push a user's prompt out of an upstream's cache.
+    """
+
+    def __init__(self) -> None:
+        self._failure: str | None = None  # the latest error, if nothing has succeeded since
+        self._readers = 0  # the requests that are waiting for a piece
+        self._silence_s = 0.0  # how long requests have waited since the latest piece, up to `_counted_at`
+        self._counted_at = time.monotonic()
+        self._probe: asyncio.Task[None] | None = None
+
+    async def problem(self, model: ServedModel) -> str | None:
+        """Says what is wrong, if anything. It first asks for one token, which clears a fault of a single request."""
+        needs_probe = self._failure is not None or (self._is_silent(model) and not self._readers)
+        if needs_probe and (self._probe is None or self._probe.done()):
+            self._probe = asyncio.create_task(self._ask_for_one_token(model))
+        if needs_probe and self._probe is not None:
+            await asyncio.wait([self._probe], timeout=_PROBE_WAIT_S)
+        if self._failure is None and self._is_silent(model):
+            return "The server that runs the model has stopped answering, or is very slow. See its log."
+        return self._failure
+
+    async def watch(self, pieces: AsyncGenerator[Piece]) -> AsyncGenerator[Piece]:
+        """Passes `pieces` on. A stream has succeeded if it gave a piece, and was then finished or closed."""
+        has_answered = False
+        try:
+            async with aclosing(pieces):
+                while True:
+                    with self._waiting():
+                        piece = await anext(pieces, None)
+                    if piece is None:
+                        return
+                    has_answered, self._silence_s = True, 0.0
+                    yield piece
+        except EngineError as error:
+            has_answered, self._failure = False, str(error)
+            raise
+        finally:
+            if has_answered:
+                self._failure = None
+
+    async def _ask_for_one_token(self, model: ServedModel) -> None:
+        prompt = model.prompt_format.document_prompt(Document("x = 1\n"), 1, heal=False)
+        pieces = model.backend.generate(prompt, Sampling(max_tokens=1, priority=Priority.BACKGROUND))
+        with suppress(EngineError):
+            async for _ in self.watch(pieces):
+                pass
+
+    def _is_silent(self, model: ServedModel) -> bool:
+        """A frozen upstream raises no error while someone types, as each keystroke cancels the wait before it."""
+        self._count_silence()
+        return model.is_remote and self._silence_s >= _MAX_SILENCE_S
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        self._count_silence()
+        self._readers += 1
+        try:
+            yield
+        finally:
+            self._count_silence()
+            self._readers -= 1
+
+    def _count_silence(self) -> None:
+        now = time.monotonic()
+        if self._readers:
+            self._silence_s += now - self._counted_at
+        self._counted_at = now
+
+
+@dataclass(frozen=True)
+class _WatchedBackend:
+    backend: Backend
+    health: BackendHealth
+
+    def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
+        return self.health.watch(self.backend.generate(prompt, sampling))
+
+
 @dataclass
 class Service:
     """It exists before any model is loaded, so that the routes can report the progress."""
@@ -38,6 +126,8 @@ class Service:
     chat_model: ServedModel | None = None  # None if `model` also serves chat
     has_failed: bool = False
     activity: str = ""  # the latest step of loading, such as "Downloading model.safetensors"
+    health: BackendHealth = field(default_factory=BackendHealth)  # of `model`
+    chat_health: BackendHealth = field(default_factory=BackendHealth)  # of `chat_model`
 
     @property
     def status(self) -> Literal["loading", "ok", "failed"]:
@@ -62,5 +152,7 @@ def service_of(request: Request) -> Service:
 
 def model_for(request: Request, *, for_chat: bool = False) -> ServedModel:
     """Gives the model to generate with. Its work is counted for this request, and kept apart from other API keys'."""
-    model, stats = service_of(request).ready_model(for_chat=for_chat), stats_of(request)
-    return replace(model, backend=stats.metering(model.backend), owner=stats.owner)
+    service, stats = service_of(request), stats_of(request)
+    model = service.ready_model(for_chat=for_chat)
+    health = service.chat_health if model is service.chat_model else service.health
+    return replace(model, backend=stats.metering(_WatchedBackend(model.backend, health)), owner=stats.owner)
