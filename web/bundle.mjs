@@ -1,24 +1,35 @@
-// Bundles CodeMirror for the page, with the licence of every package that goes in.
-import { readFileSync, writeFileSync } from "node:fs";
+// Bundles the page's libraries, each with the licence of every package that goes into it.
+import { readFileSync, readdirSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
-const target = "../server/static/codemirror";
-const { metafile } = await build({
-  entryPoints: ["codemirror.js"],
-  outfile: `${target}.js`,
-  bundle: true,
-  minify: true,
-  format: "esm",
-  metafile: true,
-  banner: { js: "// CodeMirror, by Marijn Haverbeke and others: see codemirror-licenses.txt. Built by `make codemirror`." },
-});
+const CREDITS = {
+  codemirror: "CodeMirror, by Marijn Haverbeke and others",
+  "markdown-it": "markdown-it, by Vitaly Puzrin, Alex Kocharin and others",
+};
 
-const folders = Object.keys(metafile.inputs).flatMap((path) => path.match(/^node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
-const holders = new Map();
-for (const folder of [...new Set(folders)].sort()) {
-  const { name, version } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
-  const licence = readFileSync(`${folder}/LICENSE`, "utf8").trim();
-  holders.set(licence, [...(holders.get(licence) ?? []), `${name} ${version}`]);
+for (const [library, credit] of Object.entries(CREDITS)) {
+  const target = `../server/static/${library}`;
+  const { metafile } = await build({
+    entryPoints: [`./${library}.js`],
+    outfile: `${target}.js`,
+    bundle: true,
+    minify: true,
+    format: "esm",
+    metafile: true,
+    banner: { js: `// ${credit}: see ${library}-licenses.txt. Built by \`make codemirror\`.` },
+  });
+  writeFileSync(`${target}-licenses.txt`, licences(Object.keys(metafile.inputs)));
 }
-const sections = [...holders].map(([licence, names]) => `${names.join("\n")}\n\n${licence}\n`);
-writeFileSync(`${target}-licenses.txt`, sections.join("\n----\n\n"));
+
+function licences(inputs) {
+  const folders = inputs.flatMap((path) => path.match(/^node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
+  const holders = new Map();
+  for (const folder of [...new Set(folders)].sort()) {
+    const { name, version } = JSON.parse(readFileSync(`${folder}/package.json`, "utf8"));
+    const file = readdirSync(folder).find((entry) => /^licen[cs]e/i.test(entry));
+    if (!file) throw new Error(`${name} has no licence file. Find its licence before bundling it.`);
+    const licence = readFileSync(`${folder}/${file}`, "utf8").trim();
+    holders.set(licence, [...(holders.get(licence) ?? []), `${name} ${version}`]);
+  }
+  return [...holders].map(([licence, names]) => `${names.join("\n")}\n\n${licence}\n`).join("\n----\n\n");
+}

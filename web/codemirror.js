@@ -1,6 +1,6 @@
 // All of CodeMirror that the page uses.
 export { closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
-export { defaultKeymap, history, historyKeymap, indentWithTab } from "@codemirror/commands";
+export { defaultKeymap, history, historyKeymap, indentWithTab, isolateHistory } from "@codemirror/commands";
 export { cpp } from "@codemirror/lang-cpp";
 export { go } from "@codemirror/lang-go";
 export { java } from "@codemirror/lang-java";
@@ -9,5 +9,5 @@ export { python } from "@codemirror/lang-python";
 export { rust } from "@codemirror/lang-rust";
 export { bracketMatching, indentOnInput, indentUnit, syntaxHighlighting } from "@codemirror/language";
 export { EditorState, Prec, StateEffect, StateField } from "@codemirror/state";
-export { Decoration, EditorView, WidgetType, keymap, lineNumbers } from "@codemirror/view";
+export { Decoration, EditorView, ViewPlugin, WidgetType, keymap, lineNumbers } from "@codemirror/view";
 export { classHighlighter } from "@lezer/highlight";

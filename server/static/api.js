@@ -1,25 +1,34 @@
 // Calls the server that the page came from. A failure is an Error whose message can be shown as it is.
 
+const NO_KEY = "This server needs a key. Enter yours in the Key field.";
+const WRONG_KEY = "That key is wrong. Enter one of the keys that the server was started with (--api-key).";
+const INVALID_KEY = "That key is wrong: it has a character that no key can have. Enter it again.";
+const UNREACHABLE = "Cannot reach the server. Start it with `foretype serve`.";
+const SILENT = "The server is not answering. If that lasts, see its log and restart it.";
+
+// An Error for a refused request also has the HTTP `status`, and `isWrongKey` if a key was given and refused.
 export async function call(path, body, signal) {
   const key = document.getElementById("key").value.trim();
-  if (/[^ -~]/.test(key)) throw Object.assign(new Error("The key has a character that a key cannot have."), { status: 401 });
+  if (/[^ -~]/.test(key)) throw Object.assign(new Error(INVALID_KEY), { status: 401, isWrongKey: true });
   const headers = { "Content-Type": "application/json", ...(key && { Authorization: `Bearer ${key}` }) };
   const options = { headers, ...(body && { method: "POST", body: JSON.stringify(body) }) };
   let reply;
   try {
     reply = await fetch(path, { ...options, signal });
   } catch (error) {
-    throw error.name === "AbortError" ? error : new Error("Cannot reach the server. Start it with `foretype serve`.");
+    throw error.name === "AbortError" ? error : new Error(error.name === "TimeoutError" ? SILENT : UNREACHABLE);
   }
   if (reply.ok) return reply;
+  const { status } = reply;
+  if (status === 401) throw Object.assign(new Error(key ? WRONG_KEY : NO_KEY), { status, isWrongKey: Boolean(key) });
   const failure = await reply.json().catch(() => null);
-  const message = reply.status === 401 ? "This server needs a key. Enter yours." : failure?.error?.message;
-  throw Object.assign(new Error(message ?? `The server answered ${reply.status}.`), { status: reply.status });
+  const message = failure?.error?.message ?? `The server answered ${status}. See its log, and that of any proxy before it.`;
+  throw Object.assign(new Error(message), { status });
 }
 
 export async function* events(reply) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
-  const cut = new Error("The connection was lost before the reply ended.");
+  const cut = new Error("The connection was lost before the reply ended. Ask again.");
   for (let rest = ""; ; ) {
     const { value, done } = await reader.read().catch((error) => Promise.reject(error.name === "AbortError" ? error : cut));
     if (done) throw cut;

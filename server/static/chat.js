@@ -1,82 +1,134 @@
-// The chat tab. Whatever the user or the model writes goes into the page as text nodes, never as markup.
+// The chat tab: it sends the user's questions, and keeps the conversation.
 
 import { call, events } from "./api.js";
+import { restore, saver } from "./storage.js";
+import { addRound, markDropped, removeRound, updateRound } from "./transcript.js";
 
-const [list, form, question, send, notice] = ["messages", "ask", "question", "send", "chat-error"].map((id) =>
+const [form, input, send, stop, clear, notice] = ["ask", "question", "send", "stop", "clear", "chat-error"].map((id) =>
   document.getElementById(id),
 );
-let messages = [];
+let rounds = [];
 let asking = null;
-let refusal = null;
+let refusal = null; // why this model cannot chat at all
+let failure = null; // why the latest question failed
+
+// A reply that is still being written is stored as it would be left if the connection broke now.
+const save = saver("chat", () => ({
+  rounds: rounds.filter(hasAnswer).map((round) => ({ ...round, ending: round.ending ?? "interrupted" })),
+  draft: joined(rounds.find((round) => !hasAnswer(round))?.question, input.value),
+}));
+
+const hasAnswer = (round) => Boolean(round.answer.trim());
+const joined = (...texts) => texts.filter(Boolean).join("\n");
 
 export function startChat(onAnswer) {
+  restoreChat();
   form.addEventListener("submit", (event) => {
     event.preventDefault();
-    if (asking) asking.abort();
-    else if (question.value.trim()) converse(question.value).then(onAnswer);
+    input.focus();
+    if (input.value.trim()) converse(input.value).then(onAnswer);
   });
-  question.addEventListener("keydown", (event) => {
+  // A click on the buttons, even on one that has just been disabled, leaves the focus in the message box.
+  send.parentElement.addEventListener("mousedown", (event) => event.preventDefault());
+  input.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
-    if (!asking && !send.disabled) form.requestSubmit();
+    if (!send.disabled) form.requestSubmit();
   });
-  document.getElementById("clear").addEventListener("click", () => {
+  input.addEventListener("input", () => {
+    clearChatError();
+    save();
+  });
+  stop.addEventListener("click", () => {
     asking?.abort();
-    messages = [];
-    list.replaceChildren();
-    warn(refusal);
-    question.focus();
+    input.focus();
+  });
+  clear.addEventListener("click", () => {
+    asking?.abort();
+    rounds.splice(0).forEach(removeRound);
+    clearChatError();
+    save();
+    input.focus();
   });
 }
 
 export function setChatRefusal(text) {
-  if (text !== refusal) warn((refusal = text));
-  send.disabled = Boolean(text);
+  refusal = text;
+  showControls();
 }
 
-async function converse(content) {
-  const history = messages; // The Clear button replaces `messages`, so a late answer stays out of the new chat.
-  const [asked, told] = [bubble("You", content), bubble("Model", "")];
-  let answer = "";
-  [asking, question.value, send.textContent, told.ariaBusy] = [new AbortController(), "", "Stop", "true"];
-  warn(null);
+export function clearChatError() {
+  failure = null;
+  showControls();
+}
+
+function restoreChat() {
+  const stored = restore("chat");
+  rounds = (Array.isArray(stored.rounds) ? stored.rounds : [])
+    .filter((round) => [round?.question, round?.answer, round?.ending].every((field) => typeof field === "string"))
+    .map(({ question, answer, ending, dropped }) => ({ question, answer, ending, dropped: Number(dropped) || 0 }));
+  rounds.forEach(addRound);
+  markDropped(rounds);
+  if (typeof stored.draft === "string") input.value = stored.draft;
+}
+
+async function converse(question) {
+  const round = { question, answer: "", ending: null, dropped: 0 };
+  rounds.push(round);
+  addRound(round);
+  [asking, input.value] = [new AbortController(), ""];
+  clearChatError();
+  save();
   try {
-    const body = { messages: [...history, { role: "user", content }], stream: true };
-    for await (const event of events(await call("v1/chat/completions", body, asking.signal))) {
-      const isAtEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 40;
-      write(told, (answer += event.choices[0].delta.content));
-      if (isAtEnd) list.scrollTop = list.scrollHeight;
-    }
-    if (!answer) warn("The model's reply was empty. Ask again, or in other words.");
+    round.ending = await readAnswer(round, asking.signal);
+    if (!hasAnswer(round)) failure = "The model's reply was empty. Ask again, or in other words.";
   } catch (error) {
-    if (error.name !== "AbortError") warn(error.message);
+    round.ending = asking.signal.aborted ? "stopped" : "interrupted";
+    if (!asking.signal.aborted) failure = error.message;
   }
-  [asking, send.textContent, told.ariaBusy] = [null, "Send", "false"];
-  if (answer) return history.push({ role: "user", content }, { role: "assistant", content: answer });
-  asked.remove();
-  told.remove();
-  if (history === messages) question.value = [content, question.value].filter(Boolean).join("\n");
+  asking = null;
+  if (hasAnswer(round)) updateRound(round);
+  else if (rounds.includes(round)) {
+    removeRound(rounds.pop());
+    input.value = joined(question, input.value);
+  }
+  markDropped(rounds);
+  showControls();
+  save();
 }
 
-function bubble(name, text) {
-  const element = Object.assign(document.createElement("div"), { className: "message" });
-  element.dataset.name = name;
-  write(element, text);
-  list.append(element);
-  list.scrollTop = list.scrollHeight;
-  return element;
+// Streams the answer into the latest round, and gives the way in which it ended.
+async function readAnswer(round, signal) {
+  const messages = rounds.flatMap(({ question, answer }) => [
+    { role: "user", content: question },
+    { role: "assistant", content: answer },
+  ]);
+  const reply = await call("v1/chat/completions", { messages: messages.slice(0, -1), stream: true }, signal);
+  round.dropped = roundsWithin(Number(reply.headers.get("X-Foretype-Truncated")));
+  markDropped(rounds);
+  let ending = "stop";
+  for await (const { choices } of events(reply)) {
+    round.answer += choices[0].delta.content ?? "";
+    ending = choices[0].finish_reason ?? ending;
+    updateRound(round);
+    save();
+  }
+  return ending;
 }
 
-// Shows fenced code in <pre> elements. Other Markdown is left as plain text.
-function write(element, text) {
-  const parts = text.split(/(?:^|\n+)```[\w+#-]*[ \t]*(?:\n+|$)/);
-  const nodes = parts.map((part, index) =>
-    index % 2 ? Object.assign(document.createElement("pre"), { textContent: part }) : part,
-  );
-  element.replaceChildren(...nodes);
+// Counts the oldest rounds that make up this many characters. The server counts code points, not UTF-16 units.
+function roundsWithin(characters) {
+  let count = 0;
+  for (; characters > 0 && count < rounds.length - 1; count++) {
+    characters -= [...rounds[count].question].length + [...rounds[count].answer].length;
+  }
+  return count;
 }
 
-function warn(text) {
+// Send and Stop are separate buttons, so that the second click of a double click cannot undo the first.
+function showControls() {
+  [send.disabled, stop.disabled] = [Boolean(asking || refusal), !asking];
+  const text = refusal ?? failure ?? "";
   notice.hidden = !text;
-  notice.textContent = text ?? "";
+  if (notice.textContent !== text) notice.textContent = text; // A screen reader announces every write.
 }

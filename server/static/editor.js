@@ -2,8 +2,11 @@
 
 import { call } from "./api.js";
 import * as cm from "./codemirror.js";
-import { accept, ghost, offer } from "./ghost.js";
+import { accept, ghost, hide, show } from "./ghost.js";
+import { explain } from "./reasons.js";
+import { restore, saver } from "./storage.js";
 
+const SUGGEST_PATH = "foretype/v1/suggest";
 const PAUSE_MS = 40;
 const PATIENCE_MS = 1500;
 const [PREFIX_CHARS, SUFFIX_CHARS] = [48_000, 12_000]; // as in protocol.py
@@ -18,39 +21,40 @@ const LANGUAGES = {
   java: ["Java", cm.java(), "    ", "class Numbers {\n    static boolean isEven(int number) {\n        |\n    }\n}\n"],
   cpp: ["C++", cm.cpp(), "    ", "bool is_even(int number) {\n    |\n}\n"],
 };
-const REASONS = {
-  blank: "the model had nothing to add",
-  echo: "the model repeated what is there",
-  syntax: "it would have added a syntax error",
-  repetition: "the model was stuck in a loop",
-  deadline: "the model took too long",
-};
+const WORD_START = /^[\p{L}\p{N}_$]/u;
+const SELECTED = "No suggestion while text is selected. Put the cursor where the code should go.";
+const BEFORE_WORD = "No suggestion directly before a word. Press Suggest to ask anyway.";
 
 const [menu, outcome, acceptButton] = ["language", "outcome", "accept"].map((id) => document.getElementById(id));
-const drafts = new Map(); // each language keeps its own text
+const states = new Map(); // Each language that has been opened keeps its own text, cursor and undo history.
 let view, language, timer, asking;
 let onAnswer = () => {};
+let needsRetry = true; // The server has not been asked yet, or the latest request failed.
+
+const save = saver("editor", () => {
+  const drafts = [...states].map(([id, { doc, selection }]) => {
+    const { anchor, head } = selection.main;
+    return [id, { text: doc.toString(), anchor, head }];
+  });
+  return { language, drafts: Object.fromEntries(drafts) };
+});
 
 // Tells the server that a suggestion was shown or accepted, for its metrics.
 const report = (kind) => call("foretype/v1/events", { kind }).catch(() => {});
 
-function take() {
-  const isTaken = accept(view);
-  if (isTaken) report("accepted");
-  return isTaken;
-}
-
 export function startEditor(answered) {
   onAnswer = answered;
-  menu.append(...Object.entries(LANGUAGES).map(([id, [name]]) => new Option(name, id)));
-  language = menu.value;
-  view = new cm.EditorView({ state: newState(), parent: document.getElementById("editor") });
+  const stored = restore("editor");
+  for (const [id, [name]] of Object.entries(LANGUAGES)) {
+    menu.append(new Option(name, id, false, id === stored.language));
+    if (typeof stored.drafts?.[id]?.text === "string") states.set(id, newState(id, stored.drafts[id]));
+  }
+  view = new cm.EditorView({ parent: document.getElementById("editor") });
+  open(menu.value);
   menu.addEventListener("change", () => {
     dismiss();
-    drafts.set(language, view.state);
-    language = menu.value;
-    view.setState(drafts.get(language) ?? newState());
-    ask();
+    open(menu.value);
+    askUnlessBeforeWord();
   });
   for (const [button, action] of [[acceptButton, take], [document.getElementById("suggest"), ask]]) {
     button.addEventListener("click", () => {
@@ -61,22 +65,39 @@ export function startEditor(answered) {
   view.focus();
 }
 
-export function ask() {
-  stopAsking();
-  if (view.state.selection.main.empty) request((asking = new AbortController()).signal);
-  return true;
+// Asks once the server can answer, unless the editor already has its answer.
+export function resumeEditor() {
+  if (!needsRetry) return;
+  askUnlessBeforeWord();
+  if (!needsRetry) return;
+  // The cursor is where nothing is asked for. Have the text read anyway, so that the header learns if the model fails.
+  needsRetry = false;
+  call(SUGGEST_PATH, { ...aroundCursor(), count: 0 }).then(onAnswer, onAnswer);
 }
 
-function newState() {
-  const [, support, indent, sample] = LANGUAGES[language];
+function open(id) {
+  language = id;
+  view.setState(states.get(id) ?? newState(id, sampleOf(id)));
+  view.dispatch({ scrollIntoView: true });
+}
+
+function sampleOf(id) {
+  const [, , , sample] = LANGUAGES[id];
+  return { text: sample.replace("|", ""), anchor: sample.indexOf("|"), head: sample.indexOf("|") };
+}
+
+function newState(id, { text, anchor, head }) {
+  const [, support, indent] = LANGUAGES[id];
+  const doc = text.replace(/\r\n?/g, "\n");
+  const within = (offset) => (Number.isInteger(offset) ? Math.max(0, Math.min(offset, doc.length)) : 0);
   const keys = [
     { key: "Tab", run: take },
     { key: "Alt-\\", run: ask },
     { key: "Escape", run: dismiss },
   ];
   return cm.EditorState.create({
-    doc: sample.replace("|", ""),
-    selection: { anchor: sample.indexOf("|") },
+    doc,
+    selection: { anchor: within(anchor), head: within(head) },
     extensions: [
       [support, cm.indentUnit.of(indent), cm.syntaxHighlighting(cm.classHighlighter), cm.lineNumbers()],
       [cm.history(), cm.closeBrackets(), cm.bracketMatching(), cm.indentOnInput(), cm.EditorView.lineWrapping],
@@ -89,20 +110,43 @@ function newState() {
   });
 }
 
-function onUpdate({ state, docChanged, selectionSet }) {
+function onUpdate({ state, docChanged, selectionSet, transactions }) {
   const isShown = Boolean(state.field(ghost));
   acceptButton.disabled = !isShown;
+  if (!transactions.length) return;
+  states.set(language, state);
+  save();
   if (!docChanged && !selectionSet) return;
   stopAsking();
-  const { head } = state.selection.main;
-  if (docChanged && !isShown && !/\w/.test(state.sliceDoc(head, head + 1))) timer = setTimeout(ask, PAUSE_MS);
+  if (!state.selection.main.empty) say(SELECTED);
+  else if (docChanged && !isShown) timer = setTimeout(askUnlessBeforeWord, PAUSE_MS);
+}
+
+function take() {
+  const isTaken = accept(view);
+  if (isTaken) report("accepted");
+  return isTaken;
 }
 
 // Reports the key as unhandled, so that CodeMirror lets the next Tab leave the editor.
 function dismiss() {
   stopAsking();
-  view.dispatch({ effects: offer.of(null) });
+  hide(view);
   return false;
+}
+
+function askUnlessBeforeWord() {
+  const { head, empty } = view.state.selection.main;
+  if (!empty || !WORD_START.test(view.state.sliceDoc(head, head + 2))) return ask();
+  stopAsking();
+  say(BEFORE_WORD);
+}
+
+function ask() {
+  stopAsking();
+  if (view.state.selection.main.empty) request((asking = new AbortController()).signal);
+  else say(SELECTED);
+  return true;
 }
 
 function stopAsking() {
@@ -111,27 +155,37 @@ function stopAsking() {
   say("");
 }
 
-async function request(signal) {
+function aroundCursor() {
   const { state } = view;
   const at = state.selection.main.head;
-  const prefix = state.sliceDoc(Math.max(0, at - PREFIX_CHARS), at);
-  const body = { prefix, suffix: state.sliceDoc(at, at + SUFFIX_CHARS), language, patience_ms: PATIENCE_MS };
+  return { prefix: state.sliceDoc(Math.max(0, at - PREFIX_CHARS), at), suffix: state.sliceDoc(at, at + SUFFIX_CHARS), language };
+}
+
+async function request(signal) {
+  const body = { ...aroundCursor(), patience_ms: PATIENCE_MS, may_replace: true };
   const began = performance.now();
+  needsRetry = false;
   say("Thinking…");
   try {
-    const reply = await call("foretype/v1/suggest", body, signal);
-    const [{ text, reason }] = (await reply.json()).suggestions;
+    const reply = await call(SUGGEST_PATH, body, signal);
+    const [{ text, replaced, reason }] = (await reply.json()).suggestions;
     if (signal.aborted) return;
-    view.dispatch({ effects: offer.of(text ? { at, text } : null) });
-    if (text) report("shown");
-    say(text ? `Suggested in ${Math.round(performance.now() - began)} ms` : `No suggestion: ${REASONS[reason] ?? reason}`);
+    if (show(view, text, replaced ?? "")) {
+      report("shown");
+      say(`Suggested in ${Math.round(performance.now() - began)} ms`);
+    } else {
+      const [, explanation] = explain(text ? (text === replaced ? "echo" : "misfit") : (reason ?? "blank"));
+      say(`No suggestion. ${explanation}`);
+    }
   } catch (error) {
-    if (!signal.aborted) say(error.message, true);
+    if (signal.aborted) return;
+    needsRetry = true;
+    say(error.message, true);
   }
-  if (!signal.aborted) onAnswer();
+  onAnswer();
 }
 
 function say(text, isError = false) {
-  outcome.textContent = text;
+  if (outcome.textContent !== text) outcome.textContent = text; // A screen reader announces every write.
   outcome.classList.toggle("error", isError);
 }

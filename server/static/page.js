@@ -1,13 +1,19 @@
 // The page's entry point. It sets up the tabs and polls the server's status.
 
 import { call } from "./api.js";
-import { setChatRefusal, startChat } from "./chat.js";
-import { ask, startEditor } from "./editor.js";
+import { clearChatError, setChatRefusal, startChat } from "./chat.js";
+import { resumeEditor, startEditor } from "./editor.js";
 import { showState, showStats } from "./stats.js";
+import { restore, saver } from "./storage.js";
 
 const POLL_MS = 2000;
+const STATS_TIMEOUT_MS = 10_000;
+
 const tabs = [...document.querySelectorAll('[role="tab"]')];
-let wasReady = false;
+const [keyField, keyInput] = ["key-field", "key"].map((id) => document.getElementById(id));
+const saveTab = saver("tab", () => ({ id: tabs.find((tab) => tab.tabIndex === 0).id }));
+let [couldSuggest, couldChat] = [false, false];
+let [refreshesBegun, refreshShown] = [0, 0];
 
 function select(chosen) {
   for (const tab of tabs) {
@@ -15,21 +21,38 @@ function select(chosen) {
     tab.tabIndex = tab === chosen ? 0 : -1;
     document.getElementById(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
   }
+  saveTab();
 }
 
 async function refresh() {
-  let stats;
+  const number = ++refreshesBegun;
+  let stats, failure;
   try {
-    stats = await (await call("foretype/v1/stats", undefined, AbortSignal.timeout(10_000))).json();
+    stats = await (await call("foretype/v1/stats", undefined, AbortSignal.timeout(STATS_TIMEOUT_MS))).json();
   } catch (error) {
-    wasReady = false;
-    if (error.status === 401) document.getElementById("key-field").hidden = false;
-    return showState("failed", error.status === 401 ? "Locked" : "Offline", error.message);
+    failure = error;
   }
-  showStats(stats);
-  setChatRefusal(stats.no_chat ? `${stats.chat_model} cannot chat. ${stats.no_chat}` : null);
-  if (stats.status === "ok" && !wasReady) ask();
-  wasReady = stats.status === "ok";
+  if (number < refreshShown) return; // A later request, perhaps with another key, has been answered already.
+  keyInput.ariaInvalid = String(Boolean(failure?.isWrongKey));
+  if (failure) showFailure(failure);
+  else {
+    showStats(stats);
+    setChatRefusal(stats.no_chat ? `${stats.chat_model} cannot chat. ${stats.no_chat}` : null);
+  }
+  refreshShown = number;
+
+  const isLoaded = stats?.status === "ok";
+  const [canSuggest, canChat] = [isLoaded && !stats.problem, isLoaded && !stats.chat_problem];
+  if (canSuggest && !couldSuggest) resumeEditor();
+  if (canChat && !couldChat) clearChatError();
+  [couldSuggest, couldChat] = [canSuggest, canChat];
+}
+
+function showFailure({ status, isWrongKey, message }) {
+  if (status !== 401) return showState("failed", status === 403 ? "Refused" : "Offline", message);
+  showState("failed", isWrongKey ? "Wrong key" : "Locked", message);
+  keyField.hidden = false;
+  if (!refreshShown) keyInput.focus(); // Later on, this would take the focus from someone who is typing.
 }
 
 async function poll() {
@@ -46,7 +69,8 @@ tabs.forEach((tab, index) => {
     tabs.at(target).focus();
   });
 });
-document.getElementById("key").addEventListener("change", refresh);
+keyInput.addEventListener("change", refresh);
+select(tabs.find((tab) => tab.id === restore("tab").id) ?? tabs[0]);
 startEditor(refresh);
 startChat(refresh);
 poll();

@@ -1,19 +1,16 @@
 // Shows the server's state and its latest requests.
 
+import { explain } from "./reasons.js";
+
 const ROWS = 6;
-const LABELS = { ok: "Ready", loading: "Loading", failed: "Failed" };
-const UNANSWERED = ["cancelled", "warm_up", "failed"]; // Requests with these outcomes are left out of the figures.
+const UNLISTED = ["cancelled", "warm_up"]; // Nobody waited for the answer to a request with one of these outcomes.
 
 const element = (id) => document.getElementById(id);
 const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
 const share = (part, whole) => (whole ? `${Math.round((100 * part) / whole)}%` : "–");
 
 export function showStats(stats) {
-  const notices = {
-    loading: `${stats.activity || "Loading the model"}. The page will carry on by itself.`,
-    failed: "The engine has failed. See the server's log, and restart it.",
-  };
-  showState(stats.status, LABELS[stats.status], notices[stats.status]);
+  showState(...stateOf(stats));
   put("version", stats.version);
   put("model", stats.model);
   put("chat-model", stats.chat_model);
@@ -30,8 +27,17 @@ export function showState(state, label, notice) {
   put("notice", notice);
 }
 
+function stateOf({ status, activity, problem, chat_problem }) {
+  if (status === "loading") return ["loading", "Loading", `${activity || "Loading the model"}. The page will carry on by itself.`];
+  if (status === "failed") return ["failed", "Failed", "The engine has failed. See the server's log, and restart it."];
+  if (problem) return ["failed", "Failing", problem];
+  if (chat_problem) return ["failed", "Chat is failing", chat_problem];
+  return ["ok", "Ready", null];
+}
+
 function showRecent(recent) {
-  const answered = recent.filter((entry) => !UNANSWERED.includes(entry.outcome));
+  const listed = recent.filter((entry) => !UNLISTED.includes(entry.outcome));
+  const answered = listed.filter((entry) => entry.outcome !== "failed");
   const times = answered.map((entry) => entry.ms).sort((a, b) => a - b);
   const within = (fraction) => times.length && duration(times[Math.ceil(fraction * times.length) - 1]);
   const total = (key) => answered.reduce((sum, entry) => sum + entry[key], 0);
@@ -41,14 +47,16 @@ function showRecent(recent) {
 
   const table = element("recent");
   table.replaceChildren();
-  for (const entry of answered.slice(-ROWS).reverse()) {
+  for (const entry of listed.slice(-ROWS).reverse()) {
     const row = table.insertRow();
-    const answer = entry.outcome === "text" ? `${entry.completion_tokens} tokens` : entry.outcome;
+    const tokens = `${entry.completion_tokens} ${entry.completion_tokens === 1 ? "token" : "tokens"}`;
+    const [answer, explanation] = entry.outcome === "text" ? [tokens, ""] : explain(entry.outcome);
+    row.title = explanation;
     [entry.client, duration(entry.ms), share(entry.cached_tokens, entry.prompt_tokens), answer].forEach((text, column) =>
       Object.assign(row.insertCell(), { textContent: text, className: column === 1 || column === 2 ? "number" : "" }),
     );
   }
-  if (!answered.length) Object.assign(table.insertRow().insertCell(), { textContent: "None yet", colSpan: 4 });
+  if (!listed.length) Object.assign(table.insertRow().insertCell(), { textContent: "None yet", colSpan: 4 });
 }
 
 // Writes only on a change, because a screen reader announces every write to a live region.

@@ -1,24 +1,23 @@
-"""The page at `/`, in Chromium."""
+"""The page at `/` in Chromium: the server's state, keys and the layout."""
 
 import os
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from playwright.sync_api import expect
 
 from foretype.engine.backend import EngineError
-from foretype.models.prompts.chat_format import NoChat
+from foretype.server import service
 
-from support.browser import chromium
+from support.browser import await_refreshes, chromium, code, opened, send_message, start_over
 from support.commands import wait_until
 from support.engines import served
 from support.scripted_model import scripted
+from support.upstream import event, forwarding, stream
 
 pytestmark = pytest.mark.slow
-
-MARKUP = '<script>window.ran = true</script><img src="x" onerror="window.ran = true">'
 
 
 @pytest.fixture(scope="module")
@@ -27,119 +26,21 @@ def browser():
         yield launched
 
 
-@pytest.fixture
-def script(tiny_folder):
-    with scripted(tiny_folder, chat_template="chatml") as server:
-        yield server
-
-
-@contextmanager
-def opened(browser, url, **options):
-    with browser.new_context(**options) as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", faults.append)
-        page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
-        page.on("request", lambda request: request.url.startswith(url) or faults.append(request.url))
-        page.goto(url)
-        yield page
-        assert not faults
-
-
-def code(page):
-    return page.evaluate(
-        """async () => (await import("./foretype/static/codemirror.js"))
-            .EditorView.findFromDOM(document.querySelector(".cm-editor")).state.doc.toString()"""
-    )
-
-
-def start_over(page, text):
-    page.keyboard.press("Control+a")
-    page.keyboard.type(text)
-
-
 def test_the_real_model_completes_what_is_typed(browser, tuned_model):
+    tuned_model = replace(tuned_model, name="SmolLM2-135M")
     with served(tuned_model) as server, opened(browser, server.url, viewport={"width": 1100, "height": 480}) as page:
         expect(page.locator(".ghost")).to_contain_text("return")
         expect(page.locator("#median")).to_contain_text("s")
         if screenshot := os.environ.get("PAGE_SCREENSHOT"):
             page.screenshot(path=Path(screenshot))
-        start_over(page, "import numpy a")
+        page.keyboard.press("Control+a")
+        page.keyboard.type("import numpy a")
         expect(page.locator(".ghost")).to_have_text("s np")
         page.keyboard.press("Tab")
         assert code(page) == "import numpy as np"
         expect(page.locator("#model")).to_have_text(tuned_model.name)
         expect(page.locator("#device")).to_have_text("cpu, int8")
         expect(page.locator("#hits")).to_contain_text("%")
-
-
-def test_ghost_text_follows_typing_and_stays_text(browser, script):
-    script.reply = lambda call: f"name, '{MARKUP}')\n" if call.prompt == "print(" else ""
-    with opened(browser, script.url) as page:
-        expect(page.locator("#outcome")).to_contain_text("nothing to add")
-        start_over(page, "print(")
-        expect(page.locator(".ghost")).to_have_text(f"name, '{MARKUP}'")
-        asked = len(script.calls)
-        page.keyboard.type("na")
-        expect(page.locator(".ghost")).to_have_text(f"me, '{MARKUP}'")
-        assert (code(page), len(script.calls)) == ("print(na)", asked)
-        page.get_by_role("button", name="Accept").click()
-        assert (code(page), page.evaluate("window.ran")) == (f"print(name, '{MARKUP}')", None)
-
-
-def test_an_answer_for_a_place_that_the_cursor_has_left_is_dropped(browser, script):
-    script.reply, script.delay_s = " + ".join(map(str, range(90))), 0.5
-    with opened(browser, script.url) as page:
-        wait_until(lambda: script.calls)
-        page.keyboard.press("ArrowUp")
-        wait_until(lambda: script.calls[0].state == "stopped")
-        expect(page.locator("#outcome")).to_be_empty()
-        assert page.locator(".ghost").count() == 0
-
-        script.reply, script.delay_s = "return 1", 0
-        page.keyboard.press("ArrowDown")
-        page.keyboard.press("End")
-        page.keyboard.press("Alt+\\")
-        expect(page.locator(".ghost")).to_have_text("return 1")
-        script.reply, script.delay_s = " + ".join(map(str, range(90))), 0.5
-        page.keyboard.press("Alt+\\")
-        wait_until(lambda: len(script.calls) == 3)
-        page.keyboard.type("re")
-        wait_until(lambda: script.calls[2].state == "stopped")
-        expect(page.locator(".ghost")).to_have_text("turn 1")
-
-
-def test_chat_by_keyboard_alone_shows_markup_as_text(browser, script):
-    script.reply = lambda call: f"{MARKUP}\n```html\n{MARKUP}\n```\n" if "<|im_start|>" in call.prompt else "return 1"
-    with opened(browser, script.url) as page:
-        expect(page.locator(".ghost")).to_be_visible()
-        before = code(page)
-        for key in ("Escape", "Shift+Tab", "Shift+Tab", "Shift+Tab", "ArrowRight", "Tab", "Tab"):
-            page.keyboard.press(key)
-        expect(page.get_by_label("Message")).to_be_focused()
-        for count, question in ((2, "<b>one</b>"), (4, "two")):
-            page.keyboard.type(f"{question}\n")
-            expect(page.locator('.message:not([aria-busy="true"])')).to_have_count(count)
-        expect(page.locator(".message pre").first).to_have_text(MARKUP)
-        assert page.locator(".message").all_text_contents()[:2] == ["<b>one</b>", MARKUP * 2]
-        assert (page.locator("#messages :is(script, img, b)").count(), page.evaluate("window.ran")) == (0, None)
-        assert (code(page), MARKUP in script.calls[-1].prompt) == (before, True)
-
-
-def test_a_failed_chat_says_why_and_gives_the_question_back(browser, script):
-    def fail(call):
-        raise EngineError("The model failed to run.")
-
-    script.reply = fail
-    with opened(browser, script.url) as page:
-        expect(page.locator("#outcome")).to_have_text("The model failed to run.")
-        page.get_by_role("tab", name="Chat").click()
-        page.get_by_label("Message").fill("why?")
-        page.get_by_role("button", name="Send").click()
-        expect(page.locator("#chat-error")).to_have_text("The model failed to run.")
-        expect(page.get_by_label("Message")).to_have_value("why?")
-        script.service.model = replace(script.service.model, chat=NoChat("Use --chat-model."))
-        expect(page.locator("#chat-error")).to_contain_text("cannot chat. Use --chat-model.")
-        expect(page.get_by_role("button", name="Send")).to_be_disabled()
 
 
 def test_the_page_follows_the_server_from_loading_to_gone(browser, tiny_folder):
@@ -179,6 +80,111 @@ def test_a_server_with_keys_asks_for_one(browser, tiny_folder):
         wait_until(
             lambda: "accepted_total 1" in script.http.get("/metrics", headers={"Authorization": "Bearer right"}).text
         )
+
+
+@pytest.mark.parametrize("key", ["wrong", "kl\u00fcch"])
+def test_a_wrong_key_is_said_to_be_wrong_until_it_is_put_right(key, browser, tiny_folder):
+    with (
+        scripted(tiny_folder, api_key=("right",), chat_template="chatml") as script,
+        opened(browser, script.url) as page,
+    ):
+        script.reply = "return 1"
+        expect(page.get_by_label("Key")).to_be_focused()
+        page.keyboard.type(f"{key}\n")
+        expect(page.locator("#state")).to_have_text("Wrong key")
+        expect(page.get_by_label("Key")).to_have_attribute("aria-invalid", "true")
+        page.get_by_role("button", name="Suggest").click()
+        send_message(page, "why?")
+        for place in ("#notice", "#outcome", "#chat-error"):
+            expect(page.locator(place)).to_contain_text("That key is wrong")
+
+        page.get_by_label("Key").fill("right")
+        expect(page.locator("#state")).to_have_text("Ready")
+        expect(page.locator("body")).not_to_contain_text("That key is wrong")
+        expect(page.get_by_label("Key")).to_have_attribute("aria-invalid", "false")
+        page.reload()
+        assert "right" not in page.evaluate("JSON.stringify([sessionStorage, localStorage])")
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [(500, "answered 500"), (400, "answered 400"), (401, "--upstream-key"), ([event("ret")], "ended early")],
+)
+def test_the_header_follows_an_upstream_that_fails_and_recovers(answer, said, browser, tiny_folder):
+    with forwarding(tiny_folder, chat_template="chatml") as upstream:
+        upstream.answer = lambda body: answer
+        with opened(browser, str(upstream.http.base_url)) as page:
+            expect(page.locator("#state")).to_have_text("Failing")
+            expect(page.locator("#notice")).to_contain_text(said)
+            expect(page.locator("#recent")).to_contain_text("Failed")
+            assert upstream.http.get("/health").status_code == 200
+            upstream.answer = lambda body: stream("return 1")
+            expect(page.locator("#state")).to_have_text("Ready")
+            expect(page.locator(".ghost")).to_have_text("return 1")
+
+
+def test_the_header_shows_that_an_upstream_has_gone_away_under_another_client(browser, tiny_folder):
+    with forwarding(tiny_folder) as upstream:
+        upstream.answer = lambda body: stream("return 1")
+        with opened(browser, str(upstream.http.base_url)) as page:
+            expect(page.locator(".ghost")).to_be_visible()
+            asked = len(upstream.asked)
+            await_refreshes(page)
+            assert len(upstream.asked) == asked  # An upstream that works is not probed.
+            upstream.shutdown()
+            upstream.socket.close()
+            assert upstream.ask(prompt="x").status_code == 502
+            expect(page.locator("#state")).to_have_text("Failing")
+            expect(page.locator("#notice")).to_contain_text("cannot be reached")
+
+
+def test_the_header_finds_a_failing_upstream_where_the_editor_asks_for_nothing(browser, tiny_folder):
+    with forwarding(tiny_folder) as upstream:
+        upstream.answer = lambda body: stream("return 1")
+        with opened(browser, str(upstream.http.base_url)) as page:
+            expect(page.locator(".ghost")).to_be_visible()
+            page.keyboard.press("Control+a")
+            upstream.answer = lambda body: 500
+            page.reload()
+            expect(page.locator("#state")).to_have_text("Failing")
+            expect(page.locator("#outcome")).to_contain_text("text is selected")
+
+
+def test_the_header_shows_an_upstream_that_is_silent_but_has_not_timed_out(browser, script, monkeypatch):
+    monkeypatch.setattr(service, "_MAX_SILENCE_S", 0.2)
+    script.service.model = replace(script.service.model, is_remote=True)
+    script.reply, script.delay_s = "return 1", 600
+    with opened(browser, script.url) as page:
+        expect(page.locator("#notice")).to_contain_text("stopped answering")
+        page.keyboard.press("Escape")
+        wait_until(lambda: script.calls[0].state == "stopped")
+        script.delay_s = 0
+        script.hurry()
+        expect(page.locator("#state")).to_have_text("Ready")
+
+
+def test_a_fault_of_one_request_is_not_reported_as_the_upstreams(tiny_folder):
+    with forwarding(tiny_folder) as upstream:
+        upstream.answer = lambda body: stream("a") if body["max_tokens"] == 1 else 400
+        assert upstream.ask(prompt="x\n").status_code == 502
+        wait_until(lambda: upstream.http.get("/foretype/v1/stats").json()["problem"] is None)
+
+
+def test_a_failing_chat_model_is_told_apart_from_the_code_model(browser, tiny_folder):
+    async def fail(prompt, sampling):
+        raise EngineError("The chat model is down.")
+        yield
+
+    with scripted(tiny_folder, chat_template="chatml") as script, opened(browser, script.url) as page:
+        script.service.chat_model = replace(script.service.model, backend=SimpleNamespace(generate=fail))
+        send_message(page, "why?")
+        expect(page.locator("#state")).to_have_text("Chat is failing")
+        script.reply = "return 2"
+        page.get_by_role("tab", name="Code").click()
+        start_over(page, "def two():\n    ")
+        expect(page.locator(".ghost")).to_have_text("return 2")
+        await_refreshes(page)
+        expect(page.locator("#state")).to_have_text("Chat is failing")
 
 
 def test_only_the_packages_own_files_are_served(script):
