@@ -44,7 +44,7 @@ clients:
 	.clients/bin/python -m pip install --quiet --requirement tests/support/clients/requirements.txt
 	cd tests/support/clients && npm install --ignore-scripts --omit=optional
 
-# The page's editor. The result is committed, so that installing Foretype needs no Node.js.
+# The page's libraries, CodeMirror and markdown-it. The result is committed, so that installing Foretype needs no Node.js.
 codemirror:
 	cd web && npm ci --ignore-scripts && node bundle.mjs
 

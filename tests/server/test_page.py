@@ -28,7 +28,7 @@ def browser():
 
 def test_the_real_model_completes_what_is_typed(browser, tuned_model):
     tuned_model = replace(tuned_model, name="SmolLM2-135M")
-    with served(tuned_model) as server, opened(browser, server.url, viewport={"width": 1100, "height": 480}) as page:
+    with served(tuned_model) as server, opened(browser, server.url, viewport={"width": 1100, "height": 500}) as page:
         expect(page.locator(".ghost")).to_contain_text("return")
         expect(page.locator("#median")).to_contain_text("s")
         if screenshot := os.environ.get("PAGE_SCREENSHOT"):
