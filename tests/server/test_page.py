@@ -26,6 +26,14 @@ def browser():
         yield launched
 
 
+@pytest.fixture
+def script(tiny_folder):
+    """A server for this test alone. A page can send a request as it closes, which the next test would count."""
+    with scripted(tiny_folder) as server:
+        yield server
+        server.hurry()
+
+
 def test_the_real_model_completes_what_is_typed(browser, tuned_model):
     tuned_model = replace(tuned_model, name="SmolLM2-135M")
     with served(tuned_model) as server, opened(browser, server.url, viewport={"width": 1100, "height": 500}) as page:

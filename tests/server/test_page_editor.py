@@ -10,6 +10,7 @@ from foretype.protocol import SUGGEST_PATH, Reason
 
 from support.browser import MARKUP, await_refreshes, chromium, code, opened, start_over
 from support.commands import wait_until
+from support.scripted_model import scripted
 
 pytestmark = pytest.mark.slow
 
@@ -18,6 +19,14 @@ pytestmark = pytest.mark.slow
 def browser():
     with chromium() as launched:
         yield launched
+
+
+@pytest.fixture
+def script(tiny_folder):
+    """A server for this test alone. A page can send a request as it closes, which the next test would count."""
+    with scripted(tiny_folder) as server:
+        yield server
+        server.hurry()
 
 
 @pytest.fixture
