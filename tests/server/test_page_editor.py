@@ -133,6 +133,16 @@ def test_only_new_characters_are_grey_and_accepting_is_one_undo_step(document, t
     assert code(page) == document.replace("|", "")
 
 
+def test_the_servers_suggestion_goes_on_past_a_bracket_that_the_editor_closed(page, script):
+    script.reply = lambda call: "a, b);\n" if call.prompt.endswith("foo(") else ""
+    page.get_by_label("Language").select_option("javascript")
+    page.keyboard.press("Control+a")
+    page.keyboard.type("foo(")
+    expect(page.locator(".ghost")).to_have_text(["a, b", ";"])
+    page.keyboard.press("Tab")
+    assert code(page) == "foo(a, b);"
+
+
 def test_typing_along_keeps_a_suggestion_through_brackets_that_the_editor_closes(page):
     suggest(page, "foo(|)", "g(a), b);", ")")
     for keys, shown in [
