@@ -1,71 +1,72 @@
-"""Lists a file's top-level definitions, with the bodies of functions replaced by `...`."""
+"""Lists a file's top-level definitions, without their comments and the bodies of functions."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
-from tree_sitter import Node
-
-from ..languages.parsing import parse
-from ..languages.registry import language_of
+from ..languages.language import Language
+from ..languages.queries import Capture, run_query
 from ..text import with_line_feeds
-
-_CONTAINERS = ("preproc_if", "preproc_else", "namespace_definition", "linkage_specification", "declaration_list")
-_NOT_DEFINITIONS = ("import", "package", "use_", "mod_", "comment", "preproc_include")
-_NAMING_FIELDS = ("name", "declarator", "declaration", "definition", "left", "type")
-_FUNCTIONS = ("function", "method", "constructor")
-_MAX_DEPTH = 8
 
 
 @dataclass(frozen=True)
 class Definition:
-    name: str
+    names: frozenset[str]  # `const a = 1, b = 2` has two
     text: str
 
 
+@dataclass
+class _Found:
+    capture: Capture
+    names: set[str] = field(default_factory=set)
+    inner: list["_Found"] = field(default_factory=list)
+
+    def all_names(self) -> set[str]:
+        found = self
+        while not found.names and found.inner:
+            found = found.inner[0]
+        return found.names
+
+
 @lru_cache(64)
-def definitions_in(language: str, text: str) -> tuple[Definition, ...]:
+def definitions_in(language: Language, text: str) -> tuple[Definition, ...]:
     source = with_line_feeds(text).encode(errors="replace")
-    if (tree := parse(language_of(language), source)) is None:
-        return ()
-    named = ((_name(node, source), node) for node in _top_level_nodes(tree.root_node, _MAX_DEPTH))
-    return tuple(Definition(name, _outline(node, source, language)) for name, node in named if name)
+    top_level: list[tuple[_Found, list[Capture]]] = []  # each with the parts that its outline leaves out
+    enclosing: list[_Found] = []
+    hidden_until = local_until = 0
+    for capture in run_query(language, "definitions", source):
+        if capture.start < hidden_until or (capture.start < local_until and capture.name in ("definition", "name")):
+            continue
+        while enclosing and not enclosing[-1].capture.holds(capture):
+            enclosing.pop()
+        if capture.name == "definition":
+            found = _Found(capture)
+            if enclosing:
+                enclosing[-1].inner.append(found)
+            else:
+                top_level.append((found, []))
+            enclosing.append(found)
+        elif capture.name == "name" and enclosing:
+            enclosing[-1].names.add(source[capture.start : capture.end].decode(errors="replace"))
+        elif capture.name == "scope.shown":
+            local_until = max(local_until, capture.end)
+        elif capture.name in ("scope", "omitted"):
+            hidden_until = capture.end
+            if enclosing:
+                top_level[-1][1].append(capture)
+    return tuple(
+        Definition(frozenset(names), _outline(found.capture, hidden, source, language.elided_body))
+        for found, hidden in top_level
+        if (names := found.all_names())
+    )
 
 
-def _top_level_nodes(parent: Node, depth: int) -> Iterator[Node]:
-    for node in parent.named_children:
-        if node.type.startswith(_CONTAINERS):
-            yield from _top_level_nodes(node, depth - 1) if depth else ()
-        elif node.named_child_count and not node.type.startswith(_NOT_DEFINITIONS):
-            yield node
-
-
-def _name(node: Node, source: bytes) -> str:
-    for _ in range(_MAX_DEPTH):
-        if node.type.endswith("identifier"):
-            return source[node.start_byte : node.end_byte].decode()
-        inner = next(filter(None, map(node.child_by_field_name, _NAMING_FIELDS)), None)
-        if inner is None and node.type.endswith(("_declaration", "expression_statement")):
-            inner = node.named_children[0] if node.named_child_count else None
-        if inner is None:
-            break
-        node = inner
-    return ""
-
-
-def _outline(item: Node, source: bytes, language: str) -> str:
-    parts, at = [], item.start_byte
-    for body in _function_bodies(item, _MAX_DEPTH):
-        parts += [source[at : body.start_byte].rstrip(), b" ..." if language == "python" else b" { ... }"]
-        at = body.end_byte
-    text = b"".join([*parts, source[at : item.end_byte]]).decode()
-    return "\n".join(line for line in text.splitlines() if line.strip())
-
-
-def _function_bodies(node: Node, depth: int) -> Iterator[Node]:
-    body = node.child_by_field_name("body")
-    if body is not None and any(kind in node.type for kind in _FUNCTIONS):
-        yield body
-    elif depth:
-        for child in node.named_children:
-            yield from _function_bodies(child, depth - 1)
+def _outline(definition: Capture, hidden: list[Capture], source: bytes, elided_body: str) -> str:
+    parts, at = [], definition.start
+    for part in hidden:
+        parts += [source[at : part.start].rstrip(), f" {elided_body}".encode() if part.name == "scope" else b""]
+        at = part.start + len(source[part.start : part.end].rstrip())  # Some grammars' comments take the line's end.
+    text = b"".join([*parts, source[at : definition.end]]).decode(errors="replace")
+    # A definition in a namespace may be indented, and its first line comes without the indent.
+    head = source[source.rfind(b"\n", 0, definition.start) + 1 : definition.start]
+    indent = head.decode() if head.isspace() else ""
+    return "\n".join(line.removeprefix(indent) for line in text.splitlines() if line.strip())

@@ -1,19 +1,16 @@
-"""Finds a file's imports with regular expressions, and resolves them to files in the project."""
+"""Lists the modules that a file imports, and the names that it takes from each."""
 
-import os
-import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 
-from .exclusions import FileFilter
+from ..languages.queries import Capture, run_query
+from ..languages.registry import language_of
+from ..text import with_line_feeds
 
-HEAD_LINES = 300  # Imports further down are rare, and these lines are searched on every keystroke.
+HEAD_LINES = 300  # Imports further down are rare, and these lines are parsed again whenever they change.
 
-_SCRIPT_ENDINGS = (".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mjs", ".cjs")
-_MAX_PACKAGE_FILES = 12
-_NAME = re.compile(r"(?<!\bas )\b(?!as\b|type\b)\w+")
+_LINE_CHARS = 500
 
 
 @dataclass(frozen=True)
@@ -22,95 +19,46 @@ class Import:
     names: frozenset[str] = frozenset()  # empty if the whole module is imported
 
 
-def imports_of(language: str, lines: Sequence[str]) -> list[Import]:
-    text = "".join(line for line in lines[:HEAD_LINES] if len(line) < 500)
-    find = _FINDERS.get(language)
-    return [] if find is None else list(dict.fromkeys(find(text)))
+@dataclass
+class _Found:
+    capture: Capture
+    outer: "_Found | None"
+    module_parts: list[Capture] = field(default_factory=list)
+    names: set[str] = field(default_factory=set)
+    has_inner: bool = False
+
+    def module(self, source: bytes) -> str:
+        """Joins the modules of this import and of those around it."""
+        modules: list[bytes] = []
+        found: _Found | None = self
+        while found:
+            if parts := found.module_parts:
+                modules.append(source[parts[0].start : parts[-1].end].strip(b"'\""))
+            found = found.outer
+        return b"/".join(reversed(modules)).decode(errors="replace")
 
 
-def files_of(imported: Import, language: str, path: Path, file_filter: FileFilter) -> Iterator[Path]:
-    """Yields the paths at which the imported module might be, the likeliest first."""
-    root, module = file_filter.root_of(path), imported.module
-    folders = [folder for folder in path.parents if folder.is_relative_to(root)]
-    if language == "python":
-        dots, name = len(module) - len(module.lstrip(".")), module.lstrip(".").replace(".", "/")
-        bases = folders[dots - 1 : dots] if dots else [*folders, root / "src"]
-        endings = (".py", ".pyi", "/__init__.py") if name else ("__init__.py",)
-        yield from (base / f"{name}{ending}" for base in bases for ending in endings)
-    elif language in ("c", "cpp"):
-        yield from (_normalised(folder / sub / module) for folder in folders for sub in ("", "include", "src"))
-    elif language == "java":
-        yield from (folder / f"{module.replace('.', '/')}.java" for folder in folders)
-    elif language == "rust":
-        yield from _rust_files(module.split("::"), path, folders)
-    elif language == "go":
-        yield from _go_files(module, folders, file_filter, root)
-    else:
-        stem = re.sub(r"\.[cm]?[jt]sx?$", "", str(_normalised(path.parent / module)))
-        yield from (Path(f"{stem}{index}{ending}") for index in ("", "/index") for ending in _SCRIPT_ENDINGS)
+def imports_of(language: str, lines: Sequence[str]) -> tuple[Import, ...]:
+    return _imports_in(language, "".join(line for line in lines[:HEAD_LINES] if len(line) < _LINE_CHARS))
 
 
-def _rust_files(parts: list[str], path: Path, folders: list[Path]) -> Iterator[Path]:
-    own = path.parent if path.stem in ("lib", "main", "mod") else path.parent / path.stem
-    bases = {"crate": [folder for folder in folders if folder.name == "src"] or folders, "super": [own.parent]}
-    inner = parts[parts[0] in ("crate", "self", "super") :]
-    for base in bases.get(parts[0], [own]):
-        stem = base.joinpath(*inner)
-        yield from (Path(f"{stem}.rs"), stem / "mod.rs", stem / "lib.rs")
-
-
-def _go_files(module: str, folders: list[Path], file_filter: FileFilter, root: Path) -> Iterator[Path]:
-    for folder in folders:
-        name = re.search(r"^module\s+(\S+)", file_filter.read(folder / "go.mod", root) or "", re.MULTILINE)
-        if name and f"{module}/".startswith(f"{name[1]}/"):
-            package = _normalised(folder / module[len(name[1]) + 1 :])
-            with suppress(OSError):
-                files = sorted(file for file in package.glob("*.go") if not file.stem.endswith("_test"))
-                yield from files[:_MAX_PACKAGE_FILES]
-
-
-def _python(text: str) -> Iterator[Import]:
-    text = re.sub(r"#.*", "", text)
-    for module, listed in re.findall(r"^[ \t]*from +([\w.]+) +import +(\([^)]*\)|.*)", text, re.MULTILINE):
-        yield Import(module, names := _names(listed))
-        # Each name may be a module itself.
-        yield from (Import(module + name if module.endswith(".") else f"{module}.{name}") for name in sorted(names))
-    for listed in re.findall(r"^[ \t]*import +(.*)", text, re.MULTILINE):
-        yield from map(Import, re.findall(r"(?:^|,) *([\w.]+)", listed))
-
-
-def _script(text: str) -> Iterator[Import]:
-    starts = r"""(?:import|const|let|var)\s([^'";=]{0,2000}?)(?:\bfrom\s*|=\s*require\()"""
-    for listed, module in re.findall(rf"""^[ \t]*{starts}['"](\.[^'"\n]*)['"]""", text, re.MULTILINE):
-        is_named = listed.strip().removeprefix("type").lstrip().startswith("{")
-        yield Import(module, _names(listed) if is_named else frozenset())
-
-
-def _rust(text: str) -> Iterator[Import]:
-    start = r"^[ \t]*(?:pub\S* )?"
-    for module, listed in re.findall(rf"{start}use ([\w:]+)::([^;]{{1,2000}});", text, re.MULTILINE):
-        yield Import(module, names := _names(listed))
-        yield from (Import(f"{module}::{name}") for name in sorted(names) if name.islower())
-    yield from (Import(f"self::{name}") for name in re.findall(rf"{start}mod (\w+);", text, re.MULTILINE))
-
-
-def _whole_modules(pattern: str) -> Callable[[str], Iterator[Import]]:
-    return lambda text: map(Import, re.findall(pattern, text, re.MULTILINE))
-
-
-def _names(listed: str) -> frozenset[str]:
-    return frozenset(_NAME.findall(listed))
-
-
-def _normalised(path: Path) -> Path:
-    return Path(os.path.normpath(str(path).replace("\0", "")))
-
-
-_FINDERS: dict[str, Callable[[str], Iterator[Import]]] = {
-    "python": _python,
-    "rust": _rust,
-    **dict.fromkeys(("javascript", "typescript", "tsx"), _script),
-    **dict.fromkeys(("c", "cpp"), _whole_modules(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n]+)"')),
-    "go": _whole_modules(r'^(?:import |\t)(?:[\w.]+ )?"([^"\n]+)"\s*?$'),
-    "java": _whole_modules(r"^import +(?:static +)?([a-z\d_.]+\.[A-Z]\w*)"),
-}
+@lru_cache(16)
+def _imports_in(language: str, text: str) -> tuple[Import, ...]:
+    source = with_line_feeds(text).encode(errors="replace")
+    found: list[_Found] = []
+    current: _Found | None = None
+    for capture in run_query(language_of(language), "imports", source):
+        while current and not current.capture.holds(capture):
+            current = current.outer
+        if capture.name == "import":
+            if current:
+                current.has_inner = True
+            found.append(current := _Found(capture, current))
+        elif capture.name == "module" and current:
+            current.module_parts.append(capture)
+        elif capture.name == "name" and current:
+            # In `from a import b`, the name `b` is an inner import too, and is taken from the outer one.
+            owner = current.outer if current.outer and capture.holds(current.capture) else current
+            owner.names.add(source[capture.start : capture.end].decode(errors="replace"))
+    counted = (one for one in found if one.module_parts and (one.names or not one.has_inner))
+    return tuple(dict.fromkeys(Import(one.module(source), frozenset(one.names)) for one in counted))

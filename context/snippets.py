@@ -4,13 +4,17 @@ import re
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 
+from ..languages.language import Language
+from ..languages.modules import Importer
+from ..languages.registry import language_of
 from ..protocol import ContextSnippet
 from .definitions import definitions_in
 from .exclusions import FileFilter, is_shareable
-from .imports import files_of, imports_of
+from .imports import imports_of
 
 _TOTAL_CHARS = 6000  # The server keeps as much of this as fits in a quarter of its window.
 _SNIPPET_CHARS = 500
@@ -48,7 +52,7 @@ def choose_snippets(
     allowed = (other for other in others[:_MAX_OPEN_FILES] if file_filter.allows_as_context(other.path))
     others = [other for other in allowed if is_shareable("".join(other.lines))]
     near = own.words(range(row - 20, row + 5))
-    kinds = (_definitions(own, near, others, file_filter), _edits(own, row, others), _similar(near, others))
+    kinds = (_definitions(own, row, near, others, file_filter), _edits(own, row, others), _similar(near, others))
     seen = {line.strip() for line in own.lines[max(0, row - _PROMPT_ROWS) : row + 20]}
     chosen, room = [], _TOTAL_CHARS
     # The kinds take turns, so that a small budget has some of each.
@@ -62,30 +66,54 @@ def choose_snippets(
 
 
 def _definitions(
-    own: SourceFile, near: frozenset[str], others: Sequence[SourceFile], file_filter: FileFilter
+    own: SourceFile, row: int, near: frozenset[str], others: Sequence[SourceFile], file_filter: FileFilter
 ) -> Iterator[tuple[Path, str]]:
     """Yields a snippet for each imported file. Names used near the cursor come first, then those imported by name."""
-    if not own.path.is_absolute():
-        return
+    found = []
+    for path, (text, names) in _imported_files(own, row, near, others, file_filter).items():
+        defined = definitions_in(_imported_language(path, language_of(own.language)), text)
+        listed = [one for one in defined if (one.names & names if names else any(name[0] != "_" for name in one.names))]
+        listed.sort(key=lambda one: near.isdisjoint(one.names))
+        if listed:
+            found.append((near.isdisjoint(listed[0].names), not names, path, "\n".join(one.text for one in listed)))
+    yield from (entry[2:] for entry in sorted(found))
+
+
+def _imported_files(
+    own: SourceFile, row: int, near: frozenset[str], others: Sequence[SourceFile], file_filter: FileFilter
+) -> dict[Path, tuple[str, frozenset[str]]]:
+    """Gives each file's text, and the names that are imported from it."""
+    resolve = language_of(own.language).modules
+    if resolve is None or not own.path.is_absolute():
+        return {}
     root, unsaved = file_filter.root_of(own.path), {other.path: other for other in others}
+
+    @cache
+    def read(path: Path) -> str | None:
+        if path == own.path:
+            return None
+        return "".join(unsaved[path].lines) if path in unsaved else file_filter.read(path, root)
+
+    importer = Importer(own.path, [folder for folder in own.path.parents if folder.is_relative_to(root)], read, near)
     wanted: dict[Path, tuple[str, frozenset[str]]] = {}
     room = _IMPORTED_CHARS
-    for imported in imports_of(own.language, own.lines):
-        for path in files_of(imported, own.language, own.path, file_filter):
-            text = "".join(unsaved[path].lines) if path in unsaved else file_filter.read(path, root)
-            if text is not None and path != own.path and (path in wanted or len(text) <= room):
+    # The cursor's line may be an import, but if it is half typed it may also hide those below it from the parser.
+    heads = own.lines, [*own.lines[:row], *own.lines[row + 1 :]]
+    for imported in dict.fromkeys(one for head in heads for one in imports_of(own.language, head)):
+        places = (
+            {path: text for path in place if (text := read(path)) is not None}
+            for place in resolve(imported.module, importer)
+        )
+        for path, text in next(filter(None, places), {}).items():
+            if path in wanted or len(text) <= room:
                 room -= 0 if path in wanted else len(text)
                 wanted[path] = text, imported.names | wanted.get(path, ("", frozenset()))[1]
-                if own.language != "go":  # A Go package has several files, so all of them are read.
-                    break
-    found = []
-    for path, (text, names) in wanted.items():
-        language = "typescript" if path.suffix == ".ts" else own.language
-        listed = [one for one in definitions_in(language, text) if (one.name in names if names else one.name[0] != "_")]
-        listed.sort(key=lambda one: one.name not in near)
-        if listed:
-            found.append((listed[0].name not in near, not names, path, "\n".join(one.text for one in listed)))
-    yield from (entry[2:] for entry in sorted(found))
+    return wanted
+
+
+def _imported_language(path: Path, importer: Language) -> Language:
+    language = language_of("", path.name)
+    return importer if language.grammar is None or path.suffix[1:] in importer.shared_extensions.split() else language
 
 
 def _edits(own: SourceFile, row: int, others: Sequence[SourceFile]) -> Iterator[tuple[Path, str]]:

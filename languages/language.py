@@ -123,6 +123,7 @@ class Language:
 
     grammar: Grammar | None = None
     modules: ModuleResolver | None = None  # finds the files that an import names
+    shared_extensions: str = ""  # another language's, which are read as this one when it imports them, such as `h`
     elided_body: str = "{ ... }"  # stands for a function's body in a snippet
 
     @property

@@ -10,6 +10,7 @@ from tree_sitter import Node, Parser, Query, QueryCursor, Tree
 from .language import Grammar, Language
 
 _PARSE_BUDGET_S = 0.25  # CPU time; tree-sitter's error recovery can take seconds on junk
+_QUERY_BUDGET_S = 0.25  # A long run of unclosed brackets takes quadratic time to search.
 _CHUNK_BYTES = 1024
 
 
@@ -29,8 +30,11 @@ def parse(language: Language, source: bytes) -> Tree | None:
 
 
 def captures(grammar: Grammar, query: str, node: Node) -> dict[str, list[Node]]:
-    """Runs a query, and gives the nodes that it captures under each name."""
-    return QueryCursor(_compiled(grammar, query)).captures(node) if query else {}
+    """Runs a query, and gives the nodes that it captures under each name until it runs out of time."""
+    if not query:
+        return {}
+    cursor, deadline = QueryCursor(_compiled(grammar, query)), time.thread_time() + _QUERY_BUDGET_S
+    return cursor.captures(node, progress_callback=lambda _: time.thread_time() > deadline)
 
 
 @cache

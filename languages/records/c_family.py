@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..language import Grammar, Language, LiteralKind
-from ..modules import SearchPath, rust_module
+from ..modules import JvmPackages, SearchPath, csharp_namespace, rust_module
 from .parts import (
     BRACED,
     C_COMMENT,
@@ -44,7 +44,7 @@ _CPP = replace(
 )
 
 LANGUAGES = (
-    replace(_C, name="c", extensions="c", grammar=_C_GRAMMAR),
+    replace(_C, name="c", extensions="c", shared_extensions="h", grammar=_C_GRAMMAR),
     # A `.h` file is read as C++, whose grammar also accepts the declarations of C.
     replace(
         _CPP,
@@ -63,7 +63,7 @@ LANGUAGES = (
         name="java",
         literals=(C_COMMENT, TRIPLE_QUOTED, DOUBLE_QUOTED),
         grammar=Grammar("tree_sitter_java"),
-        modules=SearchPath((".java",), "."),
+        modules=JvmPackages(".java"),
     ),
     replace(
         LIKE_C,
@@ -79,6 +79,7 @@ LANGUAGES = (
         ),
         annotation=r"\[",
         grammar=Grammar("tree_sitter_c_sharp", inline_braces=("accessor_list",), macro=r"(?m)^\s*#"),
+        modules=csharp_namespace,
     ),
     replace(
         LIKE_C,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..language import Grammar, KeywordPair, Language, LiteralKind
-from ..modules import SearchPath, go_package
+from ..modules import JvmPackages, go_package, swift_module
 from .c_family import LIKE_C
 from .parts import (
     BRACED,
@@ -47,7 +47,7 @@ LANGUAGES = (
         atoms=rf"{CHARACTER}|`[^`]{{1,200}}`",
         header=r"(?:[:{]|->)$",
         grammar=Grammar("tree_sitter_kotlin", is_lenient=True),
-        modules=SearchPath((".kt",), "."),
+        modules=JvmPackages(".kt"),
     ),
     replace(
         _BRACES,
@@ -56,7 +56,7 @@ LANGUAGES = (
         literals=(C_COMMENT, *_TEMPLATES),
         header=r"(?:[:{=]|=>|\b(?:do|else|match|then))$",
         grammar=Grammar("tree_sitter_scala", inline_braces=("namespace_selectors",)),
-        modules=SearchPath((".scala",), "."),
+        modules=JvmPackages(".scala"),
     ),
     replace(
         _BRACES,
@@ -70,6 +70,7 @@ LANGUAGES = (
         atoms="",
         header=r"(?:[:{]|\bin)$",
         grammar=Grammar("tree_sitter_swift", macro=r"(?m)^\s*#"),
+        modules=swift_module,
     ),
     replace(
         _BRACES,

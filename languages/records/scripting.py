@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..language import Embedded, Grammar, KeywordPair, Language, LiteralKind
-from ..modules import SearchPath, elixir_module
+from ..modules import SearchPath, elixir_module, php_module
 from .c_family import LIKE_C
 from .parts import (
     BRACED,
@@ -72,7 +72,7 @@ _RUBY = Language(
     annotation="",
     grammar=Grammar("tree_sitter_ruby", errors=_stray("identifier", "end|else|elsif|ensure|rescue|when")),
     modules=SearchPath((".rb", ""), subfolders=("", "lib")),
-    elided_body="...",
+    elided_body="... end",
 )
 
 _SHELL_WORD = r"\b(?<=(?:^|[;&|(){{!]|\b(?:do|else|then))\s{{0,99}})(?:{})(?![^\s;&|)])"  # where a command begins
@@ -124,7 +124,7 @@ _LUA = Language(
     block_tails=(" true",),
     grammar=Grammar("tree_sitter_lua", errors=_stray("identifier", "end|else|elseif|then|until")),
     modules=SearchPath((".lua", "/init.lua"), ".", ("", "lua", "src")),
-    elided_body="...",
+    elided_body="... end",
 )
 
 _HTML_START = r"\?>|^(?=<(?:!|[A-Za-z]+[\s>]))"
@@ -145,7 +145,7 @@ _PHP = replace(
     embedded=(Embedded(r"\?>|\A(?=\s*<[^?])", r"<\?|\Z", "template"),),
     annotation=r"#\[",
     grammar=Grammar("tree_sitter_php", "language_php", preamble="<?php "),
-    modules=SearchPath((".php", ""), "\\", ("", "src")),
+    modules=php_module,
 )
 
 _ELIXIR_WORD = r"(?<![\w.:@])(?:{})\b(?![?!:])"
