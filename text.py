@@ -29,6 +29,12 @@ def with_line_feeds(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
 
 
+def has_in_order(text: str, characters: str) -> bool:
+    """Tells whether `text` is `characters` with other characters added anywhere."""
+    remaining = iter(text)  # An iterator makes each `in` start where the last one stopped.
+    return all(character in remaining for character in characters)
+
+
 def whole_characters(text: str) -> str:
     """Replaces a lone surrogate with U+FFFD. Editors send one when they cut a string in the middle of an emoji."""
     return text if text.isascii() else text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -3,16 +3,18 @@
 import asyncio
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
 from ..context.exclusions import Exclusion
+from ..languages.registry import language_of
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, EditorReply, EditorRequest, Suggestion, UsageEvent
 from ..text import Point, whole_characters
 from .client.connection import Connection
 from .document import TextDocument
 from .messages import DocumentId
+from .range_support import RangeSupport
 from .status import ExcludedFile, StatusReporter
 from .suggestion_cache import Offer, Query, SuggestionCache
 from .workspace import Workspace
@@ -22,6 +24,7 @@ _PATIENCE_MS = 1500
 _LOADING_WAIT_S = 2.0
 _PREFETCH_WAIT_S = 2.0  # A busy server runs a prefetch last. After this long we ask again, at a higher priority.
 _WARM_UP_DELAY_S = 0.15  # A cursor that is only passing through, or a burst of opened files, starts no work.
+_ONLY_CLOSERS = re.compile(r"[)\]}][\s)\]}]*")
 
 
 class _Purpose(Enum):
@@ -59,6 +62,7 @@ class Completer:
     def __init__(self, workspace: Workspace, connection: Connection, reporter: StatusReporter) -> None:
         self._workspace, self._connection, self._reporter = workspace, connection, reporter
         self.warms_on_open = True
+        self.range_support = RangeSupport()
         self._cache = SuggestionCache()
         self._requests: dict[str, asyncio.Task[Any]] = {}  # by URI
         self._background: _Idle | _WarmingUp | _Prefetching = _Idle()
@@ -86,12 +90,17 @@ class Completer:
         self._reporter.focused(ExcludedFile(document.uri, exclusion) if document and exclusion else None)
         return exclusion
 
-    def query(self, document: TextDocument, start: Point, end: Point, indent: str | None = None) -> Query:
+    def query(
+        self, document: TextDocument, start: Point, end: Point, indent: str | None = None, *, may_replace: bool = False
+    ) -> Query:
         prefix = self._workspace.earlier_cells(document) + document.before(start, PREFIX_CHARS)
-        return Query(document, start, prefix, document.after(end, SUFFIX_CHARS), indent)
+        query = Query(document, start, prefix, document.after(end, SUFFIX_CHARS), indent)
+        # The model's copy of the line is not exact if the line is very long, or has a byte that is not UTF-8.
+        is_exact = query.rest == document.line(end[0])[end[1] :]
+        return replace(query, may_replace=may_replace and is_exact and self.range_support.may_replace)
 
-    async def complete(self, query: Query, *, is_invoked: bool = False, prefetches: bool = True) -> list[str]:
-        """Gives the texts to insert at the cursor. A newer request or an edit cancels the task that awaits this."""
+    async def complete(self, query: Query, *, is_invoked: bool = False, prefetches: bool = True) -> list[Suggestion]:
+        """Gives the suggestions that have text. A newer request or an edit cancels the task that awaits this."""
         uri, task = query.document.uri, asyncio.current_task()
         if not is_invoked and _is_mid_line(query):
             self._reporter.empty("mid_line")
@@ -103,21 +112,22 @@ class Completer:
         finally:
             if self._requests.get(uri) is task:
                 del self._requests[uri]
-        if not (texts := [suggestion.text for suggestion in suggestions if suggestion.text]):
+        if not (shown := [suggestion for suggestion in suggestions if suggestion.text]):
             self._reporter.empty(suggestions[0].reason or "blank" if suggestions else "not_ready")
             return []
-        if not is_invoked and _restores_indent(query, texts[0]):
+        if not is_invoked and _restores_indent(query, shown[0].text):
             self._reporter.empty("dedented")
             return []
-        offer = Offer(query, texts[0])
+        offer = Offer(query, shown[0].text, shown[0].replaced)
         # In a file that git ignores, the model sees only what the user asks for.
         if prefetches and not (is_invoked and self._workspace.exclusion(query.document)):
             self._start_prefetch(offer)
         # A menu never reports an acceptance, and what is left of a counted offer is not a new one.
-        if query.is_inline and not (self._counted and self._counted.remainder(query) == offer.text):
+        left = self._counted.remainder(query) if self._counted else None
+        if query.is_inline and (left is None or left.text != offer.text):
             self._counted = offer
             self._connection.report(UsageEvent(kind="shown"))
-        return texts
+        return shown
 
     def accepted(self) -> None:
         if self._counted is not None:
@@ -180,7 +190,7 @@ class Completer:
         state, following = self._background, offer.accepted()
         is_warming_up = isinstance(state, _WarmingUp) and not state.task.done()  # A prefetch would only wait for it.
         is_started = isinstance(state, _Prefetching) and state.offer.leads_to(following)
-        is_at_line_end = not offer.query.suffix.partition("\n")[0].strip()
+        is_at_line_end = not following.rest.strip()
 
         async def prefetch() -> None:
             snippets = await self._workspace.snippets(offer.query.document, offer.query.point[0])
@@ -207,9 +217,11 @@ class Completer:
             is_speculative=is_background,
             is_automatic=count == 1 and query.is_inline,  # A menu has no manual trigger, so it hides nothing.
             may_shorten=may_shorten,
+            may_replace=query.may_replace,
         )
         if (reply := await self._connection.suggest(request, 0 if is_background else _LOADING_WAIT_S)) is None:
             return EditorReply(suggestions=[])
+        reply = reply.model_copy(update={"suggestions": list(filter(query.allows, reply.suggestions))})
         if count:  # An empty answer from a short window is not kept, since the full window may do better.
             self._cache.add(query, snippets, [one for one in reply.suggestions if one.text or not reply.is_shortened])
         return reply
@@ -217,7 +229,9 @@ class Completer:
 
 def _is_mid_line(query: Query) -> bool:
     """Tells whether the cursor is before a word, where nothing fits, or in a line's indent, where Tab must indent."""
-    head, rest = query.prefix.rpartition("\n")[2], query.suffix.partition("\n")[0]
+    head, rest = query.prefix.rpartition("\n")[2], query.rest
+    if _ONLY_CLOSERS.fullmatch(rest) and language_of(query.document.language).has_trailing_closers:
+        return False  # Enter has carried the closers down, and the next line of code goes in front of them.
     return bool(re.match(r"\w", rest) or (rest.strip() and not head.strip()))
 
 

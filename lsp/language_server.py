@@ -41,6 +41,7 @@ def run_language_server(locate: Callable[[], ServerAddress | LaunchCommand], ver
         options = params.initialization_options or messages.Options()
         reporter.wants_status, completer.warms_on_open = options.status_notifications, options.warm_on_open
         reporter.is_for_copilot = options.editor_plugin_info is not None
+        completer.range_support.initialize(params)
         capabilities = _CAPABILITIES | (_MENU if has_menu else {})
         return {"capabilities": capabilities, "serverInfo": {"name": "foretype", "version": version}}
 

@@ -181,10 +181,17 @@ class Capabilities(Params):
 class Options(Params):
     status_notifications: bool = False
     warm_on_open: bool = True
+    may_replace: bool | None = None
     editor_plugin_info: object = None  # Only Copilot's plugins send this, so it identifies them.
 
 
+class ClientInfo(Params):
+    name: str = ""
+    version: str = ""
+
+
 class Initialize(Params):
+    client_info: Annotated[ClientInfo | None, _NONE_IF_INVALID] = None
     root_uri: Text = ""
     workspace_folders: list[DocumentId] = []
     capabilities: Annotated[Capabilities | None, _NONE_IF_INVALID] = None

@@ -1,11 +1,12 @@
 """Remembers recent suggestions, so that the server is not asked again while the user types what was suggested."""
 
+import re
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..protocol import ContextSnippet, Suggestion
-from ..text import Point
+from ..text import Point, has_in_order
 from .document import TextDocument
 
 _NEAR_CHARS = 1000  # This much text on each side of the cursor is compared.
@@ -24,6 +25,17 @@ class Query:
     indent: str | None = None
     rows_ahead: int = 0  # the lines at the end of `prefix` that are suggested but not typed yet
     is_inline: bool = True  # False for the completion menu
+    may_replace: bool = False  # A suggestion may replace the rest of the line.
+
+    @property
+    def rest(self) -> str:
+        """Gives the rest of the cursor's line."""
+        return self.suffix.partition("\n")[0]
+
+    def allows(self, suggestion: Suggestion) -> bool:
+        """Tells whether the editor can apply the suggestion, and would keep every character of the user's."""
+        replaced = suggestion.replaced
+        return not replaced or (self.may_replace and replaced == self.rest and has_in_order(suggestion.text, replaced))
 
     def after(self, text: str) -> "Query":
         """Gives the query as it would be with `text` typed at the cursor."""
@@ -38,9 +50,10 @@ class Offer:
 
     query: Query
     text: str
+    replaced: str = ""  # as in `Suggestion`
 
     def accepted(self) -> Query:
-        return self.query.after(self.text)
+        return replace(self.query.after(self.text), suffix=self.query.suffix.removeprefix(self.replaced))
 
     def leads_to(self, now: Query) -> bool:
         """Tells whether accepting the offer would give the document and the cursor of `now`."""
@@ -49,8 +62,8 @@ class Offer:
     def is_near(self, document: TextDocument, row: int) -> bool:
         return document is self.query.document and self.query.point[0] <= row <= self.accepted().point[0] + 1
 
-    def remainder(self, now: Query) -> str | None:
-        """Gives the part of the text that is not typed yet, or None if the user has typed something else."""
+    def remainder(self, now: Query) -> Suggestion | None:
+        """Gives what is still needed to make the same document, or None if the user has typed something else."""
         then, text = self.query, self.text
         lines, rows = text.split("\n"), now.point[0] - then.point[0]
         if now.document is not then.document or now.indent != then.indent or not 0 <= rows < len(lines):
@@ -58,22 +71,31 @@ class Offer:
         typed = sum(len(line) + 1 for line in lines[:rows]) + now.point[1] - (0 if rows else then.point[1])
         if not 0 <= typed <= len(text) or not now.prefix.endswith(then.prefix[-_NEAR_CHARS:] + text[:typed]):
             return None
-        # The editor may have closed the brackets and quotes that were typed.
-        for closers in range(min(_MAX_CLOSERS, len(text) - typed) + 1):
-            end = len(text) - closers
-            if now.suffix[: closers + _NEAR_CHARS] == text[end:] + then.suffix[:_NEAR_CHARS]:
-                return text[typed:end]
-        return None
+        # The text stands in for what it replaces, and for the brackets and quotes that the editor has closed since.
+        following = self.accepted().suffix[:_NEAR_CHARS]
+        counts = range(min(len(self.replaced) + _MAX_CLOSERS, len(text) - typed) + 1)
+        covered = (now.suffix[:count] for count in counts if now.suffix[count : count + _NEAR_CHARS] == following)
+        return next(filter(None, (self._in_place_of(closers, text[typed:], now) for closers in covered)), None)
 
     def is_being_typed(self, uri: str, rows: Sequence[int]) -> bool:
         """Tells whether, after an edit of these rows, the document differs only by a start of the offered text."""
-        document, suffix, text = self.query.document, self.query.suffix[:_NEAR_CHARS], self.text
-        own_rows = range(self.query.point[0], min(self.accepted().point[0] + 1, len(document.lines)))
+        document, accepted, text = self.query.document, self.accepted(), self.text
+        own_rows = range(self.query.point[0], min(accepted.point[0] + 1, len(document.lines)))
         if uri != document.uri or any(row not in own_rows for row in rows):
             return False
-        now = document.after(self.query.point, len(text) + _NEAR_CHARS)
+        now, suffix = document.after(self.query.point, len(text) + _NEAR_CHARS), accepted.suffix[:_NEAR_CHARS]
         counts = (count for count in range(len(text) + 1) if now[count : count + _NEAR_CHARS] == suffix)
-        return any(text.startswith(now[:count].rstrip(")]}\"'")) for count in counts)
+        return any(text.startswith(now[:count].rstrip(")]}\"'" + self.replaced)) for count in counts)
+
+    def _in_place_of(self, closers: str, untyped: str, now: Query) -> Suggestion | None:
+        """Gives a suggestion that turns the `closers` after the cursor into `untyped`, if there is one."""
+        replacement = Suggestion(text=untyped + now.rest[len(closers) :], replaced=now.rest)
+        is_from_user = not self.replaced.endswith(closers) and re.search(r"[\w\n]", closers.removesuffix(self.replaced))
+        can_replace = closers not in ("", untyped) and not is_from_user and now.allows(replacement)
+        # An insertion shows better, but an offer keeps its form while the rest of the line is unchanged.
+        if untyped.endswith(closers) and not (can_replace and closers == self.replaced):
+            return Suggestion(text=untyped.removesuffix(closers))
+        return replacement if can_replace and has_in_order(untyped, closers) else None
 
 
 class SuggestionCache:
@@ -82,15 +104,17 @@ class SuggestionCache:
         self._entries: deque[tuple[Offer, Sequence[ContextSnippet], str | None]] = deque(maxlen=_KEPT)
 
     def add(self, query: Query, snippets: Sequence[ContextSnippet], suggestions: Sequence[Suggestion]) -> None:
-        near = replace(query, prefix=query.prefix[-_NEAR_CHARS:], suffix=query.suffix[:_NEAR_CHARS])
-        finished = [one for one in suggestions if one.reason != "deadline"]
-        self._entries.extendleft((Offer(near, one.text), snippets, one.reason) for one in reversed(finished))
+        for one in reversed(suggestions):
+            suffix = query.suffix[: len(one.replaced) + _NEAR_CHARS]
+            near = replace(query, prefix=query.prefix[-_NEAR_CHARS:], suffix=suffix)
+            if one.reason != "deadline":
+                self._entries.appendleft((Offer(near, one.text, one.replaced), snippets, one.reason))
 
     def get(self, now: Query, snippets: Sequence[ContextSnippet]) -> Suggestion | None:
         for offer, sent, reason in self._entries:
             rest = offer.remainder(now) if sent == snippets else None
-            if rest is not None and (rest.strip() or not offer.text):
-                return Suggestion(text=rest, reason=reason)
+            if rest is not None and (rest.text.strip() or not offer.text):
+                return rest.model_copy(update={"reason": reason})
         return None
 
     def edited(self, uri: str, rows: Sequence[int]) -> None:

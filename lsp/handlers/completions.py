@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 from typing import Any
 
+from ...protocol import Suggestion
 from ...text import Point, whole_characters
 from .. import messages
 from ..completer import Completer
@@ -29,13 +30,23 @@ def add_inline(transport: Transport, completer: Completer) -> None:
         cursor = document.point(params.position)
         start, end, entry = _selected(document, cursor, context.selected_completion_info)
         indent = params.formatting_options.indent if params.formatting_options else None
-        query = completer.query(document, start, end, indent).after(entry)
-        texts = await completer.complete(query, is_invoked=is_invoked, prefetches=not entry)
-        # The command carries the line around the cursor, so that a plugin can tell when a suggestion is stale.
-        before, after = _EDGE.split(query.prefix[-_LINE_CHARS:])[-1], _EDGE.split(query.suffix[:_LINE_CHARS])[0]
-        command = {"title": "Accept", "command": ACCEPTED, "arguments": [{"before": before, "after": after}]}
-        shared = {"range": span(document, start, end), "command": command}
-        return {"items": [{"insertText": entry + text, **shared} for text in texts]}
+        may_replace = start == end and not entry  # An item that extends a menu's entry must have that entry's range.
+        query = completer.query(document, start, end, indent, may_replace=may_replace).after(entry)
+        before = _EDGE.split(query.prefix[-_LINE_CHARS:])[-1]
+
+        def item(suggestion: Suggestion) -> Json:
+            if query.may_replace and not suggestion.replaced and suggestion.text.endswith("\n"):
+                # copilot.vim drops a final line break, and would join the rest of the line to the last line of code.
+                suggestion = Suggestion(text=suggestion.text + query.rest, replaced=query.rest)
+            # The command carries the line around the range, so that a plugin can tell when a suggestion is stale.
+            after = _EDGE.split(query.suffix.removeprefix(suggestion.replaced)[:_LINE_CHARS])[0]
+            return {
+                "insertText": entry + suggestion.text,
+                "range": span(document, start, (end[0], end[1] + len(suggestion.replaced))),
+                "command": {"title": "Accept", "command": ACCEPTED, "arguments": [{"before": before, "after": after}]},
+            }
+
+        return {"items": list(map(item, await completer.complete(query, is_invoked=is_invoked, prefetches=not entry)))}
 
     transport.on_async("textDocument/inlineCompletion", messages.InlineRequest, inline)
     transport.on("workspace/executeCommand", messages.Params, lambda _: completer.accepted())
@@ -48,8 +59,8 @@ def add_menu(transport: Transport, completer: Completer) -> None:
         row, column = cursor = document.point(params.position)
         # A menu keeps only the entries that begin with the word being typed.
         word = re.findall(r"\w*$", document.line(row)[max(0, column - 100) : column])[0]
-        texts = await completer.complete(replace(completer.query(document, cursor, cursor), is_inline=False))
-        edits = [word + text for text in texts if not text.startswith("\n") or not word]
+        suggestions = await completer.complete(replace(completer.query(document, cursor, cursor), is_inline=False))
+        edits = [word + one.text for one in suggestions if not one.text.startswith("\n") or not word]
         items = [
             {
                 "label": text.strip().partition("\n")[0],

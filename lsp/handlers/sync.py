@@ -27,6 +27,7 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer, r
         completer.edited(uri)
 
     def cursor_moved(params: messages.AtCursor) -> None:
+        completer.range_support.cursor_reported()
         if (document := workspace.documents.get(params.text_document.uri)) is not None:
             completer.warm_up(document, document.point(params.position))
 

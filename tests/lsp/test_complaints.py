@@ -71,6 +71,14 @@ def test_10_before_a_lines_code_the_model_is_not_asked(accept, script):
     assert script.calls == []
 
 
+@pytest.mark.parametrize("language", ["lisp", "clojure"])
+def test_10_but_a_line_of_closers_is_completed_where_they_trail_the_code(language, accept, script):
+    assert accept("(when ready\n  §)\n", "(go now))\n", language) == "(when ready\n  (go now))\n"
+    script.every_call.clear()
+    assert accept("(when ready\n  §(stop))\n", "(go)", language) is accept("f(\n§)\n", "a", "python") is None
+    assert script.calls == []
+
+
 def test_11_lf_and_crlf_give_the_same_prompt_and_suggestion(editor, script):
     script.reply, text = "b = a + 1\n    return b", "import os\n\ndef f(a):\n    §\n"
     answers = [editor.open(text.replace("\n", end)).texts() for end in ("\n", "\r\n", "\r")]

@@ -96,20 +96,37 @@ def test_crlf_does_not_shorten_the_text_sent():
 @pytest.mark.slow
 def test_accepting_never_loses_a_character_that_the_user_typed(script, tmp_path):
     code = st.lists(st.sampled_from([*PIECES, *"()[]{}'\"#:,= ", "def f():\n    ", "x = f("]), max_size=7).map("".join)
+    closers = st.lists(st.sampled_from([*")]}'\";", " // é😀"]), max_size=3).map("".join)
     offered = []
     with Editor("--server", script.url, root=tmp_path) as editor:
 
         @settings(max_examples=250)
         @given(code, code, code, code, st.sampled_from(["python", "javascript", "ruby"]))
-        def check(before, typed, after, output, language):
+        def anywhere(before, typed, after, output, language):
             script.reply = f"b{output}"
             buffer = editor.open(f"{before}.§ {after}", language=language)
             buffer.type(typed)
-            for item in buffer.items(kind=1):
-                result = replaced(buffer.text, item["range"], item["insertText"])
-                assert result == buffer.before + item["insertText"] + buffer.after
-                offered.append(units(buffer.before) - len(buffer.before))
+            check(buffer, kind=1)
 
-        check()
+        @settings(max_examples=100)
+        @given(st.sampled_from(["f(", "f('😀', "]), closers, st.text("b(,)", max_size=3), closers, st.integers(1, 4))
+        def inside_brackets(head, rest, output, added, typed):
+            script.reply = f"a{output}).c();\n"
+            buffer = editor.open(f"{head}§){rest}\nz", language="javascript")
+            check(buffer, kind=1)
+            buffer.type(script.reply[:typed], added)
+            check(buffer, kind=2)
+
+        def check(buffer, kind):
+            for item in buffer.items(kind=kind):
+                assert item["range"]["start"] == position_after(buffer.before)
+                result = replaced(buffer.text, item["range"], item["insertText"])
+                assert re.search(".*?".join(map(re.escape, buffer.after)), result[len(buffer.before) :], re.DOTALL)
+                offered.append(
+                    (units(buffer.before) > len(buffer.before), item["range"]["end"] != item["range"]["start"])
+                )
+
+        anywhere()
+        inside_brackets()
     assert len(offered) > 80
-    assert any(offered)
+    assert len(set(offered)) == 4  # insertions and replacements, with and without an emoji before them

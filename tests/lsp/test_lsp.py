@@ -8,7 +8,7 @@ import pytest
 
 from foretype.server.guards.access import EditorTokenGuard
 
-from support.cleanup import TRIM_CASES
+from support.cleanup import TRIM_CASES, TRIM_CASES_2
 from support.commands import FORETYPE, wait_until
 from support.editor import CANCELLED, Buffer, Editor, ObservedEditor, open_notebook, position_after, replaced
 from support.engines import served
@@ -18,13 +18,14 @@ from support.tiny_models import stdlib
 INLINE = "textDocument/inlineCompletion"
 
 
-def test_every_trim_case_holds_from_the_editors_side(editor, script):
+@pytest.mark.parametrize("cases", [TRIM_CASES, TRIM_CASES_2], ids=["first", "second"])
+def test_every_trim_case_holds_from_the_editors_side(cases, editor, script):
     results = {}
-    for case in TRIM_CASES:
+    for case in cases:
         script.reply = case["model_output"]
-        buffer = editor.open(case["prefix"] + "§" + case["suffix"], "case", case["language"])
+        buffer = editor.open(case["prefix"] + "§" + case["suffix"], case.get("file", "case"), case["language"])
         results[case["id"]] = buffer.accepted(kind=1)
-    assert results == {case["id"]: case["expected_document"] for case in TRIM_CASES}
+    assert results == {case["id"]: case["expected_document"] for case in cases}
 
 
 def test_it_names_itself_and_ends_when_told(script, tmp_path):

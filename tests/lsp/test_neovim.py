@@ -37,6 +37,7 @@ def neovim(path, text):
         assert nvim.funcs.has("nvim-0.12")
         nvim.command(f"edit {path}")
         wait_until(lambda: nvim.exec_lua("return #vim.lsp.get_clients({ bufnr = 0 }) == 1"))
+        wait_until(lambda: nvim.vars.get("foretype_status", {}).get("state") == "ready")
         yield nvim
         assert nvim.vvars["errmsg"] == ""
     finally:
@@ -95,6 +96,27 @@ def test_tab_after_typing_on_neither_doubles_nor_loses_text(keys, result, script
         assert ghost(nvim)[0] == script.reply.rstrip()
         nvim.command("set softtabstop=0 nosmarttab")
         assert saved(nvim, tmp_path / "app.py", keys + "<Tab>") == f"# \f \u2028\ndef f(a):\n    {result}\n"
+
+
+@pytest.mark.parametrize(
+    ("output", "keys", "result"),
+    [
+        ("a, g(b));", "", "foo('é😀', a, g(b));|"),
+        ("a, g(b));", "a,", "foo('é😀', a, g(b));|"),
+        ("a, g(b));", "a, g()<Left>", "foo('é😀', a, g(b));|"),
+        ("a, g(b));", "z", "foo('é😀', z\t|)"),
+        ("a, g(b));", "a]<Left>", "foo('é😀', a\t|])"),
+        ("() => {\n  go();\n});", "", "foo('é😀', () => {\n  go();\n});|"),
+    ],
+)
+def test_tab_replaces_the_rest_of_the_line_and_loses_nothing_typed(output, keys, result, script, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_SERVER", script.url)
+    script.reply = lambda call: output + "\n" if call.prompt.endswith("😀', ") else ""
+    with neovim(tmp_path / "app.js", "foo('é😀', )\nbar();\n") as nvim:
+        nvim.input("$i")
+        assert ghost(nvim)[0] == output
+        press(nvim, keys + "<Tab>")
+        assert saved(nvim, tmp_path / "app.js", "|") == f"{result}\nbar();\n"
 
 
 def test_a_secret_file_says_why_it_is_silent(script, tmp_path, monkeypatch):

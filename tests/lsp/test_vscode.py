@@ -160,6 +160,47 @@ def test_the_trigger_the_switch_the_log_and_an_error(script, project, tmp_path):
         expect(page.locator(".panel .view-lines")).to_contain_text("Error")
 
 
+def test_a_suggestion_replaces_the_rest_of_the_line_whole_or_word_by_word(script, project, tmp_path):
+    lines = ["foo('é😀', first, g(b));", "if (ready) {\n    go();\n}", "bar(one, two).baz();"]
+    starts = ["foo('é😀', ", "if (", "bar("]
+    outputs = {start: line.removeprefix(start) + "\n" for start, line in zip(starts, lines, strict=True)}
+    script.reply = lambda call: outputs.get(call.prompt.rpartition("\n")[2], "")
+    (file := project / "app.js").touch()
+    # VS Code closes a bracket only if it has tokenised the line in time, so the test types each closer itself.
+    settings = {"foretype.server": script.url, "editor.autoClosingBrackets": "never"}
+    settings |= {"editor.autoClosingQuotes": "never", "editor.suggestOnTriggerCharacters": False}
+    with code_server(tmp_path / "home", file, settings) as page:
+        expect(status(page)).to_contain_text("ready")
+        page.locator(".view-lines").first.click()
+
+        def type_closer():
+            page.keyboard.type(")")
+            page.keyboard.press("ArrowLeft")
+
+        def type_until_shown(keys, line, shown):
+            page.keyboard.type(keys)
+            wait_until(lambda: file.read_text().rpartition("\n")[2] == line)
+            expect(ghost(page).filter(has_text=shown)).not_to_have_count(0)
+
+        def accept(count):
+            page.keyboard.press("Tab")
+            wait_until(lambda: file.read_text() == "\n".join(lines[:count]))
+            page.keyboard.press("Enter")  # This starts a new line only if the cursor is after the suggestion.
+
+        type_closer()
+        type_until_shown("foo('é😀', ", "foo('é😀', )", "first")
+        type_until_shown("fir", "foo('é😀', fir)", ";")
+        accept(1)
+        type_closer()
+        type_until_shown("if (", "if ()", "go")
+        accept(2)
+        type_closer()
+        type_until_shown("bar(", "bar()", "one")
+        page.keyboard.press("Control+ArrowRight")
+        type_until_shown("", "bar(one)", "baz")
+        accept(3)
+
+
 def test_the_status_bar_says_why_a_file_is_silent_and_an_ignored_one_answers_when_asked(script, project, tmp_path):
     repository(project, {".gitignore": "café.py", "café.py": "x = ", "app.py": "y = ", "db-secrets.yaml": "a: "})
     script.reply = "42\n"

@@ -4,7 +4,7 @@
 vim.lsp.config('foretype', {
   cmd = { PROGRAM },
   root_markers = { '.git' },
-  init_options = { statusNotifications = true },
+  init_options = { statusNotifications = true, mayReplace = true },
   handlers = {
     -- Says why a file gets no suggestions. A status line can show vim.g.foretype_status.message.
     ['foretype/status'] = function(_, status)
@@ -30,8 +30,16 @@ vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'InsertEnter', 'LspAtta
   end,
 })
 
+local function has_in_order(text, characters)
+  local at = 0
+  for character in characters:gmatch('.') do
+    at = at and text:find(character, at + 1, true)
+  end
+  return at ~= nil
+end
+
 -- Neovim keeps a suggestion on show while you type, and would insert all of it where it was made.
--- This inserts what is still missing, and gives nil if you have typed something else.
+-- This adds what is still missing, and gives nil if you have typed something else.
 local function still_missing(item, made)
   local row, column = item.range:to_extmark()
   local now_row, now_column = unpack(vim.api.nvim_win_get_cursor(0))
@@ -44,8 +52,13 @@ local function still_missing(item, made)
     return nil
   end
   local rest = vim.api.nvim_get_current_line():sub(now_column + 1)
+  if made.after == '' and has_in_order(text:sub(#typed + 1), rest) then -- The text takes in the rest of the line.
+    item.insert_text = text:sub(#typed + 1)
+    item.range = vim.range(0, now_row - 1, now_column, now_row - 1, now_column + #rest)
+    return item
+  end
   for closers = math.min(#rest, #text - #typed), 0, -1 do -- that a plugin has added for you
-    if vim.startswith(rest, text:sub(#text - closers + 1) .. made.after) and (made.after ~= '' or closers == #rest) then
+    if made.after ~= '' and vim.startswith(rest, text:sub(#text - closers + 1) .. made.after) then
       item.insert_text = text:sub(#typed + 1, #text - closers)
       item.range = vim.range(0, now_row - 1, now_column, now_row - 1, now_column)
       return item
