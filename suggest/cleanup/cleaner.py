@@ -236,7 +236,7 @@ class Cleaner:
         cursor = self._cursor
         if len(self._lines) > 1:
             return False
-        if merged and merged.line not in ("", line) and not cursor.leaves_open(merged.joined):
+        if merged and merged.line not in ("", line) and merged.balance.unclosed <= cursor.balance.unclosed:
             return True  # The opening bracket is the one in the rest of the line.
         if state.literal is not None:
             return merged is not None and state.literal_point >= cursor.point
