@@ -113,6 +113,7 @@ class Language:
     continuation: str = r"\\$"  # matches the last characters of a line that the next line is joined to
     annotation: str = "@"  # matches the start of a line that needs a definition after it
     needs_semicolons: bool = False  # A line break does not end a statement.
+    terminator: str = ""  # ends a statement that has many lines and no brackets around them, as SQL's `;` does
     has_trailing_closers: bool = False  # A block's closer ends its last line, rather than having a line of its own.
     keeps_alignment: bool = False  # An indent lines up with the text above, and is no multiple of a step.
     list_marker: str = ""  # matches a marker after the indent that counts as part of it, such as YAML's `- `

@@ -82,7 +82,7 @@ LANGUAGES = (
         header="",
         annotation="",
         keeps_alignment=True,
-        block_tails=(";",),
+        terminator=";",
         grammar=Grammar("tree_sitter_sql", macro=TEMPLATE_MARKS, is_partial=True),  # Each database has a dialect.
     ),
     replace(

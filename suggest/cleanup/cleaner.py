@@ -132,6 +132,7 @@ class Cleaner:
         if merged is not None and merged.line:
             self._add_candidate(merged, before, ending)
             is_cut_off = merged.verdict is Verdict.UNFINISHED and state.last != ":" and not is_open
+            is_cut_off |= ending is Ending.NEWLINE and cursor.lacks_terminator(state)
             needs_more_lines |= (
                 (is_cut_off or self._is_dangling(state))
                 and not cursor.rest.strip()

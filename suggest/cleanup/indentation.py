@@ -68,7 +68,9 @@ class Indenter:
         language, own, opens = self._cursor.language, indent_of(line), state.opens_block
         if (state.literal is not None and not state.literal.is_comment) or language.kind == "prose":
             return line
-        if "\t " in state.indent:  # Tabs and spaces share each indent, so we cannot tell how wide a step is.
+        if (
+            "\t " in state.indent or "\t " in self._cursor.head
+        ):  # Tabs and spaces share each indent, so we cannot tell how wide a step is.
             return line
         if language.tab_header:  # Here a tab is syntax, and spaces are free.
             return "\t" + line.lstrip() if own[:1] == " " and state.needs_tab and not state.is_continued else line

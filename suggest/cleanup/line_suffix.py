@@ -12,8 +12,8 @@ from ..cursor.cursor import Balance, Cursor
 from ..cursor.lexer import LexedLine, LexerState, is_block, is_word, leading_closer
 from ..cursor.syntax import Syntax, Verdict
 from .overlaps import (
-    chain_overlap,
     closer_in_string,
+    continuation_overlap,
     excess,
     glues_words,
     overlap_start,
@@ -101,7 +101,7 @@ class LineSuffixMerger:
         cursor, ahead = self._cursor, self._cursor.next_code.strip()
         if not cursor.is_in_code or cursor.is_in_prose:
             return None
-        if (at := chain_overlap(cursor, line)) is not None:
+        if (at := continuation_overlap(cursor, line)) is not None:
             return self._checked(line[:at])
         if whole and ahead == "{" and line.endswith(ahead) and cursor.leaves_open(whole.joined):
             short = self._checked(line[:-1].rstrip())

@@ -8,6 +8,7 @@ from ..cursor.lexer import CLOSERS, LexedLine, indent_of
 _FIRST_TOKEN = re.compile(r"[^\W_]+\b|[:=]=|=>|\S")
 _WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _LAST_WORD = re.compile(r"\w{1,200}$", re.ASCII)
+_CHANCE_CHARS = 8  # A text this short may be repeated on purpose.
 _CHAINED_CALL = re.compile(r"\s*\??\.\w")
 
 
@@ -67,12 +68,13 @@ def glues_words(cursor: Cursor, line: str, cut_off: str, *, is_infill: bool) -> 
     return is_word_start and has(elsewhere, word[0]) and not has(elsewhere, last[0] + word[0])
 
 
-def chain_overlap(cursor: Cursor, line: str) -> int | None:
-    """Finds where `line` repeats the chained call on the next line, such as `.toList()`, or cuts it off with a `;`."""
-    is_chained = cursor.has_body(indent_of(cursor.head)) or cursor.state.last not in ";{}"
-    if not is_chained or not _CHAINED_CALL.match(cursor.next_code):
-        return None
-    kept = line.removesuffix(";").removesuffix(cursor.next_code.strip().removesuffix(";"))
+def continuation_overlap(cursor: Cursor, line: str) -> int | None:
+    """Finds where `line` repeats a line that continues it, such as `.toList()`, or cuts that off with a `;`."""
+    ahead, is_deeper = cursor.next_code.strip(), cursor.has_body(indent_of(cursor.head))
+    if _CHAINED_CALL.match(ahead) and (is_deeper or cursor.state.last not in ";{}"):
+        kept = line.removesuffix(";").removesuffix(ahead.removesuffix(";"))
+    else:
+        kept = line.removesuffix(f" {ahead}") if is_deeper and len(ahead) > _CHANCE_CHARS else line
     return len(kept) if kept != line else None
 
 

@@ -5,7 +5,7 @@ from itertools import takewhile
 
 from ...text import Point
 from .cursor import Cursor
-from .lexer import closers_of, indent_of, is_block, leading_closer
+from .lexer import closers_of, indent_of, is_block, is_word, leading_closer, lex_lines
 from .lexicon import found
 from .syntax import Syntax
 
@@ -22,6 +22,8 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
     accepted = Cursor(typed, cursor.suffix, language.name)
     if cursor.is_annotation(accepted.head) or Syntax(accepted).is_near_macro():
         return False
+    if _misfits(cursor, accepted):
+        return True
     indent = indent_of(cursor.head or text.lstrip("\n"))
     below = _dependants(cursor, indent)
     endings = ["", *([] if cursor.has_body(indent) else _bodies(cursor, accepted))]
@@ -33,9 +35,38 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
         return False
     if any(_parses(cursor, typed + ending, cursor.suffix) is not False for ending in endings):
         return False
+    if all(_has_new_error(cursor, text + ending) for ending in endings):
+        return True
     before, after = cursor.prefix.removesuffix(cursor.head) + indent, "\n".join(["", *cursor.below[len(below) :]])
     placeholders = language.offside.placeholders if language.offside and cursor.state.starts_statement else ("",)
     return any(_parses(cursor, before + placeholder, after) is True for placeholder in placeholders)
+
+
+def _has_new_error(cursor: Cursor, text: str) -> bool:
+    """Tells whether the parser fails within `text` or at the token after it, where it did not fail before."""
+    return Syntax(cursor).fails_at(text, lex_lines(cursor.lexicon, cursor.state, cursor.head + text).state)
+
+
+def _misfits(cursor: Cursor, accepted: Cursor) -> bool:
+    """Finds the faults that the layout shows. These need no grammar, and hold even if the file has other errors."""
+    state, language = accepted.typed.state, cursor.language
+    literal, below = state.literal, cursor.next_code
+    if literal and state.literal_point >= cursor.point and literal.is_multiline and literal.opener == literal.closer:
+        return accepted.balance.surplus >= cursor.balance.surplus  # It would end where the next string begins.
+    if below and cursor.lacks_terminator(state):
+        return True
+    if not cursor.state.brackets or state.literal or not below:
+        return False
+    bracket, indent = cursor.state.brackets[-1], indent_of(cursor.head)
+    is_beyond = len(indent_of(below)) <= len(indent) and not _CLAUSE.match(below)
+    is_dedented = indent == bracket.indent and len(cursor.state.indent) > len(indent) and cursor.state.last != ":"
+    if is_word(bracket.closer) and is_dedented and is_beyond and cursor.stays_open(bracket) and not state.opens_block:
+        return bracket in state.brackets  # The user has stepped out of the block, so this line must end it.
+    if cursor.lexicon.trusts_parser or not language.is_balanced or language.has_trailing_closers:
+        return False
+    is_item = cursor.state.last == "," and state.brackets == cursor.state.brackets and indent == cursor.state.indent
+    is_sibling_below = indent_of(below) == indent and below.lstrip()[0].isalnum()
+    return is_item and is_sibling_below and state.last != "," and not is_block(bracket.closer)
 
 
 def _parses(cursor: Cursor, prefix: str, suffix: str) -> bool | None:

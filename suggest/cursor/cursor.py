@@ -158,6 +158,13 @@ class Cursor:
         bracket = next((one for one in state.brackets if one.point[0] == self.point[0] and is_word(one.closer)), None)
         return bracket is not None and not self.rest.strip() and self.balance.unclosed > 0 and self.stays_open(bracket)
 
+    def lacks_terminator(self, state: LexerState) -> bool:
+        """Tells whether a statement has yet to end, as SQL's does with `;`, although a blank line follows the cursor."""
+        mark = self.language.terminator
+        is_last_line = not self.rest.strip() and not "".join(self.below[:1]).strip()
+        is_used = bool(mark) and (f"{mark}\n" in self.prefix or f"{mark}\n" in self.suffix)
+        return is_used and is_last_line and state.last != mark and state.last_point >= self.point and not state.brackets
+
     def stays_open(self, bracket: Bracket) -> bool:
         """Tells whether a keyword or a tag has neither its body nor its closer below. No editor will close it."""
         is_beside = indent_of(self.next_code) == bracket.indent

@@ -48,6 +48,13 @@ class Syntax:
         errors = (self._own(is_strict=True) or self._parser).old_errors
         return None if errors is None else not errors
 
+    def fails_at(self, text: str, state: LexerState) -> bool:
+        """Tells whether `text`, or the first token after it, has an error that the file does not have without it."""
+        size, suffix = len(text.encode()), self._cursor.suffix
+        following = len(suffix.encode()) - len(suffix.lstrip().encode())
+        errors, old = self._parser.errors(text, state) or (), self._parser.old_errors or ()
+        return any(0 <= at < size or (at == size + following and following not in old) for at in errors)
+
     def is_near_macro(self, text: str = "") -> bool:
         cursor, grammar = self._cursor, self._grammar
         if grammar is None or not grammar.macro:
@@ -76,7 +83,7 @@ class _Parser:
         return (text if preamble.strip() in text else preamble + text).encode()
 
     def verdict(self, text: str, state: LexerState, judged_chars: int) -> Verdict:
-        cursor, errors = self._cursor, self._errors(text, state)
+        cursor, errors = self._cursor, self.errors(text, state)
         if not errors:
             return Verdict.UNKNOWN if errors is None else Verdict.CLEAN
         first, old = errors[0], self.old_errors
@@ -107,7 +114,7 @@ class _Parser:
         is_over = is_closable and state.last not in "{([:," and not state.opens_block and not state.is_continued
         if not is_over or cursor.has_own_opener(state):
             return Verdict.UNFINISHED
-        lacks_mark = not rest and any(self._errors(text + mark, state) == [] for mark in ";,")
+        lacks_mark = not rest and any(self.errors(text + mark, state) == [] for mark in ";,")
         return Verdict.UNFINISHED if lacks_mark else Verdict.BROKEN
 
     @cached_property
@@ -121,9 +128,9 @@ class _Parser:
 
     @cached_property
     def old_errors(self) -> list[int] | None:
-        return self._errors("", self._cursor.whole_line.state)
+        return self.errors("", self._cursor.whole_line.state)
 
-    def _errors(self, text: str, state: LexerState) -> list[int] | None:
+    def errors(self, text: str, state: LexerState) -> list[int] | None:
         suffix, is_cut = self._cursor.parsed_suffix(state)
         if is_cut and "\n" in suffix.rstrip() and self._could_go_on(text + suffix, state):
             return []
