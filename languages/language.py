@@ -118,6 +118,10 @@ class Language:
     keeps_alignment: bool = False  # An indent lines up with the text above, and is no multiple of a step.
     list_marker: str = ""  # matches a marker after the indent that counts as part of it, such as YAML's `- `
     tab_header: str = ""  # matches a line whose body must be indented with a tab
+    key: str = ""  # matches a line up to the end of its key, which no sibling may have too
+    section: str = (
+        ""  # matches a line that begins a new set of keys; if it has a group, that must be unique in the file
+    )
     offside: Offside | None = None
     bodies: tuple[str, ...] = ()  # minimal bodies that complete a header; `{indent}` stands for the header's indent
     block_tails: tuple[str, ...] = ()  # what may have to follow a block's closer, such as `;`

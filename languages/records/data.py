@@ -21,7 +21,14 @@ from .parts import (
 _SETTINGS = Language(
     "", kind="data", line_comment="#", comment_pattern=HASH_COMMENT, literals=QUOTED, is_balanced=False, annotation=""
 )
-_JSON = Language("", kind="data", family="json", literals=(C_COMMENT, DOUBLE_QUOTED), comment_pattern="//")
+_JSON = Language(
+    "",
+    kind="data",
+    family="json",
+    literals=(C_COMMENT, DOUBLE_QUOTED),
+    comment_pattern="//",
+    key=r'\s+"(?!//)[^"]+"(?=:)',
+)
 _RULE = r"^(?!\t)[^=#:]+::?(?![:=])"
 
 LANGUAGES = (
@@ -44,6 +51,8 @@ LANGUAGES = (
         literals=(DOUBLE_QUOTED, LiteralKind(r"(?<![^\s\[{(,=])'", "'", has_escapes=False)),
         header=r"(?::|: [&!]\S+|(?:: |^\s*- )[|>][-+]?)$",
         list_marker="(?:- +)+",
+        key=r"\s*\w[\w./-]*(?=:(?: |$))",
+        section=r"---|\{\{",
         grammar=Grammar("tree_sitter_yaml", macro=rf"(?<!\$)(?:{TEMPLATE_MARKS})"),
     ),
     Language(
@@ -52,6 +61,8 @@ LANGUAGES = (
         file_names="cargo.lock pipfile",
         line_comment="#",
         literals=(TRIPLE_QUOTED, raw("'''", "'''"), DOUBLE_QUOTED, LiteralKind("'", "'", has_escapes=False)),
+        key=r"""[\w."-]+(?= *=)""",
+        section=r"\[\[|\[([^\]]+)\]",
         grammar=Grammar("tree_sitter_toml"),
     ),
     replace(_SETTINGS, name="ini", ids="dosini", extensions="cfg", line_comment=";", comment_pattern=r"(?<!\S)[;#]"),

@@ -8,6 +8,7 @@ from ..cursor.cursor import Cursor
 from ..cursor.lexer import LexedLine, LexerState, indent_of, is_code, leading_closer
 from ..cursor.scope import Scope
 from ..cursor.syntax import Syntax, Verdict
+from .duplicate_keys import repeats_key
 from .indentation import Indenter, fits_offside_rule, may_end
 from .line_suffix import Ending, LineSuffixMerger, MergedLine
 from .output_filter import OutputFilter
@@ -128,6 +129,8 @@ class Cleaner:
             merged = None  # The rest of the cursor's line must wait for the line that closes what this one opened.
         if merged is None and not needs_more_lines:
             return self._end("syntax")
+        if self._repeats_key(before, line, merged):
+            return self._end("echo")
         self.reason = "echo" if merged is not None and not merged.line else "syntax"
         if merged is not None and merged.line:
             self._add_candidate(merged, before, ending)
@@ -209,7 +212,9 @@ class Cleaner:
     def _is_dangling(self, state: LexerState) -> bool:
         """Tells whether the last line ends in a mark such as `\\`, although the line below does not continue it."""
         cursor = self._cursor
-        return state.is_continued and not cursor.state.is_continued and not cursor.has_body(state.indent)
+        if not state.is_continued or cursor.state.is_continued or cursor.has_body(state.indent):
+            return False
+        return not cursor.lex(LexerState(), cursor.next_line).state.is_continued
 
     def _is_whole_without_comma(self, text: str, state: LexerState) -> bool:
         """Tells whether `text` ends a list with a comma, in a language that forbids that."""
@@ -225,6 +230,11 @@ class Cleaner:
             return False
         is_long = len(below.strip()) > 8 and not leading_closer(self._cursor.lexicon, below)
         return whole.rstrip() == below or (whole != line and is_long and line.strip() == below.strip())
+
+    def _repeats_key(self, before: LexerState, line: str, merged: MergedLine | None) -> bool:
+        cursor, start = self._cursor, self._lines[-1].removesuffix(line)
+        whole = start + (line if merged is None else merged.line + cursor.rest)
+        return before.literal is None and repeats_key(cursor, self._lines[:-1], whole)
 
     def _is_well_indented(self, state: LexerState, line: str) -> bool:
         cursor = self._cursor

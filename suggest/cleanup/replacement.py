@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 
 from ...protocol import Reason
+from ...text import has_in_order
 from ..cursor.completeness import leaves_syntax_error
 from ..cursor.cursor import Cursor
 from ..cursor.lexer import lex_lines
@@ -68,14 +69,15 @@ class Replacer:
         cursor, insertion, written = self._cursor, self.text, self._cleaner.text.rstrip()
         closers = cursor.rest_code.rstrip()
         comment = cursor.rest[len(closers) :]  # or only white space
-        if self._is_cut or not written or (comment.strip() and "\n" in written):
+        ends_first_line = comment.strip() or closers.endswith(("{", ":"))  # A header's body is the user's to place.
+        if self._is_cut or not written or (ends_first_line and "\n" in written):
             return ""
         # A model may leave the last closers to the file, or end its statement without the user's `;`.
         for kept in (len(closers), *reversed([closer.start() for closer in _CLOSER.finditer(closers)])):
             text = written + closers[kept:]
             if text.split() == (insertion + closers).split():
                 break
-            if _has_in_order(text, closers) and self._fits(text):
+            if has_in_order(text, closers) and self._fits(text):
                 return text + comment if len(text) > len(insertion + closers) else ""
         return ""
 
@@ -89,8 +91,3 @@ class Replacer:
         is_ended = last.unclosed_column is None and last.state.literal == cursor.whole_line.state.literal
         is_balanced = all(map(operator.le, bare.balance_with(last), cursor.balance))
         return is_closed and is_ended and is_balanced and not leaves_syntax_error(bare, text)
-
-
-def _has_in_order(text: str, characters: str) -> bool:
-    remaining = iter(text)  # An iterator makes each `in` start where the last one stopped.
-    return all(character in remaining for character in characters)

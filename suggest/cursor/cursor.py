@@ -159,7 +159,7 @@ class Cursor:
         return bracket is not None and not self.rest.strip() and self.balance.unclosed > 0 and self.stays_open(bracket)
 
     def lacks_terminator(self, state: LexerState) -> bool:
-        """Tells whether a statement has yet to end, as SQL's does with `;`, although a blank line follows the cursor."""
+        """Tells whether a statement lacks its final mark, such as SQL's `;`, although a blank line follows."""
         mark = self.language.terminator
         is_last_line = not self.rest.strip() and not "".join(self.below[:1]).strip()
         is_used = bool(mark) and (f"{mark}\n" in self.prefix or f"{mark}\n" in self.suffix)

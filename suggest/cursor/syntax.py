@@ -53,6 +53,8 @@ class Syntax:
         size, suffix = len(text.encode()), self._cursor.suffix
         following = len(suffix.encode()) - len(suffix.lstrip().encode())
         errors, old = self._parser.errors(text, state) or (), self._parser.old_errors or ()
+        if any(at < -len(self._cursor.head.encode()) for at in old):  # The parser is lost before it gets here.
+            return False
         return any(0 <= at < size or (at == size + following and following not in old) for at in errors)
 
     def is_near_macro(self, text: str = "") -> bool:
