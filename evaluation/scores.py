@@ -62,6 +62,8 @@ def scored(hole: Hole, suggestion: Suggestion, latency_ms: float) -> Result:
     text = _trimmed(suggestion.text + ("" if suggestion.replaced or not suggestion.text else hole.closers))
     hidden = _trimmed(hole.hidden + ("" if hole.closers else suggestion.replaced))
     correct = text[: Prefix.similarity(text, hidden)].lstrip()
+    # Inside auto-closed brackets, an insertion leaves the end of the line to the user, so the file need not parse.
+    is_judged = bool(text) and (not hole.closers or bool(suggestion.replaced))
     return Result(
         path=hole.file.name,
         line=hole.row + 1,
@@ -77,7 +79,7 @@ def scored(hole: Hole, suggestion: Suggestion, latency_ms: float) -> Result:
         is_exact=text == hidden,
         similarity=Levenshtein.normalized_similarity(text, hidden),
         saved_chars=len(correct) - LCSseq.similarity(correct, had),
-        breaks_syntax=breaks(hole, suggestion.text, suggestion.replaced) if text else None,
+        breaks_syntax=breaks(hole, suggestion.text, suggestion.replaced) if is_judged else None,
         latency_ms=round(latency_ms, 1),
     )
 

@@ -12,6 +12,9 @@ ErrorFinder = Callable[[bytes, bool], list[int] | None]
 The second argument says whether to count an error that is reported far from its cause, such as one of indentation.
 """
 
+_CLAUSE = r"[{>]|</|/>|(?i:catch|do|elif|else|elseif|elsif|ensure|except|finally|rescue|then|when)\b"
+_BLOCK_END = r"(?i)^(?:end|(?:in|loop|next|until|wend)\b|[)\]}]|\$\w*\$)"
+
 
 @dataclass(frozen=True)
 class LiteralKind:
@@ -24,6 +27,7 @@ class LiteralKind:
     nested: str = ""  # a pattern for a part in which the closer does not count, such as `${a["b"]}`
     is_comment: bool = False
     is_heredoc: bool = False  # It begins on the line after its opener, and its closer begins a line.
+    is_start_tag: bool = False
     is_optional_closer: bool = False  # The file may end inside it, as a PHP file may end in HTML.
 
 
@@ -35,6 +39,7 @@ class KeywordPair:
     closer: str  # plain text, in which `{name}` stands for the group of that name in either pattern
     closer_pattern: str = ""  # needed if the closer has other spellings, or is not always a keyword
     ignores: str = ""  # a closing bracket that needs no partner directly inside, such as `)` in a shell's `case`
+    not_inside: str = ""  # the closer of a bracket in which these words are no pair, as in Julia's `a[end]`
 
 
 @dataclass(frozen=True)
@@ -106,6 +111,7 @@ class Language:
     embedded: tuple[Embedded, ...] = ()
     is_balanced: bool = True  # Outside literals and atoms, every bracket and quote has a partner.
     has_docstrings: bool = False  # Long strings in triple quotes are common, so a client's cut may fall inside one.
+    has_fences: bool = False  # A Markdown fence may be the file's own text.
     has_markup_text: bool = False  # A lone quote may be text, as in JSX's `<p>"Hi</p>`.
 
     # These describe lines and their indentation.
@@ -119,9 +125,10 @@ class Language:
     list_marker: str = ""  # matches a marker after the indent that counts as part of it, such as YAML's `- `
     tab_header: str = ""  # matches a line whose body must be indented with a tab
     key: str = ""  # matches a line up to the end of its key, which no sibling may have too
-    section: str = (
-        ""  # matches a line that begins a new set of keys; if it has a group, that must be unique in the file
-    )
+    section: str = ""  # matches a line that begins a new set of keys; if it has a group, that must be unique
+    text_header: str = ""  # matches a line whose body is text, such as YAML's `run: |`
+    clause: str = _CLAUSE  # matches a line that belongs to the statement above, although it is indented no deeper
+    block_end: str = _BLOCK_END  # matches the last line of a block that no keyword pair describes
     offside: Offside | None = None
     bodies: tuple[str, ...] = ()  # minimal bodies that complete a header; `{indent}` stands for the header's indent
     block_tails: tuple[str, ...] = ()  # what may have to follow a block's closer, such as `;`

@@ -31,15 +31,14 @@ def language_of(language_id: str, path: str = "") -> Language:
     The file's name also wins if it is more exact: a `.tsx` file is TSX even if the editor calls it TypeScript.
     """
     named, by_path = language_id.strip().lower(), _by_path(path)
-    language = _BY_NAME.get(named)
+    language = _BY_NAME.get(named) or _BY_NAME.get(named.partition(".")[0])  # Vim has ids such as `yaml.ansible`.
     if by_path is not None:
         is_vague = language is not None and language.name == "plaintext" and by_path.kind != "prose"
         if language is None or is_vague or by_path.dialect_of == language.name:
             return by_path
     if language is None and (name := named or PurePosixPath(path).suffix[1:].lower()):
-        return replace(
-            UNKNOWN, name=name, line_comment="", has_docstrings=False
-        )  # We must not guess at its comments in a prompt.
+        # We must not guess at its comments in a prompt.
+        return replace(UNKNOWN, name=name, line_comment="", has_docstrings=False)
     return language or UNKNOWN
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..language import Grammar, Language, LiteralKind
+from ..language import Grammar, KeywordPair, Language, LiteralKind
 from ..modules import JvmPackages, SearchPath, csharp_namespace, rust_module
 from .parts import (
     BRACED,
@@ -42,6 +42,7 @@ _CPP = replace(
     literals=(C_COMMENT, raw(r'\b(?:u8|[uUL])?R"(?P<name>\w{0,16})\(', '){name}"'), DOUBLE_QUOTED),
     annotation="template",
 )
+_OBJC_PAIRS = (KeywordPair(r"^@(?:implementation|interface|protocol)\b(?!.*;$)", "@end", r"^@end\b"),)
 
 LANGUAGES = (
     replace(_C, name="c", extensions="c", shared_extensions="h", grammar=_C_GRAMMAR),
@@ -54,8 +55,8 @@ LANGUAGES = (
         grammar=replace(_C_GRAMMAR, module="tree_sitter_cpp"),
     ),
     replace(_CPP, name="cuda", ids="cuda-cpp", extensions="cu cuh", dialect_of="cpp"),
-    replace(_C, name="objective-c", ids="objc objectivec", extensions="m", annotation=""),
-    replace(_CPP, name="objective-cpp", ids="objective-c++ objcpp", extensions="mm"),
+    replace(_C, name="objective-c", ids="objc objectivec", extensions="m", annotation="", keyword_pairs=_OBJC_PAIRS),
+    replace(_CPP, name="objective-cpp", ids="objective-c++ objcpp", extensions="mm", keyword_pairs=_OBJC_PAIRS),
     replace(LIKE_C, name="glsl", extensions="vert frag comp geom"),
     replace(LIKE_C, name="hlsl"),
     replace(

@@ -68,6 +68,7 @@ LANGUAGES = (
             *interpolating(rf"\\{PARENTHESISED}", TRIPLE_QUOTED, DOUBLE_QUOTED),
         ),
         atoms="",
+        keyword_pairs=(KeywordPair(r"#if\b", "#endif", r"#endif\b"),),
         header=r"(?:[:{]|\bin)$",
         grammar=Grammar("tree_sitter_swift", macro=r"(?m)^\s*#"),
         modules=swift_module,
@@ -91,7 +92,7 @@ LANGUAGES = (
     ),
     Language(
         "fortran",
-        ids="fortranfreeform fortran-modern",
+        ids="fortranfreeform fortranfixedform fortran-modern",
         extensions="f f90 f95 f03 f08 for",
         line_comment="!",
         literals=_UNESCAPED,

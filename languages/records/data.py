@@ -50,6 +50,7 @@ LANGUAGES = (
         extensions="yml",
         literals=(DOUBLE_QUOTED, LiteralKind(r"(?<![^\s\[{(,=])'", "'", has_escapes=False)),
         header=r"(?::|: [&!]\S+|(?:: |^\s*- )[|>][-+]?)$",
+        text_header=r"(?:: |^\s*- )[|>][-+]?$",
         list_marker="(?:- +)+",
         key=r"\s*\w[\w./-]*(?=:(?: |$))",
         section=r"---|\{\{",
@@ -71,8 +72,8 @@ LANGUAGES = (
     replace(_SETTINGS, name="graphql", extensions="gql", literals=(TRIPLE_QUOTED, DOUBLE_QUOTED), is_balanced=True),
     Language(
         "hcl",
-        ids="terraform",
-        extensions="tf",
+        ids="terraform terraform-vars",
+        extensions="tf tfvars",
         line_comment="#",
         comment_pattern="#|//",
         literals=(C_COMMENT, heredoc("<<-?"), replace(DOUBLE_QUOTED, nested=rf"\${BRACED}")),

@@ -34,7 +34,9 @@ _ML = Language(
 
 LANGUAGES = (
     replace(_LISP, name="lisp", ids="common-lisp commonlisp", extensions="cl lsp asd"),
-    replace(_LISP, name="emacs-lisp", ids="elisp", extensions="el", atoms=r"""\\.|(?<![\w-])\?[()\[\]";]"""),
+    replace(
+        _LISP, name="emacs-lisp", ids="elisp lisp-interaction", extensions="el", atoms=r"""\\.|(?<![\w-])\?[()\[\]";]"""
+    ),
     replace(_LISP, name="scheme", extensions="scm ss sld"),
     replace(_LISP, name="racket", extensions="rkt"),
     replace(_LISP, name="clojure", ids="clojurescript", extensions="clj cljs cljc edn"),
@@ -42,7 +44,11 @@ LANGUAGES = (
     replace(_HASKELL, name="haskell", extensions="hs"),
     replace(_HASKELL, name="elm"),
     replace(
-        _ML, name="ocaml", extensions="ml mli", keyword_pairs=(pair("begin|sig|struct", "end"), pair("do", "done"))
+        _ML,
+        name="ocaml",
+        ids="tuareg",
+        extensions="ml mli",
+        keyword_pairs=(pair("begin|sig|struct", "end"), pair("do", "done")),
     ),
     replace(_ML, name="fsharp", ids="f# f-sharp", extensions="fs fsi fsx", line_comment="//"),
     Language(
@@ -58,6 +64,10 @@ LANGUAGES = (
     Language(
         "nix",
         line_comment="#",
-        literals=(block_comment(r"/\*", "*/"), replace(raw("''", "''"), nested=r"''[$'\\]"), LONG_DOUBLE_QUOTED),
+        literals=(
+            block_comment(r"/\*", "*/"),
+            replace(raw(r"(?<![\w'])''", "''"), nested=r"''[$'\\]"),
+            LONG_DOUBLE_QUOTED,
+        ),
     ),
 )

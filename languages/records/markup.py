@@ -14,7 +14,12 @@ _IN_TAG = r"[^<>]{0,300}"
 _HTML = Language(
     "",
     family="html",
-    literals=(_COMMENT, raw(r"<(?P<name>script|style)(?=[\s>])", "</{name}>"), raw(r"<\?", "?>"), raw("<%", "%>")),
+    literals=(
+        _COMMENT,
+        raw(r"<(?P<name>pre|script|style|textarea)(?=[\s>])", "</{name}>"),
+        raw(r"<\?", "?>"),
+        raw("<%", "%>"),
+    ),
     keyword_pairs=(
         KeywordPair(
             r"\{%-? *(?P<name>block|call|filter|for|if|macro|raw|unless|with)\b[^{}]{0,300}%\}",
@@ -31,6 +36,7 @@ _HTML = Language(
         Embedded(rf"<style\b{_IN_TAG}>", "</style", "css"),
     ),
     is_balanced=False,
+    block_end=r"^(?:<\?php (?:end|else|\})|<%-? *(?:els|\})|\{\{ ?(?:/|else|end)|@(?:else|end)|\})",
     header="",
     continuation="",
     annotation="",
@@ -45,25 +51,36 @@ LANGUAGES = (
         signature=r"(?i)\A\s*<(?:!doctype )?html",
         grammar=Grammar("tree_sitter_html", errors="(erroneous_end_tag) @error", macro=TEMPLATE_MARKS),
     ),
-    replace(_HTML, name="vue", tags=Tags(frozenset(_VOID.split()))),
+    replace(_HTML, name="vue", ids="vue-html", tags=Tags(frozenset(_VOID.split()))),
     replace(
         _HTML,
         name="svelte",
         ids="astro",
         tags=Tags(frozenset(_VOID.split())),
-        keyword_pairs=(KeywordPair(r"\{#(?P<name>\w+)[^{}]{0,300}\}", "{/{name}}", r"\{/(?P<name>\w+)\}"),),
+        keyword_pairs=(
+            KeywordPair(r"\{#(?P<name>\w+)(?:[^{}]|\{[^{}]{0,99}\}){0,300}\}", "{/{name}}", r"\{/(?P<name>\w+)\}"),
+        ),
     ),
     replace(
         _HTML,
-        name="template",
+        name="html-template",
         ids="django-html htmldjango jinja-html eruby handlebars razor blade",
-        extensions="erb ejs hbs jinja jinja2 j2 twig liquid njk cshtml heex jsp",
-        file_names="*.blade.php *.html.erb",
+        extensions="erb ejs hbs twig liquid njk cshtml heex jsp",
+        file_names="*.blade.php *.html.erb *.html.j2 *.html.jinja *.html.jinja2",
         dialect_of="html",
+        keyword_pairs=(
+            *_HTML.keyword_pairs,
+            KeywordPair(
+                r"<%[-=]? *(?:(?:case|if|unless|while)\b[^%]{0,300}|[^%]{0,300}\bdo\b[^%]{0,99})%>",
+                "<% end %>",
+                r"<%-? *end *-?%>",
+            ),
+        ),
     ),
     replace(
         _HTML,
         name="xml",
+        ids="nxml",
         extensions="xsd xsl xslt xhtml svg plist csproj xaml",
         signature=r"\A<\?xml",
         kind="data",
@@ -76,7 +93,11 @@ LANGUAGES = (
     replace(
         _PROSE,
         name="markdown",
-        extensions="md mdx",
+        extensions="md mdx rmd qmd",
+        has_fences=True,
+        keyword_pairs=(
+            KeywordPair(r"^<(?P<name>details|div|table)\b", "</{name}>", r"^</(?P<name>details|div|table)>"),
+        ),
         literals=(
             _COMMENT,
             replace(raw(r"^\s*(?P<name>`{3,9}|~{3,9})[^`]*$", "{name}"), is_heredoc=True),
@@ -89,13 +110,29 @@ LANGUAGES = (
     replace(
         _PROSE,
         name="latex",
-        ids="tex",
+        ids="tex plaintex",
         extensions="sty cls",
         line_comment="%",
         literals=(LiteralKind(r"(?P<name>\${1,2})", "{name}"),),
         atoms=r"\\[^a-zA-Z]",
-        keyword_pairs=(KeywordPair(r"\\begin\{(?P<name>[\w*]+)\}", r"\end{{name}}", r"\\end\{(?P<name>[\w*]+)\}"),),
+        keyword_pairs=(
+            KeywordPair(r"\\begin\{(?P<name>[\w*]+)\}", r"\end{{name}}", r"\\end\{(?P<name>[\w*]+)\}"),
+            KeywordPair(r"\\\[", r"\]", r"\\\]"),
+        ),
     ),
-    replace(_PROSE, name="restructuredtext", extensions="rst", literals=(LiteralKind("(?P<name>`{1,2})", "{name}"),)),
-    replace(_PROSE, name="plaintext", ids="text git-commit gitcommit", extensions="txt", literals=(DOUBLE_QUOTED,)),
+    replace(
+        _PROSE,
+        name="restructuredtext",
+        extensions="rst",
+        has_fences=True,
+        literals=(LiteralKind("(?P<name>`{1,2})", "{name}"),),
+    ),
+    replace(
+        _PROSE,
+        name="plaintext",
+        ids="text git-commit gitcommit",
+        extensions="txt",
+        has_fences=True,
+        literals=(DOUBLE_QUOTED,),
+    ),
 )

@@ -79,7 +79,7 @@ _SHELL_WORD = r"\b(?<=(?:^|[;&|(){{!]|\b(?:do|else|then))\s{{0,99}})(?:{})(?![^\
 _SHELL = Language(
     "shell",
     ids="shellscript",
-    extensions="sh bash ksh",
+    extensions="sh bash ksh bats",
     file_names=".bashrc .bash_profile .bash_aliases .profile pkgbuild",
     signature=r"\A#!.*\b(?:ba|da|k)?sh\b",
     line_comment="#",
@@ -101,6 +101,7 @@ _SHELL = Language(
     ),
     header=r"(?:\{|\b(?:do|else|then)|^\s*[^\s()]+\))$",
     annotation="",
+    block_end=r"^;;",
     bodies=("\n:", "; then :", "; do :", " in"),
     grammar=Grammar("tree_sitter_bash", errors=_stray("command_name", "fi|done|esac|then|do|else|elif|[}]")),
     modules=SearchPath(),
@@ -142,7 +143,7 @@ _PHP = replace(
         LONG_SINGLE_QUOTED,
     ),
     atoms="",
-    embedded=(Embedded(r"\?>|\A(?=\s*<[^?])", r"<\?|\Z", "template"),),
+    embedded=(Embedded(r"\?>|\A(?=\s*<[^?])", r"<\?|\Z", "html-template"),),
     annotation=r"#\[",
     grammar=Grammar("tree_sitter_php", "language_php", preamble="<?php "),
     modules=php_module,
@@ -198,7 +199,7 @@ LANGUAGES = (
         literals=(
             block_comment("<#", "#>"),
             raw(r"""@(?P<name>["'])$""", "{name}@"),
-            LiteralKind('"', '"', has_escapes=False, nested=rf"`.|\${PARENTHESISED}"),
+            replace(raw('"', '"'), nested=rf"`.|\${PARENTHESISED}"),
             LiteralKind("'", "'", has_escapes=False),
         ),
         is_balanced=False,
@@ -206,6 +207,7 @@ LANGUAGES = (
     ),
     Language(
         "perl",
+        ids="cperl",
         extensions="pl pm t",
         signature=r"\A#!.*perl",
         line_comment="#",
@@ -217,8 +219,14 @@ LANGUAGES = (
     ),
     Language(
         "r",
+        ids="ess-r",
         line_comment="#",
-        literals=(LONG_DOUBLE_QUOTED, LONG_SINGLE_QUOTED, LiteralKind("`", "`")),
+        literals=(
+            raw(r'\b[rR]"(?P<name>-*)\(', '){name}"'),
+            LONG_DOUBLE_QUOTED,
+            LONG_SINGLE_QUOTED,
+            LiteralKind("`", "`"),
+        ),
         continuation=r"(?:[%+]|\|>|<-)$",
     ),
     Language(
@@ -232,9 +240,10 @@ LANGUAGES = (
             KeywordPair(
                 # A `for` or an `if` that follows a value belongs to a comprehension.
                 r"(?<![\w.:])(?:begin|do|function|let|macro|module|quote|struct|try|while|(?:abstract|primitive) type"
-                r"|(?<=(?:^|[=;(]|@[\w.]{1,40})\s{0,99})(?:for|if))\b(?<!\[[^\]]{0,99})",
+                r"|(?<=(?:^|[=;(]|@[\w.]{1,40})\s{0,99})(?:for|if))\b",
                 "end",
-                r"(?<![\w.])end\b(?<!\[[^\]]{0,99})",  # In square brackets, it is the last index.
+                r"(?<![\w.])end\b",
+                not_inside="]",
             ),
         ),
         header=r"^\s*(?:catch|else|elseif|finally)\b",
@@ -244,7 +253,7 @@ LANGUAGES = (
         ids="octave",
         line_comment="%",
         literals=(LiteralKind('"', '"', has_escapes=False), LiteralKind(r"(?<![\w)\]}.'])'", "'", has_escapes=False)),
-        keyword_pairs=(line_pair(r"(?:for|function|if|parfor|switch|try|while)(?!.*\bend;?$)", "end"),),
+        keyword_pairs=(line_pair(r"(?:for|function|if|parfor|switch|try|while)(?!.*\bend;? *(?:%|$))", "end"),),
         continuation=r"\.\.\.$",
     ),
     Language(
@@ -259,6 +268,7 @@ LANGUAGES = (
             line_pair("for", "endfor"),
             line_pair("while", "endwhile"),
             line_pair("try", "endtry"),
+            line_pair(r"augroup(?!!| (?i:end))", "augroup END", "augroup (?i:end)"),
             line_pair(r"fu(?:nc?|nction)?(?=!? )", "endfunction", "endf(?:un?|unc|unction)?"),
         ),
         is_balanced=False,

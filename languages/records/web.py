@@ -47,6 +47,6 @@ LANGUAGES = (
         grammar=Grammar("tree_sitter_typescript", "language_tsx", inline_braces=_INLINE_BRACES),
     ),
     replace(_STYLESHEET, name="css", grammar=Grammar("tree_sitter_css", macro=r"url\([^'\"]"), modules=SearchPath()),
-    replace(_PREPROCESSED, name="scss"),
+    replace(_PREPROCESSED, name="scss", ids="postcss sass"),
     replace(_PREPROCESSED, name="less"),
 )

@@ -1,28 +1,22 @@
 """Turns a model's output, as it arrives, into a suggestion. It decides a line at a time, and never takes one back."""
 
 import copy
-from dataclasses import dataclass
 
 from ...protocol import Reason
 from ..cursor.cursor import Cursor
 from ..cursor.lexer import LexedLine, LexerState, indent_of, is_code, leading_closer
 from ..cursor.scope import Scope
 from ..cursor.syntax import Syntax, Verdict
+from .candidates import Candidate, candidate_at, is_dangling
+from .chatter import is_sentence
 from .duplicate_keys import repeats_key
-from .indentation import Indenter, fits_offside_rule, may_end
+from .indentation import Indenter, fits_offside_rule
 from .line_suffix import Ending, LineSuffixMerger, MergedLine
 from .output_filter import OutputFilter
 from .repetition import loop_start, loops, safe_lines
-from .scope_end import goes_on, is_outside, is_too_shallow, starts_body
+from .scope_end import goes_on, is_outside, is_too_shallow, may_be_continued
 
 _MAX_BLANK_LINES = 2
-
-
-@dataclass(frozen=True)
-class _Candidate:
-    text: str
-    lines: int  # how many non-blank lines it has
-    is_finished: bool  # False if the last line needs another after it, as `if a:` does
 
 
 class Cleaner:
@@ -35,6 +29,7 @@ class Cleaner:
         self, cursor: Cursor, scope: Scope, output: OutputFilter, indent: str | None = None, least_indent: int = 0
     ) -> None:
         self.is_over = False
+        self.has_whole_line = False  # The model has ended a line, so `text` cannot stop in the middle of one.
         self.reason: Reason = "blank"  # why there is no text, if there turns out to be none
         self._cursor, self._scope, self._output, self._least_indent = cursor, scope, output, least_indent
         self._syntax, self._indenter = Syntax(cursor), Indenter(cursor, indent, scope.kind == "block")
@@ -43,18 +38,12 @@ class Cleaner:
         self._state = cursor.state  # the lexer's state after `_text`
         self._lines: list[str] = []  # the non-blank lines so far, the first one with the cursor's `head`
         self._blanks = 0
-        self._candidates: list[_Candidate] = []
-        self._has_whole_line = False
+        self._candidates: list[Candidate] = []
         self._tail = ""  # a line break and indent that push a closing bracket onto its own line
 
     @property
     def has_lines(self) -> bool:
         return any(one.is_finished for one in self._candidates)
-
-    @property
-    def has_whole_line(self) -> bool:
-        """Tells whether the model has ended a line, so that `text` cannot stop in the middle of one."""
-        return self._has_whole_line
 
     @property
     def text(self) -> str:
@@ -70,7 +59,7 @@ class Cleaner:
         for line in lines:
             if not self.is_over:
                 self._add_line(line, Ending.NEWLINE)
-                self._has_whole_line |= bool(line.strip())
+                self.has_whole_line |= bool(line.strip())
         if self.is_over:
             return
         if self._output.has_ended or ending is not None:
@@ -102,6 +91,8 @@ class Cleaner:
         lexed = cursor.lex(before, whole)
         if self._is_echo(whole, line):
             return self._end("echo")
+        if not self._lines and not cursor.head.strip() and is_sentence(cursor, before, whole):
+            return self._end("syntax")
         if not self._is_well_indented(before, whole) or ("\ufffd" in line and "\ufffd" not in cursor.prefix):
             return self._end("syntax")
         self._lines.append(whole)
@@ -115,17 +106,16 @@ class Cleaner:
         """Records a candidate if the suggestion may end with this line, and decides whether to read on."""
         cursor, before, state = self._cursor, self._state, lexed.state
         start = len(self._lines[-1]) - len(line)
-        # The line may close a bracket of the user's, or leave one of its own open. In the middle of its own brackets,
-        # the suggestion cannot end, so there is nothing to merge.
-        has_left_scope = any(end.column >= start and (end.opened or (0, -1)) < cursor.point for end in lexed.ends)
-        is_open = (
-            ending is Ending.NEWLINE and cursor.has_own_opener(state) and not (has_left_scope and cursor.rest.strip())
-        )
-        lacks_end = ending is Ending.NEWLINE and self._scope.kind == "line" and cursor.lacks_block_end(state)
+        is_ended, has_rest = ending is Ending.NEWLINE, bool(cursor.rest.strip())
+        closes_users_bracket = any(end.column >= start and (end.opened or (0, -1)) < cursor.point for end in lexed.ends)
+        # Either the suggestion has opened something, as in `x = f(`, or the user has opened a block, as in `def |`.
+        is_open = is_ended and cursor.has_own_opener(state) and not (closes_users_bracket and has_rest)
+        lacks_end = is_ended and self._scope.kind == "line" and cursor.lacks_block_end(state)
+        # The suggestion cannot end in the middle of such a thing, so there is nothing to merge.
         is_inside = len(self._lines) > 1 and (lacks_end or (is_open and cursor.has_own_opener(before)))
         merged = None if is_inside else LineSuffixMerger(cursor, self._syntax, self._text, before, ending).merge(line)
         needs_more_lines = lacks_end or (is_open and not self._has_body_already(line, merged, state))
-        if needs_more_lines and cursor.rest.strip():
+        if needs_more_lines and has_rest:
             merged = None  # The rest of the cursor's line must wait for the line that closes what this one opened.
         if merged is None and not needs_more_lines:
             return self._end("syntax")
@@ -133,20 +123,13 @@ class Cleaner:
             return self._end("echo")
         self.reason = "echo" if merged is not None and not merged.line else "syntax"
         if merged is not None and merged.line:
-            self._add_candidate(merged, before, ending)
-            is_cut_off = merged.verdict is Verdict.UNFINISHED and state.last != ":" and not is_open
-            is_cut_off |= ending is Ending.NEWLINE and cursor.lacks_terminator(state)
-            needs_more_lines |= (
-                (is_cut_off or self._is_dangling(state))
-                and not cursor.rest.strip()
-                and not cursor.has_body(state.indent)
-            )
-        if self._scope.kind == "line" and starts_body(cursor, state):
-            self._scope = Scope("block", state.indent)
+            self._add_candidate(merged, ending)
+            needs_more_lines |= self._is_cut_off(merged, is_open, ending)
+        if self._scope.kind == "line" and not needs_more_lines and may_be_continued(cursor, state):
+            self._scope = Scope("continuation", state.indent)
         is_trimmed = merged is not None and merged.line != line
-        self.is_over = is_trimmed or not (
-            needs_more_lines or goes_on(cursor, self._scope, self._lines, state, has_left_scope)
-        )
+        may_go_on = needs_more_lines or goes_on(cursor, self._scope, self._lines, state, closes_users_bracket)
+        self.is_over = is_trimmed or not may_go_on
         self._text, self._state, self._blanks = f"{self._text}{line}\n", state, 0
         return None
 
@@ -189,40 +172,23 @@ class Cleaner:
             self._end_early("repetition")
         return None if self.is_over else line
 
-    def _add_candidate(self, merged: MergedLine, before: LexerState, ending: Ending) -> None:
-        """Records a candidate, unless it leaves something open that would take in the lines below."""
-        cursor, state, text = self._cursor, merged.joined.state, self._text + merged.line
-        is_open = cursor.leaves_open(merged.joined)
-        own = [bracket for bracket in state.brackets if bracket.point >= cursor.point and is_open]
-        if any(bracket.point[0] < before.row or cursor.stays_open(bracket) for bracket in own):
+    def _add_candidate(self, merged: MergedLine, ending: Ending) -> None:
+        """Of several unfinished lines in a row, a later one counts only if it opens a block."""
+        if (new := candidate_at(self._cursor, self._syntax, self._text, self._lines, merged, ending)) is None:
             return
-        if self._is_dangling(state) and cursor.next_line and ending is Ending.NEWLINE:
-            return
-        is_finished = not is_open and merged.verdict is not Verdict.UNFINISHED and not state.is_continued
-        if cursor.language.offside and state.starts_statement:
-            is_finished &= state.last != ":" and not cursor.is_annotation(self._lines[-1])
-            if (is_finished or self._text) and not may_end(cursor, text, state):
-                return
-        if not is_finished and ending is Ending.NEWLINE and self._is_whole_without_comma(text, state):
-            text, is_finished = text[:-1], True
-        is_still_open = not is_finished and self._candidates and not self._candidates[-1].is_finished
-        if not is_still_open or state.last in ":{":
-            self._candidates.append(_Candidate(text, len(self._lines), is_finished))
+        follows_unfinished = self._candidates and not self._candidates[-1].is_finished
+        if new.is_finished or not follows_unfinished or merged.joined.state.last in ":{":
+            self._candidates.append(new)
 
-    def _is_dangling(self, state: LexerState) -> bool:
-        """Tells whether the last line ends in a mark such as `\\`, although the line below does not continue it."""
-        cursor = self._cursor
-        if not state.is_continued or cursor.state.is_continued or cursor.has_body(state.indent):
+    def _is_cut_off(self, merged: MergedLine, is_open: bool, ending: Ending) -> bool:
+        """Tells whether the statement needs another line that the file does not have, as `a +` does."""
+        cursor, state = self._cursor, merged.joined.state
+        if cursor.rest.strip() or cursor.has_body(state.indent):
             return False
-        return not cursor.lex(LexerState(), cursor.next_line).state.is_continued
-
-    def _is_whole_without_comma(self, text: str, state: LexerState) -> bool:
-        """Tells whether `text` ends a list with a comma, in a language that forbids that."""
-        cursor = self._cursor
-        is_last_item = (
-            text.endswith(",") and not cursor.rest.strip() and leading_closer(cursor.lexicon, cursor.next_code)
+        is_unfinished = merged.verdict is Verdict.UNFINISHED and state.last != ":" and not is_open
+        return (
+            is_unfinished or is_dangling(cursor, state) or (ending is Ending.NEWLINE and cursor.lacks_terminator(state))
         )
-        return bool(is_last_item) and self._syntax.verdict(text[:-1], state, len(text) - 1) is Verdict.CLEAN
 
     def _is_echo(self, whole: str, line: str) -> bool:
         below = self._cursor.next_line.rstrip()
@@ -234,7 +200,7 @@ class Cleaner:
     def _repeats_key(self, before: LexerState, line: str, merged: MergedLine | None) -> bool:
         cursor, start = self._cursor, self._lines[-1].removesuffix(line)
         whole = start + (line if merged is None else merged.line + cursor.rest)
-        return before.literal is None and repeats_key(cursor, self._lines[:-1], whole)
+        return not before.is_in_text and repeats_key(cursor, self._lines[:-1], whole)
 
     def _is_well_indented(self, state: LexerState, line: str) -> bool:
         cursor = self._cursor
@@ -266,7 +232,7 @@ class Cleaner:
             closed = line + " " * literal.is_comment + literal.closer
             merged = LineSuffixMerger(self._cursor, self._syntax, "", self._cursor.state, Ending.STOP).merge(closed)
             if merged is not None and merged.line == closed and any(map(str.isalnum, line)):
-                self._candidates.append(_Candidate(closed, 1, True))
+                self._candidates.append(Candidate(closed, 1, True))
         self._end(reason)
 
     def _end(self, reason: Reason) -> None:

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import LexerState, indent_of, is_block
+from ..cursor.lexer import Bracket, LexerState, indent_of, is_block, is_code, leading_closer
 from ..cursor.lexicon import found
 from ..cursor.lines import is_plain
 
 _ALIGNED = re.compile(r"\S {2,}[^\s#/]")
-_CONTINUATION = re.compile(r"[-+*/%&|?:.,<>=#]")
+_CONTINUATION = re.compile(r"\??\.\.?[A-Za-z_]|->|[-+*/%&|?:,<>=]{1,3} ")
+_OPERATORS = ":=|&+-*?."
 _BRACELESS_HEADER = re.compile(r"[\s}]*(?:do|else|for|if|while)\b")
 
 
@@ -35,8 +36,8 @@ class Indenter:
         cursor, own = self._cursor, indent_of(line)
         if cursor.head.strip():
             return line[1:] if self._is_doubled_space(line) else line
-        if cursor.rest.strip() and not self._is_body:  # The code after the cursor already fixes the indent.
-            return line
+        if cursor.rest.strip() and not self._is_body and not cursor.language.has_trailing_closers:
+            return line  # The code after the cursor already fixes the indent.
         if not cursor.head:
             is_converted = self._is_body or cursor.state.needs_tab or self._is_foreign(own)
             return self.later(line, cursor.state) if is_converted else self._keep(line)
@@ -53,11 +54,10 @@ class Indenter:
 
     def _may_continue(self, code: str) -> bool:
         """Tells whether a line may continue the one above, as `.filter(ok)` does, and so may have any indent."""
-        language, last = self._cursor.language, self._cursor.state.last
-        is_possible = (
-            language.kind != "data" and not language.tags and not (language.needs_semicolons and last in ";{}")
-        )
-        return is_possible and not self._cursor.state.needs_tab and _CONTINUATION.match(code) is not None
+        language, state = self._cursor.language, self._cursor.state
+        if language.kind != "code" or language.tags or state.needs_tab or not is_code(self._cursor.lexicon, code):
+            return False
+        return not (language.needs_semicolons and state.last in ";{}") and _CONTINUATION.match(code) is not None
 
     def _is_foreign(self, indent: str) -> bool:
         state = self._cursor.state
@@ -68,61 +68,57 @@ class Indenter:
         language, own, opens = self._cursor.language, indent_of(line), state.opens_block
         if (state.literal is not None and not state.literal.is_comment) or language.kind == "prose":
             return line
-        if (
-            "\t " in state.indent or "\t " in self._cursor.head
-        ):  # Tabs and spaces share each indent, so we cannot tell how wide a step is.
-            return line
+        if "\t " in state.indent + "\n" + self._cursor.head:
+            return line  # Tabs and spaces share each indent, so we cannot tell how wide a step is.
         if language.tab_header:  # Here a tab is syntax, and spaces are free.
             return "\t" + line.lstrip() if own[:1] == " " and state.needs_tab and not state.is_continued else line
-        indent = self._in_our_characters(own, state)
+        indent = self._in_our_characters(line, state)
         if self._surplus and len(indent) < len(self._written + self._surplus) + opens:
             self._surplus = ""
         indent = indent.removesuffix(self._surplus)
         levels = tuple(level for level in self._levels if len(level[0]) <= len(indent))
         ours = levels[-1][1] + indent[len(levels[-1][0]) :]
         is_step = opens and not language.keeps_alignment and not _is_in_parentheses(state)
-        if is_step and self._unit and len(indent) > len(self._written):
+        if is_step and self._unit and len(indent) > len(self._written) and is_plain(self._cursor.lexicon, line):
             is_known = ours.removeprefix(state.indent) in self._steps or not self._steps
-            is_ours = (state.indent or self._unit)[0] == self._unit[0]
-            ours = (
-                ours
-                if is_known or not is_ours or not is_plain(self._cursor.lexicon, line)
-                else state.indent + self._unit
-            )
+            if not is_known and (state.indent or self._unit)[0] == self._unit[0]:
+                ours = state.indent + self._unit
+        elif self._levels[-1][0] != self._levels[-1][1] and (bracket := self._block_closed_by(line, state)):
+            ours = bracket.indent  # We have moved the block's body, so its end must go where it began.
         self._levels, self._written = (*levels, (indent, ours)), indent
         return ours + line[len(own) :]
 
-    def _in_our_characters(self, indent: str, state: LexerState) -> str:
+    def _block_closed_by(self, line: str, state: LexerState) -> Bracket | None:
+        closer = leading_closer(self._cursor.lexicon, line)
+        return next((one for one in state.brackets[-1:] if one.closer == closer and is_block(one.closer)), None)
+
+    def _in_our_characters(self, line: str, state: LexerState) -> str:
+        """Gives the line's indent in tabs or spaces, whichever the file uses."""
+        indent = indent_of(line)
         if not indent or not self._unit or indent[0] == self._unit[0] or indent[0] in self._characters:
             return indent
         if self._unit != "\t":
             return indent.replace("\t", self._unit)
-        width = len(indent.expandtabs(4))
-        if not self._tab_width:
-            depths = (
-                [len(state.indent) + 1] if state.opens_block else range(len(state.indent) + 1 + bool(state.brackets))
-            )
-            self._tab_width = next((size for size in (4, 2, 8, 3) if width / size in depths), 4)
+        width, depth = len(indent.expandtabs(4)), len(state.indent)
+        if not self._tab_width:  # The depth that the line most likely has tells how many spaces make a level.
+            beside = depth - bool(self._block_closed_by(line, state))
+            depths = [depth + 1] if state.opens_block else [beside, *range(depth + 1 + bool(state.brackets))]
+            self._tab_width = next((size for one in depths for size in (4, 2, 8, 3) if width == size * one), 4)
         return "\t" * (width // self._tab_width) + " " * (width % self._tab_width)
 
     def _is_expected(self, indent: str, code: str) -> bool:
         """Tells whether the cursor's line could have this indent, going by the lines above and below it."""
         cursor, state, language = self._cursor, self._cursor.state, self._cursor.language
-        if state.literal is not None or state.is_continued or not state.last or language.kind == "prose":
+        if state.literal is not None or not state.last or (language.kind == "prose" and not state.brackets):
             return True
-        if state.needs_tab:
+        if state.needs_tab and not state.is_continued:
             return indent == "\t"
         above, below = cursor.above[state.last_point[0]], indent_of(cursor.next_code)
-        is_beside = len(indent.expandtabs(8)) <= max(
-            len(one.expandtabs(8)) for one in (state.indent, indent_of(above), below)
-        )
-        if language.keeps_alignment or _is_in_parentheses(state) or (language.offside and state.brackets):
-            # Any indent may line up with something. Twice the editor's is the model's copy of it, though.
-            is_placed = len(cursor.head) > len(state.brackets[-1].indent if state.brackets else "")
-            is_item = state.last in ",([" and indent == cursor.head * 2
-            return is_beside or not (
-                is_placed and is_item and cursor.head in (indent_of(above), state.indent + self._unit)
-            )
+        deepest = max(len(one.expandtabs(8)) for one in (state.indent, indent_of(above), below))
+        is_beside = len(indent.expandtabs(8)) <= deepest
+        is_free = language.keeps_alignment or state.is_continued or state.text_floor is not None
+        if is_free or _is_in_parentheses(state) or (language.offside and state.brackets):
+            return is_beside or not self._is_copied(indent, above)
         if state.opens_block:
             step = indent.removeprefix(state.indent)
             is_first_step = not self._steps and step in ("\t", "  ", "    ") and indent == cursor.head
@@ -132,11 +128,25 @@ class Indenter:
             return len(indent) <= len(indent_of(above))
         if language.offside:
             return fits_offside_rule(state, indent)
+        return is_beside or self._may_go_on(above)
+
+    def _is_copied(self, indent: str, above: str) -> bool:
+        """Where any indent may line up with something, tells whether this is just the editor's, written twice."""
+        head, state = self._cursor.head, self._cursor.state
+        opens = state.opens_block or any(one.point[0] == state.last_point[0] for one in state.brackets[-1:])
+        if opens or (state.is_continued and not self._cursor.upper.states[-2].is_continued):
+            is_placed = head == state.indent + (self._unit or head) and (state.opens_block or state.last in "([\\")
+        else:
+            is_placed = head == indent_of(above) and state.last not in _OPERATORS
+        return is_placed and indent == head * 2
+
+    def _may_go_on(self, above: str) -> bool:
+        """Tells whether the statement on the line above may be unfinished, so that a deeper line may follow."""
+        state, language = self._cursor.state, self._cursor.language
         is_item = state.last == "," and any(one.point[0] < state.last_point[0] for one in state.brackets[-1:])
-        goes_on = language.needs_semicolons or state.last in ",:=|&+-*?." or _BRACELESS_HEADER.match(above)
-        return is_beside or not (
-            state.last in ";}" or is_item or language.kind == "data" or language.tags or not goes_on
-        )
+        if state.last in ";}" or is_item or language.kind != "code" or language.tags:
+            return False
+        return language.needs_semicolons or state.last in f",{_OPERATORS}" or bool(_BRACELESS_HEADER.match(above))
 
     def _is_doubled_space(self, line: str) -> bool:
         """Tells whether the user and the model each wrote a space, with no sign that columns are being aligned."""

@@ -102,7 +102,7 @@ class LineSuffixMerger:
         if not cursor.is_in_code or cursor.is_in_prose:
             return None
         if (at := continuation_overlap(cursor, line)) is not None:
-            return self._checked(line[:at])
+            return self._checked(line[:at].rstrip())
         if whole and ahead == "{" and line.endswith(ahead) and cursor.leaves_open(whole.joined):
             short = self._checked(line[:-1].rstrip())
             return short if short and short.line and short.balance < whole.balance else None
@@ -110,7 +110,7 @@ class LineSuffixMerger:
             return None
         is_open = whole and (whole.verdict is Verdict.UNFINISHED or cursor.has_own_opener(whole.joined.state))
         is_rewritten = self._ending is Ending.NEWLINE and not is_open
-        cuts = [at for at, _ in overlaps(line, ahead) if is_rewritten or line[at:].rstrip() == ahead]
+        cuts = [at for at, _ in overlaps(line.lower(), ahead.lower()) if is_rewritten or line[at:].rstrip() == ahead]
         cuts += [len(line) - 1] if is_rewritten and line.endswith(";") else []
         shorter = (self._checked(line[:at].rstrip()) for at in cuts[:_MAX_CUTS])
         return next((short for short in shorter if short and short.verdict is Verdict.CLEAN), None)
@@ -123,6 +123,8 @@ class LineSuffixMerger:
             (overlap_start(line, self._rest, at), Verdict.UNFINISHED) for at in reversed(self._closers(line, alone))
         ]
         cuts += [(at, self._best_verdict) for at, is_sure in found if not is_sure]
+        if line.endswith(";") and self._rest.endswith(";") and self._cursor.rest[0] == " " and self._lead.strip():
+            cuts.append((len(line) - 1, Verdict.UNKNOWN))  # The statement goes on, as in `a = | + 1;`.
         return cuts
 
     def _overlaps(self, line: str) -> list[tuple[int, bool]]:

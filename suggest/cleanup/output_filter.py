@@ -7,7 +7,7 @@ from ...engine.text_stream import TextStream
 from ...text import with_line_feeds
 from ..cursor.cursor import Cursor
 from ..cursor.lexer import indent_of
-from .chatter import FENCE, OPENING_FENCE, may_have_fences
+from .chatter import FENCE, OPENING, may_have_opening
 
 # A model may write another family's control token as ordinary text.
 _MARKERS = (
@@ -20,6 +20,7 @@ _MARKERS = (
 _LAYOUT_START = re.compile(r"<\|?(?:fim|code)_(?:prefix|suffix)\|?>")
 _LAYOUT_END = re.compile(r"<\|?(?:fim|code)_middle\|?>")
 _MIN_ECHO_CHARS = 8  # A shorter prompt could well be the right continuation too.
+_START_TAG = re.compile(r"<\w+>\s*")  # So could this one, since elements nest.
 _REPEATED_LINES = 40  # Inside its fence, a chat model may begin this far above the cursor.
 
 
@@ -27,11 +28,12 @@ class OutputFilter:
     def __init__(self, prompts: Iterable[str], markers: Iterable[str], cursor: Cursor) -> None:
         """`prompts` are the texts that count as a repeated prompt. A marker that occurs in the file is kept."""
         document = cursor.prefix + cursor.suffix
-        self._prompts = sorted({text for text in prompts if len(text) >= _MIN_ECHO_CHARS}, key=len, reverse=True)
+        telling = {text for text in prompts if len(text) >= _MIN_ECHO_CHARS and not _START_TAG.fullmatch(text)}
+        self._prompts = sorted(telling, key=len, reverse=True)
         # Short markers such as `</s>` are also valid HTML or generics, so they are left in.
         known = {*_MARKERS, *(marker for marker in markers if len(marker) > 5)}
         self._markers = [marker for marker in known if marker not in document]
-        self._cursor, self._strips_fences = cursor, may_have_fences(cursor)
+        self._cursor, self._strips_fences = cursor, may_have_opening(cursor)
         fence = FENCE if self._strips_fences and FENCE not in document else ""
         self._stream = TextStream([*self._markers, *filter(None, (fence, cursor.region_end))])
         self._shift = ""  # the indent that the code in a fence lacks
@@ -63,7 +65,7 @@ class OutputFilter:
         if (start := _LAYOUT_START.match(text)) and start[0] in self._markers:
             end = _LAYOUT_END.search(text)
             return text[end.end() :] if end else "" if is_last else None
-        if self._strips_fences and (fence := OPENING_FENCE.match(text, partial=not is_last)):
+        if self._strips_fences and (fence := OPENING.match(text, partial=not is_last)):
             return None if fence.partial else self._after_repeated_code(text[fence.end() :], is_last)
         return None if not is_last and any(marker.startswith(text) for marker in self._markers) else text
 

@@ -9,7 +9,7 @@ _FIRST_TOKEN = re.compile(r"[^\W_]+\b|[:=]=|=>|\S")
 _WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)
 _LAST_WORD = re.compile(r"\w{1,200}$", re.ASCII)
 _CHANCE_CHARS = 8  # A text this short may be repeated on purpose.
-_CHAINED_CALL = re.compile(r"\s*\??\.\w")
+_CHAINED_CALL = re.compile(r"\??\.\.?\w|\|> ")
 
 
 def overlaps(line: str, rest: str) -> list[tuple[int, bool]]:
@@ -74,7 +74,10 @@ def continuation_overlap(cursor: Cursor, line: str) -> int | None:
     if _CHAINED_CALL.match(ahead) and (is_deeper or cursor.state.last not in ";{}"):
         kept = line.removesuffix(";").removesuffix(ahead.removesuffix(";"))
     else:
-        kept = line.removesuffix(f" {ahead}") if is_deeper and len(ahead) > _CHANCE_CHARS else line
+        is_continuation = (is_deeper and len(ahead) > _CHANCE_CHARS) or (
+            cursor.language.has_trailing_closers and excess(ahead, ")") > 0
+        )
+        kept = line.removesuffix(f" {ahead}") if is_continuation else line
     return len(kept) if kept != line else None
 
 

@@ -14,7 +14,7 @@ def is_outside(
 ) -> bool:
     """Tells whether `line` is past the end of the scope. Its first few characters are often enough to tell."""
     floor, text = scope.floor, line.strip()
-    if state.literal is None and is_chatter(cursor, line, is_whole):
+    if is_chatter(cursor, state, line, is_whole):
         return True
     if scope.kind == "line" or cursor.has_own_opener(state) or state.literal is not None:
         return False
@@ -30,6 +30,14 @@ def is_outside(
         may_be_clause = not is_whole and any(clause.startswith(text) for clause in offside.clauses)
         return not (
             not lines or cursor.is_annotation(lines[-1]) or may_be_clause or line.lstrip().startswith(offside.clauses)
+        )
+    if scope.kind == "continuation":
+        # The line that ends the construct, such as `End While`, comes after a deeper one. An opening `{` does not.
+        follows_body = len(indent_of(lines[-1])) > len(floor)
+        if not is_whole:
+            return not follows_body and text != "{"
+        return not (
+            text == "{" or (follows_body and (cursor.is_clause(line) or found(cursor.language.block_end, text)))
         )
     # The block's own `end` belongs to the suggestion, unless the file has it already.
     if not state.brackets or not is_word(state.brackets[-1].closer) or _is_closed_below(cursor, state):
@@ -47,17 +55,18 @@ def is_too_shallow(cursor: Cursor, state: LexerState, line: str, least_indent: i
     return len(indent_of(line)) < least_indent and state.literal is None and not cursor.has_own_opener(state)
 
 
-def starts_body(cursor: Cursor, state: LexerState) -> bool:
-    """Tells whether a line is a key or a rule, such as `run: |`, that says nothing without the lines under it."""
-    is_key = cursor.language.kind == "data" or state.needs_tab
-    is_header = is_key and state.opens_block and not state.brackets
-    return is_header and not cursor.rest.strip() and not cursor.has_body(state.indent) and not _is_list_below(cursor)
-
-
-def _is_list_below(cursor: Cursor) -> bool:
-    """YAML lets the list under a key have the key's own indent."""
-    marker, below = cursor.language.list_marker, cursor.next_code
-    return bool(marker) and indent_of(below) == indent_of(cursor.head) and found(rf"^\s*{marker}", below)
+def may_be_continued(cursor: Cursor, state: LexerState) -> bool:
+    """Tells whether only the model's next line can show that a line is complete, as with `While a` or `run: |`."""
+    language = cursor.language
+    if language.offside or language.kind == "prose" or not language.name or not cursor.is_in_code:
+        return False
+    if cursor.rest.strip() or state.literal or cursor.has_body(state.indent):
+        return False
+    if state.opens_block or state.last in ",|&":  # After these, the next line of the file might parse by chance.
+        return True
+    if language.needs_semicolons and state.last == ")":  # A `{` may follow on a line of its own.
+        return True
+    return not cursor.lexicon.trusts_parser and state.last != ";"
 
 
 def goes_on(cursor: Cursor, scope: Scope, lines: Sequence[str], state: LexerState, has_left: bool) -> bool:
@@ -65,4 +74,4 @@ def goes_on(cursor: Cursor, scope: Scope, lines: Sequence[str], state: LexerStat
     if scope.kind == "statement":
         opens = state.opens_block or cursor.is_annotation(lines[-1])
         return len(lines) > 1 or (opens and not cursor.has_body(scope.floor or ""))
-    return scope.kind == "block" and not has_left
+    return scope.kind == "continuation" or (scope.kind == "block" and not has_left)

@@ -1,16 +1,12 @@
 """Tells whether a suggestion completes its statement. The check in `syntax.py` passes any valid start."""
 
-import re
 from itertools import takewhile
 
 from ...text import Point
 from .cursor import Cursor
-from .lexer import closers_of, indent_of, is_block, is_word, leading_closer, lex_lines
+from .lexer import LexerState, closers_of, indent_of, is_block, leading_closer, lex_lines
 from .lexicon import found
 from .syntax import Syntax
-
-# These begin a line that belongs to the statement above it, although it is indented no deeper.
-_CLAUSE = re.compile(r"\s*(?:[{>]|</|/>|(?:catch|do|elif|else|elseif|elsif|ensure|except|finally|rescue|then|when)\b)")
 
 
 def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
@@ -22,7 +18,11 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
     accepted = Cursor(typed, cursor.suffix, language.name)
     if cursor.is_annotation(accepted.head) or Syntax(accepted).is_near_macro():
         return False
-    if _misfits(cursor, accepted):
+    # The layout shows these faults without a grammar, and even if the file has other errors.
+    state = accepted.typed.state
+    if _leaves_string_open(cursor, accepted) or _skips_block_end(cursor, state) or _lacks_comma(cursor, state):
+        return True
+    if cursor.next_code and cursor.lacks_terminator(state):
         return True
     indent = indent_of(cursor.head or text.lstrip("\n"))
     below = _dependants(cursor, indent)
@@ -37,6 +37,7 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
         return False
     if all(_has_new_error(cursor, text + ending) for ending in endings):
         return True
+    # The error is ours only if the file parses with a harmless statement in place of ours and its dependants.
     before, after = cursor.prefix.removesuffix(cursor.head) + indent, "\n".join(["", *cursor.below[len(below) :]])
     placeholders = language.offside.placeholders if language.offside and cursor.state.starts_statement else ("",)
     return any(_parses(cursor, before + placeholder, after) is True for placeholder in placeholders)
@@ -47,26 +48,35 @@ def _has_new_error(cursor: Cursor, text: str) -> bool:
     return Syntax(cursor).fails_at(text, lex_lines(cursor.lexicon, cursor.state, cursor.head + text).state)
 
 
-def _misfits(cursor: Cursor, accepted: Cursor) -> bool:
-    """Finds the faults that the layout shows. These need no grammar, and hold even if the file has other errors."""
-    state, language = accepted.typed.state, cursor.language
-    literal, below = state.literal, cursor.next_code
-    if literal and state.literal_point >= cursor.point and literal.is_multiline and literal.opener == literal.closer:
-        return accepted.balance.surplus >= cursor.balance.surplus  # It would end where the next string begins.
-    if below and cursor.lacks_terminator(state):
-        return True
-    if not cursor.state.brackets or state.literal or not below:
+def _leaves_string_open(cursor: Cursor, accepted: Cursor) -> bool:
+    """Tells whether the suggestion opens a string, such as a docstring, that would end where the next one begins."""
+    state = accepted.typed.state
+    if (literal := state.literal) is None or state.literal_point < cursor.point:
         return False
-    bracket, indent = cursor.state.brackets[-1], indent_of(cursor.head)
-    is_beyond = len(indent_of(below)) <= len(indent) and not _CLAUSE.match(below)
-    is_dedented = indent == bracket.indent and len(cursor.state.indent) > len(indent) and cursor.state.last != ":"
-    if is_word(bracket.closer) and is_dedented and is_beyond and cursor.stays_open(bracket) and not state.opens_block:
-        return bracket in state.brackets  # The user has stepped out of the block, so this line must end it.
-    if cursor.lexicon.trusts_parser or not language.is_balanced or language.has_trailing_closers:
+    is_symmetric = literal.is_multiline and literal.opener == literal.closer
+    return is_symmetric and accepted.balance.surplus >= cursor.balance.surplus
+
+
+def _skips_block_end(cursor: Cursor, state: LexerState) -> bool:
+    """Tells whether the user has dedented to where an `end` or a closing tag is missing, and the text is not it."""
+    below, indent = cursor.next_code, indent_of(cursor.head)
+    if not cursor.state.brackets or not below or state.opens_block or cursor.state.last == ":":
         return False
-    is_item = cursor.state.last == "," and state.brackets == cursor.state.brackets and indent == cursor.state.indent
-    is_sibling_below = indent_of(below) == indent and below.lstrip()[0].isalnum()
-    return is_item and is_sibling_below and state.last != "," and not is_block(bracket.closer)
+    bracket = cursor.state.brackets[-1]
+    is_dedented = indent == bracket.indent and len(cursor.state.indent) > len(indent)
+    return is_dedented and cursor.stays_open(bracket) and not cursor.is_clause(below) and bracket in state.brackets
+
+
+def _lacks_comma(cursor: Cursor, state: LexerState) -> bool:
+    """Tells whether a new item between two others of a list has no comma, where no parser would notice."""
+    before, below, language = cursor.state, cursor.next_code, cursor.language
+    if cursor.lexicon.trusts_parser or not language.is_balanced or language.has_trailing_closers or state.literal:
+        return False
+    is_in_list = before.brackets and before.brackets == state.brackets and not is_block(before.brackets[-1].closer)
+    is_between = (
+        before.last == "," and below.removeprefix(before.indent)[:1].isalnum() and indent_of(below) == before.indent
+    )
+    return bool(is_in_list) and is_between and indent_of(cursor.head) == before.indent and state.last != ","
 
 
 def _parses(cursor: Cursor, prefix: str, suffix: str) -> bool | None:
@@ -80,7 +90,7 @@ def _dependants(cursor: Cursor, indent: str) -> list[str]:
         depth = len(indent_of(line)) - len(indent)
         if not line.strip() or depth:
             return depth > 0 or not line.strip()
-        return bool(_CLAUSE.match(line) or leading_closer(cursor.lexicon, line))
+        return bool(cursor.is_clause(line) or leading_closer(cursor.lexicon, line))
 
     return list(takewhile(depends, cursor.below))
 

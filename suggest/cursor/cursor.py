@@ -56,6 +56,7 @@ class Cursor:
         self._sees_end = len(suffix) < SUFFIX_CHARS
         above, has_above, self.head = self.prefix.rpartition("\n")
         self.rest, has_below, below = self.suffix.partition("\n")
+        # `upper` and `lower` are `above` and `below`, with what the lexer has found in them.
         self.upper = lines_of(self.lexicon, above if has_above else None)
         self.lower = lines_of(self.lexicon, below if has_below else None)
         self.above, self.below = self.upper.lines, self.lower.lines
@@ -135,6 +136,10 @@ class Cursor:
         pattern = self.language.annotation
         return bool(pattern and compiled(pattern).match(line.lstrip()))
 
+    def is_clause(self, line: str) -> bool:
+        """Tells whether a line, such as `else`, belongs to the statement above although it is indented no deeper."""
+        return compiled(self.language.clause).match(line.lstrip()) is not None
+
     def has_own_opener(self, state: LexerState) -> bool:
         """Tells whether the suggestion has opened a bracket or a string that it has yet to close."""
         is_ours = state.literal_point >= self.point or all(map(self._is_unended, (state, self.whole_line.state)))
@@ -173,12 +178,12 @@ class Cursor:
         return is_needed and not is_closed and not self.has_body(bracket.indent)
 
     def steals_closer(self, state: LexerState) -> bool:
-        """Tells whether the suggestion closes a block or a comment that continues on the lines below.
+        """Tells whether the suggestion closes a block, comment, heredoc or start tag that continues below.
 
         Counting brackets cannot tell when the end of the file is out of sight, so we look at what those lines hold.
         """
         literal = self.whole_line.state.literal
-        if literal is not None and literal.is_comment and state.literal is None:
+        if literal is not None and state.literal is None and _is_one_way(literal):
             return self.may_close_below(literal)
         before, after = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
         next_closer = self.lower.unmatched(state.literal).closers[:1]  # the first unmatched one below, with its indent
@@ -198,7 +203,7 @@ class Cursor:
     def may_close_below(self, literal: LiteralKind) -> bool:
         """Tells whether the suffix closes this literal. A `*/` that follows another `/*` does not count."""
         inside, closer, _ = self.suffix.partition(literal.closer)
-        return bool(closer) and not (literal.is_comment and "/*" in inside)
+        return bool(closer) and not (_is_one_way(literal) and compiled(literal.opener).search(inside + closer))
 
     def _is_unended(self, state: LexerState) -> bool:
         # A literal that begins below the cursor counts only if we can see that the file ends inside it.
@@ -206,6 +211,11 @@ class Cursor:
         if last.literal is None or last.literal.is_optional_closer:
             return False
         return last.literal_point[0] < 0 or (self._sees_end and not last.literal.is_comment)
+
+
+def _is_one_way(literal: LiteralKind) -> bool:
+    """Tells whether a literal's closer can be told from its opener, which is not so for a quote."""
+    return literal.is_comment or literal.is_heredoc or literal.is_start_tag
 
 
 def _tail(prefix: str) -> str:

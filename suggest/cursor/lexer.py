@@ -11,10 +11,9 @@ import regex
 
 from ...languages.language import LiteralKind
 from ...text import Point
-from .lexicon import START_TAG, VOID_TAG, Lexicon, compiled, found, literal_end
+from .lexicon import START_TAG, Lexicon, compiled, found, literal_end
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
-_SELF_CLOSING = "/>"
 _MAX_DEPTH = 100
 _HEADER_CHARS = 400  # Only the end of a longer line is searched for a header.
 
@@ -47,6 +46,11 @@ class LexerState(NamedTuple):
     opens_block: bool = False  # The last line of code is a header, such as `if a:`, so an indented body follows.
     is_continued: bool = False  # The last line of code ends in a mark, such as `\`, that joins the next to it.
     needs_tab: bool = False  # A next line that is indented must begin with a tab, as in a makefile's rule.
+    text_floor: str | None = None  # Lines deeper than this are text, as after YAML's `run: |`.
+
+    @property
+    def is_in_text(self) -> bool:
+        return self.literal is not None or self.text_floor is not None
 
     @property
     def starts_statement(self) -> bool:
@@ -93,8 +97,6 @@ def leading_closer(lexicon: Lexicon, line: str) -> str | None:
 
 def depth_closed(brackets: tuple[Bracket, ...], closer: str) -> int | None:
     """Finds the open bracket that `closer` closes. The end of a block may skip some unclosed brackets inside it."""
-    if closer == _SELF_CLOSING:
-        return len(brackets) - 1 if brackets and brackets[-1].closer.startswith("</") else None
     reach = _MAX_DEPTH if closer.startswith("</") else 4 if is_block(closer) else 1
     depths = range(len(brackets) - 1, -1, -1)[:reach]
     return next((depth for depth in depths if brackets[depth].closer == closer), None)
@@ -172,9 +174,11 @@ class _LineLexer:
                 row, column = self._literal_point
                 self._literal, self._unclosed_column = None, column if row == self._row else 0
             return None
-        if literal is START_TAG and self._line[at:close].endswith("/"):
-            self._close(_SELF_CLOSING, close - 1)
-        self._ends.append(Closer(close, literal.closer, self._literal_point))
+        is_self_closing = literal.is_start_tag and self._line[at:close].endswith("/")
+        # A void element, such as `<br/>`, has opened no bracket.
+        if is_self_closing and self._brackets and self._brackets[-1].point == self._literal_point:
+            self._close(self._brackets[-1].closer, close - 1)
+        self._ends.append(Closer(close - is_self_closing, literal.closer, self._literal_point))
         self._literal, end = None, close + len(literal.closer)
         if not literal.is_comment:
             self._code_end = end
@@ -197,11 +201,12 @@ class _LineLexer:
             self._ends.append(Closer(token.end() - 1, text[-1], point))
         elif kind in ("opener", "closer"):
             closer = _named(language.keyword_pairs[int(index)].closer, token)
-            self._open(closer, point) if kind == "opener" else self._close(closer, token.start())
+            if not is_ignored(self._lexicon, self._brackets, closer):
+                self._open(closer, point) if kind == "opener" else self._close(closer, token.start())
         elif kind != "bracket" and (tags := language.tags):
             name = token["name"].lower() if tags.ignores_case else token["name"]
             if kind == "starttag":
-                self._literal, self._literal_point = VOID_TAG if name in tags.void else START_TAG, point
+                self._literal, self._literal_point = START_TAG, point
             if name not in tags.void:
                 self._open(f"</{name}>", point) if kind == "starttag" else self._close(f"</{name}>", token.start())
         elif text in CLOSERS:
@@ -226,14 +231,19 @@ class _LineLexer:
         language, before, row, end = self._language, self._before, self._row, self._code_end
         so_far = (row + 1, self._brackets, self._literal, self._literal_point, self._indent, self._blocks)
         if not end:
-            return LexerState(*so_far, before.last, before.last_point, before.opens_block, False, before.needs_tab)
+            unchanged = before.last, before.last_point, before.opens_block
+            return LexerState(*so_far, *unchanged, False, before.needs_tab, before.text_floor)
         code = self._line[max(0, end - _HEADER_CHARS) : end]
         opens_pair = any(is_word(one.closer) and one.point[0] == row for one in self._brackets[-1:])
         is_header = opens_pair or (not code[-1].isspace() and found(language.header, code))
         is_in_rule = before.needs_tab and (before.is_continued or code.startswith("\t"))
         needs_tab = is_in_rule or (not before.is_continued and found(language.tab_header, code))
         is_continued = found(language.continuation, code[-4:])
-        return LexerState(*so_far, code[-1], (row, end - 1), is_header, is_continued, needs_tab)
+        if (floor := before.text_floor) is not None and len(indent_of(self._line)) > len(floor):
+            is_header = False
+        else:
+            floor = self._indent if found(language.text_header, code) else None
+        return LexerState(*so_far, code[-1], (row, end - 1), is_header, is_continued, needs_tab, floor)
 
 
 def _named(closer: str, token: regex.Match[str]) -> str:

@@ -8,9 +8,8 @@ from ...languages.language import Language, LiteralKind
 from ...languages.registry import language_of
 
 _IN_TAG = r""""[^"]{0,2000}"|'[^']{0,2000}'|\{[^{}]{0,300}\}"""
-START_TAG = LiteralKind("<", ">", is_multiline=True, has_escapes=False, nested=_IN_TAG)
+START_TAG = LiteralKind("<[A-Za-z/]", ">", is_multiline=True, has_escapes=False, nested=_IN_TAG, is_start_tag=True)
 """The inside of a start tag is lexed as a literal. It ends at the first `>` outside an attribute's value."""
-VOID_TAG = LiteralKind("<void", ">", is_multiline=True, has_escapes=False, nested=_IN_TAG)
 
 _TAG_NAME = r"(?P<name>[A-Za-z_][\w:.-]{0,99})"
 _AFTER_HEREDOC = ("", ";", ",", ")")
@@ -24,16 +23,17 @@ class Lexicon:
         pairs = list(enumerate(language.keyword_pairs))
         groups = {
             "comment": language.comment_pattern or regex.escape(language.line_comment),
-            "atom": language.atoms,
-            **{f"literal_{index}": kind.opener for index, kind in enumerate(language.literals)},
             **{f"opener_{index}": pair.opener for index, pair in pairs},
             **{f"closer_{index}": pair.closer_pattern or rf"\b{pair.closer}\b" for index, pair in pairs},
+            "atom": language.atoms,
+            **{f"literal_{index}": kind.opener for index, kind in enumerate(language.literals)},
             **({"starttag": f"<{_TAG_NAME}", "endtag": rf"</{_TAG_NAME}\s*>"} if language.tags else {}),
             "bracket": r"[(){}\[\]]",
         }
         self._kinds = [name for name, body in groups.items() if body]
         self.tokens = regex.compile("|".join(f"(?P<{name}>{body})" for name, body in groups.items() if body))
         self.ignored = frozenset((pair.closer, pair.ignores) for _, pair in pairs)
+        self.ignored |= {(pair.not_inside, pair.closer) for _, pair in pairs}
 
     def kind_of(self, token: regex.Match[str]) -> str:
         """Gives the name of the token's group. `lastgroup` may name a group inside a record's pattern instead."""

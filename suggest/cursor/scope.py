@@ -12,7 +12,9 @@ from .lexicon import compiled
 
 @dataclass(frozen=True)
 class Scope:
-    kind: Literal["line", "statement", "block"] = "line"
+    """A `continuation` is a line, with any lines that the model indents under it. A `line` may turn into one."""
+
+    kind: Literal["line", "continuation", "statement", "block"] = "line"
     floor: str | None = None  # A line indented no deeper than this is outside. None leaves it to the brackets.
 
 

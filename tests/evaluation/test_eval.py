@@ -182,7 +182,7 @@ def test_inside_auto_closed_brackets_the_users_closers_save_nothing():
     answers = [Suggestion(text="items"), Suggestion(text="items), end='')", replaced="))"), Suggestion(text="")]
     results = [scored(hole, answer, 1) for answer in answers]
     assert [(one.saved_chars, one.is_exact, one.breaks_syntax) for one in results] == [
-        (5, False, False),
+        (5, False, None),
         (13, True, False),
         (0, False, None),
     ]

@@ -33,6 +33,8 @@ from support.tiny_models import stdlib
         ("", "CMakeLists.txt", "cmake"),
         ("json", "tsconfig.base.json", "jsonc"),
         ("sh", "a.zsh", "zsh"),
+        ("yaml.ansible", "", "yaml"),
+        ("", "Dockerfile.template", "dockerfile"),
         ("cobol", "", "cobol"),
     ],
 )

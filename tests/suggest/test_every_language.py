@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.cleanup import document_after
+from support.cleanup import TRIM_CASES_3, document_after
 
 # Each case is a language, a file, the model's output, and what the cursor's line becomes from the cursor on.
 # None means no suggestion.
@@ -50,7 +50,7 @@ KINDS = {
         ("ruby", "a = §\nputs a\n", "<<~TEXT\n  hi\nTEXT\nputs a\n", "<<~TEXT\n  hi\nTEXT"),
         ("ruby", "a = §\nputs a\n", "<<~TEXT\n  hi\n", None),
         ("ruby", "class A\n  def §\nend\n", "b\n    1\n  end\nend\n", "b\n    1\n  end"),
-        ("ruby", "class A\n  def §\n  end\nend\n", "b\n    1\n  end\nend\n", "b"),
+        ("ruby", "class A\n  def §\n  end\nend\n", "b\n    1\n  end\nend\n", "b\n    1"),
         ("shell", "a\n§\nb\n", "for f in *; do\n  rm $f\ndone\nb\n", "for f in *; do\n  rm $f\ndone"),
         ("shell", "a\nif §\nb\n", "[ -f a ]; then\n  rm a\nfi\nb\n", "[ -f a ]; then\n  rm a\nfi"),
         ("shell", "a\n§\nb\n", "if c\nthen\n  d\nfi\nb\n", "if c\nthen\n  d\nfi"),
@@ -210,3 +210,10 @@ def test_the_suggestion_fits_however_the_output_arrives(language, text, output, 
     expected = None if line is None else prefix + line + suffix[suffix.index("\n") :]
     assert document_after(text, [output], language) == expected
     assert document_after(text, output, language) == expected
+
+
+@pytest.mark.parametrize("case", TRIM_CASES_3, ids=lambda case: case["id"])
+def test_a_trim_case_holds_in_the_rarer_languages_and_constructs(case):
+    text, output = (case["prefix"], case["suffix"]), case["model_output"]
+    assert document_after(text, [output], case["language"]) == case["expected_document"]
+    assert document_after(text, output, case["language"]) == case["expected_document"]
