@@ -10,9 +10,10 @@ from ..completer import Completer
 from ..document import TextDocument
 from ..status import StatusReporter
 from ..transport import Transport
-from .completions import Json, span
+from .completions import Json
 
 _USER = "local"
+_TYPING_ROOM = 1000  # A range that ends this far past its line also covers what the user types before accepting.
 
 
 def add_copilot(transport: Transport, completer: Completer, reporter: StatusReporter, version: str) -> None:
@@ -23,8 +24,7 @@ def add_copilot(transport: Transport, completer: Completer, reporter: StatusRepo
         line = document.line(cursor[0])
         if whole_characters(line) != line:  # A completion rewrites its line, and JSON cannot carry a bad byte back.
             return {"completions": []}
-        # copilot.lua reads a range in bytes when it accepts, so it would stop short of the end of any other line.
-        query = completer.query(document, cursor, cursor, params.doc.indent, may_replace=line.isascii())
+        query = completer.query(document, cursor, cursor, params.doc.indent, may_replace=True)
         suggestions = await completer.complete(query, is_invoked=is_invoked)
         return {"completions": [_completion(document, cursor, suggestion) for suggestion in suggestions]}
 
@@ -55,19 +55,29 @@ def add_copilot(transport: Transport, completer: Completer, reporter: StatusRepo
 
 
 def _completion(document: TextDocument, cursor: Point, suggestion: Suggestion) -> Json:
-    """Gives the whole line as it is to be, as Copilot does.
+    """Gives the whole line as it is to be, as Copilot does, in a form that copilot.lua cannot damage.
 
-    copilot.lua drops the end of a one-line `text` as far as it matches the rest of the line, which it keeps instead.
-    Without the rest in `text`, `len(items)` in `print(|)` would lose its bracket.
+    Each time it draws a `displayText` of one line, copilot.lua trims from `text` the bytes that end the rest of the
+    line too, and shortens the range by as many. Drawn twice in `print(|)`, `len(items)` would lose its own bracket.
+    It reads the range in bytes, and moves its end up to the cursor, but no further when the user types on.
     """
     row, column = cursor
     line = document.line(row)
-    if "\n" in suggestion.text and not line.isascii():
-        line = line[:column]  # copilot.lua moves a range's end up to the cursor, so that end is right even in bytes.
+    text = line[:column] + suggestion.text + line[column + len(suggestion.replaced) :]
+    shown, end = suggestion.text, document.position((row, len(line)))
+    if (rest := line[column:].encode()) and ("\n" in shown or not _is_trimmed_once(text.encode(), rest)):
+        end = {"line": row, "character": len(line.encode()) + _TYPING_ROOM}  # LSP reads this as the end of the line.
+        if "\n" not in shown and text.encode().endswith(rest[-1:]):
+            shown += "\n"  # This stops the trimming. It is drawn as an empty line, and is never inserted.
     return {
         "uuid": str(uuid.uuid4()),
-        "text": line[:column] + suggestion.text + line[column + len(suggestion.replaced) :],
-        "displayText": suggestion.text,
-        "range": span(document, (row, 0), (row, len(line))),
+        "text": text,
+        "displayText": shown,
+        "range": {"start": document.position((row, 0)), "end": end},
         "position": document.position(cursor),
     }
+
+
+def _is_trimmed_once(text: bytes, rest: bytes) -> bool:
+    """Tells whether copilot.lua would trim all of `rest` from the text, and nothing more when it draws it again."""
+    return text.endswith(rest) and not text.removesuffix(rest).endswith(rest[-1:])

@@ -18,6 +18,7 @@ PLUGINS = pytest.mark.parametrize("plugin", [copilot_lua, copilot_vim, copilot_e
         ("print('é😀', §)", "len(items))", "print('é😀', len(items))"),
         ("print(§, 'é😀')", "len(items), 'é😀')", "print(len(items), 'é😀')"),
         ("foo(§)", "a, b);", "foo(a, b);"),
+        ("foo('é😀', §)", "b);", "foo('é😀', b);"),
         ("foo('§')", "a', g(b));", "foo('a', g(b));"),
         ("foo(§);", "a).then(b);", "foo(a).then(b);"),
         ("if (§)", "ok) {\n  go();\n}", "if (ok) {\n  go();\n}"),
@@ -30,10 +31,30 @@ def test_a_plugin_neither_loses_nor_doubles_a_bracket(plugin, text, output, resu
     assert plugin(editor.open(f"start();\n{text}\n", "app.js")) == f"start();\n{result}\n"
 
 
-def test_on_a_line_that_is_not_ascii_copilot_lua_gets_an_insertion(editor, script):
-    script.reply = "b);\n"
-    results = [plugin(editor.open("foo('é😀', §)", "app.js")) for plugin in (copilot_lua, copilot_vim, copilot_el)]
-    assert results == ["foo('é😀', b)", "foo('é😀', b);", "foo('é😀', b);"]
+@pytest.mark.parametrize(("draws", "keys"), [(3, 0), (1, 2)], ids=["cycling back", "typing on"])
+@pytest.mark.parametrize(
+    ("head", "rest", "output"),
+    [
+        ("print(", ")", "len(g(items)))"),
+        ("print(len(", "))", "items))"),
+        ("print('é😀', ", ")", "len(items))"),
+        ("foo(", ")", "abc, b);"),
+        ("foo('é😀', ", ")", "abc, b);"),
+        ("foo([", "])", "abc], g(b))"),
+        ("if (", ")", "ok) {\n  go();\n}"),
+        ("x = ", "", "foo(a);"),
+    ],
+)
+def test_copilot_lua_keeps_the_brackets_when_it_draws_again(head, rest, output, draws, keys, editor, script):
+    script.reply, buffer = output + "\n", editor.open(f"start();\n{head}§{rest}\n", "app.js")
+    assert copilot_lua(buffer, draws=draws, typed=output[:keys]) == f"start();\n{head}{output}\n"
+
+
+@pytest.mark.parametrize(("output", "shown"), [("items)", "items"), ("a);", "a);"), ("len(a))", "len(a)\n")])
+def test_copilot_lua_draws_an_empty_line_only_where_it_would_trim_too_much(output, shown, editor, script):
+    script.reply, buffer = output + "\n", editor.open("start();\nprint(§)\n", "app.js")
+    [one] = editor.call("getCompletions", {"doc": {"uri": buffer.uri, **buffer.at_cursor}})["completions"]
+    assert one["displayText"] == shown
 
 
 def test_a_completion_does_not_rewrite_a_byte_that_is_not_utf8(editor, script):

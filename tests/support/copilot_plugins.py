@@ -8,16 +8,22 @@ from itertools import takewhile
 from support.editor import offset_of, position_after
 
 
-def copilot_lua(buffer):
-    """It counts in bytes. From a suggestion of one line, it drops the end that the line has after the cursor."""
+def copilot_lua(buffer, *, draws=1, typed=""):
+    """It counts in bytes. Each time it draws a suggestion of one line, it drops the end that the line has too.
+
+    `typed` is what the user types after the answer, and accepts before the next one.
+    """
     doc = {"uri": buffer.uri, "position": position_after(buffer.before)}
     if not (completions := buffer.editor.call("getCompletions", {"doc": doc})["completions"]):
         return None
     one, (above, head, rest, below) = completions[0], (part.encode() for part in _parts(buffer))
     text, start, end = one["text"].encode(), *(one["range"][side]["character"] for side in ("start", "end"))
-    if "\n" not in one["displayText"]:
+    for _ in range(0 if "\n" in one["displayText"] else draws + len(typed)):
         shared = _shared_length(text[::-1], rest[::-1])
         text, end = text[: len(text) - shared], end - shared
+    head += typed.encode()
+    if text.endswith(b"\n") and end <= len(head + rest):  # It adds a line break, which Neovim drops only past the end.
+        text += b"\n"
     return (above + head[:start] + text + (head + rest)[max(end, len(head)) :] + below).decode()
 
 
