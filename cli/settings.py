@@ -15,7 +15,8 @@ COMPLETE_SETTINGS = (
 )
 EVAL_SETTINGS = (
     *COMPLETE_SETTINGS,
-    *("deadline_ms", "min_confidence", "upstream", "upstream_key", "upstream_model", "upstream_timeout_seconds"),
+    *("deadline_ms", "min_confidence", "infill_cut"),
+    *("upstream", "upstream_key", "upstream_model", "upstream_timeout_seconds"),
 )
 SECRETS = ("api_key", "upstream_key")
 SETTINGS_WITHOUT_FLAG = ("idle_minutes",)  # It applies only to a server that an editor starts.
@@ -61,6 +62,9 @@ class Settings(BaseModel):
     )
     min_confidence: float = Field(
         0.05, ge=0, le=1, description="an editor is not shown, unasked, a first line less likely than this; 0 shows all"
+    )
+    infill_cut: Literal["fixed", "cursor"] = Field(
+        "fixed", description="where an infill prompt's middle begins; `cursor` reads the suffix again at each keystroke"
     )
     server: str | None = Field(None, description="the URL of a server (default: your running one, or a new one)")
     api_key: tuple[str, ...] = Field(

@@ -45,13 +45,13 @@ class LocalEngine:
     def prefill_s(self, prompt: Prompt, owner: str) -> float:
         """Estimates the seconds to prefill the prompt's uncached part. Another thread may see a value one step old.
 
-        The suffix is not counted, since most fill-in-the-middle layouts prefill it again at every keystroke.
+        A suffix that every keystroke would prefill again is not counted.
         """
         if not self._cache.can_hold_two(len(prompt.ids) + _SHORT_WINDOW_TOKENS):
             return 0.0  # a short window would evict the full prompt, which would then never be cached
         own = (slot for slot in self._cache.slots if slot.owner == owner)
         cached = max((shared_length(slot.tokens, prompt.ids) for slot in own), default=0)
-        return max(0, len(prompt.ids) - prompt.suffix_tokens - cached) * self._scheduler.token_s
+        return max(0, len(prompt.ids) - prompt.reread_tokens - cached) * self._scheduler.token_s
 
     def close(self) -> None:
         """Fails any unfinished work, and waits for the current step to end."""

@@ -7,6 +7,7 @@ from ..engine.backend import Backend, Priority, Sampling
 from ..models.prompts.prompt import Document, Prompt, Snippet
 from ..models.prompts.prompt_format import PromptFormat
 from ..protocol import EditorRequest
+from .infill_cuts import InfillCuts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,7 @@ class CompletionModel:
     deadline_s: float  # After this long, a suggestion is cut to the lines that are complete.
     editor_window: int  # the context window for the language server's requests, in tokens
     min_confidence: float
+    infill_cuts: InfillCuts | None = None  # Without these, an infill prompt is cut at the cursor.
     owner: str = ""  # identifies the API key that is asking
     prefill_s: Callable[[Prompt, str], float] = lambda prompt, owner: 0.0  # See `LocalEngine.prefill_s`.
 

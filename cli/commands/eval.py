@@ -113,7 +113,7 @@ def _local(settings: Settings, repository: Repository | None, closing: ExitStack
         "device": model.device,
         "precision": model.precision,
         "window": min(model.prompt_format.window, model.editor_window),
-        **settings.model_dump(include={"deadline_ms", "min_confidence", "top_k", "repetition_penalty"}),
+        **settings.model_dump(include={"deadline_ms", "min_confidence", "infill_cut", "top_k", "repetition_penalty"}),
     }
     return PipelineTarget(model, repository), about
 

@@ -22,6 +22,7 @@ from ...server.guards.limits import Limits
 from ...server.listener import Listener
 from ...server.monitoring.request_log import log as request_log
 from ...server.service import ServedModel, Service
+from ...suggest.infill_cuts import InfillCuts
 from ..access_policy import access_policy, without_clients_key
 from ..backends import Backends, check_backend
 from ..log_writer import logging_in_background
@@ -108,6 +109,7 @@ def served_model(settings: Settings, model: ModelInfo, backend: Backend) -> Serv
         deadline_s=settings.deadline_ms / 1000,
         editor_window=settings.context or EDITOR_WINDOW,
         min_confidence=settings.min_confidence,
+        infill_cuts=InfillCuts() if settings.infill_cut == "fixed" else None,
         device=model.device,
         precision=model.precision,
         is_remote=bool(settings.upstream or settings.replicas),

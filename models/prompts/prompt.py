@@ -21,6 +21,9 @@ class Document:
     is_one_line: bool = False
     references: tuple[Snippet, ...] = ()  # other files, the most useful first
     comment: str = ""  # a line-comment marker; if set, a layout with no place for references gets them as comments
+    # This many characters at the end of `prefix` go after the suffix, as the start of an infill prompt's middle.
+    middle_chars: int | None = None
+    keeps_layout: bool = False  # The client wrote the infill prompt itself, so it must be cut where the client cut it.
 
 
 @dataclass(frozen=True)
@@ -38,5 +41,5 @@ class Prompt:
     dropped_chars: int = 0  # cut to fit the window
     stop_text: str = ""  # ends the output, in a layout that has no token for that
     padding: bytes = b""  # stripped from the start of the output, such as the space after "ASSISTANT:"
-    suffix_tokens: int = 0  # about how many of `ids` are text after the cursor
+    reread_tokens: int = 0  # about how many of `ids` are a suffix that each keystroke moves, and so prefills again
     following: tuple[int, ...] = field(default=(), compare=False)  # text after the cursor that `ids` lack, for drafts

@@ -12,6 +12,7 @@ from .prompt import Document, Prompt, Snippet
 from .truncation import keep_head, keep_tail
 
 _MAX_NAME_CHARS = 200
+_MIDDLE_SHARE = 8  # An eighth of the budget is kept for what the user types after an infill prompt's cut.
 _FOLLOWING_CHARS = 1500  # of the text after the cursor, for the n-gram proposer to search
 
 
@@ -98,39 +99,70 @@ class PromptFormat:
         return Prompt(ids[:kept] or self._empty_prompt, len(ids), self.stop_ids, forced, dropped, following=following)
 
     def _infill_prompt(self, infill: Infill, whole: Document, budget: int, heal: bool) -> Prompt:
-        def encoded(document: Document) -> list[int]:
-            ids = list(self.start_ids)
-            for index, part in enumerate(infill.lay_out(self.control_ids, document)):
-                ids += [part] if isinstance(part, int) else self.tokenizer.encode(part, is_start=index == 0)
-            return ids
-
-        named = replace(whole, path=_one_line(whole.path), language=_one_line(whole.language))
+        """Lays out the text before the cut, the suffix, and then the text from the cut to the cursor."""
+        before, middle, middle_ids = self._split_off_middle(infill, whole, budget)
         # The budgets for the suffix and references ignore the prefix's length, so typing does not move their cuts.
         suffix, suffix_tokens = keep_head(whole.suffix or "", self.tokenizer, budget // 4)
-        comments = "" if infill.takes_references else self._as_comments(whole, budget // 4)
-        references = self._fit_references(whole.references, budget // 4)
-        frame = replace(named, prefix=comments, suffix=suffix, references=references)
-        room = budget - len(encoded(frame))
+        frame = replace(
+            whole,
+            prefix="" if infill.takes_references else self._as_comments(whole, budget // 4),
+            suffix=suffix,
+            path=_one_line(whole.path),
+            language=_one_line(whole.language),
+            references=self._fit_references(whole.references, budget // 4),
+        )
+        # Likewise, the middle has its own room, so that the prefix's start holds still while the middle grows.
+        limit = budget if middle is None else budget - max(len(middle_ids), budget // _MIDDLE_SHARE)
+        room = limit - len(self._laid_out(infill, frame))
         while room >= budget // 8:
-            start, own_ids = keep_tail(whole.prefix, self.tokenizer, room, spacing_chars=self.window // 4)
-            document = replace(frame, prefix=comments + whole.prefix[start:])
-            if len(ids := encoded(document)) <= budget:
+            start, own_ids = keep_tail(before, self.tokenizer, room, spacing_chars=self.window // 4)
+            document = replace(frame, prefix=frame.prefix + before[start:])
+            if len(ids := self._laid_out(infill, document)) <= limit:
                 break
-            room -= len(ids) - budget  # the prefix merged differently with the text before it
+            room -= len(ids) - limit  # the prefix merged differently with the text before it
         else:  # in a window this small, the layout leaves almost no room for the prefix
-            return self._plain_prompt(whole, budget, heal)
+            if middle is None:
+                return self._plain_prompt(whole, budget, heal)
+            return self._infill_prompt(infill, replace(whole, middle_chars=None), budget, heal)
 
-        count, dropped = len(ids), start + len(whole.suffix or "") - len(suffix)
-        healed_tokens = tokens_to_heal(self.tokenizer, document.prefix, own_ids) if heal else 0
-        forced = self.tokenizer.vocabulary.join(own_ids[len(own_ids) - healed_tokens :])
-        # Token healing: the last pre-token moves from the end of the prefix to the forced start of the middle.
-        typed = forced.decode(errors="ignore")
-        if forced and typed.encode() == forced and document.prefix.endswith(typed):
-            healed = encoded(replace(document, prefix=document.prefix.removesuffix(typed)))
-            ids = healed if len(healed) < count else ids
+        count, dropped, forced = len(ids) + len(middle_ids), start + len(whole.suffix or "") - len(suffix), b""
+        if middle is not None:
+            kept = len(middle_ids) - (tokens_to_heal(self.tokenizer, middle, middle_ids) if heal and middle else 0)
+            ids, forced = [*ids, *middle_ids[:kept]], self.tokenizer.vocabulary.join(middle_ids[kept:])
+        elif heal:
+            ids, forced = self._with_healed_prefix(infill, document, ids, own_ids)
         stop_ids = self.stop_ids_with(infill.ends)
-        forced = forced if len(ids) < count else b""
-        return Prompt(self.checked(ids), count, stop_ids, forced, dropped, suffix_tokens=suffix_tokens)
+        reread = suffix_tokens if middle is None else 0
+        return Prompt(self.checked(ids), count, stop_ids, forced, dropped, reread_tokens=reread)
+
+    def _split_off_middle(self, infill: Infill, document: Document, budget: int) -> tuple[str, str | None, list[int]]:
+        """Gives the text before the cut, and the middle with its ids. The middle is None if the cut is the cursor."""
+        # A layout for chat puts the prefix last, so typing appends to it as it is.
+        if document.middle_chars is None or infill.is_instruction:
+            return document.prefix, None, []
+        cut = len(document.prefix) - document.middle_chars
+        ids = self.tokenizer.encode(document.prefix[cut:], is_start=False)
+        if len(ids) > budget // 2:
+            return document.prefix, None, []
+        return document.prefix[:cut], document.prefix[cut:], ids
+
+    def _laid_out(self, infill: Infill, document: Document) -> list[int]:
+        ids = list(self.start_ids)
+        for index, part in enumerate(infill.lay_out(self.control_ids, document)):
+            ids += [part] if isinstance(part, int) else self.tokenizer.encode(part, is_start=index == 0)
+        return ids
+
+    def _with_healed_prefix(
+        self, infill: Infill, document: Document, ids: list[int], prefix_ids: list[int]
+    ) -> tuple[list[int], bytes]:
+        """Moves the last word from the end of the prefix to the forced start of the middle."""
+        kept = len(prefix_ids) - tokens_to_heal(self.tokenizer, document.prefix, prefix_ids)
+        forced = self.tokenizer.vocabulary.join(prefix_ids[kept:])
+        typed = forced.decode(errors="ignore")
+        if not forced or typed.encode() != forced or not document.prefix.endswith(typed):
+            return ids, b""
+        healed = self._laid_out(infill, replace(document, prefix=document.prefix.removesuffix(typed)))
+        return (healed, forced) if len(healed) < len(ids) else (ids, b"")
 
     def _fit_references(self, references: Sequence[Snippet], budget: int) -> tuple[Snippet, ...]:
         kept = []

@@ -5,6 +5,7 @@ last. In any other prompt, a marker is just part of the user's text.
 """
 
 import re
+from dataclasses import replace
 
 from ...models.prompts.prompt import Document, Snippet
 from ...protocol import MAX_SNIPPETS
@@ -26,7 +27,8 @@ _LAST_LINES = re.compile(r"(?:^###PATH: ?(.*)\n+)?(?:^###LANGUAGE: ?(.*)\n+)?(?:
 
 def read_layout(text: str) -> Document | None:
     found = (_prefix_first(text, *markers) for markers in _PREFIX_FIRST)
-    return read_codegeex4(text) or _codestral(text) or next(filter(None, found), None)
+    document = read_codegeex4(text) or _codestral(text) or next(filter(None, found), None)
+    return document and replace(document, keeps_layout=True)
 
 
 def read_codegeex4(text: str) -> Document | None:

@@ -31,6 +31,7 @@ EXAMPLES = {
     "deadline_ms": 900,
     "draft_tokens": 4,
     "min_confidence": 0.5,
+    "infill_cut": "cursor",
     "server": "http://localhost:1",
     "api_key": "k",
     "idle_minutes": 2.5,

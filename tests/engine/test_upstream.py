@@ -95,7 +95,7 @@ def test_an_infill_layout_goes_as_ids_or_else_as_text_and_is_cleaned(upstream):
     for _ in range(2):
         assert upstream.ask(prompt="x = max(", suffix=")\n").json()["choices"][0]["text"] == "a, b"
     as_ids, as_text, remembered = (body["prompt"] for body in upstream.asked)
-    assert (as_ids[0], as_text, remembered) == (512, *["<|fim_prefix|>x = max<|fim_suffix|>)\n<|fim_middle|>"] * 2)
+    assert (as_ids[0], as_text, remembered) == (512, *["<|fim_prefix|><|fim_suffix|>\n<|fim_middle|>x = max"] * 2)
 
 
 def test_a_control_token_that_the_user_spells_is_never_sent_as_text(upstream):

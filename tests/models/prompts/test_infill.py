@@ -35,6 +35,21 @@ def test_a_document_that_spells_control_tokens_gains_none(name):
 
 
 @pytest.mark.slow
+@given(TEXT, TEXT, TEXT.filter(bool), st.sampled_from([16, 64, 200, 4096]))
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_a_prompt_with_a_middle_fits_and_loses_nothing_at_the_cursor(name, before, middle, suffix, window):
+    document = Document(before + middle, suffix, middle_chars=len(middle))
+    raw, healed = (infill_format(name, window).document_prompt(document, 8, heal=heal) for heal in (False, True))
+    raw_text, healed_text = (TOKENIZERS[name].vocabulary.join(prompt.ids) for prompt in (raw, healed))
+    assert len(healed.ids) <= len(raw.ids) <= window - min(8, window // 8)
+    assert len(healed_text) + len(healed.forced) == len(raw_text)
+    if window == 4096 and name != "codegeex4":
+        assert healed_text + healed.forced == raw_text
+        assert raw_text.endswith(middle.encode())
+        assert before[-20:].encode() in raw_text
+
+
+@pytest.mark.slow
 @given(TEXT, TEXT.filter(bool), st.lists(TEXT, max_size=3), st.sampled_from([16, 64, 200, 1024]), st.integers(0, 300))
 @pytest.mark.parametrize("name", LAYOUTS)
 def test_any_document_fits_keeps_the_text_at_the_cursor_and_heals(name, prefix, suffix, others, window, max_tokens):

@@ -1,5 +1,6 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -35,7 +36,7 @@ def text_of(server, path="/v1/completions", **body):
 
 @given(st.sampled_from(sorted(LAYOUTS)), code.map("x{}".format), code)
 def test_a_layout_gives_back_exactly_what_went_into_it(family, prefix, suffix):
-    assert read_layout(LAYOUTS[family].format(prefix, suffix)) == Document(prefix, suffix)
+    assert read_layout(LAYOUTS[family].format(prefix, suffix)) == Document(prefix, suffix, keeps_layout=True)
 
 
 @pytest.mark.parametrize(
@@ -54,7 +55,7 @@ def test_a_layout_gives_back_exactly_what_went_into_it(family, prefix, suffix):
     ],
 )
 def test_only_a_whole_layout_is_split(prompt, expected):
-    assert read_layout(prompt) == expected
+    assert read_layout(prompt) == (expected and replace(expected, keeps_layout=True))
 
 
 @pytest.mark.parametrize("family", LAYOUTS)

@@ -1,0 +1,96 @@
+"""Chooses where to cut a file for an infill prompt, so that typing only appends to the prompt.
+
+With the cursor at `|` and the cut at `^`, the file `A ^ B | closers C` gives `<prefix> A <suffix> C <middle> B`.
+While the user types, only B grows, and the rest stays in the prefix cache. The closers are left for the model to write,
+because the editor adds and removes them as the user types.
+
+Any cut gives a valid prompt of the request's own text. Recent cuts are remembered only to choose the same one again.
+"""
+
+import re
+import threading
+from collections import OrderedDict, deque
+from dataclasses import replace
+from typing import NamedTuple
+
+from ..models.prompts.prompt import Document
+from .cursor.cursor import Cursor
+
+_MAX_MIDDLE_CHARS = 600  # After this much typing the cut moves, and the suffix is read once more.
+_FIRST_MIDDLE_CHARS = 200  # A new cut is at the start of the cursor's line, or this far back in a longer line.
+_LANDMARK_CHARS = 200
+_CUTS_PER_OWNER = 64
+_MAX_OWNERS = 1024
+_CLOSERS = re.compile(r"""(?:[\s)\]}"'`]|</[\w:.-]{1,99}>){0,200}""")
+
+
+class _Cut(NamedTuple):
+    """A cut is known by the text beside it, since a client may send a different part of the file each time."""
+
+    before: str  # the end of A
+    after: str  # the start of C
+
+    def middle_chars(self, prefix: str) -> int | None:
+        """Gives how far before the cursor the cut is, or None if it is not near."""
+        start = max(0, len(prefix) - _MAX_MIDDLE_CHARS - len(self.before))
+        at = prefix.find(self.before, start)
+        is_found = at == 0 if len(self.before) < _LANDMARK_CHARS else at >= 0  # A shorter one is all of A.
+        return len(prefix) - at - len(self.before) if is_found else None
+
+    def closer_chars(self, suffix: str) -> int | None:
+        """Gives how many characters have been put before C, or None unless they are only closers and white space."""
+        if len(self.after) < _LANDMARK_CHARS:  # It is all of C.
+            at = len(suffix) - len(self.after) if suffix.endswith(self.after) else -1
+        else:
+            at = suffix.find(self.after, 0, 2 * _LANDMARK_CHARS)
+        return at if at >= 0 and _CLOSERS.fullmatch(suffix, 0, at) else None
+
+
+class InfillCuts:
+    """Each API key has cuts of its own, or its prompts would show what another key has sent."""
+
+    def __init__(self) -> None:
+        self._recent: OrderedDict[str, deque[_Cut]] = OrderedDict()  # by owner; the latest cut comes first
+        self._lock = threading.Lock()
+
+    def applied(self, document: Document, cursor: Cursor, owner: str) -> Document:
+        """Gives the document with its middle marked, and without the closers at the start of its suffix."""
+        prefix, suffix = document.prefix, document.suffix
+        if not suffix or document.keeps_layout:
+            return document
+        with self._lock:
+            cuts = self._cuts_of(owner)
+            for cut in cuts:
+                if (skipped := cut.closer_chars(suffix)) is not None and (
+                    typed := cut.middle_chars(prefix)
+                ) is not None:
+                    cuts.remove(cut)
+                    break
+            else:
+                skipped, typed = _closer_chars(cursor), min(len(prefix.rpartition("\n")[2]), _FIRST_MIDDLE_CHARS)
+                end = len(prefix) - typed
+                cut = _Cut(prefix[max(0, end - _LANDMARK_CHARS) : end], suffix[skipped : skipped + _LANDMARK_CHARS])
+            cuts.appendleft(cut)
+        return replace(document, suffix=suffix[skipped:], middle_chars=typed)
+
+    def _cuts_of(self, owner: str) -> deque[_Cut]:
+        cuts = self._recent.setdefault(owner, deque(maxlen=_CUTS_PER_OWNER))
+        self._recent.move_to_end(owner)
+        if len(self._recent) > _MAX_OWNERS:
+            self._recent.popitem(last=False)
+        return cuts
+
+
+def _closer_chars(cursor: Cursor) -> int:
+    """Counts the brackets and quotes directly after the cursor that close something opened before it."""
+    count, start = 0, len(cursor.head)
+    for end in cursor.whole_line.ends:
+        is_users = end.opened is not None and end.opened < cursor.point
+        if (
+            end.column == start + count
+            and is_users
+            and _CLOSERS.fullmatch(end.text)
+            and cursor.rest.startswith(end.text, count)
+        ):
+            count += len(end.text)
+    return count
