@@ -30,7 +30,11 @@ def _sibling_keys(cursor: Cursor, indent: str, lines: Iterable[str]) -> Iterator
     language = cursor.language
     for line in (line for line in lines if is_code(cursor.lexicon, line)):
         is_section = language.section and compiled(language.section).match(line.lstrip())
-        if len(indent_of(line)) < len(indent) or is_section or line.startswith((f"{indent}{{", f"{indent}}}, {{")):
+        if (
+            len(indent_of(line).expandtabs()) < len(indent.expandtabs())
+            or is_section
+            or line.startswith((f"{indent}{{", f"{indent}}}, {{"))
+        ):
             return
         if key := compiled(language.key).match(line):
             yield key[0]

@@ -4,26 +4,32 @@ from itertools import takewhile
 
 from ...text import Point
 from .cursor import Cursor
-from .lexer import LexerState, closers_of, indent_of, is_block, leading_closer, lex_lines
+from .layout_faults import has_layout_fault
+from .lexer import closers_of, indent_of, is_block, leading_closer, lex_lines
 from .lexicon import found
 from .syntax import Syntax
+
+_OPEN_ENDS = tuple("+-*/%=&|.,")
 
 
 def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
     """Tells whether the statement at the cursor would fail to parse with `text`, though the code around it parses."""
     language = cursor.language
-    if cursor.rest.strip():  # The user still has the end of the line to write.
-        return False
+    if rest := cursor.rest.strip():
+        # The user may still have the end of the line to write, but not what goes before a closer, as in `f(a, |)`.
+        return (
+            rest[0] in ")]"
+            and text.rstrip().endswith(_OPEN_ENDS)
+            and _fails_at(cursor, text, [len(cursor.rest) - len(cursor.rest.lstrip())])
+        )
     typed = cursor.prefix + text
     accepted = Cursor(typed, cursor.suffix, language.name)
-    if cursor.is_annotation(accepted.head) or Syntax(accepted).is_near_macro():
+    if cursor.is_annotation(accepted.head):
         return False
-    # The layout shows these faults without a grammar, and even if the file has other errors.
-    state = accepted.typed.state
-    if _leaves_string_open(cursor, accepted) or _skips_block_end(cursor, state) or _lacks_comma(cursor, state):
+    if has_layout_fault(cursor, accepted):
         return True
-    if cursor.next_code and cursor.lacks_terminator(state):
-        return True
+    if Syntax(accepted).is_near_macro():
+        return False
     indent = indent_of(cursor.head or text.lstrip("\n"))
     below = _dependants(cursor, indent)
     endings = ["", *([] if cursor.has_body(indent) else _bodies(cursor, accepted))]
@@ -35,7 +41,7 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
         return False
     if any(_parses(cursor, typed + ending, cursor.suffix) is not False for ending in endings):
         return False
-    if all(_has_new_error(cursor, text + ending) for ending in endings):
+    if all(_fails_at(cursor, text + ending, _clause_offsets(cursor, indent, below)) for ending in endings):
         return True
     # The error is ours only if the file parses with a harmless statement in place of ours and its dependants.
     before, after = cursor.prefix.removesuffix(cursor.head) + indent, "\n".join(["", *cursor.below[len(below) :]])
@@ -43,40 +49,21 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
     return any(_parses(cursor, before + placeholder, after) is True for placeholder in placeholders)
 
 
-def _has_new_error(cursor: Cursor, text: str) -> bool:
-    """Tells whether the parser fails within `text` or at the token after it, where it did not fail before."""
-    return Syntax(cursor).fails_at(text, lex_lines(cursor.lexicon, cursor.state, cursor.head + text).state)
-
-
-def _leaves_string_open(cursor: Cursor, accepted: Cursor) -> bool:
-    """Tells whether the suggestion opens a string, such as a docstring, that would end where the next one begins."""
-    state = accepted.typed.state
-    if (literal := state.literal) is None or state.literal_point < cursor.point:
-        return False
-    is_symmetric = literal.is_multiline and literal.opener == literal.closer
-    return is_symmetric and accepted.balance.surplus >= cursor.balance.surplus
-
-
-def _skips_block_end(cursor: Cursor, state: LexerState) -> bool:
-    """Tells whether the user has dedented to where an `end` or a closing tag is missing, and the text is not it."""
-    below, indent = cursor.next_code, indent_of(cursor.head)
-    if not cursor.state.brackets or not below or state.opens_block or cursor.state.last == ":":
-        return False
-    bracket = cursor.state.brackets[-1]
-    is_dedented = indent == bracket.indent and len(cursor.state.indent) > len(indent)
-    return is_dedented and cursor.stays_open(bracket) and not cursor.is_clause(below) and bracket in state.brackets
-
-
-def _lacks_comma(cursor: Cursor, state: LexerState) -> bool:
-    """Tells whether a new item between two others of a list has no comma, where no parser would notice."""
-    before, below, language = cursor.state, cursor.next_code, cursor.language
-    if cursor.lexicon.trusts_parser or not language.is_balanced or language.has_trailing_closers or state.literal:
-        return False
-    is_in_list = before.brackets and before.brackets == state.brackets and not is_block(before.brackets[-1].closer)
-    is_between = (
-        before.last == "," and below.removeprefix(before.indent)[:1].isalnum() and indent_of(below) == before.indent
+def _fails_at(cursor: Cursor, text: str, offsets: list[int]) -> bool:
+    return Syntax(cursor).fails_at(
+        text, lex_lines(cursor.lexicon, cursor.state, cursor.head + text + cursor.rest).state, offsets
     )
-    return bool(is_in_list) and is_between and indent_of(cursor.head) == before.indent and state.last != ","
+
+
+def _clause_offsets(cursor: Cursor, indent: str, below: list[str]) -> list[int]:
+    """Gives the bytes of the suffix that must fit our statement: its first token, and clauses such as `else`."""
+    offsets = [len(cursor.suffix) - len(cursor.suffix.lstrip())] if cursor.next_code else []
+    at = len(cursor.rest) + 1
+    for line in below:
+        if indent_of(line) == indent:
+            offsets += range(at, at + len(line.encode()))
+        at += len(line.encode()) + 1
+    return offsets
 
 
 def _parses(cursor: Cursor, prefix: str, suffix: str) -> bool | None:

@@ -129,7 +129,7 @@ class Cursor:
         return Balance(surplus + self._is_unended(last.state), unclosed + len(brackets))
 
     def has_body(self, header_indent: str) -> bool:
-        return len(indent_of(self.next_code)) > len(header_indent)
+        return len(indent_of(self.next_code).expandtabs()) > len(header_indent.expandtabs())
 
     def is_annotation(self, line: str) -> bool:
         """Tells whether a line, such as `@cache`, needs a definition after it."""
@@ -151,7 +151,13 @@ class Cursor:
         """Tells whether the suggestion, which ends with `last`, opens something that the lines below do not close."""
         balance = self.balance_with(last)
         least = min(self.balance.unclosed, self.balance_without_own(last).unclosed)
-        return self.has_own_opener(last.state) and balance.unclosed > least
+        return self.has_own_opener(last.state) and balance.unclosed > least and not self._closer_lines_up(last.state)
+
+    def _closer_lines_up(self, state: LexerState) -> bool:
+        """Tells whether the first unmatched closer below has the indent of the innermost bracket, and of no other."""
+        places = [(one.closer, one.indent) for one in state.brackets]
+        first = self.lower.unmatched(state.literal).closers[:1]
+        return bool(places) and first == places[-1:] and places.count(places[-1]) == 1
 
     def balance_without_own(self, last: LexedLine) -> Balance:
         """Gives the balance as if the suggestion had closed the brackets that it opened."""
@@ -160,7 +166,8 @@ class Cursor:
 
     def lacks_block_end(self, state: LexerState) -> bool:
         """Tells whether the cursor's line opens a keyword pair or a tag with no body or closer below, as `def |`."""
-        bracket = next((one for one in state.brackets if one.point[0] == self.point[0] and is_word(one.closer)), None)
+        typed = (one for one in state.brackets if (self.point[0], 0) <= one.point < self.point)
+        bracket = next((one for one in typed if is_word(one.closer)), None)
         return bracket is not None and not self.rest.strip() and self.balance.unclosed > 0 and self.stays_open(bracket)
 
     def lacks_terminator(self, state: LexerState) -> bool:

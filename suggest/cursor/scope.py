@@ -58,7 +58,7 @@ def _is_empty_bracket(cursor: Cursor) -> bool:
 def _is_inline_brace(cursor: Cursor) -> bool:
     """Asks the syntax tree whether the brace before the cursor holds a part of a line, as in `import {|}`."""
     grammar = cursor.language.grammar
-    if grammar is None or not grammar.inline_braces or cursor.typed.state.last != "{":
+    if grammar is None or not grammar.inline_braces or not cursor.head.rstrip().endswith("{"):
         return False
     (row, column), lines = cursor.typed.state.last_point, [*cursor.above, cursor.head]
     rows = [*cursor.upper.parsed_rows, len(cursor.above)]

@@ -1,7 +1,7 @@
 """Tells whether an insertion adds a syntax error, by comparing the file's errors with and without it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cached_property, partial
 
@@ -48,14 +48,14 @@ class Syntax:
         errors = (self._own(is_strict=True) or self._parser).old_errors
         return None if errors is None else not errors
 
-    def fails_at(self, text: str, state: LexerState) -> bool:
-        """Tells whether `text`, or the first token after it, has an error that the file does not have without it."""
-        size, suffix = len(text.encode()), self._cursor.suffix
-        following = len(suffix.encode()) - len(suffix.lstrip().encode())
-        errors, old = self._parser.errors(text, state) or (), self._parser.old_errors or ()
-        if any(at < -len(self._cursor.head.encode()) for at in old):  # The parser is lost before it gets here.
+    def fails_at(self, text: str, state: LexerState, offsets: Sequence[int]) -> bool:
+        """Tells whether there is an error within `text`, or at one of these byte offsets into the suffix."""
+        grammar, size = self._grammar, len(text.encode())
+        if grammar is None or grammar.is_partial:
             return False
-        return any(0 <= at < size or (at == size + following and following not in old) for at in errors)
+        if any(at < -len(self._cursor.head.encode()) for at in self._parser.old_errors or ()):
+            return False  # The parser is lost before it gets here.
+        return any(0 <= at < size or at - size in offsets for at in self._parser.errors(text, state) or ())
 
     def is_near_macro(self, text: str = "") -> bool:
         cursor, grammar = self._cursor, self._grammar
