@@ -52,7 +52,11 @@ def _block_endings(language: str, line: str) -> Iterator[str]:
     if record.offside:
         yield from bodies if code.endswith(":") else ()
     elif code.endswith("{"):
-        yield from (f"\n{_missing_closers(code)}{tail}" for tail in ("", *record.block_tails))
+        yield from (
+            f"{body}\n{_missing_closers(code)}{tail}"
+            for body in ("", *bodies[:1])
+            for tail in ("", *record.block_tails)
+        )
     elif record.kind == "code":
         ends = dict.fromkeys(pair.closer for pair in record.keyword_pairs if "{name}" not in pair.closer)
         yield from (f"{body}\n{end}{_missing_closers(code)}" for body, end in product(["", *bodies[:1]], ends))

@@ -161,6 +161,15 @@ async def _clean(
     if isinstance(cleaner, Replacer) and (replacement := await asyncio.to_thread(cleaner.replacement)):
         text, finish = replacement, replace(finish, replaced=cursor.rest, insertion=text)
     reason = None if text else "blank" if cleaner.text else cleaner.reason
+    # The judge cannot tell that the token limit cut a line short if the file has the rest of that line.
+    if (
+        request.is_automatic
+        and text
+        and finish.reason == "length"
+        and cursor.rest.strip()
+        and not cleaner.has_whole_line
+    ):
+        text, reason = "", "unfinished"
     yield Piece(text[sent_chars:], last.scores, finish=replace(finish, empty_reason=reason))
 
 

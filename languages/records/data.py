@@ -95,6 +95,7 @@ LANGUAGES = (
         annotation="",
         keeps_alignment=True,
         terminator=";",
+        clause=r"(?i)(?:and|else|except|from|group|having|join|left|limit|on|or|order|then|union|when|where)\b",
         grammar=Grammar("tree_sitter_sql", macro=TEMPLATE_MARKS, is_partial=True),  # Each database has a dialect.
     ),
     replace(

@@ -49,7 +49,7 @@ LANGUAGES = (
         name="html",
         extensions="htm",
         signature=r"(?i)\A\s*<(?:!doctype )?html",
-        grammar=Grammar("tree_sitter_html", errors="(erroneous_end_tag) @error", macro=TEMPLATE_MARKS),
+        grammar=Grammar("tree_sitter_html", errors="(erroneous_end_tag) @error", macro=f"{TEMPLATE_MARKS}|& "),
     ),
     replace(_HTML, name="vue", ids="vue-html", tags=Tags(frozenset(_VOID.split()))),
     replace(

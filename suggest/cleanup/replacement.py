@@ -46,6 +46,10 @@ class Replacer:
         return self._inserter.has_lines or self._cleaner.has_lines
 
     @property
+    def has_whole_line(self) -> bool:
+        return self._inserter.has_whole_line
+
+    @property
     def text(self) -> str:
         return self._inserter.text
 

@@ -28,20 +28,27 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
         return False
     if has_layout_fault(cursor, accepted):
         return True
-    if Syntax(accepted).is_near_macro():
-        return False
     indent = indent_of(cursor.head or text.lstrip("\n"))
     below = _dependants(cursor, indent)
     endings = ["", *([] if cursor.has_body(indent) else _bodies(cursor, accepted))]
-    if len(endings) == 1 and language.is_balanced and _is_unbalanced(cursor, accepted, indent, below):
+    is_directive = accepted.head.lstrip().startswith("#") or accepted.typed.state.is_continued
+    if (
+        len(endings) == 1
+        and language.is_balanced
+        and not is_directive
+        and _is_unbalanced(cursor, accepted, indent, below)
+    ):
         return True
-    if language.grammar is None or language.grammar.is_partial:
+    if language.grammar is None or language.grammar.is_partial or Syntax(accepted).is_near_macro():
         return False
     if accepted.typed.state.opens_block and found(language.grammar.macro, "\n".join(below)):
         return False
     if any(_parses(cursor, typed + ending, cursor.suffix) is not False for ending in endings):
         return False
-    if all(_fails_at(cursor, text + ending, _clause_offsets(cursor, indent, below)) for ending in endings):
+    offsets = _clause_offsets(cursor, indent, below)
+    if text.endswith(_OPEN_ENDS):  # The next line must complete the text, and may fail to further on.
+        offsets += range(cursor.suffix.find(cursor.next_code) + len(cursor.next_code))
+    if all(_fails_at(cursor, text + ending, offsets) for ending in endings):
         return True
     # The error is ours only if the file parses with a harmless statement in place of ours and its dependants.
     before, after = cursor.prefix.removesuffix(cursor.head) + indent, "\n".join(["", *cursor.below[len(below) :]])
@@ -111,7 +118,7 @@ def _bodies(cursor: Cursor, accepted: Cursor) -> list[str]:
     opened = [bracket for bracket in state.brackets if bracket.point >= (cursor.point[0], 0)]
     if not opened:
         return bodies if state.last.isalnum() or state.last in ")>" else []
-    if not state.opens_block:
+    if not state.opens_block or not is_block(opened[-1].closer):
         return []
     ends = [f"\n{closers_of(opened)}{tail}" for tail in ("", *language.block_tails)]
     return [*ends, *(body + ends[0] for body in bodies)]

@@ -14,6 +14,7 @@ def has_layout_fault(cursor: Cursor, accepted: Cursor) -> bool:
         or _skips_block_end(cursor, state)
         or _orphans_body(cursor, accepted)
         or _lacks_comma(cursor, state)
+        or _precedes_other_cases(cursor, accepted)
         or _ends_list_with_comma(cursor, state)
         or (bool(cursor.next_code) and cursor.lacks_terminator(state))
     )
@@ -26,7 +27,9 @@ def _orphans_body(cursor: Cursor, accepted: Cursor) -> bool:
         return False
     if language.terminator:  # The clauses of one statement may all have the same indent.
         is_item = state.last == "," and cursor.state.last == "," and cursor.has_body(state.indent)
-        goes_on = bool(indent_of(below)) and cursor.below[0] == below and not state.brackets
+        goes_on = (
+            (bool(indent_of(below)) or cursor.is_clause(below)) and cursor.below[0] == below and not state.brackets
+        )
         return is_item or (state.last == language.terminator and goes_on)
     if not cursor.has_body(state.indent) or below != cursor.next_code:
         return False
@@ -41,6 +44,15 @@ def _orphans_body(cursor: Cursor, accepted: Cursor) -> bool:
         and state.last == ";"
         and is_level
         and all(is_block(one.closer) for one in state.brackets[-1:])
+    )
+
+
+def _precedes_other_cases(cursor: Cursor, accepted: Cursor) -> bool:
+    """Tells whether the suggestion is a switch's `default:`, although another case follows it."""
+    indent = indent_of(accepted.head)
+    siblings = (line for line in cursor.below if line.strip() and len(indent_of(line)) <= len(indent))
+    return accepted.head.strip() == "default:" and next(siblings, "").startswith(
+        (f"{indent}case ", f"{indent}default:")
     )
 
 
@@ -78,7 +90,6 @@ def _lacks_comma(cursor: Cursor, state: LexerState) -> bool:
     if cursor.lexicon.trusts_parser or not language.is_balanced or language.has_trailing_closers or state.literal:
         return False
     is_in_list = before.brackets and before.brackets == state.brackets and not is_block(before.brackets[-1].closer)
-    is_between = (
-        before.last == "," and below.removeprefix(before.indent)[:1].isalnum() and indent_of(below) == before.indent
-    )
-    return bool(is_in_list) and is_between and indent_of(cursor.head) == before.indent and state.last != ","
+    indent = indent_of(cursor.head)
+    is_between = before.last == "," and indent_of(below) == indent and below[len(indent) :][:1].isalnum()
+    return bool(is_in_list) and is_between and state.last != "," and not cursor.is_clause(below)

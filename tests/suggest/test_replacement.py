@@ -49,6 +49,12 @@ def test_a_line_that_the_token_limit_cut_off_replaces_nothing(script):
     assert suggestion(script, may_replace=True) == ("items", "")
 
 
+def test_an_automatic_insertion_that_the_token_limit_cut_off_is_hidden(script):
+    script.reply = ", ".join(f"a{number}" for number in range(500))
+    assert suggestion(script)[0].startswith("a0, a1")
+    assert suggestion(script, is_automatic=True, may_replace=True) == ("", "")
+
+
 @pytest.mark.parametrize(("chance", "expected"), [(0.9, ("items), a)", "))")), (1e-9, ("items", ""))])
 def test_an_unsure_end_leaves_the_sure_insertion(chance, expected, tiny_folder):
     tokens = {"items": 0.9, "),": 0.9, " a": chance, ")\n": 0.9}
