@@ -5,7 +5,7 @@ from itertools import takewhile
 from ...text import Point
 from .cursor import Cursor
 from .layout_faults import has_layout_fault
-from .lexer import closers_of, indent_of, is_block, leading_closer, lex_lines
+from .lexer import closers_of, indent_of, is_block, leading_closer
 from .lexicon import found
 from .syntax import Syntax
 
@@ -17,11 +17,8 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
     language = cursor.language
     if rest := cursor.rest.strip():
         # The user may still have the end of the line to write, but not what goes before a closer, as in `f(a, |)`.
-        return (
-            rest[0] in ")]"
-            and text.rstrip().endswith(_OPEN_ENDS)
-            and _fails_at(cursor, text, [len(cursor.rest) - len(cursor.rest.lstrip())])
-        )
+        is_open_ended = rest[0] in ")]" and text.rstrip().endswith(_OPEN_ENDS)
+        return is_open_ended and Syntax(cursor).fails_at(text, [len(cursor.rest) - len(cursor.rest.lstrip())])
     typed = cursor.prefix + text
     accepted = Cursor(typed, cursor.suffix, language.name)
     if cursor.is_annotation(accepted.head):
@@ -48,18 +45,13 @@ def leaves_syntax_error(cursor: Cursor, text: str) -> bool:
     offsets = _clause_offsets(cursor, indent, below)
     if text.endswith(_OPEN_ENDS):  # The next line must complete the text, and may fail to further on.
         offsets += range(cursor.suffix.find(cursor.next_code) + len(cursor.next_code))
-    if all(_fails_at(cursor, text + ending, offsets) for ending in endings):
+    syntax = Syntax(cursor)
+    if all(syntax.fails_at(text + ending, offsets) for ending in endings):
         return True
     # The error is ours only if the file parses with a harmless statement in place of ours and its dependants.
     before, after = cursor.prefix.removesuffix(cursor.head) + indent, "\n".join(["", *cursor.below[len(below) :]])
     placeholders = language.offside.placeholders if language.offside and cursor.state.starts_statement else ("",)
     return any(_parses(cursor, before + placeholder, after) is True for placeholder in placeholders)
-
-
-def _fails_at(cursor: Cursor, text: str, offsets: list[int]) -> bool:
-    return Syntax(cursor).fails_at(
-        text, lex_lines(cursor.lexicon, cursor.state, cursor.head + text + cursor.rest).state, offsets
-    )
 
 
 def _clause_offsets(cursor: Cursor, indent: str, below: list[str]) -> list[int]:

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 from ...languages.syntax_errors import syntax_errors
 from .cursor import Cursor
-from .lexer import LexerState, closers_of, indent_of
+from .lexer import LexerState, closers_of, indent_of, lex_lines
 from .lexicon import found
 
 _RECOVERY_LINES = 2  # An error this soon after another may be caused by it.
@@ -48,13 +48,14 @@ class Syntax:
         errors = (self._own(is_strict=True) or self._parser).old_errors
         return None if errors is None else not errors
 
-    def fails_at(self, text: str, state: LexerState, offsets: Sequence[int]) -> bool:
+    def fails_at(self, text: str, offsets: Sequence[int]) -> bool:
         """Tells whether there is an error within `text`, or at one of these byte offsets into the suffix."""
-        grammar, size = self._grammar, len(text.encode())
+        cursor, grammar, size = self._cursor, self._grammar, len(text.encode())
         if grammar is None or grammar.is_partial:
             return False
-        if any(at < -len(self._cursor.head.encode()) for at in self._parser.old_errors or ()):
+        if any(at < -len(cursor.head.encode()) for at in self._parser.old_errors or ()):
             return False  # The parser is lost before it gets here.
+        state = lex_lines(cursor.lexicon, cursor.state, cursor.head + text + cursor.rest).state
         return any(0 <= at < size or at - size in offsets for at in self._parser.errors(text, state) or ())
 
     def is_near_macro(self, text: str = "") -> bool:

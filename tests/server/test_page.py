@@ -11,19 +11,13 @@ from playwright.sync_api import expect
 from foretype.engine.backend import EngineError
 from foretype.server import service
 
-from support.browser import await_refreshes, chromium, code, opened, send_message, start_over
+from support.browser import await_refreshes, code, opened, send_message, start_over
 from support.commands import wait_until
 from support.engines import served
 from support.scripted_model import scripted
 from support.upstream import event, forwarding, stream
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture

@@ -9,17 +9,11 @@ from playwright.sync_api import expect
 from foretype.engine.backend import EngineError
 from foretype.models.prompts.chat_format import NoChat
 
-from support.browser import MARKUP, await_refreshes, chromium, code, opened, send_message
+from support.browser import MARKUP, await_refreshes, code, opened, send_message
 from support.commands import wait_until
 from support.scripted_model import scripted
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture

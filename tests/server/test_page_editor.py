@@ -8,17 +8,11 @@ from playwright.sync_api import expect
 
 from foretype.protocol import SUGGEST_PATH, Reason
 
-from support.browser import MARKUP, await_refreshes, chromium, code, opened, start_over
+from support.browser import MARKUP, await_refreshes, code, opened, start_over
 from support.commands import wait_until
 from support.scripted_model import scripted
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture
