@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+KERNELS := $(wildcard models/runners/native/kernels/*)
+# The install compiles the CPU kernels, so it is run again when they change.
+INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py $(KERNELS)
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 .PHONY: run check test test-ray lint bench vsix editors clients codemirror
@@ -20,6 +23,7 @@ test-ray: .venv/installed-dev .venv/installed-ray
 lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
+	$(BIN)/clang-format --dry-run --Werror $(KERNELS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
@@ -52,11 +56,11 @@ $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Foretype needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
-.venv/installed: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed: $(INSTALLED_FROM) | $(BIN)/pip
 	@echo "Installing Foretype into .venv. The first time takes a few minutes."
 	$(INSTALL) .
 	@touch $@
 
-.venv/installed-%: pyproject.toml constraints.txt | $(BIN)/pip
+.venv/installed-%: $(INSTALLED_FROM) | $(BIN)/pip
 	$(INSTALL) ".[$*]"
 	@touch $@ .venv/installed

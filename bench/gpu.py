@@ -21,7 +21,7 @@ from foretype.engine.backend import Sampling
 from foretype.engine.local import LocalEngine
 from foretype.models.loading import LoadedModel, load_model
 from foretype.models.options import LoadOptions
-from foretype.models.runners.runner import Feed
+from foretype.models.runners.runner import Feed, pages_for
 from foretype.models.telemetry import disable_telemetry
 
 SHAPES = {
@@ -31,6 +31,7 @@ SHAPES = {
 }
 VOCAB_SIZE, TOKENS_IN, TOKENS_OUT, LONG_PROMPT = 51_200, 60, 20, 2000
 CHECKED_PROMPT, CHECKED_STEPS = 300, 200
+PAGES = range(pages_for(CHECKED_PROMPT + CHECKED_STEPS))
 RANDOM = np.random.default_rng(0)
 
 Row = dict[str, str]
@@ -93,8 +94,9 @@ def engine_ms(model: LoadedModel, repeats: int, tokens_in: int, tokens_out: int,
 
 def agreement(model: LoadedModel, ids: list[int], expected: np.ndarray) -> Row:
     """A prompt, then one token at a time, against transformers' float32 logits."""
-    model.runner.step([Feed(0, 0, ids[:CHECKED_PROMPT], outputs=0)])
-    logits = np.concatenate([model.runner.step([Feed(0, at, [ids[at]])])[0] for at in range(CHECKED_PROMPT, len(ids))])
+    model.runner.step([Feed(PAGES, 0, ids[:CHECKED_PROMPT], outputs=0)])
+    feeds = [Feed(PAGES, at, [ids[at]]) for at in range(CHECKED_PROMPT, len(ids))]
+    logits = np.concatenate([model.runner.step([feed])[0] for feed in feeds])
     return {
         "Error of the logits": f"{np.linalg.norm(logits - expected) / np.linalg.norm(expected):.2%}",
         "Same top token": f"{(logits.argmax(1) == expected.argmax(1)).mean():.1%}",

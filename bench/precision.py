@@ -10,7 +10,7 @@ import numpy as np
 from foretype.models.devices import Precision
 from foretype.models.loading import load_model
 from foretype.models.options import LoadOptions
-from foretype.models.runners.runner import Feed
+from foretype.models.runners.runner import Feed, pages_for
 from foretype.models.telemetry import disable_telemetry
 
 FILES = ("argparse.py", "tarfile.py", "http/client.py", "logging/handlers.py")
@@ -24,7 +24,7 @@ def read_files(name: str, precision: Precision, scratch: Path) -> tuple[np.ndarr
     for file in FILES:
         text = (Path(sysconfig.get_path("stdlib")) / file).read_text(encoding="utf-8")[10_000:18_000]
         ids = model.prompt_format.tokenizer.encode(text)[: POSITIONS + 1]
-        [logits] = model.runner.step([Feed(0, 0, ids[:-1], outputs=POSITIONS)])
+        [logits] = model.runner.step([Feed(range(pages_for(POSITIONS)), 0, ids[:-1], outputs=POSITIONS)])
         logits -= logits.max(axis=1, keepdims=True)
         tops.append(logits.argmax(axis=1))
         losses.append(np.log(np.exp(logits).sum(axis=1)) - logits[np.arange(POSITIONS), ids[1:]])

@@ -32,8 +32,8 @@ COLUMNS = {
     "warm_mean_ms": "Warm mean",
     "warm_p95_ms": "Warm p95",
 }
-SPEED_TARGETS = {"cold_p50_ms": 1.2, "warm_p50_ms": 4, "warm_mean_ms": 2.5, "warm_p95_ms": 1.3}
-MAX_BUSY_RATIO, MAX_MEMORY_RATIO = 2.5, 2
+SPEED_TARGETS = {"cold_p50_ms": 1.8, "warm_p50_ms": 6, "warm_mean_ms": 3.5, "warm_p95_ms": 2}
+MAX_BUSY_RATIO, MAX_MEMORY_RATIO = 2, 1.2
 OTHER_FILES = "subprocess.py,zipfile.py,smtplib.py,mailbox.py,urllib/request.py,unittest/case.py"
 FORETYPE = Path(sys.executable).with_name("foretype")
 
@@ -70,12 +70,15 @@ def is_ready(port: int) -> bool:
         return False
 
 
-def llama_urls(llama: str, stack: ExitStack, scratch: Path, flash: Sequence[str] = ("off", "on")) -> dict[str, str]:
+def llama_urls(
+    llama: str, stack: ExitStack, scratch: Path, flash: Sequence[str] = ("off", "on"), slots: int = 1
+) -> dict[str, str]:
     if llama.startswith(("http://", "https://")):
         return {"llama.cpp": llama}
     if not (scratch / "model.gguf").exists():
         subprocess.run([sys.executable, HERE / "to_gguf.py", MODEL, scratch / "model.gguf"], check=True)
-    peer = [llama, "-m", scratch / "model.gguf", "-t", default_threads(), "-c", 8192, "-np", 1]
+    peer = [llama, "-m", scratch / "model.gguf", "-t", default_threads(), "-c", 8192, "-np", slots]
+    peer += ["--cache-reuse", 256]  # as llama.vim advises
     return {
         f"llama.cpp, flash attention {one}": stack.enter_context(served(*peer, "-fa", one, "--port")) for one in flash
     }

@@ -54,7 +54,6 @@ class Sampling:
     needs_logprobs: bool = True  # if False, a backend that cannot give log-probabilities generates without them
     score_prompt: bool = False
     priority: Priority = Priority.INLINE
-    is_short_window: bool = False  # a cut-down prompt, cached only until the owner's next full prompt is prefilled
     owner: str = ""  # identifies the client by its API key; nothing cached for one owner serves another
 
     def within(self, max_length: int | None, prompt: Prompt) -> "Sampling":

@@ -1,127 +1,104 @@
-"""The prefix cache records which tokens each of the runner's slots holds, and the logits computed for them."""
+"""The prefix cache keeps the runner's pages in a radix tree for each owner, and evicts the least recently used."""
 
-from collections import deque
+from collections import Counter, OrderedDict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
-from ..models.runners.runner import Feed, Logits, Runner
+from ..models.runners.runner import LOGITS_SHARE, PAGE_TOKENS, Logits, Runner, pool_pages
+from .radix_tree import Node, walk
 
-_REWRITABLE_TOKENS = 32  # a cached prompt that differs only in this many last tokens counts as the same one, edited
-_LOGITS_BEHIND = 32  # logits are kept for this many positions before the cursor, for backspacing
-_MAX_LOGITS = 256  # rows remembered in a slot
-_SUGGESTIONS = 6  # earlier suggestions that a slot keeps for the n-gram proposer
-_LEAD_TOKENS = 4  # prompt tokens kept before each of those, for an n-gram to match
-_SUGGESTION_TOKENS = 256
+MIN_LOGITS_ROWS = 256  # the logits along one suggestion always fit
 
 
-def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
-    differences = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
-    return next(differences, min(len(first), len(second)))
-
-
-@dataclass(eq=False)
-class Slot:
-    """A slot is the KV cache of one sequence. The runner holds its tensors, and this records what is in them."""
-
-    index: int
-    owner: str = ""
-    tokens: list[int] = field(default_factory=list)  # only those of finished forward steps
-    logits: dict[int, Logits] = field(default_factory=dict)  # maps a length to the logits after `tokens[:length]`
-    prompt_length: int = 0  # the tokens after these are only a suggestion, and cheap to lose
-    written: int = 0  # the most positions it has held; their memory stays taken until it is cleared
-    reserved: int = 0  # positions promised to the job that is using it; 0 while idle
-    is_short_window: bool = False  # as in `Sampling`
-    suggested: deque[list[int]] = field(default_factory=lambda: deque(maxlen=_SUGGESTIONS))
-
-    def keep_suggestion(self, tokens: list[int], prompt_length: int) -> None:
-        if len(tokens) > prompt_length:
-            self.suggested.append(tokens[max(0, prompt_length - _LEAD_TOKENS) : prompt_length + _SUGGESTION_TOKENS])
-
-    def record(self, feed: Feed, logits: Logits | None) -> None:
-        """Records a finished forward step, with the logits that follow its last token."""
-        if feed.start < len(self.tokens):
-            self.logits = {length: row for length, row in self.logits.items() if length <= feed.start}
-        self.tokens[feed.start :] = feed.tokens
-        self.written = max(self.written, feed.end)
-        if logits is not None and len(self.logits) < _MAX_LOGITS:
-            self.logits[feed.end] = logits
+class CacheAuditError(Exception):
+    """The cache's records disagree with each other, which is a bug in the engine."""
 
 
 class PrefixCache:
-    """Hands out slots, and evicts the least recently used to stay within a byte budget. One sequence always fits."""
+    """A page is free, or spare in a running job's `CachedSequence`, or in a node. A node with no users is idle."""
 
     def __init__(self, runner: Runner, budget_bytes: int) -> None:
-        self._runner = runner
-        self._budget_bytes = budget_bytes
-        self.slots = [Slot(index) for index in range(runner.slots)]  # least recently used first
+        self.capacity = min(runner.pages, pool_pages(budget_bytes, runner.bytes_per_token, runner.window))
+        self._page_bytes, self._row_bytes = PAGE_TOKENS * runner.bytes_per_token, 4 * runner.vocab_size
+        self._max_rows = max(MIN_LOGITS_ROWS, int(budget_bytes * LOGITS_SHARE) // self._row_bytes)
+        self._roots: dict[str, Node] = {}
+        # Freed pages are used again before new ones, so that no more memory is touched than needed.
+        self._pages_touched = 0
+        self._free: list[int] = []
+        # Both are in order of last use. A job releases its nodes from the end, so the first idle node is a leaf.
+        self._idle: OrderedDict[Node, None] = OrderedDict()
+        self._remembered: OrderedDict[tuple[Node, int], None] = OrderedDict()  # each row of logits
+
+    @property
+    def used_pages(self) -> int:
+        return self._pages_touched - len(self._free)
 
     @property
     def used_bytes(self) -> int:
-        rows = sum(len(slot.logits) for slot in self.slots)
-        positions = sum(max(slot.written, slot.reserved) for slot in self.slots)
-        return positions * self._runner.bytes_per_token + rows * 4 * self._runner.vocab_size
+        return self.used_pages * self._page_bytes + len(self._remembered) * self._row_bytes
 
-    def has_room(self, max_length: int) -> bool:
-        busy = [max(slot.written, slot.reserved) for slot in self.slots if slot.reserved]
-        fits = (sum(busy) + max_length) * self._runner.bytes_per_token <= self._budget_bytes
-        return not busy or (fits and len(busy) < len(self.slots))
+    def root(self, owner: str) -> Node:
+        return self._roots.setdefault(owner, Node())
 
-    def can_hold_two(self, total_length: int) -> bool:
-        return len(self.slots) > 1 and total_length * self._runner.bytes_per_token <= self._budget_bytes
+    def cached_length(self, tokens: Sequence[int], owner: str) -> int:
+        """Counts the first tokens that need no step. It changes nothing, so any thread may call it."""
+        return sum(count for _, count in walk(self._roots.get(owner) or Node(), tokens))
 
-    def acquire(self, prompt: Sequence[int], max_length: int, owner: str = "", is_short_window: bool = False) -> Slot:
-        """Reserves a slot that holds the owner's longest cached prefix of `prompt`. Check `has_room` first."""
-        shares = {
-            slot: shared_length(slot.tokens, prompt) if slot.owner == owner else 0 for slot in reversed(self.slots)
-        }
-        source = max(shares, key=lambda slot: (shares[slot], not slot.reserved))
-        shared = shares[source]
-        # Another file may begin with the same licence or imports. Copy that prefix, and leave the file its slot.
-        is_same_place = source.prompt_length - shared <= min(_REWRITABLE_TOKENS, shared // 4)
-        idle = [slot for slot in self.slots if not slot.reserved]
-        is_own = source.owner == owner
-        spare = (self._short_windows(owner) if is_short_window else []) or idle
-        slot = source if is_own and is_same_place and source in idle else min(spare, key=lambda slot: bool(slot.tokens))
-        if slot is not source or not is_own:
-            self._copy(source, slot, shared)
-        slot.owner, slot.is_short_window = owner, is_short_window
-        slot.logits = {at: row for at, row in slot.logits.items() if at >= len(prompt) - _LOGITS_BEHIND}
-        slot.prompt_length, slot.reserved = len(prompt), max_length
-        self._touch(slot)
-        return slot
+    def allocate(self) -> int:
+        """Takes a page, evicting a leaf if none is free. The scheduler admits no more jobs than there are pages for."""
+        if not self._free and self._pages_touched < self.capacity:
+            self._pages_touched += 1
+            return self._pages_touched - 1
+        if not self._free:
+            self.remove(next(iter(self._idle)))
+        return self._free.pop()
 
-    def release(self, slot: Slot) -> None:
-        """Frees the slot but keeps its contents. Caching a full prompt evicts its owner's short windows."""
-        slot.reserved = 0
-        if not slot.is_short_window and len(slot.tokens) >= slot.prompt_length > 0:
-            for short_window in self._short_windows(slot.owner):
-                self.clear(short_window)
-        slot.prompt_length = min(slot.prompt_length, len(slot.tokens))
-        self._touch(slot)
+    def free(self, page: int) -> None:
+        self._free.append(page)
 
-    def clear(self, slot: Slot) -> None:
-        self._runner.release(slot.index)
-        slot.tokens, slot.logits, slot.prompt_length, slot.written = [], {}, 0, 0
-        slot.is_short_window = False
-        slot.suggested.clear()
+    def acquire(self, node: Node) -> None:
+        node.users += 1
+        self._idle.pop(node, None)
+
+    def release(self, node: Node) -> None:
+        node.users -= 1
+        if not node.users:
+            self._idle[node] = None
+
+    def remove(self, node: Node) -> None:
+        """Frees an idle node and all below it."""
+        if node.parent is not None:
+            node.parent.children.remove(node)
+        for below in reversed(node.subtree()):
+            del self._idle[below]
+            self.forget_logits(below, list(below.logits))
+            self.free(below.page)
+            below.parent = None  # with no cycle, its memory is freed at once
 
     def evict_idle(self) -> None:
-        for slot in self.slots:
-            if slot.written and not slot.reserved:
-                self.clear(slot)
+        while self._idle:
+            self.remove(next(iter(self._idle)))
 
-    def _short_windows(self, owner: str) -> list[Slot]:
-        return [slot for slot in self.slots if slot.is_short_window and slot.owner == owner and not slot.reserved]
+    def remember_logits(self, node: Node, count: int, logits: Logits) -> None:
+        node.logits[count] = logits
+        self._remembered[node, count] = None
+        self._remembered.move_to_end((node, count))
+        if len(self._remembered) > self._max_rows:
+            oldest, its_count = next(iter(self._remembered))
+            self.forget_logits(oldest, [its_count])
 
-    def _copy(self, source: Slot, target: Slot, length: int) -> None:
-        self.clear(target)
-        if length:
-            self._runner.copy(source.index, target.index, length)
-            target.tokens, target.written = source.tokens[:length], length
-            target.logits = {at: row for at, row in source.logits.items() if at <= length}
+    def forget_logits(self, node: Node, counts: Sequence[int]) -> None:
+        for count in counts:
+            del node.logits[count], self._remembered[node, count]
 
-    def _touch(self, slot: Slot) -> None:
-        self.slots = [*(other for other in self.slots if other is not slot), slot]  # other threads read the list
-        for old in self.slots[:-1]:
-            if old.written and not old.reserved and self.used_bytes > self._budget_bytes:
-                self.clear(old)
+    def audit(self) -> None:
+        """Checks that every page is either free or in exactly one idle node. Call it only while no job is running."""
+        nodes = [node for root in self._roots.values() for node in root.subtree()[1:]]
+        pages = Counter([*self._free, *(node.page for node in nodes)])
+        if lost := len(set(range(self._pages_touched)) - pages.keys()):
+            raise CacheAuditError(f"{lost} pages are neither free nor in a tree")
+        if pages.total() != self._pages_touched:
+            raise CacheAuditError("a page is used twice")
+        if any(node.users for node in nodes) or self._idle.keys() != set(nodes):
+            raise CacheAuditError("a page's reference count is wrong")
+        if self._remembered.keys() != {(node, count) for node in nodes for count in node.logits}:
+            raise CacheAuditError("remembered logits are not accounted for")

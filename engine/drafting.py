@@ -53,7 +53,7 @@ class AcceptanceModel:
 
 
 class StepCostModel:
-    """Fits a line to step time against token count. One-token steps are left out, since CUDA graphs speed them up."""
+    """Fits a line to step time against token count. Its times are relative to a one-token step's."""
 
     def __init__(self) -> None:
         self._singles_s: deque[float] = deque(maxlen=9)
@@ -87,12 +87,14 @@ class Drafter:
         self._max_tokens = max_tokens
         self._acceptance, self._costs = AcceptanceModel(), StepCostModel()
 
-    def draft(self, job: Job, proposer: NgramProposer, fed: int) -> Draft:
-        """Returns the draft with the best expected gain, for a step that already has `fed` tokens."""
-        if fed == 1 and self._costs.needs_baseline:
+    def draft(self, job: Job, proposer: NgramProposer, fed: int, jobs: int) -> Draft:
+        """Returns the draft with the best expected gain, for a step in which `jobs` jobs already feed `fed` tokens."""
+        if not self._max_tokens or (fed == 1 and self._costs.needs_baseline):
             return Draft()
         text, forced, temperature = proposer.text(job.tokens), job.forced, _temperature(job)
         fixed, each = self._costs.line()
+        # An accepted token saves its job's share of a later step, which is smaller in a batch.
+        saved = _STEP_SAVED * (1 if jobs == 1 else min(1, fixed / jobs + each))
         gain = 0.0 if fed > 1 else min(0.0, 1 - fixed - each)
         guesses: list[DraftToken] = []
         chance, best_gain, length = 1.0, 0.0, 0
@@ -103,9 +105,9 @@ class Drafter:
             chance *= self._acceptance.chance(guess, temperature)
             spelt = job.vocabulary.text(guess.token)
             # Stop at a newline: most suggestions are cut there, so verifying further would only delay them.
-            if _STEP_SAVED * chance <= each or not spelt or b"\n" in spelt[len(forced) :]:
+            if saved * chance <= each or not spelt or b"\n" in spelt[len(forced) :]:
                 break
-            gain += _STEP_SAVED * chance - each
+            gain += saved * chance - each
             if gain > best_gain:
                 best_gain, length = gain, len(guesses)
             text, forced = np.append(text, guess.token), forced[len(spelt) :]

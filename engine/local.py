@@ -5,21 +5,22 @@ import contextlib
 import logging
 import queue
 import threading
+import time
 from collections.abc import AsyncGenerator, Callable
 from functools import partial
 
 from ..models.prompts.prompt import Prompt
 from ..models.prompts.prompt_format import PromptFormat
-from ..models.runners.runner import Runner
+from ..models.runners.runner import Runner, pages_for
 from .backend import EngineError, Piece, Sampling
-from .cache import PrefixCache, shared_length
 from .job import Job
-from .scheduler import Scheduler
+from .step_loop import StepLoop
 from .streams import Outbox, read_outbox
 
 _log = logging.getLogger(__name__)
 
 _STOPPED = "The engine has stopped. Restart the server."
+_AUDIT_EVERY_S = 10
 _SHORT_WINDOW_TOKENS = 512  # room for a short window's prompt, its output and the full prompt's output
 
 
@@ -28,10 +29,10 @@ class LocalEngine:
         self, runner: Runner, prompt_format: PromptFormat, cache_bytes: int, on_crash: Callable[[], None] = lambda: None
     ) -> None:
         self._prompt_format, self._on_crash = prompt_format, on_crash
-        self._cache = PrefixCache(runner, cache_bytes)
-        self._scheduler = Scheduler(runner, self._cache)
+        self._loop = StepLoop(runner, cache_bytes)
+        self._cache, self._scheduler = self._loop.cache, self._loop.scheduler
         self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()  # None asks the thread to end
-        self._has_stopped = False
+        self._has_stopped, self._next_audit = False, 0.0
         self._thread = threading.Thread(target=self._run, name="engine", daemon=True)
         self._thread.start()
 
@@ -39,18 +40,17 @@ class LocalEngine:
         return read_outbox(partial(self._submit, prompt, sampling))
 
     def occupancy(self) -> tuple[int, int]:
-        """Returns the number of busy slots and the cache's bytes. Another thread may see values one step old."""
-        return sum(bool(slot.reserved) for slot in self._cache.slots), self._cache.used_bytes
+        """Returns the number of running jobs and the cache's bytes. Another thread may see values one step old."""
+        return len(self._scheduler.running), self._cache.used_bytes
 
     def prefill_s(self, prompt: Prompt, owner: str) -> float:
         """Estimates the seconds to prefill the prompt's uncached part. Another thread may see a value one step old.
 
         A suffix that every keystroke would prefill again is not counted.
         """
-        if not self._cache.can_hold_two(len(prompt.ids) + _SHORT_WINDOW_TOKENS):
+        if pages_for(len(prompt.ids) + _SHORT_WINDOW_TOKENS) > self._cache.capacity:
             return 0.0  # a short window would evict the full prompt, which would then never be cached
-        own = (slot for slot in self._cache.slots if slot.owner == owner)
-        cached = max((shared_length(slot.tokens, prompt.ids) for slot in own), default=0)
+        cached = self._cache.cached_length(prompt.ids, owner)
         return max(0, len(prompt.ids) - prompt.reread_tokens - cached) * self._scheduler.token_s
 
     def close(self) -> None:
@@ -73,7 +73,8 @@ class LocalEngine:
     def _run(self) -> None:
         try:
             while self._take_jobs(wait=self._scheduler.is_idle):
-                self._scheduler.step()
+                self._loop.step()
+                self._audit_if_idle()
         except BaseException:
             _log.exception("The engine crashed")
             self._on_crash()
@@ -81,7 +82,14 @@ class LocalEngine:
             self._has_stopped = True
             while not self._inbox.empty():
                 self._take_jobs(wait=False)
-            self._scheduler.fail_all(EngineError(_STOPPED))
+            for job in self._scheduler.jobs:
+                job.fail(EngineError(_STOPPED))
+
+    def _audit_if_idle(self) -> None:
+        """A failed audit stops the engine, because a page that is used twice could show one owner's code to another."""
+        if self._scheduler.is_idle and self._inbox.empty() and time.monotonic() >= self._next_audit:
+            self._cache.audit()
+            self._next_audit = time.monotonic() + _AUDIT_EVERY_S
 
     def _take_jobs(self, wait: bool) -> bool:
         while wait or not self._inbox.empty():

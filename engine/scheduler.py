@@ -1,76 +1,127 @@
-"""The scheduler batches jobs into forward steps, by priority and fairly among owners. Only one thread may use it."""
+"""The scheduler turns waiting and running jobs into the next batch, by priority and fairly among owners.
 
-import logging
-import re
+It handles tokens and page numbers only, and never runs the model. Only one thread may use it.
+"""
+
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
-from time import perf_counter
+from dataclasses import dataclass
+from typing import NamedTuple
 
-import numpy as np
-
-from ..models.runners.runner import Feed, Runner
-from .backend import EngineError, OutOfMemoryError, Priority
-from .cache import PrefixCache, shared_length
+from ..models.runners.runner import PAGE_TOKENS, Feed, pages_for
+from .backend import Priority
+from .cache import PrefixCache
 from .drafting import Draft, Drafter
 from .job import Job
+from .radix_tree import walk
 from .running_job import RunningJob
+from .sequence import CachedSequence, PageCopy
 
-_log = logging.getLogger(__name__)
-
+MAX_RUNNING = 16  # jobs in one batch; the docs and the metrics call these places slots
 STARVATION_STEPS = 128  # a job that has not run for this many steps is starving, and is boosted to inline priority
 BOOST_TOKENS = 16  # how many tokens a boost lasts
-_OOM_RETRY_TOKENS = 16  # running out of memory again within this many tokens counts as the retry failing
 _MAX_CONSIDERED = 256  # waiting jobs considered for admission in one step
-_INITIAL_TOKEN_S = 0.002  # the assumed prefill time per token, typical of a CPU, until a chunk has been timed
+_INITIAL_TOKEN_S = 0.001  # the assumed prefill time per token, typical of a CPU, until a chunk has been timed
 BACKGROUND_STEP_S = 0.12  # the time to aim at for a prefetch's chunk, since the next keystroke waits for it
 _MIN_CHUNK_TOKENS = 16  # below this, reading the weights is most of a step
-FAIR_EVERY = 8  # one step in this many prefills the prompt that has waited longest, whatever its priority
+FAIR_EVERY = 8  # one step in this many first prefills the prompt that has waited longest, whatever its priority
 
-# Errors are recognised by their messages, because each runtime has exception types of its own.
-_NO_MEMORY = re.compile("out of memory|allocate memory|failed to allocate|bad.alloc|ALLOC_FAILED", re.IGNORECASE)
-_DEVICE_FAULT = re.compile("CUDA error|device-side assert")  # every later call in this process would fail too
+
+class Entry(NamedTuple):
+    run: RunningJob
+    feed: Feed  # it ends with the draft's tokens
+    draft: Draft
+
+
+@dataclass(frozen=True)
+class Batch:
+    copies: list[PageCopy]  # to be made in this order, before the step
+    entries: list[Entry]
+
+    @property
+    def feeds(self) -> list[Feed]:
+        return [entry.feed for entry in self.entries]
 
 
 class Scheduler:
-    def __init__(self, runner: Runner, cache: PrefixCache) -> None:
-        self._runner, self._cache = runner, cache
+    def __init__(self, cache: PrefixCache, drafter: Drafter, chunk_tokens: int, max_running: int = MAX_RUNNING) -> None:
+        self._cache, self._drafter = cache, drafter
+        self._chunk_tokens, self._max_running = chunk_tokens, max_running
         self._waiting: list[Job] = []
-        self._running: list[RunningJob] = []
+        self.running: list[RunningJob] = []
         self._steps = 0
-        self._drafter = Drafter(runner.draft_tokens)
         self.token_s = _INITIAL_TOKEN_S  # a moving average of the prefill time per token
         self._boost: tuple[Job, int] | None = None  # the boosted job, and the length at which its boost ends
 
     @property
     def is_idle(self) -> bool:
-        return not self._waiting and not self._running
+        return not self._waiting and not self.running
+
+    @property
+    def jobs(self) -> list[Job]:
+        return [*self._waiting, *(run.job for run in self.running)]
 
     def add(self, job: Job) -> None:
         job.arrived_step = job.served_step = self._steps
         self._waiting.append(job)
 
-    def step(self) -> None:
-        """Runs at most one forward step: a token for each decoding job, and a prefill chunk of one prompt."""
+    def next_batch(self) -> Batch:
+        """Gives a token and a draft to each job that is decoding, and shares one chunk's tokens among the prompts."""
         self._steps += 1
-        self._retire()
+        for run in self.running:
+            run.advance()
+        self.release_finished()
         self._boost_starving()
         self._admit()
-        if runs := [run for run in self._running if run.pending <= 1] + self._next_prefill():
-            self._forward(runs)
+        counts = {run: 1 for run in self.running if run.pending == 1} | self._prefill_counts()
+        batch = Batch([], [])
+        for run, count in counts.items():
+            draft = Draft()
+            if count == run.pending and run.job.may_draft:
+                draft = self._drafter.draft(run.job, run.proposer, sum(counts.values()), len(counts))
+            feed, copy = run.next_feed(count, draft.tokens)
+            batch.copies.extend([copy] if copy else [])
+            batch.entries.append(Entry(run, feed, draft))
+            run.job.served_step = self._steps
+        return batch
 
-    def fail_all(self, error: EngineError) -> None:
-        for job in self._jobs():
-            job.fail(error)
-
-    def _jobs(self) -> list[Job]:
-        return [*self._waiting, *(run.job for run in self._running)]
-
-    def _retire(self) -> None:
+    def release_finished(self) -> None:
         self._waiting = [job for job in self._waiting if not job.is_over]
-        for run in [run for run in self._running if run.job.is_over]:
-            run.slot.keep_suggestion(run.job.tokens, len(run.job.prompt.ids))
+        for run in [run for run in self.running if run.job.is_over]:
             self._leave(run)
+
+    def discard(self, run: RunningJob) -> None:
+        """Frees the pages of a job whose step failed. Unless the job is then failed, it starts over."""
+        self.running.remove(run)
+        run.sequence.discard()
+        self._waiting.append(run.job)
+
+    def record_time(self, batch: Batch, elapsed_s: float) -> None:
+        tokens = sum(len(feed.tokens) for feed in batch.feeds)
+        if len(batch.entries) == 1 and batch.feeds[0].outputs:
+            self._drafter.record_time(tokens, elapsed_s)
+        if tokens >= self._budget(batch.entries[0].run.job):
+            self.token_s = (self.token_s + elapsed_s / tokens) / 2
+
+    def _prefill_counts(self) -> dict[RunningJob, int]:
+        """Shares the budget among the prompts, shortest first. They usually yield to more urgent jobs that decode."""
+        prefilling = [run for run in self.running if run.pending > 1]
+        first = min((run.job.priority for run in self.running), default=None)
+        order = sorted((run for run in prefilling if run.job.priority == first), key=lambda run: run.pending)
+        if prefilling and self._steps % FAIR_EVERY == 0:
+            order.insert(0, min(prefilling, key=lambda run: run.job.served_step))
+        counts: dict[RunningJob, int] = {}
+        for run in dict.fromkeys(order):
+            left = self._budget(run.job) - sum(counts.values())
+            # A prompt that ends in this step is not held up by the start of a long one.
+            if left <= 0 or (counts and run.pending > left):
+                break
+            counts[run] = min(run.pending, left)
+        return counts
+
+    def _budget(self, job: Job) -> int:
+        if job.priority != Priority.BACKGROUND:
+            return self._chunk_tokens
+        return min(self._chunk_tokens, max(_MIN_CHUNK_TOKENS, int(BACKGROUND_STEP_S / self.token_s)))
 
     def _boost_starving(self) -> None:
         """Boosts a starving job to inline priority. Only one is boosted at a time, or chats could take every slot."""
@@ -79,13 +130,13 @@ class Scheduler:
             if not job.is_over and len(job.tokens) < length:
                 return
             job.priority, self._boost = job.sampling.priority, None
-        overdue = (job for job in self._jobs() if job.priority and self._steps - job.served_step > STARVATION_STEPS)
+        overdue = (job for job in self.jobs if job.priority and self._steps - job.served_step > STARVATION_STEPS)
         if (first := min(overdue, key=lambda job: job.served_step, default=None)) is not None:
             first.priority, self._boost = Priority.INLINE, (first, len(first.tokens) + BOOST_TOKENS)
 
     def _admit(self) -> None:
-        is_needed = any(job.priority < Priority.BACKGROUND for job in self._jobs())
-        for run in [run for run in self._running if is_needed and run.job.priority == Priority.BACKGROUND]:
+        is_needed = any(job.priority < Priority.BACKGROUND for job in self.jobs)
+        for run in [run for run in self.running if is_needed and run.job.priority == Priority.BACKGROUND]:
             self._preempt(run)
         # Within a priority, owners are admitted round-robin, so that one's many choices do not delay another.
         turns, places = self._slots_held(), {}
@@ -95,28 +146,27 @@ class Scheduler:
         for job in sorted(places, key=places.__getitem__)[:_MAX_CONSIDERED]:
             if is_needed and job.priority == Priority.BACKGROUND:
                 break
-            if any(self._is_about_to_cache(run, job) for run in self._running):
+            if any(self._is_about_to_cache(run, job) for run in self.running):
                 continue
             if self._make_room(job):
-                self._waiting.remove(job)
                 self._start(job)
-            elif job.priority == job.sampling.priority or not any(run.job.priority for run in self._running):
+            elif job.priority == job.sampling.priority or not any(run.job.priority for run in self.running):
                 # Later jobs wait too. We go on only past a boosted job, since a real completion could preempt a chat.
                 break
 
     def _slots_held(self) -> Counter[str]:
-        return Counter(run.job.sampling.owner for run in self._running)
+        return Counter(run.job.sampling.owner for run in self.running)
 
     def _make_room(self, job: Job) -> bool:
-        """Frees a slot for `job` by preempting others, and returns whether it fits now.
+        """Frees a slot and pages for `job` by preempting others, and returns whether it fits now.
 
         A victim has a lower priority than `job` was submitted with, or the same priority and an owner who holds at
         least two more slots. So a starving chat that was boosted still cannot preempt a completion.
         """
-        while not self._cache.has_room(job.max_length):
+        while self.running and (len(self.running) >= self._max_running or not self._has_pages_for(job)):
             held = self._slots_held()
             ranks = {
-                run: (run.job.priority, held[run.job.sampling.owner], run.job.arrived_step) for run in self._running
+                run: (run.job.priority, held[run.job.sampling.owner], run.job.arrived_step) for run in self.running
             }
             last = max(ranks, key=ranks.__getitem__)
             if ranks[last][:2] <= (job.sampling.priority, held[job.sampling.owner] + 1):
@@ -124,118 +174,38 @@ class Scheduler:
             self._preempt(last)
         return True
 
+    def _has_pages_for(self, job: Job) -> bool:
+        """Says whether `job` and all running jobs could reach their greatest length. A shared page counts once."""
+        found = walk(self._cache.root(job.sampling.owner), [] if job.is_scoring else job.tokens)
+        held = {run.job: run.sequence.full_nodes for run in self.running}
+        held[job] = [node for node, count in found if count == PAGE_TOKENS]
+        to_write = sum(pages_for(one.max_length) - len(nodes) for one, nodes in held.items())
+        return len(set().union(*held.values())) + to_write <= self._cache.capacity
+
     def _is_about_to_cache(self, run: RunningJob, job: Job) -> bool:
         """Says whether `run` is prefilling a prefix of `job`'s prompt, so that `job` can wait and then reuse it."""
-        theirs, ours, length = run.job.prompt.ids, job.prompt.ids, run.valid + 1
+        theirs, ours, length = run.job.prompt.ids, job.prompt.ids, run.sequence.length + 1
         if length > len(theirs) or run.job.sampling.owner != job.sampling.owner or run.job.priority > job.priority:
             return False
         return ours is theirs or (
-            ours[run.valid : length] == theirs[run.valid : length] and ours[:length] == theirs[:length]
+            ours[length - 1 : length] == theirs[length - 1 : length] and ours[:length] == theirs[:length]
         )
 
-    def _next_prefill(self) -> list[RunningJob]:
-        """Picks at most one job to prefill. A chunk is slow, so it usually yields to more urgent jobs that decode."""
-        prefilling = [run for run in self._running if run.pending > 1]
-        if self._steps % FAIR_EVERY == 0:
-            return sorted(prefilling, key=lambda run: run.job.served_step)[:1]
-        first = min((run.job.priority for run in self._running), default=None)
-        return sorted((run for run in prefilling if run.job.priority == first), key=lambda run: run.pending)[:1]
-
     def _start(self, job: Job) -> None:
-        try:
-            slot = self._cache.acquire(job.tokens, job.max_length, job.sampling.owner, job.sampling.is_short_window)
-        except (MemoryError, RuntimeError) as error:  # a slot's memory is taken when first needed
-            return self._recover([job], error)
-        run = RunningJob(job, slot, 0 if job.is_scoring else shared_length(slot.tokens, job.tokens))
-        if job.cached_tokens is None:
-            job.cached_tokens = run.valid
-        self._running.append(run)
+        self._waiting.remove(job)
+        run = RunningJob(job, CachedSequence(self._cache, job.sampling.owner, len(job.prompt.ids)))
+        self.running.append(run)
         run.advance()
-        return self._leave(run) if job.is_over else None
+        if job.is_over:
+            self._leave(run)
 
     def _leave(self, run: RunningJob) -> None:
-        self._running.remove(run)
-        self._cache.release(run.slot)
+        self.running.remove(run)
+        if run.job.is_over:
+            run.sequence.keep_suggestion(run.job.tokens)
+        run.sequence.release()
 
     def _preempt(self, run: RunningJob) -> None:
-        """Moves a job back to the queue. Its KV cache stays, so it resumes where it was unless that is evicted."""
+        """Moves a job back to the queue. Its pages stay cached, so it resumes where it was unless they are evicted."""
         self._leave(run)
         self._waiting.append(run.job)
-
-    def _forward(self, runs: list[RunningJob]) -> None:
-        feeds = [run.next_feed(self._chunk_tokens(run)) for run in runs]
-        draft, began = self._draft(runs, feeds[0]), perf_counter()
-        drafted = replace(feeds[0], tokens=[*feeds[0].tokens, *draft.tokens], outputs=feeds[0].outputs + draft.length)
-        try:
-            results = self._runner.step([drafted, *feeds[1:]])
-        except Exception as error:
-            if _is_fatal(error):
-                raise
-            for run in runs:
-                self._discard(run)
-            # Put the likeliest cause of running out of memory last: a prefill chunk, or else the longest sequence.
-            runs.sort(key=lambda run: (run.pending > 1, len(run.job.tokens)))
-            return self._recover([run.job for run in runs], error)
-        if len(runs) == 1:
-            self._record_time(runs[0], drafted, perf_counter() - began)
-        for run, feed, logits in zip(runs, feeds, results, strict=True):
-            run.job.served_step = self._steps
-            if np.isfinite(logits).all():
-                run.record(feed, draft.tokens, logits)
-                self._drafter.learn(run.job, draft, run.job.tokens[feed.end :])
-            elif draft.length:  # a draft token may have caused the overflow, so start over without drafts
-                self._discard(run)
-                run.job.may_draft = False
-                self._waiting.append(run.job)
-            else:
-                self._discard(run)
-                run.job.fail(EngineError("The model's output is not finite. Restart the server with --dtype float32."))
-        return None
-
-    def _chunk_tokens(self, run: RunningJob) -> int:
-        if run.job.priority != Priority.BACKGROUND:
-            return self._runner.chunk_tokens
-        return min(self._runner.chunk_tokens, max(_MIN_CHUNK_TOKENS, int(BACKGROUND_STEP_S / self.token_s)))
-
-    def _record_time(self, run: RunningJob, feed: Feed, elapsed_s: float) -> None:
-        if feed.outputs:
-            self._drafter.record_time(len(feed.tokens), elapsed_s)
-        if len(feed.tokens) >= self._chunk_tokens(run):
-            self.token_s = (self.token_s + elapsed_s / len(feed.tokens)) / 2
-
-    def _draft(self, runs: list[RunningJob], feed: Feed) -> Draft:
-        """Drafts only for a job that is alone in the step: drafts pay by using idle compute, which a batch uses up."""
-        run, *others = runs
-        if others or not (self._runner.draft_tokens and run.job.may_draft) or feed.end < len(run.job.tokens):
-            return Draft()
-        return self._drafter.draft(run.job, run.proposer, len(feed.tokens))
-
-    def _discard(self, run: RunningJob) -> None:
-        self._cache.clear(run.slot)  # it may be half written
-        self._leave(run)
-
-    def _recover(self, jobs: Sequence[Job], error: Exception) -> None:
-        """Fails the jobs, or retries them if memory ran out. The last is the largest, and gets only one retry."""
-        if _is_fatal(error):
-            self._waiting += jobs  # to be failed with all the others
-            raise error
-        if not _is_out_of_memory(error):
-            _log.error("A forward step failed", exc_info=error)
-            for job in jobs:
-                job.fail(EngineError(f"The model failed to run ({type(error).__name__}). See the server's log."))
-            return
-        _log.warning("A step ran out of memory. If that recurs, lower --cache-mib or --context.")
-        self._cache.evict_idle()
-        self._waiting[:0] = jobs
-        blamed = jobs[-1]
-        if len(blamed.tokens) <= blamed.oom_retry_until:
-            blamed.fail(OutOfMemoryError("The server ran out of memory. Try again, or send a shorter prompt."))
-        blamed.oom_retry_until = len(blamed.tokens) + _OOM_RETRY_TOKENS
-
-
-def _is_out_of_memory(error: Exception) -> bool:
-    return isinstance(error, MemoryError) or bool(_NO_MEMORY.search(str(error)))
-
-
-def _is_fatal(error: Exception) -> bool:
-    return bool(_DEVICE_FAULT.search(str(error))) and not _is_out_of_memory(error)

@@ -1,11 +1,13 @@
 """Chooses the device, the precision and the thread count."""
 
 import ctypes
+import math
 import os
 import re
 import runpy
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal
@@ -17,6 +19,7 @@ from .errors import ModelError
 Precision = Literal["float16", "bfloat16", "float32", "int8", "int4"]
 
 DEVICE_PATTERN = re.compile(r"auto|cpu|cuda|cuda:[0-9]{1,3}(, ?cuda:[0-9]{1,3})*")
+_CGROUPS, _OWN_CGROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 
 
 def choose_devices(device: str) -> list[str]:
@@ -91,4 +94,19 @@ def limit_thread_spinning() -> None:
 def default_threads() -> int:
     """Counts the physical cores that this process may use. A second thread on a core would only compete."""
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(allowed, psutil.cpu_count(logical=False) or allowed)
+    return max(1, int(min(allowed, psutil.cpu_count(logical=False) or allowed, _quota_cores())))
+
+
+def _quota_cores() -> float:
+    """Reads the CPU quota of a container or a systemd unit. More threads than that would be paused in mid-step."""
+    quotas = [math.inf]
+    with suppress(OSError, ValueError):  # cgroup v1, as a container sees it; -1 means no quota
+        quota, period = (int((_CGROUPS / f"cpu/cpu.cfs_{name}_us").read_text()) for name in ("quota", "period"))
+        quotas.append(quota / period if quota > 0 else math.inf)
+    with suppress(OSError):  # cgroup v2, where any group above ours may set the limit
+        own = Path(_OWN_CGROUP.read_text().rpartition("0::/")[2].strip())
+        for group in (own, *own.parents):
+            with suppress(OSError, ValueError):  # "max" means no quota
+                quota, period = map(int, (_CGROUPS / group / "cpu.max").read_text().split())
+                quotas.append(quota / period)
+    return min(quotas)

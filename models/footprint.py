@@ -11,11 +11,9 @@ from .devices import Precision, bits_of
 from .errors import FitError
 from .quantized import BLOCK_SIZE, HEAD_BITS
 
-# Overhead per quantisation block, beyond its codes. ONNX Runtime's was measured by bench/large_model.py at two depths.
-_BLOCK_BYTES_ONNX = 13
-_BLOCK_BYTES_TORCH = 4
+_BLOCK_BYTES = 4  # a quantisation block's scale and zero point
 _GPTQ_BLOCK_SIZE = 128
-_WEIGHT_BYTES_BY_ROWS = 1.01  # bytes per int8 weight in the ONNX runner, measured likewise
+_ROTATED_BLOCK_SIZE = 512  # typical of int8 on a CPU
 
 
 @dataclass(frozen=True)
@@ -26,18 +24,14 @@ class ModelSize:
 
     def bytes_at(self, precision: Precision, on_gpu: bool = False) -> int:
         bits, plain = bits_of(precision), _float_bytes(precision)
-        is_onnx = bits is not None and not on_gpu
-
-        def by_blocks(bits: int, block_size: int) -> float:
-            return bits / 8 + (_BLOCK_BYTES_ONNX if is_onnx else _BLOCK_BYTES_TORCH) / block_size
+        is_native = bits is not None and not on_gpu
 
         def per_weight(bits: int | None) -> float:
-            if bits is None:
-                return plain
-            return _WEIGHT_BYTES_BY_ROWS if is_onnx and bits == 8 else by_blocks(bits, BLOCK_SIZE)
+            block_size = _ROTATED_BLOCK_SIZE if is_native and bits == 8 else BLOCK_SIZE
+            return plain if bits is None else bits / 8 + _BLOCK_BYTES / block_size
 
-        blocks = by_blocks(self.stored_bits, _GPTQ_BLOCK_SIZE) if self.stored_bits else per_weight(bits)
-        embedding = 0 if is_onnx else plain  # the ONNX runner reads embedding rows from disk
+        blocks = self.stored_bits / 8 + _BLOCK_BYTES / _GPTQ_BLOCK_SIZE if self.stored_bits else per_weight(bits)
+        embedding = 0 if is_native else plain  # the native runner reads embedding rows from disk
         return int(self.blocks * blocks + self.table * (embedding + per_weight(bits and HEAD_BITS)))
 
 
@@ -50,13 +44,13 @@ def gigabytes(size_bytes: float) -> str:
 
 
 def check_fit(
-    name: str, size: ModelSize, slot_values: int, precision: Precision, devices: Sequence[str], can_quantize: bool
+    name: str, size: ModelSize, window_values: int, precision: Precision, devices: Sequence[str], can_quantize: bool
 ) -> float:
     """Returns the bytes that the model needs, or raises `FitError` if fewer are free."""
 
     def needed(precision: Precision) -> float:
         # Free memory is counted in equal shares, so charge the middle GPUs for a table like the embedding or head.
-        spare_values = slot_values + size.table * max(0, len(devices) - 2)
+        spare_values = window_values + size.table * max(0, len(devices) - 2)
         return size.bytes_at(precision, on_gpu=devices[0] != "cpu") + spare_values * _float_bytes(precision)
 
     free = free_bytes(devices)
@@ -74,6 +68,11 @@ def check_fit(
         f"{name} needs {gigabytes(needed(precision))} GB in {precision}, but {gigabytes(free)} GB are free on "
         f"{','.join(devices)}. {cure}"
     )
+
+
+def within_main_memory(cache_bytes: int) -> int:
+    """Lowers a budget that exceeds this machine's memory, since the system would refuse to map that much."""
+    return min(cache_bytes, psutil.virtual_memory().total)
 
 
 def free_bytes(devices: Sequence[str]) -> int:

@@ -24,7 +24,7 @@ from .options import LoadOptions
 from .prompts.chat_format import ChatFormat, NoChat
 from .prompts.chat_templates import named_template
 from .prompts.prompt_format import PromptFormat
-from .runners.factory import native_runner, run_trial_step, transformers_runner, window
+from .runners.factory import decoder_runner, run_trial_step, transformers_runner, window
 from .runners.runner import Runner
 from .spec import Spec
 
@@ -88,7 +88,7 @@ def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
     _log.info("Loading %s", name)
     with _load_errors(name, folder):
         if family is not None and spec is not None:
-            runner = native_runner(family, spec, checkpoint, devices, precision, options)
+            runner = decoder_runner(family, spec, checkpoint, devices, precision, options)
         else:
             runner = transformers_runner(checkpoint, devices[0], precision, options)
         runner.chunk_tokens = options.chunk_tokens or runner.chunk_tokens
@@ -148,9 +148,9 @@ def _checked_plan(
     else:
         value_bytes = 2 if stored_dtype(config).endswith("16") else 4
         size = ModelSize(sum(file.stat().st_size for file in files) / value_bytes, 0)
-    # A GPU's first cache slot is allocated whole, at start; main memory is taken as it is written.
-    slot_values = 0 if spec is None else spec.cache_values * window(options, spec.max_positions)
-    allocated = 0 if devices[0] == "cpu" else slot_values
+    # A GPU's cache holds at least one window, and is allocated at start. Main memory is taken as it is written.
+    window_values = 0 if spec is None else spec.cache_values * window(options, spec.max_positions)
+    allocated = 0 if devices[0] == "cpu" else window_values
     needed = check_fit(name, size, allocated, precision, devices, can_quantize=spec is not None)
     return Plan(family, spec, precision, needed)
 
@@ -183,7 +183,7 @@ def _load_errors(name: str, folder: Path) -> Iterator[None]:
 
 
 def without_torch(work: Callable[[], _Result]) -> _Result:
-    """Runs `work` in a child process, since importing torch here would cost the ONNX runner 200 MB for good.
+    """Runs `work` in a child process, since importing torch here would cost the CPU runner 200 MB for good.
 
     If torch is already imported, or the child fails, `work` runs here and raises its own error.
     """

@@ -6,7 +6,6 @@ import os
 def disable_telemetry() -> None:
     """Switches the libraries' own network calls off. Call it before importing them, as each reads its switch once."""
     os.environ.update(
-        ORT_DISABLE_TELEMETRY="1",  # ONNX Runtime's wheels upload usage events, with a device id
         HF_HUB_DISABLE_TELEMETRY="1",
         DISABLE_SAFETENSORS_CONVERSION="1",  # or transformers asks the hub to convert a pickle
         USE_HUB_KERNELS="0",  # or transformers downloads code for some layers, and runs it

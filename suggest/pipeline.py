@@ -34,6 +34,8 @@ _ENDINGS = {"stop": Ending.STOP, "length": Ending.CUT}
 class Suggestions(Generation):
     """A generation whose streams give cleaned text. Stream them, or wait for them with one of these methods."""
 
+    is_short_window: bool
+
     async def alternatives(self) -> list[Piece]:
         """Gives each distinct suggestion as one piece. If all are empty, it gives the first, with its reason."""
         async with aclosing(distinct(merged(self.streams), len(self.streams))) as pieces:
@@ -51,7 +53,7 @@ class Suggestions(Generation):
             for piece in await self.alternatives()
             if (end := piece.finish)
         ]
-        return EditorReply(suggestions=suggestions, is_shortened=self.sampling.is_short_window)
+        return EditorReply(suggestions=suggestions, is_shortened=self.is_short_window)
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggest
     streams = [_clean(output, request, prepared, deadline) for output in outputs]
     if request.is_automatic:
         streams = [judge(stream, prepared.cursor, model.min_confidence) for stream in streams]
-    return Suggestions(prepared.prompt, samplings[0], streams)
+    return Suggestions(prepared.prompt, samplings[0], streams, prepared.is_short_window)
 
 
 def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepared:
@@ -119,7 +121,7 @@ def _samplings(request: SuggestionRequest, model: CompletionModel, prepared: _Pr
     first = request.sampling.within(request.max_length, prepared.prompt)
     # `_clean` stops at a line break itself, because it must tell that from the model's end token.
     stop = tuple(text for text in first.stop if text != "\n")
-    first = replace(first, stop=stop, is_short_window=prepared.is_short_window)
+    first = replace(first, stop=stop)
     if request.is_automatic and model.min_confidence:
         first = replace(first, logprobs=0, needs_logprobs=False)
     temperature = max(first.temperature, _ALTERNATIVE_TEMPERATURE if request.samples_alternatives else 0)

@@ -16,6 +16,7 @@ def run(_: Namespace) -> int:
     for row in rows:
         print("  ".join(map(str.ljust, row, widths)).rstrip())
     print("\nSizes are of the weights in memory. bfloat16 is as float16; int8 and int4 differ a little on a GPU.")
+    print("On a GPU, int8 and int4 save memory but are slower than float16.")
     print("Cached prompts add up to --cache-mib.")
     print("Where the published weights have not been run, the family is checked on tiny random checkpoints.")
     return 0

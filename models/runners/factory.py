@@ -15,12 +15,14 @@ from ..errors import ModelError
 from ..families import Family
 from ..options import LoadOptions
 from ..spec import Block, Spec, Weights
+from .native.converted import converted
+from .native.runner import NativeRunner
 from .runner import Feed, Runner
 
 DEFAULT_WINDOW_CAP = 8192
 
 
-def native_runner(
+def decoder_runner(
     family: Family,
     spec: Spec,
     checkpoint: Checkpoint,
@@ -32,11 +34,8 @@ def native_runner(
     threads = options.threads or default_threads()
     open_weights = partial(_open_weights, family, spec, checkpoint)
     if bits is not None and devices[0] == "cpu":
-        from .onnx_runtime.converted import converted
-        from .onnx_runtime.runner import OnnxRunner
-
-        with converted(spec, open_weights, bits, checkpoint, options.weights_cache) as file:
-            return OnnxRunner(spec, file, length, threads, options.cache_bytes)
+        file = converted(spec, open_weights, bits, checkpoint, options.weights_cache)
+        return NativeRunner(spec, file, length, threads, options.cache_bytes)
 
     import torch
 
@@ -64,13 +63,12 @@ def transformers_runner(checkpoint: Checkpoint, device: str, precision: Precisio
 
     torch.set_num_threads(options.threads or default_threads())
     model = load_class(checkpoint, torch.device(device), getattr(torch, precision))
-    return TransformersRunner(model, window(options, max_positions(model)))
+    return TransformersRunner(model, window(options, max_positions(model)), options.cache_bytes)
 
 
 def run_trial_step(runner: Runner, is_half: bool) -> None:
     """Runs one step, to catch weights that give non-finite output and to warm the kernels up for the first request."""
-    [logits] = runner.step([Feed(0, 0, [0, runner.vocab_size // 2])])
-    runner.release(0)
+    [logits] = runner.step([Feed([0], 0, [0, runner.vocab_size // 2])])
     if np.isfinite(logits).all():
         return
     if is_half:

@@ -1,7 +1,8 @@
-"""Defines the interface between the engine and a model: a forward step over numbered KV cache slots."""
+"""Defines the interface between the engine and a model: a forward step over a KV cache of numbered pages."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Protocol
 
 import numpy as np
@@ -9,17 +10,22 @@ from numpy.typing import NDArray
 
 Logits = NDArray[np.float32]
 
-MAX_SLOTS = 16
+PAGE_TOKENS = 16
 CPU_CHUNK_TOKENS = 64
 GPU_CHUNK_TOKENS = 256
 DRAFT_TOKENS = 12
+LOGITS_SHARE = 1 / 8  # of --cache-mib is for remembered logits, and the rest is for pages
+
+
+class DeviceFaultError(Exception):
+    """The GPU has failed, and every later step in this process would fail too."""
 
 
 @dataclass(frozen=True)
 class Feed:
-    """A feed is one slot's new tokens in a forward step. It discards whatever the slot held from `start` on."""
+    """A feed is one sequence's new tokens in a forward step. They are written to its pages from position `start` on."""
 
-    slot: int
+    pages: Sequence[int]  # position `n` is in `pages[n // PAGE_TOKENS]`
     start: int
     tokens: Sequence[int]
     outputs: int = 1  # logits are computed for this many of the last tokens; 0 only fills the cache
@@ -30,20 +36,33 @@ class Feed:
 
 
 class Runner(Protocol):
-    """A runner holds the weights and a KV cache of numbered slots, one sequence each. It is not thread-safe."""
+    """A runner holds the weights and a pool of pages, and knows nothing of who uses them. It is not thread-safe."""
 
     vocab_size: int
-    window: int  # positions in a slot
-    slots: int
+    window: int  # the most positions in a sequence
+    pages: int  # in the pool
     bytes_per_token: int  # what one cached position costs
-    chunk_tokens: int  # the prefill chunk size; cancellation is noticed only between chunks
-    draft_tokens: int  # the most draft tokens to verify in a step; 0 if the cache cannot roll back a rejected one
+    chunk_tokens: int  # prompt tokens in one step; cancellation is noticed only between steps
+    draft_tokens: int  # the most draft tokens in a feed; 0 if the cache cannot roll back a rejected one
 
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:
-        """Runs feeds for distinct slots. Returns logits [outputs, vocab] for each, which the caller may keep."""
+        """Returns logits [outputs, vocab] for each feed. Feeds may share the pages that none of them writes.
 
-    def copy(self, source: int, target: int, length: int) -> None:
-        """Makes `target` begin with the first `length` positions of `source`."""
+        It raises `MemoryError` if the step does not fit, and `DeviceFaultError` if the device is lost.
+        """
 
-    def release(self, slot: int) -> None:
-        """Forgets all that a slot holds, non-finite values included."""
+    def copy(self, source: int, target: int) -> None:
+        """Copies one page to another."""
+
+
+def pages_for(tokens: int) -> int:
+    return -(-tokens // PAGE_TOKENS)
+
+
+def pool_pages(cache_bytes: int, bytes_per_token: int, window: int) -> int:
+    """Counts the pages that a budget pays for. One whole window always fits."""
+    return max(pages_for(window), int(cache_bytes * (1 - LOGITS_SHARE)) // (bytes_per_token * PAGE_TOKENS))
+
+
+def split_logits(logits: Logits, feeds: Sequence[Feed]) -> list[Logits]:
+    return [logits[start:end] for start, end in pairwise(accumulate((feed.outputs for feed in feeds), initial=0))]

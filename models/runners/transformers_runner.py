@@ -1,23 +1,23 @@
 """Runs any causal model through transformers' own class. It is the slower fallback for our own decoder."""
 
-import copy
 import inspect
-from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
+from torch import Tensor
 
 from ..checkpoints.checkpoint import Checkpoint
 from ..errors import DamagedError, ModelError, first_line
-from .runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, GPU_CHUNK_TOKENS, MAX_SLOTS, Feed, Logits
+from .pytorch.errors import typed_errors
+from .runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, GPU_CHUNK_TOKENS, PAGE_TOKENS, Feed, Logits, pages_for, pool_pages
 
 _CACHE_ARGUMENTS = ("past_key_values", "cache", "cache_params", "state")
 _USUAL_POSITIONS = 2048  # for architectures that state no limit
+_RECURRENT_STATES = 16  # kept for the sequences that were fed last
 
 
 class Reuse(Enum):
@@ -26,13 +26,6 @@ class Reuse(Enum):
     ANY_PREFIX = auto()  # keys and values, which can be cut back to any position
     WHOLE = auto()  # a recurrent state, which can only be carried on a token at a time
     NONE = auto()
-
-
-@dataclass
-class _Sequence:
-    tokens: list[int] = field(default_factory=list)
-    cache: Any = None
-    cached_tokens: int = 0
 
 
 def load_class(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype) -> Any:
@@ -89,11 +82,12 @@ def max_positions(model: Any) -> int:
 
 
 class TransformersRunner:
-    def __init__(self, model: Any, window: int) -> None:
+    """A page holds its tokens, and their keys and values if the model has those. Each feed runs by itself."""
+
+    def __init__(self, model: Any, window: int, cache_bytes: int) -> None:
         config = model.config.get_text_config()
         self.vocab_size: int = model.get_input_embeddings().weight.shape[0]
         self.window = window
-        self.slots = MAX_SLOTS
         heads = getattr(config, "num_attention_heads", None) or 1
         key_width = config.hidden_size * (getattr(config, "num_key_value_heads", None) or heads) // heads
         self.bytes_per_token: int = 2 * config.num_hidden_layers * key_width * model.dtype.itemsize
@@ -101,70 +95,100 @@ class TransformersRunner:
         self._model = model
         self._arguments = inspect.signature(model.forward).parameters
         self._cache_argument = next((name for name in _CACHE_ARGUMENTS if name in self._arguments), "")
-        self._slots: defaultdict[int, _Sequence] = defaultdict(_Sequence)
+        self._tokens: dict[int, Sequence[int]] = {}
+        self._keys_values: dict[int, Tensor] = {}  # a page is [positions, the keys and values of all layers]
+        self._shapes: list[torch.Size] = []  # [heads, size] of each layer's keys, and of its values
+        self._states: dict[int, tuple[int, Any]] = {}  # a recurrent state and its length, by the last page that it read
         self.reuse = Reuse.NONE
         self._choose_reuse()
+        if self.reuse is Reuse.ANY_PREFIX:
+            self.bytes_per_token = self._keys_values[0][0].nbytes
+        if model.device.type == "cuda":  # leave half of what is free for activations
+            cache_bytes = min(cache_bytes, torch.cuda.mem_get_info(model.device)[0] // 2)
+        self.pages = pool_pages(cache_bytes, self.bytes_per_token, window)
         self.draft_tokens = DRAFT_TOKENS if self.reuse is Reuse.ANY_PREFIX else 0
 
     @torch.no_grad()
+    @typed_errors()
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:
-        return [self._run(feed) for feed in feeds]
+        run = self._run_from_pages if self.reuse is Reuse.ANY_PREFIX else self._run_from_tokens
+        return [run(feed) for feed in feeds]
 
-    def copy(self, source: int, target: int, length: int) -> None:
-        slot = self._slots[source]
-        self._slots[target] = copy.deepcopy(slot) if self.reuse is Reuse.ANY_PREFIX else _Sequence(slot.tokens[:length])
-
-    def release(self, slot: int) -> None:
-        self._slots.pop(slot, None)
-
-    def _run(self, feed: Feed) -> Logits:
-        slot = self._slots[feed.slot]
-        slot.tokens[feed.start :] = feed.tokens
+    def copy(self, source: int, target: int) -> None:
+        # A write replaces a page's value and never changes it, so two pages can share one.
         if self.reuse is Reuse.ANY_PREFIX:
-            if slot.cache is None or feed.start == 0:
-                # Made without the config, it keeps every position, in layers with a sliding window too.
-                slot.cache = transformers.DynamicCache()
-            elif feed.start < slot.cached_tokens:
-                slot.cache.crop(feed.start - slot.cached_tokens)
-            slot.cached_tokens = feed.start
-        elif self.reuse is Reuse.NONE or not slot.cached_tokens == feed.start == feed.end - 1:
-            slot.cache, slot.cached_tokens = None, 0
-            if not feed.outputs:  # a later feed starts over in any case
-                return np.empty((0, self.vocab_size), np.float32)
-        return self._forward(slot, feed.outputs)
+            self._keys_values[target] = self._keys_values[source]
+        else:
+            self._tokens[target] = self._tokens[source]
+            self._states.pop(target, None)
 
-    def _forward(self, slot: _Sequence, outputs: int) -> Logits:
-        device, length = self._model.device, len(slot.tokens)
+    def _run_from_pages(self, feed: Feed) -> Logits:
+        cache = transformers.DynamicCache()  # With no config it keeps every position, in sliding-window layers too.
+        if feed.start:
+            rows = torch.cat([self._keys_values[page] for page in feed.pages[: pages_for(feed.start)]])[: feed.start]
+            parts = zip(rows.split([shape.numel() for shape in self._shapes], dim=1), self._shapes, strict=True)
+            tensors = [part.unflatten(1, shape).transpose(0, 1)[None] for part, shape in parts]
+            for layer, (keys, values) in enumerate(zip(tensors[::2], tensors[1::2], strict=True)):
+                cache.update(keys, values, layer)
+        logits, filled = self._forward(feed.tokens, feed.start, cache, feed.outputs)
+        tensors = [part[0].transpose(0, 1) for layer in filled.layers for part in (layer.keys, layer.values)]
+        self._shapes = [tensor.shape[1:] for tensor in tensors]
+        for page, positions in _written_pages(feed):
+            self._keys_values[page] = torch.cat([tensor[positions].flatten(1) for tensor in tensors], dim=1)
+        return logits
+
+    def _run_from_tokens(self, feed: Feed) -> Logits:
+        earlier = feed.pages[: pages_for(feed.start)]
+        tokens = [*[token for page in earlier for token in self._tokens[page]][: feed.start], *feed.tokens]
+        length, state = self._states.pop(earlier[-1], (0, None)) if earlier else (0, None)
+        if not length == feed.start == feed.end - 1:
+            length, state = 0, None
+        for page, positions in _written_pages(feed):
+            self._tokens[page] = tokens[positions]
+            self._states.pop(page, None)
+        if state is None and not feed.outputs:  # a later feed starts over in any case
+            return np.empty((0, self.vocab_size), np.float32)
+        logits, state = self._forward(tokens[length:], length, state, feed.outputs)
+        if state is not None:
+            self._states[feed.pages[pages_for(feed.end) - 1]] = feed.end, state
+            self._states = dict(list(self._states.items())[-_RECURRENT_STATES:])
+        return logits
+
+    def _forward(self, tokens: Sequence[int], start: int, cache: Any, outputs: int) -> tuple[Logits, Any]:
+        """Returns the logits of the last `outputs` tokens, and the cache with the tokens added."""
+        device = self._model.device
         optional = {
             "use_cache": self.reuse is not Reuse.NONE,
             "logits_to_keep": max(1, outputs),
             "position_ids": None,
-            self._cache_argument: slot.cache,
+            self._cache_argument: cache,
         }
         if self.reuse is Reuse.WHOLE:  # a cache with no keys in it cannot tell the model where it is
-            optional["position_ids"] = torch.arange(slot.cached_tokens, length, device=device)[None]
+            optional["position_ids"] = torch.arange(start, start + len(tokens), device=device)[None]
         result = self._model(
-            input_ids=torch.tensor([slot.tokens[slot.cached_tokens :]], device=device),
+            input_ids=torch.tensor([tokens], device=device),
             **{name: value for name, value in optional.items() if name in self._arguments},
         )
-        if self.reuse is not Reuse.NONE:
-            slot.cache, slot.cached_tokens = result[self._cache_argument], length
-        logits: Logits = result.logits[0, result.logits.shape[1] - outputs :].float().cpu().numpy().copy()
-        return logits
+        logits: Logits = result.logits[0, result.logits.shape[1] - outputs :].float().cpu().numpy()
+        return logits, None if self.reuse is Reuse.NONE else result[self._cache_argument]
 
     def _choose_reuse(self) -> None:
         """Chooses the best kind of `Reuse` whose logits, in a trial, match those of a run with no cache."""
         tokens = [self.vocab_size * part // 9 for part in range(1, 9)]
-        [expected] = self.step([Feed(0, 0, tokens)])
+        [expected] = self.step([Feed([0], 0, tokens)])
         self.vocab_size = min(self.vocab_size, expected.shape[1])
         tolerance = (1e-3 if self._model.dtype == torch.float32 else 5e-2) * np.abs(expected).max()
-        trial = [Feed(0, 0, tokens[:3] + tokens[:3]), Feed(0, 3, tokens[3:7]), Feed(0, 7, tokens[7:])]
+        trial = [Feed([0], 0, tokens[:3] + tokens[:3]), Feed([0], 3, tokens[3:7]), Feed([0], 7, tokens[7:])]
         for self.reuse in Reuse:
-            self.release(0)
             try:
-                logits = self.step(trial)[-1]
+                logits = [self.step([feed])[0] for feed in trial][-1]
             except Exception:  # an architecture refuses a cache of the wrong kind in any way it likes
                 continue
             if np.abs(logits - expected).max() <= tolerance:
                 break
-        self.release(0)
+
+
+def _written_pages(feed: Feed) -> list[tuple[int, slice]]:
+    """Lists the pages that a feed writes to, each with the positions that it covers."""
+    indices = range(feed.start // PAGE_TOKENS, pages_for(feed.end))
+    return [(feed.pages[at], slice(at * PAGE_TOKENS, (at + 1) * PAGE_TOKENS)) for at in indices]

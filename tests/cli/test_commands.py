@@ -132,10 +132,10 @@ def test_complete_refuses_what_it_cannot_read(tmp_path):
     assert_refused(foretype("complete", stdin=b"\x7fELF\0\0"), "not UTF-8 text")
 
 
-def test_onnx_runtime_keeps_no_telemetry(tiny_folder, tmp_path):
-    homes = {"HOME": tmp_path, "XDG_CACHE_HOME": tmp_path, "ORT_DISABLE_TELEMETRY": "", "CI": ""}
+def test_no_library_keeps_telemetry_in_the_users_folders(tiny_folder, tmp_path):
+    homes = {"HOME": tmp_path, "XDG_CACHE_HOME": tmp_path, "CI": ""}
     result = foretype("complete", "--model", tiny_folder, "--dtype", "int8", stdin=b"x", **homes)
-    assert (result.returncode, list(tmp_path.iterdir())) == (0, [])  # with it on, a device id and a queue appear
+    assert (result.returncode, list(tmp_path.iterdir())) == (0, [])
 
 
 def test_models_lists_each_short_name_with_its_facts():

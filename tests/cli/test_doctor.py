@@ -25,7 +25,7 @@ def findings(printed):
 @pytest.fixture
 def doctor(capsys, monkeypatch, own_servers):
     """Gives the checks that did not pass, by subject."""
-    monkeypatch.setattr(install, "_COMPILED", "json")
+    monkeypatch.setattr(install, "_IMPORTS", "import json")
 
     def run(*flags):
         code = main(["doctor", *map(str, flags)])
@@ -151,7 +151,7 @@ def test_a_port_that_is_set_is_the_one_checked(doctor, script, closed_port, monk
 
 
 def test_a_broken_install_is_named(doctor, closed_port, monkeypatch):
-    monkeypatch.setattr(install, "_COMPILED", "no_such_library")
+    monkeypatch.setattr(install, "_IMPORTS", "import no_such_library")
     assert "No module named 'no_such_library'" in doctor("--port", closed_port)["install"]
     monkeypatch.setattr(metadata, "requires", lambda name: ["numpy<1", "absent>=1", "other; extra == 'dev'"])
     text = doctor("--port", closed_port)["install"]

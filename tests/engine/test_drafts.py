@@ -6,14 +6,15 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from foretype.engine import scheduler
+from foretype.engine import step_loop
 from foretype.engine.backend import Sampling
 from foretype.engine.drafting import AcceptanceModel, StepCostModel
 from foretype.engine.job import Job
 from foretype.engine.proposer import DraftToken, NgramProposer
 from foretype.models.prompts.prompt import Document
+from foretype.models.runners.runner import Feed
 
-from support.engines import Stepped, load
+from support.engines import PAGES, Stepped, load
 from support.tiny_models import random_model, save, some_ids, stdlib
 
 CODE = stdlib("shutil.py")
@@ -78,7 +79,7 @@ def test_sampling_with_drafts_has_the_models_own_distribution(tiny_model, eager)
         assert drafted(engine) == [first]
 
     def chances(tokens):
-        [[logits]] = runner.step([scheduler.Feed(0, 0, tokens)])
+        [[logits]] = runner.step([Feed(PAGES, 0, tokens)])
         top = np.argsort(-logits[1:])[:2] + 1
         return dict(zip(top.tolist(), np.exp(logits[top]) / np.exp(logits[top]).sum(), strict=True))
 
@@ -139,14 +140,18 @@ def test_a_guess_that_overflows_costs_no_request(tiny_model, eager):
     assert len(drafted(engine)) == 1
 
 
-def test_a_batch_and_a_model_that_cannot_go_back_get_no_drafts(tiny_model, eager, tmp_path):
+def test_each_job_of_a_batch_gets_its_own_draft_and_writes_what_it_would_alone(tiny_model, eager):
+    options = {"max_tokens": 30, "min_tokens": 30, "repetition_penalty": 0.2}
+    prompts = [some_ids(4, seed) * 5 for seed in range(3)]
+    expected = [Stepped(tiny_model).run(prompt, **options).ids for prompt in prompts]
     engine = Stepped(tiny_model, drafts=True)
-    for seed in range(2):
-        engine.start(some_ids(4, seed) * 5, max_tokens=30, min_tokens=30, repetition_penalty=0.2)
+    outputs = [engine.start(prompt, **options) for prompt in prompts]
     engine.finish()
-    batches = [feeds for feeds in engine.runner.steps if len(feeds) > 1]
-    assert batches
-    assert all(feed.outputs == 1 for feeds in batches for feed in feeds)
+    assert [output.ids for output in outputs] == expected
+    assert any(len(feeds) == 3 and all(feed.outputs > 1 for feed in feeds) for feeds in engine.runner.steps)
+
+
+def test_a_model_that_cannot_go_back_gets_no_drafts(tmp_path):
     assert load(save(random_model("mamba"), tmp_path), draft_tokens=5).runner.draft_tokens == 0
 
 
@@ -161,7 +166,7 @@ def test_a_batch_and_a_model_that_cannot_go_back_get_no_drafts(tiny_model, eager
 )
 def test_a_drafts_length_follows_what_steps_cost(step_s, least, most, tiny_model, monkeypatch):
     engine, now = Stepped(tiny_model, drafts=True), [0.0]
-    monkeypatch.setattr(scheduler, "perf_counter", lambda: now[0])
+    monkeypatch.setattr(step_loop, "perf_counter", lambda: now[0])
 
     def repeat_the_prompt(results):
         [feed] = engine.runner.steps[-1]

@@ -8,9 +8,11 @@ import pytest
 
 from foretype.engine.backend import EngineError, Sampling
 from foretype.engine.local import LocalEngine
-from foretype.engine.scheduler import Scheduler
+from foretype.engine.sequence import CachedSequence
+from foretype.engine.step_loop import StepLoop
+from foretype.models.runners.runner import pages_for
 
-from support.engines import Stepped, Watched, favour, load
+from support.engines import Stepped, Watched, bytes_for, favour, load
 from support.tiny_models import random_model, reference_logits, some_ids, stdlib
 
 CODE = stdlib("shutil.py")
@@ -42,7 +44,7 @@ def test_no_history_of_requests_changes_a_token(slots, cache_bytes, tiny_model, 
             file = rng.randrange(3)
             requests.append((file, files[file], options, warm.start(files[file], **options)))
         for _ in range(rng.randrange(4)):
-            warm.scheduler.step()
+            warm.step()
         warm.start(rng.choice(files) + " never read").job.cancel()
         if rng.random() < 0.3:
             requests.pop()[-1].job.cancel()
@@ -51,8 +53,7 @@ def test_no_history_of_requests_changes_a_token(slots, cache_bytes, tiny_model, 
             assert output.ids == Stepped(other_model).run(prompt, **options).ids
             typed = rng.choice([prompt + output.text[: rng.randrange(9)], prompt + "x = 1\n", prompt[:-3]])
             files[file] = typed
-        assert not any(slot.reserved for slot in warm.cache.slots)
-        assert warm.cache.used_bytes <= cache_bytes or sum(bool(slot.tokens) for slot in warm.cache.slots) <= 1
+        assert warm.cache.used_bytes <= cache_bytes or warm.cache.used_pages <= pages_for(warm.runner.window)
 
 
 def test_greedy_ids_are_the_argmax_of_the_reference(engine):
@@ -74,19 +75,17 @@ def test_switching_between_files_with_the_same_header_starts_none_over(engine):
     assert [engine.run([*file, 9]).finish.cached_tokens for file in files] == list(map(len, files))
 
 
-def test_typing_in_one_file_keeps_to_one_slot(engine):
+def test_typing_in_one_file_keeps_the_pages_of_one_sequence(engine):
     for end in range(300, 400, 3):
-        engine.run(CODE[:end])
-    assert sum(bool(slot.tokens) for slot in engine.cache.slots) == 1
+        tokens = engine.run(CODE[:end]).job.tokens
+    assert engine.cache.used_pages == pages_for(len(tokens) - 1)
 
 
-@pytest.mark.parametrize("limit", ["slots", "bytes"])
-def test_the_least_recently_used_file_goes_first(limit, tiny_model):
-    file_bytes = 101 * tiny_model.runner.bytes_per_token + 4 * tiny_model.runner.vocab_size
-    engine = Stepped(tiny_model, slots=2) if limit == "slots" else Stepped(tiny_model, 2 * file_bytes)
-    one, two, three = (some_ids(100, seed) for seed in (1, 2, 3))
+def test_the_least_recently_used_file_goes_first_and_from_its_end(tiny_model):
+    engine = Stepped(tiny_model, bytes_for(tiny_model, 32))
+    one, two, three = (some_ids(15 * 16, seed) for seed in (1, 2, 3))
     cached = [engine.run(file, max_tokens=1).finish.cached_tokens for file in (one, two, one, three, one, two)]
-    assert cached == [0, 0, 100, 0, 100, 0]
+    assert cached == [0, 0, 240, 0, 240, 2 * 16]
 
 
 def test_choices_read_their_prompt_once_and_decode_together(engine):
@@ -100,8 +99,8 @@ def test_choices_read_their_prompt_once_and_decode_together(engine):
 def test_cancelling_stops_prefill_within_a_chunk_and_keeps_what_was_done(engine):
     prompt, chunk = some_ids(400), engine.runner.chunk_tokens
     output = engine.start(prompt)
-    engine.scheduler.step()
-    engine.scheduler.step()
+    engine.step()
+    engine.step()
     output.job.cancel()
     engine.finish()
     assert (engine.runner.tokens_fed, output.items) == (2 * chunk, [])
@@ -111,7 +110,7 @@ def test_cancelling_stops_prefill_within_a_chunk_and_keeps_what_was_done(engine)
 def test_a_short_request_does_not_wait_for_a_long_prefill(engine):
     long, short = engine.start(some_ids(480)), engine.start(some_ids(9, seed=1), max_tokens=2)
     for _ in range(2):
-        engine.scheduler.step()
+        engine.step()
     assert (short.job.is_over, long.items) == (True, [])
 
 
@@ -205,8 +204,17 @@ def test_closing_the_stream_stops_the_work(tiny_model):
     assert runner.tokens_fed <= 2 + 30
 
 
+def test_an_idle_engine_audits_its_cache(tiny_model, monkeypatch, caplog):
+    monkeypatch.setattr(CachedSequence, "release", lambda self: None)
+    crashed = threading.Event()
+    with closing(LocalEngine(tiny_model.runner, tiny_model.prompt_format, 1 << 30, crashed.set)) as engine:
+        asyncio.run(read(engine, tiny_model.prompt_format))
+        assert crashed.wait(60)
+    assert "reference count" in caplog.text
+
+
 def test_a_crashed_engine_fails_every_waiter_and_says_so(tiny_model, monkeypatch):
-    monkeypatch.setattr(Scheduler, "step", lambda self: 1 / 0)
+    monkeypatch.setattr(StepLoop, "step", lambda self: 1 / 0)
     crashed = threading.Event()
     with closing(LocalEngine(tiny_model.runner, tiny_model.prompt_format, 1 << 30, crashed.set)) as engine:
         for _ in range(2):

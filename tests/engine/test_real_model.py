@@ -8,7 +8,7 @@ import transformers
 
 from foretype.models.runners.runner import Feed
 
-from support.engines import Stepped, served
+from support.engines import PAGES, Stepped, served
 from support.tiny_models import stdlib
 
 PROMPTS = [
@@ -97,7 +97,9 @@ def test_typing_along_a_suggestion_needs_no_forward_step(model, request):
 def test_int8_picks_the_top_token_of_float32_at_96_percent_of_positions(real_model, tuned_model):
     same = []
     for name in ("argparse.py", "tarfile.py", "http/client.py", "logging/handlers.py"):
-        feed = Feed(0, 0, real_model.prompt_format.tokenizer.encode(stdlib(name)[10_000:18_000])[:1000], outputs=1000)
+        feed = Feed(
+            PAGES, 0, real_model.prompt_format.tokenizer.encode(stdlib(name)[10_000:18_000])[:1000], outputs=1000
+        )
         exact, tuned = (model.runner.step([feed])[0].argmax(-1) for model in (real_model, tuned_model))
         same.append(exact == tuned)
         print(f"{name}: the same top token at {same[-1].sum()} of {same[-1].size} positions")

@@ -2,22 +2,21 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import numpy as np
 import pytest
 
 from foretype.engine.backend import OutOfMemoryError, Priority
 from foretype.engine.scheduler import BACKGROUND_STEP_S, FAIR_EVERY, STARVATION_STEPS
-from foretype.models.runners.runner import Feed
+from foretype.models.runners.runner import DeviceFaultError, pages_for
 
-from support.engines import Stepped, load, served
-from support.tiny_models import FIXTURES, some_ids, stdlib
+from support.engines import Stepped, served
+from support.tiny_models import some_ids, stdlib
 
 
 def steps_until(engine, condition, limit=2000):
     for count in range(limit):
         if condition():
             return count
-        engine.scheduler.step()
+        engine.step()
     return pytest.fail("it never happened")
 
 
@@ -32,22 +31,6 @@ def test_eight_requests_at_once_get_the_greedy_text_that_each_gets_alone(real_mo
 
     (alone, one), (together, many) = texts(1), texts(8)
     assert (together, one, many > 4) == (alone, 1, True)
-
-
-@pytest.mark.parametrize("name", ["codegen", "codegeex4", "baichuan2-13b"])
-def test_the_cpu_runners_batch_equals_its_single_steps_and_spares_the_slots_between(name, tiny_folder):
-    batched, single = (load(FIXTURES / name, "int8", tokenizer=tiny_folder).runner for _ in range(2))
-    lengths = {1: 30, 2: 7, 3: 12, 6: 1}
-    for runner in (batched, single):
-        runner.step([Feed(slot, 0, some_ids(length, slot), outputs=0) for slot, length in lengths.items()])
-    calls, run = [], batched._run
-    batched._run = lambda feeds: calls.append(len(feeds)) or run(feeds)
-    for slots in [(6, 1), (3, 1, 6), (2, 3), (1, 2, 3, 6)]:
-        feeds = [Feed(slot, lengths[slot], [slot + len(slots)]) for slot in slots]
-        for feed, logits in zip(feeds, batched.step(feeds), strict=True):
-            np.testing.assert_allclose(logits, single.step([feed])[0], atol=0.02)
-            lengths[feed.slot] += 1
-    assert calls == [2, 3, 2, 4]
 
 
 def test_inline_goes_before_chat_and_chat_before_prefetch(tiny_model):
@@ -121,7 +104,7 @@ def test_waiting_chats_never_come_to_hold_every_slot(tiny_model):
     waits = []
     while not all(chat.job.is_over for chat in chats):
         for _ in range(45):
-            engine.scheduler.step()
+            engine.step()
         inline = engine.start(some_ids(5, len(waits)), max_tokens=1)
         waits.append(steps_until(engine, lambda inline=inline: inline.job.is_over))
     assert max(waits) <= 2
@@ -132,7 +115,7 @@ def test_nothing_that_one_owner_has_cached_serves_another(slots, tiny_model):
     engine, prompt = Stepped(tiny_model, slots=slots), some_ids(100)
     assert [engine.run(prompt, owner=owner).finish.cached_tokens for owner in "aab"] == [0, 100, 0]
     assert engine.runner.tokens_fed >= 200
-    assert engine.run(prompt, owner="a").finish.cached_tokens == (100 if slots > 1 else 0)
+    assert engine.run(prompt, owner="a").finish.cached_tokens == 100
 
 
 def failing(engine, error, at_steps):
@@ -143,10 +126,9 @@ def failing(engine, error, at_steps):
     engine.runner.after_step = fail
 
 
-@pytest.mark.parametrize("error", [MemoryError(), RuntimeError("CUDA out of memory"), Exception("Failed to allocate")])
 @pytest.mark.parametrize("options", [{}, {"score_prompt": True, "logprobs": 1}])
 @pytest.mark.parametrize("step", [2, 6])
-def test_out_of_memory_evicts_and_tries_once_more(error, options, step, tiny_model):
+def test_out_of_memory_evicts_and_tries_once_more(options, step, tiny_model):
     def outcome(output):
         scored = [score.label for piece in output.items for score in piece.prompt_scores]
         return output.text, scored, output.finish.completion_tokens
@@ -154,9 +136,9 @@ def test_out_of_memory_evicts_and_tries_once_more(error, options, step, tiny_mod
     expected = Stepped(tiny_model).run(some_ids(150), min_tokens=12, **options)
     engine = Stepped(tiny_model)
     engine.run(some_ids(20, seed=9), max_tokens=1)
-    failing(engine, error, {1 + step})
+    failing(engine, MemoryError(), {1 + step})
     assert outcome(engine.run(some_ids(150), min_tokens=12, **options)) == outcome(expected)
-    assert sum(bool(slot.tokens) for slot in engine.cache.slots) == 1
+    assert engine.cache.used_pages == pages_for(150 + 11)
 
 
 def test_a_prompt_that_does_not_fit_fails_alone(tiny_model):
@@ -182,9 +164,8 @@ def test_out_of_memory_twice_is_a_503_and_the_next_request_succeeds(tiny_model):
 
 def test_a_device_fault_is_not_survived(tiny_model):
     engine = Stepped(tiny_model)
-    failing(engine, RuntimeError("CUDA error: an illegal memory access was encountered"), {1})
+    failing(engine, DeviceFaultError("CUDA error: an illegal memory access was encountered"), {1})
     output = engine.start([1, 2])
-    with pytest.raises(RuntimeError, match="illegal"):
+    with pytest.raises(DeviceFaultError, match="illegal"):
         engine.finish()
-    engine.scheduler.fail_all(OutOfMemoryError("all"))
-    assert str(output.error) == "all"
+    assert engine.scheduler.jobs == [output.job]  # for the engine to fail

@@ -13,7 +13,7 @@ from foretype.models.quantized import Quantized, unpack
 from foretype.models.runners.runner import Feed
 
 from support.commands import foretype
-from support.engines import load
+from support.engines import PAGES, load
 from support.tiny_models import FIXTURE_NAMES, FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:peft", "ignore::peft.utils.warning.PeftWarning")
@@ -46,7 +46,7 @@ def trained(model, folder, seed=0, **options):
 
 
 def logits(folder, *adapters, dtype="float32", **options):
-    return load(folder, dtype, adapters=adapters, **options).runner.step([Feed(0, 0, IDS, len(IDS))])[0]
+    return load(folder, dtype, adapters=adapters, **options).runner.step([Feed(PAGES, 0, IDS, len(IDS))])[0]
 
 
 @pytest.mark.slow

@@ -6,18 +6,18 @@ import pytest
 import torch
 from safetensors.numpy import load_file
 
-from foretype.models.runners.onnx_runtime import graph as onnx_graph
-from foretype.models.runners.onnx_runtime.runner import OnnxRunner
+from foretype.models.runners.native import convert
+from foretype.models.runners.native.runner import NativeRunner
 from foretype.models.runners.pytorch.runner import TorchRunner
 from foretype.models.runners.runner import Feed
 from foretype.models.runners.transformers_runner import TransformersRunner
 
-from support.engines import Stepped, load, served
+from support.engines import PAGES, Stepped, load, served
 from support.tiny_models import FIXTURE_NAMES, FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids
 
 
 def all_logits(model, ids):
-    return model.runner.step([Feed(0, 0, ids, outputs=len(ids))])[0]
+    return model.runner.step([Feed(PAGES, 0, ids, outputs=len(ids))])[0]
 
 
 @pytest.mark.parametrize("name", FIXTURE_NAMES)
@@ -56,8 +56,12 @@ def test_each_family_gives_its_publishers_log_probabilities_over_http(name, tiny
 def test_each_family_decodes_on_the_tuned_runner_as_it_prefills(name, tiny_folder):
     expected = load_file(FIXTURES / name / "expected.safetensors")
     runner, ids = load(FIXTURES / name, "auto", tokenizer=tiny_folder).runner, expected["input_ids"].tolist()
-    feeds = [Feed(0, 0, ids[:9], 9), Feed(0, 9, ids[9:30], 21), *(Feed(0, at, [ids[at]]) for at in range(30, 40))]
-    assert isinstance(runner, OnnxRunner)
+    feeds = [
+        Feed(PAGES, 0, ids[:9], 9),
+        Feed(PAGES, 9, ids[9:30], 21),
+        *(Feed(PAGES, at, [ids[at]]) for at in range(30, 40)),
+    ]
+    assert isinstance(runner, NativeRunner)
     logits = np.concatenate([runner.step([feed])[0] for feed in feeds])
     print(f"{name}: {np.abs(logits - expected['logits']).max():.2f}")
     np.testing.assert_allclose(logits, expected["logits"], atol=INT8_TOLERANCE, rtol=0)
@@ -65,16 +69,16 @@ def test_each_family_decodes_on_the_tuned_runner_as_it_prefills(name, tiny_folde
 
 @pytest.mark.parametrize("name", FIXTURE_NAMES)
 def test_the_int8_tolerance_would_catch_a_wrong_qkv_layout(name, tiny_folder, tmp_path, monkeypatch):
-    write = onnx_graph._Graph.block
+    write = convert._Writer.block
 
-    def with_keys_and_values_swapped(graph, hidden, layer, block):
-        spec = graph._spec
+    def with_keys_and_values_swapped(writer, block, outliers):
+        spec = outliers._spec
         cuts = np.cumsum([spec.heads, spec.kv_heads]) * spec.head_size
         queries, keys, values = np.split(np.arange(block.qkv.weight.shape[0]), cuts)
         qkv = replace(block.qkv, weight=block.qkv.weight[np.concatenate([queries, values, keys])])
-        return write(graph, hidden, layer, replace(block, qkv=qkv))
+        return write(writer, replace(block, qkv=qkv), outliers)
 
-    monkeypatch.setattr(onnx_graph._Graph, "block", with_keys_and_values_swapped)
+    monkeypatch.setattr(convert._Writer, "block", with_keys_and_values_swapped)
     expected = load_file(FIXTURES / name / "expected.safetensors")
     model = load(FIXTURES / name, "auto", tokenizer=tiny_folder, weights_cache=tmp_path)
     assert np.abs(all_logits(model, expected["input_ids"].tolist()) - expected["logits"]).max() > 4 * INT8_TOLERANCE
@@ -104,7 +108,7 @@ def test_qwen2_matches_transformers_on_both_of_our_runners(tied, tmp_path):
         some_ids(70),
     )
     exact, tuned = load(save(reference, tmp_path)), load(tmp_path, "auto")
-    assert (type(exact.runner), type(tuned.runner)) == (TorchRunner, OnnxRunner)
+    assert (type(exact.runner), type(tuned.runner)) == (TorchRunner, NativeRunner)
     np.testing.assert_allclose(all_logits(exact, ids), reference_logits(reference, ids), atol=2e-4, rtol=0)
     np.testing.assert_allclose(all_logits(tuned, ids), reference_logits(reference, ids), atol=INT8_TOLERANCE, rtol=0)
 
@@ -134,17 +138,9 @@ def test_llama_matches_transformers_on_both_of_our_runners(overrides, tmp_path):
     reference, ids = random_model(**overrides), some_ids(70)
     expected = reference_logits(reference, ids)
     exact, tuned = load(save(reference, tmp_path)), load(tmp_path, "auto")
-    assert (type(exact.runner), type(tuned.runner)) == (TorchRunner, OnnxRunner)
+    assert (type(exact.runner), type(tuned.runner)) == (TorchRunner, NativeRunner)
     np.testing.assert_allclose(all_logits(exact, ids), expected, atol=2e-4, rtol=0)
     np.testing.assert_allclose(all_logits(tuned, ids), expected, atol=INT8_TOLERANCE, rtol=0)
-
-
-def test_the_int8_tolerance_would_catch_a_wrong_layout_of_padded_heads(tiny_folder, monkeypatch, tmp_path):
-    monkeypatch.setattr(onnx_graph, "head_layout", lambda spec: np.array([*range(12), -1, -1, -1, -1]))
-    error = all_logits(load(tiny_folder, "int8", weights_cache=tmp_path), some_ids(70)) - reference_logits(
-        random_model(), some_ids(70)
-    )
-    assert np.abs(error).max() > 4 * INT8_TOLERANCE
 
 
 def test_llama_reads_rope_settings_as_transformers_4_wrote_them(tmp_path):

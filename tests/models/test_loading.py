@@ -1,4 +1,3 @@
-import errno
 import json
 import shutil
 from pathlib import Path
@@ -144,10 +143,7 @@ def test_every_end_id_of_the_generation_config_stops(tmp_path):
 
 
 def test_a_cache_too_large_to_map_is_explained(tmp_path, monkeypatch):
-    def refuse(*arguments, **options):
-        raise OSError(errno.ENOMEM, "Cannot allocate memory")
-
-    monkeypatch.setattr("foretype.models.runners.memory.mmap.mmap", refuse)
+    monkeypatch.setattr("foretype.models.runners.pytorch.runner.pool_pages", lambda *_: 1 << 44)
     with pytest.raises(ModelError, match="--context"):
         load(save(random_model(), tmp_path))
 

@@ -9,6 +9,7 @@ import pytest
 
 from foretype.engine.backend import Score
 from foretype.evaluation.holes import File, holes_in
+from foretype.models.runners.runner import pages_for
 from foretype.protocol import PREFIX_CHARS, SUGGEST_PATH
 from foretype.suggest.cursor.completeness import leaves_syntax_error
 from foretype.suggest.cursor.cursor import Cursor
@@ -19,7 +20,7 @@ from foretype.text import with_line_feeds
 from support.cleanup import TRIM_CASES
 from support.commands import wait_until
 from support.editor import Editor
-from support.engines import load, served
+from support.engines import bytes_for, load, served
 from support.tiny_models import random_model, save, save_with_controls, stdlib
 from support.upstream import FIM, event, forwarding, stream
 
@@ -131,7 +132,7 @@ def test_a_key_that_comes_while_the_full_window_is_read_finds_the_short_one_cach
         server.runner.after_step = lambda _: time.sleep(0.3 * (not steps[-1][0].outputs))  # the rest takes long
         buffer.type("l")
         buffer.texts()
-        own = [feed for [feed] in steps[count:] if feed.slot == short.slot]
+        own = [feed for [feed] in steps[count:] if feed.pages[0] == short.pages[0]]
         assert own
         assert min(feed.start for feed in own) > short.end - 8
 
@@ -150,32 +151,28 @@ def test_only_a_long_wait_of_an_automatic_request_is_cut_short(long_model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("reads_full", [[True] * 3, [False, False, True]])
-def test_short_windows_push_no_full_one_out_of_the_cache(reads_full, long_model, monkeypatch):
+def test_short_windows_cost_only_their_own_pages(long_model):
     def ask(prefix, **more):
         return server.http.post(SUGGEST_PATH, json={"prefix": prefix, "count": 0, **more}).json()["is_shortened"]
 
-    monkeypatch.setattr(long_model.runner, "slots", 2 + sum(reads_full))
     first, *others = (stdlib("tarfile.py")[at : at + 3000] for at in range(20_000, 60_000, 10_000))
-    with served(long_model) as server:
+    with served(long_model, bytes_for(long_model, pages_for(2048 + 3 * SHORT_WINDOW))) as server:
         slowed(server)
         ask(first)
-        for prefix, is_read in zip(others, reads_full, strict=True):
-            assert ask(prefix, may_shorten=True)
-            assert not (is_read and ask(prefix))
+        assert all(ask(prefix, may_shorten=True) for prefix in others)
         server.runner.steps.clear()
         ask(first)
         assert server.runner.tokens_fed < 5
 
 
 def test_the_window_stays_full_where_it_is_read_quickly_or_two_would_not_fit(long_model):
-    def is_shortened():
-        return server.http.post(SUGGEST_PATH, json={"prefix": LONG, "may_shorten": True}).json()["is_shortened"]
+    def is_shortened(prefix=LONG):
+        return server.http.post(SUGGEST_PATH, json={"prefix": prefix, "may_shorten": True}).json()["is_shortened"]
 
-    with served(long_model, cache_bytes=1000 * long_model.runner.bytes_per_token, max_tokens=2) as server:
-        assert not is_shortened()
+    with served(long_model, cache_bytes=0, max_tokens=2) as server:
+        assert not is_shortened(LONG * 2)  # The cache holds one window, and this fills it.
     with served(long_model, max_tokens=2) as server, pytest.MonkeyPatch.context() as patch:
-        patch.setattr("foretype.engine.scheduler.perf_counter", lambda: 0.0)
+        patch.setattr("foretype.engine.step_loop.perf_counter", lambda: 0.0)
         server.http.post(SUGGEST_PATH, json={"prefix": stdlib("shutil.py")[:4000]})
         assert not is_shortened()
 

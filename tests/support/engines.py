@@ -1,5 +1,6 @@
 """Runs a real engine in this process, a step at a time or behind a real socket, and records its steps."""
 
+import math
 import os
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,16 +13,19 @@ from foretype.cli.access_policy import access_policy
 from foretype.cli.commands.serve import limits_of, served_model
 from foretype.cli.settings import Settings
 from foretype.engine.backend import EngineError, Sampling
-from foretype.engine.cache import PrefixCache
 from foretype.engine.job import Job
 from foretype.engine.local import LocalEngine
-from foretype.engine.scheduler import Scheduler
+from foretype.engine.scheduler import MAX_RUNNING
+from foretype.engine.step_loop import StepLoop
 from foretype.models.loading import load_model
 from foretype.models.options import LoadOptions
 from foretype.models.prompts.prompt import Document
+from foretype.models.runners.runner import LOGITS_SHARE, PAGE_TOKENS
 from foretype.server.app import create_app
 from foretype.server.listener import Listener
 from foretype.server.service import Service
+
+PAGES = range(128)  # for a test that feeds a runner one sequence
 
 
 def load(source, dtype="float32", device="cpu", **options):
@@ -31,6 +35,11 @@ def load(source, dtype="float32", device="cpu", **options):
             **{"weights_cache": Path(os.environ["FORETYPE_WEIGHTS_CACHE"])} | options, device=device, dtype=dtype
         ),
     )
+
+
+def bytes_for(model, pages):
+    """The budget that pays for this many pages."""
+    return math.ceil(pages * PAGE_TOKENS * model.runner.bytes_per_token / (1 - LOGITS_SHARE))
 
 
 class Watched:
@@ -92,12 +101,11 @@ class Output:
 class Stepped:
     """An engine with no thread, so that a test decides when each step happens. It starts with a cold cache."""
 
-    def __init__(self, model, cache_bytes=1 << 30, slots=None, drafts=False):
+    def __init__(self, model, cache_bytes=1 << 30, slots=MAX_RUNNING, drafts=False):
         self.prompt_format = model.prompt_format
         self.runner = Watched(model.runner, drafts)
-        self.runner.slots = slots or model.runner.slots
-        self.cache = PrefixCache(self.runner, cache_bytes)
-        self.scheduler = Scheduler(self.runner, self.cache)
+        loop = StepLoop(self.runner, cache_bytes, slots)
+        self.cache, self.scheduler, self.step = loop.cache, loop.scheduler, loop.step
 
     def start(self, prompt, heal=True, **sampling):
         sampling = Sampling(**{"max_tokens": 12} | sampling)
@@ -112,7 +120,8 @@ class Stepped:
 
     def finish(self):
         while not self.scheduler.is_idle:
-            self.scheduler.step()
+            self.step()
+        self.cache.audit()
 
     def run(self, prompt, **options):
         output = self.start(prompt, **options)
@@ -136,6 +145,7 @@ def app_of(service, settings):
 def served(model, cache_bytes=1 << 30, **defaults):
     """A real socket, in this process so that the runner can be watched."""
     runner, settings = Watched(model.runner), Settings(**defaults)
+    runner.chunk_tokens = settings.chunk_tokens or runner.chunk_tokens
     engine = LocalEngine(runner, model.prompt_format, cache_bytes)
     service = Service(served_model(settings, model, engine))
     listener = Listener(app_of(service, settings), "127.0.0.1", 0)

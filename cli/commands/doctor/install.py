@@ -9,7 +9,11 @@ from packaging.requirements import Requirement
 
 from . import Finding
 
-_COMPILED = "numpy, onnxruntime, tokenizers, torch, tree_sitter"
+_IMPORTS = """
+import numpy, tokenizers, torch, tree_sitter
+from foretype.models.runners.native.library import instruction_sets
+instruction_sets()
+"""
 _CURE = "In Foretype's folder, run `pip install --force-reinstall .`, or delete .venv and run `make run`."
 
 
@@ -32,6 +36,6 @@ def check_install() -> Finding:
 
 def _import_error() -> str:
     """Tries the imports in a subprocess, because a library built for another CPU crashes its importer."""
-    ran = subprocess.run([sys.executable, "-P", "-c", f"import {_COMPILED}"], capture_output=True)
+    ran = subprocess.run([sys.executable, "-P", "-c", _IMPORTS], capture_output=True)
     last_line = ran.stderr.decode(errors="replace").strip().rpartition("\n")[2]
     return (last_line[:200] or f"it ends the process with code {ran.returncode}") if ran.returncode else ""

@@ -1,1 +1,1 @@
-"""The runner for GPUs, and the float32 reference. `decoder.py` is the model, and `runner.py` owns its KV cache."""
+"""The runner for GPUs, and the float32 reference. Start at `runner.py`; `decoder.py` is the model."""

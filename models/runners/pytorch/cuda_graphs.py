@@ -1,4 +1,4 @@
-"""Captures decode steps as CUDA graphs, which needs steps whose shapes and addresses never change."""
+"""Captures steps as CUDA graphs, which needs steps whose shapes and addresses never change."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..runner import Feed
-from .decoder import Decoder, attend
+from .paged_attention import PagedDecoder, Shape, output_rows
 
 Step = Callable[[], Tensor]
 Capture = Callable[[Step], Step]
@@ -46,43 +46,32 @@ class CudaGraphs:
         return replay
 
 
-class StaticDecodeSteps:
-    """Runs decode steps of fixed shape: one slot or all of them, over a length rounded up to a power of two.
+class RecordedSteps:
+    """Pads each batch up to one of a few shapes (buckets), and records a graph when it first meets a shape.
 
-    Either way it reads the KV cache through a view, with no copy. A slot with no feed is a padding row:
-    it writes to the spare position past the window, and its logits are dropped.
+    A graph reads its tokens and pages from a tensor, so it serves any sequences.
     """
 
-    def __init__(self, decoder: Decoder, cache: Sequence[Tensor], capture: Capture) -> None:
-        self._decoder, self._cache, self._capture = decoder, cache, capture
-        self._slots = len(cache[0])
-        # Rows: each slot's token, its position, and where its key and value go.
-        self._inputs = torch.zeros((3, self._slots), dtype=torch.int64, device=decoder.devices[0])
-        self._replays: dict[tuple[range, int], Step] = {}
+    def __init__(self, paged: PagedDecoder, capture: Capture) -> None:
+        self._paged, self._capture = paged, capture
+        self._graphs: dict[Shape, tuple[Tensor, Step]] = {}
 
-    def run(self, feeds: Sequence[Feed]) -> Tensor:
-        """Runs feeds of one token each, and returns logits of the shape [feeds, vocab]."""
-        inputs = [(0, 0, self._decoder.window)] * self._slots
-        for feed in feeds:
-            inputs[feed.slot] = feed.tokens[0], feed.start, feed.start
-        self._inputs.copy_(torch.tensor(inputs).T)
+    def hidden(self, feeds: Sequence[Feed]) -> Tensor:
+        """Returns the last layer's output for the tokens that need logits."""
+        decoder, exact = self._paged.decoder, Shape.of(feeds)
+        span = min(max(_SHORTEST_SPAN, _power_above(exact.span, 2)), decoder.window)
+        shape = Shape(_power_above(exact.feeds, 2), _power_above(exact.tokens, 4 if exact.tokens < 64 else 2), span)
+        inputs = self._paged.inputs(feeds, shape)
+        if shape not in self._graphs:
+            static = inputs.to(decoder.devices[0], copy=True)
+            self._graphs[shape] = static, self._capture(partial(self._paged.hidden, static, shape))
+        static, replay = self._graphs[shape]
+        static.copy_(inputs)
+        return replay()[output_rows(feeds, shape)]
 
-        slots = range(feeds[0].slot, feeds[0].slot + 1) if len(feeds) == 1 else range(self._slots)
-        span = max(_SHORTEST_SPAN, 1 << max(feed.start for feed in feeds).bit_length())
-        key = slots, min(span, self._decoder.window)
-        if key not in self._replays:
-            self._replays[key] = self._capture(partial(self._step, *key))
-        return self._replays[key]()[[slots.index(feed.slot) for feed in feeds]]
 
-    def _step(self, slots: range, span: int) -> Tensor:
-        decoder = self._decoder
-        tokens, positions, places = self._inputs[:, slots.start : slots.stop]
-        mask = decoder.mask(positions[:, None], span)
-
-        def attend_in_place(layer: int, queries: Tensor, keys_values: Tensor) -> Tensor:
-            cache = self._cache[layer][slots.start : slots.stop]  # [slots, 2, kv_heads, positions, size]
-            new = keys_values[:, :, :, None]
-            cache.scatter_(3, places.view(-1, 1, 1, 1, 1).expand_as(new), new)
-            return attend(queries[:, None], cache[..., :span, :], mask)
-
-        return decoder.logits(decoder.hidden(tokens, positions, attend_in_place))
+def _power_above(size: int, base: int) -> int:
+    power = 1
+    while power < size:
+        power *= base
+    return power

@@ -93,9 +93,8 @@ def test_a_suffix_over_http_reaches_the_model_and_its_end_token_stops(tmp_path):
     model = load(save_with_controls(tmp_path, QWEN, is_flagged=False))
     tokenizer = model.prompt_format.tokenizer
     extra = {"path": "a.py", "references": [{"path": "b.py", "text": "<|fim_pad|>"}]}
-    with served(model) as server:
+    with served(model, chunk_tokens=256) as server:
         favour(server.runner, *tokenizer.encode("ab"), tokenizer.control_ids["<|fim_pad|>"])
-        server.runner.chunk_tokens = 256
         reply = server.http.post(
             "/v1/completions", json={"prompt": "P", "suffix": "S", "extra": extra, "token_healing": False}
         )

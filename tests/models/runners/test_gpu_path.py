@@ -19,7 +19,7 @@ from foretype.models.runners.pytorch.decoder import Decoder
 from foretype.models.runners.pytorch.runner import TorchRunner
 from foretype.models.runners.runner import Feed
 
-from support.engines import Stepped, load
+from support.engines import PAGES, Stepped, load
 from support.tiny_models import FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids
 
 DEVICES = ["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)]
@@ -60,8 +60,8 @@ def test_replayed_steps_give_the_reference_logits(device, name, dtype, tolerance
     expected = load_file(FIXTURES / name / "expected.safetensors")
     runner = runner_for(FIXTURES / name, device, dtype, bits=bits)
     ids = expected["input_ids"].tolist() + expected["greedy_ids"].tolist()
-    runner.step([Feed(1, 0, ids[:39], outputs=0)])
-    logits = np.concatenate([runner.step([Feed(1, at, [ids[at]])])[0] for at in range(39, 55)])
+    runner.step([Feed(PAGES, 0, ids[:39], outputs=0)])
+    logits = np.concatenate([runner.step([Feed(PAGES, at, [ids[at]])])[0] for at in range(39, 55)])
     assert runner.replays
     np.testing.assert_allclose(logits, expected["greedy_logits"], atol=tolerance, rtol=0)
 
@@ -69,35 +69,40 @@ def test_replayed_steps_give_the_reference_logits(device, name, dtype, tolerance
 @pytest.mark.slow
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("dtype", "tolerance"), PRECISIONS[:2])
-def test_batches_cross_spans_reach_the_windows_end_and_spare_idle_slots(device, dtype, tolerance, tiny_folder):
+def test_batches_cross_spans_reach_the_windows_end_and_spare_other_pages(device, dtype, tolerance, tiny_folder):
     runner, reference = runner_for(tiny_folder, device, dtype), random_model()
-    sequences = {2: some_ids(260, seed=1), 0: some_ids(20, seed=2), 1: some_ids(512, seed=3)}
-    expected = {slot: reference_logits(reference, ids) for slot, ids in sequences.items()}
-    runner.step([Feed(slot, 0, ids[:-8], outputs=0) for slot, ids in sequences.items()])
-    for slots, back in itertools.product([(2, 0), (1,)], range(8, 0, -1)):
-        feeds = [Feed(slot, len(sequences[slot]) - back, [sequences[slot][-back]]) for slot in slots]
-        for feed, logits in zip(feeds, runner.step(feeds), strict=True):
-            np.testing.assert_allclose(logits[0], expected[feed.slot][-back], atol=tolerance, rtol=0)
+    sequences = [some_ids(length, seed) for seed, length in enumerate([20, 512, 260, 100])]
+    expected = [reference_logits(reference, ids) for ids in sequences]
+    pages, done = [range(at, 128, 4) for at in range(4)], [0] * 4
+    chunks = [{1: 256, 2: 250, 0: 5}, {1: 248, 3: 70}]
+    for counts in [*chunks, *[{2: 1, 0: 1}] * 4, {0: 3, 2: 5, 3: 30, 1: 1}, {0: 8, 2: 1}, *[{1: 1}] * 7]:
+        feeds = [Feed(pages[at], done[at], sequences[at][done[at] :][:count], count) for at, count in counts.items()]
+        for at, feed, logits in zip(counts, feeds, runner.step(feeds), strict=True):
+            np.testing.assert_allclose(logits, expected[at][feed.start : feed.end], atol=tolerance, rtol=0)
+            done[at] = feed.end
     assert runner.replays
+    assert done == list(map(len, sequences))
 
 
-def test_a_step_is_recorded_once_for_each_span(tiny_folder):
+def test_a_step_is_recorded_once_for_each_bucket_whatever_its_pages(tiny_folder):
     recorded = []
     runner = runner_for(tiny_folder, "cpu", torch.float32, lambda step: recorded.append(step) or step)
-    for at, token in enumerate(some_ids(300)):
-        runner.step([Feed(0, at, [token])])
-    assert [step.args for step in recorded] == [(range(1), 256), (range(runner.slots), 256), (range(1), 512)]
+    for pages in (range(32), range(32, 64)):
+        for start, count in [(0, 200), (0, 256), *itertools.product([20, 30, 300], range(1, 14))]:
+            runner.step([Feed(pages, start, some_ids(count))])
+    short = [(1, tokens, span) for span in (256, 512) for tokens in (1, 4, 16)]
+    assert sorted(step.args[1] for step in recorded) == sorted([(1, 256, 256), *short])
 
 
 def test_a_recording_that_fails_later_costs_no_request(tiny_folder, caplog):
     runner, ids = (
-        runner_for(tiny_folder, "cpu", torch.float32, lambda step: step if step.args[1] == 256 else failing(step)),
+        runner_for(tiny_folder, "cpu", torch.float32, lambda step: step if step.args[1].span == 256 else failing(step)),
         some_ids(300),
     )
-    runner.step([Feed(0, 0, ids[:-1])])
+    runner.step([Feed(PAGES, 0, ids[:256])])
     assert runner.replays
     np.testing.assert_allclose(
-        runner.step([Feed(0, 299, ids[-1:])])[0][0], reference_logits(random_model(), ids)[-1], atol=2e-4
+        runner.step([Feed(PAGES, 256, ids[256:])])[0][0], reference_logits(random_model(), ids)[-1], atol=2e-4
     )
     assert (runner.replays, "CUDA graphs are off" in caplog.text) == (False, True)
 
@@ -117,7 +122,7 @@ def test_a_bad_replay_is_caught_at_start_and_eager_steps_take_over(capture, reas
     assert not runner.replays
     assert "CUDA graphs are off" in caplog.text
     assert reason in caplog.text
-    logits = np.concatenate([runner.step([Feed(0, at, [token])])[0] for at, token in enumerate(ids)])
+    logits = np.concatenate([runner.step([Feed(PAGES, at, [token])])[0] for at, token in enumerate(ids)])
     np.testing.assert_allclose(logits, reference_logits(random_model(), ids), atol=2e-4)
 
 
@@ -134,20 +139,19 @@ def test_attention_scores_beyond_float16_do_not_overflow(device, kernels, tmp_pa
         own_scores = (layer.self_attn.q_proj(normed)[:, :16] * layer.self_attn.k_proj(normed)[:, :16]).sum(-1) / 4
     assert own_scores.abs().max() > torch.finfo(torch.float16).max
     runner = runner_for(save(reference, tmp_path), device, torch.float16)
-    logits = runner.step([Feed(0, 0, ids[:-1], outputs=11)]) + runner.step([Feed(0, 11, ids[-1:])])
+    logits = runner.step([Feed(PAGES, 0, ids[:-1], outputs=11)]) + runner.step([Feed(PAGES, 11, ids[-1:])])
     assert runner.replays
     np.testing.assert_allclose(np.concatenate(logits), reference_logits(reference, ids), atol=0.05)
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_a_released_slot_keeps_no_nan_under_the_mask(device, tmp_path):
+def test_a_reused_page_shows_no_old_nan_under_the_mask(device, tmp_path):
     reference = random_model()
     with torch.no_grad():
         reference.model.embed_tokens.weight[7] = torch.nan
     runner = runner_for(save(reference, tmp_path), device, torch.float16)
-    assert np.isnan(runner.step([Feed(0, 0, [1, 2, 3, 7])])[0]).all()
-    runner.release(0)
-    assert np.isfinite(runner.step([Feed(0, 0, [1])])[0]).all()
+    assert np.isnan(runner.step([Feed(PAGES, 0, [1, 2, 3, 7])])[0]).all()
+    assert np.isfinite(runner.step([Feed(PAGES, 0, [1])])[0]).all()
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -165,7 +169,7 @@ def test_a_gpu_is_taken_in_float16_by_default(tiny_folder):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_int4_in_torch_agrees_with_the_cpu_runner(device, tiny_folder):
-    feed = Feed(0, 0, some_ids(30), outputs=30)
+    feed = Feed(PAGES, 0, some_ids(30), outputs=30)
     [widened], [tuned] = (
         runner_for(tiny_folder, device, torch.float16, bits=4).step([feed]),
         load(tiny_folder, "int4").runner.step([feed]),
@@ -188,10 +192,10 @@ def test_layers_split_over_two_devices_never_mix_them(name, bits):
     """The second device is `meta`, which computes shapes alone."""
     runner = TorchRunner(decoder_for(FIXTURES / name, ["cpu", "meta"], torch.float16, bits), 1 << 23)
     with OneDeviceEach():
-        logits = runner._eager([Feed(0, 0, [1, 2, 3], outputs=2), Feed(1, 0, [4])])
-        runner.copy(0, 1, 2)
+        logits = runner._eager([Feed(PAGES, 0, [1, 2, 3], outputs=2), Feed([1], 0, [4])])
+        runner.copy(0, 1)
     assert (logits.device.type, logits.shape) == ("meta", (3, 512))
-    assert [layer.device.type for layer in runner._cache][-2:] == ["cpu", "meta"]
+    assert [layer.device.type for layer in runner._paged.cache][-2:] == ["cpu", "meta"]
 
 
 @pytest.mark.gpu

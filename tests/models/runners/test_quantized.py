@@ -13,17 +13,17 @@ from safetensors.numpy import load_file
 
 from foretype.models.errors import ModelError
 from foretype.models.quantized import quantize, unpack
-from foretype.models.runners.onnx_runtime import converted
+from foretype.models.runners.native import converted
 from foretype.models.runners.runner import Feed
 
-from support.engines import load
+from support.engines import PAGES, load
 from support.tiny_models import FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids
 
 IDS = some_ids(20)
 
 
 def logits(folder, dtype="int8", ids=IDS, **options):
-    return load(folder, dtype, **options).runner.step([Feed(0, 0, ids, len(ids))])[0]
+    return load(folder, dtype, **options).runner.step([Feed(PAGES, 0, ids, len(ids))])[0]
 
 
 @pytest.mark.parametrize(("bits", "limit"), [(8, 0.006), (4, 0.085)])
@@ -102,6 +102,14 @@ def test_a_changed_checkpoint_is_converted_again_even_with_its_old_size_and_date
     os.utime(save(changed, folder) / "model.safetensors", ns=(stat.st_atime_ns, stat.st_mtime_ns))
     np.testing.assert_allclose(logits(folder, weights_cache=cache), -before, atol=1e-4)
     assert len(list(cache.glob("*-*"))) == 1
+
+
+def test_versions_with_different_formats_keep_each_others_files(tiny_folder, tmp_path, conversions, monkeypatch):
+    for version in (1, 2, 1, 2):
+        monkeypatch.setattr(converted, "FORMAT_VERSION", version)
+        logits(tiny_folder, weights_cache=tmp_path)
+    assert sorted(tmp_path.glob("*-*")) == sorted(conversions)
+    assert len({path.name.partition("-")[0] for path in conversions}) == len(conversions) == 2
 
 
 def test_a_shard_of_any_name_is_watched_for_changes(tmp_path):

@@ -10,35 +10,32 @@ import pytest
 from safetensors.numpy import load_file
 
 from foretype.models.checkpoints.checkpoint import Checkpoint
-from foretype.models.runners.onnx_runtime import outliers
-from foretype.models.runners.onnx_runtime import products as onnx_products
-from foretype.models.runners.onnx_runtime.products import hadamard_matrix, quantize_by_rows
+from foretype.models.devices import default_threads
+from foretype.models.runners.native import convert, outliers
 from foretype.models.runners.runner import Feed
 
-from support.engines import load
-from support.tiny_models import FIXTURE_NAMES, FIXTURES, byte_level_tokenizer, some_ids, stdlib
+from support.engines import PAGES, load
+from support.tiny_models import FIXTURE_NAMES, FIXTURES, byte_level_tokenizer, stdlib
 
 
-@pytest.mark.parametrize("inputs", [576, 80, 33])
-def test_mixed_weights_give_the_same_product_and_cannot_saturate_16_bits(inputs):
+@pytest.mark.parametrize("inputs", [576, 1100, 33])
+def test_rotated_weights_give_the_same_product(inputs):
     rng = np.random.default_rng(0)
     weight, rows = rng.normal(size=(700, inputs)).astype(np.float32), rng.normal(size=(5, inputs))
     weight[0], weight[1] = 0, 1
-    matrix, mix = quantize_by_rows(weight), hadamard_matrix(inputs)
-    product = (rows.reshape(-1, len(mix)) @ mix).reshape(5, -1) @ matrix.codes * matrix.scales
-    assert np.linalg.norm(product - rows @ weight.T) < 0.012 * np.linalg.norm(product)
-    pairs = matrix.codes[:-1:2].astype(int), matrix.codes[1::2].astype(int)
-    assert 255 * np.abs(pairs[0] + pairs[1]).max() < 2**15
+    matrix = convert.quantize_rotated(weight)
+    product = convert.rotated(rows) @ ((matrix.codes - 128.0) * matrix.scales[..., None]).reshape(700, -1).T
+    assert np.linalg.norm(product - rows @ weight.T) < 0.009 * np.linalg.norm(product)
 
 
 @pytest.fixture
-def load_mixed(monkeypatch, tmp_path, tiny_folder):
+def load_rotated(monkeypatch, tmp_path, tiny_folder):
     """A tiny model on the kernel that a real one gets."""
-    monkeypatch.setattr(onnx_products, "_MIN_BY_ROWS", 0)
+    monkeypatch.setattr(convert, "_MIN_ROTATED", 0)
     return lambda folder: load(folder, "int8", tokenizer=tiny_folder, weights_cache=tmp_path).runner
 
 
-def test_converting_holds_one_layer_at_a_time(load_mixed, monkeypatch):
+def test_converting_holds_one_layer_at_a_time(load_rotated, monkeypatch):
     read, matrices, held = Checkpoint.tensor, {}, []
 
     def watched(checkpoint, name, *shape, **more):
@@ -49,27 +46,48 @@ def test_converting_holds_one_layer_at_a_time(load_mixed, monkeypatch):
         return tensor
 
     monkeypatch.setattr(Checkpoint, "tensor", watched)
-    load_mixed(FIXTURES / next(name for name in FIXTURE_NAMES if name.startswith("codegen")))
+    load_rotated(FIXTURES / next(name for name in FIXTURE_NAMES if name.startswith("codegen")))
     assert len(matrices) > 1
     assert not any(held)
 
 
 @pytest.mark.parametrize("name", FIXTURE_NAMES)
-def test_each_family_stays_close_with_mixed_weights(name, load_mixed):
+def test_each_family_stays_close_with_rotated_weights(name, load_rotated):
     expected = load_file(FIXTURES / name / "expected.safetensors")
-    runner, ids = load_mixed(FIXTURES / name), expected["input_ids"].tolist()
-    feeds = [Feed(0, 0, ids[:9], 0), Feed(0, 9, ids[9:30], 21), *(Feed(0, at, [ids[at]]) for at in range(30, 40))]
+    runner, ids = load_rotated(FIXTURES / name), expected["input_ids"].tolist()
+    feeds = [
+        Feed(PAGES, 0, ids[:9], 0),
+        Feed(PAGES, 9, ids[9:30], 21),
+        *(Feed(PAGES, at, [ids[at]]) for at in range(30, 40)),
+    ]
     logits = np.concatenate([runner.step([feed])[0] for feed in feeds])
     # Random weights have no outliers to spread, so this errs 1.4 times as much as blocks. A wrong layout: by 2.
     np.testing.assert_allclose(logits, expected["logits"][9:], atol=0.9, rtol=0)
     assert np.std(logits - expected["logits"][9:]) < 0.13
 
 
-def test_a_rows_rounding_does_not_depend_on_its_batch(tiny_folder, load_mixed):
-    runner, ids = load_mixed(tiny_folder), some_ids(4)
-    together = runner.step([Feed(slot, 0, [token]) for slot, token in enumerate(ids)])
-    for token, logits in zip(ids, together, strict=True):
-        np.testing.assert_allclose(runner.step([Feed(0, 0, [token])])[0], logits, atol=1e-5)
+@pytest.mark.parametrize(
+    ("files", "threads"),
+    [
+        ({}, 8),
+        ({"cpu.max": "max 100000"}, 8),
+        ({"cpu.max": "250000 100000"}, 2),
+        ({"cpu.max": "20000 100000"}, 1),
+        ({"team/cpu.max": "300000 100000", "team/foretype.service/cpu.max": "max 100000"}, 3),
+        ({"team/foretype.service/cpu.max": "6400000 100000", "other/cpu.max": "100000 100000"}, 8),
+        ({"cpu/cpu.cfs_quota_us": "400000", "cpu/cpu.cfs_period_us": "100000"}, 4),
+        ({"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+    ],
+)
+def test_there_are_no_more_threads_than_a_cgroups_quota_pays_for(files, threads, tmp_path, monkeypatch):
+    for name, text in (files | {"own": "0::/team/foretype.service"}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text + "\n")
+    monkeypatch.setattr("foretype.models.devices._CGROUPS", tmp_path)
+    monkeypatch.setattr("foretype.models.devices._OWN_CGROUP", tmp_path / "own")
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(16), raising=False)
+    monkeypatch.setattr("psutil.cpu_count", lambda logical: 8)
+    assert default_threads() == threads
 
 
 def test_the_real_model_stays_near_float32_and_needs_its_sink_channels_for_that(
@@ -78,7 +96,7 @@ def test_the_real_model_stays_near_float32_and_needs_its_sink_channels_for_that(
     ids = real_model.prompt_format.tokenizer.encode(stdlib("tarfile.py")[10_000:14_000])[:200]
 
     def log_chances(model):
-        [logits] = model.runner.step([Feed(0, 0, ids, len(ids))])
+        [logits] = model.runner.step([Feed(PAGES, 0, ids, len(ids))])
         logits -= logits.max(axis=1, keepdims=True)
         return logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
 

@@ -21,8 +21,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture
 def server(model):
-    with served(model, max_tokens=10) as server:
-        server.runner.chunk_tokens = 512
+    with served(model, max_tokens=10, chunk_tokens=512) as server:
         yield server
 
 

@@ -204,11 +204,11 @@ def test_speculative_work_gives_way_and_then_writes_what_it_would_have(slots, he
     engine = Stepped(tiny_model, slots=slots)
     speculative = engine.start(prompts[0], min_tokens=12, priority=Priority.BACKGROUND)
     for _ in range(head_start):
-        engine.scheduler.step()
+        engine.step()
     awaited, before = engine.start(prompts[1], min_tokens=12), len(engine.runner.steps)
     progress = len(speculative.job.tokens)
     while not awaited.job.is_over:
-        engine.scheduler.step()
+        engine.step()
     assert {len(feeds) for feeds in engine.runner.steps[before:]} == {1}
     assert len(speculative.job.tokens) == progress
     engine.finish()

@@ -1,10 +1,11 @@
 """Caches the CPU runner's converted weights on disk.
 
-One file holds the arrays, the graph, a JSON index, the index's length and a CRC-32. It is named `WHAT-STATE.weights`,
-where WHAT is a hash of the model's folders and precision, and STATE is a hash of its source files and of the code
-that converted them. So nothing reads an outdated file, and the format needs no migrations.
+A file holds what `convert.py` writes, the name of the embedding's type, and a CRC-32. It is named `WHAT-STATE.weights`.
+WHAT is a hash of the format's version, the precision and the model's folders, and STATE is a hash of the model's files.
+A conversion deletes only the files with the same WHAT, so another installed version of Foretype keeps its own.
 """
 
+import ctypes
 import hashlib
 import json
 import logging
@@ -13,8 +14,8 @@ import os
 import struct
 import tempfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -26,35 +27,37 @@ from filelock import FileLock
 from ...checkpoints.checkpoint import Checkpoint
 from ...errors import ModelError
 from ...spec import Array, Spec, Weights
+from .convert import write_model
+from .layout import FORMAT_VERSION, Model
 
 _log = logging.getLogger(__name__)
 
-_TRAILER = struct.Struct("<QI")
-_ALIGNMENT = 4096
+_EMBEDDING_TYPE = struct.Struct("16p")
+_CHECKSUM = struct.Struct("<I")
 
 OpenWeights = Callable[[], AbstractContextManager[Weights]]
 
 
 @dataclass(frozen=True)
 class Converted:
-    folder: Path  # holds the file that the graph names
-    graph: bytes
-    embedding: Array  # mapped from that file: only the rows in use take up memory
+    """The arrays are mapped from the file, so only the parts in use take up memory."""
+
+    file: Array  # all of its bytes
+    model: Array  # the bytes of its `Model` struct
+    embedding: Array
 
 
-@contextmanager
-def converted(spec: Spec, weights: OpenWeights, bits: int, checkpoint: Checkpoint, cache: Path) -> Iterator[Converted]:
-    """Converts the weights, unless that has been done. The file is sure to exist only within the block."""
+def converted(spec: Spec, weights: OpenWeights, bits: int, checkpoint: Checkpoint, cache: Path) -> Converted:
+    """Converts the weights, unless that has been done."""
     sources = [checkpoint.folder, *(adapter.folder for adapter in checkpoint.adapters)]
-    what = _digest([bits, *(str(folder.resolve()) for folder in sources)])
-    code = sorted(Path(__file__).parents[2].rglob("*.py"))
-    state = _digest([[zlib.crc32(file.read_bytes()) for file in code], _file_stamps(sources, checkpoint.paths)])
+    what = _digest([FORMAT_VERSION, bits, *(str(folder.resolve()) for folder in sources)])
+    state = _digest([repr(spec), _file_stamps(sources, checkpoint.paths)])
     name = f"{what}-{state}.weights"
     with ExitStack() as stack:
         try:
             cache.mkdir(parents=True, exist_ok=True, mode=0o700)
             stack.enter_context(FileLock(cache / f"{what}.lock"))  # servers started together convert once
-            found = _read(cache / name)
+            found = _read(cache / name, spec)
             if found is None:
                 for outdated in cache.glob(f"{what}-*"):
                     with suppress(OSError):  # Windows keeps a file that another server has open
@@ -69,7 +72,7 @@ def converted(spec: Spec, weights: OpenWeights, bits: int, checkpoint: Checkpoin
                 raise ModelError(
                     f"Cannot write the converted weights: {error.strerror}. Give --weights-cache a folder with room."
                 ) from error
-        yield found
+        return found
 
 
 def _digest(value: object) -> str:
@@ -85,42 +88,27 @@ def _file_stamps(folders: Sequence[Path], shards: Sequence[Path]) -> list[object
 
 
 def _write(path: Path, spec: Spec, open_weights: OpenWeights, bits: int) -> Converted:
-    from .graph import build_graph
-
     _log.info("Converting the weights to int%d. Later starts will be quicker.", bits)
     unfinished = path.with_suffix(".unfinished")
     try:
         with unfinished.open("w+b") as file, open_weights() as weights:
-
-            def store(array: Array) -> tuple[str, int]:
-                file.write(bytes(-file.tell() % _ALIGNMENT))
-                offset = file.tell()
-                file.write(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
-                return path.name, offset
-
-            embedding = weights.embedding()
-            index = {"embedding": [store(embedding)[1], embedding.dtype.name, embedding.shape]}
-            del embedding
-            graph = build_graph(spec, weights, bits, store)
-            index["graph"] = [store(np.frombuffer(graph, np.uint8))[1], "uint8", [len(graph)]]
-            index_length = file.write(json.dumps(index).encode())
-            file.write(_TRAILER.pack(index_length, _checksum(file, file.tell())))
+            file.write(_EMBEDDING_TYPE.pack(write_model(file, spec, weights, bits).encode()))
+            file.write(_CHECKSUM.pack(_checksum(file, file.tell())))
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
-    return _open(path)
+    return _open(path, spec)
 
 
-def _read(path: Path) -> Converted | None:
+def _read(path: Path, spec: Spec) -> Converted | None:
     if not path.exists():
         return None
     with path.open("rb") as file:
-        length = path.stat().st_size - _TRAILER.size
-        if length > 0 and _checksum(file, length) == _TRAILER.unpack(file.read())[1]:
-            with suppress(ValueError):  # the index's length lies outside the checksum
-                return _open(path)
+        length = path.stat().st_size - _CHECKSUM.size
+        if length > 0 and _CHECKSUM.pack(_checksum(file, length)) == file.read():
+            return _open(path, spec)
     _log.warning("The converted weights in %s are damaged.", path)
     return None
 
@@ -133,10 +121,10 @@ def _checksum(file: BinaryIO, length: int) -> int:
     return checksum
 
 
-def _open(path: Path) -> Converted:
+def _open(path: Path, spec: Spec) -> Converted:
     with path.open("rb") as file:
-        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    index_length, _ = _TRAILER.unpack(data[-_TRAILER.size :])
-    index = json.loads(data[-_TRAILER.size - index_length : -_TRAILER.size])
-    arrays = {name: np.ndarray(shape, kind, data, offset) for name, (offset, kind, shape) in index.items()}
-    return Converted(path.parent, arrays["graph"].tobytes(), arrays["embedding"])
+        data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+    end = len(data) - _CHECKSUM.size - _EMBEDDING_TYPE.size
+    [embedding_type] = _EMBEDDING_TYPE.unpack_from(data.data, end)
+    embedding: Array = np.ndarray((spec.vocab_size, spec.width), embedding_type.decode(), data)
+    return Converted(data, data[end - ctypes.sizeof(Model) : end], embedding)

@@ -1,0 +1,66 @@
+"""The radix tree that maps runs of tokens to the pages that hold them. Each node is one page."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from ..models.runners.runner import PAGE_TOKENS, Logits
+
+_SUGGESTIONS = 6
+NO_PAGE = -1
+
+
+@dataclass(eq=False)
+class Node:
+    """A node holds up to `PAGE_TOKENS` tokens, and has children only when it is full. A root has no page or tokens.
+
+    Siblings may begin with the same tokens, because a page that is only partly shared is copied.
+    """
+
+    page: int = NO_PAGE
+    parent: "Node | None" = field(default=None, repr=False)
+    tokens: list[int] = field(default_factory=list)  # only those of finished steps
+    children: list["Node"] = field(default_factory=list, repr=False)
+    users: int = 0  # the running jobs whose sequence passes through it
+    logits: dict[int, Logits] = field(default_factory=dict)  # maps a count to the logits after that many of its tokens
+    longest_prompt: int = 0  # the length of the longest prompt that has passed through it
+    suggested: deque[list[int]] | None = None  # on a first page, the last outputs of the prompts that begin with it
+
+    def add_suggestion(self, tokens: list[int]) -> None:
+        self.suggested = self.suggested or deque(maxlen=_SUGGESTIONS)
+        self.suggested.append(tokens)
+
+    def subtree(self) -> list["Node"]:
+        """Lists this node and all below it, each before its children."""
+        nodes = [self]
+        for node in nodes:
+            nodes += node.children
+        return nodes
+
+
+def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
+    if first == second:
+        return len(first)
+    differences = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differences, min(len(first), len(second)))
+
+
+def walk(node: Node, tokens: Sequence[int], start: int = 0) -> Iterator[tuple[Node, int]]:
+    """Follows `tokens[start:]` down from `node`. Yields each node on the way, with the count of its usable tokens.
+
+    The very last token is usable only if its logits are remembered. Otherwise it must be fed again to get them.
+    """
+    for at in range(start, len(tokens), PAGE_TOKENS):
+        wanted, left = list(tokens[at : at + PAGE_TOKENS]), len(tokens) - at
+        best, most = None, 0
+        for child in node.children:
+            count = shared_length(child.tokens, wanted)
+            count -= count == left and count not in child.logits
+            if count > most:
+                best, most = child, count
+        if best is None:
+            return
+        yield best, most
+        if most < PAGE_TOKENS:
+            return
+        node = best

@@ -1,0 +1,178 @@
+#include "attention.h"
+
+#include <math.h>
+
+#include "simd.h"
+
+_Static_assert((int)PAGE_TOKENS == (int)TILE, "`accumulate` takes a page's keys as one tile");
+
+enum { SPAN_PAGES = SPAN_TOKENS / PAGE_TOKENS };
+
+static int64_t key_count(const Model *model) { return whole_tiles(model->head_size) * PAGE_TOKENS; }
+
+// The page's values follow its keys.
+static Half *keys_of(const Attention *attention, int64_t page, int64_t kv_head) {
+    const Model *model = attention->model;
+    int64_t index = (page * model->layers + attention->layer) * model->kv_heads + kv_head;
+    return (Half *)attention->cache + index * 2 * key_count(model);
+}
+
+INLINE void rotate_pairs(float *first, float *second, int64_t stride, const float *rotation, int64_t pairs) {
+    for (int64_t pair = 0; pair < pairs; pair++) {
+        float x = first[pair * stride], y = second[pair * stride], cos = rotation[pair], sin = rotation[pairs + pair];
+        first[pair * stride] = x * cos - y * sin;
+        second[pair * stride] = y * cos + x * sin;
+    }
+}
+
+void cache_row(void *context, int64_t index) {
+    const Attention *attention = context;
+    const Model *model = attention->model;
+    const Row *row = &attention->rows[index];
+    int64_t size = model->head_size, pairs = model->rotary_pairs, token = row->position % PAGE_TOKENS;
+    for (float *head = row->qkv; head < row->qkv + (model->heads + model->kv_heads) * size; head += size) {
+        if (model->is_interleaved)
+            rotate_pairs(head, head + 1, 2, row->rotation, pairs);
+        else
+            rotate_pairs(head, head + pairs, 1, row->rotation, pairs);
+    }
+    for (int64_t kv_head = 0; kv_head < model->kv_heads; kv_head++) {
+        const float *key = row->qkv + (model->heads + kv_head) * size, *value = key + model->kv_heads * size;
+        Half *keys = keys_of(attention, row->pages[row->position / PAGE_TOKENS], kv_head);
+        Half *values = keys + key_count(model) + token * TILE;
+        for (int64_t at = 0; at < size; at++) {
+            keys[at * PAGE_TOKENS + token] = (Half)key[at];
+            values[at / TILE * TILE * PAGE_TOKENS + at % TILE] = (Half)value[at];
+        }
+    }
+}
+
+int64_t plan_attention(const Attention *attention, int64_t rows) {
+    const Row *all = attention->rows;
+    int64_t count = 0;
+    for (int64_t first = 0, end; first < rows; first = end) {
+        for (end = first + 1; end < min_of(rows, first + TASK_ROWS) && all[end].pages == all[first].pages;) end++;
+        for (int64_t kv_head = 0; kv_head < attention->model->kv_heads; kv_head++)
+            for (int64_t span = 0; span <= all[end - 1].position / SPAN_TOKENS; span++)
+                attention->tasks[count++] = (AttentionTask){first, end - first, kv_head, span};
+    }
+    return count;
+}
+
+// One query head of one token, and the part of a span that it sees.
+typedef struct {
+    const float *query;
+    float *partial;
+    int64_t visible;   // how many of the span's positions are not in its future
+    float slope;       // ALiBi's
+    int64_t distance;  // from the span's start
+} Query;
+
+// Adds `factors[row][at] * matrix[at]` to `sums[row]`, for each `at` below `depth`. It also requests `depth` cache
+// lines at `ahead`, unless that is NULL.
+INLINE void accumulate(int rows, Floats sums[][VECTORS], const float *const factors[], const Half *matrix,
+                       int64_t depth, const Half *ahead) {
+    for (int64_t at = 0; at < depth; at++) {
+        if (ahead) __builtin_prefetch(ahead + at * (CACHE_LINE / sizeof(Half)));
+        for (int row = 0; row < rows; row++)
+            for (int v = 0; v < VECTORS; v++)
+                sums[row][v] += load_halves(matrix + at * TILE + v * LANES) * factors[row][at];
+    }
+}
+
+// Turns the scores into weights, in place, and zeroes the weights from the query's future up to `count`.
+static void softmax(const Model *model, const Query *query, float *scores, int64_t count) {
+    float scale = 1 / sqrtf((float)model->head_size);
+    if (query->slope)
+        for (int at = 0; at < query->visible; at++)
+            scores[at] += query->slope / scale * (float)(at - (int)query->distance);
+    for (int64_t at = max_of(0, query->visible); at < whole_tiles(count); at++) scores[at] = -INFINITY;
+    Floats maxima = broadcast(-1e30f), sums = {0};
+    for (int64_t at = 0; at < count; at += LANES) maxima = larger(maxima, load(scores + at));
+    float max = max_of_lanes(maxima);
+    for (int64_t at = 0; at < count; at += LANES) {
+        Floats weights = exponential((load(scores + at) - max) * scale);
+        store(scores + at, weights);
+        sums += weights;
+    }
+    query->partial[whole_tiles(model->head_size)] = max * scale;
+    query->partial[whole_tiles(model->head_size) + 1] = sum_of_lanes(sums);
+}
+
+// `keys` has an entry for each page of the span, and then NULL. The last query sees the most.
+INLINE void attend_queries(int rows, const Model *model, const Query *queries, const Half *const keys[]) {
+    int64_t count = queries[rows - 1].visible, pages = divide_up(count, PAGE_TOKENS);
+    _Alignas(CACHE_LINE) float scores[MAX_UNROLLED][SPAN_TOKENS];
+    const float *factors[MAX_UNROLLED];
+    Floats sums[MAX_UNROLLED][VECTORS];
+
+    for (int row = 0; row < rows; row++) factors[row] = queries[row].query;
+    for (int64_t page = 0; page < pages; page++) {
+        memset(sums, 0, rows * sizeof *sums);
+        accumulate(rows, sums, factors, keys[page], model->head_size, keys[page + 1]);
+        for (int row = 0; row < rows; row++)
+            for (int v = 0; v < VECTORS; v++) store(scores[row] + page * PAGE_TOKENS + v * LANES, sums[row][v]);
+    }
+    for (int row = 0; row < rows; row++) softmax(model, &queries[row], scores[row], count);
+    for (int64_t channel = 0; channel < model->head_size; channel += TILE) {
+        memset(sums, 0, rows * sizeof *sums);
+        for (int64_t page = 0; page < pages; page++) {
+            for (int row = 0; row < rows; row++) factors[row] = scores[row] + page * PAGE_TOKENS;
+            const Half *values = keys[page] + key_count(model) + channel * PAGE_TOKENS;
+            accumulate(rows, sums, factors, values, min_of(PAGE_TOKENS, count - page * PAGE_TOKENS), NULL);
+        }
+        for (int row = 0; row < rows; row++)
+            for (int v = 0; v < VECTORS; v++) store(queries[row].partial + channel + v * LANES, sums[row][v]);
+    }
+}
+
+void attend(void *context, int64_t index) {
+    const Attention *attention = context;
+    const Model *model = attention->model;
+    const AttentionTask *task = &attention->tasks[index];
+    const Row *rows = attention->rows + task->first_row;
+    int64_t group = model->heads / model->kv_heads, start = task->span * SPAN_TOKENS;
+
+    const Half *keys[SPAN_PAGES + 1] = {0};
+    for (int64_t page = 0; page < SPAN_PAGES && start + page * PAGE_TOKENS <= rows[task->rows - 1].position; page++)
+        keys[page] = keys_of(attention, rows->pages[task->span * SPAN_PAGES + page], task->kv_head);
+
+    Query queries[ATTENTION_ROWS];
+    int count = 0;
+    for (int64_t at = 0; at < task->rows * group; at++) {
+        const Row *row = &rows[at / group];
+        int64_t head = task->kv_head * group + at % group;
+        if (row->position < start) continue;
+        queries[count++] = (Query){
+            .query = row->qkv + head * model->head_size,
+            .partial = row->partials + (task->span * model->heads + head) * partial_size(model),
+            .visible = min_of(SPAN_TOKENS, row->position + 1 - start),
+            .slope = model->slopes ? ((const float *)(attention->file + model->slopes))[head] : 0,
+            .distance = row->position - start,
+        };
+        if (count == ATTENTION_ROWS || at == task->rows * group - 1) {
+            CALL_UNROLLED(attend_queries, count, ATTENTION_ROWS, model, queries, keys);
+            count = 0;
+        }
+    }
+}
+
+void merge_spans(const Attention *attention, int64_t index, float *attended) {
+    const Model *model = attention->model;
+    const Row *row = &attention->rows[index];
+    int64_t size = model->head_size, max_at = whole_tiles(size), stride = model->heads * partial_size(model);
+    int64_t spans = row->position / SPAN_TOKENS + 1;
+    for (int64_t head = 0; head < model->heads; head++, attended += size) {
+        const float *first = row->partials + head * partial_size(model);
+        float max = first[max_at], total = 0;
+        for (int64_t span = 1; span < spans; span++) max = fmaxf(max, first[span * stride + max_at]);
+        memset(attended, 0, size * sizeof(float));
+        for (int64_t span = 0; span < spans; span++) {
+            const float *partial = first + span * stride;
+            float weight = exponential(broadcast(partial[max_at] - max))[0];
+            total += weight * partial[max_at + 1];
+            for (int64_t at = 0; at < size; at++) attended[at] += weight * partial[at];
+        }
+        for (int64_t at = 0; at < size; at++) attended[at] *= 1 / total;
+    }
+}
