@@ -15,7 +15,6 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
 
 import httpx
@@ -83,14 +82,16 @@ def requests(name: str) -> Iterator[dict[str, object]]:
             closers = closers[1:] if key and closers.startswith(key) else CLOSERS.get(key, "") + closers
 
 
-def replay(urls: dict[str, str], files: list[str], tokens: int, keys: int) -> dict[str, list[tuple[float, int]]]:
+def replay(urls: dict[str, str], files: list[str], tokens: int, every: int) -> dict[str, list[tuple[float, int]]]:
     """Gives the time and the prompt tokens read for each warm request. The servers take turns at each keystroke."""
     results = defaultdict(list)
     options = {"n_predict": tokens, "temperature": 0, "stop": ["\n"], "cache_prompt": True}
     with httpx.Client(timeout=600, trust_env=False) as http:
         for file in files:
-            for count, body in enumerate(islice(requests(file), keys + 1)):
+            for count, body in enumerate(requests(file)):
                 for name, url in urls.items():
+                    if name != "Foretype" and count % every:
+                        continue
                     began = time.perf_counter()
                     reply = http.post(url.replace("/v1/completions", "/infill"), json=body | options).raise_for_status()
                     if count:
@@ -105,7 +106,9 @@ def main() -> int:
     parser.add_argument("--llama", required=True, help="a llama-server program")
     parser.add_argument("--files", default=FILES, help="from Python's standard library, with commas between them")
     parser.add_argument("--tokens", type=int, default=16, help="the most that each request generates")
-    parser.add_argument("--keystrokes", type=int, default=1000, help="the most that are typed in each file")
+    parser.add_argument(
+        "--every", type=int, default=1, help="to save time, ask llama.cpp at one keystroke in this many"
+    )
     parser.add_argument("--qwen-shape", action="store_true", help="use random weights in Qwen2.5-Coder-0.5B's shape")
     options = parser.parse_args()
     disable_telemetry()
@@ -121,7 +124,7 @@ def main() -> int:
             ours += ["--draft-tokens", 0]
         urls = {"Foretype": stack.enter_context(served(*ours, "--weights-cache", scratch, "--port"))}
         urls |= llama_urls(options.llama, stack, scratch)
-        results = replay(urls, options.files.split(","), options.tokens, options.keystrokes)
+        results = replay(urls, options.files.split(","), options.tokens, options.every)
     print(f"| Server | Requests | p50, ms | Mean, ms | Prompt tokens read, p50 | Mean |\n{'|---' * 6}|")
     figures = {}
     for name, rows in results.items():
