@@ -3,6 +3,7 @@
 The compiler is the `ziglang` wheel, a build requirement, so the machine needs none of its own.
 """
 
+import os
 import platform
 import subprocess
 import sys
@@ -64,6 +65,8 @@ class KernelBuildHook(BuildHookInterface[Any]):
         (libraries := NATIVE / "lib").mkdir(exist_ok=True)
         # Each library is moved into place whole, because a running server may have the old one mapped.
         with tempfile.TemporaryDirectory(dir=libraries) as scratch:
+            # Zig's cache would otherwise stay in the cache folder of whoever installs, which in an image is root.
+            os.environ["ZIG_GLOBAL_CACHE_DIR"] = os.environ["ZIG_LOCAL_CACHE_DIR"] = scratch
             for name in INSTRUCTION_SETS[target.partition("-")[0]]:
                 compile_kernels(target, name, built := Path(scratch, name + suffix), "-shared", "-fPIC")
                 built.replace(libraries / built.name)

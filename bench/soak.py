@@ -17,6 +17,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from side_by_side import MODEL, served
 
 CONTEXT_CHARS = 1200
+CACHE_MIB = 256  # The cache then fills early, so pages are evicted and any later growth is a leak.
 PERIODS = 10  # memory in the last is held against the third
 BAD_BODIES = [
     *(b"", b"{", b"\xff\xfe\x00", b"[" * 5000, b'{"prompt": 1}', b'{"prompt": "a", "temperature": NaN}'),
@@ -112,7 +113,8 @@ def main() -> int:
     options, flags = parser.parse_known_args()
     with tempfile.TemporaryDirectory() as scratch:
         (no_settings := Path(scratch) / "empty.toml").touch()
-        command = [Path(sys.executable).with_name("foretype"), "serve", "--config", no_settings, *flags]
+        command = [Path(sys.executable).with_name("foretype"), "serve", "--config", no_settings]
+        command += ["--cache-mib", CACHE_MIB, *flags]
         command += [f"--api-key=key-{number}" for number in range(4)]
         with served(*command, "--model", options.model, "--chat-template", "chatml", "--port") as url:
             verdicts = asyncio.run(soak(url.removesuffix("/v1/completions"), options.typists, options.seconds))

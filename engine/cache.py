@@ -74,9 +74,11 @@ class PrefixCache:
             self.free(below.page)
             below.parent = None  # with no cycle, its memory is freed at once
 
-    def evict_idle(self) -> None:
+    def evict_idle(self) -> list[int]:
+        """Returns all the pages that are then free."""
         while self._idle:
             self.remove(next(iter(self._idle)))
+        return list(self._free)
 
     def remember_logits(self, node: Node, count: int, logits: Logits) -> None:
         node.logits[count] = logits

@@ -49,6 +49,7 @@ class CachedSequence:
 
     def extend(self, tokens: Sequence[int]) -> None:
         """Takes from the cache as many more of `tokens` as it holds."""
+        self._free_spare_pages()  # Beside cached pages, they would be more than the scheduler has counted.
         kept = self.length // PAGE_TOKENS
         found = list(walk(self.path[kept - 1] if kept else self._root, tokens, kept * PAGE_TOKENS))
         if (length := kept * PAGE_TOKENS + sum(count for _, count in found)) > self.length:
@@ -93,8 +94,7 @@ class CachedSequence:
                 behind = prompt_length - _LOGITS_BEHIND - at * PAGE_TOKENS
                 self._cache.forget_logits(node, [count for count in node.logits if count < behind])
         self._replace_path(0, [])
-        while self._spare:
-            self._cache.free(self._spare.pop())
+        self._free_spare_pages()
 
     def discard(self) -> None:
         """Releases the pages, and frees those that no other sequence passes through. They may hold a NaN."""
@@ -106,6 +106,10 @@ class CachedSequence:
     @property
     def _last(self) -> Node:
         return self.path[-1] if self.path else self._root
+
+    def _free_spare_pages(self) -> None:
+        while self._spare:
+            self._cache.free(self._spare.pop())
 
     def _is_superseded(self, branch: Node) -> bool:
         """Says whether a branch that parts from this sequence here holds little but an old output.

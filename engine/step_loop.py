@@ -69,7 +69,7 @@ class StepLoop:
                 run.job.fail(EngineError(f"The model failed to run ({type(error).__name__}). See the server's log."))
             return
         _log.warning("A step ran out of memory. If that recurs, lower --cache-mib or --context.")
-        self.cache.evict_idle()
+        self._runner.forget(self.cache.evict_idle())
         if len(blamed.tokens) <= blamed.oom_retry_until:
             blamed.fail(OutOfMemoryError("The server ran out of memory. Try again, or send a shorter prompt."))
         blamed.oom_retry_until = len(blamed.tokens) + _OOM_RETRY_TOKENS

@@ -54,6 +54,9 @@ class Runner(Protocol):
     def copy(self, source: int, target: int) -> None:
         """Copies one page to another."""
 
+    def forget(self, pages: Sequence[int]) -> None:
+        """Gives back the memory of these free pages, if each page has memory of its own."""
+
 
 def pages_for(tokens: int) -> int:
     return -(-tokens // PAGE_TOKENS)

@@ -122,6 +122,11 @@ class TransformersRunner:
             self._tokens[target] = self._tokens[source]
             self._states.pop(target, None)
 
+    def forget(self, pages: Sequence[int]) -> None:
+        for page in pages:
+            for by_page in (self._keys_values, self._tokens, self._states):
+                by_page.pop(page, None)
+
     def _run_from_pages(self, feed: Feed) -> Logits:
         cache = transformers.DynamicCache()  # With no config it keeps every position, in sliding-window layers too.
         if feed.start:

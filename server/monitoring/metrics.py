@@ -46,7 +46,7 @@ class Metrics:
         self.accepted = counter("suggestions_accepted", "Suggestions that a user has accepted")
         self.waiting = Gauge("foretype_queue_waiting", "Requests with no token yet", registry=registry)
         self.in_flight = Gauge("foretype_requests_in_flight", "Requests waiting or running", registry=registry)
-        self.slots = Gauge("foretype_slots_in_use", "Cache slots that running jobs hold", registry=registry)
+        self.slots = Gauge("foretype_slots_in_use", "Requests that the engine is running", registry=registry)
         self.cache_bytes = Gauge("foretype_cache_bytes", "Memory of cached prompts", registry=registry)
         for cause in ("disconnect", "superseded", "deadline"):
             self._cancellations.labels(cause)

@@ -10,7 +10,8 @@ from foretype.engine.backend import Priority
 from foretype.engine.cache import MIN_LOGITS_ROWS, CacheAuditError
 from foretype.engine.drafting import Draft, Drafter
 from foretype.engine.proposer import DraftToken
-from foretype.models.runners.runner import LOGITS_SHARE, PAGE_TOKENS, pages_for
+from foretype.engine.sequence import CachedSequence
+from foretype.models.runners.runner import LOGITS_SHARE, PAGE_TOKENS, Feed, pages_for
 
 from support.engines import Stepped, bytes_for
 from support.tiny_models import some_ids
@@ -53,6 +54,10 @@ class ChecksumModel:
     def copy(self, source, target):
         self.held[target] = list(self.held[source])
 
+    def forget(self, pages):
+        for page in pages:
+            self.held.pop(page, None)
+
 
 @pytest.fixture
 def model(tiny_model):
@@ -93,6 +98,20 @@ def test_no_history_changes_a_token_or_loses_a_page(seed, pages, model, monkeypa
     engine.finish()
     assert [output.ids for output in outputs] == [continuation(one.job.prompt.ids, len(one.ids)) for one in outputs]
     assert sum(bool(output.items and not output.error and output.finish) for output in outputs) > 200
+
+
+def test_the_page_of_a_rejected_draft_is_freed_when_the_job_moves_onto_cached_pages(model):
+    engine, prompt = Stepped(model), [1] * 14
+    cached = [*prompt, *continuation(prompt, 30)]
+    sequence = CachedSequence(engine.cache, "", len(prompt))
+    model.step([Feed(sequence.reserve(len(prompt) + 5)[0], 0, prompt, 0)])
+    sequence.append(prompt, None)
+    engine.start(cached, max_tokens=1)
+    while not engine.scheduler.is_idle:
+        engine.step()
+    used = engine.cache.used_pages
+    sequence.extend(cached)
+    assert (len(sequence.path), engine.cache.used_pages) == (3, used - 1)
 
 
 def test_files_share_the_pages_of_a_common_start(model):

@@ -1,8 +1,8 @@
 """Caches the CPU runner's converted weights on disk.
 
 A file holds what `convert.py` writes, the name of the embedding's type, and a CRC-32. It is named `WHAT-STATE.weights`.
-WHAT is a hash of the format's version, the precision and the model's folders, and STATE is a hash of the model's files.
-A conversion deletes only the files with the same WHAT, so another installed version of Foretype keeps its own.
+WHAT is a hash of the format's version, the fields of `Spec`, the precision and the model's folders. STATE is a hash of
+the model's files. A conversion deletes only the files with the same WHAT, so another installed version keeps its own.
 """
 
 import ctypes
@@ -50,7 +50,7 @@ class Converted:
 def converted(spec: Spec, weights: OpenWeights, bits: int, checkpoint: Checkpoint, cache: Path) -> Converted:
     """Converts the weights, unless that has been done."""
     sources = [checkpoint.folder, *(adapter.folder for adapter in checkpoint.adapters)]
-    what = _digest([FORMAT_VERSION, bits, *(str(folder.resolve()) for folder in sources)])
+    what = _digest([FORMAT_VERSION, list(vars(spec)), bits, *(str(folder.resolve()) for folder in sources)])
     state = _digest([repr(spec), _file_stamps(sources, checkpoint.paths)])
     name = f"{what}-{state}.weights"
     with ExitStack() as stack:

@@ -39,6 +39,9 @@ class NativeRunner:
     def copy(self, source: int, target: int) -> None:
         self._cache[target] = self._cache[source]
 
+    def forget(self, pages: Sequence[int]) -> None:
+        """Does nothing, since the pool is one block of memory."""
+
     def _described(self, feeds: Sequence[Feed]) -> tuple[Array, Array]:
         """Returns the `Feed` structs of `kernels/decoder.h`, and their pages. The C code checks no bounds."""
         structs: list[tuple[int, int, int, int]] = []

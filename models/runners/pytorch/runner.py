@@ -62,6 +62,9 @@ class TorchRunner:
     def copy(self, source: int, target: int) -> None:
         self._paged.copy(source, target)
 
+    def forget(self, pages: Sequence[int]) -> None:
+        """Does nothing, since the pool is one block of memory."""
+
     def _logits(self, feeds: Sequence[Feed]) -> Tensor:
         if self._recorded is not None:
             try:
