@@ -90,6 +90,8 @@ async def soak(url: str, typists: int, seconds: float) -> dict[str, bool]:
             if not (held := last["foretype_slots_in_use"] + last["foretype_requests_in_flight"]):
                 break
             await asyncio.sleep(0.1)
+        # The idle engine has now audited its cache, and would have stopped if a page were lost.
+        answer = await http.post("/v1/completions", json={"prompt": "x = ", "max_tokens": 1}, timeout=60)
     megabytes, cached = (
         {period: round(statistics.mean(one[name] for one in some) / 1e6) for period, some in samples.items()}
         for name in ("process_resident_memory_bytes", "foretype_cache_bytes")
@@ -100,6 +102,7 @@ async def soak(url: str, typists: int, seconds: float) -> dict[str, bool]:
     return {
         "some requests were served, refused and hung up on": all(seen[kind] for kind in ("200", "400", "hung up")),
         "no 5xx but the stated 503": not seen["server fault"],
+        "the engine still answers after its audit": answer.status_code == 200,
         "no slot or request is left held": not held,
         f"memory in the last tenth is within 10% of the third ({growth:.3f})": abs(growth - 1) <= 0.1,
     }
