@@ -16,8 +16,9 @@ STATS_PATH = "/foretype/v1/stats"
 PREFIX_CHARS = 48_000
 SUFFIX_CHARS = 12_000
 MAX_SNIPPETS = 64
+MAX_NAME_SETS, MAX_NAMES = 256, 2000
 
-Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure"]
+Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "invented"]
 
 
 class _Message(BaseModel):
@@ -31,6 +32,16 @@ class ContextSnippet(_Message):
     text: str  # code from that file, to put in the prompt
 
 
+class NameSet(_Message):
+    """Lists every name that is valid in one kind of place."""
+
+    # "member" is a name after `owner.`, "keyword" is a keyword argument in `owner(`, and "import" is a name that is
+    # imported from the module `owner`.
+    kind: str
+    owner: str
+    names: list[str] = Field(max_length=MAX_NAMES)
+
+
 class EditorRequest(_Message):
     prefix: str = Field(description="text")  # the code before the cursor
     suffix: str = Field("", description="text")  # the code after the cursor
@@ -38,6 +49,17 @@ class EditorRequest(_Message):
     language: str = Field("", description="text")  # an editor's language id; if empty, it is guessed
     snippets: list[ContextSnippet] = Field(  # context from other files, the most useful first
         default=[], max_length=MAX_SNIPPETS, description=f"at most {MAX_SNIPPETS} objects with a path and a text"
+    )
+    nearby: list[ContextSnippet] = Field(  # context that often changes, and so goes just above the cursor
+        default=[], max_length=MAX_SNIPPETS, description=f"at most {MAX_SNIPPETS} objects with a path and a text"
+    )
+    # `nearby` goes this many lines above the cursor's line. If set, the prompt keeps room for it, even if empty.
+    nearby_lines: int | None = Field(default=None, ge=0, le=1000, description="from 0 to 1,000 lines")
+    expected: str = Field(default="", max_length=SUFFIX_CHARS, description="a short text")  # code that may come next
+    name_sets: list[NameSet] = Field(
+        default=[],
+        max_length=MAX_NAME_SETS,
+        description=f"at most {MAX_NAME_SETS} objects with a kind, owner and names",
     )
     # `indent` is one level of indentation, as the editor is set up.
     indent: str | None = Field(default=None, pattern=r"^(\t| {1,16})$", description="a tab, or up to 16 spaces")

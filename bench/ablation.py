@@ -4,6 +4,7 @@ import argparse
 import asyncio
 import json
 import statistics
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
@@ -18,10 +19,13 @@ from tqdm import tqdm
 from foretype.cli.backends import Backends
 from foretype.cli.commands.serve import served_model
 from foretype.cli.setting_sources import read_settings
+from foretype.context import nearby
+from foretype.context.chooser import Context
+from foretype.evaluation.history import holes_since
 from foretype.evaluation.holes import Hole
 from foretype.evaluation.repository import Repository
 from foretype.evaluation.scores import Result, curve, scored, summary
-from foretype.evaluation.targets import PipelineTarget, cut_plainly
+from foretype.evaluation.targets import PipelineTarget, cut_plainly, first_line
 from foretype.models.prompts.prompt_format import PromptFormat
 from foretype.models.telemetry import disable_telemetry
 from foretype.server.service import ServedModel
@@ -53,11 +57,16 @@ def returning(value: object) -> Callable[..., object]:
     return lambda *_, **__: value
 
 
+def without_field(name: str) -> AbstractContextManager[object]:
+    fields = Context.request_fields
+    return patch.object(Context, "request_fields", lambda context: fields(context) | {name: []})
+
+
 def in_short_window(_: Hole) -> AbstractContextManager[object]:
     build = pipeline._build_prompt
 
     def build_short(request: SuggestionRequest, model: ServedModel) -> object:
-        document = replace(request.document, references=())
+        document = replace(request.document, references=(), nearby=(), nearby_chars=None)
         return build(replace(request, document=document, window=pipeline.SHORT_WINDOW), model)
 
     return patch.object(pipeline, "_build_prompt", build_short)
@@ -77,7 +86,12 @@ SWITCHES: dict[str, Callable[[Hole], AbstractContextManager[object]]] = {
     "healing": lambda _: patch.object(
         PromptFormat, "document_prompt", partialmethod(PromptFormat.document_prompt, heal=False)
     ),
-    "context": lambda _: patch.object(PipelineTarget, "_snippets", return_value=[]),
+    "context": lambda _: patch.object(Context, "request_fields", returning({})),
+    "imports": lambda _: without_field("snippets"),
+    "similar code": lambda _: patch.object(nearby, "similar_code", returning([])),
+    "cursor's definitions": lambda _: patch.object(nearby, "definitions_at_cursor", returning([])),
+    "names": lambda _: without_field("name_sets"),
+    "trust": lambda _: patch.object(judge, "_REPEATED_LINE_TRUST", 1),
     "full window": in_short_window,
 }
 
@@ -86,12 +100,18 @@ async def measure(model: ServedModel, options: argparse.Namespace) -> dict[str, 
     """All switches at one place before the next, so that they share its cached prompt."""
     results = defaultdict(list)
     for path in options.paths:
-        repository = Repository(path)
-        target = PipelineTarget(replace(model, deadline_s=600), repository)
-        for hole in tqdm(repository.holes(options.places, options.seed), path.name, mininterval=30):
-            for name in (ALL_ON, *options.off):
-                with SWITCHES[name](hole):
-                    results[name].append(scored(hole, await target.ask(hole), 0))
+        with tempfile.TemporaryDirectory() as folder:
+            if options.since:
+                since = options.since, Path(folder), options.places, options.seed
+                repository, holes = holes_since(Repository(path), *since)
+            else:
+                holes = (repository := Repository(path)).holes(options.places, options.seed)
+            target = PipelineTarget(replace(model, deadline_s=600), repository)
+            for hole in tqdm(holes, path.name, mininterval=30):
+                for name in (ALL_ON, *options.off):
+                    with SWITCHES[name](hole):
+                        suggestion = await target.ask(hole)
+                    results[name].append(scored(hole, first_line(suggestion) if options.since else suggestion, 0))
     return results
 
 
@@ -117,12 +137,14 @@ def main() -> None:
     parser.add_argument("--off", nargs="*", choices=list(SWITCHES)[1:], default=list(SWITCHES)[1:])
     parser.add_argument("--places", type=int, default=100, help="in each folder")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--since", help="as in `foretype eval`")
+    parser.add_argument("--min-confidence", type=float, default=NEVER_HIDES)
     parser.add_argument("--json", type=Path, help="also write every answer here")
     for setting, default in (("model", MODEL), ("context", None), ("threads", None)):
         parser.add_argument(f"--{setting}", default=default)
     options = parser.parse_args()
     disable_telemetry()
-    settings = read_settings(vars(options) | {"min_confidence": NEVER_HIDES})
+    settings = read_settings(vars(options))
     with ExitStack() as closing:
         started = Backends(settings, closing, lambda: None).main()
         results = asyncio.run(measure(served_model(settings, started.model, started.backend), options))

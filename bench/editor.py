@@ -4,6 +4,7 @@
 import argparse
 import os
 import re
+import shutil
 import statistics
 import sys
 import sysconfig
@@ -28,7 +29,8 @@ from support.editor import Editor, end_servers
 
 SIZES = (5_000, 50_000)
 LINES_TYPED = 3
-PAUSE_S = 0.1
+PAUSE_S, THINK_S = 0.1, 1
+INDEXING_S = 10
 PROMPT_TOKENS, HEAD_START_S = 1000, 5
 
 Times = dict[str, list[float]]
@@ -36,12 +38,12 @@ Rows = list[str]
 
 
 @contextmanager
-def fresh_editor() -> Iterator[Editor]:
+def fresh_editor(*arguments: str, root: Path | None = None) -> Iterator[Editor]:
     """With a server of its own, so that nothing is cached."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ.update(XDG_STATE_HOME=folder, XDG_CONFIG_HOME=folder, FORETYPE_MODEL=MODEL)
         try:
-            with Editor(root=Path(folder)) as editor:
+            with Editor(*arguments, root=root or Path(folder)) as editor:
                 editor.wait_ready()
                 yield editor
         finally:
@@ -61,8 +63,10 @@ def kind_of_key(offered: str | None, typed: str) -> str:
     return "along" if offered.startswith(typed) else "miss"
 
 
-def type_lines(editor: Editor, name: str, above: Rows, lines: Rows, below: Rows, times: Times, wait_s: float) -> None:
-    """The cursor is reported `wait_s` before the first key."""
+def type_lines(
+    editor: Editor, name: str, above: Rows, lines: Rows, below: Rows, times: Times, wait_s: float, think_s: float = 0
+) -> None:
+    """The cursor is reported `wait_s` before the first key. The typist thinks at each line's start and open bracket."""
     target = {"uri": editor.open("".join([*above, "\n", *below]), name).uri}
     position, offered = {"line": len(above), "character": 0}, None
     editor.notify("foretype/cursor", {"textDocument": target, "position": position})
@@ -82,7 +86,7 @@ def type_lines(editor: Editor, name: str, above: Rows, lines: Rows, below: Rows,
             if offered != text:  # which is the end of a suggestion
                 times[kind_of_key(offered, text)].append(elapsed_ms)
             offered = answer["items"][0]["insertText"] if answer["items"] else ""
-            time.sleep(PAUSE_S)
+            time.sleep(PAUSE_S + think_s * ((not text.strip("\n ") and text != " ") or text == "("))
     editor.notify("textDocument/didClose", {"textDocument": target})
 
 
@@ -130,8 +134,29 @@ def first_suggestions() -> None:
         print(f"| {wait_s} s before | {cells} | {ratio:.2f} | {from_short_window} |")
 
 
+def with_and_without_index() -> None:
+    """The workspace is a copy of the standard library, since git may ignore the original. Each file is prefilled."""
+    means, skipped = {}, shutil.ignore_patterns("site-packages", "__pycache__", "test", "*.so", "*.a")
+    times: dict[str, Times] = {"on": defaultdict(list), "off": defaultdict(list)}
+    for label, arguments in (("on", ()), ("off", ("--no-index",))):
+        with tempfile.TemporaryDirectory() as folder:
+            root = shutil.copytree(sysconfig.get_path("stdlib"), Path(folder, "code"), ignore=skipped)
+            with fresh_editor(*arguments, root=root) as editor:
+                time.sleep(0 if arguments else INDEXING_S)
+                for name in FILES.split(","):
+                    type_lines(editor, name, *site(name), times[label], HEAD_START_S, THINK_S)
+        if not times[label]["along"]:
+            sys.exit("No suggestion was typed along, so the times mean nothing.")
+    print("| Index | Warm mean, ms | Keystrokes |\n|---|---|---|")
+    for label, by_kind in times.items():
+        warm = [ms for kind, some in by_kind.items() if kind != "first" for ms in some]
+        means[label] = statistics.fmean(warm)
+        print(f"| {label} | {means[label]:.1f} | {len(warm)} |")
+    print(f"\nWith the index, the warm mean is {means['on'] / means['off']:.2f} times as long.")
+
+
 def main() -> None:
-    parts = {"first": first_suggestions, "long": long_files}
+    parts = {"first": first_suggestions, "long": long_files, "index": with_and_without_index}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only

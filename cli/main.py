@@ -78,6 +78,7 @@ def _parser() -> argparse.ArgumentParser:
     serve.add_argument("--for-editors", action="store_true", help=argparse.SUPPRESS)  # `foretype lsp` passes this.
     lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", LSP_SETTINGS)
     lsp.add_argument("--menu", action="store_true", help="also offer suggestions in the completion menu")
+    lsp.add_argument("--no-index", action="store_true", help="neither search the workspace nor check names against it")
     lsp.add_argument("--stdio", action="store_true", help="changes nothing; editors pass it")
     lsp.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     lsp.add_argument("--version", action="version", version=f"foretype {version('foretype')}")
@@ -102,6 +103,7 @@ def _add_eval_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--places", type=count, help="how many to try (default: 200, or all of HumanEval)")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same places (default: 0)")
     parser.add_argument("--auto-close", action="store_true", help="ask only inside brackets that an editor just closed")
+    parser.add_argument("--since", metavar="REV", help="ask for the lines that were added after this git commit")
     parser.add_argument("--out", default="foretype-eval", help="writes OUT.json and OUT.html (default: foretype-eval)")
     parser.add_argument("--url", help="measure this OpenAI-style server instead, which is sent your code")
     parser.add_argument("--url-key", help="the key of --url, or set FORETYPE_URL_KEY")

@@ -1,17 +1,20 @@
 """Decides which files may be shown to the model, and says why the others may not."""
 
 import os
+from collections.abc import Sequence
 from enum import StrEnum
 from pathlib import Path
 
 from ..errors import UsageError
-from ..text import decode_text
+from ..text import decode_text, with_line_feeds
 from .git_repository import GitRepository, home_folder
-from .ignore_rules import ignored_by
+from .ignore_rules import has_rule_for, ignored_by
 from .secret_files import has_private_key, is_in_secret_folder, is_secret
+from .unreadable import report_unreadable
 
 MAX_FILE_BYTES = 1 << 20
 
+IGNORE_FILES = (".foretypeignore", ".gitignore")
 _ANY_NAMES = ("foretype-any", "foretype.any")  # Only a rule that matches every name, such as `*`, matches both.
 
 
@@ -43,6 +46,30 @@ class FileFilter:
         """Tells whether the folder may hold a file that is allowed."""
         return not is_in_secret_folder(folder) and self._ignore_reason(folder, is_folder=True) is None
 
+    def allowed_names(self, folder: Path, names: Sequence[str]) -> list[str]:
+        """Does what `allows` does for many files in one folder, but faster. None of them may be a link."""
+        probe, is_plain = folder / _ANY_NAMES[0], str(folder).isascii() and folder == _resolved(folder)
+        if not is_plain or self._ignore_reason(probe, is_folder=False):
+            return [name for name in names if self.allows(folder / name)]
+        rules = [(above / name, above) for above in probe.parents for name in IGNORE_FILES]
+        if repository := GitRepository.around(probe):
+            rules += [(file, repository.root) for file in repository.exclude_files()]
+        has_rule = has_rule_for(rules, folder)
+        return [
+            name
+            for name in names
+            if (self.allows(folder / name) if has_rule(name) or not name.isascii() else not is_secret(folder / name))
+        ]
+
+    def rule_files(self, path: Path) -> set[Path]:
+        """Lists the files, present or not, whose change could change whether `path` is allowed."""
+        found: set[Path] = set()
+        for each in {path, _resolved(path)} if path.is_absolute() else ():
+            found.update(folder / name for folder in each.parents for name in (*IGNORE_FILES, ".git"))
+            if repository := GitRepository.around(each):
+                found.update([repository.git_folder / "index", *repository.config_files, *repository.exclude_files()])
+        return found
+
     def allows_as_context(self, path: Path) -> bool:
         """Also refuses a symlink that leads out of its project. An open file outside the workspace is allowed."""
         root = self.root_of(path)
@@ -50,15 +77,8 @@ class FileFilter:
 
     def read(self, path: Path, root: Path) -> str | None:
         """Reads a file under `root`. Gives None if it is unreadable or must not be used as context."""
-        if not _resolved(path).is_relative_to(_resolved(root)):
-            return None
-        try:
-            if not path.is_file() or path.stat().st_size > MAX_FILE_BYTES or not self.allows(path):
-                return None
-            text = decode_text(path.read_bytes(), path.name, errors="replace")
-        except (OSError, UsageError):
-            return None
-        return text if is_shareable(text) else None
+        is_inside = os.path.isfile(path) and _resolved(path).is_relative_to(_resolved(root))
+        return read_source(path) if is_inside and self.allows(path) else None
 
     def root_of(self, path: Path) -> Path:
         """Gives the workspace folder that holds a file, or else its git repository, or else its parent folder."""
@@ -107,6 +127,19 @@ class FileFilter:
             return opened if _matches_all_in(repository, opened) else None
         # A hidden folder in the home folder holds a program's settings, and often its keys.
         return inner[0] if ignores_everything and inner and not inner[0].name.startswith(".") else None
+
+
+def read_source(path: Path) -> str | None:
+    """Reads an allowed file, with LF line ends. Gives None if it is unreadable, or its text must not be context."""
+    try:
+        data = path.read_bytes() if path.is_file() and path.stat().st_size <= MAX_FILE_BYTES else None
+        text = None if data is None else decode_text(data, path.name)
+    except FileNotFoundError:
+        return None
+    except (OSError, UsageError) as error:
+        report_unreadable(path, error, "it is left out")
+        return None
+    return with_line_feeds(text) if text is not None and is_shareable(text) else None
 
 
 def is_shareable(text: str) -> bool:

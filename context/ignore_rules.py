@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,11 +12,15 @@ from pathspec import GitIgnoreSpec
 from ..errors import UsageError
 from ..text import decode_text
 from .git_repository import file_state
+from .unreadable import report_unreadable
 
 
 class _Rules(NamedTuple):
     files: GitIgnoreSpec
     folders: GitIgnoreSpec
+
+
+_EVERYTHING = _Rules(*[GitIgnoreSpec.from_lines(["*"])] * 2)
 
 
 def ignored_by(name: str, path: Path, top: Path, outer: Sequence[Path] = (), *, is_folder: bool = False) -> bool | None:
@@ -40,16 +44,28 @@ def ignored_by(name: str, path: Path, top: Path, outer: Sequence[Path] = (), *, 
     return verdict
 
 
+def has_rule_for(ignore_files: Sequence[tuple[Path, Path]], folder: Path) -> Callable[[str], bool]:
+    """Gives a quick test of whether any rule matches a file in `folder`. Each ignore file comes with its base."""
+    found = ((_rules_in(file), top) for file, top in ignore_files)
+    specs = [
+        (rules.files, "".join(f"{part}/" for part in folder.relative_to(top).parts)) for rules, top in found if rules
+    ]
+    return lambda name: any(spec.check_file(start + name).include is not None for spec, start in specs)
+
+
 def _rules_in(path: Path) -> _Rules | None:
     try:
         return _read_rules(path, file_state(path)) if path.is_file() else None
-    except (OSError, UsageError):
-        return None
+    except (OSError, UsageError) as error:
+        if not os.path.lexists(path):  # Its folder cannot be searched, or it has just been deleted.
+            return None
+        report_unreadable(path, error, "it excludes everything that it applies to")
+        return _EVERYTHING
 
 
 @lru_cache(256)
 def _read_rules(path: Path, _state: object) -> _Rules:
-    text = decode_text(path.read_bytes(), path.name, errors="replace")  # One bad byte must not cost a rule.
+    text = decode_text(path.read_bytes(), path.name)
     lines = list(filter(_is_rule, text.splitlines()))
     # For `folder/`, pathspec lets `*` override a later `!*/`. So folders are matched as files, without the slash.
     as_files = filter(_is_rule, (re.sub(r"(?<=[^!/])/ *$", "", line) for line in lines))

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from ..languages.queries import Capture, run_query
 from ..languages.registry import language_of
-from ..text import with_line_feeds
+from .source_file import joined_lines
 
 HEAD_LINES = 300  # Imports further down are rare, and these lines are parsed again whenever they change.
 
@@ -39,12 +39,12 @@ class _Found:
 
 
 def imports_of(language: str, lines: Sequence[str]) -> tuple[Import, ...]:
-    return _imports_in(language, "".join(line for line in lines[:HEAD_LINES] if len(line) < _LINE_CHARS))
+    return _imports_in(language, joined_lines([line for line in lines[:HEAD_LINES] if len(line) < _LINE_CHARS]))
 
 
 @lru_cache(16)
 def _imports_in(language: str, text: str) -> tuple[Import, ...]:
-    source = with_line_feeds(text).encode(errors="replace")
+    source = text.encode(errors="replace")
     found: list[_Found] = []
     current: _Found | None = None
     for capture in run_query(language_of(language), "imports", source):
@@ -59,6 +59,6 @@ def _imports_in(language: str, text: str) -> tuple[Import, ...]:
         elif capture.name == "name" and current:
             # In `from a import b`, the name `b` is an inner import too, and is taken from the outer one.
             owner = current.outer if current.outer and capture.holds(current.capture) else current
-            owner.names.add(source[capture.start : capture.end].decode(errors="replace"))
+            owner.names.add(capture.text(source))
     counted = (one for one in found if one.module_parts and (one.names or not one.has_inner))
     return tuple(dict.fromkeys(Import(one.module(source), frozenset(one.names)) for one in counted))

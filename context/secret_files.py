@@ -73,7 +73,7 @@ def is_in_secret_folder(path: PurePath) -> bool:
 
 def is_private_key(start: str) -> bool:
     """Tells whether a file that begins with `start` is a private key, whatever its name."""
-    return bool(_PRIVATE_KEY.match(start.lstrip()))
+    return bool(_PRIVATE_KEY.match(start.removeprefix("\ufeff").lstrip()))
 
 
 def has_private_key(text: str) -> bool:

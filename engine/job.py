@@ -1,7 +1,10 @@
 """A job is one generation: it takes logits, samples tokens, sends pieces of text and decides when to stop."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Literal
+
+import numpy as np
 
 from ..models.prompts.prompt import Prompt
 from ..models.prompts.prompt_format import PromptFormat
@@ -30,6 +33,7 @@ class Job:
         self._prompt_format, self._send = prompt_format, send
         self.vocabulary = prompt_format.tokenizer.vocabulary
         self.forced = prompt.forced  # the forced bytes (see `Prompt`) that the model has yet to write
+        self._steering = prompt.steering and replace(prompt.steering, lead=prompt.forced + prompt.steering.lead)
         self._sampler = Sampler(sampling, prompt.ids)
         self._text = TextStream([*sampling.stop, prompt.stop_text])
         self._max_tokens = min(sampling.max_tokens, prompt_format.window - prompt.token_count)
@@ -74,8 +78,12 @@ class Job:
         """Samples one token from the logits that follow `tokens`, and sends any new text."""
         if self._max_tokens <= 0:
             return self._emit("", (), "length")
-        typed, token = self.forced, self._choose(logits)
+        typed, steered = self.forced, self._steered()
+        token = self._choose(logits) if steered is None else self._sampler.choose(logits, steered)
         text = self.vocabulary.text(token)
+        # A name is scored against the other valid names. The text before it has the probability that it had before.
+        rivals = steered if self._steering and len(text) > len(self._steering.lead) else None
+        self._steering = self._steering.after(text) if self._steering and steered is not None else None
         self.tokens.append(token)
         self.forced = typed[len(text) :]
         is_output = not typed or len(text) > len(typed)
@@ -87,7 +95,7 @@ class Job:
 
         self._written += 1
         wanted = self.sampling.logprobs
-        scores = () if wanted is None else (score(self.vocabulary, logits, token, wanted, typed),)
+        scores = () if wanted is None else (score(self.vocabulary, logits, token, wanted, typed, rivals),)
         if not typed and token in self.prompt.stop_ids:
             return self._emit("", scores, "stop")
         added = text[len(typed) :].removeprefix(self.prompt.padding if self._written == 1 else b"")
@@ -95,6 +103,15 @@ class Job:
         if self._text.stopped:
             return self._emit(new, scores, "stop")
         return self._emit(new, scores, "length" if is_full or self._written == self._max_tokens else None)
+
+    def _steered(self) -> Ids | None:
+        if self._steering is None:
+            return None
+        tokens = self._steering.allowed(self.vocabulary)
+        if b"" in self._steering.names and not self._steering.lead:  # The output may end with the name.
+            tokens = np.append(tokens, sorted(self.prompt.stop_ids)).astype(np.intp)
+        tokens = tokens[tokens < self._prompt_format.vocab_size]
+        return tokens if tokens.size else None
 
     def _choose(self, logits: Logits) -> int:
         if self.forced:

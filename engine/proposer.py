@@ -25,7 +25,7 @@ class NgramProposer:
     """Proposes draft tokens for one job."""
 
     def __init__(self, following: Sequence[int], suggested: Iterable[Sequence[int]]) -> None:
-        """`following` is the text after the cursor, and `suggested` holds the file's earlier suggestions."""
+        """`following` is `Prompt.following`, and `suggested` holds the file's earlier suggestions."""
         earlier = [token for tokens in suggested for token in (*tokens, *_GAP)]
         self._others = np.array([*_GAP, *following, *_GAP, *earlier], np.intp)
         self._suggested = np.arange(self._others.size) >= self._others.size - len(earlier)

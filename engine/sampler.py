@@ -80,9 +80,12 @@ def _nucleus(weights: _Row, top_p: float) -> Ids:
     return tokens[: weights[tokens].cumsum(dtype=np.float64).searchsorted(needed) + 1]
 
 
-def score(vocabulary: Vocabulary, logits: Logits, token: int, likeliest: int, typed: bytes = b"") -> Score:
+def score(
+    vocabulary: Vocabulary, logits: Logits, token: int, likeliest: int, typed: bytes = b"", rivals: Ids | None = None
+) -> Score:
     """Scores a token. After `pri` was `typed`, `print` is scored as `nt`, among the tokens that extend `pri`."""
-    rivals = vocabulary.extending(typed) if typed else np.arange(logits.size)
+    if rivals is None:
+        rivals = vocabulary.extending(typed) if typed else np.arange(logits.size)
     rivals = rivals[rivals < logits.size]
     values = logits[rivals]
     log_total = float(values.max() + np.log(np.exp(values - values.max()).sum(dtype=np.float64)))

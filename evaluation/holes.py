@@ -10,7 +10,8 @@ from ..suggest.cursor.lexer import LexedLine, LexerState, closers_of, indent_of,
 from ..suggest.cursor.lexicon import lexicon_of
 
 # A hole hides a whole line, a line from the middle of a word, the inside of brackets, or a short block's body.
-Kind = Literal["line", "word", "brackets", "body"]
+# An "added" hole hides a line that was written after some commit, but for its first characters. See `history.py`.
+Kind = Literal["line", "word", "brackets", "body", "added"]
 KINDS: tuple[Kind, ...] = ("line", "word", "brackets", "body")
 
 _MAX_BODY_LINES = 6
@@ -57,13 +58,17 @@ class Hole:
         return self.file.text.count("\n", 0, self.start)
 
 
+def lex_file(file: File) -> list[LexedLine]:
+    lexicon, (first, *later) = lexicon_of(file.language), file.text.split("\n")
+    return list(
+        accumulate(later, lambda last, line: lex(lexicon, last.state, line), initial=lex(lexicon, LexerState(), first))
+    )
+
+
 def holes_in(file: File) -> Iterator[Hole]:
     """Yields every hole. None is in a comment or a string, hides only punctuation, or starts the file."""
     lexicon, lines, state = lexicon_of(file.language), file.text.split("\n"), LexerState()
-    starts = [0, *accumulate(len(line) + 1 for line in lines)]
-    lexed_lines = [lex(lexicon, LexerState(), lines[0])]
-    for line in lines[1:]:
-        lexed_lines.append(lex(lexicon, lexed_lines[-1].state, line))
+    starts, lexed_lines = [0, *accumulate(len(line) + 1 for line in lines)], lex_file(file)
     for row, (line, lexed) in enumerate(zip(lines, lexed_lines, strict=True)):
         before, state = state, lexed.state
         if before.literal or state.literal or not is_code(lexicon, line) or len(line) > _MAX_LINE_CHARS:

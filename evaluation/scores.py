@@ -86,7 +86,7 @@ def scored(hole: Hole, suggestion: Suggestion, latency_ms: float) -> Result:
 
 def summary(results: Sequence[Result]) -> dict[str, Figures]:
     """Gives the figures for each kind of hole that occurs, and for "all" of them."""
-    groups = {kind: [one for one in results if kind in (one.kind, "all")] for kind in (*KINDS, "all")}
+    groups = {kind: [one for one in results if kind in (one.kind, "all")] for kind in (*KINDS, "added", "all")}
     return {name: _figures(group) for name, group in groups.items() if group}
 
 

@@ -2,7 +2,6 @@
 
 import sys
 import time
-from collections import deque
 from collections.abc import Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -10,22 +9,23 @@ from typing import Protocol
 
 from tqdm import tqdm
 
+from ..context.chooser import Context, ContextChooser, Place
 from ..context.imports import imports_of
-from ..context.snippet_cache import SnippetCache, SnippetKey
-from ..context.snippets import SourceFile
+from ..context.index.workspace import WorkspaceIndex
+from ..context.source_file import SourceFile
 from ..engine.backend import EngineError
 from ..engine.upstream.client import FAILURES, UpstreamClient
-from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, EditorRequest, Suggestion
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorRequest, Suggestion
 from ..suggest.cursor.lexer import LexerState, indent_of, lex
 from ..suggest.cursor.lexicon import lexicon_of
 from ..suggest.pipeline import suggest
 from ..suggest.request import CompletionModel, SuggestionRequest
 from ..text import with_line_feeds
-from .holes import File, Hole
+from .history import TYPED_CHARS
+from .holes import Hole
 from .repository import Repository
 from .scores import Result, scored
 
-_OPEN_FILES = 5
 _MAX_FAILURES = 3  # in a row
 
 
@@ -34,42 +34,54 @@ class Target(Protocol):
 
 
 class PipelineTarget:
-    """Sends the automatic request that the language server would, but with no short window and no early cut-off.
-
-    The last few files that were visited, if they are in the same language, count as the editor's open files.
-    """
+    """Sends the automatic request that the language server would, but with no short window and no early cut-off."""
 
     def __init__(self, model: CompletionModel, repository: Repository | None) -> None:
-        self._model, self._repository = model, repository
-        self._visited: deque[File] = deque(maxlen=_OPEN_FILES + 1)  # the latest first
-        self._snippet_caches: dict[str, SnippetCache] = {}
+        self._model, self._editor = model, repository and SimulatedEditor(repository)
 
     async def ask(self, hole: Hole) -> Suggestion:
+        context = await self._editor.context(hole) if self._editor else Context([])
         body = EditorRequest(
             prefix=hole.prefix[-PREFIX_CHARS:],
             suffix=hole.suffix[:SUFFIX_CHARS],
-            path=hole.file.name if self._repository else "",
+            path=hole.file.name if self._editor else "",
             language=hole.file.language,
-            snippets=await self._snippets(hole, self._repository) if self._repository else [],
             is_automatic=True,
             may_replace=True,
+            **context.request_fields(),
         )
         suggestions = await suggest(SuggestionRequest.from_editor(body, self._model), self._model)
         return (await suggestions.editor_reply()).suggestions[0]
 
-    async def _snippets(self, hole: Hole, repository: Repository) -> list[ContextSnippet]:
-        def source(file: File, text: str) -> SourceFile:
-            return SourceFile(repository.root / file.name, file.language, text.splitlines(keepends=True))
 
-        if (file := hole.file) not in self._visited:
-            self._visited.appendleft(file)
-        own = source(file, hole.prefix + hole.suffix)
-        others = [one for one in self._visited if one != file and one.language == file.language]
-        # The imports also serve as the revision. If the hole hides an import, its snippet must go too.
-        imports = tuple(imports_of(file.language, own.lines))
-        key = SnippetKey(imports, hole.row, frozenset(imports))
-        cache = self._snippet_caches.setdefault(file.name, SnippetCache(own.path, repository.file_filter))
-        return await cache.get(key, lambda: (own, hole.row, [source(one, one.text) for one in others]), False)
+class SimulatedEditor:
+    """Has only the hole's file open, without the hidden text, so that nothing can find that text."""
+
+    def __init__(self, repository: Repository) -> None:
+        self._repository, self._index = repository, WorkspaceIndex(repository.file_filter)
+        self._choosers: dict[str, ContextChooser] = {}
+        if repository.is_folder:
+            self._index.scan()
+
+    async def context(self, hole: Hole) -> Context:
+        """The user pauses at the hole, or at the start of its line if the hole is one of an added line."""
+        typed = TYPED_CHARS if hole.kind == "added" else 0
+        paused, now = self._place(hole, hole.start - typed), self._place(hole, hole.start)
+        self._index.set_buffers([paused.own])
+        chooser = self._choosers.setdefault(
+            hole.file.name, ContextChooser(self._repository.file_filter, self._index.search)
+        )
+        _, keep = await chooser.search(paused)
+        if keep is not None:
+            keep()
+        return await chooser.context(now)
+
+    def _place(self, hole: Hole, cursor: int) -> Place:
+        file, before = hole.file, hole.file.text[:cursor]
+        lines = [f"{line}\n" for line in (before + hole.suffix).split("\n")]
+        own = SourceFile(self._repository.root / file.name, file.language, lines)
+        # The imports serve as the revision. If the hole hides an import, its snippet must go too.
+        return Place(own, (hole.row, len(before.rpartition("\n")[2])), revision=imports_of(file.language, lines))
 
 
 @dataclass(frozen=True)
@@ -114,6 +126,11 @@ def cut_plainly(hole: Hole, text: str) -> str:
     return "\n".join(kept)
 
 
+def first_line(suggestion: Suggestion) -> Suggestion:
+    lines = {name: getattr(suggestion, name).partition("\n")[0] for name in ("text", "withheld")}
+    return suggestion.model_copy(update=lines)
+
+
 async def run_evaluation(target: Target, holes: Sequence[Hole], results: list[Result], *, is_one_line: bool) -> None:
     """Appends to `results`, so an interrupted run keeps them. With `is_one_line`, only the first line is scored."""
     failures = 0
@@ -130,8 +147,5 @@ async def run_evaluation(target: Target, holes: Sequence[Hole], results: list[Re
                 progress.write(f"{hole.file.name}:{hole.row + 1} counts as a miss. {error}", sys.stderr)
                 suggestion = Suggestion(text="", reason="error")
             latency_ms = 1000 * (time.perf_counter() - began)
-            if is_one_line:
-                lines = {name: getattr(suggestion, name).partition("\n")[0] for name in ("text", "withheld")}
-                suggestion = suggestion.model_copy(update=lines)
-            results.append(scored(hole, suggestion, latency_ms))
+            results.append(scored(hole, first_line(suggestion) if is_one_line else suggestion, latency_ms))
             progress.set_postfix_str(f"{sum(one.is_exact for one in results) / len(results):.0%} exact", refresh=False)

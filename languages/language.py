@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-from .modules import ModuleResolver
+from .modules import Importer, ModuleResolver
 
 ErrorFinder = Callable[[bytes, bool], list[int] | None]
 """Gives the byte offsets of a text's syntax errors, or None if it cannot tell.
@@ -88,6 +89,21 @@ class Grammar:
 
 
 @dataclass(frozen=True)
+class NameRules:
+    """What it takes, besides a query for symbols, to list all the names that are valid at some place."""
+
+    receiver: str  # what a method calls its own object
+    rebinds_receiver: str  # matches code after which the receiver may be another object
+    # This matches around a NUL that marks a place in an import's list of names. Its group `module` is their module.
+    import_list: str
+    import_keywords: str  # the words in that list that are no names
+    implicit_member: str  # matches a name that any object or module may have
+    plain_bases: str = ""  # the full names of base classes from outside the project that add no members
+    constructor: str = ""  # the method that takes a class's arguments, in a language with keyword arguments
+    package_file: str = ""  # the stem of a module that also has the modules in its folder as members
+
+
+@dataclass(frozen=True)
 class Language:
     """Lists of names are written as one string, with spaces between the names."""
 
@@ -135,6 +151,8 @@ class Language:
 
     grammar: Grammar | None = None
     modules: ModuleResolver | None = None  # finds the files that an import names
+    companions: Callable[[Importer], list[Path]] | None = None  # finds the files that a file uses with no import
+    names: NameRules | None = None
     shared_extensions: str = ""  # another language's, which are read as this one when it imports them, such as `h`
     elided_body: str = "{ ... }"  # stands for a function's body in a snippet
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -45,7 +46,13 @@ class SearchPath:
 def python_module(module: str, importer: Importer) -> Iterator[list[Path]]:
     dots, name = len(module) - len(module.lstrip(".")), module.lstrip("./").replace(".", "/")
     folders = importer.folders
-    bases = folders[dots - 1 : dots] if dots else [*folders, *(root / "src" for root in folders[-1:])]
+    if dots:
+        bases = folders[dots - 1 : dots]
+    elif name.partition("/")[0] in sys.stdlib_module_names:
+        return
+    else:  # An absolute import does not look inside a package.
+        bases = [folder for folder in folders if not (folder / "__init__.py").exists()]
+        bases += [root / "src" for root in folders[-1:]]
     endings = (".py", ".pyi", "/__init__.py") if name else ("__init__.py",)
     yield from ([base / f"{name}{ending}"] for base in bases for ending in endings)
 
@@ -126,6 +133,14 @@ def elixir_module(module: str, importer: Importer) -> Iterator[list[Path]]:
     """By convention, `Shop.CartItem` is in `lib/shop/cart_item.ex`."""
     name = re.sub(r"(?<=[a-z\d])(?=[A-Z])", "_", module).lower()
     return SearchPath((".ex",), ".", ("lib",))(name, importer)
+
+
+def same_package(importer: Importer) -> list[Path]:
+    return _package(importer.path.parent, importer.path.suffix, importer)
+
+
+def own_header(importer: Importer) -> list[Path]:
+    return [importer.path.with_suffix(ending) for ending in (".h", ".hpp", ".hh")]
 
 
 def _package(folder: Path, ending: str, importer: Importer) -> list[Path]:

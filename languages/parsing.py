@@ -29,12 +29,13 @@ def parse(language: Language, source: bytes) -> Tree | None:
         return None
 
 
-def captures(grammar: Grammar, query: str, node: Node) -> dict[str, list[Node]]:
+def captures(grammar: Grammar, query: str, node: Node, *, may_be_partial: bool = True) -> dict[str, list[Node]]:
     """Runs a query, and gives the nodes that it captures under each name until it runs out of time."""
     if not query:
         return {}
     cursor, deadline = QueryCursor(_compiled(grammar, query)), time.thread_time() + _QUERY_BUDGET_S
-    return cursor.captures(node, progress_callback=lambda _: time.thread_time() > deadline)
+    found = cursor.captures(node, progress_callback=lambda _: time.thread_time() > deadline)
+    return found if may_be_partial or time.thread_time() <= deadline else {}
 
 
 @cache

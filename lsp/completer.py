@@ -2,14 +2,16 @@
 
 import asyncio
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import Any
 
+from ..context.chooser import Context
 from ..context.exclusions import Exclusion
 from ..languages.registry import language_of
-from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, ContextSnippet, EditorReply, EditorRequest, Suggestion, UsageEvent
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorReply, EditorRequest, Suggestion, UsageEvent
 from ..text import Point, whole_characters
 from .client.connection import Connection
 from .document import TextDocument
@@ -24,6 +26,8 @@ _PATIENCE_MS = 1500
 _LOADING_WAIT_S = 2.0
 _PREFETCH_WAIT_S = 2.0  # A busy server runs a prefetch last. After this long we ask again, at a higher priority.
 _WARM_UP_DELAY_S = 0.15  # A cursor that is only passing through, or a burst of opened files, starts no work.
+_PAUSE_S = 0.4  # After this long with no keystroke, the project is searched for the new cursor.
+_NAMES_WAIT_S = 0.1  # the most that a keystroke waits for the sets of valid names
 _ONLY_CLOSERS = re.compile(r"[)\]}][\s)\]}]*")
 
 
@@ -57,7 +61,7 @@ class _Prefetching:
 
 
 class Completer:
-    """Each document has at most one request in flight. Besides those, at most one task runs in the background."""
+    """Each document has at most one request in flight. Besides those, one task at a time works in the background."""
 
     def __init__(self, workspace: Workspace, connection: Connection, reporter: StatusReporter) -> None:
         self._workspace, self._connection, self._reporter = workspace, connection, reporter
@@ -66,6 +70,9 @@ class Completer:
         self._cache = SuggestionCache()
         self._requests: dict[str, asyncio.Task[Any]] = {}  # by URI
         self._background: _Idle | _WarmingUp | _Prefetching = _Idle()
+        self._pause: asyncio.Task[None] | None = (
+            None  # It waits for a pause in the typing, and for the background task.
+        )
         self._counted: Offer | None = None  # the offer that the metrics count as shown, until it is accepted
         self._warm_line: tuple[str, int] | None = None  # the URI and row whose prompt the server was last sent
 
@@ -108,10 +115,14 @@ class Completer:
         if task is not None:
             self._requests[uri] = task
         try:
-            suggestions = await self._suggestions(query, _Purpose.INVOKED if is_invoked else _Purpose.AUTOMATIC)
+            with self._workspace.indexer.paused() if self._workspace.indexer else nullcontext():
+                suggestions = await self._suggestions(query, _Purpose.INVOKED if is_invoked else _Purpose.AUTOMATIC)
         finally:
             if self._requests.get(uri) is task:
                 del self._requests[uri]
+        if self._workspace.indexer and prefetches and not is_invoked:
+            self._cancel_pause()
+            self._pause = asyncio.create_task(self._search_after_pause(query))
         if not (shown := [suggestion for suggestion in suggestions if suggestion.text]):
             self._reporter.empty(suggestions[0].reason or "blank" if suggestions else "not_ready")
             return []
@@ -147,6 +158,7 @@ class Completer:
         is_along_offer = isinstance(state, _Prefetching) and state.offer.is_near(document, point[0])
         is_needless = document.uri in self._requests or is_along_offer or line == self._warm_line
         if self.focus(document) is None and not is_needless:
+            self._cancel_pause()
             self._enter(_WarmingUp(asyncio.create_task(self._warm_up(document, point, is_cursor))))
             self._warm_line = line if is_cursor else None
 
@@ -155,36 +167,63 @@ class Completer:
             self._background.task.cancel()
         self._background = state
 
+    def _cancel_pause(self) -> None:
+        if self._pause is not None:
+            self._pause.cancel()
+
     def _cancel_request(self, uri: str) -> None:
+        self._cancel_pause()
         if (task := self._requests.pop(uri, None)) is not None:
             task.cancel()
 
     async def _suggestions(self, query: Query, purpose: _Purpose) -> list[Suggestion]:
-        document, row = query.document, query.point[0]
-        self._warm_line = (document.uri, row)
+        self._warm_line = (query.document.uri, query.point[0])
         if purpose is _Purpose.AUTOMATIC:
-            snippets = await self._workspace.snippets(document, row, checks_disk=False)
             if isinstance(state := self._background, _Prefetching) and state.offer.leads_to(query):
                 await asyncio.wait([state.task], timeout=_PREFETCH_WAIT_S)
-            if (cached := self._cache.get(query, snippets)) is not None:
+            context = await self._kept_context(query)
+            if (cached := self._cache.get(query, context.snippets)) is not None:
                 return [cached]
-        self._enter(_Idle())
-        snippets = await self._workspace.snippets(document, row)
-        reply = await self._ask(query, snippets, purpose, may_shorten=purpose is _Purpose.AUTOMATIC)
+            self._enter(_Idle())
+        else:
+            self._enter(_Idle())
+            context, keep = await self._new_context(query)
+            if keep is not None:
+                keep()
+        reply = await self._ask(query, context, purpose, may_shorten=purpose is _Purpose.AUTOMATIC)
         if reply.is_shortened:
-            self._enter(_WarmingUp(asyncio.create_task(self._ask(query, snippets, _Purpose.WARM_UP))))
+            self._enter(_WarmingUp(asyncio.create_task(self._ask(query, context, _Purpose.WARM_UP))))
         return reply.suggestions
 
-    async def _warm_up(self, document: TextDocument, point: Point, may_shorten: bool) -> None:
-        """With `may_shorten`, a short window is prefilled first, for a keystroke that comes before the full one."""
+    async def _kept_context(self, query: Query) -> Context:
+        place = self._workspace.place(query.document, query.point)
+        return await self._workspace.chooser(query.document).context(place, _NAMES_WAIT_S)
+
+    async def _new_context(self, query: Query) -> tuple[Context, Callable[[], None] | None]:
+        return await self._workspace.chooser(query.document).search(self._workspace.place(query.document, query.point))
+
+    async def _warm_up(self, document: TextDocument, point: Point, is_cursor: bool) -> None:
+        """At the cursor, a short window is prefilled first, for a keystroke that comes before the full one."""
         await asyncio.sleep(_WARM_UP_DELAY_S)
         if await self._connection.is_ready(None) and self._workspace.documents.get(document.uri) is document:
-            snippets = await self._workspace.snippets(document, point[0])
             row = min(point[0], len(document.lines) - 1)  # The document may have shrunk meanwhile.
             point = (row, min(point[1], len(document.line(row))))
             query = self.query(document, point, point)
-            if (await self._ask(query, snippets, _Purpose.WARM_UP, may_shorten=may_shorten)).is_shortened:
-                await self._ask(query, snippets, _Purpose.WARM_UP)
+            context, keep = await self._new_context(query) if is_cursor else (await self._kept_context(query), None)
+            if keep is not None:  # The prompt for another line needs a prefill in any case.
+                keep()
+            if (await self._ask(query, context, _Purpose.WARM_UP, may_shorten=is_cursor)).is_shortened:
+                await self._ask(query, context, _Purpose.WARM_UP)
+
+    async def _search_after_pause(self, query: Query) -> None:
+        """Keystrokes use the new snippets only once they are prefilled, so that none has to wait for that."""
+        await asyncio.sleep(_PAUSE_S)
+        if not isinstance(self._background, _Idle):
+            await asyncio.wait([self._background.task])
+        context, keep = await self._new_context(query)
+        if keep is not None and self._workspace.exclusion(query.document) is None:
+            await self._ask(query, context, _Purpose.WARM_UP)
+            keep()
 
     def _start_prefetch(self, offer: Offer) -> None:
         state, following = self._background, offer.accepted()
@@ -193,15 +232,15 @@ class Completer:
         is_at_line_end = not following.rest.strip()
 
         async def prefetch() -> None:
-            snippets = await self._workspace.snippets(offer.query.document, offer.query.point[0])
-            if self._cache.get(following, snippets) is None:
-                await self._ask(following, snippets, _Purpose.PREFETCH)
+            context = await self._kept_context(offer.query)
+            if self._cache.get(following, context.snippets) is None:
+                await self._ask(following, context, _Purpose.PREFETCH)
 
         if is_at_line_end and not is_warming_up and not is_started:
             self._enter(_Prefetching(asyncio.create_task(prefetch()), offer))
 
     async def _ask(
-        self, query: Query, snippets: list[ContextSnippet], purpose: _Purpose, *, may_shorten: bool = False
+        self, query: Query, context: Context, purpose: _Purpose, *, may_shorten: bool = False
     ) -> EditorReply:
         count = {_Purpose.INVOKED: _ALTERNATIVES, _Purpose.WARM_UP: 0}.get(purpose, 1)
         is_background = purpose in (_Purpose.PREFETCH, _Purpose.WARM_UP)
@@ -210,7 +249,6 @@ class Completer:
             suffix=query.suffix,
             path=whole_characters(self._workspace.file_filter.name(query.document.path)),
             language=query.document.language,
-            snippets=snippets,
             indent=query.indent,
             count=count,
             patience_ms=_PATIENCE_MS * max(count, 1),
@@ -218,12 +256,14 @@ class Completer:
             is_automatic=count == 1 and query.is_inline,  # A menu has no manual trigger, so it hides nothing.
             may_shorten=may_shorten,
             may_replace=query.may_replace,
+            **context.request_fields(query.rows_ahead),
         )
         if (reply := await self._connection.suggest(request, 0 if is_background else _LOADING_WAIT_S)) is None:
             return EditorReply(suggestions=[])
         reply = reply.model_copy(update={"suggestions": list(filter(query.allows, reply.suggestions))})
         if count:  # An empty answer from a short window is not kept, since the full window may do better.
-            self._cache.add(query, snippets, [one for one in reply.suggestions if one.text or not reply.is_shortened])
+            kept = [one for one in reply.suggestions if one.text or not reply.is_shortened]
+            self._cache.add(query, context.snippets, kept)
         return reply
 
 

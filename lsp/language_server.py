@@ -1,8 +1,11 @@
 """Assembles the language server, and handles its life cycle from `initialize` to `exit`."""
 
+import asyncio
 import sys
 from collections.abc import Callable
 
+from ..context.exclusions import FileFilter
+from ..context.index.background import BackgroundIndexer
 from . import messages
 from .client.connection import Connection
 from .client.launcher import LaunchCommand
@@ -27,16 +30,22 @@ _CAPABILITIES: Json = {
 _MENU: Json = {"completionProvider": {"triggerCharacters": [".", "(", "[", " "]}}
 
 
-def run_language_server(locate: Callable[[], ServerAddress | LaunchCommand], version: str, *, has_menu: bool) -> int:
-    transport, workspace = Transport(), Workspace()
+def run_language_server(
+    locate: Callable[[], ServerAddress | LaunchCommand], version: str, *, has_menu: bool, has_index: bool
+) -> int:
+    transport, file_filter = Transport(), FileFilter()
     reporter = StatusReporter(transport.protocol)
+    indexer = BackgroundIndexer(file_filter, reporter.indexing, reporter.warn) if has_index else None
+    workspace = Workspace(file_filter, indexer)
     connection = Connection(locate, reporter)
     completer = Completer(workspace, connection, reporter)
     exit_code = 1
 
     def initialize(params: messages.Initialize) -> Json:
         folders = [folder.uri for folder in params.workspace_folders] or [params.root_uri]
-        workspace.file_filter.roots = frozenset(path_of(uri) for uri in folders if uri)
+        file_filter.roots = frozenset(path_of(uri) for uri in folders if uri)
+        if indexer is not None:
+            indexer.start(asyncio.get_running_loop())
         reporter.shows_progress = bool(params.capabilities and params.capabilities.window.work_done_progress)
         options = params.initialization_options or messages.Options()
         reporter.wants_status, completer.warms_on_open = options.status_notifications, options.warm_on_open
@@ -58,5 +67,9 @@ def run_language_server(locate: Callable[[], ServerAddress | LaunchCommand], ver
     add_copilot(transport, completer, reporter, version)
     if has_menu:
         add_menu(transport, completer)
-    transport.run()
+    try:
+        transport.run()
+    finally:
+        if indexer is not None:
+            indexer.close()
     return exit_code

@@ -1,20 +1,20 @@
 """Tells the user of loading, of each failure once, of why a file is silent and why a reply was empty."""
 
-import uuid
-from concurrent.futures import Future
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pygls.protocol import JsonRPCProtocol
 
 from ..context.exclusions import Exclusion
+from .progress import Progress
 
-_ERROR, _INFO, _LOG = 1, 3, 4  # LSP's message types
+_ERROR, _WARNING, _INFO, _LOG = 1, 2, 3, 4  # LSP's message types
 
 _REASONS = {
     "blank": "the model had nothing to add",
     "deadline": "no line was ready in time",
     "dedented": "it would have put back the indentation that you deleted",
     "echo": "the model repeated what is already there",
+    "invented": "it used a name that does not exist; ask for one to see it",
     "mid_line": "the cursor is before other code",
     "not_ready": "the server is not ready, or the request failed",
     "outdated": "the request is for an older version of the file",
@@ -26,7 +26,10 @@ _REASONS = {
 }
 _EXCLUSIONS = {
     Exclusion.SECRET: "This file may hold secrets, so it gets no suggestions and is never sent to the model.",
-    Exclusion.FORETYPEIGNORE: "A .foretypeignore file excludes this file. Remove its rule to get suggestions.",
+    Exclusion.FORETYPEIGNORE: (
+        "A .foretypeignore file excludes this file. Remove its rule to get suggestions. "
+        "One that is not UTF-8 text excludes its whole folder."
+    ),
     Exclusion.GITIGNORE: (
         "Git ignores this file, so it gets suggestions only when you ask. "
         "To get them as you type, add !NAME to a .foretypeignore file."
@@ -51,8 +54,7 @@ class StatusReporter:
         self._request_failure = ""  # the latest one, which stays in the status until a request succeeds
         self._shown_request_failures: set[str] = set()
         self._shown_failure = ""  # It is not shown again until a request has succeeded.
-        self._token: str | None = None  # identifies the editor's progress indicator
-        self._has_begun = False
+        self._loading, self._indexing = Progress(editor), Progress(editor)
 
     @property
     def problem(self) -> str | None:
@@ -63,10 +65,18 @@ class StatusReporter:
 
     def loading(self, detail: str) -> None:
         if self._change("loading", detail) and self.shows_progress:
-            if self._token is None:
-                self._create_progress()
-            elif self._has_begun:
-                self._progress("report", message=detail)
+            self._loading.show(detail)
+
+    def indexing(self, detail: str | None) -> None:
+        """None means that the work is done."""
+        if detail is None:
+            self._indexing.end()
+        elif self.shows_progress:
+            self._indexing.show(detail)
+
+    def warn(self, message: str) -> None:
+        self._log(_WARNING, message)
+        self._show(message, _WARNING)
 
     def ready(self, model: str) -> None:
         self._model = model
@@ -117,9 +127,7 @@ class StatusReporter:
             return False
         self._state = (state, detail)
         if state != "loading":
-            if self._has_begun:
-                self._progress("end")
-            self._token, self._has_begun = None, False
+            self._loading.end()
         self._log(_ERROR if state == "error" else _INFO, f"{state.capitalize()}: {detail}")
         self._send_status()
         return True
@@ -140,25 +148,12 @@ class StatusReporter:
             file = {"excluded": {"uri": excluded.uri, "reason": excluded.reason.value}} if excluded else {}
             self._editor.notify("foretype/status", {"state": state, "message": message, **file})
 
-    def _show(self, message: str) -> None:
-        params = {"type": _ERROR, "message": f"Foretype: {message}"}
+    def _show(self, message: str, kind: int = _ERROR) -> None:
+        params = {"type": kind, "message": f"Foretype: {message}"}
         if self.is_for_copilot:
             self._editor.send_request("window/showMessageRequest", params | {"actions": []})
         else:
             self._editor.notify("window/showMessage", params)
-
-    def _create_progress(self) -> None:
-        token = self._token = uuid.uuid4().hex
-
-        def begin(answer: Future[Any]) -> None:
-            if token == self._token and not answer.cancelled() and answer.result():
-                self._has_begun = True
-                self._progress("begin", title="Foretype", message=self._state[1])
-
-        self._editor.send_request("window/workDoneProgress/create", {"token": token}).add_done_callback(begin)
-
-    def _progress(self, kind: str, **fields: str) -> None:
-        self._editor.notify("$/progress", {"token": self._token, "value": {"kind": kind, **fields}})
 
     def _log(self, kind: int, message: str) -> None:
         self._editor.notify("window/logMessage", {"type": kind, "message": message})

@@ -1,15 +1,15 @@
 """Tracks what the editor has open: folders, documents and notebooks."""
 
 from dataclasses import replace
-from weakref import WeakKeyDictionary
 
+from ..context.chooser import ContextChooser, Place
 from ..context.exclusions import Exclusion, FileFilter
-from ..context.imports import HEAD_LINES, imports_of
+from ..context.index.background import BackgroundIndexer
 from ..context.secret_files import is_private_key
-from ..context.snippet_cache import SnippetCache, SnippetKey, Sources
-from ..context.snippets import SourceFile
+from ..context.source_file import SourceFile
 from ..languages.registry import language_of
-from ..protocol import PREFIX_CHARS, ContextSnippet
+from ..protocol import PREFIX_CHARS
+from ..text import Point
 from .document import TextDocument
 from .messages import CellSplice, Change, DocumentId, DocumentItem
 from .uris import path_of
@@ -19,19 +19,21 @@ _SAME_EDIT_ROWS = 10  # Edits this close together count as one.
 
 
 class Workspace:
-    def __init__(self) -> None:
-        self.file_filter = FileFilter()
+    def __init__(self, file_filter: FileFilter, indexer: BackgroundIndexer | None) -> None:
+        self.file_filter, self.indexer = file_filter, indexer
         self.documents: dict[str, TextDocument] = {}  # the most recently used last
         self.notebooks: dict[str, list[str]] = {}  # the cells' URIs, in order
         self._edits: list[tuple[str, int]] = []  # URI and row, the newest last
         self._revisions: dict[str, int] = {}  # the value of `_clock` when each document last changed
         self._clock = 0
-        self._snippet_caches: WeakKeyDictionary[TextDocument, SnippetCache] = WeakKeyDictionary()
+        self._copies: dict[str, SourceFile] = {}  # of each document, for other threads to read
+        self._choosers: dict[str, ContextChooser] = {}
 
     def open(self, item: DocumentItem) -> TextDocument:
         path = path_of(item.uri)
         language = language_of(item.language_id, path.name).name
         self.documents[item.uri] = TextDocument(item.uri, path, language, item.text, item.version)
+        self._choosers.pop(item.uri, None)
         self._touch(item.uri)
         return self.documents[item.uri]
 
@@ -41,18 +43,22 @@ class Workspace:
         if (document := self.documents.get(target.uri)) is None:
             return rows
         for change in changes:
-            if (row := document.change(change)) is None:
-                continue
-            others = [edit for edit in self._edits if edit[0] != target.uri or abs(edit[1] - row) > _SAME_EDIT_ROWS]
-            self._edits = [*others[1 - _RECENT_EDITS :], (target.uri, row)]
-            rows.append(row)
+            length = len(document.lines)
+            if (row := document.change(change)) is not None:
+                self._record_edit(target.uri, row, len(document.lines) - length)
+                rows.append(row)
+        if rows:
             self._touch(target.uri)
+            if self.indexer is not None:
+                self.indexer.keystroke()
         document.version = target.version
         return rows
 
     def close(self, uri: str) -> None:
-        self.documents.pop(uri, None)
-        self._revisions.pop(uri, None)
+        for by_uri in (self.documents, self._revisions, self._copies, self._choosers):
+            by_uri.pop(uri, None)
+        self._edits = [edit for edit in self._edits if edit[0] != uri]
+        self._share_copies()
 
     def splice_cells(self, uri: str, splice: CellSplice) -> None:
         cells = self.notebooks.setdefault(uri, [])
@@ -75,26 +81,33 @@ class Workspace:
                     break
         return "".join(f"{text}\n\n" for text in reversed(texts) if text)
 
-    async def snippets(self, document: TextDocument, row: int, *, checks_disk: bool = True) -> list[ContextSnippet]:
-        """Gives the snippets for a cursor on `row`. A notebook's earlier cells count as the top of the file."""
+    def chooser(self, document: TextDocument) -> ContextChooser:
+        if document.uri not in self._choosers:
+            self._choosers[document.uri] = ContextChooser(
+                self.file_filter, self.indexer.search if self.indexer else None
+            )
+        return self._choosers[document.uri]
+
+    def place(self, document: TextDocument, point: Point) -> Place:
+        """A notebook's earlier cells count as the top of the file."""
         earlier, others = self.earlier_cells(document).splitlines(keepends=True), self._others(document)
-        # The cursor's line is left out, because a half-typed import would change the snippets at every keystroke.
-        head = earlier + [line for at, line in enumerate(document.lines[:HEAD_LINES]) if at != row]
+        own, row = self._copy(document), min(point[0], len(document.lines) - 1)
+        own = replace(own, lines=(*earlier, *own.lines), edits=()) if earlier else own
         revision = frozenset(self._revisions[other.uri] for other in others)
+        return Place(own, (len(earlier) + row, point[1]), list(map(self._copy, reversed(others))), revision)
 
-        def sources() -> Sources:
-            own = self._source(document)
-            own = replace(own, lines=(*earlier, *own.lines), edits=()) if earlier else own
-            return own, row + len(earlier), [self._source(other) for other in reversed(self._others(document))]
-
-        cache = self._snippet_caches.setdefault(document, SnippetCache(document.path, self.file_filter))
-        key = SnippetKey(revision, row, frozenset(imports_of(document.language, head)))
-        return await cache.get(key, sources, checks_disk)
-
-    def _source(self, document: TextDocument) -> SourceFile:
-        """Makes a copy that another thread may read."""
+    def _copy(self, document: TextDocument) -> SourceFile:
         edits = tuple((age, row) for age, (uri, row) in enumerate(reversed(self._edits)) if uri == document.uri)
-        return SourceFile(document.path, document.language, tuple(document.lines), edits)
+        copy = self._copies.get(document.uri) or _copy_of(document)  # It may have been closed meanwhile.
+        return replace(copy, edits=edits) if edits else copy
+
+    def _record_edit(self, uri: str, row: int, rows_added: int) -> None:
+        """The earlier edits below this one move with their text."""
+        moved = (
+            (at_uri, max(row, at + rows_added) if at_uri == uri and at > row else at) for at_uri, at in self._edits
+        )
+        others = [edit for edit in moved if edit[0] != uri or abs(edit[1] - row) > _SAME_EDIT_ROWS]
+        self._edits = [*others[1 - _RECENT_EDITS :], (uri, row)]
 
     def _others(self, document: TextDocument) -> list[TextDocument]:
         family = language_of(document.language).family_name
@@ -105,3 +118,14 @@ class Workspace:
         self._clock += 1
         self._revisions[uri] = self._clock
         self.documents[uri] = self.documents.pop(uri)
+        self._copies[uri] = _copy_of(self.documents[uri])
+        self._share_copies()
+
+    def _share_copies(self) -> None:
+        if self.indexer is not None:
+            cells = {uri for cells in self.notebooks.values() for uri in cells}  # They all have their notebook's path.
+            self.indexer.set_buffers([self._copies[uri] for uri in self.documents if uri not in cells])
+
+
+def _copy_of(document: TextDocument) -> SourceFile:
+    return SourceFile(document.path, document.language, tuple(document.lines))

@@ -16,12 +16,22 @@ from ..engine.streams import joined
 from .cursor.completeness import leaves_syntax_error
 from .cursor.cursor import Cursor
 
+_REPEATED_LINE_TRUST = 5  # A line that the project already has needs this many times less confidence.
 
-async def judge(cleaned: AsyncGenerator[Piece], cursor: Cursor, min_confidence: float) -> AsyncGenerator[Piece]:
-    """Waits for the whole suggestion, and yields it as one piece. A hidden suggestion has no text, and a reason."""
+
+async def judge(
+    cleaned: AsyncGenerator[Piece], cursor: Cursor, min_confidence: float, retrieved: str = ""
+) -> AsyncGenerator[Piece]:
+    """Waits for the whole suggestion, and yields it as one piece. A hidden suggestion has no text, and a reason.
+
+    `retrieved` is the code that a search of the project has found.
+    """
     async with aclosing(cleaned):
         whole = reduce(joined, [piece async for piece in cleaned])
     text, finish = whole.text, whole.finish
+    line = (cursor.head + text + ("" if finish and finish.replaced else cursor.rest)).strip().partition("\n")[0]
+    if line in map(str.strip, retrieved.split("\n")):
+        min_confidence /= _REPEATED_LINE_TRUST
     if finish is not None and finish.replaced:
         if (chance := confidence(whole.scores, text)) is None or chance >= min_confidence:
             yield Piece(text, finish=replace(finish, confidence=chance))

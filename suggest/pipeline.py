@@ -5,11 +5,13 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ..engine.backend import Finish, Piece, Sampling
 from ..engine.streams import Generation, distinct, merged
 from ..languages.registry import language_in, language_of
 from ..models.prompts.prompt import Prompt
+from ..models.tokens.steering import Steering
 from ..protocol import PREFIX_CHARS, EditorReply, Suggestion
 from ..text import with_line_feeds
 from .cleanup.cleaner import Cleaner
@@ -20,6 +22,7 @@ from .cleanup.unknown_suffix import may_have_line_suffix, protect_line_suffix
 from .cursor.cursor import Cursor
 from .cursor.embedded import cursor_at
 from .cursor.scope import Scope, scope_at
+from .invented_names import with_real_names
 from .judge import judge
 from .request import CompletionModel, SuggestionRequest
 
@@ -73,11 +76,20 @@ async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggest
     deadline = time.monotonic() + model.deadline_s
     prepared = await asyncio.to_thread(_build_prompt, request, model)
     samplings = _samplings(request, model, prepared)
-    outputs = [model.backend.generate(prepared.prompt, sampling) for sampling in samplings]
-    streams = [_clean(output, request, prepared, deadline) for output in outputs]
-    if request.is_automatic:
-        streams = [judge(stream, prepared.cursor, model.min_confidence) for stream in streams]
-    return Suggestions(prepared.prompt, samplings[0], streams, prepared.is_short_window)
+
+    def cleaned(sampling: Sampling, steering: Steering | None = None) -> AsyncGenerator[Piece]:
+        output = model.backend.generate(replace(prepared.prompt, steering=steering), sampling)
+        return _clean(output, request, prepared, deadline)
+
+    def choice(sampling: Sampling) -> AsyncGenerator[Piece]:
+        cursor, is_automatic = prepared.cursor, request.is_automatic
+        if request.name_sets and not sampling.choice:  # The alternatives may call what the user has yet to write.
+            stream = with_real_names(partial(cleaned, sampling), cursor, request.name_sets, is_automatic=is_automatic)
+        else:
+            stream = cleaned(sampling)
+        return judge(stream, cursor, model.min_confidence, request.document.expected) if is_automatic else stream
+
+    return Suggestions(prepared.prompt, samplings[0], list(map(choice, samplings)), prepared.is_short_window)
 
 
 def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepared:
@@ -107,7 +119,8 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
     # In a file that is not cached yet, a quick answer from less context beats a good one that comes too late.
     is_short = False
     if request.may_shorten and (full_s := model.prefill_s(prompt, model.owner)) > _MAX_PREFILL_S:
-        short = prompt_format.document_prompt(replace(document, references=()), reserved, max_length=SHORT_WINDOW)
+        bare = replace(document, references=(), nearby=(), nearby_chars=None)
+        short = prompt_format.document_prompt(bare, reserved, max_length=SHORT_WINDOW)
         if is_short := 2 * model.prefill_s(short, model.owner) < full_s:
             prompt = short
 

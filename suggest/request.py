@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from ..engine.backend import Backend, Priority, Sampling
 from ..models.prompts.prompt import Document, Prompt, Snippet
 from ..models.prompts.prompt_format import PromptFormat
-from ..protocol import EditorRequest
+from ..protocol import EditorRequest, NameSet
+from ..text import with_line_feeds
 from .infill_cuts import InfillCuts
 
 
@@ -48,15 +49,22 @@ class SuggestionRequest:
     may_replace: bool = False  # The client can replace the rest of the line. See `cleanup/replacement.py`.
     patience_s: float | None = None  # This long after the first token, we settle for the lines that are complete.
 
+    name_sets: tuple[NameSet, ...] = ()  # See `invented_names.py`.
     is_automatic: bool = False  # The user did not ask, so a doubtful suggestion is hidden. See `judge.py`.
 
     @classmethod
     def from_editor(cls, body: EditorRequest, model: CompletionModel) -> "SuggestionRequest":
         """Translates what our language server, the page and `foretype eval` ask."""
-        references = tuple(Snippet(other.path, other.text) for other in body.snippets)
+        references, nearby = (
+            tuple(Snippet(one.path, one.text) for one in some) for some in (body.snippets, body.nearby)
+        )
+        document = Document(body.prefix, body.suffix, body.path, body.language, references=references)
+        if body.nearby_lines is not None:
+            lines = with_line_feeds(body.prefix).rsplit("\n", body.nearby_lines + 1)[-body.nearby_lines - 1 :]
+            document = replace(document, nearby=nearby, nearby_chars=len("\n".join(lines)), expected=body.expected)
         priority = Priority.BACKGROUND if body.is_speculative else Priority.INLINE
         return cls(
-            Document(body.prefix, body.suffix, body.path, body.language, references=references),
+            document,
             replace(model.defaults, max_tokens=model.defaults.max_tokens if body.count else 0, priority=priority),
             max(1, body.count),
             samples_alternatives=True,
@@ -67,5 +75,6 @@ class SuggestionRequest:
             indent=body.indent,
             may_replace=body.may_replace,
             patience_s=None if body.patience_ms is None else body.patience_ms / 1000,
+            name_sets=tuple(body.name_sets),
             is_automatic=body.is_automatic,
         )

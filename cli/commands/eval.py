@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import tempfile
 from argparse import Namespace
 from contextlib import ExitStack
 from importlib.metadata import version
@@ -11,6 +12,7 @@ from pathlib import Path
 from ...engine.upstream.client import ErrorWording, UpstreamClient
 from ...errors import UsageError
 from ...evaluation import humaneval
+from ...evaluation.history import holes_since
 from ...evaluation.holes import KINDS, Hole, auto_closed
 from ...evaluation.report import Report, is_report
 from ...evaluation.repository import Repository
@@ -37,22 +39,25 @@ def run(flags: Namespace) -> int:
     settings = read_settings(vars(flags))
     _check_flags(flags)
     path, outputs = Path(os.path.expanduser(flags.path)), _output_paths(flags.out)
-    repository, holes = _choose_holes(path, flags.places, flags.seed, flags.auto_close)
     if flags.deadline_ms is None:  # A deadline that suits typing would score a slow prefill as a miss.
         settings = settings.model_copy(update={"deadline_ms": _DEADLINE_MS})
     results: list[Result] = []
     with ExitStack() as closing:
+        repository, holes = _choose_holes(path, flags, closing)
         target, about = _local(settings, repository, closing) if flags.url is None else _remote(settings, flags)
         name = path.resolve().name.encode(errors="replace").decode()
         about |= {
             "path": name,
             "seed": flags.seed,
             "auto_close": flags.auto_close,
+            "since": flags.since,
             **settings.model_dump(include=_SAMPLING),
         }
         about["version"] = version("foretype")
         try:
-            asyncio.run(run_evaluation(target, holes, results, is_one_line=repository is None))
+            asyncio.run(
+                run_evaluation(target, holes, results, is_one_line=repository is None or flags.since is not None)
+            )
         finally:
             if results:  # A run can take an hour, so partial results are saved after a failure or Ctrl-C.
                 _write(Report(about | {"is_complete": len(results) == len(holes)}, results), outputs)
@@ -60,6 +65,8 @@ def run(flags: Namespace) -> int:
 
 
 def _check_flags(flags: Namespace) -> None:
+    if flags.since is not None and flags.auto_close:
+        raise UsageError("--since asks for whole lines, so it takes no --auto-close.")
     if flags.url is None:
         for name in ("url_key", "url_model", "url_suffix", "url_chars"):
             if getattr(flags, name):
@@ -83,10 +90,19 @@ def _output_paths(out: str) -> tuple[Path, Path]:
     return outputs
 
 
-def _choose_holes(path: Path, count: int | None, seed: int, auto_close: bool) -> tuple[Repository | None, list[Hole]]:
+def _choose_holes(path: Path, flags: Namespace, closing: ExitStack) -> tuple[Repository | None, list[Hole]]:
+    count, seed, auto_close = flags.places, flags.seed, flags.auto_close
+    repository: Repository | None
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a folder or a file of code.")
-    if path.is_file() and path.name.lower().endswith(humaneval.ENDINGS):
+    if flags.since is not None:
+        folder = Path(closing.enter_context(tempfile.TemporaryDirectory()))
+        repository, holes = holes_since(Repository(path), flags.since, folder, count or _DEFAULT_HOLES, seed)
+        if not holes:
+            raise UsageError(
+                f"No line of code was added to {path} after {flags.since}. Give --since an earlier commit."
+            )
+    elif path.is_file() and path.name.lower().endswith(humaneval.ENDINGS):
         if auto_close:
             raise UsageError("HumanEval's tasks are whole lines, so they take no --auto-close. Name a folder of code.")
         repository, holes = None, humaneval.read_humaneval(path, count, seed)

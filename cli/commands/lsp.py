@@ -21,4 +21,4 @@ def run(flags: Namespace) -> int:
         command = [sys.executable, "-P", "-m", "foretype.cli.main", "serve", "--for-editors", *config]
         return LaunchCommand(command, version("foretype"), settings_digest(vars(flags)))
 
-    return run_language_server(locate, version("foretype"), has_menu=flags.menu)
+    return run_language_server(locate, version("foretype"), has_menu=flags.menu, has_index=not flags.no_index)

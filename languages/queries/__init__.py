@@ -1,7 +1,8 @@
 """Runs a language's tree-sitter queries, which are in `NAME.scm` here and are compiled when they are first needed.
 
-A file has two sections, `;;; imports` and `;;; definitions`. If its first line is `; inherits: OTHER`, each section
-also has that language's patterns. A capture whose name begins with an underscore only serves a predicate.
+A file has the sections `;;; imports` and `;;; definitions`, and may have `;;; symbols`. If its first line is
+`; inherits: OTHER`, each section also has that language's patterns. A capture whose name begins with an underscore
+only serves a predicate.
 
 The captures of imports:
 
@@ -20,6 +21,20 @@ The captures of definitions and scopes:
   language's `elided_body` in its place.
 - `@scope.shown` is a local scope that a snippet shows in full, such as a list of parameters.
 - `@omitted` is left out of a snippet altogether.
+- `@base` is a class that another one extends.
+
+The captures of symbols list every name that a module, a class or a function has. They belong to the innermost scope
+that holds them.
+
+- `@file`, `@class` and `@function` are scopes, and `@name` names one. `@base` is as above.
+- `@binding` is any other name that the scope binds, `@global` one that the file binds, and `@parameter` a parameter.
+- `@member` is a member that the class defines, and `@use` is one that it uses. `@attribute` is a member that
+  is assigned outside its class.
+- `@import` holds a `@module`, and either a `@wildcard` or `@local` names. A local name stands for the `@imported` name
+  before it, or for the module itself if there is none.
+- `@exported` is a name that other files may use. In a file with none, they may use all.
+- `@open` shows that the scope may have more names than can be listed. `@open.class` and `@open.file` say that of the
+  class or the file, and `@error` of every scope around it.
 """
 
 import re
@@ -30,7 +45,7 @@ from typing import Literal, NamedTuple
 from ..language import Language
 from ..parsing import captures, parse
 
-Section = Literal["imports", "definitions"]
+Section = Literal["imports", "definitions", "symbols"]
 
 
 class Capture(NamedTuple):
@@ -41,13 +56,19 @@ class Capture(NamedTuple):
     def holds(self, other: "Capture") -> bool:
         return self.start <= other.start and other.end <= self.end
 
+    def text(self, source: bytes) -> str:
+        return source[self.start : self.end].decode(errors="replace")
+
 
 def run_query(language: Language, section: Section, source: bytes) -> list[Capture]:
-    """Gives the captures in the order of the text, each before those inside it."""
+    """Gives the captures in the order of the text, each before those inside it.
+
+    If time runs out, it gives those that it has found, but no symbols, since a part of them would pass for all.
+    """
     query = _query(language.name, section) if language.grammar else ""
     if language.grammar is None or not query or (tree := parse(language, source)) is None:
         return []
-    found = captures(language.grammar, query, tree.root_node)
+    found = captures(language.grammar, query, tree.root_node, may_be_partial=section != "symbols")
     unique = {Capture(name, node.start_byte, node.end_byte) for name, nodes in found.items() for node in nodes}
     # Of two captures of the same text, a module or a name is the inner one.
     return sorted(unique, key=lambda one: (one.start, -one.end, one.name in ("module", "name"), one.name))

@@ -11,6 +11,9 @@
   (enum_declaration name: (_) @name)
   (record_declaration name: (_) @name)
   (delegate_declaration name: (_) @name)
+  (method_declaration name: (_) @name)
+  (property_declaration name: (_) @name)
+  (field_declaration (variable_declaration (variable_declarator name: (_) @name)))
 ] @definition
 
 ; Every block is the body of a member, or is inside one.

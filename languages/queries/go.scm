@@ -10,6 +10,8 @@
 (const_declaration (const_spec name: (identifier) @name)) @definition
 (var_declaration) @definition
 (var_spec name: (identifier) @name)
+(field_declaration name: (_) @name) @definition
+(method_elem name: (_) @name) @definition
 
 (function_declaration body: (_) @scope)
 (method_declaration body: (_) @scope)

@@ -10,6 +10,9 @@
   (enum_declaration name: (_) @name)
   (record_declaration name: (_) @name)
   (annotation_type_declaration name: (_) @name)
+  (method_declaration name: (_) @name)
+  (field_declaration declarator: (variable_declarator name: (_) @name))
+  (enum_constant name: (_) @name)
 ] @definition
 
 (method_declaration body: (_) @scope)

@@ -15,6 +15,7 @@
   (trait_declaration name: (_) @name)
   (enum_declaration name: (_) @name)
   (function_definition name: (_) @name)
+  (method_declaration name: (_) @name)
   (const_declaration (const_element . (name) @name))
 ] @definition
 

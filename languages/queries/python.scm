@@ -16,5 +16,64 @@
 
 (module
   (expression_statement (assignment left: [(identifier) @name (pattern_list (identifier) @name)])) @definition)
+(class_definition body: (block (expression_statement (assignment left: (identifier) @name)) @definition))
+(class_definition superclasses: (argument_list (_) @base))
 
 (comment) @omitted
+(class_definition body: (block . (expression_statement (string)) @omitted))
+
+;;; symbols
+
+(module) @file
+[(ERROR) (MISSING)] @error
+
+(class_definition name: (_) @name) @class
+(class_definition superclasses: (argument_list (_) @base))
+(function_definition name: (_) @name) @function
+(lambda) @function
+
+(parameters (identifier) @parameter)
+(lambda_parameters (identifier) @parameter)
+(typed_parameter . (identifier) @parameter)
+(default_parameter name: (_) @parameter)
+(typed_default_parameter name: (_) @parameter)
+(dictionary_splat_pattern (identifier) @binding) @open
+
+(assignment left: [(identifier) @binding (attribute attribute: (_) @member)])
+(pattern_list [(identifier) @binding (attribute attribute: (_) @member)])
+(tuple_pattern (identifier) @binding)
+(list_pattern (identifier) @binding)
+(list_splat_pattern (identifier) @binding)
+(for_statement left: (identifier) @binding)
+(for_in_clause left: (identifier) @binding)
+(as_pattern_target (identifier) @binding)
+(named_expression name: (_) @binding)
+(type_alias_statement left: (type [(identifier) @binding (generic_type (identifier) @binding)]))
+(global_statement (identifier) @global)
+((keyword_argument name: (_) @_keyword value: (string (string_content) @binding)) (#eq? @_keyword "alias"))
+((assignment left: (attribute object: (identifier) @_class attribute: (_) @attribute)) (#match? @_class "^_*[A-Z]"))
+((assignment left: (identifier) @_slots right: (_ (string (string_content) @member))) (#eq? @_slots "__slots__"))
+
+((attribute object: (identifier) @_object attribute: (_) @use) (#eq? @_object "self"))
+
+(import_statement name: (dotted_name . (identifier) @import @module @local))
+(import_statement name: (aliased_import name: (_) @module alias: (_) @local) @import)
+(import_from_statement module_name: (_) @module) @import
+(import_from_statement name: [(dotted_name) @imported @local (aliased_import name: (_) @imported alias: (_) @local)])
+(wildcard_import) @wildcard
+
+; Any other decorator may change a function's parameters or a class's members.
+((decorated_definition (decorator) @_decorator definition: (_ name: (_) @open))
+  (#not-match? @_decorator
+    "^@(\\w+\\.)?(abstractmethod|(async)?contextmanager|classmethod|final|override|staticmethod)\\b")
+  (#not-match? @_decorator "^@(\\w+\\.)?(dataclass|define|frozen|total_ordering)\\b"))
+
+((class_definition name: (_) @open) (#match? @open "(?i)mixin"))
+((function_definition name: (_) @open.class) (#any-of? @open.class "__getattr__" "__getattribute__"))
+((call function: (identifier) @open.class arguments: (argument_list . (identifier) @_object))
+  (#any-of? @open.class "setattr" "vars" "hasattr")
+  (#any-of? @_object "self" "cls"))
+((attribute attribute: (_) @open.class) (#any-of? @open.class "__dict__" "__setattr__"))
+((function_definition name: (_) @open.file parameters: (parameters . (_) .)) (#eq? @open.file "__getattr__"))
+((call function: (identifier) @open.file) (#any-of? @open.file "globals" "exec"))
+((subscript value: (attribute) @open.file) (#eq? @open.file "sys.modules"))

@@ -13,6 +13,9 @@
 (function_signature name: (_) @name) @definition
 (internal_module name: (identifier) @name) @definition
 (module name: (identifier) @name) @definition
+(public_field_definition name: (_) @name) @definition
+(abstract_method_signature name: (_) @name) @definition
+(interface_body [(method_signature name: (_) @name) (property_signature name: (_) @name)] @definition)
 
 (ambient_declaration) @definition
 (ambient_declaration
@@ -20,3 +23,13 @@
     (lexical_declaration (variable_declarator name: (identifier) @name))
     (variable_declaration (variable_declarator name: (identifier) @name))
   ])
+
+;;; symbols
+
+(abstract_class_declaration name: (_) @name) @class
+(interface_declaration name: (_) @binding)
+(required_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @member)
+(optional_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @member)
+(class_body (index_signature) @open)
+(required_parameter pattern: (this) @open.class)
+(export_statement ["=" (ambient_declaration) (import_alias)] @open.file)

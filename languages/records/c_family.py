@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..language import Grammar, KeywordPair, Language, LiteralKind
-from ..modules import JvmPackages, SearchPath, csharp_namespace, rust_module
+from ..modules import JvmPackages, SearchPath, csharp_namespace, own_header, rust_module, same_package
 from .parts import (
     BRACED,
     C_COMMENT,
@@ -36,7 +36,7 @@ _C_GRAMMAR = Grammar(
     r"|^(?!const|extern|inline|long|short|static|typedef|unsigned)\w+ (?:char|int|void) ",
     macro_header=r"\b(?:class|struct) [A-Z\d_]+ \w",  # It reads `class API Name` as a function.
 )
-_C = replace(LIKE_C, family="c", modules=SearchPath(subfolders=("", "include", "src")))
+_C = replace(LIKE_C, family="c", modules=SearchPath(subfolders=("", "include", "src")), companions=own_header)
 _CPP = replace(
     _C,
     literals=(C_COMMENT, raw(r'\b(?:u8|[uUL])?R"(?P<name>\w{0,16})\(', '){name}"'), DOUBLE_QUOTED),
@@ -65,6 +65,7 @@ LANGUAGES = (
         literals=(C_COMMENT, TRIPLE_QUOTED, DOUBLE_QUOTED),
         grammar=Grammar("tree_sitter_java"),
         modules=JvmPackages(".java"),
+        companions=same_package,
     ),
     replace(
         LIKE_C,
@@ -81,6 +82,7 @@ LANGUAGES = (
         annotation=r"\[",
         grammar=Grammar("tree_sitter_c_sharp", inline_braces=("accessor_list",), macro=r"(?m)^\s*#"),
         modules=csharp_namespace,
+        companions=same_package,
     ),
     replace(
         LIKE_C,

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..language import Grammar, KeywordPair, Language, LiteralKind
-from ..modules import JvmPackages, go_package, swift_module
+from ..modules import JvmPackages, go_package, same_package, swift_module
 from .c_family import LIKE_C
 from .parts import (
     BRACED,
@@ -38,6 +38,7 @@ LANGUAGES = (
         literals=(C_COMMENT, raw("`", "`"), DOUBLE_QUOTED),
         grammar=Grammar("tree_sitter_go"),
         modules=go_package,
+        companions=same_package,
     ),
     replace(
         _BRACES,
@@ -48,6 +49,7 @@ LANGUAGES = (
         header=r"(?:[:{]|->)$",
         grammar=Grammar("tree_sitter_kotlin", is_lenient=True),
         modules=JvmPackages(".kt"),
+        companions=same_package,
     ),
     replace(
         _BRACES,
@@ -57,6 +59,7 @@ LANGUAGES = (
         header=r"(?:[:{=]|=>|\b(?:do|else|match|then))$",
         grammar=Grammar("tree_sitter_scala", inline_braces=("namespace_selectors",)),
         modules=JvmPackages(".scala"),
+        companions=same_package,
     ),
     replace(
         _BRACES,
@@ -72,6 +75,7 @@ LANGUAGES = (
         header=r"(?:[:{]|\bin)$",
         grammar=Grammar("tree_sitter_swift", macro=r"(?m)^\s*#"),
         modules=swift_module,
+        companions=same_package,
     ),
     replace(
         _BRACES,

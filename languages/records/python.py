@@ -5,7 +5,7 @@ import warnings
 from dataclasses import replace
 from functools import cache
 
-from ..language import Grammar, Language, LiteralKind, Offside
+from ..language import Grammar, Language, LiteralKind, NameRules, Offside
 from ..modules import python_module
 from .parts import DOUBLE_QUOTED, TRIPLE_QUOTED, TRIPLE_SINGLE_QUOTED
 
@@ -63,6 +63,16 @@ LANGUAGES = (
         r"(?m:^(?:[ \t]{0,16}(?:async )?def \w+\(.*:|class \w+(?:\(.*\))?:|from [\w.]+ import .*)$)",
         grammar=Grammar("tree_sitter_python", own_parser=_first_error),
         modules=python_module,
+        names=NameRules(
+            receiver="self",
+            rebinds_receiver=r"(?m)\bclass\b|^(?:async +)?def\b",
+            import_list=r"(?m)^[ \t]*from +(?P<module>[\w.]+) (?: *import *\([^)]*|[^\n(;]*)\x00",
+            import_keywords="import as",
+            implicit_member=r"__\w+__",
+            plain_bases="object abc.ABC typing.Generic typing.Protocol typing_extensions.Protocol",
+            constructor="__init__",
+            package_file="__init__",
+        ),
     ),
     replace(_LIKE_PYTHON, name="cython", ids="pyrex", extensions="pyx pxd", dialect_of="python"),
     replace(_LIKE_PYTHON, name="gdscript", extensions="gd"),

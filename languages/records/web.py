@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..language import Grammar, Language, LiteralKind
+from ..language import Grammar, Language, LiteralKind, NameRules
 from ..modules import SearchPath, script_module
 from .c_family import LIKE_C
 from .parts import BRACED, C_COMMENT, QUOTED, SLASH_COMMENT
@@ -16,6 +16,13 @@ _SCRIPT = replace(
     atoms=r"/(?<=(?:^|[(,=:!&|?;\[]|=>|return) ?/)(?![*/])(?:\\.|\[(?:\\.|[^\]\\]){0,99}\]|[^/\\\[]){1,300}+/",
     needs_semicolons=False,
     modules=script_module,
+    names=NameRules(
+        receiver="this",
+        rebinds_receiver=r"\b(?:class|function)\b|(?:[,{]\s*|\n\s*)(?!(?:if|for|while|switch|catch)\b)[\w ]+\(.*\) ?\{",
+        import_list=r"\b(?:import|export)\b[\w\s,]{0,99}\{[^{}]*\x00[^{}]*\}\s*from\s*['\"](?P<module>[^'\"]+)",
+        import_keywords="type as",
+        implicit_member="constructor|hasOwnProperty|name|prototype|toString|valueOf",
+    ),
 )
 
 _STYLESHEET = Language(

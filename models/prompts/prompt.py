@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from ..tokens.steering import Steering
+
 
 @dataclass(frozen=True)
 class Snippet:
@@ -20,6 +22,9 @@ class Document:
     language: str = ""
     is_one_line: bool = False
     references: tuple[Snippet, ...] = ()  # other files, the most useful first
+    nearby: tuple[Snippet, ...] = ()  # references that often change, and so go in as comments near the end of `prefix`
+    nearby_chars: int | None = None  # how far before that end; if set, room is kept for them even if there are none
+    expected: str = ""  # code that the caller thinks may come next, for drafts
     comment: str = ""  # a line-comment marker; if set, a layout with no place for references gets them as comments
     # This many characters at the end of `prefix` go after the suffix, as the start of an infill prompt's middle.
     middle_chars: int | None = None
@@ -42,4 +47,5 @@ class Prompt:
     stop_text: str = ""  # ends the output, in a layout that has no token for that
     padding: bytes = b""  # stripped from the start of the output, such as the space after "ASSISTANT:"
     reread_tokens: int = 0  # about how many of `ids` are a suffix that each keystroke moves, and so prefills again
-    following: tuple[int, ...] = field(default=(), compare=False)  # text after the cursor that `ids` lack, for drafts
+    following: tuple[int, ...] = field(default=(), compare=False)  # text that may come next but `ids` lack, for drafts
+    steering: Steering | None = None  # how the output must begin; an upstream server ignores it

@@ -13,6 +13,7 @@ from .truncation import keep_head, keep_tail
 
 _MAX_NAME_CHARS = 200
 _MIDDLE_SHARE = 8  # An eighth of the budget is kept for what the user types after an infill prompt's cut.
+_NEARBY_SHARE, _MAX_NEARBY_TOKENS = 3, 256  # They are prefilled again whenever they change.
 _FOLLOWING_CHARS = 1500  # of the text after the cursor, for the n-gram proposer to search
 
 
@@ -86,16 +87,18 @@ class PromptFormat:
         tag, text = split_tag(document.prefix) if self._tags_language else ("", document.prefix)
         if self._tags_language and not tag:
             tag = language_tag(document)
-        heading = (f"{tag}\n" if tag else "") + self._as_comments(document, budget // 4)
+        heading = (f"{tag}\n" if tag else "") + self._as_comments(document, _references_budget(document, budget))
         lead = [*self.start_ids, *self.tokenizer.encode(heading)][: budget // 2]
-        dropped, own_ids = keep_tail(text, self.tokenizer, budget - len(lead), spacing_chars=self.window // 4)
+        room = budget - len(lead) - _nearby_budget(document, budget)
+        dropped, own_ids = keep_tail(text, self.tokenizer, room, spacing_chars=self.window // 4)
+        if document.nearby:
+            own_ids = self.tokenizer.encode(self._with_nearby(text[dropped:], document, budget))
         ids = self.checked([*lead, *own_ids])
         kept = len(ids) - (tokens_to_heal(self.tokenizer, text, own_ids) if heal else 0)
         if not kept and not self._empty_prompt:
             kept = len(ids)
         forced = self.tokenizer.vocabulary.join(ids[kept:])
-        after = self.tokenizer.encode(document.suffix[:_FOLLOWING_CHARS], is_start=False) if document.suffix else []
-        following = tuple(id_ for id_ in after if id_ < self.vocab_size)
+        following = self._draft_ids(document.expected + (document.suffix or "")[:_FOLLOWING_CHARS])
         return Prompt(ids[:kept] or self._empty_prompt, len(ids), self.stop_ids, forced, dropped, following=following)
 
     def _infill_prompt(self, infill: Infill, whole: Document, budget: int, heal: bool) -> Prompt:
@@ -105,14 +108,20 @@ class PromptFormat:
         suffix, suffix_tokens = keep_head(whole.suffix or "", self.tokenizer, budget // 4)
         frame = replace(
             whole,
-            prefix="" if infill.takes_references else self._as_comments(whole, budget // 4),
+            prefix="" if infill.takes_references else self._as_comments(whole, _references_budget(whole, budget)),
             suffix=suffix,
             path=_one_line(whole.path),
             language=_one_line(whole.language),
-            references=self._fit_references(whole.references, budget // 4),
+            references=self._fit_references(whole.references, _references_budget(whole, budget)),
         )
         # Likewise, the middle has its own room, so that the prefix's start holds still while the middle grows.
         limit = budget if middle is None else budget - max(len(middle_ids), budget // _MIDDLE_SHARE)
+        if middle is None:
+            before = self._with_nearby(before, whole, budget)
+        else:  # In the middle, nearby snippets can change without moving the suffix.
+            limit -= _nearby_budget(whole, budget)
+            if whole.nearby and before[-1:] in ("", "\n"):
+                middle_ids = self.tokenizer.encode(self._with_nearby(middle, whole, budget), is_start=False)
         room = limit - len(self._laid_out(infill, frame))
         while room >= budget // 8:
             start, own_ids = keep_tail(before, self.tokenizer, room, spacing_chars=self.window // 4)
@@ -133,7 +142,21 @@ class PromptFormat:
             ids, forced = self._with_healed_prefix(infill, document, ids, own_ids)
         stop_ids = self.stop_ids_with(infill.ends)
         reread = suffix_tokens if middle is None else 0
-        return Prompt(self.checked(ids), count, stop_ids, forced, dropped, reread_tokens=reread)
+        following = self._draft_ids(whole.expected)
+        return Prompt(self.checked(ids), count, stop_ids, forced, dropped, reread_tokens=reread, following=following)
+
+    def _draft_ids(self, text: str) -> tuple[int, ...]:
+        ids = self.tokenizer.encode(text, is_start=False) if text else []
+        return tuple(id_ for id_ in ids if id_ < self.vocab_size)
+
+    def _with_nearby(self, text: str, document: Document, budget: int) -> str:
+        """Inserts the nearby snippets into a text that ends at the cursor."""
+        if not document.nearby or not (room := _nearby_budget(document, budget)):
+            return text
+        at = max(0, len(text) - (document.nearby_chars or 0))
+        # A few tokens are kept spare, because the comments may be tokenised differently beside the text.
+        comments, _ = keep_head(_commented(document.nearby, document.comment), self.tokenizer, room - 4)
+        return text[:at] + comments + text[at:] if comments.endswith("\n") else text
 
     def _split_off_middle(self, infill: Infill, document: Document, budget: int) -> tuple[str, str | None, list[int]]:
         """Gives the text before the cut, and the middle with its ids. The middle is None if the cut is the cursor."""
@@ -180,14 +203,27 @@ class PromptFormat:
         if not mark or not document.references:
             return ""
         own = f"\n{mark} Path: {_one_line(document.path)}\n" if document.path else "\n"
-        others = [
-            "".join(f"{mark} {line}".rstrip() + "\n" for line in (*heading, *lines))
-            for other in document.references
-            if (lines := other.text.splitlines())
-            for heading in [[f"Path: {_one_line(other.path)}"] if other.path else []]
-        ]
-        text, _ = keep_head("\n".join(others), self.tokenizer, budget - len(self.tokenizer.encode(own)))
+        others = _commented(document.references, mark)
+        text, _ = keep_head(others, self.tokenizer, budget - len(self.tokenizer.encode(own)))
         return text + own if text.endswith("\n") else ""
+
+
+def _nearby_budget(document: Document, budget: int) -> int:
+    has_room = document.nearby_chars is not None and document.comment
+    return min(budget // _NEARBY_SHARE, _MAX_NEARBY_TOKENS) if has_room else 0
+
+
+def _references_budget(document: Document, budget: int) -> int:
+    return budget // (8 if _nearby_budget(document, budget) else 4)
+
+
+def _commented(snippets: Sequence[Snippet], mark: str) -> str:
+    return "\n".join(
+        "".join(f"{mark} {line}".rstrip() + "\n" for line in (*heading, *lines))
+        for snippet in snippets
+        if (lines := snippet.text.splitlines())
+        for heading in [[f"Path: {_one_line(snippet.path)}"] if snippet.path else []]
+    )
 
 
 def _one_line(name: str) -> str:

@@ -2,13 +2,13 @@ import os
 
 import pytest
 
-from foretype.context.exclusions import FileFilter
-from foretype.context.snippets import SourceFile, choose_snippets
-from foretype.languages.registry import language_of
+from foretype.context.project import Project
+from foretype.context.snippets import choose_snippets
 from foretype.models.prompts.prompt import Document, Snippet
 
 from support.repositories import git, write
 from support.vocabularies import infill_format
+from support.workspaces import filter_for, source
 
 
 @pytest.fixture
@@ -19,18 +19,12 @@ def root(tmp_path):
 
 @pytest.fixture
 def access(root):
-    access = FileFilter()
-    access.roots = frozenset([root])
-    return access
-
-
-def source(path, text, edits=()):
-    return SourceFile(path, language_of("", path.name).name, (*text.splitlines(keepends=True), ""), edits)
+    return filter_for(root)
 
 
 def chosen(access, own, others=(), row=None):
-    snippets = choose_snippets(own, len(own.lines) - 1 if row is None else row, others, access)
-    return [(snippet.path, snippet.text) for _, snippet in snippets]
+    project = Project(own, (len(own.lines) - 1 if row is None else row, 0), others, access)
+    return [(snippet.path, snippet.text) for snippet in choose_snippets(project)]
 
 
 PYTHON = "import os\n\nLIMIT = 3\n\n@cache\ndef area(w, h):\n    return w * h\n\ndef _own():\n    pass\n"
@@ -102,12 +96,55 @@ def test_imported_names_bring_their_definitions(name, text, files, expected, roo
         PYTHON.replace("\n", "\r\n"),
         PYTHON.replace("\n", "\r").replace("os", "os  # note"),
         PYTHON.encode("utf-16"),
-        b"# \xe9\n" + PYTHON.encode(),
+        b"# coding: latin-1\n# \xe9\n" + PYTHON.encode(),
     ],
 )
 def test_a_file_saved_on_any_system_gives_the_same_snippet(saved, root, access):
     write(root, {"geo.py": saved})
     assert chosen(access, source(root / "a.py", "from geo import LIMIT\r\n")) == [("geo.py", "LIMIT = 3\n")]
+
+
+def test_a_module_in_latin_1_arrives_whole_or_is_left_out_and_named_once(root, access, caplog):
+    own = source(root / "a.py", "from geo import CITY\n")
+    write(root, {"geo.py": "# coding: latin-1\nCITY = 'Besançon'\n".encode("latin-1")})
+    assert chosen(access, own) == [("geo.py", "CITY = 'Besançon'\n")]
+    write(root, {"geo.py": "CITY = 'Besançon'\n".encode("latin-1")})
+    assert chosen(access, own) == chosen(access, own) == []
+    [message] = caplog.messages
+    assert "geo.py is not UTF-8 text" in message
+
+
+def test_a_buffer_with_a_byte_order_mark_keeps_its_first_import(root, access):
+    write(root, {"geo.py": PYTHON})
+    assert chosen(access, source(root / "a.py", "\ufefffrom geo import LIMIT\n")) == [("geo.py", "LIMIT = 3\n")]
+
+
+def test_an_absolute_import_is_not_taken_for_a_module_of_the_same_package(root, access):
+    write(root, {"p/__init__.py": "", "p/types.py": PYTHON, "p/yaml.py": PYTHON})
+    assert chosen(access, source(root / "p/a.py", "import types, yaml\n")) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "files", "expected"),
+    [
+        ("a.py", "from p import size", {"p/g.py": PYTHON, "p/__init__.py": "from .g import area as size"}, "def area"),
+        ("a.py", "from p import area", {"p/g.py": PYTHON, "p/__init__.py": "from p.g import *"}, "def area"),
+        ("a.ts", "import {area} from './p'", {"p/g.ts": SCRIPT, "p/index.ts": "export * from './g'"}, "function area"),
+        ("a.ts", "import {f} from './p'", {"p/g.ts": SCRIPT, "p/index.ts": "export {area as f} from './g'"}, "area("),
+        ("a.go", "var b Box", {"b.go": "package p\ntype Box struct{ Wide int }\nfunc Other() {}"}, "Wide int"),
+        ("A.java", "class A { Box b; }", {"Box.java": "class Box { int wide() { return 1; } }"}, "int wide()"),
+        ("A.cs", "class A { Box b; }", {"Box.cs": "class Box { int Wide() { return 1; } }"}, "int Wide()"),
+        ("A.kt", "val b = Box()", {"Box.kt": "class Box(val wide: Int)\n"}, "val wide"),
+        ("geo.c", "int area(", {"geo.h": "int area(int wide);\n"}, "int wide"),
+    ],
+)
+def test_a_reexported_name_or_one_from_the_same_package_brings_its_definition(
+    name, text, files, expected, root, access
+):
+    write(root, files)
+    [(path, snippet)] = chosen(access, source(root / name, text + "\n"))
+    assert path == next(iter(files))
+    assert expected in snippet
 
 
 def test_an_open_files_unsaved_text_is_what_counts(root, access):
@@ -116,17 +153,12 @@ def test_an_open_files_unsaved_text_is_what_counts(root, access):
     assert chosen(access, source(root / "a.py", "from geo import LIMIT\n"), [unsaved]) == [("geo.py", "LIMIT = 4\n")]
 
 
-def test_recent_edits_and_similar_code_are_chosen_and_unrelated_code_is_not(root, access):
+def test_a_recent_edit_in_another_file_is_chosen(root, access):
     filler = "".join(f"unrelated_{n} = nothing_{n}\n" for n in range(60))
-    others = [
-        source(root / "edited.py", filler + "just_typed = 1\n", edits=((0, 60),)),
-        source(root / "similar.py", filler.replace("un", "not") + "invoice.total = price * count\n" + filler),
-        source(root / "unrelated.py", filler.replace("un", "ir")),
-    ]
-    snippets = dict(chosen(access, source(root / "a.py", "price, count = invoice.read()\n"), others))
-    assert list(snippets) == ["edited.py", "similar.py"]
-    assert "just_typed" in snippets["edited.py"]
-    assert "invoice.total" in snippets["similar.py"]
+    others = [source(root / "edited.py", filler + "just_typed = 1\n", ((0, 60),)), source(root / "open.py", filler)]
+    [(path, text)] = chosen(access, source(root / "a.py", "price, count = invoice.read()\n"), others)
+    assert path == "edited.py"
+    assert "just_typed" in text
 
 
 def test_an_edit_in_the_same_file_counts_only_if_the_prompt_would_not_hold_it(root, access):

@@ -6,7 +6,9 @@ import pytest
 
 from foretype.context.exclusions import FileFilter
 from foretype.context.imports import Import, imports_of
-from foretype.context.snippets import SourceFile, choose_snippets
+from foretype.context.project import Project
+from foretype.context.snippets import choose_snippets
+from foretype.context.source_file import SourceFile
 from foretype.languages.records import LANGUAGES
 from foretype.languages.registry import language_of
 
@@ -22,8 +24,8 @@ def snippets(tmp_path):
         file_filter = FileFilter()
         file_filter.roots = frozenset([tmp_path])
         own = SourceFile(tmp_path / name, language_of("", name).name, f"{text}\n\n".splitlines(keepends=True))
-        chosen = choose_snippets(own, len(own.lines) - 1 if row is None else row, [], file_filter)
-        return {snippet.path: snippet.text.rstrip() for _, snippet in chosen}
+        chosen = choose_snippets(Project(own, (len(own.lines) - 1 if row is None else row, 0), [], file_filter))
+        return {snippet.path: snippet.text.rstrip() for snippet in chosen}
 
     return snippets
 

@@ -266,7 +266,7 @@ def test_a_kind_that_a_language_lacks_is_given_up_before_every_file_is_read(tmp_
     for number in range(300):
         (tmp_path / f"{number}.rb").write_text("x = 1\nputs(value)\n")
     read = []
-    monkeypatch.setattr(repository, "decode_text", lambda data, name: read.append(name) or data.decode())
+    monkeypatch.setattr(repository, "read_source", lambda path: read.append(path) or path.read_text())
     assert len(Repository(tmp_path).holes(8, 0)) == 8
     assert 0 < len(read) < 150
 

@@ -197,7 +197,8 @@ def test_23_other_files_leave_room_for_the_cursor_and_are_not_repeated(editor, s
         body = "".join(f"total_{number}_{row} = price * count + shipping\n" for row in range(2000))
         editor.open("def total(price, count):\n    return price * count\n" + body, f"other{number}.py")
     own = "price, count, shipping = read()\ntotal = "
-    editor.open(own + "§").items()
+    buffer = editor.open(own + "§")
+    wait_until(lambda: buffer.items(kind=1) is not None and "# Path" in script.calls[-1].prompt)  # It is being indexed.
     prompt = script.calls[-1].prompt
     lines = [line for line in prompt.splitlines() if "price" in line]
     assert prompt.endswith(own)

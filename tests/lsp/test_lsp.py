@@ -261,7 +261,8 @@ def test_a_notebooks_cells_follow_its_edits(editor, script):
 
 def test_the_prompts_start_holds_while_the_user_types_and_follows_a_new_import(editor, script, tmp_path):
     (tmp_path / "shapes.py").write_text("def area(width, height):\n    return width * height\n")
-    editor.open("".join(f"colour_{n} = paint(wall_{n})\n" for n in range(50)), "walls.py")
+    walls = editor.open("".join(f"colour_{n} = paint(wall_{n})\n" for n in range(50)) + "§", "walls.py")
+    walls.type("dry()")
     buffer = editor.open("colour_1 = paint(wall_1)\n§")
     for line in ("wall_40 = colour_40\n", "paint(wall_41, colour_42, wall_43)\n", "from shapes import area"):
         for character in line:

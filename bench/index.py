@@ -1,0 +1,81 @@
+"""Measures the workspace's index: the time and memory to build it, and the time of a search.
+
+The workspace is made of the Python files that are installed beside Foretype, repeated if there are too few.
+"""
+
+import argparse
+import itertools
+import random
+import shutil
+import statistics
+import sys
+import sysconfig
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import psutil
+
+from foretype.context.exclusions import FileFilter
+from foretype.context.index.workspace import WorkspaceIndex
+from foretype.context.project import Project
+from foretype.context.similar_code import similar_code
+from foretype.context.source_file import SourceFile
+
+SEARCHES = 300
+MAX_SECONDS, MAX_MB, MAX_SEARCH_MS = 20, 150, 20
+
+
+def fill(root: Path, count: int) -> list[Path]:
+    installed = Path(sysconfig.get_path("purelib"))
+    files = [file for file in sorted(installed.rglob("*.py")) if "vendor" not in file.parts]
+    random.Random(0).shuffle(files)
+    copies = []
+    for number, file in zip(range(count), itertools.cycle(files)):
+        copies.append(copy := root / f"copy{number // len(files)}" / file.relative_to(installed))
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, copy)
+    (root / ".git").mkdir()
+    (root / ".gitignore").write_text("*.log\nbuild/\ndist/\n*.egg-info\n.coverage\n")
+    return copies
+
+
+def measure(root: Path, files: list[Path]) -> tuple[float, float, float]:
+    """Gives the seconds to index, the megabytes that it adds, and the 95th percentile of a search in milliseconds."""
+    file_filter = FileFilter()
+    file_filter.roots = frozenset([root])
+    before, began = psutil.Process().memory_info().rss, time.perf_counter()
+    (index := WorkspaceIndex(file_filter)).scan()
+    seconds, megabytes = time.perf_counter() - began, (psutil.Process().memory_info().rss - before) / 1e6
+    rng, times = random.Random(0), []
+    while len(times) < SEARCHES:
+        lines = (path := rng.choice(files)).read_text(errors="replace").splitlines(keepends=True)
+        if len(lines) > 20:
+            own = SourceFile(path, "python", lines)
+            project = Project(own, (rng.randrange(10, len(lines)), 0), [], file_filter, index.search)
+            began = time.perf_counter()
+            similar_code(project)
+            times.append(1000 * (time.perf_counter() - began))
+    return seconds, megabytes, statistics.quantiles(times, n=20)[-1]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, nargs="+", default=[5000, 50_000])
+    print(f"| Files | MB of code | Seconds to index | Memory, MB | A search at p95, ms |\n{'|---' * 5}|")
+    is_met = True
+    for count in parser.parse_args().files:
+        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as process:
+            files = fill(Path(folder), count)
+            seconds, megabytes, search_ms = process.submit(measure, Path(folder), files).result()
+            size = sum(file.stat().st_size for file in files) / 1e6
+        print(f"| {count:,} | {size:.0f} | {seconds:.1f} | {megabytes:.0f} | {search_ms:.1f} |", flush=True)
+        scale = max(1, count / 5000)
+        is_met &= seconds < MAX_SECONDS * scale and megabytes < MAX_MB * scale and search_ms < MAX_SEARCH_MS * scale
+    print(f"\n{'met' if is_met else 'MISSED'}: for 5,000 files, {MAX_SECONDS} s, {MAX_MB} MB and {MAX_SEARCH_MS} ms")
+    return 0 if is_met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,39 @@
+"""Shows one piece of work in the editor's progress indicator."""
+
+import uuid
+from concurrent.futures import Future
+from typing import Any
+
+from pygls.protocol import JsonRPCProtocol
+
+
+class Progress:
+    def __init__(self, editor: JsonRPCProtocol) -> None:
+        self._editor = editor
+        self._token: str | None = None  # identifies the indicator
+        self._has_begun, self._message = False, ""
+
+    def show(self, message: str) -> None:
+        self._message = message
+        if self._token is None:
+            self._create()
+        elif self._has_begun:
+            self._send("report", message=message)
+
+    def end(self) -> None:
+        if self._has_begun:
+            self._send("end")
+        self._token, self._has_begun = None, False
+
+    def _create(self) -> None:
+        token = self._token = uuid.uuid4().hex
+
+        def begin(answer: Future[Any]) -> None:
+            if token == self._token and not answer.cancelled() and answer.result():
+                self._has_begun = True
+                self._send("begin", title="Foretype", message=self._message)
+
+        self._editor.send_request("window/workDoneProgress/create", {"token": token}).add_done_callback(begin)
+
+    def _send(self, kind: str, **fields: str) -> None:
+        self._editor.notify("$/progress", {"token": self._token, "value": {"kind": kind, **fields}})
