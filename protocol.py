@@ -11,12 +11,24 @@ SUGGEST_PATH = "/foretype/v1/suggest"
 STATUS_PATH = "/foretype/v1/status"
 EVENTS_PATH = "/foretype/v1/events"
 STATS_PATH = "/foretype/v1/stats"
+CHAT_PATH = "/foretype/v1/chat"
+REGION_PATH = "/foretype/v1/region"
+PAGE_EDIT_PATH = "/foretype/v1/next-edit"
+
+# These are LSP names, which `foretype eval` uses too.
+NEXT_EDIT_METHOD = "textDocument/copilotInlineEdit"
+ACCEPTED_EDIT, REJECTED_EDIT = "foretype.acceptedEdit", "foretype.rejectedEdit"
 
 # The clean-up looks at no more than this much text around the cursor, so an editor need not send more.
 PREFIX_CHARS = 48_000
 SUFFIX_CHARS = 12_000
 MAX_SNIPPETS = 64
 MAX_NAME_SETS, MAX_NAMES = 256, 2000
+MAX_HISTORY = 6  # edits, for a next-edit model
+MAX_CHAT_CHARS = 200_000
+
+TaskKind = Literal["ask", "explain", "document", "fix", "test", "rewrite"]
+EDITING_TASKS = ("document", "fix", "rewrite")  # Their reply takes the place of the selection.
 
 Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "invented"]
 
@@ -90,6 +102,52 @@ class EditorReply(_Message):
     is_shortened: bool = False  # A short window (only the code nearest the cursor) was used, not the full prompt.
 
 
+class PastEdit(_Message):
+    path: str
+    row: int
+    before: str  # whole lines, as are the texts of a `RegionRequest`
+    after: str
+
+
+class RegionRequest(_Message):
+    """Asks a next-edit model how the lines around the cursor should read."""
+
+    path: str = Field(max_length=4096, description="a path")
+    prefix: str = Field(max_length=PREFIX_CHARS, description="a short text")
+    region: str = Field(max_length=SUFFIX_CHARS, description="a short text")
+    suffix: str = Field(max_length=SUFFIX_CHARS, description="a short text")
+    original: str = Field(max_length=PREFIX_CHARS, description="a short text")  # `region` before the latest edit
+    cursor: int = Field(ge=0, description="an offset into the region")
+    history: list[PastEdit] = Field(max_length=MAX_HISTORY, description=f"at most {MAX_HISTORY} edits")  # newest last
+
+
+class RegionReply(_Message):
+    text: str | None  # None if the model's reply is of no use
+
+
+class ChatTurn(_Message):
+    role: Literal["user", "assistant"]
+    text: str
+
+
+class TaskRequest(_Message):
+    task: TaskKind = Field(description="a known task")
+    instruction: str = Field(default="", description="text")  # the question, the instruction or the diagnostic
+    language: str = Field(default="", max_length=100, description="a language's name")
+    code: list[ContextSnippet] = Field(  # the named files, and then the selection
+        default=[], max_length=MAX_SNIPPETS, description=f"at most {MAX_SNIPPETS} objects with a path and a text"
+    )
+    history: list[ChatTurn] = Field(default=[], description="objects with a role and a text")
+
+
+class ChatEvent(_Message):
+    status: str = ""  # what the server is doing, such as loading the model
+    question: str = ""  # as the model sees it, with its code
+    text: str = ""  # the next piece of the reply
+    finish: str | None = None  # "stop" or "length", in the last event
+
+
 class Status(_Message):
     status: str  # "loading", "ok" or "failed"
     detail: str = ""  # the current step while loading, and the model's name after that
+    has_edit_model: bool = False

@@ -22,10 +22,11 @@ from ..models.devices import DEVICE_PATTERN, choose_devices, default_threads
 from ..models.loading import ModelInfo, describe_model, load_model
 from ..models.options import LoadOptions
 from ..models.prompts.chat_format import NoChat
+from ..models.prompts.edit_formats import choose_edit_format
 from .addresses import api_url, checked_url
 from .setting_sources import checked_key
 from .settings import SECRETS, Settings
-from .startup import chat_model_options, load
+from .startup import chat_model_options, edit_model_options, load
 
 _CLUSTER_THREADS = 4  # for each CPU replica on a shared cluster, unless --threads is set
 
@@ -58,30 +59,46 @@ class Backends:
         """When `closing` is closed, unfinished requests fail and everything that was started is shut down."""
         self._settings, self._closing, self._on_crash = settings, closing, on_crash
         self._has_cluster = False
+        self._main_on_cpu: LocalEngine | None = None
 
     def main(self) -> StartedModel:
-        return load(self._settings, lambda source, options: self._start(source, options, self._settings.upstream_model))
+        settings = self._settings
+        started = load(settings, lambda source, options: self._start(source, options, settings.upstream_model))
+        if isinstance(started.backend, LocalEngine) and started.model.device == "cpu":
+            self._main_on_cpu = started.backend
+        return started
 
     def chat(self) -> StartedModel | None:
         if (source := self._settings.chat_model) is None:
             return None
-        started = self._start(source, chat_model_options(self._settings), None)
-        if isinstance(chat := started.model.chat, NoChat):
-            raise UsageError(f"The --chat-model {started.model.name} cannot chat. {chat.reason}")
-        return started
+        return self._start(source, chat_model_options(self._settings), None, _check_chat)
 
-    def _start(self, source: ModelSource, options: LoadOptions, upstream_name: str | None) -> StartedModel:
+    def edit(self) -> StartedModel | None:
+        if (source := self._settings.edit_model) is None:
+            return None
+        return self._start(source, edit_model_options(self._settings), None, _check_edit)
+
+    def _start(
+        self,
+        source: ModelSource,
+        options: LoadOptions,
+        upstream_name: str | None,
+        check: Callable[[ModelInfo], None] = lambda _: None,
+    ) -> StartedModel:
+        """`check` may refuse the model. It runs before an engine starts, so a refused model's memory is freed."""
         settings = self._settings
         if settings.upstream is not None:
             described, url = describe_model(source, options, "upstream"), api_url(settings.upstream, "--upstream")
+            check(described)
             client = UpstreamClient(url, (settings.upstream_key or "").strip(), settings.upstream_timeout_seconds)
             self._closing.callback(client.close)
             backend = UpstreamBackend(client, upstream_name or described.name, described.prompt_format)
             return StartedModel(described, backend)
         if settings.replicas is not None:
-            return self._start_replicas(source, options, settings.replicas)
-        model = load_model(source, options)
-        engine = LocalEngine(model.runner, model.prompt_format, options.cache_bytes, self._on_crash)
+            check((started := self._start_replicas(source, options, settings.replicas)).model)
+            return started
+        check(model := load_model(source, options))
+        engine = LocalEngine(model.runner, model.prompt_format, options.cache_bytes, self._on_crash, self._main_on_cpu)
         self._closing.callback(engine.close)
         return StartedModel(model, engine)
 
@@ -103,6 +120,18 @@ class Backends:
         start = partial(_start_in_replica, _absolute(source), options)
         backend, loaded = self._closing.enter_context(deployed(start, count, needs, is_shared=address is not None))
         return StartedModel(_with_replica_info(described, loaded), backend)
+
+
+def _check_chat(model: ModelInfo) -> None:
+    if isinstance(model.chat, NoChat):
+        raise UsageError(f"The --chat-model {model.name} cannot chat. {model.chat.reason}")
+
+
+def _check_edit(model: ModelInfo) -> None:
+    if choose_edit_format(model.prompt_format.control_ids) is None:
+        raise UsageError(
+            f"The --edit-model {model.name} has the control tokens of neither Sweep nor Zeta 2. Name one of those."
+        )
 
 
 def replica_share(options: LoadOptions, count: int, is_local: bool) -> tuple[LoadOptions, ReplicaResources]:

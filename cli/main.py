@@ -100,11 +100,12 @@ def _add_eval_flags(parser: argparse.ArgumentParser) -> None:
 
     parser.epilog = "The flags before --places are also variables (FORETYPE_TOP_K) and keys in the settings file."
     parser.add_argument("path", help="a folder or a file of code, or HumanEval's single-line infilling set")
-    parser.add_argument("--places", type=count, help="how many to try (default: 200, or all of HumanEval)")
+    parser.add_argument("--places", type=count, help="how many to try (default: 200, all of HumanEval, or 3000 hunks)")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same places (default: 0)")
     parser.add_argument("--auto-close", action="store_true", help="ask only inside brackets that an editor just closed")
     parser.add_argument("--since", metavar="REV", help="ask for the lines that were added after this git commit")
-    parser.add_argument("--out", default="foretype-eval", help="writes OUT.json and OUT.html (default: foretype-eval)")
+    parser.add_argument("--edits", action="store_true", help="measure next edits instead, by retyping the git history")
+    parser.add_argument("--out", help="writes OUT.json and OUT.html (default: foretype-eval)")
     parser.add_argument("--url", help="measure this OpenAI-style server instead, which is sent your code")
     parser.add_argument("--url-key", help="the key of --url, or set FORETYPE_URL_KEY")
     parser.add_argument("--url-model", help="the model's name at --url")

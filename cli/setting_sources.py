@@ -132,7 +132,7 @@ def _value(name: str, entry: _RawSetting) -> object:
         return value.replace(",", " ").split()
     if name in ("weights_cache", "api_key_file"):
         return _path(value, entry)
-    if name in ("model", "tokenizer", "chat_model", "chat_template") and isinstance(value, str):
+    if name in ("model", "tokenizer", "chat_model", "edit_model", "chat_template") and isinstance(value, str):
         # A local folder or file becomes a `Path`. A name, such as a hub name, stays a string.
         path = _path(value, entry)
         is_path = os.path.isabs(value) or value.startswith((".", "~")) or len(Path(value).parts) > 2

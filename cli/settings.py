@@ -38,6 +38,7 @@ class Settings(BaseModel):
         description="alpaca, baichuan2, chatml, codegeex4, moss, qwen2, vicuna or a Jinja file (default: the model's)",
     )
     system_prompt: str | None = Field(None, description="the system text of conversations that have none")
+    edit_model: str | Path | None = Field(None, description="a next-edit model, in Sweep's or Zeta 2's format")
     host: str = Field("127.0.0.1", description="the address to listen on; any but loopback needs --api-key")
     port: int = Field(8978, ge=0, le=65535, description="the port to listen on; 0 takes a free one")
     device: str = Field("auto", description="auto, cpu, cuda, cuda:N, or cuda:0,cuda:1 to split the layers")

@@ -53,6 +53,10 @@ def chat_model_options(settings: Settings) -> LoadOptions:
     return replace(_options(settings), clamps_context=True)
 
 
+def edit_model_options(settings: Settings) -> LoadOptions:
+    return replace(chat_model_options(settings), chat_template=None, system_prompt=None)
+
+
 def _options(settings: Settings) -> LoadOptions:
     return LoadOptions(
         weights_cache=settings.weights_cache or platformdirs.user_cache_path("foretype", False) / "weights",

@@ -12,7 +12,7 @@ from functools import partial
 from ..models.prompts.prompt import Prompt
 from ..models.prompts.prompt_format import PromptFormat
 from ..models.runners.runner import Runner, pages_for
-from .backend import EngineError, Piece, Sampling
+from .backend import EngineError, Piece, Priority, Sampling
 from .job import Job
 from .step_loop import StepLoop
 from .streams import Outbox, read_outbox
@@ -21,14 +21,23 @@ _log = logging.getLogger(__name__)
 
 _STOPPED = "The engine has stopped. Restart the server."
 _AUDIT_EVERY_S = 10
+_MAX_YIELD_S = 5  # for each step, so that a chat still moves on a server that is never free of suggestions
 _SHORT_WINDOW_TOKENS = 512  # room for a short window's prompt, its output and the full prompt's output
 
 
 class LocalEngine:
     def __init__(
-        self, runner: Runner, prompt_format: PromptFormat, cache_bytes: int, on_crash: Callable[[], None] = lambda: None
+        self,
+        runner: Runner,
+        prompt_format: PromptFormat,
+        cache_bytes: int,
+        on_crash: Callable[[], None] = lambda: None,
+        yields_to: "LocalEngine | None" = None,
     ) -> None:
-        self._prompt_format, self._on_crash = prompt_format, on_crash
+        """`yields_to` is an engine on the same cores. This one pauses between steps while that makes a suggestion."""
+        self._prompt_format, self._on_crash, self._yields_to = prompt_format, on_crash, yields_to
+        self._has_no_inline_job = threading.Event()
+        self._has_no_inline_job.set()
         self._loop = StepLoop(runner, cache_bytes)
         self._cache, self._scheduler = self._loop.cache, self._loop.scheduler
         self._inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()  # None asks the thread to end
@@ -65,6 +74,8 @@ class LocalEngine:
             with contextlib.suppress(RuntimeError):  # The reader's loop has closed.
                 loop.call_soon_threadsafe(outbox.put_nowait, item)
 
+        if sampling.priority == Priority.INLINE:
+            self._has_no_inline_job.clear()
         self._inbox.put(job := Job(prompt, sampling, self._prompt_format, send))
         if self._has_stopped:  # Checked after the put: either the thread's last sweep fails the job, or this does.
             raise EngineError(_STOPPED)
@@ -73,7 +84,10 @@ class LocalEngine:
     def _run(self) -> None:
         try:
             while self._take_jobs(wait=self._scheduler.is_idle):
+                if self._yields_to is not None:
+                    self._yields_to._has_no_inline_job.wait(_MAX_YIELD_S)
                 self._loop.step()
+                self._note_inline_jobs()
                 self._audit_if_idle()
         except BaseException:
             _log.exception("The engine crashed")
@@ -84,6 +98,12 @@ class LocalEngine:
                 self._take_jobs(wait=False)
             for job in self._scheduler.jobs:
                 job.fail(EngineError(_STOPPED))
+
+    def _note_inline_jobs(self) -> None:
+        if any(job.sampling.priority == Priority.INLINE for job in self._scheduler.jobs):
+            self._has_no_inline_job.clear()
+        elif self._inbox.empty():
+            self._has_no_inline_job.set()
 
     def _audit_if_idle(self) -> None:
         """A failed audit stops the engine, because a page that is used twice could show one owner's code to another."""

@@ -153,6 +153,7 @@ class Language:
     modules: ModuleResolver | None = None  # finds the files that an import names
     companions: Callable[[Importer], list[Path]] | None = None  # finds the files that a file uses with no import
     names: NameRules | None = None
+    assignment_declares: bool = False  # Assigning to a name makes it a variable of the function, as in Python.
     shared_extensions: str = ""  # another language's, which are read as this one when it imports them, such as `h`
     elided_body: str = "{ ... }"  # stands for a function's body in a snippet
 

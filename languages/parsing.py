@@ -1,7 +1,7 @@
 """Parses code with tree-sitter. A grammar is loaded from its wheel when it is first needed."""
 
 import time
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 
 import tree_sitter
@@ -14,28 +14,45 @@ _QUERY_BUDGET_S = 0.25  # A long run of unclosed brackets takes quadratic time t
 _CHUNK_BYTES = 1024
 
 
-def parse(language: Language, source: bytes) -> Tree | None:
-    """Gives the syntax tree, or None if the language has no grammar or the parse runs out of time."""
+def parse(language: Language, source: bytes, old_tree: Tree | None = None) -> Tree | None:
+    """Gives the syntax tree, or None if the language has no grammar or the parse runs out of time.
+
+    `old_tree` is that of an earlier text, already told of the edit. Its unchanged parts are reused.
+    """
     if language.grammar is None:
         return None
     parser, deadline = Parser(loaded(language.grammar)), time.thread_time() + _PARSE_BUDGET_S
+    # tree-sitter calls `progress_callback` only when it reads the source through a function.
+    run = partial(
+        parser.parse,
+        lambda offset, _: source[offset : offset + _CHUNK_BYTES],
+        progress_callback=lambda *_: time.thread_time() > deadline,
+    )
     try:
-        # tree-sitter calls `progress_callback` only when it reads the source through a function.
-        return parser.parse(
-            lambda offset, _: source[offset : offset + _CHUNK_BYTES],
-            progress_callback=lambda *_: time.thread_time() > deadline,
-        )
+        return run(old_tree) if old_tree else run()  # The binding does not take None.
     except ValueError:  # The callback stopped the parse.
         return None
 
 
-def captures(grammar: Grammar, query: str, node: Node, *, may_be_partial: bool = True) -> dict[str, list[Node]]:
+def captures(
+    grammar: Grammar, query: str, node: Node, *, rows: range | None = None, may_be_partial: bool = True
+) -> dict[str, list[Node]]:
     """Runs a query, and gives the nodes that it captures under each name until it runs out of time."""
     if not query:
         return {}
     cursor, deadline = QueryCursor(_compiled(grammar, query)), time.thread_time() + _QUERY_BUDGET_S
+    if rows is not None:
+        cursor.set_point_range((rows.start, 0), (rows.stop, 0))
     found = cursor.captures(node, progress_callback=lambda _: time.thread_time() > deadline)
     return found if may_be_partial or time.thread_time() <= deadline else {}
+
+
+def has_node_type(language: Language, name: str) -> bool:
+    return language.grammar is not None and bool(loaded(language.grammar).id_for_node_kind(name, True))
+
+
+def is_keyword(language: Language, word: str) -> bool:
+    return language.grammar is not None and bool(loaded(language.grammar).id_for_node_kind(word, False))
 
 
 @cache

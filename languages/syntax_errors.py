@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from tree_sitter import Node
+from tree_sitter import Node, Tree
 
 from .language import Grammar, Language
 from .parsing import captures, loaded, parse
@@ -22,9 +22,13 @@ def syntax_errors(language: Language, source: bytes) -> list[int] | None:
     """Gives the errors' byte offsets in order, or None if it cannot tell. An unfinished text has one at its end."""
     if (grammar := language.grammar) is None or (tree := parse(language, source)) is None:
         return None
-    offsets = list(_faults(grammar, tree.root_node))
-    offsets += (node.start_byte for node in captures(grammar, grammar.errors, tree.root_node).get("error", ()))
-    return sorted({gap.end() for offset in offsets if (gap := _SPACE.match(source, offset))})
+    return sorted({gap.end() for offset in errors_in(grammar, tree) if (gap := _SPACE.match(source, offset))})
+
+
+def errors_in(grammar: Grammar, tree: Tree, rows: range | None = None) -> list[int]:
+    """Gives an offset for each error. What the grammar wrongly accepts is slow to find, so `rows` can limit that."""
+    accepted = captures(grammar, grammar.errors, tree.root_node, rows=rows).get("error", ())
+    return [*_faults(grammar, tree.root_node), *(node.start_byte for node in accepted)]
 
 
 def _faults(grammar: Grammar, root: Node) -> Iterator[int]:

@@ -4,6 +4,7 @@ import re
 from itertools import count
 from pathlib import Path
 
+from ..edits.log import Edit
 from ..text import Point, whole_characters, with_line_feeds
 from .messages import Change, Position
 
@@ -17,6 +18,7 @@ class TextDocument:
     def __init__(self, uri: str, path: Path, language: str, text: str, version: int) -> None:
         self.uri, self.path, self.language, self.version = uri, path, language, version
         self.lines = _split_lines(text)  # with their line endings; the last line has none
+        self.last_change = Edit(uri, 0, (), ())  # the lines that differ after the latest `change`
         self._widest_indents: dict[int, int] = {}  # by row, for blank lines, since anything else was last edited
 
     def change(self, change: Change) -> int | None:
@@ -29,6 +31,10 @@ class TextDocument:
 
     def line(self, row: int) -> str:
         return self.lines[row].rstrip("\r\n")
+
+    def with_own_line_ends(self, text: str) -> str:
+        """Gives a text that has LF the line ends of this document."""
+        return text.replace("\n", self.lines[0][len(self.line(0)) :] or "\n")
 
     def is_dedented(self, row: int) -> bool:
         """Tells whether the row is blank, and the latest edits have only deleted some of its indentation."""
@@ -70,6 +76,8 @@ class TextDocument:
         lines = _split_lines(text)
         lines = lines if last == len(self.lines) - 1 else lines[:-1]
         self._record_indents(first, self.lines[first : last + 1], lines)
+        old, new = ([line.rstrip("\r\n") for line in some] for some in (self.lines[first : last + 1], lines))
+        self.last_change = Edit.between(self.uri, first, old, new)
         self.lines[first : last + 1] = lines
 
     def _record_indents(self, first: int, old: list[str], new: list[str]) -> None:

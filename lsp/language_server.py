@@ -7,13 +7,17 @@ from collections.abc import Callable
 from ..context.exclusions import FileFilter
 from ..context.index.background import BackgroundIndexer
 from . import messages
+from .chat.assistant import Assistant
 from .client.connection import Connection
 from .client.launcher import LaunchCommand
 from .client.records import ServerAddress
 from .completer import Completer
-from .handlers.completions import ACCEPTED, Json, add_inline, add_menu
+from .handlers.chat import ChatHandlers
+from .handlers.completions import Json, add_inline, add_menu
 from .handlers.copilot import add_copilot
+from .handlers.next_edit import add_next_edit
 from .handlers.sync import add_sync
+from .next_edits import NextEdits
 from .status import StatusReporter
 from .transport import Transport
 from .uris import path_of
@@ -24,7 +28,7 @@ _CAPABILITIES: Json = {
     "textDocumentSync": {"openClose": True, "change": 2},
     "notebookDocumentSync": {"notebookSelector": [{"notebook": "*"}]},
     "inlineCompletionProvider": {},
-    "executeCommandProvider": {"commands": [ACCEPTED]},
+    "codeActionProvider": {"codeActionKinds": ["quickfix", "refactor.rewrite"]},
     "workspace": {"workspaceFolders": {"supported": True, "changeNotifications": True}},
 }
 _MENU: Json = {"completionProvider": {"triggerCharacters": [".", "(", "[", " "]}}
@@ -39,6 +43,8 @@ def run_language_server(
     workspace = Workspace(file_filter, indexer)
     connection = Connection(locate, reporter)
     completer = Completer(workspace, connection, reporter)
+    next_edits = NextEdits(workspace, connection)
+    chat = ChatHandlers(transport, workspace, Assistant(workspace, connection))
     exit_code = 1
 
     def initialize(params: messages.Initialize) -> Json:
@@ -51,7 +57,10 @@ def run_language_server(
         reporter.wants_status, completer.warms_on_open = options.status_notifications, options.warm_on_open
         reporter.is_for_copilot = options.editor_plugin_info is not None
         completer.range_support.initialize(params)
-        capabilities = _CAPABILITIES | (_MENU if has_menu else {})
+        next_edits.may_leave_file = options.edits_other_files
+        chat.asks_for_instruction, chat.shows_progress = options.asks_for_instruction, reporter.shows_progress
+        commands = {"executeCommandProvider": {"commands": list(transport.commands)}}
+        capabilities = _CAPABILITIES | commands | (_MENU if has_menu else {})
         return {"capabilities": capabilities, "serverInfo": {"name": "foretype", "version": version}}
 
     def shutdown(_: messages.Params) -> None:
@@ -62,8 +71,9 @@ def run_language_server(
     transport.on_async("initialized", messages.Params, lambda _: connection.is_ready(0))
     transport.on("shutdown", messages.Params, shutdown)
     transport.on("exit", messages.Params, lambda _: sys.exit())
-    add_sync(transport, workspace, completer, reporter)
+    add_sync(transport, workspace, completer, next_edits, reporter)
     add_inline(transport, completer)
+    add_next_edit(transport, workspace, next_edits)
     add_copilot(transport, completer, reporter, version)
     if has_menu:
         add_menu(transport, completer)

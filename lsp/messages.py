@@ -1,10 +1,12 @@
 """Declares the parameters that editors send. Parsing is lenient, as clients vary. Columns count UTF-16 code units."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WrapValidator, model_validator
 from pydantic.alias_generators import to_camel
+
+from ..protocol import TaskKind
 
 
 def _text(value: object) -> str:
@@ -122,6 +124,45 @@ class CopilotRequest(Params):
     doc: CopilotDocument
 
 
+class Diagnostic(Params):
+    range: Range
+    message: Text
+
+
+class CodeActionContext(Params):
+    diagnostics: list[Annotated[Diagnostic | None, _NONE_IF_INVALID]] = []
+    only: list[str] = []
+
+
+class CodeActionRequest(Params):
+    text_document: DocumentId
+    range: Range
+    context: CodeActionContext = CodeActionContext()
+
+
+class Turn(Params):
+    role: Literal["user", "assistant"]
+    text: Text
+
+
+class ChatTask(Params):
+    task: TaskKind
+    instruction: Text = ""
+    text_document: DocumentId | None = None
+    range: Range | None = None
+    history: list[Turn] = []
+    partial_result_token: int | str | None = None
+
+
+class Command(Params):
+    command: str = ""
+    arguments: Annotated[list[Any] | None, _NONE_IF_INVALID] = None
+
+
+class ProgressId(Params):
+    token: int | str
+
+
 class Cell(Params):
     document: Text
 
@@ -182,6 +223,8 @@ class Options(Params):
     status_notifications: bool = False
     warm_on_open: bool = True
     may_replace: bool | None = None
+    edits_other_files: bool = False
+    asks_for_instruction: bool = False
     editor_plugin_info: object = None  # Only Copilot's plugins send this, so it identifies them.
 
 

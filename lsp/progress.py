@@ -8,14 +8,14 @@ from pygls.protocol import JsonRPCProtocol
 
 
 class Progress:
-    def __init__(self, editor: JsonRPCProtocol) -> None:
-        self._editor = editor
-        self._token: str | None = None  # identifies the indicator
+    def __init__(self, editor: JsonRPCProtocol, *, is_cancellable: bool = False) -> None:
+        self._editor, self._is_cancellable = editor, is_cancellable
+        self.token: str | None = None  # identifies the indicator
         self._has_begun, self._message = False, ""
 
     def show(self, message: str) -> None:
         self._message = message
-        if self._token is None:
+        if self.token is None:
             self._create()
         elif self._has_begun:
             self._send("report", message=message)
@@ -23,17 +23,17 @@ class Progress:
     def end(self) -> None:
         if self._has_begun:
             self._send("end")
-        self._token, self._has_begun = None, False
+        self.token, self._has_begun = None, False
 
     def _create(self) -> None:
-        token = self._token = uuid.uuid4().hex
+        token = self.token = uuid.uuid4().hex
 
         def begin(answer: Future[Any]) -> None:
-            if token == self._token and not answer.cancelled() and answer.result():
+            if token == self.token and not answer.cancelled() and answer.result():
                 self._has_begun = True
-                self._send("begin", title="Foretype", message=self._message)
+                self._send("begin", title="Foretype", message=self._message, cancellable=self._is_cancellable)
 
         self._editor.send_request("window/workDoneProgress/create", {"token": token}).add_done_callback(begin)
 
-    def _send(self, kind: str, **fields: str) -> None:
-        self._editor.notify("$/progress", {"token": self._token, "value": {"kind": kind, **fields}})
+    def _send(self, kind: str, **fields: object) -> None:
+        self._editor.notify("$/progress", {"token": self.token, "value": {"kind": kind, **fields}})

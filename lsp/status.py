@@ -57,11 +57,13 @@ class StatusReporter:
         self._loading, self._indexing = Progress(editor), Progress(editor)
 
     @property
+    def failure(self) -> str | None:
+        return self._state[1] if self._state[0] == "error" else None
+
+    @property
     def problem(self) -> str | None:
         """Says why the user's current file gets no suggestions, unless the model is only loading."""
-        if self._state[0] == "error":
-            return self._state[1]
-        return _EXCLUSIONS[self._excluded.reason] if self._excluded else None
+        return self.failure or (_EXCLUSIONS[self._excluded.reason] if self._excluded else None)
 
     def loading(self, detail: str) -> None:
         if self._change("loading", detail) and self.shows_progress:

@@ -21,7 +21,7 @@ from pygls.protocol import JsonRPCProtocol
 from pygls.protocol.json_rpc import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage
 from pygls.server import JsonRPCServer
 
-from .messages import Params
+from .messages import Command, Params
 
 _log = logging.getLogger(__name__)
 
@@ -32,8 +32,10 @@ class _Protocol(JsonRPCProtocol):
     def structure_message(self, data: dict[str, Any]) -> Any:
         if "jsonrpc" not in data:  # pygls calls this for every nested object too.
             return data
-        if "method" not in data:  # A response's result is reduced to whether it succeeded, which is all that we use.
-            return JsonRPCResponseMessage(data["id"], data["jsonrpc"], "error" not in data)
+        if "method" not in data:  # A response becomes False if it is an error, and True if its result is null.
+            return JsonRPCResponseMessage(
+                data["id"], data["jsonrpc"], "error" not in data and (data.get("result") or True)
+            )
         method, params = data["method"], data.get("params")
         if "id" in data:
             return JsonRPCRequestMessage(data["id"], method, data["jsonrpc"], params)
@@ -54,18 +56,24 @@ class Transport(JsonRPCServer):
     def __init__(self) -> None:
         super().__init__(_Protocol, Converter)  # pygls's default converter takes half a second to set up.
         logging.getLogger("pygls").setLevel(logging.CRITICAL)  # Lower levels would log the user's code.
+        self.commands: dict[str, Callable[[object], None]] = {}
+        self.on("workspace/executeCommand", Command, self._execute)
 
     def on(self, method: str, shape: type[_Params], handle: Callable[[_Params], object]) -> None:
         """Registers a synchronous handler. These run in the order in which the messages arrive."""
-        self.feature(method)(lambda params: handle(_read(method, shape, params)))
+        self.feature(method)(lambda params: handle(read_params(method, shape, params)))
 
     def on_async(self, method: str, shape: type[_Params], handle: Callable[[_Params], Awaitable[object]]) -> None:
         """Registers a handler that runs as a task. Cancelling the task answers with RequestCancelled (-32800)."""
 
         async def handler(params: Any) -> object:  # If this were typed `object`, pygls would pass its server.
-            return await handle(_read(method, shape, params))
+            return await handle(read_params(method, shape, params))
 
         self.feature(method)(handler)
+
+    def on_command(self, name: str, handle: Callable[[object], None]) -> None:
+        """Registers a command for `workspace/executeCommand`. Its handler gets the first argument, or None."""
+        self.commands[name] = handle
 
     def run(self) -> None:
         """Serves until the editor disconnects. Stray output goes to standard error, so it cannot corrupt a message."""
@@ -82,8 +90,12 @@ class Transport(JsonRPCServer):
         elif not isinstance(cause, asyncio.CancelledError):
             _log.error("%s%s", "".join(traceback.format_tb(cause.__traceback__)), type(cause).__name__)
 
+    def _execute(self, params: Command) -> None:
+        if (handle := self.commands.get(params.command)) is not None:
+            handle(params.arguments[0] if params.arguments else None)
 
-def _read(method: str, shape: type[_Params], params: object) -> _Params:
+
+def read_params(method: str, shape: type[_Params], params: object) -> _Params:
     try:
         return shape.model_validate(params)
     except ValidationError as error:

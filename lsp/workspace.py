@@ -7,6 +7,7 @@ from ..context.exclusions import Exclusion, FileFilter
 from ..context.index.background import BackgroundIndexer
 from ..context.secret_files import is_private_key
 from ..context.source_file import SourceFile
+from ..edits.log import EditLog
 from ..languages.registry import language_of
 from ..protocol import PREFIX_CHARS
 from ..text import Point
@@ -23,9 +24,10 @@ class Workspace:
         self.file_filter, self.indexer = file_filter, indexer
         self.documents: dict[str, TextDocument] = {}  # the most recently used last
         self.notebooks: dict[str, list[str]] = {}  # the cells' URIs, in order
+        self.log = EditLog()
+        self.revision = 0  # It goes up whenever a document opens, changes or closes.
         self._edits: list[tuple[str, int]] = []  # URI and row, the newest last
-        self._revisions: dict[str, int] = {}  # the value of `_clock` when each document last changed
-        self._clock = 0
+        self._revisions: dict[str, int] = {}  # the value of `revision` when each document last changed
         self._copies: dict[str, SourceFile] = {}  # of each document, for other threads to read
         self._choosers: dict[str, ContextChooser] = {}
 
@@ -34,6 +36,7 @@ class Workspace:
         language = language_of(item.language_id, path.name).name
         self.documents[item.uri] = TextDocument(item.uri, path, language, item.text, item.version)
         self._choosers.pop(item.uri, None)
+        self.log.forget(item.uri)
         self._touch(item.uri)
         return self.documents[item.uri]
 
@@ -42,12 +45,17 @@ class Workspace:
         rows: list[int] = []
         if (document := self.documents.get(target.uri)) is None:
             return rows
+        edits = []
         for change in changes:
             length = len(document.lines)
             if (row := document.change(change)) is not None:
                 self._record_edit(target.uri, row, len(document.lines) - length)
                 rows.append(row)
+                edits.append(document.last_change)
         if rows:
+            self.log.record(edits)
+            if any("PRIVATE KEY" in line for edit in edits for line in edit.before):
+                self.log.forget(target.uri)  # The file may be shared from now on, but its history must not be.
             self._touch(target.uri)
             if self.indexer is not None:
                 self.indexer.keystroke()
@@ -58,6 +66,8 @@ class Workspace:
         for by_uri in (self.documents, self._revisions, self._copies, self._choosers):
             by_uri.pop(uri, None)
         self._edits = [edit for edit in self._edits if edit[0] != uri]
+        self.log.forget(uri)
+        self.revision += 1
         self._share_copies()
 
     def splice_cells(self, uri: str, splice: CellSplice) -> None:
@@ -96,6 +106,10 @@ class Workspace:
         revision = frozenset(self._revisions[other.uri] for other in others)
         return Place(own, (len(earlier) + row, point[1]), list(map(self._copy, reversed(others))), revision)
 
+    def snapshot(self, document: TextDocument) -> SourceFile:
+        """Gives the same object until the document changes."""
+        return self._copies[document.uri]
+
     def _copy(self, document: TextDocument) -> SourceFile:
         edits = tuple((age, row) for age, (uri, row) in enumerate(reversed(self._edits)) if uri == document.uri)
         copy = self._copies.get(document.uri) or _copy_of(document)  # It may have been closed meanwhile.
@@ -115,8 +129,8 @@ class Workspace:
         return [other for other in others if language_of(other.language).family_name == family]
 
     def _touch(self, uri: str) -> None:
-        self._clock += 1
-        self._revisions[uri] = self._clock
+        self.revision += 1
+        self._revisions[uri] = self.revision
         self.documents[uri] = self.documents.pop(uri)
         self._copies[uri] = _copy_of(self.documents[uri])
         self._share_copies()

@@ -20,10 +20,12 @@ from .monitoring.request_log import POLLED, RequestLog
 from .protocols import (
     codegeex,
     copilot,
+    editor_chat,
     language_server,
     llama_cpp,
     mistral,
     moss,
+    next_edit,
     openai_chat,
     openai_completions,
     tabby,
@@ -31,7 +33,10 @@ from .protocols import (
 from .replies import error_reply, json_reply
 from .service import Service, service_of
 
-_PROTOCOLS = (openai_completions, openai_chat, copilot, mistral, llama_cpp, tabby, codegeex, moss, language_server)
+_PROTOCOLS = (
+    *(openai_completions, openai_chat, copilot, mistral, llama_cpp, tabby, codegeex, moss),
+    *(language_server, editor_chat, next_edit),
+)
 
 router = APIRouter()
 
@@ -70,7 +75,8 @@ async def health(request: Request) -> Response:
 @router.get("/v1/models", summary="The loaded models")
 @router.get("/v1/engines", include_in_schema=False)
 async def list_models(request: Request) -> Response:
-    names = dict.fromkeys(service_of(request).ready_model(for_chat=for_chat).name for for_chat in (False, True))
+    service = service_of(request)
+    names = dict.fromkeys(model.name for model in (service.ready_model(), service.ready_model("chat")))
     entries = [{"id": name, "object": "model", "created": 0, "owned_by": "foretype"} for name in names]
     return json_reply({"object": "list", "data": entries})
 

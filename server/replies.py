@@ -15,7 +15,7 @@ from starlette.responses import Response
 
 from ..engine.backend import EngineError
 from ..models.prompts.prompt import Prompt
-from .errors import as_api_error
+from .errors import ApiError, as_api_error
 from .monitoring.request_stats import RequestStats
 
 _log = logging.getLogger(__name__)
@@ -116,6 +116,8 @@ async def after_first_event(events: AsyncGenerator[Json]) -> AsyncGenerator[Json
 
 
 def _record_failure(error: Exception, stats: RequestStats) -> None:
+    if isinstance(error, ApiError):  # It is the answer to the request, and no fault of the server's.
+        return
     if isinstance(error, EngineError):
         stats.error = "engine"
         return

@@ -1,8 +1,10 @@
 """The models that the routes serve, and whether each of them is working."""
 
 import asyncio
+import queue
 import time
 from collections.abc import AsyncGenerator, Callable, Iterator
+from concurrent.futures import Future
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -18,6 +20,9 @@ from .monitoring.request_stats import stats_of
 
 _MAX_SILENCE_S = 10.0
 _PROBE_WAIT_S = 1.0
+_LOAD_POLL_S = 0.1
+
+Role = Literal["code", "chat", "edit"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -124,6 +129,11 @@ class Service:
 
     model: ServedModel | None = None
     chat_model: ServedModel | None = None  # None if `model` also serves chat
+    edit_model: ServedModel | None = None
+    deferred: set[Role] = field(default_factory=set)  # the models that are loaded on first use, until they are
+    # The main thread loads these, and then finishes each future, with a message if the load failed.
+    wanted: queue.SimpleQueue[tuple[Role, Future[str | None]]] = field(default_factory=queue.SimpleQueue)
+    _loads: dict[Role, Future[str | None]] = field(default_factory=dict)
     has_failed: bool = False
     activity: str = ""  # the latest step of loading, such as "Downloading model.safetensors"
     health: BackendHealth = field(default_factory=BackendHealth)  # of `model`
@@ -135,14 +145,33 @@ class Service:
 
     @property
     def models(self) -> list[ServedModel]:
-        return [model for model in (self.model, self.chat_model) if model is not None]
+        return [model for model in (self.model, self.chat_model, self.edit_model) if model is not None]
 
-    def ready_model(self, *, for_chat: bool = False) -> ServedModel:
+    @property
+    def has_edit_model(self) -> bool:
+        return self.edit_model is not None or "edit" in self.deferred
+
+    async def load(self, role: Role) -> AsyncGenerator[str]:
+        """Waits for a deferred model, and yields each step of loading it. Leaving early does not stop the load."""
+        if role not in self.deferred:
+            return
+        if role not in self._loads or self._loads[role].done():
+            self._loads[role], self.activity = Future(), f"Loading the {role} model"
+            self.wanted.put((role, self._loads[role]))
+        loading, step = self._loads[role], ""
+        while not loading.done():
+            if step != self.activity:
+                yield (step := self.activity)
+            await asyncio.sleep(_LOAD_POLL_S)
+        if (failure := loading.result()) is not None:
+            raise ApiError(500, failure)
+
+    def ready_model(self, role: Role = "code") -> ServedModel:
         if self.has_failed:
             raise ApiError(503, "The engine has failed. See the server's log, and restart it.")
         if self.model is None:
             raise ApiError(503, "The model is still loading. Try again when /health answers 200.")
-        return self.chat_model if for_chat and self.chat_model else self.model
+        return {"chat": self.chat_model, "edit": self.edit_model}.get(role) or self.model
 
 
 def service_of(request: Request) -> Service:
@@ -150,9 +179,10 @@ def service_of(request: Request) -> Service:
     return service
 
 
-def model_for(request: Request, *, for_chat: bool = False) -> ServedModel:
+def model_for(request: Request, role: Role = "code") -> ServedModel:
     """Gives the model to generate with. Its work is counted for this request, and kept apart from other API keys'."""
     service, stats = service_of(request), stats_of(request)
-    model = service.ready_model(for_chat=for_chat)
+    model = service.ready_model(role)
     health = service.chat_health if model is service.chat_model else service.health
-    return replace(model, backend=stats.metering(_WatchedBackend(model.backend, health)), owner=stats.owner)
+    backend = model.backend if model is service.edit_model else _WatchedBackend(model.backend, health)
+    return replace(model, backend=stats.metering(backend), owner=stats.owner)

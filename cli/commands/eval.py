@@ -14,6 +14,9 @@ from ...errors import UsageError
 from ...evaluation import humaneval
 from ...evaluation.history import holes_since
 from ...evaluation.holes import KINDS, Hole, auto_closed
+from ...evaluation.next_edits.commits import latest_commits
+from ...evaluation.next_edits.editor import started_editor
+from ...evaluation.next_edits.replay import Tally, replay
 from ...evaluation.report import Report, is_report
 from ...evaluation.repository import Repository
 from ...evaluation.scores import Result
@@ -26,7 +29,7 @@ from .serve import served_model
 
 _log = logging.getLogger(__name__)
 
-_DEFAULT_HOLES = 200
+_DEFAULT_HOLES, _DEFAULT_HUNKS = 200, 3000
 _URL_CHARS = 4000
 _URL_TIMEOUT_S = 300
 _DEADLINE_MS = 3_600_000
@@ -38,7 +41,13 @@ About = dict[str, object]
 def run(flags: Namespace) -> int:
     settings = read_settings(vars(flags))
     _check_flags(flags)
-    path, outputs = Path(os.path.expanduser(flags.path)), _output_paths(flags.out)
+    path = Path(os.path.expanduser(flags.path))
+    if not path.exists():
+        raise UsageError(f"{path} does not exist. Name a folder or a file of code.")
+    if flags.edits:
+        asyncio.run(_replay_edits(Repository(path), flags.places or _DEFAULT_HUNKS))
+        return 0
+    outputs = _output_paths("foretype-eval" if flags.out is None else flags.out)
     if flags.deadline_ms is None:  # A deadline that suits typing would score a slow prefill as a miss.
         settings = settings.model_copy(update={"deadline_ms": _DEADLINE_MS})
     results: list[Result] = []
@@ -64,7 +73,22 @@ def run(flags: Namespace) -> int:
     return 0
 
 
+async def _replay_edits(repository: Repository, max_hunks: int) -> None:
+    tally = Tally()
+    async with started_editor(repository.root) as editor:
+        try:
+            await replay(editor, latest_commits(repository), max_hunks, tally)
+        finally:
+            if tally.hunks:
+                print(tally.table())
+    if not tally.hunks:
+        raise UsageError(f"No commit modifies the code in {repository.root}. Name a folder that has a longer history.")
+
+
 def _check_flags(flags: Namespace) -> None:
+    for name in (*EVAL_SETTINGS, "since", "auto_close", "url", "out", "seed") if flags.edits else ():
+        if getattr(flags, name):
+            raise UsageError(f"--edits runs no model and writes no report, so it takes no {flag(name)}.")
     if flags.since is not None and flags.auto_close:
         raise UsageError("--since asks for whole lines, so it takes no --auto-close.")
     if flags.url is None:
@@ -93,8 +117,6 @@ def _output_paths(out: str) -> tuple[Path, Path]:
 def _choose_holes(path: Path, flags: Namespace, closing: ExitStack) -> tuple[Repository | None, list[Hole]]:
     count, seed, auto_close = flags.places, flags.seed, flags.auto_close
     repository: Repository | None
-    if not path.exists():
-        raise UsageError(f"{path} does not exist. Name a folder or a file of code.")
     if flags.since is not None:
         folder = Path(closing.enter_context(tempfile.TemporaryDirectory()))
         repository, holes = holes_since(Repository(path), flags.since, folder, count or _DEFAULT_HOLES, seed)

@@ -2,18 +2,20 @@
 
 import logging
 import os
+import queue
 import secrets
 import signal
 import sys
 import threading
 from argparse import Namespace
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import fields, replace
 from importlib.metadata import version
 
 from ...engine.backend import Backend
 from ...engine.deduplication import DeduplicatingBackend
 from ...engine.local import LocalEngine
+from ...errors import ForetypeError
 from ...lsp.client.records import ServerRecord, published
 from ...models.loading import ModelInfo
 from ...server.app import create_app
@@ -21,7 +23,7 @@ from ...server.guards.access import AccessPolicy, EditorTokenGuard
 from ...server.guards.limits import Limits
 from ...server.listener import Listener
 from ...server.monitoring.request_log import log as request_log
-from ...server.service import ServedModel, Service
+from ...server.service import Role, ServedModel, Service
 from ...suggest.infill_cuts import InfillCuts
 from ..access_policy import access_policy, without_clients_key
 from ..backends import Backends, check_backend
@@ -33,6 +35,7 @@ from ..startup import default_chat_sampling, default_sampling
 _log = logging.getLogger(__name__)
 
 _FINAL_DRAIN_S = 1.0
+_POLL_S = 0.2
 
 
 class _LoadingProgressHandler(logging.Handler):
@@ -50,7 +53,8 @@ class _LoadingProgressHandler(logging.Handler):
 def run(flags: Namespace) -> int:
     """Runs until a signal arrives or an engine crashes.
 
-    An editor passes `--for-editors`. The server then takes a free port, requires a token, and exits when idle.
+    An editor passes `--for-editors`. The server then takes a free port, requires a token, and exits when idle. It
+    loads the chat model and the edit model only when they are first used.
     """
     settings = read_settings(vars(flags))
     if flags.api_key is None and not flags.for_editors:
@@ -80,18 +84,47 @@ def run(flags: Namespace) -> int:
         cleanup.callback(_stop, listener, engines := ExitStack(), settings.drain_seconds)
         _publish(record, cleanup)
         backends = Backends(settings, engines, crashed.set)
-        main, chat = backends.main(), None if token_guard else backends.chat()
-        service.chat_model = None if chat is None else served_model(settings, chat.model, chat.backend)
+        main = backends.main()
+        others: dict[Role, object] = {"chat": settings.chat_model, "edit": settings.edit_model}
+        roles = [role for role, source in others.items() if source is not None]
+        service.deferred = set(roles) if token_guard else set()
+        lines = [_describe("model", main.model)]
+        lines += [_load(role, backends, settings, service) for role in roles if role not in service.deferred]
         service.model = served_model(settings, main.model, main.backend)
-        lines = [_describe(role, one.model) for role, one in (("model", main), ("chat model", chat)) if one]
         if access.hosts is None and access.keys:
             lines.append(f"  listening on {settings.host}, for {len(access.keys)} key(s)")
         print(f"Foretype is ready at {listener.url}", *lines, sep="\n", flush=True)
-        while not crashed.wait(1):  # On Windows, Ctrl-C cannot interrupt a wait that has no timeout.
+        while not crashed.is_set():
+            _load_if_wanted(backends, settings, service)
             if token_guard and token_guard.idle_s > 60 * settings.idle_minutes:
                 return 0
         service.has_failed = True
         return 1
+
+
+def _load(role: Role, backends: Backends, settings: Settings, service: Service) -> str:
+    """Loads the chat model or the edit model, and describes it."""
+    if role == "chat" and (started := backends.chat()):
+        service.chat_model = served_model(settings, started.model, started.backend)
+    elif started := backends.edit():
+        service.edit_model = served_model(settings, started.model, started.backend)
+    return _describe(f"{role} model", started.model) if started else ""
+
+
+def _load_if_wanted(backends: Backends, settings: Settings, service: Service) -> None:
+    """Waits a moment for a request that needs a deferred model. On the main thread, a signal can end the load."""
+    with suppress(queue.Empty):
+        role, loading = service.wanted.get(timeout=_POLL_S)
+        try:
+            print(_load(role, backends, settings, service), flush=True)
+        except ForetypeError as error:
+            _log.error("%s", error)
+            if role == "edit":  # It is wanted at every pause, and nobody asked for it, so it is tried only once.
+                service.deferred.discard(role)
+            loading.set_result(str(error))
+        else:
+            service.deferred.discard(role)
+            loading.set_result(None)
 
 
 def limits_of(settings: Settings) -> Limits:

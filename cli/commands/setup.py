@@ -32,8 +32,8 @@ _DEFAULT_URL = listening_url(Settings.model_validate({}))  # The templates conta
 
 def run(flags: Namespace) -> int:
     """Prints text that can be saved as the client's configuration file, with the instructions as comments."""
-    files_by_name = {Path(file.name).stem: file for file in (files(__package__) / "setups").iterdir()}
-    templates = {name: file.read_text(encoding="utf-8") for name, file in sorted(files_by_name.items())}
+    names = (file.name for file in (files(__package__) / "setups").iterdir() if file.is_file())
+    templates = dict(sorted((Path(name).stem, _template(name)) for name in names))
     if (client := flags.client) is None:
         editors = [name for name, text in templates.items() if "PROGRAM" in text]
         print("Run `foretype setup NAME`.\n\nEditors, through Foretype's language server:\n ", *editors)
@@ -49,6 +49,12 @@ def run(flags: Namespace) -> int:
     text = templates[name].replace("PROGRAM", json.dumps(_program(), ensure_ascii=False))
     sys.stdout.write(text.replace(_DEFAULT_URL, _url(read_settings(vars(flags)))) if _DEFAULT_URL in text else text)
     return 0
+
+
+def _template(name: str) -> str:
+    """A line such as `-- include: neovim/offers.lua` stands for that file."""
+    text = files(__package__).joinpath("setups", *name.split("/")).read_text(encoding="utf-8")
+    return re.sub(r"(?m)^-- include: (.+)\n", lambda line: _template(line[1]), text)
 
 
 def _url(settings: Settings) -> str:

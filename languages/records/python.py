@@ -42,6 +42,7 @@ _LIKE_PYTHON = Language(
     line_comment="#",
     literals=(TRIPLE_QUOTED, TRIPLE_SINGLE_QUOTED, DOUBLE_QUOTED, LiteralKind("'", "'")),
     has_docstrings=True,
+    assignment_declares=True,
     offside=Offside(
         statement=r"\s*(?:assert|class|def|del|elif|except|import|pass|raise|return|try|while|with)\b",
         function=r"\s*(?:async |static )?(?:c?p?def|func)\b",

@@ -43,6 +43,7 @@ _RUBY_WORD = r"(?<![\w.:@$])(?:{})\b(?![?!]|:[^:])"
 _RUBY = Language(
     "ruby",
     extensions="rb rake gemspec ru podspec",
+    assignment_declares=True,
     file_names="brewfile gemfile guardfile podfile rakefile vagrantfile",
     signature=r"\A#!.*ruby",
     line_comment="#",
@@ -80,6 +81,7 @@ _SHELL = Language(
     "shell",
     ids="shellscript",
     extensions="sh bash ksh bats",
+    assignment_declares=True,
     file_names=".bashrc .bash_profile .bash_aliases .profile pkgbuild",
     signature=r"\A#!.*\b(?:ba|da|k)?sh\b",
     line_comment="#",
@@ -133,6 +135,7 @@ _PHP = replace(
     LIKE_C,
     name="php",
     extensions="phtml",
+    assignment_declares=True,
     signature=r"\A(?:#!.*\n)?<\?php",
     comment_pattern=r"(?://|#(?!\[))(?!.{0,200}\?>)",
     literals=(

@@ -1,9 +1,11 @@
 """Makes one HTTP call to the server, and turns each way in which it can fail into an error of its own type."""
 
 import asyncio
+import json
 import ssl
 import time
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import contextmanager, suppress
 from email.utils import mktime_tz, parsedate_tz
 from typing import TypeVar
 
@@ -61,26 +63,58 @@ class ApiClient:
     async def call(
         self, address: ServerAddress, path: str, shape: type[_Reply], timeout_s: float, body: BaseModel | None = None
     ) -> tuple[_Reply, httpx.Headers]:
-        headers = {"Content-Type": "application/json", "User-Agent": "foretype-lsp"}
-        if address.key:
-            headers["Authorization"] = f"Bearer {address.key}"
-        try:
+        with _failures_of(address):
             async with asyncio.timeout(timeout_s):
-                method, content = ("POST", body.model_dump_json()) if body else ("GET", None)
-                reply = await self._http.request(method, address.url + path, content=content, headers=headers)
-        except TimeoutError:
-            raise NoAnswerError(address) from None
-        except httpx.HTTPError as error:
-            raise UnreachableError(
-                f"Cannot reach the server at {address.url} ({type(error).__name__}). "
-                "Start it with `foretype serve`, or check --server."
-            ) from None
-        if reply.status_code == 401 or (reply.status_code == 403 and b"--allow-host" not in reply.content):
-            raise KeyRefusedError(f"The server at {address.url} refused the key. Give the right one with --api-key.")
+                reply = await self._http.send(self._request(address, path, body))
+        _check_key(address, reply)
         try:
             return shape.model_validate_json(reply.content), reply.headers
         except ValidationError:
             raise RefusedError(address, reply) from None
+
+    async def stream(
+        self, address: ServerAddress, path: str, shape: type[_Reply], body: BaseModel
+    ) -> AsyncGenerator[_Reply]:
+        """Yields a reply's server-sent events. It has no time limit, since the user sees it and can cancel it."""
+        with _failures_of(address):
+            reply = await self._http.send(self._request(address, path, body), stream=True)
+            try:
+                if reply.status_code != 200:
+                    await reply.aread()
+                    _check_key(address, reply)
+                    raise RefusedError(address, reply)
+                async for line in reply.aiter_lines():
+                    if line.startswith("data:"):
+                        if "error" in (event := json.loads(line.removeprefix("data:"))):
+                            raise ServerError(event["error"]["message"])
+                        yield shape.model_validate(event)
+            finally:
+                await reply.aclose()
+
+    def _request(self, address: ServerAddress, path: str, body: BaseModel | None) -> httpx.Request:
+        headers = {"Content-Type": "application/json", "User-Agent": "foretype-lsp"}
+        if address.key:
+            headers["Authorization"] = f"Bearer {address.key}"
+        method, content = ("POST", body.model_dump_json()) if body else ("GET", None)
+        return self._http.build_request(method, address.url + path, content=content, headers=headers)
+
+
+@contextmanager
+def _failures_of(address: ServerAddress) -> Iterator[None]:
+    try:
+        yield
+    except TimeoutError:
+        raise NoAnswerError(address) from None
+    except httpx.HTTPError as error:
+        raise UnreachableError(
+            f"Cannot reach the server at {address.url} ({type(error).__name__}). "
+            "Start it with `foretype serve`, or check --server."
+        ) from None
+
+
+def _check_key(address: ServerAddress, reply: httpx.Response) -> None:
+    if reply.status_code == 401 or (reply.status_code == 403 and b"--allow-host" not in reply.content):
+        raise KeyRefusedError(f"The server at {address.url} refused the key. Give the right one with --api-key.")
 
 
 def _retry_after_s(header: str) -> float:

@@ -6,11 +6,25 @@ A request that fails costs only itself. Other requests are held back only while 
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing, suppress
 
 from ...errors import ForetypeError
-from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, EditorReply, EditorRequest, Status, UsageEvent
+from ...protocol import (
+    CHAT_PATH,
+    EVENTS_PATH,
+    REGION_PATH,
+    STATUS_PATH,
+    SUGGEST_PATH,
+    ChatEvent,
+    EditorReply,
+    EditorRequest,
+    RegionReply,
+    RegionRequest,
+    Status,
+    TaskRequest,
+    UsageEvent,
+)
 from ..status import StatusReporter
 from .api import ApiClient, KeyRefusedError, NoAnswerError, RefusedError, UnreachableError
 from .launcher import LaunchCommand, ServerError, find_or_start, last_failure
@@ -31,6 +45,7 @@ class Connection:
         self._address: ServerAddress | None = None  # set only while the server is ready
         self._record: ServerRecord | None = None
         self._deadline_s = _DEFAULT_DEADLINE_S
+        self.has_edit_model = False
         self._connecting: asyncio.Task[None] | None = None
         self._health_check: asyncio.Task[None] | None = None
         self._in_flight: set[asyncio.Timeout] = set()  # Making one of these expire ends its request.
@@ -75,6 +90,27 @@ class Connection:
             self._reporter.recovered()
             return reply
         return None
+
+    async def rewrite_region(self, request: RegionRequest) -> str | None:
+        """Asks the next-edit model. Nobody asked for this, so only an error of the server's own is reported."""
+        if await self.is_ready(0) and (address := self._address) is not None:
+            try:
+                timeout_s = self._deadline_s + _DEADLINE_MARGIN_S
+                return (await self._api.call(address, REGION_PATH, RegionReply, timeout_s, request))[0].text
+            except RefusedError as error:
+                self._reporter.request_failed(str(error), is_passing=error.is_unavailable)
+            except ServerError:
+                pass
+        return None
+
+    async def chat(self, request: TaskRequest) -> AsyncGenerator[ChatEvent]:
+        """Raises `ServerError` with a message for the user, who is waiting for this."""
+        yield ChatEvent(status="Waiting for the server")
+        if not await self.is_ready(None) or (address := self._address) is None:
+            raise ServerError(self._reporter.failure or "The server is busy. Try again soon.")
+        async with aclosing(self._api.stream(address, CHAT_PATH, ChatEvent, request)) as events:
+            async for event in events:
+                yield event
 
     def report(self, event: UsageEvent) -> None:
         """Sends an event for the server's metrics in the background, and ignores any failure."""
@@ -162,6 +198,7 @@ class Connection:
             raise ServerError(f"The engine at {address.url} has failed. See the server's log, and restart it.")
         deadline_ms = headers.get("X-Foretype-Deadline-Ms", "")
         self._deadline_s = float(deadline_ms) / 1000 if deadline_ms.isdecimal() else _DEFAULT_DEADLINE_S
+        self.has_edit_model = status.has_edit_model
         return status.detail
 
     async def _exit_reason(self) -> ServerError | None:

@@ -49,7 +49,7 @@ def add_inline(transport: Transport, completer: Completer) -> None:
         return {"items": list(map(item, await completer.complete(query, is_invoked=is_invoked, prefetches=not entry)))}
 
     transport.on_async("textDocument/inlineCompletion", messages.InlineRequest, inline)
-    transport.on("workspace/executeCommand", messages.Params, lambda _: completer.accepted())
+    transport.on_command(ACCEPTED, lambda _: completer.accepted())
 
 
 def add_menu(transport: Transport, completer: Completer) -> None:

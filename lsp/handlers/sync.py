@@ -2,13 +2,16 @@
 
 from .. import messages
 from ..completer import Completer
+from ..next_edits import NextEdits
 from ..status import StatusReporter
 from ..transport import Transport
 from ..uris import path_of
 from ..workspace import Workspace
 
 
-def add_sync(transport: Transport, workspace: Workspace, completer: Completer, reporter: StatusReporter) -> None:
+def add_sync(
+    transport: Transport, workspace: Workspace, completer: Completer, next_edits: NextEdits, reporter: StatusReporter
+) -> None:
     def opened(params: messages.Opened) -> None:
         document = workspace.open(params.text_document)
         completer.edited(document.uri)
@@ -20,9 +23,11 @@ def add_sync(transport: Transport, workspace: Workspace, completer: Completer, r
     def change(target: messages.DocumentId, changes: list[messages.Change]) -> None:
         if rows := workspace.change(target, changes):
             completer.edited(target.uri, rows)
+            next_edits.cancel()
 
     def close(uri: str) -> None:
         workspace.close(uri)
+        next_edits.cancel()
         reporter.closed(uri)
         completer.edited(uri)
 

@@ -32,7 +32,7 @@ class PluginRequest(ChatRequest):
 async def chat_or_fill_in(request: Request, body: PluginRequest) -> Response:
     last = body.messages[-1].message()
     document = await asyncio.to_thread(read_codegeex4, last.text) if last.role == "user" else None
-    model = model_for(request, for_chat=document is None)
+    model = model_for(request, "chat" if document is None else "code")
     if document is None:
         generation = await body.generation(model)
     else:

@@ -38,7 +38,8 @@ async def status(request: Request) -> Response:
     detail = service.activity if service.model is None else service.model.name
     # The language server stops waiting for a suggestion soon after this deadline.
     headers = {"X-Foretype-Deadline-Ms": f"{1000 * service.model.deadline_s:.0f}"} if service.model else {}
-    return json_reply(Status(status=service.status, detail=detail).model_dump(), headers=headers)
+    reply = Status(status=service.status, detail=detail, has_edit_model=service.has_edit_model)
+    return json_reply(reply.model_dump(), headers=headers)
 
 
 @router.post(EVENTS_PATH, tags=[POLLED])

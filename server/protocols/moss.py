@@ -36,7 +36,7 @@ class MossRequest(Body):
 
 @router.post("/", summary="Chat, as MOSS's server does")
 async def ask(request: Request, body: MossRequest) -> Response:
-    model = model_for(request, for_chat=True)
+    model = model_for(request, "chat")
     histories: Histories = request.app.state.histories.setdefault(model.owner, Histories())
     uid = body.uid if body.uid in histories else str(uuid.uuid4())
     earlier = [

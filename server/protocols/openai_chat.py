@@ -75,5 +75,5 @@ async def start_chat(
 @router.post("/v1/chat/completions", summary="Chat")
 @router.post("/chat/completions", include_in_schema=False)
 async def chat(request: Request, body: ChatRequest) -> Response:
-    model = model_for(request, for_chat=True)
+    model = model_for(request, "chat")
     return await OpenAiReply.for_chat(model, body, await body.generation(model)).send(request)

@@ -3,6 +3,7 @@
 import { call } from "./api.js";
 import * as cm from "./codemirror.js";
 import { accept, ghost, hide, show } from "./ghost.js";
+import { jumpOrAccept, nextEdits, offer, reject, tabAction } from "./next-edit.js";
 import { explain } from "./reasons.js";
 import { restore, saver } from "./storage.js";
 
@@ -25,7 +26,7 @@ const WORD_START = /^[\p{L}\p{N}_$]/u;
 const SELECTED = "No suggestion while text is selected. Put the cursor where the code should go.";
 const BEFORE_WORD = "No suggestion directly before a word. Press Suggest to ask anyway.";
 
-const [menu, outcome, acceptButton] = ["language", "outcome", "accept"].map((id) => document.getElementById(id));
+const [menu, outcome, editHint, acceptButton] = ["language", "outcome", "edit-hint", "accept"].map((id) => document.getElementById(id));
 const states = new Map(); // Each language that has been opened keeps its own text, cursor and undo history.
 let view, language, timer, asking;
 let onAnswer = () => {};
@@ -76,7 +77,7 @@ export function resumeEditor() {
 }
 
 function open(id) {
-  language = id;
+  language = document.getElementById("editor").dataset.language = id;
   view.setState(states.get(id) ?? newState(id, sampleOf(id)));
   view.dispatch({ scrollIntoView: true });
 }
@@ -106,32 +107,37 @@ function newState(id, { text, anchor, head }) {
       cm.EditorView.contentAttributes.of({ "aria-label": "Code", "aria-describedby": "keys" }),
       cm.EditorView.updateListener.of(onUpdate),
       ghost,
+      nextEdits,
     ],
   });
 }
 
 function onUpdate({ state, docChanged, selectionSet, transactions }) {
   const isShown = Boolean(state.field(ghost));
-  acceptButton.disabled = !isShown;
+  const action = isShown ? null : tabAction(state);
+  acceptButton.disabled = !isShown && !action;
+  const line = action && state.doc.lineAt(state.field(offer).from).number;
+  editHint.textContent = { accept: "Tab accepts the edit.", jump: `Tab jumps to the edit on line ${line}.` }[action] ?? "";
   if (!transactions.length) return;
   states.set(language, state);
   save();
   if (!docChanged && !selectionSet) return;
   stopAsking();
   if (!state.selection.main.empty) say(SELECTED);
-  else if (docChanged && !isShown) timer = setTimeout(askUnlessBeforeWord, PAUSE_MS);
+  else if (docChanged && !isShown && !transactions.some((one) => one.isUserEvent("input.edit"))) timer = setTimeout(askUnlessBeforeWord, PAUSE_MS);
 }
 
 function take() {
   const isTaken = accept(view);
   if (isTaken) report("accepted");
-  return isTaken;
+  return isTaken || jumpOrAccept(view);
 }
 
 // Reports the key as unhandled, so that CodeMirror lets the next Tab leave the editor.
 function dismiss() {
   stopAsking();
-  hide(view);
+  if (view.state.field(ghost)) hide(view);
+  else reject(view);
   return false;
 }
 

@@ -13,6 +13,7 @@ EXAMPLES = {
     "tokenizer": "owner/other",
     "chat_model": "moss",
     "chat_template": "vicuna",
+    "edit_model": "owner/edits",
     "system_prompt": "Be brief.",
     "weights_cache": "/var/weights",
     "adapter": "/var/lora",

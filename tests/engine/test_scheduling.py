@@ -1,14 +1,16 @@
 """Many jobs in one engine: batching, priorities, owners, and running out of memory."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from foretype.engine.backend import OutOfMemoryError, Priority
+from foretype.engine.backend import OutOfMemoryError, Priority, Sampling
+from foretype.engine.local import LocalEngine
 from foretype.engine.scheduler import BACKGROUND_STEP_S, FAIR_EVERY, STARVATION_STEPS
 from foretype.models.runners.runner import DeviceFaultError, pages_for
 
-from support.engines import Stepped, served
+from support.engines import Stepped, Watched, load, served
 from support.tiny_models import some_ids, stdlib
 
 
@@ -169,3 +171,29 @@ def test_a_device_fault_is_not_survived(tiny_model):
     with pytest.raises(DeviceFaultError, match="illegal"):
         engine.finish()
     assert engine.scheduler.jobs == [output.job]  # for the engine to fail
+
+
+def test_a_second_engine_takes_no_step_while_the_first_makes_a_suggestion(tiny_folder):
+    steps, models = [], {name: load(tiny_folder) for name in ("code", "chat")}
+    engines = {}
+    for name, model in models.items():
+        runner = Watched(model.runner)
+        runner.after_step = lambda _, name=name: steps.append(name)
+        engines[name] = LocalEngine(runner, model.prompt_format, 1 << 24, yields_to=engines.get("code"))
+
+    def pieces(name, count, priority):
+        prompt = models[name].prompt_format.exact_prompt(some_ids(5), count)
+        return engines[name].generate(prompt, Sampling(max_tokens=count, min_tokens=count, priority=priority))
+
+    async def both():
+        await anext(chat := pieces("chat", 400, Priority.CHAT))
+        for stream in (pieces("code", 30, Priority.INLINE), chat):
+            async for _ in stream:
+                pass
+
+    asyncio.run(both())
+    for engine in engines.values():
+        engine.close()
+    first, last = steps.index("code"), len(steps) - steps[::-1].index("code")
+    assert steps[first:last].count("chat") <= 1
+    assert "chat" in steps[last:]

@@ -76,7 +76,7 @@ def test_with_no_index_nothing_is_searched_or_held_back(script, tmp_path):
         editor.notify("foretype/cursor", buffer.at_cursor)
         editor.wait_idle()
         assert buffer.texts() == ["size"]
-    assert script.calls[-1].prompt == buffer.before
+    assert script.calls[0].prompt == buffer.before
 
 
 def test_a_recent_edits_snippet_moves_with_its_text(editor, script):

@@ -114,6 +114,7 @@ class Buffer:
 class Editor:
     def __init__(self, *arguments, root=None, program=(FORETYPE_LSP,), initialize=(), **variables):
         self.root, self.heard = root, []
+        self.answers = {}  # For a method that the server may call, a function gives the result.
         self._answers, self._ids, self._lock = {}, itertools.count(1), threading.Lock()
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         environment = os.environ | {name: str(value) for name, value in variables.items()}
@@ -197,7 +198,8 @@ class Editor:
             self.heard.append(message)
             if "id" in message:
                 with suppress(BrokenPipeError):
-                    self._write({"id": message["id"], "result": None})
+                    answer = self.answers.get(message["method"], lambda _: None)
+                    self._write({"id": message["id"], "result": answer(message["params"])})
 
 
 _OBSERVED_SERVER = """

@@ -11,6 +11,7 @@ import httpx
 from foretype.cli.commands.serve import served_model
 from foretype.cli.settings import Settings
 from foretype.engine.backend import Finish, Piece, Sampling
+from foretype.models.prompts.prompt import Prompt
 from foretype.models.prompts.prompt_format import PromptFormat
 from foretype.server.listener import Listener
 from foretype.server.service import Service
@@ -25,6 +26,7 @@ class Call:
     tokens: int
     sampling: Sampling
     delay_s: float
+    built: Prompt
     written: str = ""
     state: str = "running"  # then "finished", or "stopped" if the reader left first
 
@@ -54,10 +56,10 @@ class Script:
 
     async def generate(self, prompt, sampling):
         text = self.prompt_format.tokenizer.vocabulary.join(prompt.ids) + prompt.forced
-        call = Call(text.decode(), prompt.token_count, sampling, self.delay_s)
+        call = Call(text.decode(), prompt.token_count, sampling, self.delay_s, prompt)
         self.every_call.append(call)
         reply = "" if not sampling.max_tokens else self.reply(call) if callable(self.reply) else self.reply
-        ends = [reply.index(stop) for stop in sampling.stop if stop and stop in reply]
+        ends = [reply.index(stop) for stop in (*sampling.stop, prompt.stop_text) if stop and stop in reply]
         reply = reply[: min(ends, default=None)]
         chunks = [reply[at : at + self.chars] for at in range(0, len(reply), self.chars)]
         try:
@@ -117,5 +119,6 @@ class SharedServer:
         script.url = self.listener.url
         with httpx.Client(base_url=script.url, timeout=60, trust_env=False) as script.http:
             yield script
+            script.http.get("/health")  # A request that was sent before this one now counts as in flight.
         script.hurry()
         wait_until(lambda: not self._in_flight)

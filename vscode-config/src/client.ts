@@ -5,6 +5,7 @@ import { once } from "node:events";
 import * as os from "node:os";
 import * as vscode from "vscode";
 import { LanguageClient, RevealOutputChannelOn, State } from "vscode-languageclient/node";
+import type { Task } from "./chat";
 import { executable, isOn, serverArguments } from "./settings";
 import type { Status } from "./status";
 
@@ -13,6 +14,7 @@ const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
 export async function startClient(
   log: vscode.LogOutputChannel,
   report: (status: Status) => void,
+  runTask: (task: Task) => Promise<void>,
 ): Promise<LanguageClient | undefined> {
   let first: ChildProcess | undefined;
   try {
@@ -36,9 +38,10 @@ export async function startClient(
     outputChannel: log,
     revealOutputChannelOn: RevealOutputChannelOn.Never,
     // `sendCursor` starts the warm-ups instead, because it skips the languages that are turned off.
-    initializationOptions: { statusNotifications: true, warmOnOpen: false },
+    initializationOptions: { statusNotifications: true, warmOnOpen: false, editsOtherFiles: true, asksForInstruction: true },
     middleware: {
       provideInlineCompletionItems: (document, position, context, token) => suggest(client, document, position, context, token),
+      executeCommand: (command, args, next) => (command === "foretype.chatTask" ? runTask(args[0]) : next(command, args)),
     },
   });
   client.onNotification("foretype/status", report);

@@ -2,7 +2,11 @@
 
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
+import { Actions } from "./actions";
+import { chatThrough } from "./chat";
+import { ChatPanel } from "./chatPanel";
 import { sendCursor, startClient } from "./client";
+import { NextEdits } from "./nextEdit";
 import { isOn, toggle } from "./settings";
 import { StatusItem, type Status } from "./status";
 
@@ -12,6 +16,9 @@ let restarting = Promise.resolve();
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("Foretype", { log: true });
   const status = new StatusItem("foretype.menu");
+  const chat = chatThrough(() => client);
+  const panel = new ChatPanel(vscode.Uri.joinPath(context.extensionUri, "media"), chat);
+  const actions = new Actions(chat, panel);
 
   const report = (news: Status): void => {
     status.set(news);
@@ -23,12 +30,16 @@ export function activate(context: vscode.ExtensionContext): void {
     (restarting = restarting.then(async () => {
       await stop();
       status.set({ state: "loading", message: "Starting" });
-      client = await startClient(log, report);
+      client = await startClient(log, report, (task) => actions.run(task));
     }));
 
   context.subscriptions.push(
     log,
     status,
+    actions,
+    new NextEdits(() => client),
+    vscode.window.registerWebviewViewProvider(ChatPanel.id, panel),
+    vscode.commands.registerCommand("foretype.chat", () => vscode.commands.executeCommand(`${ChatPanel.id}.focus`)),
     vscode.commands.registerCommand("foretype.menu", showMenu),
     vscode.commands.registerCommand("foretype.restart", restart),
     vscode.commands.registerCommand("foretype.showLog", () => log.show()),
@@ -74,6 +85,7 @@ async function showMenu(): Promise<void> {
   const language = vscode.window.activeTextEditor?.document.languageId;
   const choices = [
     ...(language ? [{ label: `Turn ${isOn(language) ? "off" : "on"} for ${language}`, id: "toggleLanguage" }] : []),
+    { label: "Open the chat", id: "chat" },
     { label: "Show the log", id: "showLog" },
     { label: "Restart", id: "restart" },
   ];

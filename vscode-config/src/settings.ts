@@ -24,6 +24,11 @@ export function isOn(languageId: string): boolean {
   return languages[languageId] ?? languages["*"];
 }
 
+export function hasNextEdits(): boolean {
+  const { own, fallback } = userSetting<boolean>("nextEdits");
+  return own ?? fallback;
+}
+
 export async function toggle(languageId: string): Promise<void> {
   const languages = { ...userSetting<Record<string, boolean>>("languages").own, [languageId]: !isOn(languageId) };
   await vscode.workspace.getConfiguration("foretype").update("languages", languages, vscode.ConfigurationTarget.Global);

@@ -20,7 +20,7 @@ from ....models.tokens.files import load_tokenizer
 from ...access_policy import access_policy
 from ...backends import check_backend
 from ...settings import DEFAULT_MODEL, Settings
-from ...startup import chat_model_options, model_options
+from ...startup import chat_model_options, edit_model_options, model_options
 from . import Finding
 
 
@@ -49,6 +49,8 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
         yield from _check_model("model", settings.model, model_options(settings), devices, is_serving)
     if settings.chat_model is not None:
         yield from _check_model("chat model", settings.chat_model, chat_model_options(settings), devices, is_serving)
+    if settings.edit_model is not None:
+        yield from _check_model("edit model", settings.edit_model, edit_model_options(settings), devices, is_serving)
 
 
 def _check_device(devices: Sequence[str], settings: Settings) -> Finding:

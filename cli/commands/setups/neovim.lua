@@ -1,16 +1,24 @@
 -- Foretype for Neovim 0.12 or later. Save this as plugin/foretype.lua in your configuration folder:
 --   mkdir -p ~/.config/nvim/plugin && foretype setup neovim > ~/.config/nvim/plugin/foretype.lua
 -- Tab accepts the ghost text.
+local streams = {} -- A function for each chat reply that is arriving, by its progress token.
 vim.lsp.config('foretype', {
   cmd = { PROGRAM },
   root_markers = { '.git' },
-  init_options = { statusNotifications = true, mayReplace = true },
+  init_options = { statusNotifications = true, mayReplace = true, editsOtherFiles = true, asksForInstruction = true },
   handlers = {
     -- Says why a file gets no suggestions. A status line can show vim.g.foretype_status.message.
     ['foretype/status'] = function(_, status)
       vim.g.foretype_status = status
       if status.excluded then
         vim.api.nvim_echo({ { ('Foretype: ' .. status.message):sub(1, vim.v.echospace) } }, true, {})
+      end
+    end,
+    ['$/progress'] = function(failure, params, context)
+      if not vim.startswith(tostring(params.token), 'foretype-') then
+        return vim.lsp.handlers['$/progress'](failure, params, context)
+      elseif streams[params.token] then
+        streams[params.token](params.value)
       end
     end,
   },
@@ -30,59 +38,10 @@ vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'InsertEnter', 'LspAtta
   end,
 })
 
-local function has_in_order(text, characters)
-  local at = 0
-  for character in characters:gmatch('.') do
-    at = at and text:find(character, at + 1, true)
-  end
-  return at ~= nil
-end
+-- include: neovim/completions.lua
 
--- Neovim keeps a suggestion on show while you type, and would insert all of it where it was made.
--- This adds what is still missing, and gives nil if you have typed something else.
-local function still_missing(item, made)
-  local row, column = item.range:to_extmark()
-  local now_row, now_column = unpack(vim.api.nvim_win_get_cursor(0))
-  if now_row - 1 < row then
-    return nil
-  end
-  local head = table.concat(vim.api.nvim_buf_get_text(0, row, 0, now_row - 1, now_column, {}), '\n')
-  local typed, text = head:sub(column + 1), item.insert_text
-  if #head < column or not vim.endswith(head:sub(1, column), made.before) or not vim.startswith(text, typed) then
-    return nil
-  end
-  local rest = vim.api.nvim_get_current_line():sub(now_column + 1)
-  if made.after == '' and has_in_order(text:sub(#typed + 1), rest) then -- The text takes in the rest of the line.
-    item.insert_text = text:sub(#typed + 1)
-    item.range = vim.range(0, now_row - 1, now_column, now_row - 1, now_column + #rest)
-    return item
-  end
-  for closers = math.min(#rest, #text - #typed), 0, -1 do -- that a plugin has added for you
-    if made.after ~= '' and vim.startswith(rest, text:sub(#text - closers + 1) .. made.after) then
-      item.insert_text = text:sub(#typed + 1, #text - closers)
-      item.range = vim.range(0, now_row - 1, now_column, now_row - 1, now_column)
-      return item
-    end
-  end
-end
+-- include: neovim/offers.lua
 
-local function plain_tab()
-  return vim.snippet.active({ direction = 1 }) and '<Cmd>lua vim.snippet.jump(1)<CR>' or '<Tab>'
-end
+-- include: neovim/next_edit.lua
 
-vim.keymap.set('i', '<Tab>', function()
-  local accepted
-  local function on_accept(item)
-    local made = item.command and item.command.command == 'foretype.accepted' and item.command.arguments[1]
-    accepted = not made and item or still_missing(item, made) -- Another server's item is left as it is.
-    return accepted
-  end
-  if not vim.lsp.inline_completion.get({ on_accept = on_accept }) then
-    return plain_tab()
-  end
-  vim.schedule(function() -- Neovim accepts a moment later, and may have dropped the suggestion by then.
-    if not accepted then
-      vim.api.nvim_feedkeys(vim.keycode(plain_tab()), 'in', false)
-    end
-  end)
-end, { expr = true, desc = 'Accept the suggestion' })
+-- include: neovim/tasks.lua

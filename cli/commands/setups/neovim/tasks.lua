@@ -1,0 +1,89 @@
+-- Select code and press gra, or run :Foretype explain, document, test, rewrite HOW, or ask QUESTION.
+-- The answer opens in a split. There, q cancels or closes it, and Enter applies a change.
+local function run_task(task, buffer)
+  local client = client_of(buffer)
+  if not client then
+    return vim.notify('Foretype: this buffer has no language server. Open a file first.', vim.log.levels.ERROR)
+  end
+  local view = vim.api.nvim_create_buf(false, true)
+  local window = vim.api.nvim_open_win(view, true, { split = 'below' })
+  vim.bo[view].bufhidden = 'wipe'
+  local function show(text, title)
+    if vim.api.nvim_buf_is_valid(view) then
+      vim.api.nvim_buf_set_lines(view, 0, -1, false, vim.split(text, '\n'))
+      vim.wo[window][0].winbar = 'Foretype: ' .. title:gsub('%%', '%%%%')
+    end
+  end
+  local written = ''
+  task.partialResultToken = 'foretype-' .. view
+  streams[task.partialResultToken] = function(piece)
+    written = written .. piece.text
+    show(written, (piece.status ~= '' and piece.status or 'Writing') .. ' (q cancels)')
+  end
+  local _, id = client:request('foretype/chat', task, function(failure, answer)
+    if not vim.api.nvim_buf_is_valid(view) then
+      return
+    elseif failure then
+      return show(failure.message .. '\n\n' .. written, 'Failed (q closes)')
+    end
+    local change = answer.change ~= vim.NIL and answer.change
+    vim.bo[view].syntax = change and 'diff' or task.task == 'test' and vim.bo[buffer].filetype or 'markdown'
+    if not change then
+      return show(answer.text, 'Done (q closes)')
+    end
+    change.buffer = buffer
+    show(change.diff, 'Enter applies, q discards. ' .. change.warning)
+    vim.keymap.set('n', '<CR>', function()
+      if not is_current(change) then
+        return show(change.diff, 'The file has changed since you asked, so this was not applied.')
+      end
+      vim.api.nvim_buf_delete(view, {})
+      apply(change)
+    end, { buffer = view })
+  end, buffer)
+  vim.keymap.set('n', 'q', '<Cmd>close<CR>', { buffer = view, nowait = true })
+  vim.api.nvim_create_autocmd('BufWipeout', {
+    buffer = view,
+    callback = function()
+      streams[task.partialResultToken] = nil
+      if id and client.requests[id] then
+        client:cancel_request(id)
+      end
+    end,
+  })
+end
+
+local function start_task(task, buffer)
+  if task.task ~= 'rewrite' or task.instruction ~= '' then
+    return run_task(task, buffer)
+  end
+  vim.ui.input({ prompt = 'How should the selection change? ' }, function(instruction)
+    if instruction then
+      run_task(vim.tbl_extend('force', task, { instruction = instruction }), buffer)
+    end
+  end)
+end
+
+vim.lsp.commands['foretype.chatTask'] = function(command, context)
+  start_task(command.arguments[1], context.bufnr)
+end
+
+local TASKS = { 'ask', 'document', 'explain', 'rewrite', 'test' }
+vim.api.nvim_create_user_command('Foretype', function(command)
+  local name, instruction = command.args:match('^(%S*)%s*(.*)')
+  if not vim.list_contains(TASKS, name) then
+    return vim.notify('Foretype: choose one of ' .. table.concat(TASKS, ', '), vim.log.levels.ERROR)
+  end
+  local task = { task = name, instruction = instruction }
+  if command.range > 0 then
+    task.textDocument = vim.lsp.util.make_text_document_params(0)
+    task.range = { start = { line = command.line1 - 1, character = 0 }, ['end'] = { line = command.line2, character = 0 } }
+  end
+  start_task(task, vim.api.nvim_get_current_buf())
+end, {
+  nargs = '+',
+  range = true,
+  complete = function()
+    return TASKS
+  end,
+})

@@ -1,0 +1,145 @@
+"""Keeps the user's latest edits, merging keystrokes into whole changes, and the edits that they have turned down."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress, count
+from operator import ne
+
+MAX_EDITS = 50
+_MAX_DECLINED = 200
+_MAX_EDIT_LINES, _MAX_EDIT_CHARS = 100, 10_000
+_MAX_STATES = 64
+
+Lines = tuple[str, ...]
+"""Lines of a file, without their line ends."""
+
+
+@dataclass(frozen=True)
+class Edit:
+    """The lines `before` were replaced by the lines `after`."""
+
+    file: str
+    row: int  # The log moves it when lines are added or removed above.
+    before: Lines
+    after: Lines
+    states: tuple[Lines, ...] = ()  # what `after` was at earlier keystrokes
+
+    @classmethod
+    def between(cls, file: str, row: int, before: Sequence[str], after: Sequence[str]) -> "Edit":
+        """Leaves out the lines at both ends that did not change."""
+        head, tail = common_ends(before, after)
+        return cls(file, row + head, tuple(before[head : len(before) - tail]), tuple(after[head : len(after) - tail]))
+
+    @property
+    def rows(self) -> range:
+        return range(self.row, self.row + len(self.after))
+
+    @property
+    def old_rows(self) -> range:
+        return range(self.row, self.row + len(self.before))
+
+    def is_intact(self, lines: Lines) -> bool:
+        """Tells whether no later edit has changed the lines that this one left."""
+        return lines[self.rows.start : self.rows.stop] == self.after
+
+
+@dataclass(frozen=True)
+class _Entry:
+    edit: Edit
+    keystroke: int  # the number of the last one that was merged in
+    typed: range  # the rows which that keystroke changed, counted from the edit's first
+
+
+class EditLog:
+    def __init__(self) -> None:
+        self._entries: list[_Entry] = []  # the newest last
+        self._keystrokes = 0
+        self.declined: tuple[Edit, ...] = ()  # rejected offers, and edits that were undone
+
+    @property
+    def edits(self) -> tuple[Edit, ...]:
+        return tuple(entry.edit for entry in self._entries)
+
+    def record(self, changes: Iterable[Edit]) -> None:
+        """Takes the changes of one keystroke, in order. With several cursors, a keystroke makes several."""
+        self._keystrokes += 1
+        for change in changes:
+            if change.before != change.after:
+                self._add(change)
+
+    def decline(self, edit: Edit) -> None:
+        self.declined = (*self.declined[1 - _MAX_DECLINED :], edit)
+
+    def forget(self, file: str) -> None:
+        self._entries = [entry for entry in self._entries if entry.edit.file != file]
+        self.declined = tuple(edit for edit in self.declined if edit.file != file)
+
+    def _add(self, change: Edit) -> None:
+        edit = change
+        if continued := next((one for one in reversed(self._entries) if self._continues(one, change)), None):
+            self._entries.remove(continued)
+            edit = _merged(continued.edit, change)
+        if len(change.before) != len(change.after):
+            self._entries = [replace(entry, edit=_moved(entry.edit, change)) for entry in self._entries]
+            self.declined = tuple(_moved(declined, change) for declined in self.declined)
+        if continued and edit.before == edit.after:
+            self.decline(continued.edit)
+        elif undone := next((one for one in reversed(self._entries) if _undoes(edit, one.edit)), None):
+            self._entries.remove(undone)
+            self.decline(undone.edit)
+        elif _is_small(edit):
+            if self._entries and _adds_below(edit, self._entries[-1].edit):
+                edit = _merged(self._entries.pop().edit, edit)
+            rows = change.rows[-1:] if len(change.after) > 2 else change.rows  # A paste leaves the cursor at its end.
+            typed = range(rows.start - edit.row, rows.stop - edit.row)
+            self._entries = [*self._entries[1 - MAX_EDITS :], _Entry(edit, self._keystrokes, typed)]
+
+    def _continues(self, entry: _Entry, change: Edit) -> bool:
+        """A keystroke continues an edit if it comes straight after that edit's last keystroke, and on its line."""
+        edit, rows = entry.edit, change.old_rows
+        if entry.keystroke < self._keystrokes - 1 or edit.file != change.file:
+            return False
+        start, stop = max(edit.row + entry.typed.start, edit.row), min(edit.row + entry.typed.stop, edit.rows.stop)
+        if start < rows.stop and rows.start < stop:
+            return True
+        # Whole lines that are added or removed continue only an edit that did the same, or one that they are inside.
+        is_beside = start <= rows.stop and rows.start <= stop and not (rows and start < stop)
+        is_inside = edit.row < rows.start and rows.stop < edit.rows.stop
+        return is_beside and (is_inside or not edit.before or not (edit.after or rows))
+
+
+def common_ends(first: Sequence[object], second: Sequence[object]) -> tuple[int, int]:
+    """Counts the items that the two share at their start, and then at the end of what is left."""
+    shorter = min(len(first), len(second))
+    head = next(compress(count(), map(ne, first, second)), shorter)
+    return head, min(shorter - head, next(compress(count(), map(ne, reversed(first), reversed(second))), shorter))
+
+
+def _merged(edit: Edit, change: Edit) -> Edit:
+    """The two overlap or touch, so between them they hold every line of the result."""
+    offset = change.row - edit.row
+    above, below = change.before[: max(0, -offset)], change.before[len(edit.after) - offset :]
+    after = (*edit.after[: max(0, offset)], *change.after, *edit.after[offset + len(change.before) :])
+    merged = Edit.between(edit.file, min(edit.row, change.row), (*above, *edit.before, *below), after)
+    return replace(merged, states=(*edit.states[1 - _MAX_STATES :], edit.after))
+
+
+def _moved(edit: Edit, change: Edit) -> Edit:
+    if edit.file != change.file or edit.row < change.old_rows.stop or (edit.row == change.row and not edit.after):
+        return edit
+    return replace(edit, row=edit.row + len(change.after) - len(change.before))
+
+
+def _undoes(edit: Edit, earlier: Edit) -> bool:
+    return (edit.file, edit.row, edit.before, edit.after) == (earlier.file, earlier.row, earlier.after, earlier.before)
+
+
+def _adds_below(edit: Edit, earlier: Edit) -> bool:
+    """Text that is typed in front of a line turns out to be a line of its own only at Enter."""
+    is_next = (edit.file, edit.row) == (earlier.file, earlier.rows.stop)
+    return is_next and not edit.before and not earlier.before and _is_small(_merged(earlier, edit))
+
+
+def _is_small(edit: Edit) -> bool:
+    lines = edit.before + edit.after
+    return len(lines) <= _MAX_EDIT_LINES and sum(map(len, lines)) <= _MAX_EDIT_CHARS

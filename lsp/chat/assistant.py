@@ -1,0 +1,180 @@
+"""Runs one chat task: it gathers the code that may be sent, asks the model, and makes a change of the reply."""
+
+import difflib
+import os
+import re
+from collections.abc import Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...context.exclusions import is_shareable, read_source
+from ...edits.log import Edit
+from ...edits.parsed_file import ParsedFile
+from ...errors import ForetypeError
+from ...languages.registry import language_of
+from ...protocol import EDITING_TASKS, MAX_CHAT_CHARS, ChatEvent, ChatTurn, ContextSnippet, TaskRequest
+from ...text import has_in_order, whole_characters, with_line_feeds
+from ..client.connection import Connection
+from ..document import TextDocument
+from ..messages import ChatTask
+from ..workspace import Workspace
+from .rewrites import code_in, dedented, indented_like
+
+_NAMED_FILE = re.compile(r"(?<!\S)@(?:\"([^\"\n]{1,300})\"|([\w./\\~@+-]{0,300}\w))")
+_MAX_FILES = 8
+_CONTEXT_ROWS = 3
+MOVED = "The file has changed since you asked, so the change was not applied. Ask again."
+
+
+class TaskError(ForetypeError):
+    """The task cannot be done. The message is for the user."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Whole lines of a document, without blank ones at either end."""
+
+    document: TextDocument
+    name: str
+    rows: range
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Change:
+    selection: Selection
+    version: int  # of the document that it applies to
+    lines: list[str]
+    diff: str
+    warning: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    text: str  # for "test", only the code
+    question: str  # as the model saw it, for the history of a later question
+    sources: list[str]  # the names of what was sent
+    change: Change | None = None
+
+
+class Assistant:
+    def __init__(self, workspace: Workspace, connection: Connection) -> None:
+        self._workspace, self._connection = workspace, connection
+
+    async def run(self, task: ChatTask, on_event: Callable[[ChatEvent], None]) -> Answer:
+        selection, code = self._selection(task), self._named_files(task.instruction if task.task == "ask" else "")
+        if selection is not None:
+            code.append(
+                ContextSnippet(path=selection.name, text=whole_characters("\n".join(dedented(selection.lines))))
+            )
+        elif task.task != "ask":
+            raise TaskError("Select some code first.")
+        if task.task in ("ask", "rewrite") and not task.instruction.strip():
+            raise TaskError("Say what you want first.")
+        history = [ChatTurn(role=turn.role, text=whole_characters(turn.text)) for turn in task.history]
+        if len(task.instruction) + sum(len(one.text) for one in code) > MAX_CHAT_CHARS:
+            raise TaskError(f"That is over {MAX_CHAT_CHARS:,} characters. Select less code, or name fewer files.")
+        request = TaskRequest(
+            task=task.task,
+            instruction=whole_characters(task.instruction),
+            language=selection.document.language if selection else "",
+            code=code,
+            history=history,
+        )
+        reply, question, finish = "", "", None
+        async with aclosing(self._connection.chat(request)) as events:
+            async for event in events:
+                reply, question, finish = reply + event.text, question or event.question, event.finish
+                on_event(event)
+        reply, sources = with_line_feeds(reply), [one.path for one in code]
+        if not reply.strip():
+            raise TaskError("The model's reply was empty. Ask again, or in other words.")
+        if selection is None or task.task not in EDITING_TASKS:
+            return Answer(
+                "\n".join([*code_in(reply, request.language), ""]) if task.task == "test" else reply, question, sources
+            )
+        if finish != "stop":
+            raise TaskError("The model's reply was cut off, so it is not offered as a change. Select less code.")
+        return Answer(
+            reply, question, sources, self._change(task, selection, code_in(reply, request.language, selection.lines))
+        )
+
+    def is_current(self, change: Change) -> bool:
+        return change.selection.document.version == change.version and self._is_unmoved(change.selection)
+
+    def _selection(self, task: ChatTask) -> Selection | None:
+        if task.text_document is None or task.range is None:
+            return None
+        if (document := self._workspace.documents.get(task.text_document.uri)) is None:
+            raise TaskError("The editor has not opened this file. Open it, and ask again.")
+        if 0 < task.text_document.version < document.version:
+            raise TaskError(MOVED)
+        start, end = sorted((document.point(task.range.start), document.point(task.range.end)))
+        written = [row for row in range(start[0], end[0] + (end[1] > 0 or start == end)) if document.line(row).strip()]
+        if not written:
+            return None
+        name = whole_characters(self._workspace.file_filter.name(document.path))
+        self._check_allowed(name, self._workspace.exclusion(document) is None and is_shareable("".join(document.lines)))
+        rows = range(written[0], written[-1] + 1)
+        return Selection(document, name, rows, tuple(map(document.line, rows)))
+
+    def _named_files(self, question: str) -> list[ContextSnippet]:
+        """A word such as `@app.route` that names no file is only text."""
+        names = dict.fromkeys(quoted or bare for quoted, bare in _NAMED_FILE.findall(question))
+        paths = dict.fromkeys(filter(None, map(self._path_of, list(names)[: 10 * _MAX_FILES])))
+        if len(paths) > _MAX_FILES:
+            raise TaskError(f"That names over {_MAX_FILES} files. Name fewer.")
+        return list(map(self._read, paths))
+
+    def _path_of(self, name: str) -> Path | None:
+        """Looks in the workspace's folders, and then for an open file whose path ends that way."""
+        roots, opened = sorted(self._workspace.file_filter.roots), self._workspace.documents.values()
+        paths = ((root, Path(os.path.normpath(root / name))) for root in roots)
+        inside = (path for root, path in paths if path.is_relative_to(root) and os.path.isfile(path))  # noqa: PTH113
+        parts = Path(name).parts
+        ending_so = (one.path for one in reversed(opened) if one.path.parts[-len(parts) :] == parts)
+        return next(inside, None) or next(ending_so, None)
+
+    def _read(self, path: Path) -> ContextSnippet:
+        workspace, name = self._workspace, whole_characters(self._workspace.file_filter.name(path))
+        if document := next((one for one in workspace.documents.values() if one.path == path), None):
+            text: str | None = None if workspace.exclusion(document) else with_line_feeds("".join(document.lines))
+        else:
+            is_inside = any(path.resolve().is_relative_to(root.resolve()) for root in workspace.file_filter.roots)
+            is_allowed = (
+                is_inside and workspace.file_filter.allows(path) and not language_of("", path.name).holds_secrets
+            )
+            text = read_source(path) if is_allowed else None
+        self._check_allowed(name, text is not None and is_shareable(text))
+        return ContextSnippet(path=name, text=whole_characters(text or ""))
+
+    @staticmethod
+    def _check_allowed(name: str, is_allowed: bool) -> None:
+        if not is_allowed:
+            raise TaskError(f"{name} is secret, ignored, over 1 MiB or not text, so it is never sent to the model.")
+
+    def _is_unmoved(self, selection: Selection) -> bool:
+        document, rows = selection.document, selection.rows
+        is_open = self._workspace.documents.get(document.uri) is document
+        return is_open and rows.stop <= len(document.lines) and tuple(map(document.line, rows)) == selection.lines
+
+    def _change(self, task: ChatTask, selection: Selection, code: list[str]) -> Change:
+        if not self._is_unmoved(selection):
+            raise TaskError(MOVED)
+        document, rows, old = selection.document, selection.rows, "\n".join(selection.lines)
+        if whole_characters(old) != old:
+            raise TaskError("The selection has a byte that is not UTF-8, which a change would lose. Mend that first.")
+        lines = tuple(line.rstrip("\r\n") for line in document.lines)
+        new = indented_like(code, selection.lines, lines)
+        if tuple(new) == selection.lines or not "".join(new).strip():
+            raise TaskError("The model proposed no change.")
+        edit = Edit.between(document.uri, rows.start, selection.lines, new)
+        before = ParsedFile(document.uri, language_of(document.language), lines)
+        after, warning = before.edited(edit), ""
+        if before.adds_syntax_error(edit, after):
+            warning = "This change adds a syntax error."
+        elif task.task == "document" and not has_in_order("".join(new), "".join(old.split())):
+            warning = "This change does more than add a comment."
+        diff = difflib.unified_diff(lines, after.lines, selection.name, selection.name, n=_CONTEXT_ROWS, lineterm="")
+        return Change(selection, document.version, new, "\n".join(diff), warning)

@@ -1,0 +1,34 @@
+"""Has a next-edit model rewrite the region around the cursor."""
+
+import asyncio
+from contextlib import aclosing, suppress
+
+from ..engine.backend import Priority, Sampling
+from ..models.prompts.edit_formats import Diff, Region, choose_edit_format, has_markers, rewritten
+from ..protocol import RegionRequest
+from ..text import with_line_feeds
+from .request import CompletionModel
+
+
+async def rewrite_region(body: RegionRequest, model: CompletionModel) -> str | None:
+    """Gives None if the model proposes no change, or its reply is cut short or leaks markers."""
+    history = [Diff(_one_line(one.path), one.row, one.before, one.after) for one in body.history]
+    region = Region(_one_line(body.path), body.prefix, body.region, body.suffix, body.original, body.cursor, history)
+    layout = choose_edit_format(model.prompt_format.control_ids)
+    if layout is None or has_markers(region):
+        return None
+    if (fitted := await asyncio.to_thread(layout.prompt, model.prompt_format, region)) is None:
+        return None
+    prompt, max_tokens = fitted
+    reply, pieces = "", model.backend.generate(prompt, Sampling(max_tokens=max_tokens, priority=Priority.CHAT))
+    with suppress(TimeoutError):
+        async with asyncio.timeout(model.deadline_s), aclosing(pieces):
+            async for piece in pieces:
+                reply += piece.text
+                if piece.finish is not None and piece.finish.reason == "stop":
+                    return rewritten(region, with_line_feeds(reply))
+    return None
+
+
+def _one_line(path: str) -> str:
+    return " ".join(path.splitlines())

@@ -1,0 +1,48 @@
+"""Real Neovim, with just the configuration that `foretype setup neovim` prints."""
+
+from contextlib import contextmanager, suppress
+
+import pynvim
+import pytest
+
+from support.commands import foretype, wait_until
+from support.editor import real_editor
+
+MARKS = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"),
+]
+
+
+@contextmanager
+def neovim(path, text):
+    path.write_bytes(text.encode())
+    (config := path.with_name("foretype.lua")).write_bytes(foretype("setup", "neovim").stdout)
+    nvim = pynvim.attach(
+        "child", argv=[real_editor("nvim"), "--clean", "-n", "--embed", "--headless", "-u", str(config)]
+    )
+    try:
+        assert nvim.funcs.has("nvim-0.12")
+        nvim.command(f"edit {path}")
+        wait_until(lambda: nvim.exec_lua("return #vim.lsp.get_clients({ bufnr = 0 }) == 1"))
+        wait_until(lambda: nvim.vars.get("foretype_status", {}).get("state") == "ready")
+        yield nvim
+        assert nvim.vvars["errmsg"] == ""
+    finally:
+        with suppress(EOFError, OSError):
+            nvim.command("stopinsert | qall!")
+        nvim.close()
+
+
+def press(nvim, keys):
+    """Returns once Neovim has read the keys, and has run the callbacks that they scheduled, such as accepting."""
+    nvim.vars["has_caught_up"] = False
+    nvim.input(keys + "<Cmd>lua vim.schedule(function() vim.g.has_caught_up = true end)<CR>")
+    wait_until(lambda: nvim.vars["has_caught_up"])
+
+
+def saved(nvim, path, keys):
+    press(nvim, keys)
+    press(nvim, "<Esc>")
+    nvim.command("write")
+    return path.read_bytes().decode()

@@ -1,0 +1,70 @@
+"""The packaged extension in code-server, driven through Chromium."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from support import ROOT
+from support.browser import chromium
+from support.commands import foretype
+from support.editor import real_editor
+
+VSIX = ROOT / "dist/foretype.vsix"
+QUIET = {
+    "chat.disableAIFeatures": True,
+    "editor.minimap.enabled": False,
+    "editor.quickSuggestions": {"other": "off"},
+    "editor.fontSize": 16,
+    "files.autoSave": "afterDelay",
+    "files.autoSaveDelay": 100,
+    "security.workspace.trust.enabled": False,
+    "workbench.colorTheme": "Dark Modern",
+    "workbench.secondarySideBar.defaultVisibility": "hidden",
+    "workbench.startupEditor": "none",
+}
+
+
+@contextmanager
+def code_server(home, file, settings=()):
+    program = real_editor("code-server")
+    printed = json.loads(re.sub(r"(?m)^//.*", "", foretype("setup", "vscode").stdout.decode()))
+    for folder, values in (
+        ("User", QUIET),
+        ("Machine", printed | dict(settings)),
+    ):  # the second has the remote settings
+        (home / folder).mkdir(parents=True)
+        (home / folder / "settings.json").write_text(json.dumps(values))
+    command = [program, "--user-data-dir", home, "--extensions-dir", home / "extensions", "--config", home / "config"]
+    path = f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}"  # for its own Node.js
+    environment = os.environ | {"PATH": path, "XDG_DATA_HOME": str(home), "EXTENSIONS_GALLERY": "{}"}
+    subprocess.run([*command, "--install-extension", VSIX], env=environment, check=True, capture_output=True)
+    flags = ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"]
+    with subprocess.Popen(
+        [*command, *flags], env=environment, stdout=subprocess.PIPE, start_new_session=True
+    ) as server:
+        try:
+            url = next(
+                found[0] for line in server.stdout if (found := re.search(r"http://127.0.0.1:\d+", line.decode()))
+            )
+            with chromium() as browser:
+                page = browser.new_page(viewport={"width": 900, "height": 420})
+                payload = json.dumps([["openFile", f"vscode-remote://{url[7:]}{file}"]])
+                page.goto(f"{url}/?folder={file.parent}&payload={payload}")
+                expect(page.locator(".view-lines").first).to_be_visible()
+                try:
+                    yield page
+                except Exception:
+                    page.screenshot(path=home / "failure.png")
+                    raise
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+
+
+def status(page):
+    return page.locator('[id="foretype.foretype.foretype.status"]')
