@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# On Linux, torch's default build brings gigabytes of CUDA. uv knows where its makers keep the CPU build.
+CPU_TORCH := $(BIN)/python -m pip install --quiet uv && \
+	$(BIN)/uv pip install --quiet --python .venv --torch-backend=auto --constraint constraints.txt torch
+NO_CPU_TORCH := The CPU build of torch cannot be reached, so the default build will be installed.
 KERNELS := $(wildcard models/runners/native/kernels/*)
 # The install compiles the CPU kernels, so it is run again when they change.
 INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py $(KERNELS)
@@ -36,10 +40,10 @@ dist/foretype.vsix: $(wildcard vscode-config/*.json vscode-config/*.md vscode-co
 	mkdir -p dist
 	cd vscode-config && npm ci --ignore-scripts && npm run package
 
-# The editors that the tests drive, and llama.cpp as an upstream;
+# The editors that the tests drive, and llama.cpp and Ollama as upstreams;
 # without them those tests skip. VS Code's also needs Chromium on the PATH.
 editors: vsix
-	micromamba create --yes --quiet --prefix $(CURDIR)/.editors --channel conda-forge 'nvim=0.12' 'code-server=4.114' llama.cpp
+	micromamba create --yes --quiet --prefix $(CURDIR)/.editors --channel conda-forge 'nvim=0.12' 'code-server=4.114' llama.cpp 'ollama=0.24=cpu*'
 
 # Other people's clients, for the tests likewise. They get an environment of their own: the old OpenAI SDK is one.
 clients:
@@ -58,6 +62,7 @@ $(BIN)/pip:
 
 .venv/installed: $(INSTALLED_FROM) | $(BIN)/pip
 	@echo "Installing Foretype into .venv. The first time takes a few minutes."
+	@if [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null; then $(CPU_TORCH) || echo "$(NO_CPU_TORCH)"; fi
 	$(INSTALL) .
 	@touch $@
 

@@ -100,6 +100,8 @@ class Suggestion(_Message):
 class EditorReply(_Message):
     suggestions: list[Suggestion]  # distinct, the likeliest first; if all were empty, one empty suggestion
     is_shortened: bool = False  # A short window (only the code nearest the cursor) was used, not the full prompt.
+    model: str = ""  # its name, which may change while the server runs
+    notice: str = ""  # as in `Status`
 
 
 class PastEdit(_Message):
@@ -151,3 +153,5 @@ class Status(_Message):
     status: str  # "loading", "ok" or "failed"
     detail: str = ""  # the current step while loading, and the model's name after that
     has_edit_model: bool = False
+    notice: str = ""  # why the model is not the one that the user would expect; an editor shows it once
+    settings_stamp: str = ""  # the version of the settings file whose model was last loaded, or failed to load

@@ -1,4 +1,4 @@
-"""Checks that the Foretype installed beside this interpreter serves a completion."""
+"""Checks that the Foretype installed beside this interpreter serves a completion from the named model."""
 
 import json
 import subprocess
@@ -16,7 +16,7 @@ for arguments in (["foretype", "setup", "neovim"], ["foretype-lsp", "--stdio"]):
     if ran.stderr:
         sys.exit(ran.stderr.decode())
 
-command = [Path(sys.executable).with_name("foretype"), "serve", "--model", "HuggingFaceTB/SmolLM2-135M", "--port", "0"]
+command = [Path(sys.executable).with_name("foretype"), "serve", "--model", sys.argv[1], "--port", "0"]
 with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
     try:
         url = server.stdout.readline().rpartition(" ")[2].strip() or sys.exit("the server did not start")

@@ -1,10 +1,14 @@
 """Works out a server's URL and API key, from the settings or from the record of a running server."""
 
+import sys
+from collections.abc import Mapping
+from importlib.metadata import version
 from urllib.parse import urlsplit
 
 from ..errors import UsageError
+from ..lsp.client.launcher import LaunchCommand
 from ..lsp.client.records import ServerAddress, ServerRecord, live_records
-from .setting_sources import checked_key, read_keys
+from .setting_sources import checked_key, read_keys, read_settings, settings_digest, settings_file
 from .settings import Settings
 
 
@@ -25,6 +29,27 @@ def running_servers() -> list[ServerRecord]:
 def own_server() -> ServerRecord | None:
     """Finds the newest running server that the user started, as opposed to one that an editor started."""
     return next((record for record in running_servers() if not record.token), None)
+
+
+def running_server() -> ServerRecord:
+    """Finds the server that an editor would use."""
+    if not (records := running_servers()):
+        raise UsageError("No server is running. Open a file in your editor, or run `foretype serve`.")
+    return records[0]
+
+
+def locate_server(flags: Mapping[str, object]) -> ServerAddress | LaunchCommand:
+    """Gives the address in `--server`, or else the command that starts a server if none is running."""
+    settings = read_settings(flags)
+    if settings.server is not None:
+        return named_address(settings.server, client_key(settings))
+    return LaunchCommand([*own_command("serve", flags), "--for-editors"], version("foretype"), settings_digest(flags))
+
+
+def own_command(name: str, flags: Mapping[str, object]) -> list[str]:
+    """Gives the command line that runs one of our commands with the same settings file."""
+    config = ["--config", str(path.absolute())] if (path := settings_file(flags)) else []
+    return [sys.executable, "-P", "-m", "foretype.cli.main", name, *config]
 
 
 def named_address(server: str, key: str) -> ServerAddress:

@@ -1,6 +1,8 @@
 """Starts the backend that generates text: a local engine, an upstream server, or Ray replicas."""
 
 import os
+import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -29,6 +31,7 @@ from .settings import SECRETS, Settings
 from .startup import chat_model_options, edit_model_options, load
 
 _CLUSTER_THREADS = 4  # for each CPU replica on a shared cluster, unless --threads is set
+_POLL_S, _IDLE_POLLS = 0.5, 4
 
 _Named = TypeVar("_Named")
 
@@ -37,6 +40,7 @@ _Named = TypeVar("_Named")
 class StartedModel:
     model: ModelInfo
     backend: Backend
+    notice: str = ""  # for the user, if this is not the model that they would expect
 
 
 def check_backend(settings: Settings) -> None:
@@ -59,14 +63,28 @@ class Backends:
         """When `closing` is closed, unfinished requests fail and everything that was started is shut down."""
         self._settings, self._closing, self._on_crash = settings, closing, on_crash
         self._has_cluster = False
+        self._main: LocalEngine | None = None
         self._main_on_cpu: LocalEngine | None = None
+        self._engines: list[LocalEngine] = []
+        closing.callback(self._close_engines)
 
     def main(self) -> StartedModel:
         settings = self._settings
-        started = load(settings, lambda source, options: self._start(source, options, settings.upstream_model))
-        if isinstance(started.backend, LocalEngine) and started.model.device == "cpu":
-            self._main_on_cpu = started.backend
-        return started
+        started, notice = load(settings, lambda source, options: self._start(source, options, settings.upstream_model))
+        if isinstance(started.backend, LocalEngine):
+            self._main = started.backend
+            self._main_on_cpu = started.backend if started.model.device == "cpu" else None
+            for engine in list(self._engines):
+                engine.yields_to = None if engine is self._main else self._main_on_cpu
+        return replace(started, notice=notice)
+
+    def replace_main(self, source: ModelSource | None, serve: Callable[[StartedModel], None]) -> None:
+        """Loads a model beside the main one and gives it to `serve`. The old one ends when its requests have."""
+        old, self._settings = self._main, self._settings.model_copy(update={"model": source})
+        serve(self.main())
+        if old is not None:
+            old.yields_to = None
+            threading.Thread(target=self._close_when_idle, args=[old], daemon=True).start()
 
     def chat(self) -> StartedModel | None:
         if (source := self._settings.chat_model) is None:
@@ -90,7 +108,12 @@ class Backends:
         if settings.upstream is not None:
             described, url = describe_model(source, options, "upstream"), api_url(settings.upstream, "--upstream")
             check(described)
-            client = UpstreamClient(url, (settings.upstream_key or "").strip(), settings.upstream_timeout_seconds)
+            client = UpstreamClient(
+                url,
+                (settings.upstream_key or "").strip(),
+                settings.upstream_timeout_seconds,
+                window=described.prompt_format.window,
+            )
             self._closing.callback(client.close)
             backend = UpstreamBackend(client, upstream_name or described.name, described.prompt_format)
             return StartedModel(described, backend)
@@ -99,8 +122,21 @@ class Backends:
             return started
         check(model := load_model(source, options))
         engine = LocalEngine(model.runner, model.prompt_format, options.cache_bytes, self._on_crash, self._main_on_cpu)
-        self._closing.callback(engine.close)
+        self._engines.append(engine)
         return StartedModel(model, engine)
+
+    def _close_engines(self) -> None:
+        for engine in list(self._engines):
+            engine.close()
+
+    def _close_when_idle(self, engine: LocalEngine) -> None:
+        """A request that has just chosen this engine may still be building its prompt, so one look is not enough."""
+        idle_polls = 0
+        while idle_polls < _IDLE_POLLS:
+            time.sleep(_POLL_S)
+            idle_polls = idle_polls + 1 if engine.is_idle else 0
+        engine.close()
+        self._engines.remove(engine)
 
     def _start_replicas(self, source: ModelSource, options: LoadOptions, count: int) -> StartedModel:
         address = self._settings.ray_address

@@ -62,7 +62,9 @@ def _parser() -> argparse.ArgumentParser:
             name,
             help=summary,
             description=summary,
-            epilog="Each flag is also a variable (FORETYPE_TOP_K) and a key in the settings file (top_k).",
+            epilog="Each flag is also a variable (FORETYPE_TOP_K) and a key in the settings file (top_k)."
+            if settings
+            else None,
             allow_abbrev=False,  # An abbreviation that works today could break when a flag is added.
         )
         added.add_argument("--config", help="the settings file (default: foretype/config.toml in your config folder)")
@@ -83,24 +85,37 @@ def _parser() -> argparse.ArgumentParser:
     lsp.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     lsp.add_argument("--version", action="version", version=f"foretype {version('foretype')}")
     setup = command("setup", "Print the configuration for an editor or a plugin.", ("host", "port", "server"))
-    setup.add_argument("client", nargs="?", help="such as vscode, neovim or continue (default: list them all)")
+    setup.add_argument("client", nargs="?", help="such as vscode, neovim, continue or service (default: list them all)")
     command("doctor", "Check the install, the model and the server, and name the cures.", [*for_serve, "server"])
     complete = command("complete", "Print what continues a file, without a server.", COMPLETE_SETTINGS)
     complete.add_argument("file", nargs="?", default="-", help="the code to continue (default: standard input)")
     _add_eval_flags(command("eval", "Measure a model on your own code.", EVAL_SETTINGS))
-    commands.add_parser("models", help="List the models that have a short name.")
+    models = command("models", "List the models that have a short name, and recommend one.", ())
+    models.add_argument("--json", action="store_true", help=argparse.SUPPRESS)  # The language server passes this.
+    use = command("use", "Download a model and change to it, also in the running server.", ("server",))
+    use.add_argument("model", help="a short name, a hub name, a folder, a GGUF file or a name that Ollama has")
+    chat = command("chat", "Talk to the chat model.", LSP_SETTINGS)
+    chat.add_argument("question", nargs="?", help="ask only this, followed by any standard input")
+    command("status", "Show the running server's model, process, memory and log.", ())
+    command("stop", "Stop the server that an editor started.", ())
+    logs = command("logs", "Print the log of the server that an editor started.", ())
+    logs.add_argument("-f", "--follow", action="store_true", help="go on printing new lines")
+    command("open", "Open the running server's page in your browser.", ())
+    stats = command("stats", "Show how many suggestions you saw and accepted.", ())
+    stats.add_argument("--days", type=_count, default=30, help="how far to look back (default: 30)")
     return parser
 
 
-def _add_eval_flags(parser: argparse.ArgumentParser) -> None:
-    def count(text: str) -> int:
-        if not text.isdecimal() or not int(text):
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
-        return int(text)
+def _count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of 1 or more")
+    return int(text)
 
+
+def _add_eval_flags(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "The flags before --places are also variables (FORETYPE_TOP_K) and keys in the settings file."
     parser.add_argument("path", help="a folder or a file of code, or HumanEval's single-line infilling set")
-    parser.add_argument("--places", type=count, help="how many to try (default: 200, all of HumanEval, or 3000 hunks)")
+    parser.add_argument("--places", type=_count, help="how many to try (default: 200, all of HumanEval, or 3000 hunks)")
     parser.add_argument("--seed", type=int, default=0, help="the same seed gives the same places (default: 0)")
     parser.add_argument("--auto-close", action="store_true", help="ask only inside brackets that an editor just closed")
     parser.add_argument("--since", metavar="REV", help="ask for the lines that were added after this git commit")
@@ -110,7 +125,7 @@ def _add_eval_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--url-key", help="the key of --url, or set FORETYPE_URL_KEY")
     parser.add_argument("--url-model", help="the model's name at --url")
     parser.add_argument("--url-suffix", action="store_true", help="also send --url the text after the cursor")
-    parser.add_argument("--url-chars", type=count, help="characters before the cursor that --url gets (default: 4000)")
+    parser.add_argument("--url-chars", type=_count, help="characters before the cursor that --url gets (default: 4000)")
 
 
 def _configure_logging() -> None:

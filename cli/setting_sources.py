@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from ..errors import UsageError
 from ..text import decode_text
-from .settings import SECRETS, Settings
+from .settings import SECRETS, TIED_TO_MODEL, Settings
 
 
 @dataclass(frozen=True)
@@ -69,19 +69,30 @@ def checked_key(key: str, origin: str) -> str:
     return key.strip()
 
 
-def settings_file(flags: Mapping[str, object]) -> Path | None:
-    if named := flags.get("config") or os.environ.get("FORETYPE_CONFIG"):
+def settings_path(flags: Mapping[str, object]) -> Path:
+    """Gives the place of the settings file, which need not exist."""
+    if named := _named_file(flags):
         return Path(os.path.expanduser(str(named)))
     # The working directory is never searched, because editors start us inside untrusted repositories.
-    path = platformdirs.user_config_path("foretype", False) / "config.toml"
-    return path if path.is_absolute() and path.exists() else None
+    return platformdirs.user_config_path("foretype", False) / "config.toml"
+
+
+def settings_file(flags: Mapping[str, object]) -> Path | None:
+    path = settings_path(flags)
+    return path if _named_file(flags) or (path.is_absolute() and path.exists()) else None
 
 
 def settings_digest(flags: Mapping[str, object]) -> str:
     """Hashes the values in the settings file, so that a server started with other values can be recognised."""
     path = settings_file(flags)
     values = {} if path is None else {name: entry.value for name, entry in _from_file(path).items()}
+    if values.keys().isdisjoint(TIED_TO_MODEL):  # A running server follows a change of the model by itself.
+        values.pop("model", None)
     return hashlib.sha256(repr(sorted(values.items())).encode()).hexdigest()
+
+
+def _named_file(flags: Mapping[str, object]) -> object:
+    return flags.get("config") or os.environ.get("FORETYPE_CONFIG")
 
 
 def _refuse_misspelt_variables() -> None:
@@ -135,7 +146,9 @@ def _value(name: str, entry: _RawSetting) -> object:
     if name in ("model", "tokenizer", "chat_model", "edit_model", "chat_template") and isinstance(value, str):
         # A local folder or file becomes a `Path`. A name, such as a hub name, stays a string.
         path = _path(value, entry)
-        is_path = os.path.isabs(value) or value.startswith((".", "~")) or len(Path(value).parts) > 2
+        is_file_name = value.lower().endswith(".gguf") and "/" not in value and not entry.is_variable
+        is_deep = len(Path(value).parts) > 2 and ":" not in value
+        is_path = os.path.isabs(value) or value.startswith((".", "~")) or is_deep or is_file_name
         # A variable applies in every directory, so a folder there with the model's name must not replace the model.
         return path if is_path or (not entry.is_variable and os.path.exists(str(path))) else value
     return value

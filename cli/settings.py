@@ -5,8 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-DEFAULT_MODEL = "Salesforce/codegen-350M-mono"
-FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-135M"
+DEFAULT_MODEL = "Qwen/Qwen2.5-Coder-0.5B"
+EARLIER_DEFAULT_MODEL = "Salesforce/codegen-350M-mono"
+FALLBACK_MODELS = (EARLIER_DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-135M")
 
 LSP_SETTINGS = ("server", "api_key", "api_key_file")
 COMPLETE_SETTINGS = (
@@ -18,6 +19,7 @@ EVAL_SETTINGS = (
     *("deadline_ms", "min_confidence", "infill_cut"),
     *("upstream", "upstream_key", "upstream_model", "upstream_timeout_seconds"),
 )
+TIED_TO_MODEL = ("tokenizer", "adapter", "upstream", "replicas")  # With one of these, a new model needs a restart.
 SECRETS = ("api_key", "upstream_key")
 SETTINGS_WITHOUT_FLAG = ("idle_minutes",)  # It applies only to a server that an editor starts.
 
@@ -28,7 +30,7 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     model: str | Path | None = Field(
-        None, description=f"a short name, a hub name or a folder (default: {DEFAULT_MODEL})"
+        None, description=f"a short name, a hub name, a folder or a GGUF file (default: {DEFAULT_MODEL})"
     )
     tokenizer: str | Path | None = Field(None, description="a hub name or a folder (default: the model's own)")
     adapter: tuple[Path, ...] = Field((), description="a folder with a PEFT LoRA adapter to merge in; repeatable")
@@ -55,7 +57,7 @@ class Settings(BaseModel):
     )
     temperature: float = Field(0.0, ge=0, le=2, description="for requests that name none; 0 is greedy")
     top_k: int = Field(0, ge=0, description="for requests that name none; 0 keeps every token")
-    top_p: float = Field(1.0, gt=0, le=1, description="for requests that name none")
+    top_p: float = Field(1.0, ge=0, le=1, description="for requests that name none")
     repetition_penalty: float = Field(1.0, gt=0, description="for requests that name none")
     max_tokens: int = Field(128, ge=0, description="for requests that name none")
     deadline_ms: int = Field(

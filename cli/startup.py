@@ -1,6 +1,5 @@
 """Turns the settings into loaded models and their default sampling."""
 
-import logging
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -9,28 +8,22 @@ import platformdirs
 
 from ..engine.backend import Priority, Sampling
 from ..models.checkpoints.hub import ModelSource
-from ..models.errors import FetchError
 from ..models.loading import ModelInfo
 from ..models.options import LoadOptions
-from .settings import DEFAULT_MODEL, FALLBACK_MODEL, Settings
-
-_log = logging.getLogger(__name__)
+from .default_model import load_default
+from .settings import Settings
 
 _SAMPLING = {"max_tokens", "temperature", "top_k", "top_p", "repetition_penalty"}
 
 _Loaded = TypeVar("_Loaded")
 
 
-def load(settings: Settings, loader: Callable[[ModelSource, LoadOptions], _Loaded]) -> _Loaded:
-    """Loads the main model. If the default model cannot be downloaded, it falls back to a smaller one."""
+def load(settings: Settings, loader: Callable[[ModelSource, LoadOptions], _Loaded]) -> tuple[_Loaded, str]:
+    """Loads the main model. Also gives what the user should be told about the choice, if they made none."""
     options = model_options(settings)
-    try:
-        return loader(settings.model or DEFAULT_MODEL, options)
-    except FetchError as error:
-        if settings.model or settings.tokenizer or settings.adapter:  # None of these would suit the fallback.
-            raise
-        _log.warning("%s\nUsing %s instead, a smaller model that is weaker at code.", error, FALLBACK_MODEL)
-        return loader(FALLBACK_MODEL, options)
+    if settings.model:
+        return loader(settings.model, options), ""
+    return load_default(settings, lambda name: loader(name, options))
 
 
 def default_sampling(settings: Settings) -> Sampling:

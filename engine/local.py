@@ -35,7 +35,7 @@ class LocalEngine:
         yields_to: "LocalEngine | None" = None,
     ) -> None:
         """`yields_to` is an engine on the same cores. This one pauses between steps while that makes a suggestion."""
-        self._prompt_format, self._on_crash, self._yields_to = prompt_format, on_crash, yields_to
+        self._prompt_format, self._on_crash, self.yields_to = prompt_format, on_crash, yields_to
         self._has_no_inline_job = threading.Event()
         self._has_no_inline_job.set()
         self._loop = StepLoop(runner, cache_bytes)
@@ -51,6 +51,10 @@ class LocalEngine:
     def occupancy(self) -> tuple[int, int]:
         """Returns the number of running jobs and the cache's bytes. Another thread may see values one step old."""
         return len(self._scheduler.running), self._cache.used_bytes
+
+    @property
+    def is_idle(self) -> bool:
+        return self._scheduler.is_idle and self._inbox.empty()
 
     def prefill_s(self, prompt: Prompt, owner: str) -> float:
         """Estimates the seconds to prefill the prompt's uncached part. Another thread may see a value one step old.
@@ -84,8 +88,8 @@ class LocalEngine:
     def _run(self) -> None:
         try:
             while self._take_jobs(wait=self._scheduler.is_idle):
-                if self._yields_to is not None:
-                    self._yields_to._has_no_inline_job.wait(_MAX_YIELD_S)
+                if (other := self.yields_to) is not None:
+                    other._has_no_inline_job.wait(_MAX_YIELD_S)
                 self._loop.step()
                 self._note_inline_jobs()
                 self._audit_if_idle()
@@ -94,6 +98,7 @@ class LocalEngine:
             self._on_crash()
         finally:
             self._has_stopped = True
+            self._has_no_inline_job.set()
             while not self._inbox.empty():
                 self._take_jobs(wait=False)
             for job in self._scheduler.jobs:
@@ -107,7 +112,7 @@ class LocalEngine:
 
     def _audit_if_idle(self) -> None:
         """A failed audit stops the engine, because a page that is used twice could show one owner's code to another."""
-        if self._scheduler.is_idle and self._inbox.empty() and time.monotonic() >= self._next_audit:
+        if self.is_idle and time.monotonic() >= self._next_audit:
             self._cache.audit()
             self._next_audit = time.monotonic() + _AUDIT_EVERY_S
 

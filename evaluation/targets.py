@@ -1,5 +1,6 @@
 """Asks for a suggestion at each hole. The target is either our own pipeline or any OpenAI-style server."""
 
+import asyncio
 import sys
 import time
 from collections.abc import Sequence
@@ -14,7 +15,7 @@ from ..context.imports import imports_of
 from ..context.index.workspace import WorkspaceIndex
 from ..context.source_file import SourceFile
 from ..engine.backend import EngineError
-from ..engine.upstream.client import FAILURES, UpstreamClient
+from ..engine.upstream.client import FAILURES, RateLimitError, UpstreamClient
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorRequest, Suggestion
 from ..suggest.cursor.lexer import LexerState, indent_of, lex
 from ..suggest.cursor.lexicon import lexicon_of
@@ -27,6 +28,8 @@ from .repository import Repository
 from .scores import Result, scored
 
 _MAX_FAILURES = 3  # in a row
+_RETRY_WAITS_S = (1, 2, 4, 8, 16, 32)  # after a 429 that names no time
+_MAX_RETRY_WAIT_S = 120
 
 
 class Target(Protocol):
@@ -131,6 +134,19 @@ def first_line(suggestion: Suggestion) -> Suggestion:
     return suggestion.model_copy(update=lines)
 
 
+async def _ask_with_retries(target: Target, hole: Hole) -> tuple[Suggestion, float]:
+    """Also gives the time at which the last attempt began, since waiting out a rate limit is not latency."""
+    waits_s = iter(_RETRY_WAITS_S)
+    while True:
+        began = time.perf_counter()
+        try:
+            return await target.ask(hole), began
+        except RateLimitError as error:
+            if (wait_s := next(waits_s, None)) is None:
+                raise
+            await asyncio.sleep(min(error.retry_after_s or wait_s, _MAX_RETRY_WAIT_S))
+
+
 async def run_evaluation(target: Target, holes: Sequence[Hole], results: list[Result], *, is_one_line: bool) -> None:
     """Appends to `results`, so an interrupted run keeps them. With `is_one_line`, only the first line is scored."""
     failures = 0
@@ -140,7 +156,7 @@ async def run_evaluation(target: Target, holes: Sequence[Hole], results: list[Re
         for hole in progress:
             began = time.perf_counter()
             try:
-                suggestion, failures = await target.ask(hole), 0
+                (suggestion, began), failures = await _ask_with_retries(target, hole), 0
             except EngineError as error:
                 if not results or (failures := failures + 1) == _MAX_FAILURES:
                     raise

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -19,6 +20,7 @@ from .messages import DocumentId
 from .range_support import RangeSupport
 from .status import ExcludedFile, StatusReporter
 from .suggestion_cache import Offer, Query, SuggestionCache
+from .usage import UsageLog
 from .workspace import Workspace
 
 _ALTERNATIVES = 3
@@ -63,16 +65,15 @@ class _Prefetching:
 class Completer:
     """Each document has at most one request in flight. Besides those, one task at a time works in the background."""
 
-    def __init__(self, workspace: Workspace, connection: Connection, reporter: StatusReporter) -> None:
+    def __init__(self, workspace: Workspace, connection: Connection, reporter: StatusReporter, usage: UsageLog) -> None:
+        self._usage, self._untyped_chars = usage, 0  # of the latest suggestion
         self._workspace, self._connection, self._reporter = workspace, connection, reporter
         self.warms_on_open = True
         self.range_support = RangeSupport()
         self._cache = SuggestionCache()
         self._requests: dict[str, asyncio.Task[Any]] = {}  # by URI
         self._background: _Idle | _WarmingUp | _Prefetching = _Idle()
-        self._pause: asyncio.Task[None] | None = (
-            None  # It waits for a pause in the typing, and for the background task.
-        )
+        self._pause: asyncio.Task[None] | None = None  # It waits for a pause in typing, and for the background task.
         self._counted: Offer | None = None  # the offer that the metrics count as shown, until it is accepted
         self._warm_line: tuple[str, int] | None = None  # the URI and row whose prompt the server was last sent
 
@@ -108,7 +109,7 @@ class Completer:
 
     async def complete(self, query: Query, *, is_invoked: bool = False, prefetches: bool = True) -> list[Suggestion]:
         """Gives the suggestions that have text. A newer request or an edit cancels the task that awaits this."""
-        uri, task = query.document.uri, asyncio.current_task()
+        uri, task, began = query.document.uri, asyncio.current_task(), time.monotonic()
         if not is_invoked and _is_mid_line(query):
             self._reporter.empty("mid_line")
             return []
@@ -138,12 +139,16 @@ class Completer:
         if query.is_inline and (left is None or left.text != offer.text):
             self._counted = offer
             self._connection.report(UsageEvent(kind="shown"))
+            self._usage.shown(query.document.language, self._reporter.model, time.monotonic() - began)
+        self._untyped_chars = len(offer.text) - len(offer.replaced)
+        self._reporter.suggested()
         return shown
 
     def accepted(self) -> None:
         if self._counted is not None:
             self._counted = None
             self._connection.report(UsageEvent(kind="accepted"))
+            self._usage.accepted(self._untyped_chars)
 
     def edited(self, uri: str, rows: Sequence[int] = ()) -> None:
         """Drops whatever an edit of these rows makes stale. No rows means that the document was opened or closed."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ..context.exclusions import FileFilter
 from ..context.index.background import BackgroundIndexer
@@ -15,12 +15,14 @@ from .completer import Completer
 from .handlers.chat import ChatHandlers
 from .handlers.completions import Json, add_inline, add_menu
 from .handlers.copilot import add_copilot
+from .handlers.models import add_models
 from .handlers.next_edit import add_next_edit
 from .handlers.sync import add_sync
 from .next_edits import NextEdits
 from .status import StatusReporter
 from .transport import Transport
 from .uris import path_of
+from .usage import UsageLog
 from .workspace import Workspace
 
 _CAPABILITIES: Json = {
@@ -35,14 +37,19 @@ _MENU: Json = {"completionProvider": {"triggerCharacters": [".", "(", "[", " "]}
 
 
 def run_language_server(
-    locate: Callable[[], ServerAddress | LaunchCommand], version: str, *, has_menu: bool, has_index: bool
+    locate: Callable[[], ServerAddress | LaunchCommand],
+    command: Callable[[str], Sequence[str]],
+    version: str,
+    *,
+    has_menu: bool,
+    has_index: bool,
 ) -> int:
     transport, file_filter = Transport(), FileFilter()
     reporter = StatusReporter(transport.protocol)
     indexer = BackgroundIndexer(file_filter, reporter.indexing, reporter.warn) if has_index else None
     workspace = Workspace(file_filter, indexer)
     connection = Connection(locate, reporter)
-    completer = Completer(workspace, connection, reporter)
+    completer = Completer(workspace, connection, reporter, usage := UsageLog())
     next_edits = NextEdits(workspace, connection)
     chat = ChatHandlers(transport, workspace, Assistant(workspace, connection))
     exit_code = 1
@@ -55,17 +62,20 @@ def run_language_server(
         reporter.shows_progress = bool(params.capabilities and params.capabilities.window.work_done_progress)
         options = params.initialization_options or messages.Options()
         reporter.wants_status, completer.warms_on_open = options.status_notifications, options.warm_on_open
+        reporter.wants_silence = options.silence_notifications
         reporter.is_for_copilot = options.editor_plugin_info is not None
         completer.range_support.initialize(params)
         next_edits.may_leave_file = options.edits_other_files
         chat.asks_for_instruction, chat.shows_progress = options.asks_for_instruction, reporter.shows_progress
         commands = {"executeCommandProvider": {"commands": list(transport.commands)}}
         capabilities = _CAPABILITIES | commands | (_MENU if has_menu else {})
+        transport.enter("running")
         return {"capabilities": capabilities, "serverInfo": {"name": "foretype", "version": version}}
 
     def shutdown(_: messages.Params) -> None:
         nonlocal exit_code
         exit_code = 0
+        transport.enter("shut down")
 
     transport.on("initialize", messages.Initialize, initialize)
     transport.on_async("initialized", messages.Params, lambda _: connection.is_ready(0))
@@ -75,11 +85,13 @@ def run_language_server(
     add_inline(transport, completer)
     add_next_edit(transport, workspace, next_edits)
     add_copilot(transport, completer, reporter, version)
+    add_models(transport, connection, reporter, command)
     if has_menu:
         add_menu(transport, completer)
     try:
         transport.run()
     finally:
+        usage.close()
         if indexer is not None:
             indexer.close()
     return exit_code

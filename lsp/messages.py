@@ -159,6 +159,10 @@ class Command(Params):
     arguments: Annotated[list[Any] | None, _NONE_IF_INVALID] = None
 
 
+class ModelChoice(Params):
+    model: str = Field(min_length=1, pattern=r"^[^\x00]+$")
+
+
 class ProgressId(Params):
     token: int | str
 
@@ -221,6 +225,7 @@ class Capabilities(Params):
 
 class Options(Params):
     status_notifications: bool = False
+    silence_notifications: bool = False
     warm_on_open: bool = True
     may_replace: bool | None = None
     edits_other_files: bool = False

@@ -49,7 +49,9 @@ class StatusReporter:
         self.is_for_copilot = False  # Copilot's plugins ignore `window/showMessage`.
         self._editor = editor
         self._state = ("", "")
-        self._model = ""
+        self.model, self._notice = "", ""
+        self.wants_silence = False
+        self._silence = ""  # why the latest request gave no suggestion
         self._excluded: ExcludedFile | None = None  # the file that the user is in, if it is excluded
         self._request_failure = ""  # the latest one, which stays in the status until a request succeeds
         self._shown_request_failures: set[str] = set()
@@ -81,8 +83,16 @@ class StatusReporter:
         self._show(message, _WARNING)
 
     def ready(self, model: str) -> None:
-        self._model = model
+        self.model = model
         self._change("ready", model)
+
+    def serving(self, model: str, notice: str) -> None:
+        """Follows a change of model. An older server does not name its model in a reply."""
+        if model and model != self.model:
+            self.ready(model)
+        if notice and notice != self._notice:
+            self.warn(notice)
+        self._notice = notice
 
     def failed(self, message: str) -> None:
         self._change("error", message)
@@ -115,14 +125,24 @@ class StatusReporter:
             self.focused(None)
 
     def excluded(self, reason: Exclusion) -> None:
-        self._log(_LOG, f"No suggestion (excluded): {_EXCLUSIONS[reason]}")
+        self._explain_silence(f"No suggestion (excluded): {_EXCLUSIONS[reason]}")
 
     def empty(self, reason: str) -> None:
-        self._log(_LOG, f"No suggestion ({reason}): {_REASONS.get(reason, 'see the docs')}.")
+        self._explain_silence(f"No suggestion ({reason}): {_REASONS.get(reason, 'see the docs')}.")
+
+    def suggested(self) -> None:
+        self._explain_silence("")
+
+    def _explain_silence(self, message: str) -> None:
+        if message:
+            self._log(_LOG, message)
+        if self.wants_silence and message != self._silence:
+            self._editor.notify("foretype/silence", {"message": message})
+        self._silence = message
 
     def _clear_request_failure(self) -> None:
         if self._state == ("error", self._request_failure):
-            self._change("ready", self._model)
+            self._change("ready", self.model)
 
     def _change(self, state: str, detail: str) -> bool:
         if (state, detail) == self._state:

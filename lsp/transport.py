@@ -12,7 +12,7 @@ import sys
 import traceback
 from collections.abc import Awaitable, Callable
 from types import SimpleNamespace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from cattrs import Converter
 from pydantic import ValidationError
@@ -28,7 +28,24 @@ _log = logging.getLogger(__name__)
 _Params = TypeVar("_Params", bound=Params)
 
 
+Phase = Literal["new", "running", "shut down"]
+_REFUSALS = {
+    "new": ("The server is not initialized. Send `initialize` first.", -32002),
+    "shut down": ("The server has shut down. Send `exit`.", -32600),
+}
+
+
 class _Protocol(JsonRPCProtocol):
+    phase: Phase = "new"
+
+    def handle_message(self, message: Any) -> None:
+        """Before `initialize` and after `shutdown`, LSP has a request refused and a notification dropped."""
+        method = getattr(message, "method", None)
+        if self.phase == "running" or method in (None, "exit") or (self.phase, method) == ("new", "initialize"):
+            super().handle_message(message)
+        elif hasattr(message, "id"):
+            self._send_response(message.id, error=JsonRpcException(*_REFUSALS[self.phase]).to_response_error())
+
     def structure_message(self, data: dict[str, Any]) -> Any:
         if "jsonrpc" not in data:  # pygls calls this for every nested object too.
             return data
@@ -53,11 +70,16 @@ class _LenientInput(io.BufferedReader):
 
 
 class Transport(JsonRPCServer):
+    protocol: _Protocol
+
     def __init__(self) -> None:
         super().__init__(_Protocol, Converter)  # pygls's default converter takes half a second to set up.
         logging.getLogger("pygls").setLevel(logging.CRITICAL)  # Lower levels would log the user's code.
         self.commands: dict[str, Callable[[object], None]] = {}
         self.on("workspace/executeCommand", Command, self._execute)
+
+    def enter(self, phase: Phase) -> None:
+        self.protocol.phase = phase
 
     def on(self, method: str, shape: type[_Params], handle: Callable[[_Params], object]) -> None:
         """Registers a synchronous handler. These run in the order in which the messages arrive."""

@@ -1,6 +1,7 @@
 """Chooses the device, the precision and the thread count."""
 
 import ctypes
+import logging
 import math
 import os
 import re
@@ -14,9 +15,11 @@ from typing import Literal
 
 import psutil
 
-from .errors import ModelError
+from .errors import ModelError, first_line
 
 Precision = Literal["float16", "bfloat16", "float32", "int8", "int4"]
+
+_log = logging.getLogger(__name__)
 
 DEVICE_PATTERN = re.compile(r"auto|cpu|cuda|cuda:[0-9]{1,3}(, ?cuda:[0-9]{1,3})*")
 _CGROUPS, _OWN_CGROUP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
@@ -31,11 +34,12 @@ def choose_devices(device: str) -> list[str]:
     if device == "cpu" or (device == "auto" and not _may_have_gpu()):
         return ["cpu"]
 
+    require_torch(f"--device {device}", "Use --device cpu")
     import torch
 
     count = torch.cuda.device_count() if torch.cuda.is_available() else 0
     if device == "auto":
-        return ["cuda:0" if count else "cpu"]
+        return [next(filter(_can_run, (f"cuda:{index}" for index in range(count))), "cpu")]
     if not count:
         cause = "torch finds no GPU" if torch.version.cuda else "this build of torch cannot use a GPU"
         cure = "check the NVIDIA driver" if torch.version.cuda else "install a CUDA build of torch"
@@ -46,10 +50,34 @@ def choose_devices(device: str) -> list[str]:
     return [f"cuda:{index}" for index in dict.fromkeys(indices)]
 
 
+def has_torch() -> bool:
+    return "torch" in sys.modules or find_spec("torch") is not None
+
+
+def require_torch(subject: str, cure: str) -> None:
+    """An Intel Mac has no current torch, so Foretype is installed there without it."""
+    if not has_torch():
+        raise ModelError(f"{subject} needs torch, which is not installed. {cure}, or install torch and transformers.")
+
+
+def _can_run(device: str) -> bool:
+    """A build of torch has kernels for only some generations of GPU, and finds that out at the first operation."""
+    import torch
+
+    try:
+        torch.ones(1, device=device).add(1).item()
+    except RuntimeError as error:
+        _log.warning(
+            "Not using %s, which this torch cannot run on (%s). Install a build for it.", device, first_line(error)
+        )
+        return False
+    return True
+
+
 def _may_have_gpu() -> bool:
     """Checks torch's build and the GPU driver without importing torch, which could not be unloaded afterwards."""
     if "torch" in sys.modules or (found := find_spec("torch")) is None or found.origin is None:
-        return True
+        return has_torch()
     try:
         build = runpy.run_path(str(Path(found.origin).with_name("version.py")))
     except OSError:

@@ -20,7 +20,7 @@ _ROTATED_BLOCK_SIZE = 512  # typical of int8 on a CPU
 class ModelSize:
     blocks: float  # parameters in the transformer blocks' matrices
     table: float  # parameters in the embedding; the head has as many again
-    stored_bits: int | None = None  # bits per weight, if the blocks are stored quantised and so stay that way
+    stored_bits: float | None = None  # bits per weight, if the blocks are stored quantised and so stay that way
 
     def bytes_at(self, precision: Precision, on_gpu: bool = False) -> int:
         bits, plain = bits_of(precision), _float_bytes(precision)

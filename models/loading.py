@@ -1,20 +1,20 @@
-"""Loads a model from a hub name or a folder, after checking that it can run and will fit in memory."""
+"""Loads a model from a name, a folder or a GGUF file, after checking that it can run and will fit in memory."""
 
 import logging
-import pickle
-import subprocess
-import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from .checkpoints.catalog import hub_name, refuse_source, refuse_without_tokenizer
 from .checkpoints.checkpoint import Checkpoint
 from .checkpoints.config import Config, read_config, read_json, stored_dtype
-from .checkpoints.hub import ModelSource, model_folder, small_files_folder
+from .checkpoints.folder import FolderCheckpoint
+from .checkpoints.gguf.header import header_folder
+from .checkpoints.hub import ModelSource, model_path, small_files_path
+from .child_process import in_child_process
 from .devices import Precision, choose_devices, choose_precision
 from .errors import DamagedError, ModelError, first_line
 from .families import FAMILIES, Family
@@ -31,17 +31,6 @@ from .spec import Spec
 _log = logging.getLogger(__name__)
 
 _UNSTATED_WINDOW = 2048
-
-_Result = TypeVar("_Result")
-
-# The child process of `without_torch`. Libraries may print, so the result goes to a private copy of standard output.
-_CHILD = """
-import os, pickle, sys
-out = os.fdopen(os.dup(1), "wb")
-os.dup2(2, 1)
-out.write(pickle.dumps(pickle.load(sys.stdin.buffer)()))
-out.close()
-"""
 
 
 @dataclass(frozen=True)
@@ -68,25 +57,24 @@ class Plan(NamedTuple):
     needed_bytes: float
 
 
+def check_model(source: ModelSource, options: LoadOptions) -> None:
+    """Downloads the model if need be, and raises if it could not run here. It loads no weights."""
+    checkpoint = _downloaded(source, options, devices := choose_devices(options.device))
+    plan(model_name(source), checkpoint, devices, options)
+    checkpoint.verify()
+    PromptFiles(checkpoint.folder, checkpoint.config, options)
+
+
 def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
     # Whatever can be refused is refused before a download or a load that could take an hour.
-    refuse_source(source)
     devices = choose_devices(options.device)
     template = None if options.chat_template is None else named_template(options.chat_template)
-    name = model_name(source)
-
-    def precheck(folder: Path) -> None:
-        # Only the tensors tell the bits for certain, so assume the smaller size for a GPTQ model.
-        stored_bits = 4 if read_config(folder).get("wbits") in (4, 8) else None
-        _checked_plan(name, folder, devices, options, stored_bits)
-
-    folder = model_folder(source, with_tokenizer=options.tokenizer is None, precheck=precheck)
-    checkpoint = Checkpoint(folder, options.adapters)
+    name, checkpoint = model_name(source), _downloaded(source, options, devices)
     family, spec, precision, _ = plan(name, checkpoint, devices, options)
-    prompt_files = PromptFiles(folder, checkpoint.config, options)
+    prompt_files = PromptFiles(checkpoint.folder, checkpoint.config, options)
 
     _log.info("Loading %s", name)
-    with _load_errors(name, folder):
+    with _load_errors(name, checkpoint.place):
         if family is not None and spec is not None:
             runner = decoder_runner(family, spec, checkpoint, devices, precision, options)
         else:
@@ -106,7 +94,8 @@ def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
 def describe_model(source: ModelSource, options: LoadOptions, device: str) -> ModelInfo:
     """Reads what is needed to prompt a model that runs elsewhere. No weights are read or downloaded."""
     template = None if options.chat_template is None else named_template(options.chat_template)
-    folder = small_files_folder(source)
+    place = small_files_path(source)
+    folder = place if place.is_dir() else header_folder(place, options.weights_cache)
     config = read_json(folder / "config.json")
     prompt_files = PromptFiles(folder, config, options)
     keys = ("max_position_embeddings", "n_positions", "seq_length", "model_max_length", "max_seq_len")
@@ -119,14 +108,36 @@ def model_name(source: ModelSource) -> str:
     return hub_name(source) if isinstance(source, str) else source.absolute().name
 
 
+def open_checkpoint(place: Path, options: LoadOptions) -> Checkpoint:
+    """Opens a folder or a GGUF file."""
+    if place.is_dir():
+        return FolderCheckpoint(place, options.adapters)
+    from .checkpoints.gguf.checkpoint import GgufCheckpoint
+
+    keeps_codes = options.dtype in ("auto", "int8", "int4")
+    return GgufCheckpoint(place, options.weights_cache, options.adapters, keeps_codes=keeps_codes)
+
+
 def plan(name: str, checkpoint: Checkpoint, devices: Sequence[str], options: LoadOptions) -> Plan:
     """Works out how the checkpoint would run, without loading it. Raises if it cannot run or does not fit."""
-    stored_bits = without_torch(partial(_stored_bits, checkpoint.folder)) if "wbits" in checkpoint.config else None
-    return _checked_plan(name, checkpoint.folder, devices, options, stored_bits, checkpoint.paths)
+    if checkpoint.is_quantized and options.dtype == "auto":  # Also on a GPU, it must not swell to 16 bits.
+        options = replace(options, dtype="int8")
+    stored_bits = in_child_process(partial(_gptq_bits, checkpoint.folder)) if "wbits" in checkpoint.config else None
+    return _checked_plan(name, checkpoint.folder, devices, options, stored_bits, checkpoint)
 
 
-def _stored_bits(folder: Path) -> int | None:
-    return Checkpoint(folder).stored_bits
+def _downloaded(source: ModelSource, options: LoadOptions, devices: Sequence[str]) -> Checkpoint:
+    def precheck(folder: Path) -> None:
+        # Only the tensors tell the bits for certain, so assume the smaller size for a GPTQ model.
+        stored_bits = 4 if read_config(folder).get("wbits") in (4, 8) else None
+        _checked_plan(model_name(source), folder, devices, options, stored_bits)
+
+    refuse_source(source)
+    return open_checkpoint(model_path(source, with_tokenizer=options.tokenizer is None, precheck=precheck), options)
+
+
+def _gptq_bits(folder: Path) -> int | None:
+    return FolderCheckpoint(folder).gptq_bits()
 
 
 def _checked_plan(
@@ -135,16 +146,23 @@ def _checked_plan(
     devices: Sequence[str],
     options: LoadOptions,
     stored_bits: int | None,
-    files: Sequence[Path] = (),
+    checkpoint: Checkpoint | None = None,
 ) -> Plan:
+    """There is no `checkpoint` before the weights are downloaded."""
     if options.tokenizer is None:
         refuse_without_tokenizer(folder)
     config = read_config(folder)
     family = FAMILIES.get(str(config.get("model_type")))
     spec = None if family is None else _read_spec(family, config, folder)
+    files = checkpoint.paths if checkpoint else ()
+    is_past_window = spec and config.get("sliding_window") and (options.context or 0) > spec.max_positions
+    if is_past_window and not options.clamps_context and all(file.parent == folder for file in files):
+        spec = None  # Only transformers slides the window.
     precision = choose_precision(devices, options.dtype, spec is not None, stored_bits if spec else None)
     if spec is not None:
-        size = ModelSize(spec.block_parameters, spec.vocab_size * spec.width, stored_bits)
+        share = checkpoint.four_bit_share if checkpoint and precision == "int8" else 0
+        # With its scale and zero point, a 4-bit weight takes 5 bits.
+        size = ModelSize(spec.block_parameters, spec.vocab_size * spec.width, 8 - 3 * share if share else stored_bits)
     else:
         value_bytes = 2 if stored_dtype(config).endswith("16") else 4
         size = ModelSize(sum(file.stat().st_size for file in files) / value_bytes, 0)
@@ -180,17 +198,3 @@ def _load_errors(name: str, folder: Path) -> Iterator[None]:
             raise
         cure = "Use a smaller --dtype, --context or --cache-mib."
         raise ModelError(f"{name} and its cache do not fit in memory. {cure}") from error
-
-
-def without_torch(work: Callable[[], _Result]) -> _Result:
-    """Runs `work` in a child process, since importing torch here would cost the CPU runner 200 MB for good.
-
-    If torch is already imported, or the child fails, `work` runs here and raises its own error.
-    """
-    if "torch" not in sys.modules:
-        # -P: editors start us inside other people's repositories, whose modules must not be imported.
-        child = subprocess.run([sys.executable, "-P", "-c", _CHILD], input=pickle.dumps(work), capture_output=True)
-        if child.returncode == 0:
-            result: _Result = pickle.loads(child.stdout)
-            return result
-    return work()

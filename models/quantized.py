@@ -23,7 +23,7 @@ class Quantized:
     inputs: int
     codes: Codes  # [out, blocks, block size * bits / 8]; of two 4-bit codes, the first is the low half
     scales: Floats  # [out, blocks]
-    zeros: NDArray[np.int16] | None = None  # [out, blocks]; None means the middle code
+    zeros: NDArray[np.int16] | Floats | None = None  # [out, blocks]; None means the middle code
     order: NDArray[np.int64] | None = None  # the input channel of each column, if GPTQ reordered them
     # LoRA adapters, kept apart as `up @ down`. Rounding them into the codes would lose most of what they change.
     low_rank: tuple[Floats, Floats] | None = None
@@ -35,6 +35,13 @@ class Quantized:
     @property
     def block_size(self) -> int:
         return int(self.codes.shape[2]) * 8 // self.bits
+
+    def to_floats(self) -> Floats:
+        """Gives the matrix in the inputs' own order, without its adapters."""
+        zeros = 1 << self.bits - 1 if self.zeros is None else self.zeros[..., None]
+        blocks = (unpack(self.codes, self.bits).astype(np.float32) - zeros) * self.scales[..., None]
+        columns = blocks.reshape(len(blocks), -1)[:, : self.inputs].astype(np.float32, copy=False)
+        return columns if self.order is None else columns[:, np.argsort(self.order)]
 
     def __getitem__(self, rows: NDArray[np.intp]) -> "Quantized":
         return replace(

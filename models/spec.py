@@ -95,6 +95,7 @@ class Block:
     mlp_norm: Affine[Array] | None  # None in a parallel block, whose MLP reads the attention's input
     mlp_in: Affine[Matrix]  # rows, where gated: the gate, then the values
     mlp_out: Affine[Matrix]
+    qk_norm: Array | None = None  # [2, head_size]: the scales of an RMS norm over each query head, and each key head
 
 
 @dataclass(frozen=True)

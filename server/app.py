@@ -30,7 +30,7 @@ from .protocols import (
     openai_completions,
     tabby,
 )
-from .replies import error_reply, json_reply
+from .replies import Json, error_reply, json_reply
 from .service import Service, service_of
 
 _PROTOCOLS = (
@@ -75,10 +75,14 @@ async def health(request: Request) -> Response:
 @router.get("/v1/models", summary="The loaded models")
 @router.get("/v1/engines", include_in_schema=False)
 async def list_models(request: Request) -> Response:
-    service = service_of(request)
-    names = dict.fromkeys(model.name for model in (service.ready_model(), service.ready_model("chat")))
-    entries = [{"id": name, "object": "model", "created": 0, "owned_by": "foretype"} for name in names]
-    return json_reply({"object": "list", "data": entries})
+    return json_reply({"object": "list", "data": list(_model_entries(request).values())})
+
+
+@router.get("/v1/models/{name:path}", summary="One loaded model")
+async def describe_model(request: Request, name: str) -> Response:
+    if (entry := _model_entries(request).get(name)) is None:
+        raise ApiError(404, "No loaded model has that name. GET /v1/models lists them.", "model")
+    return json_reply(entry)
 
 
 @router.get("/metrics", tags=[POLLED], summary="Figures for Prometheus")
@@ -92,6 +96,12 @@ def openapi(request: Request) -> Response:
     schema = json.loads(request.app.state.limits.with_values(json.dumps(request.app.openapi())))
     schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
     return json_reply(schema | {"security": [{"key": []}, {}]})
+
+
+def _model_entries(request: Request) -> dict[str, Json]:
+    service = service_of(request)
+    names = (model.name for model in (service.ready_model(), service.ready_model("chat")))
+    return {name: {"id": name, "object": "model", "created": 0, "owned_by": "foretype"} for name in names}
 
 
 async def _handle_error(_: Request, error: Exception) -> Response:

@@ -47,7 +47,12 @@ def asset(request: Request, name: str) -> Response:
 async def stats(request: Request) -> Response:
     service, recent = service_of(request), metrics_of(request).recent(stats_of(request).owner)
     problems = await _problems(service)
-    state = {"version": request.app.version, "status": service.status, "activity": service.activity}
+    state = {
+        "version": request.app.version,
+        "status": service.status,
+        "activity": service.activity,
+        "notice": service.notice,
+    }
     return json_reply(state | problems | _models(service) | {"recent": [asdict(entry) for entry in recent]})
 
 
@@ -69,12 +74,12 @@ async def _problems(service: Service) -> Json:
 def _models(service: Service) -> Json:
     if (model := service.model) is None:
         return {}
-    chatting = service.chat_model or model
+    chatting, is_deferred = service.chat_model or model, "chat" in service.deferred
     return {
         "model": model.name,
         "device": model.device,
         "precision": model.precision,
         "window": model.prompt_format.window,
-        "chat_model": chatting.name,
-        "no_chat": chatting.chat.reason if isinstance(chatting.chat, NoChat) else None,
+        "chat_model": "the chat model" if is_deferred else chatting.name,
+        "no_chat": chatting.chat.reason if isinstance(chatting.chat, NoChat) and not is_deferred else None,
     }

@@ -14,7 +14,7 @@ POSITIVE = "a whole number, 1 or more"
 CHOICES = "a whole number from 1 to $max_n"
 LIKELIEST = "a whole number from 0 to 20"
 TEMPERATURE = "a number from 0 to 2"
-TOP_P = "a number above 0 and at most 1"
+TOP_P = "a number from 0 to 1"
 UNSUPPORTED = "left out: it is not supported"
 
 _PENALTY = "a number from -2 to 2"
@@ -57,7 +57,7 @@ class SamplingFields(Body):
     min_tokens: int | None = Field(None, ge=0, description=COUNT)
     temperature: float | None = Field(None, ge=0, le=2, description=TEMPERATURE)
     top_k: int | None = Field(None, ge=-1, description="a whole number; 0 or -1 keeps every token")
-    top_p: float | None = Field(None, gt=0, le=1, description=TOP_P)
+    top_p: float | None = Field(None, ge=0, le=1, description=TOP_P)
     presence_penalty: float | None = Field(None, ge=-2, le=2, description=_PENALTY)
     frequency_penalty: float | None = Field(None, ge=-2, le=2, description=_PENALTY)
     repetition_penalty: float | None = Field(None, gt=0, description="a number above 0; 1 changes nothing")

@@ -135,6 +135,9 @@ class Service:
     wanted: queue.SimpleQueue[tuple[Role, Future[str | None]]] = field(default_factory=queue.SimpleQueue)
     _loads: dict[Role, Future[str | None]] = field(default_factory=dict)
     has_failed: bool = False
+    model_notice: str = ""  # says that the model is a fallback, or that there is a better default
+    change_failure: str = ""  # why the model in the settings file could not be loaded
+    settings_stamp: str = ""  # as in `Status`
     activity: str = ""  # the latest step of loading, such as "Downloading model.safetensors"
     health: BackendHealth = field(default_factory=BackendHealth)  # of `model`
     chat_health: BackendHealth = field(default_factory=BackendHealth)  # of `chat_model`
@@ -142,6 +145,10 @@ class Service:
     @property
     def status(self) -> Literal["loading", "ok", "failed"]:
         return "failed" if self.has_failed else "loading" if self.model is None else "ok"
+
+    @property
+    def notice(self) -> str:
+        return self.change_failure or self.model_notice
 
     @property
     def models(self) -> list[ServedModel]:

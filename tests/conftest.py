@@ -57,11 +57,11 @@ def tiny_model(tiny_folder):
 
 
 def downloaded(name):
-    from foretype.models.checkpoints.hub import model_folder
+    from foretype.models.checkpoints.hub import model_path
     from foretype.models.errors import FetchError
 
     try:
-        return model_folder(name, with_tokenizer=True)
+        return model_path(name, with_tokenizer=True)
     except FetchError as error:
         if os.environ.get("CI"):
             raise

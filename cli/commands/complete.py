@@ -23,7 +23,7 @@ def run(flags: Namespace) -> int:
     """Prints only the continuation, using the file's most common line ending."""
     settings, text = read_settings(vars(flags)), _read(flags.file)
     line_end = max(("\n", "\r\n", "\r"), key=lambda end: _count_line_ends(text, end))
-    model, sampling = load(settings, load_model), default_sampling(settings)
+    (model, _), sampling = load(settings, load_model), default_sampling(settings)
     document = Document(with_line_feeds(text), suffix="", path="" if flags.file == "-" else Path(flags.file).name)
     prompt = model.prompt_format.document_prompt(document, sampling.max_tokens)
     if prompt.dropped_chars:

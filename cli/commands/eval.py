@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import os
+import signal
+import sys
 import tempfile
 from argparse import Namespace
 from contextlib import ExitStack
@@ -23,6 +25,7 @@ from ...evaluation.scores import Result
 from ...evaluation.targets import PipelineTarget, ServerTarget, Target, run_evaluation
 from ..addresses import api_url
 from ..backends import Backends, check_backend
+from ..files import write_whole
 from ..setting_sources import checked_key, flag, read_settings
 from ..settings import EVAL_SETTINGS, Settings
 from .serve import served_model
@@ -41,6 +44,7 @@ About = dict[str, object]
 def run(flags: Namespace) -> int:
     settings = read_settings(vars(flags))
     _check_flags(flags)
+    _exit_cleanly_on_signals()
     path = Path(os.path.expanduser(flags.path))
     if not path.exists():
         raise UsageError(f"{path} does not exist. Name a folder or a file of code.")
@@ -71,6 +75,13 @@ def run(flags: Namespace) -> int:
             if results:  # A run can take an hour, so partial results are saved after a failure or Ctrl-C.
                 _write(Report(about | {"is_complete": len(results) == len(holes)}, results), outputs)
     return 0
+
+
+def _exit_cleanly_on_signals() -> None:
+    """A signal that is ignored, as under `nohup`, stays ignored."""
+    for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
 
 
 async def _replay_edits(repository: Repository, max_hunks: int) -> None:
@@ -106,12 +117,17 @@ def _output_paths(out: str) -> tuple[Path, Path]:
     stem = stem / "foretype-eval" if stem.is_dir() or out.endswith(("/", os.sep)) else stem
     name = stem.name.removesuffix(".json").removesuffix(".html")
     outputs = stem.parent / f"{name}.json", stem.parent / f"{name}.html"
-    for path in outputs:
-        if path.is_dir() or not path.parent.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+    for path in (*outputs, *_partial_paths(outputs)):
+        is_writable = all(os.access(one, os.W_OK) for one in (path.resolve().parent, path) if one.exists())
+        if path.is_dir() or not path.parent.is_dir() or not is_writable:
             raise UsageError(f"Cannot write {path}. Give --out a name in a folder that you can write to.")
         if path.is_file() and path.stat().st_size and not is_report(path.read_bytes()):
             raise UsageError(f"{path} exists, and is not an earlier report. Give --out another name.")
     return outputs
+
+
+def _partial_paths(outputs: tuple[Path, Path]) -> tuple[Path, Path]:
+    return outputs[0].with_suffix(".partial.json"), outputs[1].with_suffix(".partial.html")
 
 
 def _choose_holes(path: Path, flags: Namespace, closing: ExitStack) -> tuple[Repository | None, list[Hole]]:
@@ -168,8 +184,10 @@ def _remote(settings: Settings, flags: Namespace) -> tuple[Target, About]:
 
 
 def _write(report: Report, outputs: tuple[Path, Path]) -> None:
-    for path, text in zip(outputs, (report.json(), report.html()), strict=True):
-        path.write_text(text, encoding="utf-8", errors="replace")
+    if not report.about["is_complete"] and any(path.exists() and path.stat().st_size for path in outputs):
+        outputs = _partial_paths(outputs)  # Part of a run never replaces an earlier report.
+    texts = (report.json(), report.html())
+    write_whole({path: text.encode(errors="replace") for path, text in zip(outputs, texts, strict=True)})
     print(report.table())
     for reason, cause in (("deadline", "ran into the deadline (see --deadline-ms)"), ("error", "failed")):
         if count := sum(one.reason == reason for one in report.results):

@@ -26,8 +26,9 @@ from ...server.monitoring.request_log import log as request_log
 from ...server.service import Role, ServedModel, Service
 from ...suggest.infill_cuts import InfillCuts
 from ..access_policy import access_policy, without_clients_key
-from ..backends import Backends, check_backend
+from ..backends import Backends, StartedModel, check_backend
 from ..log_writer import logging_in_background
+from ..model_setting import ModelSetting
 from ..setting_sources import read_settings, settings_digest
 from ..settings import EDITOR_WINDOW, Settings
 from ..startup import default_chat_sampling, default_sampling
@@ -71,6 +72,7 @@ def run(flags: Namespace) -> int:
     app = create_app(service, replace(access, keys=(*access.keys, own_key)) if own_key else access, limits)
     token_guard = EditorTokenGuard(app, token) if token else None
     listener = Listener(token_guard, "127.0.0.1", 0) if token_guard else Listener(app, settings.host, settings.port)
+    model_setting = ModelSetting(settings, vars(flags))
     record = ServerRecord(
         url=listener.url,
         pid=os.getpid(),
@@ -78,6 +80,7 @@ def run(flags: Namespace) -> int:
         token=token,
         key=own_key,
         settings_digest=digest,
+        followed_file=str(model_setting.path or ""),
     )
     with ExitStack() as cleanup:
         cleanup.enter_context(logging_in_background())
@@ -90,12 +93,15 @@ def run(flags: Namespace) -> int:
         service.deferred = set(roles) if token_guard else set()
         lines = [_describe("model", main.model)]
         lines += [_load(role, backends, settings, service) for role in roles if role not in service.deferred]
-        service.model = served_model(settings, main.model, main.backend)
+        service.model_notice, service.model = main.notice, served_model(settings, main.model, main.backend)
+        del main  # It would keep the model in memory after a change of model.
         if access.hosts is None and access.keys:
             lines.append(f"  listening on {settings.host}, for {len(access.keys)} key(s)")
         print(f"Foretype is ready at {listener.url}", *lines, sep="\n", flush=True)
         while not crashed.is_set():
             _load_if_wanted(backends, settings, service)
+            if model_setting.reread():
+                _follow(model_setting, backends, settings, service)
             if token_guard and token_guard.idle_s > 60 * settings.idle_minutes:
                 return 0
         service.has_failed = True
@@ -125,6 +131,24 @@ def _load_if_wanted(backends: Backends, settings: Settings, service: Service) ->
         else:
             service.deferred.discard(role)
             loading.set_result(None)
+
+
+def _follow(setting: ModelSetting, backends: Backends, settings: Settings, service: Service) -> None:
+    """The old model serves while the new one loads, and goes on serving if that fails."""
+
+    def serve(started: StartedModel) -> None:
+        service.model_notice, service.model = started.notice, served_model(settings, started.model, started.backend)
+        setting.served = setting.wanted
+        _log.info("Changed to %s", _describe("model", started.model).strip())
+
+    service.change_failure = ""
+    try:
+        if setting.wanted != setting.served:
+            backends.replace_main(setting.wanted, serve)
+    except Exception as error:
+        service.change_failure = f"{error} Still using {service.ready_model().name}."
+        _log.error("%s", service.change_failure, exc_info=not isinstance(error, ForetypeError))
+    service.settings_stamp = setting.stamp
 
 
 def limits_of(settings: Settings) -> Limits:

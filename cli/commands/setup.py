@@ -12,9 +12,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ...errors import UsageError
-from ..addresses import listening_url, named_address, own_server
+from ..addresses import listening_url, named_address, own_command, own_server
 from ..setting_sources import read_settings
 from ..settings import Settings
+from ..user_service import write_service
 
 _ALIASES = {
     **dict.fromkeys(("code", "vs-code"), "vscode"),
@@ -38,11 +39,17 @@ def run(flags: Namespace) -> int:
         editors = [name for name, text in templates.items() if "PROGRAM" in text]
         print("Run `foretype setup NAME`.\n\nEditors, through Foretype's language server:\n ", *editors)
         print("Other clients, through `foretype serve`:\n ", *(name for name in templates if name not in editors))
+        print("To keep `foretype serve` running, under systemd or launchd:\n  service")
         return 0
     name = "-".join(re.split(r"[\s._]+", client.strip().lower()))
     name = _ALIASES.get(name, name)
+    if name == "service":
+        read_settings(vars(flags))  # A bad settings file would have the service restart for ever.
+        given = [f"--{key}={getattr(flags, key)}" for key in ("host", "port") if getattr(flags, key)]
+        print(write_service([*own_command("serve", vars(flags)), *given]))
+        return 0
     if name not in templates:
-        near = difflib.get_close_matches(name, templates, 1)
+        near = difflib.get_close_matches(name, [*templates, "service"], 1)
         cure = f"Did you mean {near[0]}?" if near else f"Choose one of {', '.join(templates)}."
         raise UsageError(f"There is no configuration for {client!r}. {cure}")
     # A JSON string literal is also valid in Lua, Vim script, Emacs Lisp and TOML.

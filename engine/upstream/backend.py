@@ -10,6 +10,7 @@ from typing import Literal
 from ...models.errors import PromptError
 from ...models.prompts.prompt import Prompt
 from ...models.prompts.prompt_format import PromptFormat
+from ...models.tokens.codec import CONTROL_NAME
 from ..backend import Finish, Piece, Sampling, Score, UpstreamError, UpstreamTimeoutError
 from ..sampler import GREEDY_BELOW
 from ..text_stream import TextStream
@@ -78,7 +79,11 @@ class UpstreamBackend:
         self, prompt: Prompt, sampling: Sampling, ids: tuple[int, ...], forced: bytes
     ) -> AsyncGenerator[Piece]:
         # Stop strings are matched here, since the upstream would also find them in the forced bytes.
-        ends = [self._control_names[id_] for id_ in prompt.stop_ids if id_ in self._control_names]
+        # Of the control tokens' names, only those count that could not be code, as `<s>` or `<filename>` could.
+        names = {id_: name for id_, name in self._control_names.items() if id_ in prompt.stop_ids}
+        ends = [
+            name for id_, name in names.items() if id_ in self._prompt_format.stop_ids or CONTROL_NAME.fullmatch(name)
+        ]
         stream, tokenizer = TextStream([*sampling.stop, prompt.stop_text, *ends]), self._prompt_format.tokenizer
         limit = min(sampling.max_tokens, self._prompt_format.window - prompt.token_count)
         # Allow extra tokens for the forced bytes. The upstream may use fewer, so we then count the output ourselves.

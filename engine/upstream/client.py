@@ -5,7 +5,8 @@ import itertools
 import json
 import math
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -14,13 +15,22 @@ import httpx
 
 from ...text import whole_characters
 from ..backend import NO_LOGPROB, EngineError, Score, UpstreamError, UpstreamTimeoutError
+from . import ollama
 
 FAILURES = ("abort", "error")  # the finish reasons that mean the generation failed
 _MAX_EVENT_BYTES = 4 << 20
+_OLLAMA_LOADED_S = 30  # For this long after a reply, we assume that Ollama still has the model loaded.
+_OLLAMA_LOAD_TIMEOUT_S = 600
 
 
 class RefusedError(UpstreamError):
     """The upstream rejected the request as invalid, with status 400 or 422."""
+
+
+class RateLimitError(UpstreamError):
+    """The upstream answered 429."""
+
+    retry_after_s = 0.0  # from its `Retry-After` header
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,8 @@ class ErrorWording:
     def reported(self) -> UpstreamError:
         return UpstreamError(f"The {self.server} reported an error. {self.if_refused}")
 
-    def answered(self, status: int) -> UpstreamError:
+    def answered(self, reply: httpx.Response) -> UpstreamError:
+        status = reply.status_code
         cures = {
             400: self.if_refused,
             401: f"Check {self.flag}-key.",
@@ -47,8 +58,11 @@ class ErrorWording:
             404: f"Check {self.flag}-model, and that {self.flag} ends in /v1.",
         }
         cure = f"Give {self.flag} the URL that it redirects to." if 300 <= status < 400 else "See its log."
-        kind = RefusedError if status in (400, 422) else UpstreamError
-        return kind(f"The {self.server} answered {status}. {cures.get(status, cure)}")
+        kind = {400: RefusedError, 422: RefusedError, 429: RateLimitError}.get(status, UpstreamError)
+        error = kind(f"The {self.server} answered {status}. {cures.get(status, cure)}")
+        if isinstance(error, RateLimitError) and (wait := reply.headers.get("Retry-After", "")).isdecimal():
+            error.retry_after_s = float(wait)
+        return error
 
 
 @dataclass(frozen=True)
@@ -61,8 +75,15 @@ class CompletionChunk:
 
 
 class UpstreamClient:
-    def __init__(self, url: str, key: str, timeout_s: float, wording: ErrorWording | None = None) -> None:
-        self._url, self._timeout_s, self._wording = f"{url}/completions", timeout_s, wording or ErrorWording()
+    def __init__(
+        self, url: str, key: str, timeout_s: float, wording: ErrorWording | None = None, window: int = 0
+    ) -> None:
+        """Given the model's `window`, it finds out whether the upstream is Ollama, and then uses Ollama's own route."""
+        self._url, self._timeout_s, self._wording = url, timeout_s, wording or ErrorWording()
+        self._root, self._window = url.removesuffix("/v1"), window
+        self._is_ollama = None if window else False  # None until the upstream has answered
+        self._preparing: asyncio.Task[None] | None = None
+        self._loaded_until = 0.0
         self._waits: dict[asyncio.Timeout, asyncio.AbstractEventLoop] = {}
         self._is_closed = False
         # No proxy and no redirect: either would send code to a place that the user did not name. No keep-alive
@@ -80,17 +101,20 @@ class UpstreamClient:
         wording = self._wording
         try:
             async with self._wait():
-                reply = await self._http.send(self._http.build_request("POST", self._url, json=body), stream=True)
-            async with aclosing(reply), aclosing(_payloads(reply.aiter_bytes(), wording)) as payloads:
+                request = await self._request(body)
+                reply = await self._http.send(request, stream=True)
+            split, parse = (_lines, _parse_ollama) if self._is_ollama else (_payloads, json.loads)
+            async with aclosing(reply), aclosing(split(reply.aiter_bytes(), wording)) as payloads:
                 if reply.status_code != 200:
-                    raise wording.answered(reply.status_code)
+                    raise wording.answered(reply)
+                self._loaded_until = time.monotonic() + _OLLAMA_LOADED_S
                 for count in itertools.count():
                     async with self._wait():
                         payload = await anext(payloads, None)
                     if payload is None:
                         return
                     if payload != b"[DONE]":
-                        yield _event(payload, wording)
+                        yield _event(payload, parse, wording)
                     elif count:
                         yield CompletionChunk(finish_reason="")
         except TimeoutError:
@@ -113,6 +137,29 @@ class UpstreamClient:
         for wait, loop in list(self._waits.items()):
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(expire, wait)
+
+    async def _request(self, body: Mapping[str, object]) -> httpx.Request:
+        if self._is_ollama is not False and time.monotonic() > self._loaded_until:
+            if self._preparing is None or self._preparing.done():
+                self._preparing = asyncio.create_task(self._prepare(body))
+            await asyncio.shield(self._preparing)
+        if not self._is_ollama:
+            return self._http.build_request("POST", f"{self._url}/completions", json=body)
+        if not isinstance(body["prompt"], str):
+            raise RefusedError("Ollama takes no token ids, and this prompt cannot be sent as text.")
+        native = ollama.generate_request(body, self._window)
+        return self._http.build_request("POST", f"{self._root}/api/generate", json=native)
+
+    async def _prepare(self, body: Mapping[str, object]) -> None:
+        """Has Ollama load the model. It gives up when its client hangs up, so no keystroke may cancel this."""
+        with suppress(httpx.HTTPError):  # The request itself will meet the same fault, and report it.
+            if self._is_ollama is None:
+                reply = await self._http.get(f"{self._root}/api/version", timeout=self._timeout_s)
+                if reply.status_code not in (502, 503, 504):  # A proxy cannot reach it yet.
+                    self._is_ollama = reply.status_code == 200 and reply.content.startswith(b'{"version":')
+            if self._is_ollama:
+                load = ollama.load_request(body, self._window)
+                await self._http.post(f"{self._root}/api/generate", json=load, timeout=_OLLAMA_LOAD_TIMEOUT_S)
 
     @asynccontextmanager
     async def _wait(self) -> AsyncIterator[None]:
@@ -147,9 +194,23 @@ async def _payloads(chunks: AsyncIterator[bytes], wording: ErrorWording) -> Asyn
         yield rest[5:].strip()
 
 
-def _event(payload: bytes, wording: ErrorWording) -> CompletionChunk:
+async def _lines(chunks: AsyncIterator[bytes], wording: ErrorWording) -> AsyncGenerator[bytes]:
+    rest = b""
+    async for chunk in chunks:
+        *lines, rest = (rest + chunk).split(b"\n")
+        if len(rest) > _MAX_EVENT_BYTES:
+            raise wording.garbled()
+        for line in filter(None, lines):
+            yield line
+
+
+def _parse_ollama(line: bytes) -> Any:
+    return ollama.as_openai_chunk(json.loads(line))
+
+
+def _event(payload: bytes, parse: Callable[[bytes], Any], wording: ErrorWording) -> CompletionChunk:
     try:
-        found = json.loads(payload)
+        found = parse(payload)
         if found.get("error"):
             raise wording.reported()
         usage = found.get("usage") or {}

@@ -70,6 +70,11 @@ class Connection:
             await asyncio.wait([self._connecting], timeout=wait_s)
         return self._address is not None
 
+    async def refresh(self) -> None:
+        """Asks the server again which model it has, and does not wait out the backoff of an earlier failure."""
+        self._address, self._retry_at = None, 0
+        await self.is_ready(_POLL_S)
+
     async def suggest(self, request: EditorRequest, wait_s: float | None) -> EditorReply | None:
         """Gives None if the server is not ready or the request fails. Failures go to the status reporter."""
         if not await self.is_ready(wait_s) or (address := self._address) is None:
@@ -88,6 +93,7 @@ class Connection:
             self._reporter.request_failed(str(error), is_passing=error.is_unavailable)
         else:
             self._reporter.recovered()
+            self._reporter.serving(reply.model, reply.notice)
             return reply
         return None
 
@@ -172,8 +178,8 @@ class Connection:
                     self._reporter.loading("Starting the server")
                 self._record = await find_or_start(target, replaces_outdated=self._is_first_connection)
                 self._is_first_connection = False
-                target = ServerAddress(self._record.url, self._record.token or self._record.key)
-            model = await self._wait_for_model(target)
+                target = self._record.address
+            status = await self._wait_for_model(target)
         except NoAnswerError as error:  # This needs no backoff, since the attempt itself took long.
             self._reporter.failed(str(error))
         except ForetypeError as error:
@@ -184,10 +190,10 @@ class Connection:
             self._reporter.failed(str(reason))
         else:
             self._address, self._failures = target, 0
-            self._reporter.ready(model)
+            self._reporter.ready(status.detail)
+            self._reporter.serving(status.detail, status.notice)
 
-    async def _wait_for_model(self, address: ServerAddress) -> str:
-        """Gives the model's name."""
+    async def _wait_for_model(self, address: ServerAddress) -> Status:
         while True:
             status, headers = await self._api.call(address, STATUS_PATH, Status, _STATUS_TIMEOUT_S)
             if status.status != "loading":
@@ -199,7 +205,7 @@ class Connection:
         deadline_ms = headers.get("X-Foretype-Deadline-Ms", "")
         self._deadline_s = float(deadline_ms) / 1000 if deadline_ms.isdecimal() else _DEFAULT_DEADLINE_S
         self.has_edit_model = status.has_edit_model
-        return status.detail
+        return status
 
     async def _exit_reason(self) -> ServerError | None:
         """Reads why a server that an editor started has exited. Gives None if it goes on running."""

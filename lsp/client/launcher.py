@@ -5,9 +5,11 @@ import os
 import signal
 import subprocess
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -18,6 +20,11 @@ _POLL_S = 0.05
 _START_S = 120  # the time allowed for it to start listening; the model loads after that
 _STOP_S = 10
 _ERROR_PREFIX = "\nforetype: "
+_START_PREFIX = "\nStarted by an editor at "
+_MAX_LOG_BYTES = 5 << 20
+
+# On Windows this gives a process a hidden console, which its children share. With none, each would open a window.
+NO_WINDOW: int = getattr(subprocess, "CREATE_NO_WINDOW", 0)
 
 
 class ServerError(ForetypeError):
@@ -46,7 +53,7 @@ async def find_or_start(launch: LaunchCommand, *, replaces_outdated: bool) -> Se
                     is_current = (record.version, record.settings_digest) == (launch.version, launch.settings_digest)
                     if is_current or not record.token or not replaces_outdated:
                         return record
-                    await _stop(record)
+                    await stop(record)
                 return await _start(launch)
             finally:
                 lock.release()
@@ -58,11 +65,16 @@ async def find_or_start(launch: LaunchCommand, *, replaces_outdated: bool) -> Se
         ) from None
 
 
+def log_path() -> Path:
+    return records_folder() / "server.log"
+
+
 def last_failure() -> ServerError:
     """Reads from the log why the server that an editor started has exited."""
-    log = records_folder() / "server.log"
+    log = log_path()
     with suppress(OSError):
-        _, found, message = ("\n" + log.read_text(encoding="utf-8", errors="replace")).rpartition(_ERROR_PREFIX)
+        latest_run = log.read_text(encoding="utf-8", errors="replace").rpartition(_START_PREFIX)[2]
+        _, found, message = f"\n{latest_run}".rpartition(_ERROR_PREFIX)
         if found:
             return ServerError(message.strip())
     return ServerError(f"The server ended unexpectedly. See {log}; if it ran out of memory, choose a smaller model.")
@@ -80,20 +92,23 @@ async def _start(launch: LaunchCommand) -> ServerRecord:
 
 def _spawn(command: Sequence[str]) -> subprocess.Popen[bytes]:
     """Starts the server detached, so that it outlives this window, and in a directory outside the workspace."""
-    folder = records_folder()
-    with (folder / "server.log").open("wb") as log:
+    with suppress(FileNotFoundError):
+        if log_path().stat().st_size > _MAX_LOG_BYTES:
+            log_path().replace(log_path().with_suffix(".log.1"))
+    with log_path().open("ab", buffering=0) as log:
+        log.write(f"{_START_PREFIX}{time.strftime('%Y-%m-%d %H:%M:%S')}\n".encode())
         return subprocess.Popen(
             command,
             stdin=subprocess.DEVNULL,
             stdout=log,
             stderr=log,
-            cwd=folder,
+            cwd=records_folder(),
             start_new_session=True,
-            creationflags=getattr(subprocess, "DETACHED_PROCESS", 0),
+            creationflags=NO_WINDOW,
         )
 
 
-async def _stop(record: ServerRecord) -> None:
+async def stop(record: ServerRecord) -> None:
     with suppress(ProcessLookupError):
         os.kill(record.pid, signal.SIGTERM)
     for _ in range(round(_STOP_S / _POLL_S)):  # Wait for the exit, since two models may not fit in memory.

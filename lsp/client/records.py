@@ -29,6 +29,11 @@ class ServerRecord(BaseModel):
     token: str = ""  # the API key of a server that an editor started; empty if the user started it
     key: str = ""  # an API key for the user's editors, if the user started the server with keys
     settings_digest: str = ""  # a hash of the settings file, if an editor started the server
+    followed_file: str = ""  # the settings file whose `model` the server follows, if it does
+
+    @property
+    def address(self) -> ServerAddress:
+        return ServerAddress(self.url, self.token or self.key)
 
     @property
     def is_alive(self) -> bool:

@@ -1,5 +1,7 @@
 """The published models that we know: those with a short name, and those that cannot run and are refused."""
 
+import difflib
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -42,6 +44,8 @@ _QWEN = {
     "1.5B": ModelSize(1.310e9, 151_936 * 1536),
     "7B": ModelSize(6.525e9, 152_064 * 3584),
 }
+_QWEN3 = {"0.6B": ModelSize(0.440e9, 151_936 * 1024), "4B": ModelSize(3.633e9, 151_936 * 2560)}
+_STARCODER2 = {"3b": ModelSize(2.878e9, 49_152 * 3072), "7b": ModelSize(6.946e9, 49_152 * 4608)}
 _MOSS = ModelSize(15.402e9, 107_008 * 6144)
 _SMOL = ModelSize(0.106e9, 49_152 * 576)
 _APACHE = "Apache-2.0"
@@ -88,6 +92,14 @@ CATALOG: dict[str, CatalogEntry] = {
         for size in _QWEN
         for ending in ("", "-Instruct")
     },
+    **{
+        f"qwen3-{size}".lower(): CatalogEntry(f"Qwen/Qwen3-{size}", weights, _APACHE, infills=True, chats=True)
+        for size, weights in _QWEN3.items()
+    },
+    **{
+        f"starcoder2-{size}": CatalogEntry(f"bigcode/starcoder2-{size}", weights, "BigCode OpenRAIL-M", infills=True)
+        for size, weights in _STARCODER2.items()
+    },
     "smollm2-135m": CatalogEntry("HuggingFaceTB/SmolLM2-135M", _SMOL, _APACHE, has_been_run=True),
     "smollm2-135m-instruct": CatalogEntry(
         "HuggingFaceTB/SmolLM2-135M-Instruct", _SMOL, _APACHE, chats=True, has_been_run=True
@@ -97,6 +109,10 @@ CATALOG: dict[str, CatalogEntry] = {
 
 def hub_name(name: str) -> str:
     return CATALOG[name.lower()].hub_name if name.lower() in CATALOG else name
+
+
+def nearest_name(name: str, others: Iterable[str] = ()) -> str | None:
+    return next(iter(difflib.get_close_matches(name.lower(), [*CATALOG, *others], 1)), None)
 
 
 def refuse_source(source: Path | str) -> None:

@@ -1,72 +1,58 @@
-"""Reads a model's weights one tensor at a time, with any adapters merged in."""
+"""A checkpoint gives a model's config, and its tensors by their Hugging Face names, with any adapters merged in.
 
-import re
+`folder.py` reads a Hugging Face folder, and `gguf/` reads a GGUF file.
+"""
+
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from functools import cached_property
 from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 
-from ..errors import DamagedError, ModelError, first_line
 from ..spec import Affine, Array, Matrix
-from .config import Config, read_config, read_json
-from .gptq import read_gptq, stored_bits
+from .config import Config, read_config
 from .lora import Adapter
-from .tensor_files import TensorFile, open_tensors
 
 HEAD = "lm_head.weight"
 
-# In order of preference.
-WEIGHT_FILES = (
-    "model.safetensors",
-    "model.safetensors.index.json",
-    "pytorch_model.bin",
-    "pytorch_model.bin.index.json",
-)
-_FLOATS = (np.float16, ml_dtypes.bfloat16, np.float32, np.float64)
 
-
-def weight_paths(folder: Path) -> list[Path]:
-    """Returns the files that should hold the folder's weights. A shard among them may be missing."""
-    path = _main_file(folder)
-    if path is None:
-        return []
-    return sorted(set(_read_index(path).values())) if path.suffix == ".json" else [path]
-
-
-class Checkpoint:
-    def __init__(self, folder: Path, adapters: Sequence[Path] = ()) -> None:
-        self.folder = folder
+class Checkpoint(ABC):
+    def __init__(self, folder: Path, paths: Sequence[Path], adapters: Sequence[Path]) -> None:
+        self.folder = folder  # It has config.json and the tokenizer's files.
+        self.place = folder  # what the user knows it by, for messages
+        self.paths = paths  # of the weights
         self.config: Config = read_config(folder)
         self.adapters = [Adapter(path) for path in adapters]
-        self.paths = weight_paths(folder)
-        if not self.paths:
-            raise ModelError(
-                f"{folder} has no weights. Give --model a folder with model.safetensors or "
-                "pytorch_model.bin, whole or in shards."
-            )
-        for path in self.paths:
-            if not path.is_file():
-                raise ModelError(f"The shard {path} is missing. Download the model again.")
-        self._open: tuple[Path, TensorFile] | None = None
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._weight_map
+    @property
+    def is_quantized(self) -> bool:
+        """Tells whether the tensors are stored in a quantised form that is read as floats unless it is in 4 bits."""
+        return False
+
+    @property
+    def four_bit_share(self) -> float:
+        """Gives the share of the blocks' weights that stay in 4 bits under int8."""
+        return 0
+
+    @abstractmethod
+    def __contains__(self, name: str) -> bool: ...
+
+    @abstractmethod
+    def check(self, layers: int) -> None:
+        """Refuses, before any long load, weights that have more layers, or an adapter for a tensor that they lack."""
+
+    def verify(self) -> None:  # noqa: B027
+        """Raises if a file is damaged in a way that opening the checkpoint did not show."""
+
+    def close(self) -> None:  # noqa: B027
+        """Releases whatever reading has kept open."""
 
     def tensor(self, name: str, *shape: int, tied_to: str | None = None) -> Array:
-        """Reads a tensor in its stored precision. It may be a view of the file, so copy what you keep.
+        """Reads a tensor as floats. It may be a view of the file, so copy what you keep.
 
         If the checkpoint does not store `name`, the tensor `tied_to` is read in its place.
         """
-        stored = tied_to if tied_to is not None and name not in self else name
-        tensor = self._read(stored)
-        if tensor.shape != shape:
-            fault = f"{stored} has the shape {list(tensor.shape)}, but config.json implies {list(shape)}"
-            raise DamagedError(self._weight_map[stored], fault)
-        if tensor.dtype not in _FLOATS:
-            raise ModelError(f"{stored} in {self.folder} is stored as {tensor.dtype}. Use unquantised weights.")
-        return self.adapted(name, tensor)
+        return self.adapted(name, self._floats(tied_to if tied_to is not None and name not in self else name, shape))
 
     def adapted(self, name: str, stored: Array) -> Array:
         tensor = stored
@@ -74,83 +60,20 @@ class Checkpoint:
             tensor = adapter.merged(name, tensor, stored)
         return tensor
 
+    def matrix(self, module: str, outputs: int, inputs: int) -> Matrix:
+        """Reads a linear layer's weight, which may stay quantised."""
+        return self.tensor(f"{module}.weight", outputs, inputs)
+
+    def stacked(self, rows: dict[str, int], inputs: int) -> Matrix:
+        """Reads the weights of several linear layers as one matrix. `rows` has each module's outputs."""
+        return np.concatenate([self.tensor(f"{module}.weight", count, inputs) for module, count in rows.items()])
+
     def linear(self, module: str, outputs: int, inputs: int, *, biased: bool = False) -> Affine[Matrix]:
         bias = self.tensor(f"{module}.bias", outputs) if biased else None
-        if f"{module}.qweight" not in self:
-            return Affine(self.tensor(f"{module}.weight", outputs, inputs), bias)
-        try:
-            matrix = read_gptq(lambda part: self._read(f"{module}.{part}"), outputs, inputs)
-        except (ArithmeticError, TypeError, ValueError) as error:
-            path = self._weight_map[f"{module}.qweight"]
-            raise DamagedError(path, f"{module} is wrong: {first_line(error)}") from error
-        for adapter in self.adapters:
-            matrix = adapter.attached(f"{module}.weight", matrix)
-        return Affine(matrix, bias)
+        return Affine(self.matrix(module, outputs, inputs), bias)
 
     def norm(self, module: str, width: int, *, biased: bool = False) -> Affine[Array]:
         return Affine(self.tensor(f"{module}.weight", width), self.tensor(f"{module}.bias", width) if biased else None)
 
-    @cached_property
-    def stored_bits(self) -> int | None:
-        """Returns the bits per weight of a GPTQ checkpoint's matrices, or None if they are not quantised."""
-        module = next((name.removesuffix("qweight") for name in self._weight_map if name.endswith(".qweight")), None)
-        try:
-            return None if module is None else stored_bits(lambda part: self._read(module + part))
-        except (ArithmeticError, TypeError, ValueError) as error:
-            raise DamagedError(self.paths[0], f"{module}qweight is wrong: {first_line(error)}") from error
-
-    def check_adapters(self) -> None:
-        """Refuses, before any long load, an adapter that names a tensor which the model lacks."""
-        names = {name.replace(".qweight", ".weight") for name in self._weight_map}
-        for adapter in self.adapters:
-            adapter.check_targets({*names, HEAD} if self.config.get("tie_word_embeddings") else names)
-
-    def check_layers(self, layers: int) -> None:
-        numbers = (re.search(r"\.(?:h|layers)\.([0-9]+)\.", name) for name in self._weight_map)
-        if (stored := max((int(number[1]) + 1 for number in numbers if number), default=0)) > layers:
-            raise DamagedError(self.folder / "config.json", f"it gives {layers} layers, but the weights have {stored}")
-
-    def close(self) -> None:
-        """Releases the shard that was read last."""
-        self._open = None
-
-    def verify(self) -> None:
-        """Opens each shard, so that a damaged one is named before another reader trips over it."""
-        for path in self.paths:
-            open_tensors(path)
-
-    @cached_property
-    def _weight_map(self) -> dict[str, Path]:
-        first = _main_file(self.folder) or self.paths[0]
-        return _read_index(first) if first.suffix == ".json" else dict.fromkeys(self._shard(first), first)
-
-    def _read(self, name: str) -> Array:
-        path = self._weight_map.get(name)
-        if path is None or name not in self._shard(path):
-            raise DamagedError(path or self.paths[0], f"the tensor {name} is missing")
-        try:
-            return self._shard(path)[name]()
-        except MemoryError:
-            raise
-        except Exception as error:
-            raise DamagedError(path, f"the tensor {name} is unreadable ({first_line(error)})") from error
-
-    def _shard(self, path: Path) -> TensorFile:
-        if self._open is None or self._open[0] != path:
-            self._open = None  # never two shards in memory
-            self._open = path, open_tensors(path)
-        return self._open[1]
-
-
-def _main_file(folder: Path) -> Path | None:
-    """Finds the single weights file, or the index of the shards."""
-    return next((folder / name for name in WEIGHT_FILES if (folder / name).is_file()), None)
-
-
-def _read_index(path: Path) -> dict[str, Path]:
-    files = read_json(path).get("weight_map")
-    if not isinstance(files, dict) or not files:
-        raise DamagedError(path, "it has no weight_map")
-    if not all(isinstance(file, str) and Path(file).name == file for file in files.values()):
-        raise DamagedError(path, "it names a shard outside its own folder")
-    return {name: path.parent / file for name, file in files.items()}
+    @abstractmethod
+    def _floats(self, name: str, shape: tuple[int, ...]) -> Array: ...

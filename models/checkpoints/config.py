@@ -30,6 +30,8 @@ def read_config(folder: Path) -> Config:
         cure = "Give that to --adapter, and its base to --model."
         if (folder / "adapter_config.json").is_file():
             raise ModelError(f"{folder} holds an adapter, not a whole model. {cure}")
+        if (gguf := min(folder.glob("*.gguf"), default=None)) is not None:
+            raise ModelError(f"{folder} holds GGUF files. Give --model one of them, such as {gguf}.")
         raise ModelError(f"{folder} has no config.json. Give --model the folder that holds one.")
     return read_json(folder / "config.json")
 

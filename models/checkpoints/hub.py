@@ -1,24 +1,32 @@
-"""Finds a model's folder, and downloads it only if this machine lacks it."""
+"""Finds a model's files, and downloads them only if this machine lacks them."""
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import huggingface_hub
 from huggingface_hub import errors as hub_errors
+from huggingface_hub.constants import HF_HUB_CACHE
+from tqdm import tqdm
 
 from ..errors import FetchError, ModelError, first_line
 from ..tokens.files import LAYOUTS, main_file
-from .catalog import hub_name
-from .checkpoint import WEIGHT_FILES, weight_paths
+from .catalog import hub_name, nearest_name
+from .folder import WEIGHT_FILES, weight_paths
+from .gguf.header import is_gguf, parts_of
+from .gguf.ollama import ollama_models
 
 _log = logging.getLogger(__name__)
 
 ModelSource = Path | str
-"""A folder, or a name on the hub."""
+"""A folder or a GGUF file; or a short name, a name on the hub, `owner/repo:QUANT`, or a name that Ollama has."""
 
 _TIMEOUT_S = 10
+_QUANT = re.compile(r"(?i)[-._]((?:i?q|b?f|fp)\d\w*)(?:-00001-of-\d{5})?\.gguf$")
 _SMALL_FILES = (
     "config.json",
     "generation_config.json",
@@ -31,33 +39,36 @@ _SMALL_FILES = (
 )
 
 
-def model_folder(
+def model_path(
     source: ModelSource, *, with_tokenizer: bool, precheck: Callable[[Path], None] = lambda folder: None
 ) -> Path:
-    """Returns the model's folder, downloading it if need be. `precheck` may raise before any weights are fetched."""
-    return local_folder(source, with_tokenizer=with_tokenizer) or _fetched(str(source), "--model", precheck)
+    """Returns the model's folder or GGUF file, downloading it if need be.
+
+    `precheck` is given a folder's small files, and may raise before its weights are fetched.
+    """
+    return local_path(source, with_tokenizer=with_tokenizer) or _fetched(str(source), "--model", precheck)
 
 
-def local_folder(source: ModelSource, *, with_tokenizer: bool) -> Path | None:
-    """Returns the model's folder on this machine, or None for a hub model that is not fully downloaded."""
+def local_path(source: ModelSource, *, with_tokenizer: bool) -> Path | None:
+    """Returns the model's folder or GGUF file on this machine, or None for a model that is not fully downloaded."""
 
     def is_whole(folder: Path) -> bool:
         paths = weight_paths(folder)
         has_weights = bool(paths) and all(path.is_file() for path in paths)
         return has_weights and (main_file(folder) is not None or not with_tokenizer)
 
-    return _local(source, "--model", is_whole)
+    return _local_gguf(source) or _local(source, "--model", is_whole)
 
 
-def small_files_folder(source: ModelSource) -> Path:
-    """Returns a folder with the model's config and tokenizer, and downloads no weights."""
-    found = _local(source, "--model", lambda folder: main_file(folder) is not None)
+def small_files_path(source: ModelSource) -> Path:
+    """Returns a folder with the model's config and tokenizer, or a GGUF file. It downloads no other weights."""
+    found = _local_gguf(source) or _local(source, "--model", lambda folder: main_file(folder) is not None)
     return found or _fetched(str(source), "--model", None)
 
 
 def check_on_hub(name: str, flag: str) -> None:
     with _fetch_errors(name, flag):
-        huggingface_hub.model_info(hub_name(name), timeout=_TIMEOUT_S)
+        huggingface_hub.model_info(hub_name(name).partition(":")[0], timeout=_TIMEOUT_S)
 
 
 def tokenizer_folder(source: ModelSource) -> Path:
@@ -70,11 +81,31 @@ def local_tokenizer_folder(source: ModelSource) -> Path | None:
     return _local(source, "--tokenizer", lambda folder: main_file(folder) is not None)
 
 
+def _local_gguf(source: ModelSource) -> Path | None:
+    if isinstance(source, Path):
+        return source if source.is_file() and is_gguf(source) else None
+    repository, _, quant = hub_name(source).partition(":")
+    if (quant or "/" not in repository) and (file := ollama_models().get(f"{repository}:{quant or 'latest'}".lower())):
+        return file
+    snapshots = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
+    for snapshot in snapshots.glob("*") if quant else ():
+        names = (file.relative_to(snapshot).as_posix() for file in snapshot.rglob("*"))
+        if (name := _quant_file(names, quant)) and all(part.is_file() for part in parts_of(snapshot / name)):
+            return snapshot / name
+    return None
+
+
+def _quant_file(names: Iterable[str], quant: str) -> str | None:
+    """Picks the file of this quantisation. If a model is offered both whole and in parts, it picks the whole."""
+    ending = re.compile(rf"(?i)(?:^|[-._/]){re.escape(quant)}(?:-00001-of-\d{{5}})?\.gguf$")
+    return min((name for name in names if ending.search(name) and "mmproj" not in name), key=len, default=None)
+
+
 def _local(source: ModelSource, flag: str, is_whole: Callable[[Path], bool]) -> Path | None:
     if isinstance(source, Path):
         if source.is_dir():
             return source
-        fault = "is a file" if source.exists() else "does not exist"
+        fault = "is a file, but not a GGUF file" if source.exists() else "does not exist"
         raise ModelError(f"{source} {fault}. Give {flag} a folder, or a hub name such as owner/model.")
     source = hub_name(source)
     with contextlib.suppress(hub_errors.HFValidationError):
@@ -86,8 +117,13 @@ def _local(source: ModelSource, flag: str, is_whole: Callable[[Path], bool]) -> 
 
 
 def _fetched(name: str, flag: str, precheck: Callable[[Path], None] | None) -> Path:
+    repository, _, quant = name.partition(":")
+    if quant and "/" not in repository:
+        near = nearest_name(name, ollama_models())
+        cure = f"Did you mean {near}?" if near else f"Run `ollama pull {name}`, or set OLLAMA_MODELS to where it is."
+        raise FetchError(f"Ollama has no model {name} on this machine. {cure}")
     with _fetch_errors(name, flag):
-        return _download(hub_name(name), precheck)
+        return _download_gguf(repository, quant) if quant else _download(hub_name(name), precheck)
 
 
 @contextlib.contextmanager
@@ -97,6 +133,10 @@ def _fetch_errors(name: str, flag: str) -> Iterator[None]:
     except ModelError:
         raise
     except Exception as error:  # the hub's client lets its HTTP library's errors through
+        if "/" not in hub_name(name) and (near := nearest_name(name, ollama_models())):
+            raise FetchError(
+                f"No model is called {name}. Did you mean {near}? `foretype models` lists them."
+            ) from error
         raise FetchError(f"Cannot fetch {hub_name(name)}: {_explain(error, flag)}") from error
 
 
@@ -110,16 +150,37 @@ def _download(name: str, precheck: Callable[[Path], None] | None) -> Path:
     weights = next((file for file in WEIGHT_FILES if file in listed), None)
     if precheck is not None and weights is not None:
         precheck(folder)
-        _download_file(name, weights, folder)
-        for shard in weight_paths(folder):
-            _download_file(name, shard.name, folder)
+        if not (folder / weights).is_file():
+            _download_file(name, weights, folder.name)
+        for shard in (shard for shard in weight_paths(folder) if not shard.is_file()):
+            _download_file(name, shard.name, folder.name)
     return folder
 
 
-def _download_file(name: str, file: str, snapshot: Path) -> None:
-    if not (snapshot / file).is_file():
-        _log.info("Downloading %s", file)  # the hub's own bar shows only on a terminal
-        huggingface_hub.hf_hub_download(name, file, revision=snapshot.name)
+def _download_gguf(repository: str, quant: str) -> Path:
+    info = huggingface_hub.model_info(repository, timeout=_TIMEOUT_S)
+    listed = [file.rfilename for file in info.siblings or []]
+    if (name := _quant_file(listed, quant)) is None:
+        others = sorted({found[1].upper() for one in listed if (found := _QUANT.search(one))})
+        cure = f"It has {', '.join(others)}." if others else "It has no GGUF file, so leave that ending out."
+        raise FetchError(f"{repository} has no file for {quant}. {cure}")
+    return min(_download_file(repository, part.as_posix(), info.sha) for part in parts_of(Path(name)))
+
+
+def _download_file(name: str, file: str, revision: str | None) -> Path:
+    class LoggedProgress(tqdm):  # type: ignore[type-arg]
+        """Editors show the log's latest line, and the hub's own bar appears only on a terminal."""
+
+        def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
+            super().__init__(total=total, initial=initial, mininterval=2)
+
+        def display(self, *_: Any, **__: Any) -> None:
+            if self.total and self.n:
+                _log.info("Downloading %s: %d%% of %d MB", file, 100 * self.n / self.total, self.total / 1e6)
+
+    _log.info("Downloading %s", file)
+    progress = None if sys.stderr.isatty() else LoggedProgress
+    return Path(huggingface_hub.hf_hub_download(name, file, revision=revision, tqdm_class=progress))
 
 
 def _explain(error: Exception, flag: str) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 import ml_dtypes
 from safetensors import safe_open
 
+from ..devices import require_torch
 from ..errors import DamagedError, ModelError
 from ..spec import Array
 
@@ -23,6 +24,8 @@ def open_tensors(path: Path) -> TensorFile:
         raise ModelError(f"Cannot read {path}: {error.strerror}. Check its permissions.") from error
     if is_pointer:
         raise ModelError(f"{path} is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder.")
+    if path.suffix != ".safetensors":
+        require_torch(path.name, "Choose a model that has safetensors or GGUF files")
     try:
         return _open_safetensors(path) if path.suffix == ".safetensors" else _open_pickle(path)
     except MemoryError:

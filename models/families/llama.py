@@ -1,15 +1,16 @@
-"""Llama and the models that share its layout, such as SmolLM2, CodeLlama and DeepSeek-Coder."""
+"""Llama and the models that share its layout, such as SmolLM2, CodeLlama, Codestral and DeepSeek-Coder."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
 from ..checkpoints.checkpoint import HEAD, Checkpoint
 from ..checkpoints.config import Config
-from ..spec import Affine, Array, Block, Rotary, Spec, Weights, rotary_frequencies
+from ..spec import Affine, Block, Matrix, Rotary, Spec, Weights, rotary_frequencies
 from .family import Family
 
-_EMBEDDING = "model.embed_tokens.weight"
+EMBEDDING = "model.embed_tokens.weight"
 
 
 def _spec(config: Config) -> Spec | None:
@@ -34,6 +35,12 @@ def _spec(config: Config) -> Spec | None:
     )
 
 
+def sliding_window_spec(config: Config) -> Spec | None:
+    """Within its first window, sliding-window attention is plain attention. So the context ends there."""
+    spec = _spec(config)
+    return spec and replace(spec, max_positions=min(spec.max_positions, config.get("sliding_window") or 1 << 30))
+
+
 def _frequencies(config: Config, head_size: int) -> tuple[float, ...] | None:
     # transformers 4 wrote `rope_scaling` beside `rope_theta`; 5 puts both in `rope_parameters`.
     rope = config.get("rope_scaling") or config.get("rope_parameters") or {}
@@ -42,7 +49,7 @@ def _frequencies(config: Config, head_size: int) -> tuple[float, ...] | None:
         case "default":
             return plain
         case "linear":
-            return tuple(frequency / rope["factor"] for frequency in plain)
+            return tuple((plain / np.array(rope["factor"], float)).tolist())  # GGUF may give one for each frequency.
         case "llama3":
             # Low frequencies, which rotate few times within the trained length, are scaled down; high ones are kept.
             turns = np.array(plain) * rope["original_max_position_embeddings"] / math.tau
@@ -58,30 +65,36 @@ def weights(spec: Spec, checkpoint: Checkpoint, *, qkv_bias: bool = False, packe
     queries, keys = spec.heads * spec.head_size, spec.kv_heads * spec.head_size
     qkv = {packed_qkv: queries + 2 * keys} if packed_qkv else {"q_proj": queries, "k_proj": keys, "v_proj": keys}
 
-    def stacked(at: str, rows: dict[str, int], biased: bool) -> Affine[Array]:
-        def read(leaf: str, *columns: int) -> Array:
-            return np.concatenate([checkpoint.tensor(f"{at}.{name}.{leaf}", n, *columns) for name, n in rows.items()])
-
-        return Affine(read("weight", width), read("bias") if biased else None)
+    gate_and_values = {"gate_proj": spec.mlp_width, "up_proj": spec.mlp_width}
 
     def block(index: int) -> Block:
         at = f"model.layers.{index}"
         return Block(
             attention_norm=checkpoint.norm(f"{at}.input_layernorm", width),
-            qkv=stacked(f"{at}.self_attn", qkv, qkv_bias or attention_bias),
+            qkv=stacked(checkpoint, f"{at}.self_attn", qkv, width, qkv_bias or attention_bias),
             attention_out=checkpoint.linear(f"{at}.self_attn.o_proj", width, queries, biased=attention_bias),
             mlp_norm=checkpoint.norm(f"{at}.post_attention_layernorm", width),
-            mlp_in=stacked(f"{at}.mlp", {"gate_proj": spec.mlp_width, "up_proj": spec.mlp_width}, mlp_bias),
+            mlp_in=stacked(checkpoint, f"{at}.mlp", gate_and_values, width, mlp_bias),
             mlp_out=checkpoint.linear(f"{at}.mlp.down_proj", width, spec.mlp_width, biased=mlp_bias),
         )
 
-    tied_to = _EMBEDDING if config.get("tie_word_embeddings") else None
+    tied_to = EMBEDDING if config.get("tie_word_embeddings") else None
     return Weights(
-        embedding=lambda: checkpoint.tensor(_EMBEDDING, spec.vocab_size, width),
+        embedding=lambda: checkpoint.tensor(EMBEDDING, spec.vocab_size, width),
         block=block,
         final_norm=lambda: checkpoint.norm("model.norm", width),
         head=lambda: Affine(checkpoint.tensor(HEAD, spec.vocab_size, width, tied_to=tied_to)),
     )
 
 
+def stacked(checkpoint: Checkpoint, parent: str, rows: dict[str, int], inputs: int, biased: bool) -> Affine[Matrix]:
+    """Reads several linear layers of one parent module as a single layer."""
+    modules = {f"{parent}.{name}": count for name, count in rows.items()}
+    bias = (
+        np.concatenate([checkpoint.tensor(f"{one}.bias", count) for one, count in modules.items()]) if biased else None
+    )
+    return Affine(checkpoint.stacked(modules, inputs), bias)
+
+
 FAMILY = Family(_spec, weights)
+MISTRAL = Family(sliding_window_spec, weights)

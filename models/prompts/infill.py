@@ -1,7 +1,7 @@
 """Defines the fill-in-the-middle prompt layouts. A tokenizer's control tokens show which one its model knows."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..tokens.tokenizer import Part
 from .languages import language_name
@@ -14,13 +14,17 @@ ControlIds = Mapping[str, int]
 class Infill:
     needs: tuple[str, ...]  # the control tokens that identify the layout
     lay_out: Callable[[ControlIds, Document], list[Part]]  # each text in the result is encoded by itself
-    ends: tuple[str, ...]  # the control tokens that end the middle
     takes_references: bool = True
+    reference_tokens: tuple[str, ...] = ()  # Without these, the layout has no place for references.
+    vocab_size: int | None = None  # tells it from another layout that has the same control tokens
     is_instruction: bool = False  # the model was tuned for chat, so it needs the layout even with no suffix
 
 
-def choose_infill(ids: ControlIds) -> Infill | None:
-    return next((layout for layout in _LAYOUTS if all(name in ids for name in layout.needs)), None)
+def choose_infill(ids: ControlIds, vocab_size: int) -> Infill | None:
+    for layout in _LAYOUTS:
+        if ids.keys() >= set(layout.needs) and layout.vocab_size in (None, vocab_size):
+            return layout if ids.keys() >= set(layout.reference_tokens) else replace(layout, takes_references=False)
+    return None
 
 
 def _codegeex4(ids: ControlIds, document: Document) -> list[Part]:
@@ -41,7 +45,7 @@ def _codegen2(ids: ControlIds, document: Document) -> list[Part]:
 
 def _qwen(ids: ControlIds, document: Document) -> list[Part]:
     own = _around(ids, document.prefix, document, _QWEN)
-    if not document.references or not {"<|repo_name|>", "<|file_sep|>"} <= ids.keys():
+    if not document.references:
         return own
     separator = ids["<|file_sep|>"]
     others = [part for other in document.references for part in (separator, f"{other.path}\n{_lines(other.text)}")]
@@ -49,7 +53,7 @@ def _qwen(ids: ControlIds, document: Document) -> list[Part]:
 
 
 def _starcoder(ids: ControlIds, document: Document) -> list[Part]:
-    if not document.references or not {"<repo_name>", "<file_sep>"} <= ids.keys():
+    if not document.references:
         return _around(ids, document.prefix, document, _STARCODER)
     separator = ids["<file_sep>"]
     others = [part for other in document.references for part in (separator, f"{other.path}\n{other.text}")]
@@ -67,6 +71,24 @@ def _codellama(ids: ControlIds, document: Document) -> list[Part]:
     return _around(ids, f" {document.prefix}", document, _CODELLAMA)
 
 
+def _codestral(ids: ControlIds, document: Document) -> list[Part]:
+    """The middle follows the prefix with no marker. The space is the one that its tokenizer puts before a text."""
+    return [ids["[SUFFIX]"], document.suffix or "", ids["[PREFIX]"], f" {document.prefix}"]
+
+
+def _seed_coder(ids: ControlIds, document: Document) -> list[Part]:
+    return _suffix_first(ids, document, _SEED_CODER)
+
+
+def _mellum(ids: ControlIds, document: Document) -> list[Part]:
+    files = [*(f"{other.path}\n{_lines(other.text)}" for other in document.references), f"{document.path}\n"]
+    return [*(part for text in files for part in (ids["<filename>"], text)), *_suffix_first(ids, document, _STARCODER)]
+
+
+def _suffix_first(ids: ControlIds, document: Document, markers: tuple[str, str, str]) -> list[Part]:
+    return [ids[markers[1]], document.suffix or "", ids[markers[0]], document.prefix, ids[markers[2]]]
+
+
 def _around(ids: ControlIds, prefix: str, document: Document, markers: tuple[str, str, str]) -> list[Part]:
     return [ids[markers[0]], prefix, ids[markers[1]], document.suffix or "", ids[markers[2]]]
 
@@ -79,13 +101,17 @@ _QWEN = ("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>")
 _STARCODER = ("<fim_prefix>", "<fim_suffix>", "<fim_middle>")
 _DEEPSEEK = ("<\uff5cfim▁begin\uff5c>", "<\uff5cfim▁hole\uff5c>", "<\uff5cfim▁end\uff5c>")
 _CODELLAMA = ("▁<PRE>", "▁<SUF>", "▁<MID>")
+_SEED_CODER = ("<[fim-prefix]>", "<[fim-suffix]>", "<[fim-middle]>")
 _CODEGEEX4 = ("<|user|>", "<|assistant|>", "<|code_prefix|>", "<|code_suffix|>", "<|code_middle|>")
 
 _LAYOUTS = (
-    Infill(_CODEGEEX4, _codegeex4, ("<|endoftext|>", "<|user|>", "<|observation|>"), is_instruction=True),
-    Infill(("<mask_1>", "<|endoftext|>", "<sep>", "<eom>"), _codegen2, ("<eom>",), takes_references=False),
-    Infill(_QWEN, _qwen, ("<|endoftext|>", "<|fim_pad|>", "<|file_sep|>", "<|repo_name|>")),
-    Infill(_STARCODER, _starcoder, ("<|endoftext|>", "<file_sep>")),
-    Infill(_DEEPSEEK, _deepseek, ("<\uff5cend▁of▁sentence\uff5c>", "<|EOT|>")),
-    Infill(_CODELLAMA, _codellama, ("▁<EOT>",), takes_references=False),
+    Infill(_CODEGEEX4, _codegeex4, is_instruction=True),
+    Infill(("<mask_1>", "<|endoftext|>", "<sep>", "<eom>"), _codegen2, takes_references=False),
+    Infill(_QWEN, _qwen, reference_tokens=("<|repo_name|>", "<|file_sep|>")),
+    Infill((*_STARCODER, "<filename>"), _mellum, vocab_size=98_304),
+    Infill(_STARCODER, _starcoder, reference_tokens=("<repo_name>", "<file_sep>")),
+    Infill(_DEEPSEEK, _deepseek),
+    Infill(_CODELLAMA, _codellama, takes_references=False),
+    Infill(("[SUFFIX]", "[PREFIX]"), _codestral, takes_references=False),
+    Infill(_SEED_CODER, _seed_coder, takes_references=False),
 )

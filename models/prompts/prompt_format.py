@@ -37,7 +37,9 @@ class PromptFormat:
         self.control_ids = {name: id_ for name, id_ in tokenizer.control_ids.items() if id_ < vocab_size}
         start_ids = tokenizer.start_ids if start_ids is None else start_ids
         self.start_ids = tuple(id_ for id_ in start_ids if id_ < vocab_size)
-        self.infill = choose_infill(self.control_ids)
+        self.infill = choose_infill(self.control_ids, vocab_size)
+        # No control token can be part of code, so any of them ends a completion.
+        self._code_stop_ids = stop_ids.union(self.control_ids.values())
         self._tags_language = tags_language
         # An empty prompt becomes what precedes a document in training: the start token, or else an end token.
         self._empty_prompt = self.start_ids or tuple(sorted(stop_ids)[:1])
@@ -99,7 +101,9 @@ class PromptFormat:
             kept = len(ids)
         forced = self.tokenizer.vocabulary.join(ids[kept:])
         following = self._draft_ids(document.expected + (document.suffix or "")[:_FOLLOWING_CHARS])
-        return Prompt(ids[:kept] or self._empty_prompt, len(ids), self.stop_ids, forced, dropped, following=following)
+        return Prompt(
+            ids[:kept] or self._empty_prompt, len(ids), self._code_stop_ids, forced, dropped, following=following
+        )
 
     def _infill_prompt(self, infill: Infill, whole: Document, budget: int, heal: bool) -> Prompt:
         """Lays out the text before the cut, the suffix, and then the text from the cut to the cursor."""
@@ -112,7 +116,9 @@ class PromptFormat:
             suffix=suffix,
             path=_one_line(whole.path),
             language=_one_line(whole.language),
-            references=self._fit_references(whole.references, _references_budget(whole, budget)),
+            references=self._fit_references(
+                whole.references * infill.takes_references, _references_budget(whole, budget)
+            ),
         )
         # Likewise, the middle has its own room, so that the prefix's start holds still while the middle grows.
         limit = budget if middle is None else budget - max(len(middle_ids), budget // _MIDDLE_SHARE)
@@ -140,10 +146,11 @@ class PromptFormat:
             ids, forced = [*ids, *middle_ids[:kept]], self.tokenizer.vocabulary.join(middle_ids[kept:])
         elif heal:
             ids, forced = self._with_healed_prefix(infill, document, ids, own_ids)
-        stop_ids = self.stop_ids_with(infill.ends)
         reread = suffix_tokens if middle is None else 0
         following = self._draft_ids(whole.expected)
-        return Prompt(self.checked(ids), count, stop_ids, forced, dropped, reread_tokens=reread, following=following)
+        return Prompt(
+            self.checked(ids), count, self._code_stop_ids, forced, dropped, reread_tokens=reread, following=following
+        )
 
     def _draft_ids(self, text: str) -> tuple[int, ...]:
         ids = self.tokenizer.encode(text, is_start=False) if text else []

@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from ..checkpoints.checkpoint import Checkpoint
 from ..checkpoints.config import stored_dtype
-from ..devices import Precision, bits_of, default_threads
+from ..devices import Precision, bits_of, default_threads, require_torch
 from ..errors import ModelError
 from ..families import Family
 from ..options import LoadOptions
@@ -37,6 +37,7 @@ def decoder_runner(
         file = converted(spec, open_weights, bits, checkpoint, options.weights_cache)
         return NativeRunner(spec, file, length, threads, options.cache_bytes)
 
+    require_torch(f"{precision} on {devices[0]}", "Use --dtype int8 on the CPU")
     import torch
 
     from .pytorch.cuda_graphs import CudaGraphs
@@ -57,6 +58,7 @@ def decoder_runner(
 
 
 def transformers_runner(checkpoint: Checkpoint, device: str, precision: Precision, options: LoadOptions) -> Runner:
+    require_torch("This architecture", "Choose a model that `foretype models` lists")
     import torch
 
     from .transformers_runner import TransformersRunner, load_class, max_positions
@@ -78,8 +80,7 @@ def run_trial_step(runner: Runner, is_half: bool) -> None:
 
 @contextmanager
 def _open_weights(family: Family, spec: Spec, checkpoint: Checkpoint) -> Iterator[Weights]:
-    checkpoint.check_layers(spec.layers)
-    checkpoint.check_adapters()
+    checkpoint.check(spec.layers)
     weights = family.weights(spec, checkpoint)
     with tqdm(total=spec.layers, unit="layer", leave=False, disable=None) as bar:  # on a terminal only
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 # Publishers often fail to mark these names as special, so a document that contains one would be encoded as that token.
 CONTROL_NAME = re.compile(
-    r"<[|\uff5c][^\s<>]+[|\uff5c]>|▁<(PRE|SUF|MID|EOT)>"
+    r"<[|\uff5c][^\s<>]+[|\uff5c]>|▁<(PRE|SUF|MID|EOT)>|<\[fim-[a-z]+\]>"
     r"|<(mask_[0-9]+|reserved_[0-9]+|sep|eo[hmtcr]|fim_[a-z]+|file_sep|repo_name|/?tool_call|/?tool_response)>"
 )
 

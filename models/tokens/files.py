@@ -1,11 +1,13 @@
 """Loads a tokenizer from a folder's published files, with no code from the checkpoint."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import tokenizers
 
 from ..checkpoints.config import Config, read_json
+from ..child_process import in_child_process
 from ..errors import DamagedError, ModelError, first_line
 from .codec import Codec
 from .hf_codec import HfCodec
@@ -26,9 +28,12 @@ def load_tokenizer(folder: Path, appended: Sequence[str] = (), model_folder: Pat
     """
     path = main_file(folder)
     if path is None:
-        raise ModelError(
-            f"{folder} has no tokenizer.json. Give --tokenizer a folder or a hub name that has the model's tokenizer."
+        fault = (
+            "The GGUF file has an unknown kind of tokenizer"
+            if folder.suffix == ".header"
+            else f"{folder} has no tokenizer.json"
         )
+        raise ModelError(f"{fault}. Give --tokenizer a folder or a hub name that has the model's tokenizer.")
     settings = _settings(folder)
     inherited = _settings(model_folder) if model_folder is not None and model_folder != folder else {}
     try:
@@ -47,7 +52,7 @@ def _codec(path: Path, settings: Config, appended: Sequence[str]) -> Codec:
     if path.name == "tokenizer.json":
         return HfCodec(tokenizers.Tokenizer.from_file(str(path)))
     if path.name != "tokenizer.model":
-        return HfCodec(_converted(path, settings))
+        return HfCodec(tokenizers.Tokenizer.from_str(in_child_process(partial(_converted, path, settings))))
 
     from .sentencepiece_codec import SentencePieceCodec
     from .tiktoken_codec import TiktokenCodec, is_tiktoken
@@ -60,12 +65,12 @@ def _codec(path: Path, settings: Config, appended: Sequence[str]) -> Codec:
     return SentencePieceCodec(data, added, appended, settings.get("add_bos_token", True))
 
 
-def _converted(path: Path, settings: Config) -> tokenizers.Tokenizer:
+def _converted(path: Path, settings: Config) -> str:
+    """Gives the text of a tokenizer.json."""
     import transformers
 
     # A class of the publisher's own, such as MOSS's, is GPT-2's under another name.
     usual = transformers.GPT2Tokenizer if path.name == "vocab.json" else transformers.BertTokenizer
     kind = getattr(transformers, str(settings.get("tokenizer_class")), usual)
     wrapper = kind.from_pretrained(path.parent, local_files_only=True, trust_remote_code=False)
-    backend: tokenizers.Tokenizer = wrapper.backend_tokenizer
-    return backend
+    return str(wrapper.backend_tokenizer.to_str())

@@ -79,11 +79,7 @@ class _ApiKeyGuard:
         self._app, self._digests = app, [_digest(key) for key in keys]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        path = scope["path"]
-        is_open = scope["method"] in ("GET", "HEAD") and (
-            path in ("/", "/health") or path.startswith("/foretype/static/")
-        )
-        if self._digests and not is_open:
+        if self._digests and not _needs_no_key(scope):
             digest = _digest(presented_key(Headers(scope=scope)))
             matches = [hmac.compare_digest(digest, known) for known in self._digests]
             if not any(matches):
@@ -107,16 +103,25 @@ class EditorTokenGuard:
         return 0 if self._in_flight else time.monotonic() - self._last_ended
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["path"] == "/health":
+        if _needs_no_key(scope):
             return await self._app(scope, receive, send)
         if not hmac.compare_digest(_digest(presented_key(Headers(scope=scope))), self._digest):
-            refusal = ApiError(401, "An editor started this server for itself. Run `foretype serve` for other clients.")
+            refusal = ApiError(
+                401,
+                "An editor started this server for itself. "
+                "Run `foretype open` for its page, or `foretype serve` for other clients.",
+            )
             return await error_reply(refusal)(scope, receive, send)
         self._in_flight += 1
         try:
             return await self._app(scope, receive, send)
         finally:
             self._in_flight, self._last_ended = self._in_flight - 1, time.monotonic()
+
+
+def _needs_no_key(scope: Scope) -> bool:
+    is_public = scope["path"] in ("/", "/health") or scope["path"].startswith("/foretype/static/")
+    return is_public and scope["method"] in ("GET", "HEAD")
 
 
 def _digest(key: str) -> bytes:

@@ -24,7 +24,7 @@ async def suggest_at_cursor(request: Request, body: EditorRequest) -> Response:
         suggestions = await suggest(SuggestionRequest.from_editor(body, model), model)
         reply = await suggestions.editor_reply()
         stats_of(request).empty_reason = reply.suggestions[0].reason if body.count else "warm_up"
-        return reply.model_dump()
+        return reply.model_dump() | {"model": model.name, "notice": service_of(request).notice}
 
     return await awaited_reply(request, answer(), {})
 
@@ -38,7 +38,13 @@ async def status(request: Request) -> Response:
     detail = service.activity if service.model is None else service.model.name
     # The language server stops waiting for a suggestion soon after this deadline.
     headers = {"X-Foretype-Deadline-Ms": f"{1000 * service.model.deadline_s:.0f}"} if service.model else {}
-    reply = Status(status=service.status, detail=detail, has_edit_model=service.has_edit_model)
+    reply = Status(
+        status=service.status,
+        detail=detail,
+        has_edit_model=service.has_edit_model,
+        notice=service.notice,
+        settings_stamp=service.settings_stamp,
+    )
     return json_reply(reply.model_dump(), headers=headers)
 
 

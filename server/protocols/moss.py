@@ -30,7 +30,7 @@ class MossRequest(Body):
     prompt: str = Field(description="text")
     uid: str = Field("", description="the uid of an earlier reply")
     max_length: int = Field(2048, ge=1, description=POSITIVE)
-    top_p: float = Field(0.8, gt=0, le=1, description=TOP_P)
+    top_p: float = Field(0.8, ge=0, le=1, description=TOP_P)
     temperature: float = Field(0.7, ge=0, le=2, description=TEMPERATURE)
 
 

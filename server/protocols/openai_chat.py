@@ -2,10 +2,10 @@
 
 import asyncio
 from dataclasses import replace
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from fastapi import APIRouter, Request, Response
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from ...engine.backend import Sampling
 from ...engine.streams import Generation, generate_raw
@@ -13,7 +13,7 @@ from ...models.prompts.prompt import Message
 from ..body import GenerationRoute
 from ..openai_replies import OpenAiReply
 from ..sampling_fields import COUNT, FLAG, LIKELIEST, POSITIVE, UNSUPPORTED, Body, SamplingFields
-from ..service import ServedModel, model_for
+from ..service import ServedModel, model_for, service_of
 
 router = APIRouter(route_class=GenerationRoute)
 
@@ -25,10 +25,16 @@ class TextPart(Body):
 
 class Turn(Body):
     role: Literal["system", "developer", "user", "assistant"]
-    content: str | Annotated[list[TextPart], Field(fail_fast=True)]
+    content: str | Annotated[list[TextPart], Field(fail_fast=True)] | None = None
+
+    @model_validator(mode="after")
+    def _has_content(self) -> Self:
+        if self.content is None and self.role != "assistant":  # OpenAI lets only the assistant's be null.
+            raise ValueError
+        return self
 
     def message(self) -> Message:
-        text = self.content if isinstance(self.content, str) else "\n".join(part.text for part in self.content)
+        text = self.content if isinstance(self.content, str) else "\n".join(part.text for part in self.content or ())
         return Message("system" if self.role == "developer" else self.role, text)
 
 
@@ -75,5 +81,7 @@ async def start_chat(
 @router.post("/v1/chat/completions", summary="Chat")
 @router.post("/chat/completions", include_in_schema=False)
 async def chat(request: Request, body: ChatRequest) -> Response:
+    async for _ in service_of(request).load("chat"):
+        pass
     model = model_for(request, "chat")
     return await OpenAiReply.for_chat(model, body, await body.generation(model)).send(request)

@@ -69,6 +69,10 @@ tabs.forEach((tab, index) => {
     tabs.at(target).focus();
   });
 });
+// `foretype open` gives the key after a `#`, which a browser never sends. The tab keeps it through a reload.
+const givenKey = new URLSearchParams(location.hash.slice(1)).get("key");
+keyInput.value ||= givenKey ?? history.state?.key ?? "";
+if (givenKey) history.replaceState({ key: givenKey }, "", location.pathname);
 keyInput.addEventListener("change", refresh);
 select(tabs.find((tab) => tab.id === restore("tab").id) ?? tabs[0]);
 startEditor(refresh);

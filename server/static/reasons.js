@@ -8,6 +8,7 @@ const REASONS = new Map([
   ["deadline", ["Out of time", "The model took too long. Ask again, or raise the server's --deadline-ms."]],
   ["unfinished", ["Half a statement", "The model left the statement unfinished."]],
   ["unsure", ["Too uncertain", "The model was not confident enough."]],
+  ["invented", ["Unknown name", "The model used a name that does not exist."]],
   ["misfit", ["Did not fit", "The model's code did not fit the rest of the line."]],
   ["failed", ["Failed", "The model could not be run. See the server's log."]],
 ]);

@@ -75,8 +75,8 @@ def test_sigterm_ends_a_stream_with_an_error_event_rather_than_a_cut(is_repeated
 
 def test_a_crashed_engine_ends_the_server_with_an_error(tiny_folder):
     script = (
-        "import sys; from foretype.cli.main import main; from foretype.engine.scheduler import Scheduler; "
-        "Scheduler.step = lambda self: 1 / 0; sys.exit(main())"
+        "import sys; from foretype.cli.main import main; from foretype.engine.step_loop import StepLoop; "
+        "StepLoop.step = lambda self: 1 / 0; sys.exit(main())"
     )
     with foretype_serve("--model", tiny_folder, "--port", 0, program=(sys.executable, "-c", script)) as server:
         assert httpx.post(f"{ready_url(server)}/v1/completions", json={"prompt": "a"}).status_code == 500
@@ -140,8 +140,9 @@ def test_no_library_keeps_telemetry_in_the_users_folders(tiny_folder, tmp_path):
 
 def test_models_lists_each_short_name_with_its_facts():
     header, *rows = (re.split("  +", line) for line in foretype("models").stdout.decode().splitlines())
-    table = {row[0]: dict(zip(header, row, strict=True)) for row in rows if len(row) == len(header)}
+    table = {row[0]: dict(zip(header, row, strict=False)) for row in rows if len(row) >= len(header) - 1}
     assert table.keys() == CATALOG.keys()
+    assert "default" in table["qwen2.5-coder-0.5b"]["note"]
     assert [table["codegeex4-9b"][key] for key in ("float16", "infill", "chat", "weights run")] == [
         "18.8 GB",
         "yes",

@@ -156,3 +156,10 @@ def test_a_broken_install_is_named(doctor, closed_port, monkeypatch):
     monkeypatch.setattr(metadata, "requires", lambda name: ["numpy<1", "absent>=1", "other; extra == 'dev'"])
     text = doctor("--port", closed_port)["install"]
     assert ("but <1 is needed; absent is missing." in text, "pip install" in text) == (True, True)
+
+
+def test_no_server_is_no_fault_unless_one_was_named(doctor, closed_port, tiny_folder, monkeypatch):
+    for port in (closed_port, 0):
+        monkeypatch.setenv("FORETYPE_PORT", str(port))
+        assert doctor("--model", tiny_folder) == {}
+    assert list(doctor("--model", tiny_folder, "--port", closed_port)) == ["server"]

@@ -144,8 +144,8 @@ def test_a_bad_file_is_explained(content, message, tmp_path):
 
 
 def test_a_bad_value_is_blamed_on_where_it_came_from(tmp_path, monkeypatch):
-    with pytest.raises(UsageError, match="--top-p cannot be '0'"):
-        read_settings({"top_p": "0"})
+    with pytest.raises(UsageError, match="--top-p cannot be '2'"):
+        read_settings({"top_p": "2"})
     with pytest.raises(UsageError, match="Cannot read the settings file"):
         read_settings({"config": tmp_path / "missing.toml"})
     monkeypatch.setenv("FORETYPE_PORT", "http")

@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import json
 import os
+import resource
 import signal
 import subprocess
 from collections import Counter
@@ -24,7 +25,7 @@ from support.browser import chromium
 from support.commands import FORETYPE, foretype, wait_until
 from support.scripted_model import scripted
 from support.tiny_models import shared, stdlib
-from support.upstream import forwarding
+from support.upstream import forwarding, stream
 
 PYTHON = '''def area(width, height):
     """Of a rectangle (any)."""
@@ -272,14 +273,40 @@ def test_a_kind_that_a_language_lacks_is_given_up_before_every_file_is_read(tmp_
 
 
 @pytest.mark.slow
-def test_an_interrupted_run_keeps_what_it_has(project, script, tmp_path):
-    script.reply = lambda call: setattr(call, "delay_s", 600 * (len(script.calls) > 3)) or "x"
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_an_interrupted_run_keeps_what_it_has_and_any_earlier_report(number, project, script, tmp_path):
     command = [FORETYPE, "eval", project, "--url", script.url, "--out", tmp_path]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
-        wait_until(lambda: len(script.calls) > 3)
-        process.send_signal(signal.SIGINT)
-    report = json.loads((tmp_path / "foretype-eval.json").read_text())
-    assert (process.returncode, report["is_complete"], len(report["results"])) == (130, False, 3)
+    options = {"stderr": subprocess.DEVNULL, "preexec_fn": lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)}
+    for done, name in ((3, "foretype-eval.json"), (2, "foretype-eval.partial.json")):
+        script.every_call.clear()
+        script.reply = lambda call, done=done: setattr(call, "delay_s", 600 * (len(script.calls) > done)) or "x"
+        with subprocess.Popen(command, **options) as process:
+            wait_until(lambda done=done: len(script.calls) > done)
+            process.send_signal(number)
+        report = json.loads((tmp_path / name).read_text())
+        assert (process.returncode, report["is_complete"], len(report["results"])) == (128 + number, False, done)
+    assert len(json.loads((tmp_path / "foretype-eval.json").read_text())["results"]) == 3
+
+
+@pytest.mark.slow
+def test_a_failed_write_leaves_the_earlier_report_whole(project, script, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    command = [FORETYPE, "eval", project, "--url", script.url, "--out", out, "--places"]
+    subprocess.run([*command, "2"], check=True)
+    before = {path: path.read_bytes() for path in out.iterdir()}
+    limited = subprocess.run(
+        [*command, "3"], preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)), capture_output=True
+    )
+    assert (limited.returncode, {path: path.read_bytes() for path in out.iterdir()}) == (1, before)
+
+
+@pytest.mark.slow
+def test_a_429_is_retried(project, tiny_folder, tmp_path):
+    with forwarding(tiny_folder) as upstream:
+        upstream.answer = lambda _: 429 if len(upstream.asked) in (1, 3) else stream("x")
+        url = f"http://127.0.0.1:{upstream.server_port}"
+        assert foretype("eval", project, "--url", url, "--places", 2, "--out", tmp_path).returncode == 0
+    assert [one["reason"] for one in json.loads((tmp_path / "foretype-eval.json").read_text())["results"]] == [None] * 2
 
 
 @pytest.mark.slow

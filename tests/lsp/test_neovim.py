@@ -6,23 +6,9 @@ import pytest
 from foretype.lsp.client.records import live_records
 
 from support.commands import wait_until
-from support.neovim import MARKS, neovim, press, saved
+from support.neovim import MARKS, ghost, neovim, press, saved
 
 pytestmark = MARKS
-
-GHOST = """
-local space = vim.api.nvim_get_namespaces()['nvim.lsp.inline_completion']
-local mark = vim.api.nvim_buf_get_extmarks(0, space, 0, -1, { details = true })[1]
-if not mark then return nil end
-local lines = { mark[4].virt_text[1][1] }
-for _, line in ipairs(mark[4].virt_lines or {}) do table.insert(lines, line[1][1]) end
-return { table.concat(lines, '\\n'), mark[4].virt_text_pos }
-"""
-
-
-def ghost(nvim):
-    wait_until(lambda: nvim.exec_lua(GHOST))
-    return nvim.exec_lua(GHOST)
 
 
 @pytest.mark.usefixtures("own_servers")

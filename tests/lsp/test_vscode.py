@@ -1,6 +1,7 @@
 """The packaged extension in code-server, driven through Chromium."""
 
 import json
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -168,3 +169,18 @@ def test_a_notebooks_cell_is_completed_after_the_earlier_one(script, project, tm
         expect(ghost(page)).to_have_text("rain")
         page.keyboard.press("Tab")
         wait_until(lambda: '"sum(rain)"' in file.read_text())
+
+
+@pytest.mark.usefixtures("own_servers")
+def test_the_model_is_changed_from_the_menu(tiny_folder, real_folder, project, tmp_path, monkeypatch):
+    (config := tmp_path / "config.toml").write_text(f"model = '{tiny_folder}'\n")
+    monkeypatch.setenv("FORETYPE_CONFIG", str(config))
+    (file := project / "app.py").write_text("")
+    with code_server(tmp_path / "home", file) as page:
+        expect(status(page)).to_contain_text("ready")
+        choose(page, "Change the model")
+        expect(page.get_by_role("option").first).to_contain_text("default")
+        page.keyboard.type("smollm2-135m")
+        page.get_by_role("option", name="smollm2-135m,").click()
+        expect(page.locator(".notification-toast")).to_contain_text("The model is now HuggingFaceTB/SmolLM2-135M")
+        expect(status(page)).to_have_attribute("aria-label", re.compile("SmolLM2-135M"))

@@ -7,7 +7,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from foretype.models.checkpoints.checkpoint import Checkpoint
+from foretype.models.checkpoints.folder import FolderCheckpoint
 from foretype.models.errors import ModelError
 from foretype.models.quantized import Quantized, unpack
 from foretype.models.runners.runner import Feed
@@ -87,7 +87,7 @@ def dense(matrix):
 @pytest.mark.parametrize("name", FIXTURE_NAMES)
 def test_every_family_takes_an_adapter_on_its_packed_attention(name, tiny_folder, tmp_path):
     """peft cannot load these classes, so the slow path is a checkpoint with the product added by hand."""
-    checkpoint, merged = Checkpoint(FIXTURES / name), tmp_path / "merged"
+    checkpoint, merged = FolderCheckpoint(FIXTURES / name), tmp_path / "merged"
     tensors = {}
     for path in checkpoint.paths:
         tensors |= load_file(path) if path.suffix == ".safetensors" else torch.load(path, weights_only=True)

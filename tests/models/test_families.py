@@ -102,15 +102,23 @@ def test_codegens_packing_is_read_from_the_config_or_from_the_code_as_text(code,
 
 
 @pytest.mark.parametrize("tied", [False, True])
-def test_qwen2_matches_transformers_on_both_of_our_runners(tied, tmp_path):
+@pytest.mark.parametrize("kind", ["qwen2", "qwen3", "starcoder2", "mistral"])
+def test_a_family_of_transformers_matches_it_on_both_of_our_runners(kind, tied, tmp_path):
     reference, ids = (
-        random_model("qwen2", num_key_value_heads=2, intermediate_size=80, tie_word_embeddings=tied),
+        random_model(kind, num_key_value_heads=2, intermediate_size=80, tie_word_embeddings=tied),
         some_ids(70),
     )
     exact, tuned = load(save(reference, tmp_path)), load(tmp_path, "auto")
     assert (type(exact.runner), type(tuned.runner)) == (TorchRunner, NativeRunner)
     np.testing.assert_allclose(all_logits(exact, ids), reference_logits(reference, ids), atol=2e-4, rtol=0)
     np.testing.assert_allclose(all_logits(tuned, ids), reference_logits(reference, ids), atol=INT8_TOLERANCE, rtol=0)
+
+
+def test_a_sliding_window_ends_the_context_unless_a_larger_one_is_asked_for(tmp_path):
+    reference, ids = random_model("starcoder2", num_key_value_heads=2, sliding_window=32), some_ids(70)
+    assert load(save(reference, tmp_path), context=None).runner.window == 32
+    found = all_logits(load(tmp_path, context=128), ids)
+    np.testing.assert_allclose(found, reference_logits(reference, ids), atol=2e-4, rtol=0)
 
 
 def test_codegen_stops_on_its_end_token_and_not_on_the_id_in_its_config(tiny_folder):

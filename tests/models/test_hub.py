@@ -8,14 +8,17 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from foretype.cli.settings import DEFAULT_MODEL, FALLBACK_MODEL
+from foretype.cli.settings import DEFAULT_MODEL, EARLIER_DEFAULT_MODEL, FALLBACK_MODELS
 
-from support.commands import foretype
+from support.commands import foretype, wait_until
+from support.editor import Editor
+from support.gguf_files import gguf_of
 from support.tiny_models import random_model, save
 
 pytestmark = pytest.mark.slow
 
 COMMIT = "a" * 40
+FALLBACK_MODEL = FALLBACK_MODELS[-1]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -81,7 +84,7 @@ def test_a_model_is_downloaded_once_without_its_spare_files_and_resumed_if_cut_s
     assert complete("--model", "owner/model")[:2] == (0, text)
 
 
-def test_the_default_is_codegen_and_never_a_folder_that_happens_to_share_its_name(hub, tiny_folder, tmp_path):
+def test_the_default_is_qwen_and_never_a_folder_that_happens_to_share_its_name(hub, tiny_folder, tmp_path):
     hub.models[DEFAULT_MODEL] = tiny_folder
     (tmp_path / DEFAULT_MODEL).mkdir(parents=True)
     status, _, log = complete(cwd=tmp_path)
@@ -107,7 +110,7 @@ def test_a_damaged_default_is_an_error_that_names_the_cache_folder(hub, tiny_fol
     (tmp_path / "model/model.safetensors").write_text("rubbish")
     status, _, log = complete()
     assert (status, FALLBACK_MODEL in log) == (1, False)
-    assert f"Delete {tmp_path}/cache/hub/models--Salesforce--codegen-350M-mono and" in log
+    assert f"Delete {tmp_path}/cache/hub/models--Qwen--Qwen2.5-Coder-0.5B and" in log
 
 
 def test_a_short_name_is_fetched_under_its_hub_name(hub, tiny_folder):
@@ -135,3 +138,44 @@ def test_an_unreachable_hub_is_explained(hub):
     hub.server_close()
     status, _, log = complete("--model", "owner/model")
     assert (status, "Check the network" in log, "Traceback" in log) == (1, True, False)
+
+
+def test_a_user_who_has_the_earlier_default_keeps_it_and_is_told_once(hub, tiny_folder, own_servers):
+    hub.models = dict.fromkeys((DEFAULT_MODEL, EARLIER_DEFAULT_MODEL), tiny_folder)
+    for name in (EARLIER_DEFAULT_MODEL, DEFAULT_MODEL):
+        assert complete("--model", name)[0] == 0
+    logs = [complete()[2], complete()[2]]
+    assert [f"Loading {EARLIER_DEFAULT_MODEL}" in log for log in logs] == [True, True]
+    assert ["foretype use qwen2.5-coder-0.5b" in log for log in logs] == [True, False]
+
+
+def test_a_fallback_is_announced_in_the_editor_and_a_download_shows_progress(hub, tiny_folder, tmp_path, own_servers):
+    hub.models = dict.fromkeys((*FALLBACK_MODELS, "owner/model"), tiny_folder)
+    with Editor(root=tiny_folder, XDG_CONFIG_HOME=tmp_path) as editor:
+        wait_until(editor.messages)
+        assert f"Using {EARLIER_DEFAULT_MODEL} instead" in editor.messages()[0]
+        assert editor.call("foretype/useModel", {"model": "owner/model"}) == {
+            "message": "The model is now owner/model."
+        }
+        steps = [progress["value"].get("message") for progress in editor.said("$/progress")]
+        assert "Downloading model.safetensors" in steps
+        wait_until(lambda: "Ready: owner/model" in editor.messages("window/logMessage"))
+        assert len(editor.messages()) == 1
+    hub.models[DEFAULT_MODEL] = tiny_folder
+    assert f"Loading {DEFAULT_MODEL}" in complete()[2]
+
+
+def test_a_mistyped_name_gets_the_nearest_known_one(hub):
+    assert "Did you mean smollm2-135m?" in complete("--model", "smollm2-360m")[2]
+
+
+def test_one_gguf_file_of_a_repository_is_downloaded_once(hub, tmp_path):
+    source = save(random_model(hidden_size=64, intermediate_size=64), tmp_path / "source")
+    (folder := hub.models.setdefault("owner/m-GGUF", tmp_path / "files")).mkdir()
+    for kind in ("Q8_0", "Q4_0"):
+        gguf_of(source, folder / f"m-{kind.lower()}.gguf", kind)
+    status, text, log = complete("--model", "owner/m-GGUF:Q4_0")
+    assert (status, any("q8_0" in path for path in hub.requests)) == (0, False), log
+    hub.requests.clear()
+    assert (complete("--model", "owner/m-GGUF:Q4_0")[:2], hub.requests) == ((0, text), [])
+    assert "It has Q4_0, Q8_0." in complete("--model", "owner/m-GGUF:Q5_K_M")[2]

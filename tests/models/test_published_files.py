@@ -181,12 +181,18 @@ class ShapesOnly(Checkpoint):
     """Hands out empty tensors of the shapes that are asked for, and notes them."""
 
     def __init__(self, config, folder):
-        self.config, self.folder, self.asked = config, folder, {}
+        self.config, self.folder, self.adapters, self.asked = config, folder, (), {}
 
     def __contains__(self, name):
         return False
 
+    def check(self, layers):
+        pass
+
     def tensor(self, name, *shape, tied_to=None):
+        return self._floats(name, shape)
+
+    def _floats(self, name, shape):
         self.asked[name] = shape
         return np.broadcast_to(np.float16(0), (shape[0], 1)[: len(shape)])
 

@@ -46,3 +46,18 @@ def saved(nvim, path, keys):
     press(nvim, "<Esc>")
     nvim.command("write")
     return path.read_bytes().decode()
+
+
+GHOST = """
+local space = vim.api.nvim_get_namespaces()['nvim.lsp.inline_completion']
+local mark = vim.api.nvim_buf_get_extmarks(0, space, 0, -1, { details = true })[1]
+if not mark then return nil end
+local lines = { mark[4].virt_text[1][1] }
+for _, line in ipairs(mark[4].virt_lines or {}) do table.insert(lines, line[1][1]) end
+return { table.concat(lines, '\\n'), mark[4].virt_text_pos }
+"""
+
+
+def ghost(nvim):
+    wait_until(lambda: nvim.exec_lua(GHOST))
+    return nvim.exec_lua(GHOST)

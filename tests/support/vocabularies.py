@@ -17,6 +17,23 @@ QWEN = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|fim_pad|>", "<|
 # The tokenizer's control tokens, the layout alone and with another file, and one token that must end the middle.
 LAYOUTS = {
     "codegen2": (["<mask_1>", "<sep>", "<eom>"], *[f"P<mask_1>S{END}<sep><mask_1>"] * 2, "<eom>"),
+    "codegemma": (
+        [*QWEN[:3], "<|file_separator|>"],
+        *["<|fim_prefix|>P<|fim_suffix|>S<|fim_middle|>"] * 2,
+        "<|file_separator|>",
+    ),
+    "codestral": (["[PREFIX]", "[SUFFIX]", "[INST]"], *["<s>[SUFFIX]S[PREFIX] P"] * 2, "[INST]"),
+    "seed-coder": (
+        ["<[fim-prefix]>", "<[fim-suffix]>", "<[fim-middle]>"],
+        *["<[fim-suffix]>S<[fim-prefix]>P<[fim-middle]>"] * 2,
+        "<[fim-prefix]>",
+    ),
+    "mellum": (
+        ["<fim_prefix>", "<fim_suffix>", "<fim_middle>", "<filename>"],
+        "<filename>a.rs\n<fim_suffix>S<fim_prefix>P<fim_middle>",
+        "<filename>b.rs\nB\n<filename>a.rs\n<fim_suffix>S<fim_prefix>P<fim_middle>",
+        "<filename>",
+    ),
     "codegeex4": (
         GLM_TOKENS,
         *(
@@ -48,11 +65,12 @@ LAYOUTS = {
 }
 TOKENIZERS = {
     name: wrapped(
-        sentencepiece_style_tokenizer() if name == "codellama" else byte_level_tokenizer(), controls=layout[0]
+        sentencepiece_style_tokenizer() if name in ("codellama", "codestral") else byte_level_tokenizer(),
+        controls=layout[0],
     )
     for name, layout in LAYOUTS.items()
 }
 
 
 def infill_format(name, window=1024, vocab_size=600):
-    return PromptFormat(TOKENIZERS[name], vocab_size, window, frozenset({0}))
+    return PromptFormat(TOKENIZERS[name], 98_304 if name == "mellum" else vocab_size, window, frozenset({0}))

@@ -6,6 +6,7 @@ import { Actions } from "./actions";
 import { chatThrough } from "./chat";
 import { ChatPanel } from "./chatPanel";
 import { sendCursor, startClient } from "./client";
+import { pickModel } from "./models";
 import { NextEdits } from "./nextEdit";
 import { isOn, toggle } from "./settings";
 import { StatusItem, type Status } from "./status";
@@ -41,6 +42,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.window.registerWebviewViewProvider(ChatPanel.id, panel),
     vscode.commands.registerCommand("foretype.chat", () => vscode.commands.executeCommand(`${ChatPanel.id}.focus`)),
     vscode.commands.registerCommand("foretype.menu", showMenu),
+    vscode.commands.registerCommand("foretype.pickModel", () => pickModel(client)),
     vscode.commands.registerCommand("foretype.restart", restart),
     vscode.commands.registerCommand("foretype.showLog", () => log.show()),
     vscode.commands.registerCommand("foretype.toggleLanguage", toggleLanguage),
@@ -86,6 +88,7 @@ async function showMenu(): Promise<void> {
   const choices = [
     ...(language ? [{ label: `Turn ${isOn(language) ? "off" : "on"} for ${language}`, id: "toggleLanguage" }] : []),
     { label: "Open the chat", id: "chat" },
+    { label: "Change the model", id: "pickModel" },
     { label: "Show the log", id: "showLog" },
     { label: "Restart", id: "restart" },
   ];

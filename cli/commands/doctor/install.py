@@ -10,7 +10,9 @@ from packaging.requirements import Requirement
 from . import Finding
 
 _IMPORTS = """
-import numpy, tokenizers, torch, tree_sitter
+import importlib.util, numpy, tokenizers, tree_sitter
+if importlib.util.find_spec("torch"):
+    import torch
 from foretype.models.runners.native.library import instruction_sets
 instruction_sets()
 """

@@ -4,22 +4,21 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import torch
-
 from ....errors import ForetypeError
 from ....models.checkpoints.catalog import CATALOG, hub_name, refuse_source
 from ....models.checkpoints.checkpoint import Checkpoint
-from ....models.checkpoints.hub import ModelSource, check_on_hub, local_folder, local_tokenizer_folder
-from ....models.devices import choose_devices, choose_precision, default_threads
+from ....models.checkpoints.hub import ModelSource, check_on_hub, local_path, local_tokenizer_folder
+from ....models.devices import choose_devices, choose_precision, default_threads, has_torch
 from ....models.errors import FitError
 from ....models.footprint import check_fit, free_bytes, gigabytes
-from ....models.loading import model_name, plan
+from ....models.loading import model_name, open_checkpoint, plan
 from ....models.options import LoadOptions
 from ....models.prompts.chat_templates import named_template
 from ....models.tokens.files import load_tokenizer
 from ...access_policy import access_policy
 from ...backends import check_backend
-from ...settings import DEFAULT_MODEL, Settings
+from ...default_model import default_model
+from ...settings import Settings
 from ...startup import chat_model_options, edit_model_options, model_options
 from . import Finding
 
@@ -46,7 +45,9 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
         yield Finding("ok", "model", "The running server's")
         yield Finding("ok", "memory", f"{gigabytes(free_bytes(devices))} GB free")
     else:
-        yield from _check_model("model", settings.model, model_options(settings), devices, is_serving)
+        yield from _check_model(
+            "model", settings.model or default_model(settings), model_options(settings), devices, is_serving
+        )
     if settings.chat_model is not None:
         yield from _check_model("chat model", settings.chat_model, chat_model_options(settings), devices, is_serving)
     if settings.edit_model is not None:
@@ -54,9 +55,13 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
 
 
 def _check_device(devices: Sequence[str], settings: Settings) -> Finding:
+    text = f"cpu, {settings.threads or default_threads()} threads"
+    if not has_torch():
+        return Finding("note", "device", f"{text}. Without torch, models run only in int8 or int4.")
+    import torch
+
     if devices[0] != "cpu":
         return Finding("ok", "device", ", ".join(f"{one} ({torch.cuda.get_device_name(one)})" for one in devices))
-    text = f"cpu, {settings.threads or default_threads()} threads"
     if settings.device == "auto" and shutil.which("nvidia-smi"):
         cure = "check what `nvidia-smi` says" if torch.version.cuda else "install a CUDA build of torch"
         return Finding("note", "device", f"{text}. NVIDIA's driver is installed; to use a GPU, {cure}.")
@@ -64,20 +69,19 @@ def _check_device(devices: Sequence[str], settings: Settings) -> Finding:
 
 
 def _check_model(
-    subject: str, source: ModelSource | None, options: LoadOptions, devices: Sequence[str], is_serving: bool
+    subject: str, source: ModelSource, options: LoadOptions, devices: Sequence[str], is_serving: bool
 ) -> Iterator[Finding]:
-    source = source or DEFAULT_MODEL
     needed = None
     try:
         refuse_source(source)
-        folder = local_folder(source, with_tokenizer=options.tokenizer is None)
+        folder = local_path(source, with_tokenizer=options.tokenizer is None)
         if folder is None:
             known = next((entry for entry in CATALOG.values() if entry.hub_name == hub_name(str(source))), None)
             if known is None:  # The name could also be a mistyped folder.
                 check_on_hub(str(source), "--model")
             yield Finding("note", subject, f"{model_name(source)} is not downloaded yet. `foretype serve` fetches it.")
             if known is not None:
-                precision = choose_precision(devices, options.dtype, True, known.size.stored_bits)
+                precision = choose_precision(devices, options.dtype, True, int(known.size.stored_bits or 0) or None)
                 needed = check_fit(known.hub_name, known.size, 0, precision, devices, can_quantize=True)
         else:
             checkpoint = _verified_checkpoint(folder, options)
@@ -98,10 +102,10 @@ def _check_model(
 
 
 def _verified_checkpoint(folder: Path, options: LoadOptions) -> Checkpoint:
-    checkpoint = Checkpoint(folder, options.adapters)
+    checkpoint = open_checkpoint(folder, options)
     checkpoint.verify()
-    if (tokenizer_folder := local_tokenizer_folder(options.tokenizer or folder)) is not None:
-        load_tokenizer(tokenizer_folder, (), folder)
+    if (tokenizer_folder := local_tokenizer_folder(options.tokenizer or checkpoint.folder)) is not None:
+        load_tokenizer(tokenizer_folder, (), checkpoint.folder)
     else:
         check_on_hub(str(options.tokenizer), "--tokenizer")
     return checkpoint

@@ -7,19 +7,18 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
-from typing import Any
 from urllib.parse import urlsplit
 
 import httpx
 
 from ....errors import ForetypeError
 from ....lsp.client.records import ServerAddress
-from ....protocol import STATS_PATH, STATUS_PATH, Status
+from ....protocol import Status
 from ...addresses import client_key, listening_url, named_address, own_server, running_servers
+from ...server_calls import ask, figures_of, status_of
 from ...settings import Settings
 from . import Finding
 
-_STATUS_TIMEOUT_S = 10
 _COMPLETION_TIMEOUT_S = 120
 _PROMPT = "def add(a, b):\n    return"
 
@@ -30,45 +29,41 @@ class Server:
     status: Status | None = None
     fault: str = ""  # why there is no status, and how to fix that
     is_editor_started: bool = False
+    is_expected: bool = True  # False if none is running and the user named none, as before an editor's first use
 
 
 def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
     records, is_named = running_servers(), settings.server is not None
     try:
-        address = named_address(settings.server or listening_url(settings), client_key(settings))
+        key = client_key(settings)
+        address = (
+            named_address(settings.server, key) if settings.server else ServerAddress(listening_url(settings), key)
+        )
     except ForetypeError as error:
         return Server(ServerAddress("", ""), fault=str(error))
     record = next((record for record in records if record.url == address.url), None)
-    if record is None and not (is_named or flags.get("host") or flags.get("port")):
+    if record is None and not (is_named or flags.get("host") or (flags.get("port") and settings.port)):
         # Choose as the language server does. A server that an editor started ignores the host and port settings.
         has_address = {"host", "port"} & settings.model_fields_set and settings.port
         record = next((record for record in records if record.token or not has_address), None)
+    if record is None and not is_named and not settings.port:
+        return Server(address, is_expected=False)
     if record is not None:
         uses_given_key = is_named and address.key and not record.token
         address = ServerAddress(record.url, address.key if uses_given_key else record.token or record.key)
     try:
-        return Server(address, _status(address), is_editor_started=bool(record and record.token))
+        return Server(address, status_of(address), is_editor_started=bool(record and record.token))
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+        is_expected = is_named or records or flags.get("host") or flags.get("port")
+        if not is_expected and _is_caused_by(error, ConnectionRefusedError):
+            return Server(address, is_expected=False)
         return Server(address, fault=_diagnose(address, error, is_named))
 
 
 def check_server(server: Server) -> Iterator[Finding]:
     yield (status := _check_status(server))
-    yield Finding("skip", "completion", "It needs the server.") if status.verdict == "FAIL" else _try_completion(server)
-
-
-def _ask(address: ServerAddress, path: str, body: object = None) -> httpx.Response:
-    headers = {"User-Agent": "foretype-doctor"} | ({"Authorization": f"Bearer {address.key}"} if address.key else {})
-    method, timeout_s = ("POST", _COMPLETION_TIMEOUT_S) if body else ("GET", _STATUS_TIMEOUT_S)
-    with httpx.Client(trust_env=False, verify=ssl.create_default_context(), timeout=timeout_s) as http:
-        return http.request(method, address.url + path, json=body, headers=headers).raise_for_status()
-
-
-def _status(address: ServerAddress) -> Status:
-    status = Status.model_validate_json(_ask(address, STATUS_PATH).content)
-    if status.status not in ("ok", "loading", "failed") or "detail" not in status.model_fields_set:
-        raise ValueError("not our status")
-    return status
+    can_answer = server.status is not None and status.verdict != "FAIL"
+    yield _try_completion(server) if can_answer else Finding("skip", "completion", "It needs the server.")
 
 
 def _diagnose(address: ServerAddress, error: Exception, is_named: bool) -> str:
@@ -80,7 +75,7 @@ def _diagnose(address: ServerAddress, error: Exception, is_named: bool) -> str:
     for other in (f"{parts.scheme}://{parts.netloc}", f"http://{parts.netloc}"):
         # Try the URL without its path, then without TLS. A key meant for HTTPS is never sent over plain HTTP.
         with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError):
-            if other != url and _status(ServerAddress(other, address.key if url.startswith(other) else "")):
+            if other != url and status_of(ServerAddress(other, address.key if url.startswith(other) else "")):
                 return f"The URL {url} is wrong: the server answers at {other}. Give --server that URL."
 
     if not isinstance(error, httpx.TransportError) or isinstance(error, httpx.ProtocolError):
@@ -108,6 +103,8 @@ def _is_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:
 
 def _check_status(server: Server) -> Finding:
     url = server.address.url
+    if not server.is_expected:
+        return Finding("note", "server", "None is running. An editor starts its own; plugins need `foretype serve`.")
     if server.status is None:
         return Finding("FAIL", "server", server.fault)
     if server.status.status == "loading":
@@ -115,7 +112,7 @@ def _check_status(server: Server) -> Finding:
         return Finding("FAIL", "server", f"{url} is still loading{activity}. Wait, and run `foretype doctor` again.")
     if server.status.status == "failed":
         return Finding("FAIL", "server", f"The engine at {url} has failed. See the server's log, and restart it.")
-    text, stats = f"{url} serves {server.status.detail}", _stats(server.address)
+    text, stats = f"{url} serves {server.status.detail}", figures_of(server.address)
     if stats.get("version") != version("foretype"):
         return Finding("note", "server", f"{text}, with another version of Foretype. Restart it to use this one.")
     text += f" on {stats.get('device')}" + (f", in {stats['precision']}" if stats.get("precision") else "")
@@ -124,16 +121,10 @@ def _check_status(server: Server) -> Finding:
     return Finding("ok", "server", text)
 
 
-def _stats(address: ServerAddress) -> dict[str, Any]:
-    with suppress(httpx.HTTPError, TypeError, ValueError):
-        return dict(_ask(address, STATS_PATH).json())
-    return {}
-
-
 def _try_completion(server: Server) -> Finding:
     began, body = time.monotonic(), {"prompt": _PROMPT, "max_tokens": 8, "temperature": 0}
     try:
-        text = str(_ask(server.address, "/v1/completions", body).json()["choices"][0]["text"])
+        text = str(ask(server.address, "/v1/completions", body, _COMPLETION_TIMEOUT_S).json()["choices"][0]["text"])
     except httpx.TimeoutException:
         cure = "If the server is not busy, use a smaller model or a GPU."
         return Finding("FAIL", "completion", f"There was no answer in {_COMPLETION_TIMEOUT_S} seconds. {cure}")

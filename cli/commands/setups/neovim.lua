@@ -1,11 +1,22 @@
 -- Foretype for Neovim 0.12 or later. Save this as plugin/foretype.lua in your configuration folder:
 --   mkdir -p ~/.config/nvim/plugin && foretype setup neovim > ~/.config/nvim/plugin/foretype.lua
--- Tab accepts the ghost text.
+-- In insert mode: Tab accepts the ghost text, Alt-Right its next word, and Alt-Down its next line.
+-- Alt-\ asks now, and Alt-] and Alt-[ go through the alternatives. :Foretype says why there is no suggestion.
+-- include: neovim/requests.lua
+
 local streams = {} -- A function for each chat reply that is arriving, by its progress token.
 vim.lsp.config('foretype', {
   cmd = { PROGRAM },
+  on_init = adjust_requests,
   root_markers = { '.git' },
-  init_options = { statusNotifications = true, mayReplace = true, editsOtherFiles = true, asksForInstruction = true },
+  init_options = {
+    statusNotifications = true,
+    silenceNotifications = true,
+    warmOnOpen = false, -- `foretype/cursor` does that, and skips the languages that are turned off.
+    mayReplace = true,
+    editsOtherFiles = true,
+    asksForInstruction = true,
+  },
   handlers = {
     -- Says why a file gets no suggestions. A status line can show vim.g.foretype_status.message.
     ['foretype/status'] = function(_, status)
@@ -13,6 +24,9 @@ vim.lsp.config('foretype', {
       if status.excluded then
         vim.api.nvim_echo({ { ('Foretype: ' .. status.message):sub(1, vim.v.echospace) } }, true, {})
       end
+    end,
+    ['foretype/silence'] = function(_, silence)
+      vim.g.foretype_silence = silence.message
     end,
     ['$/progress'] = function(failure, params, context)
       if not vim.startswith(tostring(params.token), 'foretype-') then
@@ -32,7 +46,7 @@ local group = vim.api.nvim_create_augroup('foretype', {})
 vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'InsertEnter', 'LspAttach' }, {
   group = group,
   callback = function()
-    for _, client in ipairs(vim.lsp.get_clients({ bufnr = 0, name = 'foretype' })) do
+    for _, client in ipairs(is_on(0) and vim.lsp.get_clients({ bufnr = 0, name = 'foretype' }) or {}) do
       client:notify('foretype/cursor', vim.lsp.util.make_position_params(0, 'utf-16'))
     end
   end,
@@ -45,3 +59,5 @@ vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'InsertEnter', 'LspAtta
 -- include: neovim/next_edit.lua
 
 -- include: neovim/tasks.lua
+
+-- include: neovim/commands.lua

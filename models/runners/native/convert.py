@@ -72,6 +72,7 @@ class _Writer:
             attention_out=self.linear(block.attention_out, self._bits),
             mlp_in=self.linear(block.mlp_in, self._bits),
             mlp_out=self.linear(block.mlp_out, self._bits, outliers.channels(block)),
+            qk_norm=self.optional(block.qk_norm),
         )
 
     def linear(self, affine: Affine[Matrix], bits: int, outliers: Array | None = None) -> layout.Linear:

@@ -13,6 +13,7 @@ import mmap
 import os
 import struct
 import tempfile
+import weakref
 import zlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
@@ -38,13 +39,29 @@ _CHECKSUM = struct.Struct("<I")
 OpenWeights = Callable[[], AbstractContextManager[Weights]]
 
 
+class StoredRows:
+    """Reads rows of the matrix that begins a file. Mapping it would bring in each row's neighbours too."""
+
+    def __init__(self, descriptor: int, width: int, dtype: str) -> None:
+        self._descriptor, self._dtype = descriptor, np.dtype(dtype)
+        self._row_bytes = width * self._dtype.itemsize
+        weakref.finalize(self, os.close, descriptor).atexit = False
+
+    def __getitem__(self, rows: list[int]) -> Array:
+        return np.frombuffer(b"".join(map(self._read, rows)), self._dtype).reshape(len(rows), -1)
+
+    def _read(self, row: int) -> bytes:
+        os.lseek(self._descriptor, row * self._row_bytes, os.SEEK_SET)
+        return os.read(self._descriptor, self._row_bytes)
+
+
 @dataclass(frozen=True)
 class Converted:
     """The arrays are mapped from the file, so only the parts in use take up memory."""
 
     file: Array  # all of its bytes
     model: Array  # the bytes of its `Model` struct
-    embedding: Array
+    embedding: Array | StoredRows
 
 
 def converted(spec: Spec, weights: OpenWeights, bits: int, checkpoint: Checkpoint, cache: Path) -> Converted:
@@ -124,7 +141,8 @@ def _checksum(file: BinaryIO, length: int) -> int:
 def _open(path: Path, spec: Spec) -> Converted:
     with path.open("rb") as file:
         data = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        descriptor = os.dup(file.fileno())
     end = len(data) - _CHECKSUM.size - _EMBEDDING_TYPE.size
     [embedding_type] = _EMBEDDING_TYPE.unpack_from(data.data, end)
-    embedding: Array = np.ndarray((spec.vocab_size, spec.width), embedding_type.decode(), data)
+    embedding = StoredRows(descriptor, spec.width, embedding_type.decode())
     return Converted(data, data[end - ctypes.sizeof(Model) : end], embedding)

@@ -4,7 +4,7 @@ from ctypes import Structure, c_double, c_int64
 from typing import Any
 
 # Raise this, here and in `model.h`, with any change to what a conversion writes. That includes a family's weights.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TILE = 16
 HADAMARD_SIZE = 64
 
@@ -30,7 +30,11 @@ class Norm(Structure):
 
 
 class Block(Structure):
-    _fields_ = (*_fields(Norm, "attention_norm mlp_norm"), *_fields(Linear, "qkv attention_out mlp_in mlp_out"))
+    _fields_ = (
+        *_fields(Norm, "attention_norm mlp_norm"),
+        *_fields(Linear, "qkv attention_out mlp_in mlp_out"),
+        ("qk_norm", c_int64),
+    )
 
 
 class Model(Structure):

@@ -26,8 +26,6 @@ class OutlierFinder:
     def channels(self, block: Block) -> NDArray[np.int64]:
         """Returns the outlier channels among the inputs of `block.mlp_out`."""
         spec, hidden, down = self._spec, self._hidden, block.mlp_out.weight
-        if isinstance(down, Quantized):
-            return np.empty(0, np.int64)
         normed = self._normed(hidden, block.attention_norm)
         values = _product(normed, block.qkv).reshape(_TOKENS, -1, spec.head_size)[:, -spec.kv_heads :]
         attended = values.repeat(spec.heads // spec.kv_heads, axis=1).reshape(_TOKENS, -1)
@@ -36,6 +34,8 @@ class OutlierFinder:
             normed = self._normed(hidden, block.mlp_norm)
         inner = self._activated(_product(normed, block.mlp_in))
         self._hidden = hidden + _product(inner, block.mlp_out)
+        if isinstance(down, Quantized):
+            return np.empty(0, np.int64)
 
         shares = (np.abs(inner) / np.linalg.norm(hidden, axis=1, keepdims=True)).mean(axis=0)
         largest = np.argsort(-shares)[:_MAX_CHANNELS]
@@ -58,7 +58,7 @@ class OutlierFinder:
 
 def _product(inputs: Floats, linear: Affine[Matrix]) -> Floats:
     if isinstance(linear.weight, Quantized):
-        return np.zeros((len(inputs), linear.weight.shape[0]), np.float32)
+        return _biased(inputs @ linear.weight.to_floats().T, linear.bias)
     return _biased(np.concatenate([inputs @ rows.T for _, rows in float_rows(linear.weight)], axis=1), linear.bias)
 
 

@@ -33,6 +33,7 @@ class _Layer:
     mlp_norm: _Norm | None
     mlp_in: Linear
     mlp_out: Linear
+    qk_norm: Tensor | None  # [heads + kv_heads, head_size]
 
 
 class Decoder:
@@ -71,6 +72,9 @@ class Decoder:
             hidden = hidden.to(device)
             normed = self._normed(hidden, block.attention_norm)
             qkv = block.qkv(normed).unflatten(1, (-1, spec.head_size))
+            if block.qk_norm is not None:
+                heads = qkv[:, : len(block.qk_norm)]
+                heads.copy_(functional.rms_norm(heads.float(), [spec.head_size], eps=spec.norm_eps) * block.qk_norm)
             if rope:
                 cos, sin, partners = rope = [part.to(device) for part in rope]
                 rotated = qkv[:, : spec.heads + spec.kv_heads, : len(partners)]
@@ -107,6 +111,7 @@ class Decoder:
         return block.mlp_out(functional.silu(gate) * values)
 
     def _block(self, block: Block, device: torch.device, bits: int | None) -> _Layer:
+        scales = None if block.qk_norm is None else block.qk_norm.repeat([self.spec.heads, self.spec.kv_heads], axis=0)
         return _Layer(
             attention_norm=_norm(block.attention_norm, device),
             qkv=make_linear(block.qkv, device, self.dtype, bits),
@@ -114,6 +119,7 @@ class Decoder:
             mlp_norm=None if block.mlp_norm is None else _norm(block.mlp_norm, device),
             mlp_in=make_linear(block.mlp_in, device, self.dtype, bits),
             mlp_out=make_linear(block.mlp_out, device, self.dtype, bits),
+            qk_norm=None if scales is None else to_tensor(scales, device, torch.float32),
         )
 
 

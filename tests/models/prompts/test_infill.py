@@ -3,8 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from foretype.models.prompts.prompt import Document, Snippet
+from foretype.protocol import SUGGEST_PATH
 
 from support.engines import favour, load, served
+from support.scripted_model import scripted
 from support.tiny_models import (
     save_with_controls,
     stdlib,
@@ -104,3 +106,23 @@ def test_a_suffix_over_http_reaches_the_model_and_its_end_token_stops(tmp_path):
     )
     assert tokenizer.control_ids["<|fim_pad|>"] not in fed
     assert [reply.json()["choices"][0][key] for key in ("text", "finish_reason")] == ["ab", "stop"]
+
+
+@pytest.mark.parametrize("suffix", [None, "S"])
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_every_control_token_ends_a_completion(name, suffix):
+    prompt = infill_format(name).document_prompt(Document("P", suffix), 8)
+    assert set(TOKENIZERS[name].control_ids.values()) <= prompt.stop_ids
+
+
+def test_an_infill_model_with_no_repository_tokens_gets_its_snippets_as_comments(tmp_path):
+    with scripted(save_with_controls(tmp_path, QWEN[:3])) as script:
+        body = {
+            "prefix": "x = ",
+            "suffix": "\ny = 2\n",
+            "path": "a.py",
+            "snippets": [{"path": "b.py", "text": "z = 3"}],
+        }
+        script.http.post(SUGGEST_PATH, json=body).raise_for_status()
+    prompt = script.prompt_format.tokenizer.decode(script.calls[0].built.ids)
+    assert prompt.startswith("<|fim_prefix|># Path: b.py\n# z = 3\n")

@@ -11,7 +11,7 @@ from torch.nn.attention import SDPBackend
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from foretype.models.checkpoints.checkpoint import Checkpoint
+from foretype.models.checkpoints.folder import FolderCheckpoint
 from foretype.models.families import FAMILIES
 from foretype.models.runners.pytorch import decoder as decoder_module
 from foretype.models.runners.pytorch.cuda_graphs import CudaGraphs
@@ -32,7 +32,7 @@ def traced(step):
 
 
 def decoder_for(folder, devices, dtype, bits=None):
-    checkpoint = Checkpoint(folder)
+    checkpoint = FolderCheckpoint(folder)
     family = FAMILIES[checkpoint.config["model_type"]]
     spec = family.spec(checkpoint.config)
     return Decoder(

@@ -8,6 +8,7 @@ import pytest
 from foretype.server.protocols import moss
 
 from support.engines import favour, load, served
+from support.scripted_model import scripted
 from support.tiny_models import GLM_TOKENS, save_with_controls, shared
 
 CHAT, PLUGIN = "/v1/chat/completions", "/codegeex/v1/chat/completions"
@@ -253,3 +254,10 @@ def test_histories_are_bounded_in_number_and_size():
         kept.add("long", f"{index:04}" * 256, "")
     assert len(kept.get("empty")) == moss.MAX_ROUNDS
     assert [int(asked[:4]) for asked, _ in kept.get("long")] == list(range(936, 1000))
+
+
+def test_the_assistants_content_may_be_null(tiny_folder):
+    messages = [{"role": role, "content": text} for role, text in (("user", "a"), ("assistant", None), ("user", "b"))]
+    with scripted(tiny_folder, chat_template="chatml") as script:
+        assert script.http.post("/v1/chat/completions", json={"messages": messages}).status_code == 200
+    assert "assistant\n<|im_end|>" in script.calls[0].prompt

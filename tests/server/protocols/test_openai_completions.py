@@ -187,7 +187,7 @@ BAD_FIELDS = [
     {"prompt": ["a"] * 17, "n": 16},
     *({"max_tokens": value} for value in (-1, 1.5, True, SECRET, [])),
     *({"temperature": value} for value in (-0.1, 2.1, float("nan"), float("inf"), SECRET, 10**400)),
-    *({"top_p": value} for value in (0, 1.1)),
+    *({"top_p": value} for value in (-0.1, 1.1)),
     *({"n": value} for value in (0, 17)),
     *({"stop": value} for value in (5, [5], ["a"] * 33, SECRET * 40)),
     *({"logprobs": value} for value in (-1, 21, True)),
@@ -311,3 +311,16 @@ def test_the_openai_package_lists_completes_streams_and_reads_errors(server, htt
         with pytest.raises(openai.BadRequestError, match="temperature must be a number from 0 to 2"):
             client.completions.create(**request, temperature=3)
     assert http.get("/v1/engines").json()["data"][0]["id"] == tiny_model.name
+
+
+def test_a_loaded_model_can_be_retrieved_by_its_name(script):
+    [entry] = script.http.get("/v1/models").json()["data"]
+    assert script.http.get(f"/v1/models/{entry['id']}").json() == entry
+    assert script.http.get("/v1/models/owner/other").json()["error"]["param"] == "model"
+
+
+def test_a_top_p_of_0_keeps_only_the_likeliest_token(tiny_model):
+    with served(tiny_model) as server:
+        bodies = ({"prompt": "import", "max_tokens": 8, **more} for more in ({}, {"temperature": 2, "top_p": 0}))
+        greedy, narrow = (server.http.post("/v1/completions", json=body).json()["choices"] for body in bodies)
+    assert narrow == greedy

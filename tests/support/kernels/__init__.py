@@ -83,6 +83,7 @@ def random_decoder(seed):
             mlp_norm=rng.choice([None, norm()]),
             mlp_in=linear(spec.mlp_width * (2 if spec.mlp == "gated_silu" else 1), spec.width),
             mlp_out=linear(spec.width, spec.mlp_width),
+            qk_norm=rng.choice([None, 1 + normal(2, head_size, scale=0.2)]),
         )
         for _ in range(spec.layers)
     ]

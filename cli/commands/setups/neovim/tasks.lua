@@ -67,23 +67,3 @@ end
 vim.lsp.commands['foretype.chatTask'] = function(command, context)
   start_task(command.arguments[1], context.bufnr)
 end
-
-local TASKS = { 'ask', 'document', 'explain', 'rewrite', 'test' }
-vim.api.nvim_create_user_command('Foretype', function(command)
-  local name, instruction = command.args:match('^(%S*)%s*(.*)')
-  if not vim.list_contains(TASKS, name) then
-    return vim.notify('Foretype: choose one of ' .. table.concat(TASKS, ', '), vim.log.levels.ERROR)
-  end
-  local task = { task = name, instruction = instruction }
-  if command.range > 0 then
-    task.textDocument = vim.lsp.util.make_text_document_params(0)
-    task.range = { start = { line = command.line1 - 1, character = 0 }, ['end'] = { line = command.line2, character = 0 } }
-  end
-  start_task(task, vim.api.nvim_get_current_buf())
-end, {
-  nargs = '+',
-  range = true,
-  complete = function()
-    return TASKS
-  end,
-})

@@ -25,12 +25,20 @@ INLINE void rotate_pairs(float *first, float *second, int64_t stride, const floa
     }
 }
 
+static void normalize_head(const Model *model, float *head, const float *weight) {
+    float scale = 1 / sqrtf(dot(head, head, model->head_size) / (float)model->head_size + (float)model->norm_eps);
+    for (int64_t at = 0; at < model->head_size; at++) head[at] *= scale * weight[at];
+}
+
 void cache_row(void *context, int64_t index) {
     const Attention *attention = context;
     const Model *model = attention->model;
     const Row *row = &attention->rows[index];
     int64_t size = model->head_size, pairs = model->rotary_pairs, token = row->position % PAGE_TOKENS;
+    Offset norm = ((const Block *)(attention->file + model->blocks))[attention->layer].qk_norm;
     for (float *head = row->qkv; head < row->qkv + (model->heads + model->kv_heads) * size; head += size) {
+        int64_t is_key = head >= row->qkv + model->heads * size;
+        if (norm) normalize_head(model, head, (const float *)(attention->file + norm) + is_key * size);
         if (model->is_interleaved)
             rotate_pairs(head, head + 1, 2, row->rotation, pairs);
         else

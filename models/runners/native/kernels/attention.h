@@ -43,7 +43,7 @@ static inline int64_t partial_size(const Model *model) { return whole_tiles(mode
 // Fills `tasks` for the first `rows` rows, and counts them. There is at most one for each row, KV head and span.
 int64_t plan_attention(const Attention *attention, int64_t rows);
 
-// These two are each a `Task`. The first applies RoPE to a row, and writes its keys and values to the cache.
+// These two are each a `Task`. The first applies the heads' norm and RoPE to a row, and caches its keys and values.
 void cache_row(void *attention, int64_t row);
 void attend(void *attention, int64_t task);
 

@@ -4,7 +4,7 @@
 #include <stdint.h>
 
 enum {
-    FORMAT_VERSION = 1,
+    FORMAT_VERSION = 2,
     PAGE_TOKENS = 16,    // positions in a page of the KV cache
     TILE = 16,           // outputs of a matrix that are stored, and computed, together
     HADAMARD_SIZE = 64,  // inputs that are rotated together
@@ -40,6 +40,7 @@ typedef struct {
 typedef struct {
     Norm attention_norm, mlp_norm;  // a parallel block has no weight in `mlp_norm`
     Linear qkv, attention_out, mlp_in, mlp_out;
+    Offset qk_norm;  // float [2][head_size]: the scales of an RMS norm over each query head, and each key head
 } Block;
 
 typedef struct {

@@ -1,0 +1,25 @@
+"""`foretype logs` prints the log of the server that an editor started."""
+
+import sys
+import time
+from argparse import Namespace
+
+from ...errors import UsageError
+from ...lsp.client.launcher import log_path
+
+_POLL_S = 0.2
+
+
+def run(flags: Namespace) -> int:
+    if not (path := log_path()).exists():
+        raise UsageError("No editor has started a server yet. One that you start logs to its standard error.")
+    printed = 0
+    while True:
+        with path.open("rb") as log:
+            log.seek(printed if printed <= path.stat().st_size else 0)  # A full log is moved aside at a restart.
+            sys.stdout.buffer.write(log.read())
+            printed = log.tell()
+        sys.stdout.flush()
+        if not flags.follow:
+            return 0
+        time.sleep(_POLL_S)

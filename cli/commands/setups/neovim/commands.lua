@@ -1,0 +1,78 @@
+local function show_status()
+  local status = vim.g.foretype_status or { state = 'loading', message = 'Starting' }
+  local cure = is_off_everywhere and ':Foretype on' or ':Foretype on ' .. vim.bo.filetype
+  local silence = not is_on(0) and ('Off here. %s turns it on.'):format(cure) or vim.g.foretype_silence or ''
+  vim.notify(vim.trim(('Foretype: %s: %s\n%s'):format(status.state, status.message, silence)))
+end
+
+local function turn(is_enabled, language)
+  if language then
+    vim.g.foretype_enabled = vim.tbl_extend('force', vim.g.foretype_enabled or {}, { [language] = is_enabled })
+  else
+    is_off_everywhere = not is_enabled
+  end
+end
+
+local function call(method, params, on_result)
+  local client = vim.lsp.get_clients({ name = 'foretype' })[1]
+  if not client then
+    return vim.notify('Foretype: Open a file first.', vim.log.levels.WARN)
+  end
+  client:request(method, params, function(failure, result)
+    if failure then
+      return vim.notify('Foretype: ' .. failure.message, vim.log.levels.WARN)
+    end
+    on_result(result)
+  end)
+end
+
+local function use_model(name)
+  if name then
+    return call('foretype/useModel', { model = name }, function(result) vim.notify('Foretype: ' .. result.message) end)
+  end
+  call('foretype/models', vim.empty_dict(), function(result)
+    local function label(model) return ('%s (%s)'):format(model.name, model.description) end
+    vim.ui.select(result.models, { prompt = 'Model', format_item = label }, function(model)
+      return model and use_model(model.name)
+    end)
+  end)
+end
+
+local subcommands = {
+  status = show_status,
+  on = function(language) turn(true, language) end,
+  off = function(language) turn(false, language) end,
+  model = use_model,
+}
+
+for _, name in ipairs({ 'ask', 'document', 'explain', 'rewrite', 'test' }) do
+  subcommands[name] = function(instruction, command)
+    local task = { task = name, instruction = instruction or '' }
+    if command.range > 0 then
+      task.textDocument = vim.lsp.util.make_text_document_params(0)
+      task.range = { start = { line = command.line1 - 1, character = 0 }, ['end'] = { line = command.line2, character = 0 } }
+    end
+    start_task(task, vim.api.nvim_get_current_buf())
+  end
+end
+
+local names = vim.fn.sort(vim.tbl_keys(subcommands))
+vim.api.nvim_create_user_command('Foretype', function(command)
+  local name, argument = command.args:match('^(%S*)%s*(.-)%s*$')
+  local run = subcommands[name == '' and 'status' or name]
+  if not run then
+    return vim.notify('Foretype: choose one of ' .. table.concat(names, ', '), vim.log.levels.ERROR)
+  end
+  run(argument ~= '' and argument or nil, command)
+end, { nargs = '*', range = true, complete = function() return names end })
+
+-- Neovim has no place for a server's progress unless a plugin gives it one.
+vim.api.nvim_create_autocmd('LspProgress', {
+  group = group,
+  callback = function(event)
+    local value = event.data.params.value
+    if value.title == 'Foretype' and vim.startswith(value.message or '', 'Downloading') then
+      vim.api.nvim_echo({ { ('Foretype: ' .. value.message):sub(1, vim.v.echospace) } }, false, {})
+    end
+  end,
+})

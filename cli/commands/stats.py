@@ -1,0 +1,36 @@
+"""`foretype stats` prints what was shown and accepted in the user's editors."""
+
+import datetime
+from argparse import Namespace
+from collections.abc import Sequence
+from itertools import accumulate
+
+from ...lsp.usage import Count, read_counts, usage_path
+from ..terminal import table
+
+_HEADINGS = ("shown", "accepted", "rate", "characters saved", "p50 ms", "p95 ms")
+
+
+def run(flags: Namespace) -> int:
+    first_day = datetime.date.fromordinal(max(1, datetime.date.today().toordinal() - flags.days + 1))
+    if not (counts := read_counts(first_day.isoformat())):
+        print(f"No suggestion was shown in your editors since {first_day}.")
+        return 0
+    for column in ("day", "language", "model"):
+        groups: dict[str, list[Count]] = {}
+        for count in counts:
+            groups.setdefault(getattr(count, column) or "unknown", []).append(count)
+        rows = [[name, *_figures(group)] for name, group in sorted(groups.items())]
+        rows += [["all", *_figures(counts)]] if column == "day" else []
+        print(table([[column, *_HEADINGS], *rows]), end="\n\n")
+    print(f"These counts are in {usage_path()}. It holds no code, and is never sent anywhere.")
+    return 0
+
+
+def _figures(counts: Sequence[Count]) -> list[str]:
+    shown, accepted = sum(one.shown for one in counts), sum(one.accepted for one in counts)
+    by_latency = sorted(counts, key=lambda one: one.latency_ms)
+    ranks = list(zip(accumulate(one.shown for one in by_latency), by_latency, strict=True))
+    latencies = (next(one.latency_ms for rank, one in ranks if rank >= share * shown) for share in (0.5, 0.95))
+    saved = sum(one.characters for one in counts)
+    return [f"{shown:,}", f"{accepted:,}", f"{accepted / max(1, shown):.0%}", f"{saved:,}", *map(str, latencies)]

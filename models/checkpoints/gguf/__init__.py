@@ -1,0 +1,5 @@
+"""Reads GGUF, the format of llama.cpp and Ollama.
+
+`header.py` turns a file's header into the config and tokenizer files of a Hugging Face folder, so that the rest of
+Foretype needs no second way to read those. `checkpoint.py` reads the tensors, and `ollama.py` finds Ollama's files.
+"""

@@ -1,0 +1,131 @@
+"""Reads the tensors of a GGUF file. Those in 4 bits keep their codes, and any others become floats."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+import gguf
+import ml_dtypes
+import numpy as np
+from gguf import GGMLQuantizationType as Kind
+
+from ...errors import DamagedError, ModelError
+from ...quantized import BLOCK_SIZE, Quantized, pack
+from ...spec import Array, Matrix
+from ..checkpoint import HEAD, Checkpoint
+from ..config import read_json
+from .header import TENSORS, header_folder, parts_of
+
+_FLOATS = {Kind.F32: np.float32, Kind.F16: np.float16, Kind.BF16: ml_dtypes.bfloat16}
+_FOUR_BITS = (Kind.Q4_0, Kind.Q4_K)
+_ROWS_AT_ONCE = 512
+
+
+class GgufCheckpoint(Checkpoint):
+    def __init__(self, path: Path, cache: Path, adapters: Sequence[Path] = (), *, keeps_codes: bool = True) -> None:
+        super().__init__(header_folder(path, cache), parts_of(path), adapters)
+        self.place = path
+        self._tensors = read_json(self.folder / TENSORS)
+        self._keeps_codes = keeps_codes and not adapters  # An adapter is merged into floats.
+
+    def __contains__(self, name: str) -> bool:
+        return self._own_name(name) in self._tensors
+
+    @property
+    def is_quantized(self) -> bool:
+        return any(kind not in _FLOATS for _, kind, _, _ in self._tensors.values())
+
+    @property
+    def four_bit_share(self) -> float:
+        sizes = [(math.prod(shape), kind) for name, (_, kind, _, shape) in self._tensors.items() if name[:4] == "blk."]
+        kept = sum(size for size, kind in sizes if kind in _FOUR_BITS and self._keeps_codes)
+        return float(kept / max(1, sum(size for size, _ in sizes)))
+
+    def check(self, layers: int) -> None:
+        if f"blk.{layers}.attn_norm.weight" in self._tensors:
+            raise DamagedError(self.paths[0], f"its header gives {layers} layers, but it has more")
+        for adapter in self.adapters:
+            adapter.check_targets({HEAD, *filter(self.__contains__, adapter.targets)})
+
+    def matrix(self, module: str, outputs: int, inputs: int) -> Matrix:
+        return self.stacked({module: outputs}, inputs)
+
+    def stacked(self, rows: dict[str, int], inputs: int) -> Matrix:
+        """One matrix has one width of code, so the codes are kept only if all its parts are in 4 bits."""
+        stored = {
+            name: self._stored(name, (count, inputs)) for name, count in ((f"{m}.weight", n) for m, n in rows.items())
+        }
+        if not self._keeps_codes or any(kind not in _FOUR_BITS for kind, _ in stored.values()):
+            return super().stacked(rows, inputs)
+        parts = [_codes(kind, self._in_usual_order(name, data), inputs) for name, (kind, data) in stored.items()]
+        joined = {
+            field: np.concatenate([getattr(part, field) for part in parts]) for field in ("codes", "scales", "zeros")
+        }
+        return replace(parts[0], **joined)  # type: ignore[arg-type]
+
+    def _floats(self, name: str, shape: tuple[int, ...]) -> Array:
+        kind, data = self._stored(name, shape)
+        if kind in _FLOATS:
+            return self._in_usual_order(name, data.view(_FLOATS[kind]).reshape(shape))
+        floats = np.empty((len(data), shape[-1]), np.float16)
+        try:
+            for start in range(0, len(data), _ROWS_AT_ONCE):
+                with np.errstate(all="ignore"):  # Damaged weights are reported where they are converted.
+                    floats[start : start + _ROWS_AT_ONCE] = gguf.dequantize(data[start : start + _ROWS_AT_ONCE], kind)
+        except NotImplementedError:
+            raise ModelError(
+                f"{self.paths[0]} uses {kind.name}, which cannot be read. Use a Q4_K_M or Q8_0 file."
+            ) from None
+        return self._in_usual_order(name, floats.reshape(shape))
+
+    def _stored(self, name: str, shape: tuple[int, ...]) -> tuple[Kind, Array]:
+        """Gives a tensor's type and its bytes, row by row. It is mapped by itself, so its pages go when it does."""
+        if name not in self:
+            raise DamagedError(self.paths[0], f"the tensor {name} is missing")
+        part, kind, offset, stored_shape = self._tensors[self._own_name(name)]
+        if tuple(stored_shape) != shape:
+            raise DamagedError(
+                self.paths[part], f"{name} has the shape {stored_shape}, but the header implies {list(shape)}"
+            )
+        rows = gguf.quant_shape_to_byte_shape((math.prod(shape[:-1]), shape[-1]), Kind(kind))
+        return Kind(kind), np.asarray(np.memmap(self.paths[part], np.uint8, "c", offset, rows))
+
+    def _own_name(self, name: str) -> str:
+        return self._names.get_name(name, try_suffixes=(".weight", ".bias")) or name
+
+    @cached_property
+    def _names(self) -> gguf.TensorNameMap:
+        architecture = gguf.MODEL_ARCH[self.config["model_type"].upper()]
+        return gguf.get_tensor_name_map(architecture, min(self.config["num_hidden_layers"], len(self._tensors)))
+
+    def _in_usual_order(self, name: str, rows: Array) -> Array:
+        """For Llama, GGUF reorders the queries and keys of each head so that rotary pairs are neighbours."""
+        config = self.config
+        heads = {
+            "q_proj": config["num_attention_heads"],
+            "k_proj": config["num_key_value_heads"] or config["num_attention_heads"],
+        }
+        if config["model_type"] != "llama" or (count := heads.get(name.split(".")[-2])) is None:
+            return rows
+        return rows.reshape(count, -1, 2, *rows.shape[1:]).swapaxes(1, 2).reshape(rows.shape)
+
+
+@np.errstate(all="ignore")
+def _codes(kind: Kind, rows: Array, inputs: int) -> Quantized:
+    """Both types have a scale for each 32 weights, as our own 4-bit matrices do, so no weight is rounded again."""
+    blocks = rows.reshape(-1, gguf.GGML_QUANT_SIZES[kind][1])
+    factors = blocks[:, :4].copy().view(np.float16).astype(np.float32)
+    if kind == Kind.Q4_0:
+        scales, zeros, packed = factors[:, 0], np.full(len(blocks), 8.0), blocks[:, None, 2:]
+    else:
+        steps, minima = gguf.quants.Q4_K.get_scale_min(blocks[:, 4:16])
+        scales, offsets = factors[:, :1] * steps, factors[:, 1:] * minima
+        # Where the scale is 0, every weight is minus the offset. A tiny scale with a large zero point says the same.
+        scales = np.where(scales == 0, offsets / 2**15, scales)
+        zeros, packed = np.where(scales == 0, 0, offsets / scales), blocks[:, 16:].reshape(-1, 4, 32)
+    codes = np.stack([packed & 15, packed >> 4], axis=2).reshape(len(rows), -1, BLOCK_SIZE)
+    return Quantized(
+        4, inputs, pack(codes, 4), scales.reshape(len(rows), -1), zeros.astype(np.float32).reshape(len(rows), -1)
+    )
