@@ -9,6 +9,7 @@ import pytest
 
 from foretype.models.checkpoints.gguf.checkpoint import GgufCheckpoint
 from foretype.models.errors import ModelError
+from foretype.models.prompts.prompt import Document
 from foretype.models.quantized import Quantized
 from foretype.models.runners.runner import Feed
 
@@ -16,7 +17,8 @@ from support.commands import foretype
 from support.editor import real_editor
 from support.engines import PAGES, load
 from support.gguf_files import gguf_of
-from support.tiny_models import random_model, save, some_ids, stdlib
+from support.tiny_models import VOCAB_SIZE, random_model, reference_logits, save, some_ids, stdlib
+from support.vocabularies import QWEN
 
 pytestmark = pytest.mark.slow
 
@@ -124,3 +126,16 @@ def test_a_damaged_count_is_refused_rather_than_trusted(after, file, tmp_path):
     (path := tmp_path / "model.gguf").write_bytes(data)
     with pytest.raises(ModelError, match="not a GGUF file"):
         load(path, "auto")
+
+
+def test_a_qwen2_file_matches_transformers_and_brings_its_infill_tokens(tmp_path):
+    model = random_model(
+        "qwen2", hidden_size=64, intermediate_size=96, num_key_value_heads=2, vocab_size=VOCAB_SIZE + 6
+    )
+    tokenizer = json.loads((save(model, tmp_path) / "tokenizer.json").read_text())
+    tokenizer["model"]["vocab"] |= {name: VOCAB_SIZE + at for at, name in enumerate(QWEN)}
+    (tmp_path / "tokenizer.json").write_text(json.dumps(tokenizer))
+    file = gguf_of(tmp_path, tmp_path / "model.gguf")
+    np.testing.assert_allclose(logits(file), reference_logits(model, some_ids(40)), atol=0.02)
+    ids = load(file).prompt_format.document_prompt(Document("P", "S"), 8, heal=False).ids
+    assert ids[::2] == (VOCAB_SIZE, VOCAB_SIZE + 1, VOCAB_SIZE + 2)
