@@ -33,7 +33,10 @@ def ollama(real_folder, tmp_path):
         "stderr": subprocess.DEVNULL,
     }
     file = gguf_of(real_folder, tmp_path / "model.gguf", "Q8_0")
-    (tmp_path / "Modelfile").write_text(f'FROM {file}\nTEMPLATE "{{{{ .Prompt }}}}\\n\\n# The end"\n')
+    # Its threads spin while they wait for each other, so on a busy machine one is far quicker than two.
+    (tmp_path / "Modelfile").write_text(
+        f'FROM {file}\nPARAMETER num_thread 1\nTEMPLATE "{{{{ .Prompt }}}} # The end"\n'
+    )
     with subprocess.Popen([program, "serve"], **options) as server:
         try:
             wait_until(lambda: is_up(url))
