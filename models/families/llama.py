@@ -11,6 +11,7 @@ from ..spec import Affine, Block, Matrix, Rotary, Spec, Weights, rotary_frequenc
 from .family import Family
 
 EMBEDDING = "model.embed_tokens.weight"
+_MIN_SLIDING_WINDOW = 2048  # A shorter one would leave too little context, so transformers runs such a model.
 
 
 def _spec(config: Config) -> Spec | None:
@@ -37,8 +38,10 @@ def _spec(config: Config) -> Spec | None:
 
 def sliding_window_spec(config: Config) -> Spec | None:
     """Within its first window, sliding-window attention is plain attention. So the context ends there."""
-    spec = _spec(config)
-    return spec and replace(spec, max_positions=min(spec.max_positions, config.get("sliding_window") or 1 << 30))
+    spec, window = _spec(config), config.get("sliding_window")
+    if spec is None or not window or window >= spec.max_positions:
+        return spec
+    return replace(spec, max_positions=window) if window >= _MIN_SLIDING_WINDOW else None
 
 
 def _frequencies(config: Config, head_size: int) -> tuple[float, ...] | None:

@@ -115,10 +115,9 @@ def test_a_family_of_transformers_matches_it_on_both_of_our_runners(kind, tied, 
 
 
 def test_a_sliding_window_ends_the_context_unless_a_larger_one_is_asked_for(tmp_path):
-    reference, ids = random_model("starcoder2", num_key_value_heads=2, sliding_window=32), some_ids(70)
-    assert load(save(reference, tmp_path), context=None).runner.window == 32
-    found = all_logits(load(tmp_path, context=128), ids)
-    np.testing.assert_allclose(found, reference_logits(reference, ids), atol=2e-4, rtol=0)
+    save(random_model("starcoder2", num_key_value_heads=2, sliding_window=2048, max_position_embeddings=4096), tmp_path)
+    runners = [load(tmp_path, context=context).runner for context in (None, 3000)]
+    assert [(type(one), one.window) for one in runners] == [(TorchRunner, 2048), (TransformersRunner, 3000)]
 
 
 def test_codegen_stops_on_its_end_token_and_not_on_the_id_in_its_config(tiny_folder):

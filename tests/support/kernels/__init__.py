@@ -10,6 +10,7 @@ import struct
 import subprocess
 from contextlib import contextmanager
 from ctypes import sizeof
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -83,11 +84,11 @@ def random_decoder(seed):
             mlp_norm=rng.choice([None, norm()]),
             mlp_in=linear(spec.mlp_width * (2 if spec.mlp == "gated_silu" else 1), spec.width),
             mlp_out=linear(spec.width, spec.mlp_width),
-            qk_norm=rng.choice([None, 1 + normal(2, head_size, scale=0.2)]),
         )
         for _ in range(spec.layers)
     ]
     embedding, final_norm, head = normal(spec.vocab_size, spec.width), norm(), linear(spec.vocab_size, spec.width, None)
+    blocks = [replace(block, qk_norm=rng.choice([None, 1 + normal(2, head_size, scale=0.2)])) for block in blocks]
     return spec, Weights(lambda: embedding, blocks.__getitem__, lambda: final_norm, lambda: head)
 
 
