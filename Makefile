@@ -42,8 +42,11 @@ dist/foretype.vsix: $(wildcard vscode-config/*.json vscode-config/*.md vscode-co
 
 # The editors that the tests drive, and llama.cpp and Ollama as upstreams;
 # without them those tests skip. VS Code's also needs Chromium on the PATH.
+# Ollama gets an environment of its own, because it fails to load models in one that has llama.cpp.
 editors: vsix
-	micromamba create --yes --quiet --prefix $(CURDIR)/.editors --channel conda-forge 'nvim=0.12' 'code-server=4.114' llama.cpp 'ollama=0.24=cpu*'
+	micromamba create --yes --quiet --prefix $(CURDIR)/.editors --channel conda-forge 'nvim=0.12' 'code-server=4.114' llama.cpp
+	micromamba create --yes --quiet --prefix $(CURDIR)/.editors/ollama --channel conda-forge 'ollama=0.24=cpu*'
+	ln -sf ../ollama/bin/ollama .editors/bin/ollama
 
 # Other people's clients, for the tests likewise. They get an environment of their own: the old OpenAI SDK is one.
 clients:

@@ -33,7 +33,7 @@ def ollama(real_folder, tmp_path):
         "stderr": subprocess.DEVNULL,
     }
     file = gguf_of(real_folder, tmp_path / "model.gguf", "Q8_0")
-    # Its threads spin while they wait for each other, so on a busy machine one is far quicker than two.
+    # One thread leaves a core for the tests that run beside this one.
     (tmp_path / "Modelfile").write_text(
         f'FROM {file}\nPARAMETER num_thread 1\nTEMPLATE "{{{{ .Prompt }}}} # The end"\n'
     )
