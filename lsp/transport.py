@@ -28,6 +28,8 @@ _log = logging.getLogger(__name__)
 _Params = TypeVar("_Params", bound=Params)
 
 
+REQUEST_FAILED = -32803  # LSP's code for a valid request that could not be done
+
 Phase = Literal["new", "running", "shut down"]
 _REFUSALS = {
     "new": ("The server is not initialized. Send `initialize` first.", -32002),

@@ -69,14 +69,19 @@ def log_path() -> Path:
     return records_folder() / "server.log"
 
 
+def last_error(output: str) -> str | None:
+    """Finds the message with which one of our commands ended, in what it wrote to standard error."""
+    _, found, message = f"\n{output}".rpartition(_ERROR_PREFIX)
+    return message.strip() if found else None
+
+
 def last_failure() -> ServerError:
     """Reads from the log why the server that an editor started has exited."""
     log = log_path()
     with suppress(OSError):
         latest_run = log.read_text(encoding="utf-8", errors="replace").rpartition(_START_PREFIX)[2]
-        _, found, message = f"\n{latest_run}".rpartition(_ERROR_PREFIX)
-        if found:
-            return ServerError(message.strip())
+        if message := last_error(latest_run):
+            return ServerError(message)
     return ServerError(f"The server ended unexpectedly. See {log}; if it ran out of memory, choose a smaller model.")
 
 

@@ -16,14 +16,13 @@ from ...protocol import ChatEvent
 from .. import messages
 from ..chat.assistant import MOVED, Answer, Assistant, Change
 from ..progress import Progress
-from ..transport import Transport, read_params
+from ..transport import REQUEST_FAILED, Transport, read_params
 from ..workspace import Workspace
 from .completions import Json, span
 
 _COMMAND = "foretype.chatTask"
 _TITLES = {"explain": "Explain", "document": "Write the doc comment", "test": "Write a test"}
 _MAX_FIXES, _TITLE_CHARS = 3, 60
-_REQUEST_FAILED = -32803
 _ERROR, _INFO = 1, 3  # LSP's message types
 _APPLY = "Apply"
 
@@ -84,7 +83,7 @@ class ChatHandlers:
         try:
             answer = await self._assistant.run(task, report)
         except ForetypeError as error:
-            raise JsonRpcException(str(error), _REQUEST_FAILED) from None
+            raise JsonRpcException(str(error), REQUEST_FAILED) from None
         change = answer.change and _text_edit(answer.change) | {
             "diff": answer.change.diff,
             "warning": answer.change.warning,

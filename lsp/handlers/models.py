@@ -9,14 +9,11 @@ from pygls.exceptions import JsonRpcException
 
 from .. import messages
 from ..client.connection import Connection
-from ..client.launcher import NO_WINDOW
+from ..client.launcher import NO_WINDOW, last_error
 from ..progress import Progress
 from ..status import StatusReporter
-from ..transport import Transport
+from ..transport import REQUEST_FAILED, Transport
 from .completions import Json
-
-_REQUEST_FAILED = -32803
-_ERROR_PREFIX = "foretype: "
 
 
 def add_models(
@@ -59,5 +56,5 @@ async def _run(command: Sequence[str], on_progress: Callable[[str], None]) -> st
         if process.returncode is None:
             process.terminate()
     if process.returncode:
-        raise JsonRpcException(f"\n{log}".rpartition(f"\n{_ERROR_PREFIX}")[2].strip(), _REQUEST_FAILED)
+        raise JsonRpcException(last_error(log) or log.strip(), REQUEST_FAILED)
     return output.decode(errors="replace")

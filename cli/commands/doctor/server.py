@@ -50,7 +50,7 @@ def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
         return Server(address, is_expected=False)
     if record is not None:
         uses_given_key = is_named and address.key and not record.token
-        address = ServerAddress(record.url, address.key if uses_given_key else record.token or record.key)
+        address = ServerAddress(record.url, address.key) if uses_given_key else record.address
     try:
         return Server(address, status_of(address), is_editor_started=bool(record and record.token))
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
