@@ -3,6 +3,7 @@
 import io
 import json
 import tokenize
+from collections.abc import Iterable
 from contextlib import suppress
 
 from .errors import UsageError
@@ -27,6 +28,15 @@ def decode_text(data: bytes, name: str, errors: str = "strict") -> str:
 def with_line_feeds(text: str) -> str:
     """Turns CRLF and CR into LF, which is the only line end in prompts and suggestions."""
     return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def joined_lines(lines: Iterable[str]) -> str:
+    """Gives a text with LF line ends and no byte-order mark."""
+    return "\n".join(lines).removeprefix("\ufeff")
+
+
+def utf16_length(text: str) -> int:
+    return len(text) if text.isascii() else len(text.encode("utf-16-le", "surrogatepass")) // 2
 
 
 def has_in_order(text: str, characters: str) -> bool:

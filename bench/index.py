@@ -21,7 +21,8 @@ from foretype.context.exclusions import FileFilter
 from foretype.context.index.workspace import WorkspaceIndex
 from foretype.context.project import Project
 from foretype.context.similar_code import similar_code
-from foretype.context.source_file import SourceFile
+from foretype.languages.registry import language_of
+from foretype.syntax.snapshot import Snapshot
 
 SEARCHES = 300
 MAX_SECONDS, MAX_MB, MAX_SEARCH_MS = 20, 150, 20
@@ -50,9 +51,9 @@ def measure(root: Path, files: list[Path]) -> tuple[float, float, float]:
     seconds, megabytes = time.perf_counter() - began, (psutil.Process().memory_info().rss - before) / 1e6
     rng, times = random.Random(0), []
     while len(times) < SEARCHES:
-        lines = (path := rng.choice(files)).read_text(errors="replace").splitlines(keepends=True)
+        lines = (path := rng.choice(files)).read_text(errors="replace").splitlines()
         if len(lines) > 20:
-            own = SourceFile(path, "python", lines)
+            own = Snapshot(language_of("python"), lines, path)
             project = Project(own, (rng.randrange(10, len(lines)), 0), [], file_filter, index.search)
             began = time.perf_counter()
             similar_code(project)

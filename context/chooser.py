@@ -13,6 +13,7 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from ..protocol import ContextSnippet, NameSet
+from ..syntax.snapshot import Snapshot
 from ..text import Point
 from .disk_state import DiskState
 from .exclusions import FileFilter
@@ -22,7 +23,6 @@ from .name_sets import MAX_LINES, choose_name_sets
 from .nearby import Nearby, choose_nearby
 from .project import Project, module_being_imported
 from .snippets import choose_snippets
-from .source_file import SourceFile
 
 _log = logging.getLogger(__name__)
 
@@ -36,10 +36,11 @@ _Value = TypeVar("_Value")
 class Place:
     """A cursor, and the state of the editor around it."""
 
-    own: SourceFile
+    own: Snapshot
     point: Point
-    others: Sequence[SourceFile] = ()  # the other open files, the most recently used first
+    others: Sequence[Snapshot] = ()  # the other open files, the most recently used first
     revision: Hashable = None  # changes when the other open files do
+    edits: Sequence[tuple[Snapshot, int]] = ()  # the rows that were edited, the most recent first
 
     @property
     def row(self) -> int:
@@ -151,7 +152,7 @@ class ContextChooser:
     ) -> asyncio.Future[Choice[_Value]]:
         def run() -> Choice[_Value]:
             try:
-                project = Project(place.own, place.point, place.others, self._file_filter, self._index)
+                project = Project(place.own, place.point, place.others, self._file_filter, self._index, place.edits)
                 value = choose(project)
                 # Saving the edited file itself changes nothing.
                 return Choice(value, place, DiskState(project.sources - {place.own.path}, self._file_filter))

@@ -8,7 +8,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..languages.language import Language
-from ..languages.queries import Capture, run_query
+from ..syntax.captures import Capture, run_query
+from ..syntax.snapshot import Snapshot
 
 _MAX_DEPTH = 16
 _BASE = re.compile(r"(?s)(?:extends\s+)?([\w$.]+)\s*(?:[<\[].*)?")
@@ -38,7 +39,8 @@ class _Found:
 @lru_cache(128)
 def definitions_in(language: Language, text: str) -> tuple[Definition, ...]:
     """Lists each definition before its members. The text must have LF line ends."""
-    source = text.encode(errors="replace")
+    file = Snapshot(language, text.split("\n"))
+    source = file.source
     line_ends = [found.start() for found in re.finditer(b"\n", source)]
 
     def listed(found: _Found, is_member: bool) -> Iterator[Definition]:
@@ -52,11 +54,11 @@ def definitions_in(language: Language, text: str) -> tuple[Definition, ...]:
         for member in (*named.inner, *members):
             yield from listed(member, is_member=True)
 
-    return tuple(one for found in _find(language, source)[0] for one in listed(found, is_member=False))
+    return tuple(one for found in _find(file)[0] for one in listed(found, is_member=False))
 
 
 def defined_names(language: Language, text: str) -> DefinedNames:
-    return _find(language, text.encode(errors="replace"))[1]
+    return _find(Snapshot(language, text.split("\n")))[1]
 
 
 def base_name(text: str) -> str | None:
@@ -64,12 +66,12 @@ def base_name(text: str) -> str | None:
     return found[1] if (found := _BASE.fullmatch(text)) else None
 
 
-def _find(language: Language, source: bytes) -> tuple[list[_Found], DefinedNames]:
+def _find(file: Snapshot) -> tuple[list[_Found], DefinedNames]:
     top_level: list[_Found] = []
     enclosing: list[_Found] = []
     defined, hidden_until, local_until = DefinedNames(set(), set()), 0, 0
-    for capture in run_query(language, "definitions", source):
-        if capture.name == "base" and (base := base_name(capture.text(source))):
+    for capture in run_query(file, "definitions"):
+        if capture.name == "base" and (base := base_name(capture.text(file.source))):
             defined.bases.add(base.rpartition(".")[2])
         if capture.start < hidden_until or (capture.start < local_until and capture.name in ("definition", "name")):
             continue
@@ -79,7 +81,7 @@ def _find(language: Language, source: bytes) -> tuple[list[_Found], DefinedNames
             (enclosing[-1].inner if enclosing else top_level).append(found := _Found(capture))
             enclosing.append(found)
         elif capture.name == "name" and enclosing:
-            enclosing[-1].names.add(name := capture.text(source))
+            enclosing[-1].names.add(name := capture.text(file.source))
             defined.names.add(name)
         elif capture.name == "scope.shown":
             local_until = max(local_until, capture.end)

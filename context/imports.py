@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from ..languages.queries import Capture, run_query
-from ..languages.registry import language_of
-from .source_file import joined_lines
+from ..languages.language import Language
+from ..syntax.captures import Capture, run_query
+from ..syntax.changes import Lines
+from ..syntax.snapshot import Snapshot
 
 HEAD_LINES = 300  # Imports further down are rare, and these lines are parsed again whenever they change.
 
@@ -38,16 +39,17 @@ class _Found:
         return b"/".join(reversed(modules)).decode(errors="replace")
 
 
-def imports_of(language: str, lines: Sequence[str]) -> tuple[Import, ...]:
-    return _imports_in(language, joined_lines([line for line in lines[:HEAD_LINES] if len(line) < _LINE_CHARS]))
+def imports_of(language: Language, lines: Sequence[str]) -> tuple[Import, ...]:
+    return _imports_in(language, tuple(line for line in lines[:HEAD_LINES] if len(line) < _LINE_CHARS))
 
 
 @lru_cache(16)
-def _imports_in(language: str, text: str) -> tuple[Import, ...]:
-    source = text.encode(errors="replace")
+def _imports_in(language: Language, lines: Lines) -> tuple[Import, ...]:
+    file = Snapshot(language, lines)
+    source = file.source
     found: list[_Found] = []
     current: _Found | None = None
-    for capture in run_query(language_of(language), "imports", source):
+    for capture in run_query(file, "imports"):
         while current and not current.capture.holds(capture):
             current = current.outer
         if capture.name == "import":

@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from ..languages.language import NameRules
-from ..languages.queries import Capture
 from ..protocol import MAX_NAME_SETS, MAX_NAMES, NameSet
+from ..syntax.captures import Capture
+from ..syntax.lexer import indent_of
+from ..text import joined_lines
 from .project import Project, module_being_imported, utf8_safe
 from .resolver import Resolver
-from .source_file import joined_lines
 from .symbols import Scope, SymbolTable, symbols_in
 
 MAX_LINES = 6000  # The edited file is parsed once for each line that is typed, so a longer one gets no sets.
@@ -41,7 +42,7 @@ def _own_symbols(project: Project) -> tuple[SymbolTable | None, Capture]:
     """Parses the edited file with a placeholder for its half-typed line, and gives the placeholder's position."""
     lines, row = project.own.lines, project.row
     line, below = lines[row], joined_lines(lines[row + 1 :])
-    above = joined_lines(lines[:row]) + line[: len(line) - len(line.lstrip(" \t"))]
+    above = joined_lines([*lines[:row], indent_of(line)])
     offset, table = len(above.encode(errors="replace")), None
     closers, openers = re.findall(r"^\s*(\}?)", line)[0], re.findall(r"([{:]?)\s*$", line)[0]
     for placeholder in dict.fromkeys([f"{closers} if (_) {openers}".strip() if openers else "_", "_", "_,"]):

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 from ..protocol import ContextSnippet
 from .cursor_definitions import code_under_test, definitions_at_cursor
-from .project import Project, utf8_safe
+from .project import LINE_CHARS, Project, utf8_safe
 from .similar_code import similar_code
-from .source_file import LINE_CHARS
 
 _ROWS_ABOVE = 6  # The model follows the code better if the snippets do not part the cursor from the last few lines.
 _SHOWN_MATCHES = 3

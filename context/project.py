@@ -10,13 +10,16 @@ from ..languages.language import Language
 from ..languages.modules import Importer
 from ..languages.registry import language_of
 from ..protocol import ContextSnippet
-from ..text import Point
+from ..syntax.snapshot import Snapshot
+from ..text import Point, joined_lines
 from .definitions import Definition, definitions_in
 from .exclusions import FileFilter, is_shareable
 from .imports import imports_of
 from .index.search import SearchIndex
-from .source_file import LINE_CHARS, SourceFile, joined_lines
 
+LINE_CHARS = 300  # Any more of a line is ignored.
+
+_WORD = re.compile(r"[^\W\d]\w{2,}")
 _MAX_READ_CHARS = 2 << 20  # for one choice, since parsing takes time
 _SNIPPET_CHARS, _SNIPPET_LINES = 500, 12
 _STATEMENT_ROWS = 30
@@ -27,16 +30,20 @@ class Project:
 
     def __init__(
         self,
-        own: SourceFile,
+        own: Snapshot,
         point: Point,
-        others: Sequence[SourceFile],
+        others: Sequence[Snapshot],
         file_filter: FileFilter,
         index: SearchIndex | None = None,
+        edits: Sequence[tuple[Snapshot, int]] = (),
     ) -> None:
-        """`own` is the file being edited, and `others` are the other open files, the most recently used first."""
+        """`own` is the file being edited. `others` are the other open files, and `edits` the rows that were edited.
+
+        Both lists begin with the most recent.
+        """
         self.own, self.others, self.file_filter, self._index = own, others, file_filter, index
         self.row, self.column = point
-        self.language = language_of(own.language)
+        self.language, self.edits = own.language, edits
         self.sources: set[Path] = set()  # the files that the chosen context came from
         self._root = file_filter.root_of(own.path)
         self._buffers = {other.path: other for other in reversed(others)}
@@ -56,12 +63,13 @@ class Project:
     def before(self) -> str:
         """Gives enough text before the cursor to hold its statement."""
         above = self.own.lines[max(0, self.row - _STATEMENT_ROWS) : self.row]
-        return joined_lines([line[-LINE_CHARS:] for line in above]) + self.head
+        return joined_lines([*(line[-LINE_CHARS:] for line in above), self.head])
 
     @cached_property
     def near(self) -> frozenset[str]:
         """Gives the words near the cursor."""
-        return self.own.words(range(self.row - 20, self.row + 5))
+        lines = self.own.lines[max(0, self.row - 20) : self.row + 5]
+        return frozenset(_WORD.findall(" ".join(line[:LINE_CHARS] for line in lines)))
 
     def read(self, path: Path) -> str | None:
         """Gives a file's text with LF line ends, or None if it is missing or must not be context."""
@@ -81,9 +89,7 @@ class Project:
         lines = self.own.lines
         # The cursor's line is left out, since it is half typed and might hide the definitions below it.
         text = (
-            joined_lines([*lines[: self.row], "\n", *lines[self.row + 1 :]])
-            if path == self.own.path
-            else self.read(path)
+            joined_lines([*lines[: self.row], "", *lines[self.row + 1 :]]) if path == self.own.path else self.read(path)
         )
         return definitions_in(self.language_of(path), text) if text else ()
 
@@ -138,9 +144,9 @@ class Project:
         return Importer(path, folders, self.read, self.near)
 
 
-def module_being_imported(own: SourceFile, point: Point) -> str | None:
+def module_being_imported(own: Snapshot, point: Point) -> str | None:
     """Gives the module in whose list of imported names the cursor is."""
-    (row, column), rules = point, language_of(own.language).names
+    (row, column), rules = point, own.language.names
     if rules is None or len(line := own.lines[row]) > LINE_CHARS:
         return None
     above, below = own.lines[max(0, row - _STATEMENT_ROWS) : row], own.lines[row + 1 : row + _STATEMENT_ROWS]

@@ -10,8 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .index.search import WINDOW_LINES
-from .project import Project
-from .source_file import LINE_CHARS
+from .project import LINE_CHARS, Project
 
 _QUERY_LINES = 6
 _WINDOWS = 12

@@ -55,8 +55,7 @@ def _definitions(project: Project) -> Iterator[tuple[Path, str]]:
 
 def _edits(project: Project) -> Iterator[tuple[Path, str]]:
     own, row = project.own, project.row
-    edits = [(age, at, source) for source in (own, *project.others) for age, at in source.edits]
-    for _, at, source in sorted(edits, key=lambda edit: edit[0]):
+    for source, at in project.edits:
         is_in_prompt = source is own and row - _PROMPT_ROWS < at < row + 20
         if not is_in_prompt and (source is own or (project.read(source.path) and is_shareable(source.text))):
-            yield source.path, "".join(source.lines[max(0, at - 3) : at + 4])
+            yield source.path, "\n".join(source.lines[max(0, at - 3) : at + 4])

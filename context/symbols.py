@@ -5,7 +5,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..languages.language import Language
-from ..languages.queries import Capture, run_query
+from ..syntax.captures import Capture, run_query
+from ..syntax.snapshot import Snapshot
 from .definitions import base_name
 
 
@@ -56,8 +57,8 @@ class SymbolTable:
 @lru_cache(128)
 def symbols_in(language: Language, text: str) -> SymbolTable | None:
     """Gives None if the language has no query for symbols, or the text is too costly to parse."""
-    source = text.encode(errors="replace") or b"\n"  # An empty text has no node to capture.
-    captures = run_query(language, "symbols", source)
+    file = Snapshot(language, text.split("\n"))
+    source, captures = file.source, run_query(file, "symbols")
     if not any(capture.name == "file" for capture in captures):
         return None
     table = SymbolTable([Scope(Capture("file", 0, len(source)))])

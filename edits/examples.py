@@ -10,10 +10,10 @@ from functools import lru_cache
 from rapidfuzz.distance import Indel
 
 from ..languages.language import Language
+from ..syntax.tokens import CLOSERS, NEWLINE, OPENERS, Tokens, is_word, unpaired
 from ..text import Point
 from .log import MAX_EDITS, Edit, Lines, common_ends
 from .parsed_file import MAX_LINE_CHARS, ParsedFile
-from .tokens import CLOSERS, NEWLINE, OPENERS, Tokens, is_word, unpaired
 
 ROWS_AROUND = 8  # A call's name may be this far above its changed argument.
 CONTEXT_TOKENS = 4

@@ -38,6 +38,9 @@ class Edit:
     def old_rows(self) -> range:
         return range(self.row, self.row + len(self.before))
 
+    def applied_to(self, lines: Lines) -> Lines:
+        return lines[: self.row] + self.after + lines[self.old_rows.stop :]
+
     def is_intact(self, lines: Lines) -> bool:
         """Tells whether no later edit has changed the lines that this one left."""
         return lines[self.rows.start : self.rows.stop] == self.after

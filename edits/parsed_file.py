@@ -10,8 +10,8 @@ from rapidfuzz.distance import LCSseq
 from tree_sitter import Node, Tree
 
 from ..languages.language import Language
-from ..languages.parsing import parse
-from ..languages.syntax_errors import errors_in
+from ..syntax.errors import errors_in
+from ..syntax.parsing import parse
 from ..text import Point
 from .log import Edit, Lines
 

@@ -8,11 +8,11 @@ from pathlib import PurePosixPath
 from rapidfuzz.distance import Indel
 from tree_sitter import Node
 
+from ..syntax.tokens import is_distinctive, is_word
 from ..text import Point
 from .examples import Example
 from .parsed_file import ParsedFile, Replacement, ancestors
 from .scopes import RECEIVERS, Occurrence, holds, is_class, occurrences, text_of
-from .tokens import is_distinctive, is_word
 
 _SIMILAR = 0.5
 

@@ -10,13 +10,13 @@ from itertools import islice, pairwise, takewhile
 from typing import TypeVar
 
 from ..languages.language import Language
-from ..languages.parsing import is_keyword
+from ..syntax.parsing import is_keyword
+from ..syntax.tokens import CLOSERS, NEWLINE, OPENERS, Tokens, is_distinctive, is_word
 from ..text import Point
 from .examples import CONTEXT_TOKENS, ROWS_AROUND, Example, Template, call_at
 from .parsed_file import MAX_LINE_CHARS, ParsedFile, Replacement
 from .rewriting import rewrite_at
 from .scopes import RECEIVERS
-from .tokens import CLOSERS, NEWLINE, OPENERS, Tokens, is_distinctive, is_word
 
 _MAX_ROWS_TRIED = 100
 _CONSTANTS = ("false", "nil", "null", "true", "undefined", "False", "None", "True")

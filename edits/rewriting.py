@@ -1,8 +1,8 @@
 """Writes an example's new text at another place, with that place's own values, spacing and indentation."""
 
+from ..syntax.tokens import NEWLINE, Tokens, is_word
 from .examples import Example
 from .parsed_file import Replacement
-from .tokens import NEWLINE, Tokens, is_word
 
 _ATTACHED = frozenset(",.;:?!([")  # Inserted text that begins with one of these follows the token before it directly.
 

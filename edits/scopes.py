@@ -12,7 +12,7 @@ from itertools import islice
 
 from tree_sitter import Node
 
-from ..languages.parsing import has_node_type
+from ..syntax.parsing import has_node_type
 from ..text import Point
 from .parsed_file import ParsedFile, ancestors
 

@@ -20,7 +20,7 @@ from rapidfuzz.distance import LCSseq
 from ..context.exclusions import IGNORE_FILES, MAX_FILE_BYTES
 from ..context.git_repository import GitRepository
 from ..errors import UsageError
-from ..suggest.cursor.lexer import Bracket
+from ..syntax.lexer import Bracket
 from .holes import File, Hole, holes_in, lex_file
 from .repository import Repository
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal
 
-from ..suggest.cursor.lexer import LexedLine, LexerState, closers_of, indent_of, is_code, is_word, lex
-from ..suggest.cursor.lexicon import lexicon_of
+from ..syntax.lexer import LexedLine, LexerState, closers_of, indent_of, is_code, is_word, lex
+from ..syntax.lexicon import lexicon_of
 
 # A hole hides a whole line, a line from the middle of a word, the inside of brackets, or a short block's body.
 # An "added" hole hides a line that was written after some commit, but for its first characters. See `history.py`.

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from functools import lru_cache
 from itertools import product
 
-from ..languages.parsing import captures, parse
 from ..languages.registry import language_of
+from ..syntax.parsing import captures, parse
 from .holes import Hole
 
 Parses = Callable[[str, str], bool | None]

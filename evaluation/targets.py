@@ -13,14 +13,15 @@ from tqdm import tqdm
 from ..context.chooser import Context, ContextChooser, Place
 from ..context.imports import imports_of
 from ..context.index.workspace import WorkspaceIndex
-from ..context.source_file import SourceFile
 from ..engine.backend import EngineError
 from ..engine.upstream.client import FAILURES, RateLimitError, UpstreamClient
+from ..languages.registry import language_of
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorRequest, Suggestion
-from ..suggest.cursor.lexer import LexerState, indent_of, lex
-from ..suggest.cursor.lexicon import lexicon_of
 from ..suggest.pipeline import suggest
 from ..suggest.request import CompletionModel, SuggestionRequest
+from ..syntax.lexer import LexerState, indent_of, lex
+from ..syntax.lexicon import lexicon_of
+from ..syntax.snapshot import Snapshot
 from ..text import with_line_feeds
 from .history import TYPED_CHARS
 from .holes import Hole
@@ -81,10 +82,10 @@ class SimulatedEditor:
 
     def _place(self, hole: Hole, cursor: int) -> Place:
         file, before = hole.file, hole.file.text[:cursor]
-        lines = [f"{line}\n" for line in (before + hole.suffix).split("\n")]
-        own = SourceFile(self._repository.root / file.name, file.language, lines)
+        lines = (before + hole.suffix).split("\n")
+        own = Snapshot(language_of(file.language), lines, self._repository.root / file.name)
         # The imports serve as the revision. If the hole hides an import, its snippet must go too.
-        return Place(own, (hole.row, len(before.rpartition("\n")[2])), revision=imports_of(file.language, lines))
+        return Place(own, (hole.row, len(before.rpartition("\n")[2])), revision=imports_of(own.language, lines))
 
 
 @dataclass(frozen=True)

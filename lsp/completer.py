@@ -11,7 +11,6 @@ from typing import Any
 
 from ..context.chooser import Context
 from ..context.exclusions import Exclusion
-from ..languages.registry import language_of
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorReply, EditorRequest, Suggestion, UsageEvent
 from ..text import Point, whole_characters
 from .client.connection import Connection
@@ -104,7 +103,7 @@ class Completer:
         prefix = self._workspace.earlier_cells(document) + document.before(start, PREFIX_CHARS)
         query = Query(document, start, prefix, document.after(end, SUFFIX_CHARS), indent)
         # The model's copy of the line is not exact if the line is very long, or has a byte that is not UTF-8.
-        is_exact = query.rest == document.line(end[0])[end[1] :]
+        is_exact = query.rest == document.lines[end[0]][end[1] :]
         return replace(query, may_replace=may_replace and is_exact and self.range_support.may_replace)
 
     async def complete(self, query: Query, *, is_invoked: bool = False, prefetches: bool = True) -> list[Suggestion]:
@@ -139,7 +138,7 @@ class Completer:
         if query.is_inline and (left is None or left.text != offer.text):
             self._counted = offer
             self._connection.report(UsageEvent(kind="shown"))
-            self._usage.shown(query.document.language, self._reporter.model, time.monotonic() - began)
+            self._usage.shown(query.document.language.name, self._reporter.model, time.monotonic() - began)
         self._untyped_chars = len(offer.text) - len(offer.replaced)
         self._reporter.suggested()
         return shown
@@ -212,7 +211,7 @@ class Completer:
         await asyncio.sleep(_WARM_UP_DELAY_S)
         if await self._connection.is_ready(None) and self._workspace.documents.get(document.uri) is document:
             row = min(point[0], len(document.lines) - 1)  # The document may have shrunk meanwhile.
-            point = (row, min(point[1], len(document.line(row))))
+            point = (row, min(point[1], len(document.lines[row])))
             query = self.query(document, point, point)
             context, keep = await self._new_context(query) if is_cursor else (await self._kept_context(query), None)
             if keep is not None:  # The prompt for another line needs a prefill in any case.
@@ -253,7 +252,7 @@ class Completer:
             prefix=query.prefix,
             suffix=query.suffix,
             path=whole_characters(self._workspace.file_filter.name(query.document.path)),
-            language=query.document.language,
+            language=query.document.language.name,
             indent=query.indent,
             count=count,
             patience_ms=_PATIENCE_MS * max(count, 1),
@@ -275,7 +274,7 @@ class Completer:
 def _is_mid_line(query: Query) -> bool:
     """Tells whether the cursor is before a word, where nothing fits, or in a line's indent, where Tab must indent."""
     head, rest = query.prefix.rpartition("\n")[2], query.rest
-    if _ONLY_CLOSERS.fullmatch(rest) and language_of(query.document.language).has_trailing_closers:
+    if _ONLY_CLOSERS.fullmatch(rest) and query.document.language.has_trailing_closers:
         return False  # Enter has carried the closers down, and the next line of code goes in front of them.
     return bool(re.match(r"\w", rest) or (rest.strip() and not head.strip()))
 

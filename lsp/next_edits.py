@@ -11,7 +11,6 @@ from ..edits.log import Edit
 from ..edits.model_edits import offer_from, region_request
 from ..edits.parsed_file import ParsedFile, Replacement
 from ..edits.predictor import Predictor
-from ..languages.registry import language_of
 from ..text import Point, whole_characters
 from .client.connection import Connection
 from .document import TextDocument
@@ -94,10 +93,9 @@ class NextEdits:
         return [file for _, file in self._files.values()] if current.uri in self._files else []
 
     def _parsed(self, document: TextDocument) -> tuple[object, ParsedFile] | None:
-        copy, (kept_copy, earlier) = self._workspace.snapshot(document), self._files.get(document.uri, (None, None))
+        copy, (kept_copy, earlier) = document.snapshot, self._files.get(document.uri, (None, None))
         if earlier is not None and copy is kept_copy:
             return copy, earlier
         if sum(map(len, copy.lines)) > MAX_FILE_BYTES:
             return None
-        lines = tuple(line.rstrip("\r\n") for line in copy.lines)
-        return copy, ParsedFile(document.uri, language_of(document.language), lines, earlier)
+        return copy, ParsedFile(document.uri, document.language, copy.lines, earlier)

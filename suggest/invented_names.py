@@ -17,8 +17,8 @@ from ..engine.streams import joined
 from ..languages.language import NameRules
 from ..models.tokens.steering import Steering
 from ..protocol import NameSet
+from ..syntax.lexer import LexerState, lex_lines
 from .cursor.cursor import Cursor
-from .cursor.lexer import LexerState, lex_lines
 
 _MAX_RETRIES = 2
 _REACH_CHARS = 2000  # how much of the text around a name is looked at

@@ -10,8 +10,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from ...syntax.snapshot import Snapshot
 from ..exclusions import FileFilter
-from ..source_file import SourceFile
 from .workspace import MAX_FILES, MAX_FOLDERS, WorkspaceIndex
 
 _log = logging.getLogger(__name__)
@@ -39,7 +39,7 @@ class BackgroundIndexer:
         self._file_filter, self._show_progress, self._warn = file_filter, show_progress, warn
         self._index = WorkspaceIndex(file_filter, self._wait_for_quiet)
         self.search = self._index.search
-        self._buffers: Sequence[SourceFile] = ()
+        self._buffers: Sequence[Snapshot] = ()
         self._busy_until, self._requests = 0.0, 0
         self._worked_s, self._resumed_at, self._is_shown = 0.0, 0.0, False
         self._warned: set[str] = set()
@@ -57,7 +57,7 @@ class BackgroundIndexer:
         if self._thread.is_alive():
             self._thread.join()
 
-    def set_buffers(self, buffers: Sequence[SourceFile]) -> None:
+    def set_buffers(self, buffers: Sequence[Snapshot]) -> None:
         self._buffers = buffers
 
     def keystroke(self) -> None:

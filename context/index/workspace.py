@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
 from ...languages.registry import language_of
+from ...syntax.snapshot import Snapshot
 from ..exclusions import IGNORE_FILES, FileFilter, is_shareable, read_source
 from ..git_repository import file_state
-from ..source_file import SourceFile
 from .listing import is_minified, is_source, source_folders
 from .search import SearchIndex
 
@@ -27,7 +27,7 @@ class WorkspaceIndex:
         self.is_truncated = False
         self._file_filter, self._progress = file_filter, progress
         self._listed: dict[Path, set[str]] = {}  # the allowed source files in each folder
-        self._buffers: dict[Path, SourceFile] = {}
+        self._buffers: dict[Path, Snapshot] = {}
         self._indexed: dict[str, object] = {}  # by path, the buffer or the state on disk that the index reflects
         self._next_commit = 0.0
 
@@ -65,7 +65,7 @@ class WorkspaceIndex:
         else:
             self._refresh(files)
 
-    def set_buffers(self, buffers: Iterable[SourceFile]) -> None:
+    def set_buffers(self, buffers: Iterable[Snapshot]) -> None:
         """Takes all the open files, the most recently used last. Their text wins over the disk's."""
         old, self._buffers = self._buffers, {buffer.path: buffer for buffer in buffers}
         opened = self._buffers.keys() - old.keys()
@@ -87,7 +87,7 @@ class WorkspaceIndex:
         self.search.commit()
 
     def _refresh_file(self, path: Path) -> None:
-        state: SourceFile | tuple[int, ...] | None
+        state: Snapshot | tuple[int, ...] | None
         if (buffer := self._buffers.get(path)) is not None:
             state = buffer if self._file_filter.allows_as_context(path) else None
         else:
@@ -103,4 +103,4 @@ class WorkspaceIndex:
         if text is None or is_minified(text):
             self.search.remove(path)
         else:
-            self.search.put(path, language_of(buffer.language if buffer else "", path.name), text)
+            self.search.put(path, buffer.language if buffer else language_of("", path.name), text)

@@ -1,4 +1,4 @@
-"""Runs a language's tree-sitter queries, which are in `NAME.scm` here and are compiled when they are first needed.
+"""Holds each language's tree-sitter queries, in `NAME.scm`.
 
 A file has the sections `;;; imports` and `;;; definitions`, and may have `;;; symbols`. If its first line is
 `; inherits: OTHER`, each section also has that language's patterns. A capture whose name begins with an underscore
@@ -40,44 +40,15 @@ that holds them.
 import re
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
-
-from ..language import Language
-from ..parsing import captures, parse
+from typing import Literal
 
 Section = Literal["imports", "definitions", "symbols"]
 
 
-class Capture(NamedTuple):
-    name: str
-    start: int  # a byte offset
-    end: int
-
-    def holds(self, other: "Capture") -> bool:
-        return self.start <= other.start and other.end <= self.end
-
-    def text(self, source: bytes) -> str:
-        return source[self.start : self.end].decode(errors="replace")
-
-
-def run_query(language: Language, section: Section, source: bytes) -> list[Capture]:
-    """Gives the captures in the order of the text, each before those inside it.
-
-    If time runs out, it gives those that it has found, but no symbols, since a part of them would pass for all.
-    """
-    query = _query(language.name, section) if language.grammar else ""
-    if language.grammar is None or not query or (tree := parse(language, source)) is None:
-        return []
-    found = captures(language.grammar, query, tree.root_node, may_be_partial=section != "symbols")
-    unique = {Capture(name, node.start_byte, node.end_byte) for name, nodes in found.items() for node in nodes}
-    # Of two captures of the same text, a module or a name is the inner one.
-    return sorted(unique, key=lambda one: (one.start, -one.end, one.name in ("module", "name"), one.name))
-
-
 @cache
-def _query(name: str, section: Section) -> str:
+def query_text(name: str, section: Section) -> str:
     file = Path(__file__).with_name(f"{name}.scm")
     text = file.read_text(encoding="utf-8") if file.is_file() else ""
     parent = re.match(r"; inherits: (\w+)", text)
     own = text.partition(f";;; {section}\n")[2].partition(";;; ")[0]
-    return (_query(parent[1], section) if parent else "") + own
+    return (query_text(parent[1], section) if parent else "") + own

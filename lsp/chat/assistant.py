@@ -10,7 +10,6 @@ from pathlib import Path
 
 from ...context.exclusions import is_shareable, read_source
 from ...edits.log import Edit
-from ...edits.parsed_file import ParsedFile
 from ...errors import ForetypeError
 from ...languages.registry import language_of
 from ...protocol import EDITING_TASKS, MAX_CHAT_CHARS, ChatEvent, ChatTurn, ContextSnippet, TaskRequest
@@ -78,7 +77,7 @@ class Assistant:
         request = TaskRequest(
             task=task.task,
             instruction=whole_characters(task.instruction),
-            language=selection.document.language if selection else "",
+            language=selection.document.language.name if selection else "",
             code=code,
             history=history,
         )
@@ -111,13 +110,13 @@ class Assistant:
         if 0 < task.text_document.version < document.version:
             raise TaskError(MOVED)
         start, end = sorted((document.point(task.range.start), document.point(task.range.end)))
-        written = [row for row in range(start[0], end[0] + (end[1] > 0 or start == end)) if document.line(row).strip()]
+        written = [row for row in range(start[0], end[0] + (end[1] > 0 or start == end)) if document.lines[row].strip()]
         if not written:
             return None
         name = whole_characters(self._workspace.file_filter.name(document.path))
-        self._check_allowed(name, self._workspace.exclusion(document) is None and is_shareable("".join(document.lines)))
+        self._check_allowed(name, self._workspace.exclusion(document) is None and is_shareable(document.snapshot.text))
         rows = range(written[0], written[-1] + 1)
-        return Selection(document, name, rows, tuple(map(document.line, rows)))
+        return Selection(document, name, rows, document.lines[rows.start : rows.stop])
 
     def _named_files(self, question: str) -> list[ContextSnippet]:
         """A word such as `@app.route` that names no file is only text."""
@@ -139,7 +138,7 @@ class Assistant:
     def _read(self, path: Path) -> ContextSnippet:
         workspace, name = self._workspace, whole_characters(self._workspace.file_filter.name(path))
         if document := next((one for one in workspace.documents.values() if one.path == path), None):
-            text: str | None = None if workspace.exclusion(document) else with_line_feeds("".join(document.lines))
+            text: str | None = None if workspace.exclusion(document) else document.snapshot.text
         else:
             is_inside = any(path.resolve().is_relative_to(root.resolve()) for root in workspace.file_filter.roots)
             is_allowed = (
@@ -157,7 +156,7 @@ class Assistant:
     def _is_unmoved(self, selection: Selection) -> bool:
         document, rows = selection.document, selection.rows
         is_open = self._workspace.documents.get(document.uri) is document
-        return is_open and rows.stop <= len(document.lines) and tuple(map(document.line, rows)) == selection.lines
+        return is_open and document.lines[rows.start : rows.stop] == selection.lines
 
     def _change(self, task: ChatTask, selection: Selection, code: list[str]) -> Change:
         if not self._is_unmoved(selection):
@@ -165,14 +164,13 @@ class Assistant:
         document, rows, old = selection.document, selection.rows, "\n".join(selection.lines)
         if whole_characters(old) != old:
             raise TaskError("The selection has a byte that is not UTF-8, which a change would lose. Mend that first.")
-        lines = tuple(line.rstrip("\r\n") for line in document.lines)
+        lines = document.lines
         new = indented_like(code, selection.lines, lines)
         if tuple(new) == selection.lines or not "".join(new).strip():
             raise TaskError("The model proposed no change.")
         edit = Edit.between(document.uri, rows.start, selection.lines, new)
-        before = ParsedFile(document.uri, language_of(document.language), lines)
-        after, warning = before.edited(edit), ""
-        if before.adds_syntax_error(edit, after):
+        after, warning = document.snapshot.with_lines(edit.applied_to(lines)), ""
+        if any(True for _ in after.new_errors(document.snapshot)):
             warning = "This change adds a syntax error."
         elif task.task == "document" and not has_in_order("".join(new), "".join(old.split())):
             warning = "This change does more than add a comment."

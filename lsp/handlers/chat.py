@@ -11,7 +11,6 @@ from contextlib import suppress
 from pygls.exceptions import JsonRpcException
 
 from ...errors import ForetypeError
-from ...languages.registry import language_of
 from ...protocol import ChatEvent
 from .. import messages
 from ..chat.assistant import MOVED, Answer, Assistant, Change
@@ -63,9 +62,9 @@ class ChatHandlers:
             )
         if is_selected:
             actions += [action(title, task, params.range) for task, title in _TITLES.items()]
-            marker = language_of(document.language).line_comment
+            marker = document.language.line_comment
             comment = marker and re.match(
-                rf"\s*{re.escape(marker)}(.*\w.*)", document.line(document.point(params.range.start)[0])
+                rf"\s*{re.escape(marker)}(.*\w.*)", document.lines[document.point(params.range.start)[0]]
             )
             if self.asks_for_instruction:
                 actions.append(action("Rewrite...", "rewrite", params.range))

@@ -58,7 +58,7 @@ def add_menu(transport: Transport, completer: Completer) -> None:
             return {"isIncomplete": False, "items": []}
         row, column = cursor = document.point(params.position)
         # A menu keeps only the entries that begin with the word being typed.
-        word = re.findall(r"\w*$", document.line(row)[max(0, column - 100) : column])[0]
+        word = re.findall(r"\w*$", document.lines[row][max(0, column - 100) : column])[0]
         suggestions = await completer.complete(replace(completer.query(document, cursor, cursor), is_inline=False))
         edits = [word + one.text for one in suggestions if not one.text.startswith("\n") or not word]
         items = [

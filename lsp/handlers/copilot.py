@@ -21,7 +21,7 @@ def add_copilot(transport: Transport, completer: Completer, reporter: StatusRepo
         if (document := completer.begin(params.doc, is_invoked=is_invoked)) is None:
             return {"completions": []}
         cursor = document.point(params.doc.position)
-        line = document.line(cursor[0])
+        line = document.lines[cursor[0]]
         if whole_characters(line) != line:  # A completion rewrites its line, and JSON cannot carry a bad byte back.
             return {"completions": []}
         query = completer.query(document, cursor, cursor, params.doc.indent, may_replace=True)
@@ -62,7 +62,7 @@ def _completion(document: TextDocument, cursor: Point, suggestion: Suggestion) -
     It reads the range in bytes, and moves its end up to the cursor, but no further when the user types on.
     """
     row, column = cursor
-    line = document.line(row)
+    line = document.lines[row]
     text = line[:column] + suggestion.text + line[column + len(suggestion.replaced) :]
     shown, end = suggestion.text, document.position((row, len(line)))
     if (rest := line[column:].encode()) and ("\n" in shown or not _is_trimmed_once(text.encode(), rest)):

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ...syntax.lexer import LexerState, leading_closer
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import LexerState, leading_closer
 from ..cursor.syntax import Syntax, Verdict
 from .indentation import may_end
 from .line_suffix import Ending, MergedLine

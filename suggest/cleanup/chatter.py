@@ -2,8 +2,8 @@
 
 import regex
 
+from ...syntax.lexer import LexerState, indent_of
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import LexerState, indent_of
 
 FENCE = "```"
 

@@ -3,8 +3,8 @@
 import copy
 
 from ...protocol import Reason
+from ...syntax.lexer import LexedLine, LexerState, indent_of, is_code, leading_closer
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import LexedLine, LexerState, indent_of, is_code, leading_closer
 from ..cursor.scope import Scope
 from ..cursor.syntax import Syntax, Verdict
 from .candidates import Candidate, candidate_at, is_dangling

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from ...syntax.lexer import indent_of, is_code
+from ...syntax.lexicon import compiled
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import indent_of, is_code
-from ..cursor.lexicon import compiled
 
 
 def repeats_key(cursor: Cursor, earlier: list[str], line: str) -> bool:

@@ -3,9 +3,9 @@
 import re
 from collections import Counter
 
+from ...syntax.lexer import Bracket, LexerState, indent_of, is_block, is_code, leading_closer
+from ...syntax.lexicon import found
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import Bracket, LexerState, indent_of, is_block, is_code, leading_closer
-from ..cursor.lexicon import found
 from ..cursor.lines import is_plain
 
 _ALIGNED = re.compile(r"\S {2,}[^\s#/]")

@@ -8,8 +8,8 @@ import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from ...syntax.lexer import LexedLine, LexerState, is_block, is_word, leading_closer
 from ..cursor.cursor import Balance, Cursor
-from ..cursor.lexer import LexedLine, LexerState, is_block, is_word, leading_closer
 from ..cursor.syntax import Syntax, Verdict
 from .overlaps import (
     closer_in_string,

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 
 from ...engine.text_stream import TextStream
+from ...syntax.lexer import indent_of
 from ...text import with_line_feeds
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import indent_of
 from .chatter import FENCE, OPENING, may_have_opening
 
 # A model may write another family's control token as ordinary text.

@@ -2,8 +2,8 @@
 
 import re
 
+from ...syntax.lexer import CLOSERS, LexedLine, indent_of
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import CLOSERS, LexedLine, indent_of
 
 _FIRST_TOKEN = re.compile(r"[^\W_]+\b|[:=]=|=>|\S")
 _WORD = re.compile(r"[A-Za-z_]\w*", re.ASCII)

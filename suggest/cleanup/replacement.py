@@ -8,10 +8,10 @@ import re
 from collections.abc import Callable
 
 from ...protocol import Reason
+from ...syntax.lexer import lex_lines
 from ...text import has_in_order
 from ..cursor.completeness import leaves_syntax_error
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import lex_lines
 from ..cursor.scope import Scope, scope_at
 from .cleaner import Cleaner
 from .line_suffix import Ending

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from ...syntax.lexer import LexerState, indent_of, is_word, leading_closer
+from ...syntax.lexicon import found
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import LexerState, indent_of, is_word, leading_closer
-from ..cursor.lexicon import found
 from ..cursor.scope import Scope
 from .chatter import is_chatter
 

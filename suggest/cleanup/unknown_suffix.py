@@ -7,8 +7,8 @@ In `f(|);`, Copilot asks as if the line ended at the cursor. What it hides is cl
 
 from itertools import groupby
 
+from ...syntax.lexer import Bracket, LexedLine, LexerState, closers_of, indent_of, is_block, is_code, is_word, lex_lines
 from ..cursor.cursor import Cursor
-from ..cursor.lexer import Bracket, LexedLine, LexerState, closers_of, indent_of, is_block, is_code, is_word, lex_lines
 from ..cursor.syntax import Syntax, Verdict
 
 _WHOLE_SUFFIX_CHARS = 2000  # Copilot would send more than this, so a shorter suffix reaches the end of the file.

@@ -2,11 +2,11 @@
 
 from itertools import takewhile
 
+from ...syntax.lexer import closers_of, indent_of, is_block, leading_closer
+from ...syntax.lexicon import found
 from ...text import Point
 from .cursor import Cursor
 from .layout_faults import has_layout_fault
-from .lexer import closers_of, indent_of, is_block, leading_closer
-from .lexicon import found
 from .syntax import Syntax
 
 _OPEN_ENDS = tuple("+-*/%=&|.,")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...languages.language import LiteralKind
 from ...protocol import PREFIX_CHARS, SUFFIX_CHARS
-from .lexer import (
+from ...syntax.lexer import (
     Bracket,
     LexedLine,
     LexerState,
@@ -21,7 +21,7 @@ from .lexer import (
     leading_closer,
     lex,
 )
-from .lexicon import Lexicon, compiled, lexicon_of
+from ...syntax.lexicon import Lexicon, compiled, lexicon_of
 from .lines import lines_of
 
 _DEFINITION = re.compile(

@@ -2,8 +2,8 @@
 
 from ...languages.language import Language
 from ...protocol import PREFIX_CHARS
+from ...syntax.lexicon import compiled
 from .cursor import Cursor
-from .lexicon import compiled
 
 
 def cursor_at(prefix: str, suffix: str, language: Language) -> Cursor:

@@ -3,8 +3,8 @@
 `accepted` is the cursor after the suggestion, and `state` is the lexer's state there.
 """
 
+from ...syntax.lexer import LexerState, indent_of, is_block, leading_closer
 from .cursor import Cursor
-from .lexer import LexerState, indent_of, is_block, leading_closer
 
 
 def has_layout_fault(cursor: Cursor, accepted: Cursor) -> bool:

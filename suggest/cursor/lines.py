@@ -9,8 +9,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...languages.language import LiteralKind
-from .lexer import LexerState, closers_of, indent_of, is_code, is_word, lex
-from .lexicon import Lexicon
+from ...syntax.lexer import LexerState, closers_of, indent_of, is_code, is_word, lex
+from ...syntax.lexicon import Lexicon
+from ...syntax.snapshot import Snapshot
 
 _PARSED_CHARS = 3000  # after the cursor
 _KEPT = 64
@@ -34,16 +35,13 @@ class Unmatched(NamedTuple):
 
 class LexedLines:
     def __init__(self, lexicon: Lexicon, lines: list[str]) -> None:
-        self.lexicon, self.lines = lexicon, lines
+        self._snapshot = Snapshot(lexicon.language, lines)
+        self.lexicon, self.lines = lexicon, self._snapshot.lines
         self._unmatched: dict[LiteralKind | None, Unmatched] = {}
 
-    @cached_property
+    @property
     def states(self) -> list[LexerState]:
-        """Gives the lexer's state at the start of each line, and after the last."""
-        states = [LexerState()]
-        for line in self.lines:
-            states.append(lex(self.lexicon, states[-1], line).state)
-        return states
+        return self._snapshot.lexer_states
 
     @cached_property
     def parsed_rows(self) -> list[int]:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 from ...languages.language import Offside
-from ...languages.parsing import parse
+from ...syntax.lexer import indent_of, is_code, is_word
+from ...syntax.lexicon import compiled
+from ...syntax.parsing import parse
 from .cursor import Cursor
-from .lexer import indent_of, is_code, is_word
-from .lexicon import compiled
 
 
 @dataclass(frozen=True)

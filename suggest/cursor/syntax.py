@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cached_property, partial
 
-from ...languages.syntax_errors import syntax_errors
+from ...syntax.errors import syntax_errors
+from ...syntax.lexer import LexerState, closers_of, indent_of, lex_lines
+from ...syntax.lexicon import found
 from .cursor import Cursor
-from .lexer import LexerState, closers_of, indent_of, lex_lines
-from .lexicon import found
 
 _RECOVERY_LINES = 2  # An error this soon after another may be caused by it.
 _MAX_BYTES = 30_000  # We give up past this size, which only minified or generated code reaches.

@@ -22,8 +22,8 @@ def access(root):
     return filter_for(root)
 
 
-def chosen(access, own, others=(), row=None):
-    project = Project(own, (len(own.lines) - 1 if row is None else row, 0), others, access)
+def chosen(access, own, others=(), row=None, edits=()):
+    project = Project(own, (len(own.lines) - 1 if row is None else row, 0), others, access, edits=edits)
     return [(snippet.path, snippet.text) for snippet in choose_snippets(project)]
 
 
@@ -155,15 +155,18 @@ def test_an_open_files_unsaved_text_is_what_counts(root, access):
 
 def test_a_recent_edit_in_another_file_is_chosen(root, access):
     filler = "".join(f"unrelated_{n} = nothing_{n}\n" for n in range(60))
-    others = [source(root / "edited.py", filler + "just_typed = 1\n", ((0, 60),)), source(root / "open.py", filler)]
-    [(path, text)] = chosen(access, source(root / "a.py", "price, count = invoice.read()\n"), others)
+    others = [source(root / "edited.py", filler + "just_typed = 1\n"), source(root / "open.py", filler)]
+    [(path, text)] = chosen(
+        access, source(root / "a.py", "price, count = invoice.read()\n"), others, edits=[(others[0], 60)]
+    )
     assert path == "edited.py"
     assert "just_typed" in text
 
 
 def test_an_edit_in_the_same_file_counts_only_if_the_prompt_would_not_hold_it(root, access):
-    own = source(root / "a.py", "".join(f"line_{n} = {n}\n" for n in range(900)), edits=((0, 495), (1, 10), (2, 800)))
-    assert [text.split()[0] for _, text in chosen(access, own, row=500)] == ["line_7", "line_797"]
+    own = source(root / "a.py", "".join(f"line_{n} = {n}\n" for n in range(900)))
+    edits = [(own, row) for row in (495, 10, 800)]
+    assert [text.split()[0] for _, text in chosen(access, own, row=500, edits=edits)] == ["line_7", "line_797"]
 
 
 @pytest.mark.parametrize(
@@ -174,7 +177,7 @@ def test_some_files_are_never_context(kind, root, access):
     path = root / f"{name}.js"
     own = source(root / "a.js", f"import {{ token }} from '{name}';\nexport const other = token;\n")
     write(root, {"secret.js": text})
-    assert chosen(access, source(own.path, own.lines[0].replace("../", "./"))) != []
+    assert chosen(access, source(own.path, own.lines[0].replace("../", "./") + "\n")) != []
     (root / "secret.js").unlink()
     text += {"binary": "\0", "huge": "//" * (1 << 19), "private key": "// -----BEGIN RSA PRIVATE KEY-----"}.get(
         kind, ""
@@ -189,7 +192,8 @@ def test_some_files_are_never_context(kind, root, access):
         git(root, "init")
         write(root, {path: text, ".gitignore": "secret.*" * (kind == "ignored")})
     assert chosen(access, own) == []
-    assert kind in ("outside", "pipe") or chosen(access, own, [source(path, text, ((0, 0),))]) == []
+    opened = source(path, text)
+    assert kind in ("outside", "pipe") or chosen(access, own, [opened], edits=[(opened, 0)]) == []
 
 
 @pytest.mark.parametrize("name", ["codegen2", "qwen"])

@@ -8,9 +8,10 @@ from foretype.context.exclusions import FileFilter
 from foretype.context.imports import Import, imports_of
 from foretype.context.project import Project
 from foretype.context.snippets import choose_snippets
-from foretype.context.source_file import SourceFile
 from foretype.languages.records import LANGUAGES
 from foretype.languages.registry import language_of
+
+from support.workspaces import source
 
 
 @pytest.fixture
@@ -23,7 +24,7 @@ def snippets(tmp_path):
             (tmp_path / other).write_text(content)
         file_filter = FileFilter()
         file_filter.roots = frozenset([tmp_path])
-        own = SourceFile(tmp_path / name, language_of("", name).name, f"{text}\n\n".splitlines(keepends=True))
+        own = source(tmp_path / name, f"{text}\n")
         chosen = choose_snippets(Project(own, (len(own.lines) - 1 if row is None else row, 0), [], file_filter))
         return {snippet.path: snippet.text.rstrip() for snippet in chosen}
 
@@ -202,12 +203,12 @@ def test_a_half_typed_line_does_not_hide_the_imports_below_it(snippets):
 
 
 def test_an_import_in_a_string_is_not_one():
-    assert imports_of("python", ['"""\n', "import example\n", '"""\n', "import real\n"]) == (Import("real"),)
+    assert imports_of(language_of("python"), ['"""', "import example", '"""', "import real"]) == (Import("real"),)
 
 
 def test_junk_below_the_imports_does_not_stall_the_editor():
     began = time.thread_time()
-    assert imports_of("python", ["import a\n", *["(" * 400 + "\n"] * 299]) == (Import("a"),)
+    assert imports_of(language_of("python"), ["import a", *["(" * 400] * 299]) == (Import("a"),)
     assert time.thread_time() - began < 2  # Searching the whole tree takes over ten seconds.
 
 
@@ -216,10 +217,11 @@ def test_no_grammar_is_loaded_until_a_file_needs_it():
 import sys
 import foretype.lsp.workspace
 from foretype.context.imports import imports_of
+from foretype.languages.registry import language_of
 
 for _ in range(2):
     print([name for name in sys.modules if name.startswith("tree_sitter_") and "." not in name])
-    imports_of("lua", ["require 'a'"])
+    imports_of(language_of("lua"), ["require 'a'"])
 """
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert printed.splitlines() == ["[]", "['tree_sitter_lua']"]

@@ -47,7 +47,7 @@ def script(base="extends Base", more=""):
 def invented(root, text, suggestion):
     name = "a.ts" if "import {" in text else "a.py"
     project = project_at(root, name, text, FILES)
-    cursor = Cursor(*text.split("§"), project.own.language)
+    cursor = Cursor(*text.split("§"), project.language.name)
     return first_invented_name(cursor, suggestion, cursor.rest, choose_name_sets(project))
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from foretype.edits.parsed_file import ParsedFile
-from foretype.languages.parsing import parse
+from foretype.syntax.parsing import parse
 
 from support.typist import Typist
 

@@ -9,12 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from foretype.languages.parsing import parse
 from foretype.languages.records import LANGUAGES
 from foretype.languages.registry import language_in, language_of
-from foretype.languages.syntax_errors import syntax_errors
 from foretype.models.prompts.languages import language_tag
 from foretype.models.prompts.prompt import Document
+from foretype.syntax.errors import syntax_errors
+from foretype.syntax.parsing import parse
 
 from support.tiny_models import stdlib
 

@@ -1,11 +1,11 @@
 import re
 from pathlib import Path
-from unittest.mock import patch
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from foretype.languages.registry import language_of
 from foretype.lsp.document import TextDocument
 from foretype.lsp.messages import Change, Position
 
@@ -41,7 +41,7 @@ def as_json_gives_it(text):
 
 
 def document(text):
-    return TextDocument("file:///a.py", Path("/a.py"), "python", text, 1)
+    return TextDocument("file:///a.py", Path("/a.py"), language_of("python"), text, 1)
 
 
 @settings(max_examples=600)
@@ -52,19 +52,17 @@ def test_after_any_edits_our_copy_equals_the_editors(text, edits):
         new = as_json_gives_it(new)
         text = new if span is None else replaced(text, span, new)
         ours.change(Change.model_validate({"range": span, "text": new}))
-        assert "".join(ours.lines) == text
-        assert [ours.line(row) for row in range(len(ours.lines))] == re.split(r"\r\n|\r|\n", text)
+        assert list(ours.lines) == re.split(r"\r\n|\r|\n", text)
 
 
 @settings(max_examples=600)
 @given(st.lists(TEXTS, min_size=4, max_size=4))
 def test_a_whole_new_text_is_taken_in_by_the_stretch_that_differs(parts):
     above, old, new, below = parts
-    with patch("foretype.lsp.document._BLOCK_ROWS", 2):
-        ours = document(above + old + below * 3)
-        row = ours.change(Change(text=above + new + below * 3))
-    assert ours.lines == document(above + new + below * 3).lines
-    assert (row is None) == (old == new)
+    ours = document(above + old + below * 3)
+    earlier, edit = ours.lines, ours.change(Change(text=above + new + below * 3))
+    assert ours.lines == edit.applied_to(earlier) == document(above + new + below * 3).lines
+    assert edit.before[:1] != edit.after[:1] or edit.before == edit.after == ()
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join), POSITIONS)
@@ -73,14 +71,14 @@ def test_a_cursor_splits_the_text_and_comes_back_where_it_was(text, position):
     point = ours.point(Position(**position))
     assert ours.before(point, 99) + ours.after(point, 99) == re.sub(r"\r\n?", "\n", text)
     assert offset_of(text, position) - offset_of(text, ours.position(point)) in (0, 1)  # 1 inside an emoji
-    assert ours.position(point) == position_after("".join(ours.lines[: point[0]]) + ours.lines[point[0]][: point[1]])
+    assert ours.position(point) == position_after(ours.snapshot.between((0, 0), point))
 
 
 def test_the_text_sent_is_bounded_and_its_start_seldom_moves():
     for text in ("".join(f"line_{n} = {n}\n" for n in range(5000)), "".join(f"v{n}={n};" for n in range(9000))):
         ours, starts = document(text), set()
         for _ in range(300):
-            end = position_after("".join(ours.lines))
+            end = position_after(ours.snapshot.text)
             ours.change(Change.model_validate({"range": {"start": end, "end": end}, "text": "x"}))
             before = ours.before((len(ours.lines) - 1, len(ours.lines[-1])), 8000)
             assert 8000 <= len(before) <= 16_000 + 4096

@@ -1,10 +1,12 @@
 """An indexed folder of files, with a cursor in one of them."""
 
+import re
+
 from foretype.context.exclusions import FileFilter
 from foretype.context.index.workspace import WorkspaceIndex
 from foretype.context.project import Project
-from foretype.context.source_file import SourceFile
 from foretype.languages.registry import language_of
+from foretype.syntax.snapshot import Snapshot
 
 from support.repositories import write
 
@@ -15,8 +17,8 @@ def filter_for(root):
     return file_filter
 
 
-def source(path, text, edits=()):
-    return SourceFile(path, language_of("", path.name).name, (*text.splitlines(keepends=True), ""), edits)
+def source(path, text):
+    return Snapshot(language_of("", path.name), re.split(r"\r\n|\r|\n", text), path)
 
 
 def project_at(root, name, text, files=()):

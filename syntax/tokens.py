@@ -1,31 +1,44 @@
-"""Splits a few lines of code into tokens. A string, a comment and a line break are one token each."""
+"""Splits a few lines of code into tokens. A string, a comment and a line break are one token each.
 
+Each line is lexed by itself, so a string or a comment of several lines is not recognised. The tree can tell those.
+"""
+
+import re
 from collections.abc import Iterator, Sequence
-from functools import cache, cached_property
-
-import regex
+from functools import cached_property, lru_cache
 
 from ..languages.language import Language
 from ..text import Point
+from .lexer import LexerState, lex
+from .lexicon import lexicon_of
 
 NEWLINE = "\n"
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
-WORD = r"[^\W\d][\w$]*"
-_SEVERAL_WORDS = regex.compile(r"[^\W_]_[^\W_]|\p{Ll}\p{Lu}|^_[^\W_]")
-_OTHER_TOKENS = (WORD, r"\d[\w.]*", r"[=!<>]==?|[-=]>|::|&&|\|\||[-+*/:|&]=|\S")
+_SEVERAL_WORDS = re.compile(r"[^\W_]_[^\W_]|[a-z][A-Z]|^_[^\W_]")
+_CODE_TOKEN = re.compile(r"[^\W\d][\w$]*|\d[\w.]*|[=!<>]==?|[-=]>|::|&&|\|\||[-+*/:|&]=|\S")
 
 
 class Tokens:
     def __init__(self, language: Language, lines: Sequence[str], row: int = 0) -> None:
         """`row` is that of the first line. The text gets a line break at each end, so every line is between two."""
         self.text, self._row = "\n".join(["", *lines, ""]), row - 1
-        found = list(_pattern(language).finditer(self.text))
-        self.texts = [NEWLINE if token.lastgroup == "newline" else token[0] for token in found]
-        self.spans = [token.span() for token in found]
-        self._found = found
+        self.texts, self.spans, self._comments = [NEWLINE], [(0, 1)], set[int]()
+        offset = 1
+        for line in lines:
+            for start, end, is_comment in _tokens_in(language.name, line):
+                if is_comment:
+                    self._comments.add(len(self.texts))
+                self.texts.append(line[start:end])
+                self.spans.append((offset + start, offset + end))
+            offset += len(line) + 1
+            if line.strip():
+                self.texts.append(NEWLINE)
+                self.spans.append((offset - 1, offset))
+            else:  # A blank line is a part of the line break before it.
+                self.spans[-1] = self.spans[-1][0], offset
 
     def is_comment(self, index: int) -> bool:
-        return self._found[index]["comment"] is not None
+        return index in self._comments
 
     def between(self, start: int, stop: int) -> str:
         """Gives the text of these tokens, with the white space that is between them."""
@@ -89,14 +102,15 @@ def unpaired(tokens: Sequence[str]) -> tuple[int, int]:
     return closers, depth
 
 
-@cache
-def _pattern(language: Language) -> regex.Pattern[str]:
-    """A string or comment of several lines is not recognised here. The syntax tree rules those out afterwards."""
-    line_comment = language.comment_pattern or regex.escape(language.line_comment)
-    comments, strings = [f"(?:{line_comment}).*"] * bool(line_comment), [language.atoms] * bool(language.atoms)
-    for kind in language.literals:
-        if "{name}" not in kind.closer and not kind.is_heredoc and not kind.is_optional_closer:
-            inside = r"(?:\\.|[^\\\n])" if kind.has_escapes else "."
-            (comments if kind.is_comment else strings).append(f"(?:{kind.opener}){inside}*?{regex.escape(kind.closer)}")
-    named = (r"(?P<newline>\n(?:[ \t]*\n)*)", f"(?P<comment>{'|'.join(comments) or '(?!)'})")
-    return regex.compile("|".join((*named, *(f"(?:{one})" for one in (*strings, *_OTHER_TOKENS)))))
+@lru_cache(4096)
+def _tokens_in(language: str, line: str) -> tuple[tuple[int, int, bool], ...]:
+    """Gives each token's start and end, and whether it is a comment."""
+    tokens: list[tuple[int, int, bool]] = []
+    at = 0
+    for literal in (*lex(lexicon_of(language), LexerState(), line).literals, None):
+        code = _CODE_TOKEN.finditer(line, at, literal.start if literal else len(line))
+        tokens += [(token.start(), token.end(), False) for token in code]
+        if literal is not None:
+            tokens.append(literal)
+            at = literal.end
+    return tuple(tokens)

@@ -4,8 +4,8 @@ from functools import lru_cache
 
 import regex
 
-from ...languages.language import Language, LiteralKind
-from ...languages.registry import language_of
+from ..languages.language import Language, LiteralKind
+from ..languages.registry import language_of
 
 _IN_TAG = r""""[^"]{0,2000}"|'[^']{0,2000}'|\{[^{}]{0,300}\}"""
 START_TAG = LiteralKind("<[A-Za-z/]", ">", is_multiline=True, has_escapes=False, nested=_IN_TAG, is_start_tag=True)

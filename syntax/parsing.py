@@ -1,15 +1,17 @@
 """Parses code with tree-sitter. A grammar is loaded from its wheel when it is first needed."""
 
 import time
+from collections.abc import Iterator
 from functools import cache, partial
 from importlib import import_module
 
 import tree_sitter
 from tree_sitter import Node, Parser, Query, QueryCursor, Tree
 
-from .language import Grammar, Language
+from ..languages.language import Grammar, Language
 
 _PARSE_BUDGET_S = 0.25  # CPU time; tree-sitter's error recovery can take seconds on junk
+_PARSE_BUDGET_S_PER_BYTE = 1e-6  # Valid code takes a quarter of this.
 _QUERY_BUDGET_S = 0.25  # A long run of unclosed brackets takes quadratic time to search.
 _CHUNK_BYTES = 1024
 
@@ -21,7 +23,8 @@ def parse(language: Language, source: bytes, old_tree: Tree | None = None) -> Tr
     """
     if language.grammar is None:
         return None
-    parser, deadline = Parser(loaded(language.grammar)), time.thread_time() + _PARSE_BUDGET_S
+    parser = Parser(loaded(language.grammar))
+    deadline = time.thread_time() + max(_PARSE_BUDGET_S, _PARSE_BUDGET_S_PER_BYTE * len(source))
     # tree-sitter calls `progress_callback` only when it reads the source through a function.
     run = partial(
         parser.parse,
@@ -40,11 +43,18 @@ def captures(
     """Runs a query, and gives the nodes that it captures under each name until it runs out of time."""
     if not query:
         return {}
-    cursor, deadline = QueryCursor(_compiled(grammar, query)), time.thread_time() + _QUERY_BUDGET_S
+    cursor, deadline = QueryCursor(compiled_query(grammar, query)), time.thread_time() + _QUERY_BUDGET_S
     if rows is not None:
         cursor.set_point_range((rows.start, 0), (rows.stop, 0))
     found = cursor.captures(node, progress_callback=lambda _: time.thread_time() > deadline)
     return found if may_be_partial or time.thread_time() <= deadline else {}
+
+
+def ancestors(node: Node | None) -> Iterator[Node]:
+    """Yields the node, and then each node around it."""
+    while node is not None:
+        yield node
+        node = node.parent
 
 
 def has_node_type(language: Language, name: str) -> bool:
@@ -56,7 +66,7 @@ def is_keyword(language: Language, word: str) -> bool:
 
 
 @cache
-def _compiled(grammar: Grammar, query: str) -> Query:
+def compiled_query(grammar: Grammar, query: str) -> Query:
     return Query(loaded(grammar), query)
 
 

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from tree_sitter import Node, Tree
 
-from .language import Grammar, Language
+from ..languages.language import Grammar, Language
 from .parsing import captures, loaded, parse
 
 _SPACE = re.compile(rb"\s*")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import regex
 
-from ...languages.language import LiteralKind
-from ...text import Point
+from ..languages.language import LiteralKind
+from ..text import Point
 from .lexicon import START_TAG, Lexicon, compiled, found, literal_end
 
 CLOSERS = {"(": ")", "[": "]", "{": "}"}
@@ -57,12 +57,21 @@ class LexerState(NamedTuple):
         return not self.brackets and self.literal is None and not self.is_continued
 
 
+class Literal(NamedTuple):
+    """The part of a line that a string, a comment or an atom takes up."""
+
+    start: int
+    end: int
+    is_comment: bool
+
+
 class LexedLine(NamedTuple):
     state: LexerState
     ends: list[Closer]
     abandoned: int  # brackets that a `}` ended although they were never closed, as in `{ f( }`
     comment_column: int | None
     unclosed_column: int | None  # of a string that should have ended on this line
+    literals: list[Literal]
 
 
 def indent_of(line: str) -> str:
@@ -131,6 +140,7 @@ class _LineLexer:
         self._heredoc: tuple[LiteralKind, Point] | None = None  # one that begins on the next line
         self._code_end = 0  # the column after the last character of code
         self._ends: list[Closer] = []
+        self._literals: list[Literal] = []
         self._abandoned = 0
         self._comment_column: int | None = None
         self._unclosed_column: int | None = None
@@ -147,12 +157,14 @@ class _LineLexer:
                 break
             if (kind := self._lexicon.kind_of(token)) == "comment":
                 self._comment_column = token.start()
+                self._literals.append(Literal(token.start(), len(line), is_comment=True))
                 break
             self._take(token, kind)
             at = token.end()
         if self._heredoc is not None and self._literal is None:
             self._literal, self._literal_point = self._heredoc
-        return LexedLine(self._state(), self._ends, self._abandoned, self._comment_column, self._unclosed_column)
+        columns = self._comment_column, self._unclosed_column
+        return LexedLine(self._state(), self._ends, self._abandoned, *columns, self._literals)
 
     def _start_statement(self) -> None:
         language, line = self._language, self._line
@@ -169,10 +181,11 @@ class _LineLexer:
         """Gives the column at which code goes on, or None if a literal takes the rest of the line."""
         if (literal := self._literal) is None:
             return at
+        start = self._literal_point[1] if self._literal_point[0] == self._row else 0
         if (close := literal_end(literal, self._line, at)) is None:
+            self._literals.append(Literal(start, len(self._line), literal.is_comment))
             if not literal.is_multiline and not self._line.endswith("\\"):
-                row, column = self._literal_point
-                self._literal, self._unclosed_column = None, column if row == self._row else 0
+                self._literal, self._unclosed_column = None, start
             return None
         is_self_closing = literal.is_start_tag and self._line[at:close].endswith("/")
         # A void element, such as `<br/>`, has opened no bracket.
@@ -180,6 +193,8 @@ class _LineLexer:
             self._close(self._brackets[-1].closer, close - 1)
         self._ends.append(Closer(close - is_self_closing, literal.closer, self._literal_point))
         self._literal, end = None, close + len(literal.closer)
+        if not literal.is_start_tag:
+            self._literals.append(Literal(start, end, literal.is_comment))
         if not literal.is_comment:
             self._code_end = end
         return end
@@ -199,6 +214,7 @@ class _LineLexer:
                 return
         elif kind == "atom":
             self._ends.append(Closer(token.end() - 1, text[-1], point))
+            self._literals.append(Literal(*token.span(), is_comment=False))
         elif kind in ("opener", "closer"):
             closer = _named(language.keyword_pairs[int(index)].closer, token)
             if not is_ignored(self._lexicon, self._brackets, closer):
