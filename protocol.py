@@ -18,6 +18,7 @@ PAGE_EDIT_PATH = "/foretype/v1/next-edit"
 # These are LSP names, which `foretype eval` uses too.
 NEXT_EDIT_METHOD = "textDocument/copilotInlineEdit"
 ACCEPTED_EDIT, REJECTED_EDIT = "foretype.acceptedEdit", "foretype.rejectedEdit"
+DISMISSED_PLAN = "foretype.dismissedPlan"
 
 # The clean-up looks at no more than this much text around the cursor, so an editor need not send more.
 PREFIX_CHARS = 48_000

@@ -1,4 +1,5 @@
-"""Predicts the user's next edit from their last ones. It works on lines of text, and reads no files.
+"""Predicts the user's next edits from their last ones. It works on snapshots, and reads no files.
 
-Start at `predictor.py`. It takes the edits from `log.py`, and tries the rules in `renames.py` and `repeats.py`.
+Start at `planner.py`, which keeps the log of edits and the current plan. `predictor.py` makes a plan by the rules in
+`renames.py` and `repeats.py`.
 """

@@ -10,10 +10,12 @@ from functools import lru_cache
 from rapidfuzz.distance import Indel
 
 from ..languages.language import Language
+from ..syntax.changes import Lines, common_ends
+from ..syntax.snapshot import Snapshot
 from ..syntax.tokens import CLOSERS, NEWLINE, OPENERS, Tokens, is_word, unpaired
 from ..text import Point
-from .log import MAX_EDITS, Edit, Lines, common_ends
-from .parsed_file import MAX_LINE_CHARS, ParsedFile
+from .log import MAX_EDITS, Edit
+from .plan import MAX_LINE_CHARS
 
 ROWS_AROUND = 8  # A call's name may be this far above its changed argument.
 CONTEXT_TOKENS = 4
@@ -52,7 +54,7 @@ class Example:
         return self.old, self.new
 
 
-def examples_of(edit: Edit, file: ParsedFile) -> tuple[Example, ...]:
+def examples_of(edit: Edit, file: Snapshot) -> tuple[Example, ...]:
     """Gives the ways to read an edit: as one rewrite, and then as separate changes if it has several."""
     if max(len(edit.before), len(edit.after)) > _MAX_LINES or not edit.is_intact(file.lines):
         return ()

@@ -1,17 +1,15 @@
 """Keeps the user's latest edits, merging keystrokes into whole changes, and the edits that they have turned down."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import compress, count
-from operator import ne
+from typing import Literal
+
+from ..syntax.changes import Lines, common_ends
 
 MAX_EDITS = 50
 _MAX_DECLINED = 200
 _MAX_EDIT_LINES, _MAX_EDIT_CHARS = 100, 10_000
 _MAX_STATES = 64
-
-Lines = tuple[str, ...]
-"""Lines of a file, without their line ends."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,8 @@ class Edit:
     before: Lines
     after: Lines
     states: tuple[Lines, ...] = ()  # what `after` was at earlier keystrokes
+    source: Literal["user", "rename", "repeat"] = "user"  # or else the kind of plan that offered it
+    is_revert: bool = False  # It brings back what an earlier edit replaced.
 
     @classmethod
     def between(cls, file: str, row: int, before: Sequence[str], after: Sequence[str]) -> "Edit":
@@ -38,6 +38,10 @@ class Edit:
     def old_rows(self) -> range:
         return range(self.row, self.row + len(self.before))
 
+    @property
+    def is_addition(self) -> bool:
+        return not "".join(self.before).strip()
+
     def applied_to(self, lines: Lines) -> Lines:
         return lines[: self.row] + self.after + lines[self.old_rows.stop :]
 
@@ -50,7 +54,7 @@ class Edit:
 class _Entry:
     edit: Edit
     keystroke: int  # the number of the last one that was merged in
-    typed: range  # the rows which that keystroke changed, counted from the edit's first
+    typed: range | None  # the rows which that keystroke changed, from the edit's first; None if nothing can continue it
 
 
 class EditLog:
@@ -63,12 +67,9 @@ class EditLog:
     def edits(self) -> tuple[Edit, ...]:
         return tuple(entry.edit for entry in self._entries)
 
-    def record(self, changes: Iterable[Edit]) -> None:
-        """Takes the changes of one keystroke, in order. With several cursors, a keystroke makes several."""
+    def begin_keystroke(self) -> None:
+        """With several cursors, one keystroke makes several changes."""
         self._keystrokes += 1
-        for change in changes:
-            if change.before != change.after:
-                self._add(change)
 
     def decline(self, edit: Edit) -> None:
         self.declined = (*self.declined[1 - _MAX_DECLINED :], edit)
@@ -77,9 +78,10 @@ class EditLog:
         self._entries = [entry for entry in self._entries if entry.edit.file != file]
         self.declined = tuple(edit for edit in self.declined if edit.file != file)
 
-    def _add(self, change: Edit) -> None:
+    def add(self, change: Edit) -> bool:
+        """Tells whether the change begins an edit, rather than continuing one."""
         edit = change
-        if continued := next((one for one in reversed(self._entries) if self._continues(one, change)), None):
+        if continued := next((entry for entry in reversed(self._entries) if self._continues(entry, change)), None):
             self._entries.remove(continued)
             edit = _merged(continued.edit, change)
         if len(change.before) != len(change.after):
@@ -87,19 +89,32 @@ class EditLog:
             self.declined = tuple(_moved(declined, change) for declined in self.declined)
         if continued and edit.before == edit.after:
             self.decline(continued.edit)
-        elif undone := next((one for one in reversed(self._entries) if _undoes(edit, one.edit)), None):
+            return False
+        if undone := next((entry for entry in reversed(self._entries) if _undoes(edit, entry.edit)), None):
+            is_latest = undone is self._entries[-1]
             self._entries.remove(undone)
             self.decline(undone.edit)
-        elif _is_small(edit):
-            if self._entries and _adds_below(edit, self._entries[-1].edit):
-                edit = _merged(self._entries.pop().edit, edit)
-            rows = change.rows[-1:] if len(change.after) > 2 else change.rows  # A paste leaves the cursor at its end.
-            typed = range(rows.start - edit.row, rows.stop - edit.row)
-            self._entries = [*self._entries[1 - MAX_EDITS :], _Entry(edit, self._keystrokes, typed)]
+            if is_latest:  # Undo always takes back the latest edit. The user has typed any other one back.
+                return False
+            edit = replace(edit, is_revert=True)
+        if _is_small(edit):
+            self._append(edit, change)
+        return continued is None
+
+    def _append(self, edit: Edit, change: Edit) -> None:
+        is_pasted = not change.before and any(line.strip() for line in change.after)
+        if self._entries and not is_pasted and _adds_below(edit, self._entries[-1].edit):
+            edit = _merged(self._entries.pop().edit, edit)
+        rows = change.rows[-1:] if len(change.after) > 2 else change.rows  # A paste leaves the cursor at its end.
+        is_finished = change.source != "user" or (is_pasted and edit is change)
+        typed = None if is_finished else range(rows.start - edit.row, rows.stop - edit.row)
+        self._entries = [*self._entries[1 - MAX_EDITS :], _Entry(edit, self._keystrokes, typed)]
 
     def _continues(self, entry: _Entry, change: Edit) -> bool:
         """A keystroke continues an edit if it comes straight after that edit's last keystroke, and on its line."""
         edit, rows = entry.edit, change.old_rows
+        if entry.typed is None or change.source != "user":
+            return False
         if entry.keystroke < self._keystrokes - 1 or edit.file != change.file:
             return False
         start, stop = max(edit.row + entry.typed.start, edit.row), min(edit.row + entry.typed.stop, edit.rows.stop)
@@ -109,13 +124,6 @@ class EditLog:
         is_beside = start <= rows.stop and rows.start <= stop and not (rows and start < stop)
         is_inside = edit.row < rows.start and rows.stop < edit.rows.stop
         return is_beside and (is_inside or not edit.before or not (edit.after or rows))
-
-
-def common_ends(first: Sequence[object], second: Sequence[object]) -> tuple[int, int]:
-    """Counts the items that the two share at their start, and then at the end of what is left."""
-    shorter = min(len(first), len(second))
-    head = next(compress(count(), map(ne, first, second)), shorter)
-    return head, min(shorter - head, next(compress(count(), map(ne, reversed(first), reversed(second))), shorter))
 
 
 def _merged(edit: Edit, change: Edit) -> Edit:

@@ -1,36 +1,34 @@
 """Describes the region around the cursor for a next-edit model, and turns the model's rewrite of it into an offer."""
 
-import re
-
 from rapidfuzz.distance import LCSseq
 
 from ..protocol import MAX_HISTORY, PastEdit, RegionRequest
+from ..syntax.changes import common_ends
 from ..text import Point, whole_characters
-from .log import common_ends
-from .parsed_file import MAX_LINE_CHARS, Replacement
+from .plan import MAX_LINE_CHARS, Place, Plan
 from .predictor import Predictor
 
 _REGION_ROWS = 10  # on each side of the cursor's line, as in Sweep's training
 _ROWS_ABOVE, _ROWS_BELOW = 60, 20
-_PIECE = re.compile(r"\w+|.", re.DOTALL)
 
 
 def region_request(predictor: Predictor, cursor: Point, paths: dict[str, str]) -> RegionRequest | None:
     """Gives None if there is no edit to go on from. `paths` gives the name that the model sees for each file."""
-    file, rows = predictor.files[0], _region(predictor, cursor)
+    name, file = next(iter(predictor.files.items()))
+    rows = _region(file.lines, cursor)
     lines, edits = file.lines, [edit for edit in predictor.edits if edit.file in paths][-MAX_HISTORY:]
-    if not edits or any(len(line) > MAX_LINE_CHARS for line in lines[rows.start : rows.stop]):
+    if name not in paths or not edits or any(len(line) > MAX_LINE_CHARS for line in lines[rows.start : rows.stop]):
         return None
     original, last = lines[rows.start : rows.stop], edits[-1]
-    if last.file == file.name and rows.start <= last.row and last.rows.stop <= rows.stop and last.is_intact(lines):
+    if last.file == name and rows.start <= last.row and last.rows.stop <= rows.stop and last.is_intact(lines):
         original = (*lines[rows.start : last.row], *last.before, *lines[last.rows.stop : rows.stop])
     return RegionRequest(
-        path=paths[file.name],
+        path=paths[name],
         prefix=_joined(lines[max(0, rows.start - _ROWS_ABOVE) : rows.start]),
         region=_joined(lines[rows.start : rows.stop]),
         suffix=_joined(_trimmed(lines[rows.stop : rows.stop + _ROWS_BELOW])),
         original=_joined(original),
-        cursor=len(file.text((rows.start, 0), cursor)),
+        cursor=len(file.between((rows.start, 0), cursor)),
         history=[
             PastEdit(path=paths[edit.file], row=edit.row, before=_joined(edit.before), after=_joined(edit.after))
             for edit in edits
@@ -38,42 +36,33 @@ def region_request(predictor: Predictor, cursor: Point, paths: dict[str, str]) -
     )
 
 
-def offer_from(predictor: Predictor, cursor: Point, rewritten: str) -> Replacement | None:
+def plan_from(predictor: Predictor, cursor: Point, rewritten: str) -> Plan:
     """Offers the first change by itself if the code still parses, and otherwise all the changes as one."""
-    file, rows = predictor.files[0], _region(predictor, cursor)
+    name, file = next(iter(predictor.files.items()))
+    rows = _region(file.lines, cursor)
     old, new = _trimmed(file.lines[rows.start : rows.stop]), _trimmed(tuple(rewritten.split("\n")))
     kept = LCSseq.similarity(*([line.strip() for line in lines if line.strip()] for lines in (old, new)))
     written = sum(map(bool, old))
     if not new or 2 * kept < written - 1:  # It has dropped much of the region.
-        return None
+        return Plan()
     old_text = "\n".join(old)
     if whole_characters(old_text) != old_text:  # The model could not have copied a byte that is not UTF-8.
-        return None
+        return Plan()
     head = common_ends(old, new)[0]
     rejoined = next((one for one in LCSseq.opcodes(old, new).as_matching_blocks() if one.a + one.size > head), None)
     first = (*new[: rejoined.b], *old[rejoined.a :]) if rejoined else new
     for lines in dict.fromkeys((first, new)):
-        offer = _smallest(file.name, rows.start, old_text, "\n".join(lines))
+        offer = Place.between(name, rows.start, old_text, "\n".join(lines))
         if not predictor.is_wanted(offer) and lines != old:
-            return None
-        if old_text.split() != "\n".join(lines).split() and predictor.keeps_syntax(offer):
-            return offer
-    return None
+            return Plan()
+        if old_text.split() != "\n".join(lines).split() and not file.edit(offer).adds_syntax_error(file):
+            return Plan((offer,))
+    return Plan()
 
 
-def _region(predictor: Predictor, cursor: Point) -> range:
-    lines = predictor.files[0].lines
+def _region(lines: tuple[str, ...], cursor: Point) -> range:
     stop = max(cursor[0] + 1, len(lines) - (not lines[-1]))  # A file's last line end begins no line.
     return range(max(0, cursor[0] - _REGION_ROWS), min(stop, cursor[0] + _REGION_ROWS + 1))
-
-
-def _smallest(file: str, row: int, old: str, new: str) -> Replacement:
-    """Leaves out the whole words and marks at both ends that did not change."""
-    old_pieces, new_pieces = _PIECE.findall(old), _PIECE.findall(new)
-    head, tail = common_ends(old_pieces, new_pieces)
-    start, kept = len("".join(old_pieces[:head])), len("".join(old_pieces[len(old_pieces) - tail :]))
-    whole = Replacement(file, (row, 0), (row, 0), old)
-    return Replacement(file, whole.point_at(start), whole.point_at(len(old) - kept), new[start : len(new) - kept])
 
 
 def _trimmed(lines: tuple[str, ...]) -> tuple[str, ...]:

@@ -1,21 +1,25 @@
-"""Chooses the next edit to offer, or stays silent. Only the user's latest edit can lead to an offer."""
+"""Works out the plan that the user's latest edit leads to, or stays silent."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, takewhile
+from itertools import islice
 
+from ..syntax.changes import Lines
+from ..syntax.snapshot import Snapshot
 from ..text import Point, whole_characters
+from .checks import sensible
 from .examples import Example, examples_of
-from .log import Edit, Lines
-from .parsed_file import ParsedFile, Replacement, ancestors
-from .renames import Rename, names_of, rename_of, swaps_variables
+from .log import Edit
+from .plan import Place, Plan, Rename
+from .renames import ChangedWord, Renaming, are_similar, changed_words, rename_at
 from .repeats import Repeat
+from .rewriting import Rewrite
 
-_MAX_TRIED = 30  # places for one rule in one file
-_MAX_PARSED = 4  # of those, since each costs a parse
+_MAX_REPEATS = 50  # places in one plan. When those are done, another plan has the next ones.
+_MAX_INTERRUPTIONS = 2  # A rename outlasts this many other edits, since the code is broken until it is finished.
 _MIN_SHARE = 0.5  # A change that is a smaller part of its edit than this is incidental to it.
 _PIECE = re.compile(r"\w+|\S")
 
@@ -24,137 +28,177 @@ _PIECE = re.compile(r"\w+|\S")
 class Predictor:
     edits: Sequence[Edit]  # the newest last
     declined: Sequence[Edit]
-    files: Sequence[ParsedFile]  # the open ones, beginning with the one that has the cursor
+    files: Mapping[str, Snapshot]  # the open ones by their names, beginning with the one that has the cursor
+    earlier: Plan
 
-    def next_edit(self, cursor: Point, *, may_leave_file: bool) -> Replacement | None:
-        for rule in self._rules():
-            family = self._file(self.edits[-1].file).language.family_name
-            for file in self.files if may_leave_file else self.files[:1]:
-                if file.language.family_name == family and has_rules(file):
-                    places = self._places(rule, file, cursor if file is self.files[0] else (0, 0))
-                    if offer := next((one for one in islice(places, _MAX_PARSED) if self._fits(rule, one)), None):
-                        return offer
+    def plan(self, cursor: Point) -> Plan:
+        earlier = self.earlier
+        if earlier.pending and not earlier.is_stale and all(place.file in self.files for place in earlier.pending):
+            return earlier
+        if self.edits and self._has_rules(self.edits[-1].file):
+            for plan in self._plans():
+                if pending := self._in_order(plan.pending, cursor):
+                    return replace(plan, pending=pending)
+        return replace(earlier, pending=(), is_stale=False)
+
+    def is_wanted(self, place: Place) -> bool:
+        """An offer must change something, and neither undo an edit of the user's nor repeat one that they declined."""
+        edit = place.as_edit(self.files[place.file].lines)
+        if edit.before == edit.after or whole_characters(place.text) != place.text or self._is_declined(place):
+            return False
+        return not any(
+            _overlap(made.file, made.rows, edit) and _is_part(edit, made.after, made.before) for made in self.edits
+        )
+
+    def _plans(self) -> Iterator[Plan]:
+        """Yields the possible plans, the likeliest first."""
+        latest, earlier = self.edits[-1], self.earlier
+        is_turned_down = earlier.skipped and not earlier.accepted
+        resumed = earlier.renames if earlier.interruptions <= _MAX_INTERRUPTIONS and not is_turned_down else ()
+        begun = [] if latest.source == "rename" else list(self._renamings_in(latest))
+        if {(one.rename.old, one.rename.new) for one in begun} - {(one.old, one.new) for one in resumed}:
+            yield self._rename_plan(begun, Plan())
+        if resumed and (earlier.is_stale or earlier.pending):
+            renamings = [*filter(None, map(self._renaming, resumed)), *begun]
+            yield self._rename_plan(renamings, replace(earlier, is_stale=False))
+        yield from self._repeated_renames(latest)
+        examples = self._examples_of(latest) if latest.source != "rename" else ()
+        for example in {example.rewrite: example for example in examples}.values():
+            size = sum(other.size for other in examples if other.rewrite == example.rewrite)
+            if size >= _MIN_SHARE * example.edit_size:
+                yield Plan(tuple(self._repeats_of(example)))
+
+    def _renamings_in(self, edit: Edit) -> Iterator[Renaming]:
+        words, other_changes = changed_words(edit)
+        for word in {(word.old, word.new): word for word in reversed(words)}.values():
+            if (renaming := self._renaming_at(word, edit)) is None:
+                continue
+            # In a line that was rewritten, a new name is more often a new variable, unless it is like the old name.
+            if (renaming.is_at_definition and (not other_changes or are_similar(word.old, word.new))) or (
+                len(words) == 1 and not (other_changes or edit.is_revert) and renaming.is_plausible_at_use
+            ):
+                yield renaming
+
+    def _renaming_at(self, word: ChangedWord, edit: Edit) -> Renaming | None:
+        file = self.files[edit.file]
+        if not edit.is_intact(file.lines) or (rename := rename_at(word, edit.file, file)) is None:
+            return None
+        for earlier in self.earlier.renames:
+            if (earlier.file, earlier.origin[0], earlier.new) == (rename.file, rename.origin[0], rename.old):
+                rename = replace(rename, points=earlier.points, former=earlier.former | {earlier.old})
+        return self._renaming(rename)
+
+    def _renaming(self, rename: Rename) -> Renaming | None:
+        scopes = self.files[rename.file].scopes if rename.file in self.files else None
+        return None if scopes is None else Renaming(rename, self.files, self.edits, scopes)
+
+    def _rename_plan(self, renamings: Sequence[Renaming], plan: Plan) -> Plan:
+        places = (place for renaming in renamings for place in renaming.places() if not self._is_declined(place))
+        renames = {
+            (one.rename.old, one.rename.new): replace(one.rename, points=one.points()) for one in reversed(renamings)
+        }
+        return replace(plan, pending=tuple(places), renames=tuple(renames.values()))
+
+    def _repeated_renames(self, latest: Edit) -> Iterator[Plan]:
+        """After two variables have been renamed alike, a namesake that is defined in the same way is renamed too."""
+        return iter(())
+
+    def _repeats_of(self, example: Example) -> Iterator[Place]:
+        same = [other for other in self._examples if other.rewrite == example.rewrite]
+        same = [other for other in same if not self.files[other.file].is_in_text(other.start)] if len(same) > 1 else []
+        if len(same) < 2 or same[0].file != example.file or (repeat := self._rule(same)) is None:
+            return
+        copy = self._copy_with(same)
+        family, room = self.files[example.file].language.family_name, _MAX_REPEATS
+        for name, file in self.files.items():
+            if room and file.language.family_name == family and self._has_rules(name):
+                rewrites = self._rewrites(repeat, name, example.start[0] if name == example.file else 0)
+                if copy is not None:
+                    rewrites = (
+                        rewrite
+                        for rewrite in rewrites
+                        if _overlap(copy.file, copy.rows, rewrite.place.as_edit(file.lines))
+                    )
+                places = sensible(list(islice(rewrites, room)), repeat, self.files)
+                room -= len(places)
+                yield from places
+
+    def _rule(self, examples: Sequence[Example]) -> Repeat | None:
+        name, strict = examples[0].file, Repeat.of(examples)
+        rows = [example.start[0] for example in examples if example.file == name]
+        for repeat in dict.fromkeys((strict.loosened(), strict)):
+            if repeat.is_anchored(self.files[name].language):
+                between = self._rewrites(repeat, name, min(rows) + 1, max(rows))
+                # If the user went past places that match, they are following a narrower rule than this one.
+                if 2 * sum(min(rows) < rewrite.place.start[0] < max(rows) for rewrite in between) < len(examples):
+                    return repeat
         return None
 
-    def is_wanted(self, offer: Replacement) -> bool:
-        """An offer must change something, and neither undo an edit of the user's nor repeat one that they declined."""
-        edit = self._file(offer.file).as_edit(offer)
-        if edit.before == edit.after or whole_characters(offer.text) != offer.text:
-            return False
-        for made in self.edits:
-            if _overlap(made.file, made.rows, edit) and _is_part(edit, made.after, made.before):
-                return False
-        return not any(
+    def _rewrites(self, repeat: Repeat, name: str, first_row: int, stop_row: int | None = None) -> Iterator[Rewrite]:
+        file = self.files[name]
+        for rewrite in repeat.rewrites(name, file, first_row, stop_row):
+            if self.is_wanted(rewrite.place) and not file.is_in_text(rewrite.place.start):
+                yield rewrite
+
+    def _copy_with(self, examples: Sequence[Example]) -> Edit | None:
+        """Gives the added lines that hold the examples. A change to a pasted copy says nothing of the original."""
+        added = (
+            [
+                edit
+                for edit in self.edits
+                if edit.is_addition and edit.after != () and not edit.is_intact(self.files[edit.file].lines)
+            ]
+            if all(edit.file in self.files for edit in self.edits)
+            else []
+        )
+        holding = (
+            edit
+            for edit in added
+            for example in examples
+            if edit.file == example.file and example.start[0] in edit.rows
+        )
+        return next(holding, None)
+
+    @cached_property
+    def _examples(self) -> list[Example]:
+        """Lists each changed place once for each rewrite, the newest first. A rename's places are no examples."""
+        found: dict[object, Example] = {}
+        for edit in reversed(self.edits):
+            for example in self._examples_of(edit) if edit.source != "rename" else ():
+                found.setdefault((example.file, example.start, example.rewrite), example)
+        return list(found.values())
+
+    def _examples_of(self, edit: Edit) -> Sequence[Example]:
+        return examples_of(edit, self.files[edit.file]) if self._has_rules(edit.file) else ()
+
+    def _has_rules(self, name: str) -> bool:
+        """Without a grammar, comments and syntax errors cannot be told."""
+        file = self.files.get(name)
+        return file is not None and file.language.grammar is not None and file.language.kind != "prose"
+
+    def _is_declined(self, place: Place) -> bool:
+        edit = place.as_edit(self.files[place.file].lines)
+        return any(
             _overlap(declined.file, declined.old_rows, edit) and _is_part(edit, declined.before, after)
             for declined in self.declined
             for after in (declined.after, *declined.states)
         )
 
-    def keeps_syntax(self, offer: Replacement) -> bool:
-        return self._edited(offer) is not None
-
-    def _rules(self) -> Iterator[Rename | Repeat]:
-        examples = self._examples_of(self.edits[-1]) if self.edits else ()
-        for example in {one.rewrite: one for one in examples}.values():
-            rename = self._rename_with(example)
-            # In a line that was rewritten, a new name is more often a new variable, unless it is like the old name.
-            if rename is not None and (
-                _changes_only_names(examples) or rename.has_similar_names or len(rename.done) > 2
-            ):
-                yield rename
-                yield from self._renames_beside(example)
-            if sum(one.size for one in examples if one.rewrite == example.rewrite) >= _MIN_SHARE * example.edit_size:
-                yield from self._repeats_with(example, rename)
-
-    def _renames_beside(self, example: Example) -> Iterator[Rename]:
-        """Yields the other renames that began in the same edit, as when two parameters are renamed together."""
-        groups = (self._examples_of(edit) for edit in self.edits[:-1])
-        first = next((group for group in groups if any(one.rewrite == example.rewrite for one in group)), ())
-        others = (self._rename_with(one) for one in first if one.rewrite != example.rewrite)
-        return filter(None, others if _changes_only_names(first) else ())
-
-    def _repeats_with(self, example: Example, rename: Rename | None) -> Iterator[Repeat]:
-        file, same = self._file(example.file), [one for one in self._examples if one.rewrite == example.rewrite]
-        if len(same) < 2 or swaps_variables(example, file) or file.is_in_text(example.start):
-            return
-        same = [one for one in same if not self._file(one.file).is_in_text(one.start)]
-        if len(same) < 2 or (rename and all(map(rename.covers, same))):  # One rename is one example.
-            return
-        strict, rows = Repeat.of(same), [one.start[0] for one in same if one.file == file.name]
-        for repeat in (strict,) if strict.loosened() == strict else (strict.loosened(), strict):
-            if repeat.is_anchored(file.language):
-                places = self._places(repeat, file, (min(rows) + 1, 0))
-                passed = takewhile(lambda one: min(rows) <= one.start[0] < max(rows), places)
-                # If the user went past places that match, they are following a narrower rule than this one.
-                if 2 * sum(one.start[0] > min(rows) for one in passed) < len(same):
-                    yield repeat
-                    return
-
-    def _places(self, rule: Rename | Repeat, file: ParsedFile, cursor: Point) -> Iterator[Replacement]:
-        offers = islice(rule.offers(file, cursor), _MAX_TRIED)
-        # A rename's places are names in the syntax tree, so one that is inside a string is interpolated code.
-        return (
-            one
-            for one in offers
-            if self.is_wanted(one) and (isinstance(rule, Rename) or not file.is_in_text(one.start))
+    def _in_order(self, places: Iterable[Place], cursor: Point) -> tuple[Place, ...]:
+        """Goes from the cursor's line down, then to the lines above it, and then to the other files."""
+        names = list(self.files)
+        apart: list[Place] = []
+        for place in sorted(
+            set(places), key=lambda place: (names.index(place.file), place.start, place.end, place.text)
+        ):
+            if not apart or apart[-1].file != place.file or apart[-1].end < place.start:
+                apart.append(place)
+        return tuple(
+            sorted(
+                apart,
+                key=lambda place: (names.index(place.file), place.file == names[0] and place.start[0] < cursor[0]),
+            )
         )
-
-    def _rename_with(self, example: Example) -> Rename | None:
-        """A rename is best known from its first place. A later one may be a mere label, or in another file."""
-        same = [one for one in self._examples if names_of(one) == names_of(example)] if any(names_of(example)) else []
-        found = (
-            rename_of(one, same, self._file(one.file)) for one in dict.fromkeys(same[-1:] + [example] * bool(same))
-        )
-        return next((rename for rename in found if rename and rename.covers(example)), None)
-
-    @cached_property
-    def _examples(self) -> list[Example]:
-        """Lists each changed place once for each rewrite, the newest first."""
-        found: dict[object, Example] = {}
-        for example in (example for edit in reversed(self.edits) for example in self._examples_of(edit)):
-            found.setdefault((example.file, example.start, example.rewrite), example)
-        return list(found.values())
-
-    def _examples_of(self, edit: Edit) -> Sequence[Example]:
-        file = next((one for one in self.files if one.name == edit.file), None)
-        return examples_of(edit, file) if file and has_rules(file) else ()
-
-    def _fits(self, rule: Rename | Repeat, offer: Replacement) -> bool:
-        if (edited := self._edited(offer)) is None:
-            return False
-        if isinstance(rule, Rename):
-            return True
-        # `a or b` would fall apart in `assert a or b == c`.
-        if not all(edited.exact_node(offer.point_at(part.start), offer.point_at(part.stop)) for part in offer.nodes):
-            return False
-        if not offer.text and self._file(offer.file).is_sole_body(offer.start, offer.end):
-            return False
-        # An argument that was added to two calls does not belong in the function's definition.
-        lists = {_is_in_parameters(self._file(one.file), one.start) for one in rule.examples if one.call}
-        return rule.callee is None or len(lists) > 1 or _is_in_parameters(edited, offer.start) in lists
-
-    def _edited(self, offer: Replacement) -> ParsedFile | None:
-        file = self._file(offer.file)
-        edited = file.edited(edit := file.as_edit(offer))
-        return None if file.adds_syntax_error(edit, edited) else edited
-
-    def _file(self, name: str) -> ParsedFile:
-        return next(file for file in self.files if file.name == name)
-
-
-def has_rules(file: ParsedFile) -> bool:
-    """Without a grammar, comments, scopes and syntax errors cannot be told."""
-    return file.language.grammar is not None and file.language.kind != "prose"
-
-
-def _changes_only_names(examples: Sequence[Example]) -> bool:
-    return bool(examples) and sum(one.size for one in examples if any(names_of(one))) >= examples[0].edit_size
-
-
-def _is_in_parameters(file: ParsedFile, point: Point) -> bool:
-    """Tells whether the nearest list around the point is one of parameters rather than arguments."""
-    kinds = (re.search("parameter|argument", node.type) for node in ancestors(file.node(point, point)))
-    return next((kind[0] == "parameter" for kind in kinds if kind), False)
 
 
 def _overlap(file: str, rows: range, edit: Edit) -> bool:

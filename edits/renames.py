@@ -1,184 +1,214 @@
-"""Recognises a rename from one changed name, and finds the name's other occurrences in its scope."""
+"""Recognises a rename from one changed name, and finds the occurrences that resolve to the same binding."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
+from functools import cached_property, lru_cache
 
 from rapidfuzz.distance import Indel
-from tree_sitter import Node
 
-from ..syntax.tokens import is_distinctive, is_word
+from ..syntax.changes import differences
+from ..syntax.names.occurrences import Occurrence
+from ..syntax.names.scopes import Binding, Scopes
+from ..syntax.snapshot import Snapshot
 from ..text import Point
-from .examples import Example
-from .parsed_file import ParsedFile, Replacement, ancestors
-from .scopes import RECEIVERS, Occurrence, holds, is_class, occurrences, text_of
+from .importers import uses_in
+from .log import MAX_EDITS, Edit
+from .plan import MAX_LINE_CHARS, Place, Rename
 
+_PIECE = re.compile(r"[\w$]+|\S")
 _SIMILAR = 0.5
 
 
 @dataclass(frozen=True)
-class Rename:
+class ChangedWord:
+    end: Point  # of the new word
     old: str
     new: str
-    scope: Node | None  # None for a name that other files can use
-    done: Sequence[Occurrence]  # the ones that have the new name already
-    remaining: Sequence[Occurrence]
-
-    def offers(self, file: ParsedFile, cursor: Point) -> Iterator[Replacement]:
-        """Yields the places from the cursor's line down, and then those above it."""
-        found = self.remaining if file is self.done[0].file else self._uses_in(file)
-        for one in sorted(found, key=lambda one: (one.start[0] < cursor[0], one.start)):
-            parent = one.node.parent
-            is_shorthand = "shorthand" in one.node.type or (parent is not None and "shorthand" in parent.type)
-            # In `{ old }` the name is also a key, which must stay.
-            yield Replacement(file.name, one.start, one.end, f"{self.old}: {self.new}" if is_shorthand else self.new)
-
-    @property
-    def reaches_other_files(self) -> bool:
-        return self.scope is None and is_distinctive(self.old)
-
-    @property
-    def has_similar_names(self) -> bool:
-        return _are_similar(self.old, self.new)
-
-    def covers(self, example: Example) -> bool:
-        """Tells whether a change of the same name is one of this rename's places."""
-        if example.file != self.done[0].file.name:
-            return self.reaches_other_files
-        return any(one.end == example.end for one in self.done)
-
-    def _uses_in(self, other: ParsedFile) -> list[Occurrence]:
-        if not self.reaches_other_files:
-            return []
-        found = [one for one in occurrences(other, self.old) if not one.is_label]
-        module = PurePosixPath(self.done[0].file.name).stem
-        imports = [text_of(other, list(ancestors(one.node))[-2]) for one in found if one.is_imported]
-        if any(one.scope for one in found) or not all(re.search(rf"\b{re.escape(module)}\b", one) for one in imports):
-            return []  # That file means something else by the name.
-        return [one for one in found if one.is_member or not self.done[0].is_member]
+    is_alias: bool  # The old word is still there, as in `{ old: new }` or `old as new`.
 
 
-def rename_of(example: Example, same_changes: Sequence[Example], file: ParsedFile) -> Rename | None:
-    """Gives None unless the file defines the old name, and the new name meant nothing there before."""
-    old, new = names_of(example)
-    if not example.old or (changed := Occurrence.at(file, example.start, example.end)) is None or changed.is_label:
+@lru_cache(2 * MAX_EDITS)
+def changed_words(edit: Edit) -> tuple[tuple[ChangedWord, ...], int]:
+    """Lists the words that an edit replaced one for one, and counts the other words and marks that it changed."""
+    words, others = [], 0
+    if len(edit.before) != len(edit.after) or any(len(line) > MAX_LINE_CHARS for line in edit.after):
+        return (), 1
+    for row, (before, after) in enumerate(zip(edit.before, edit.after, strict=True), edit.row):
+        old, found = _PIECE.findall(before), list(_PIECE.finditer(after))
+        new = [piece[0] for piece in found]
+        runs = differences(old, new)
+        if len(old) == len(new):  # A diff would match a swapped word with its namesake nearby.
+            runs = ((range(at, at + 1),) * 2 for at in range(len(old)) if old[at] != new[at])
+        for removed, added in runs:
+            is_alias = not removed and len(added) == 2 and new[added.start] in (":", "as") and removed.start > 0
+            was = old[removed.start - is_alias] if is_alias or len(removed) == len(added) == 1 else ""
+            if _is_name(was) and _is_name(new[added[-1]]):
+                words.append(ChangedWord((row, found[added[-1]].end()), was, new[added[-1]], is_alias))
+            else:
+                others += max(len(removed), len(added))
+    return tuple(words), others
+
+
+def rename_at(word: ChangedWord, name: str, file: Snapshot) -> Rename | None:
+    """Gives None if the word is no name. A name may be more or less than the word, as `@size` and PHP's `size` are."""
+    row, end = word.end
+    if (found := file.name_at((row, end - 1))) is None or (word.is_alias and not found.is_definition):
         return None
-    ends = (one.end for one in same_changes if one.file == file.name)
-    places = (Occurrence.at(file, (row, stop - len(new)), (row, stop)) for row, stop in ends)
-    done = [changed, *(one for one in places if one and one != changed)]
-    is_at_definition = any(one.scope or one.is_imported or one.is_assigned for one in done)
-    if not is_at_definition and not _is_plausible(old, new, changed):
-        return None
-
-    def named_old(within: Node | None) -> list[Occurrence]:
-        return [one for one in occurrences(file, old, within) if one.namespace == changed.namespace]
-
-    if not changed.is_member:
-        for scope in changed.enclosing_scopes():
-            found = [*(one for one in done if holds(scope, one.node)), *named_old(scope)]
-            defining = [one for one in found if one.scope == scope or (one.is_imported and one in done)]
-            is_outer = any(one.is_declared_outside for one in found) and scope.parent is not None
-            if defining and not is_outer and not any(one.is_member for one in defining):
-                return _of_variable(old, new, scope, done, found)
-            if defining and not is_outer:
-                break
-        else:
-            return None
-    return _of_member(old, new, done, [*done, *named_old(None)])
+    start, stop = file.span(found)
+    line = file.lines[row]
+    old_line = line[: end - len(word.new)] + word.old + line[end:]
+    return Rename(name, start, old_line[start[1] : stop[1] + len(word.old) - len(word.new)], file.between(start, stop))
 
 
-def names_of(example: Example) -> tuple[str, str]:
-    """Gives the old and the new word, or two empty texts if the example changed anything else."""
-    match example.rewrite:
-        case (str(old),), (str(new),) if is_word(old) and is_word(new):
-            return old, new
-        case (), (":", str(new)) if is_word(example.left[0]) and is_word(new):  # `{ old }` became `{ old: new }`.
-            return example.left[0], new
-    return "", ""
-
-
-def swaps_variables(example: Example, file: ParsedFile) -> bool:
-    """Tells whether the user put one variable for another, which says nothing about the first one's other uses."""
-    old, new = names_of(example)
-    changed = Occurrence.at(file, example.start, example.end) if old and example.right[:1] != ("(",) else None
-    if changed is None or changed.is_member or changed.is_label or changed.scope or "type" in changed.node.type:
-        return False
-    return all(
-        any(one.scope and holds(one.scope, changed.node) for one in occurrences(file, name)) for name in (old, new)
-    )
-
-
-def _of_variable(old: str, new: str, scope: Node, done: list[Occurrence], found: list[Occurrence]) -> Rename | None:
-    file, ours = done[0].file, _meaning_same(scope, found)
-    others = [one for one in occurrences(file, new, scope) if one not in done]
-    if _meaning_same(scope, others) or (not any(one.scope for one in done) and _is_visible(new, done[0], done)):
-        return None
-    if (name := scope.child_by_field_name("name")) is not None:  # A call may pass the parameter by its name.
-        is_constructor = file.language.names and text_of(file, name) == file.language.names.constructor
-        function = done[0].class_name if is_constructor else text_of(file, name)
-        ours += [one for one in (*done, *occurrences(file, old)) if one.is_label and _is_passed_to(one, function)]
-    renamed, remaining = [one for one in done if one in ours], [one for one in ours if one not in done]
-    return Rename(old, new, scope if scope.parent else None, renamed or done, remaining)
-
-
-def _meaning_same(scope: Node, found: Sequence[Occurrence]) -> list[Occurrence]:
-    """Leaves out members and labels, and the occurrences in an inner scope that defines the name again."""
-    outer = [one.node for one in found if one.is_declared_outside]
-    inner = [
-        one.scope
-        for one in found
-        if one.scope and one.scope != scope and holds(scope, one.scope) and not is_class(one.scope)
-        if not any(holds(one.scope, node) for node in outer)
-    ]
-    plain = (one for one in found if not one.is_member and not one.is_label and holds(scope, one.scope or scope))
-    return [one for one in plain if not any(holds(hiding, one.scope or one.node) for hiding in inner)]
-
-
-def _of_member(old: str, new: str, done: list[Occurrence], found: list[Occurrence]) -> Rename | None:
-    changed = done[0]
-    defining = [one for one in found if one.is_member and (one.scope or (one.is_own_member and one.is_assigned))]
-    inside = next((one for one in done if one in defining or one.is_own_member), changed)
-    owner, body = inside.class_name, inside.own_class
-    if not any(one.class_name == owner or (is_distinctive(old) and one in done) for one in defining):
-        return None
-    if changed.receiver is not None and not changed.is_own_member and not any(one in done for one in defining):
-        return None
-    if any(one.is_member and one not in done and one.class_name == owner for one in occurrences(changed.file, new)):
-        return None
-    ours = [
-        one
-        for one in found
-        if one.is_member and (is_distinctive(old) or (one.class_name == owner and (one.scope or one.is_own_member)))
-    ]
-    if body in changed.enclosing_scopes() and body.parent is not None:  # Its methods use it with no receiver.
-        ours += _meaning_same(body, [one for one in found if holds(body, one.node)])
-    return Rename(old, new, None, done, [one for one in ours if one not in done])
-
-
-def _is_visible(name: str, at: Occurrence, ignored: Sequence[Occurrence]) -> bool:
-    """A name that the file uses but never defines must come from outside, so it is visible everywhere."""
-    found = [one for one in occurrences(at.file, name) if one not in ignored and not one.is_member and not one.is_label]
-    scopes = [one.scope for one in found if one.scope]
-    return (
-        any(one.is_imported for one in found)
-        or any(holds(one, at.node) for one in scopes)
-        or bool(found and not scopes)
-    )
-
-
-def _is_passed_to(label: Occurrence, function: str) -> bool:
-    arguments = label.node.parent and label.node.parent.parent
-    callee = text_of(label.file, arguments.prev_sibling) if arguments and arguments.prev_sibling else ""
-    receiver, _, name = callee.rpartition(".")
-    return name == function and (not receiver or receiver in RECEIVERS or is_distinctive(name))
-
-
-def _is_plausible(old: str, new: str, use: Occurrence) -> bool:
-    """The new name at a use may exist where we cannot see it, as a built-in function or another file's constant."""
-    is_called = use.file.lines[use.end[0]][use.end[1] :].startswith("(")
-    return old.isupper() == new.isupper() and (not is_called or _are_similar(old, new))
-
-
-def _are_similar(old: str, new: str) -> bool:
+def are_similar(old: str, new: str) -> bool:
     return Indel.normalized_similarity(old.lower(), new.lower()) >= _SIMILAR
+
+
+@dataclass(frozen=True)
+class Renaming:
+    """Resolves a rename in the files as they are now, by reading each changed name as if it were still the old one."""
+
+    rename: Rename
+    files: Mapping[str, Snapshot]
+    edits: Sequence[Edit]
+    scopes: Scopes  # of the rename's file
+
+    @cached_property
+    def binding(self) -> Binding | None:
+        changed = self._changed
+        resolution = changed and self.before.resolve(changed)
+        return resolution if isinstance(resolution, Binding) else None
+
+    @cached_property
+    def before(self) -> Scopes:
+        rename = self.rename
+        words = (
+            word for edit in self._own_edits if edit.is_intact(self._file.lines) for word in changed_words(edit)[0]
+        )
+        logged = [(word.end[0], word.end[1] - 1) for word in words if word.new in rename.new or rename.new in word.new
+                  if word.old in rename.old or rename.old in word.old]  # fmt: skip
+        names = filter(None, map(self._file.name_at, {rename.origin, *rename.points, *logged}))
+        spellings = {rename.new, *rename.former}
+        return self.scopes.respelled({name: rename.old for name in names if self.scopes.spelling(name) in spellings})
+
+    @cached_property
+    def references(self) -> list[Occurrence]:
+        """In a copy of other code, these are only the copy's own."""
+        if (binding := self.binding) is None:
+            return []
+        found = self.before.references(binding)
+        if (copy := self._copy(binding)) is None:
+            return found
+        return [name for name in found if self._row(name) in copy]
+
+    @cached_property
+    def is_at_definition(self) -> bool:
+        """Changing a later assignment, or a method that overrides another, gives a new name to that one alone."""
+        definitions = [name for name in self.references if name.is_definition]
+        first = self.binding.first if self.binding and self.binding.first in definitions else None
+        leading = (
+            [first]
+            if first and not first.has("forward")
+            else definitions[: 1 + sum(name.has("forward") for name in definitions)]
+        )
+        return any(map(self._is_done, leading))
+
+    @property
+    def is_plausible_at_use(self) -> bool:
+        """A new name at a use is more often another thing: a built-in, another file's constant, or half a word."""
+        rename, changed, binding = self.rename, self._changed, self.binding
+        if changed is None or binding is None or binding.first not in self.references or binding.first.is_member:
+            return False
+        if (
+            changed.is_definition
+            or changed.is_marked("shorthand")
+            or rename.new in self._file.language.builtins.split()
+        ):
+            return False
+        is_local = binding.first.enclosing("function") is not None and binding.first.owner != self.scopes.marks.root
+        if rename.old.isupper() != rename.new.isupper() or not (is_local or are_similar(rename.old, rename.new)):
+            return False
+        words = re.finditer(rb"(?<![\w.])" + re.escape(rename.new.encode(errors="replace")), self.scopes.source)
+        others = filter(None, (self.scopes.at(word.start()) for word in words))
+        return all(name in self.references or self._is_local_elsewhere(name, changed) for name in others)
+
+    def places(self) -> list[Place]:
+        """Gives nothing unless each occurrence is certain, and would still resolve to the binding, and no other would."""
+        rename, binding = self.rename, self.binding
+        if binding is None or not all(name.is_certain for name in self.before.candidates(binding)):
+            return []
+        remaining = [name for name in self.references if not self._is_done(name)]
+        if any(name.is_import for name in remaining) or not self.references:
+            return []
+        after = self.scopes.respelled(dict.fromkeys(remaining, rename.new))
+        renamed = after.resolve(self.references[0])
+        if not isinstance(renamed, Binding) or after.references(renamed) != self.references:
+            return []
+        places = [renamed_place(rename.file, self._file, name, rename.new) for name in remaining]
+        is_shared = binding.first.owner == self.scopes.marks.root and not binding.first.is_member
+        # `export { new as old }` leaves the other files as they are.
+        is_exported_as_before = any(name.is_marked("shorthand") and len(name.role.labels) > 1 for name in remaining)
+        if is_shared and binding.first in self.references and not (is_exported_as_before or binding.first.is_import):
+            for name, other in self.files.items():
+                uses = uses_in(other, self._file, binding.first, rename) if name != rename.file else ()
+                places += [renamed_place(name, other, use, rename.new) for use in uses]
+        return places
+
+    def points(self) -> frozenset[Point]:
+        return frozenset(self._file.span(name)[0] for name in self.references)
+
+    @property
+    def _file(self) -> Snapshot:
+        return self.files[self.rename.file]
+
+    @property
+    def _own_edits(self) -> Iterator[Edit]:
+        return (edit for edit in self.edits if edit.file == self.rename.file)
+
+    @cached_property
+    def _changed(self) -> Occurrence | None:
+        name = self._file.name_at(self.rename.origin)
+        return name if name is not None and self._is_done(name) else None
+
+    def _is_done(self, name: Occurrence) -> bool:
+        return self.scopes.spelling(name) == self.rename.new
+
+    def _row(self, name: Occurrence) -> int:
+        return self._file.span(name)[0][0]
+
+    def _is_local_elsewhere(self, name: Occurrence, changed: Occurrence) -> bool:
+        if name.is_member:
+            return not name.is_definition
+        binding = self.scopes.resolve(name)
+        return isinstance(binding, Binding) and binding.first.owner not in changed.path
+
+    def _copy(self, binding: Binding) -> range | None:
+        """Gives the rows of the copy that the changed name is in, if the old name also has a meaning outside them."""
+        row, lines = self.rename.origin[0], self._file.lines
+        added = next((edit.rows for edit in self._own_edits if edit.is_addition and row in edit.rows), None)
+        namesakes = [name for name in self.before.candidates(binding) if name.is_definition]
+        if added is None:  # The copy may be older than the log, or the user may be changing the original.
+            old_line = lines[row].replace(self.rename.new, self.rename.old)
+            twins = (name for name in namesakes if name.owner == binding.first.owner and not name.has("forward"))
+            has_twin = any(self._row(name) != row and lines[self._row(name)] == old_line for name in twins)
+            is_assignment = self._file.language.assignment_declares and binding.first.named("function") is None
+            return range(row, row + 1) if has_twin and not is_assignment else None
+        outside = (name for name in self.before.references(binding) if self._row(name) not in added)
+        return added if any(isinstance(self.scopes.resolve(name), Binding) for name in outside) else None
+
+
+def renamed_place(name: str, file: Snapshot, occurrence: Occurrence, new: str) -> Place:
+    """A shorthand is written out, so that its other meaning keeps the old name."""
+    start, end = file.span(occurrence)
+    if (mark := occurrence.marks.first(occurrence.node, "shorthand")) is None:
+        return Place(start, end, new, name)
+    whole = mark.detail("whole") or occurrence.node
+    first, last = (file.point_from_bytes(*point) for point in (whole.start_point, whole.end_point))
+    template = mark.settings.get("key" if occurrence.is_key else "variable") or "{before}{new}"
+    text = template.format(old=file.between(start, end), new=new, before=file.between(first, start))
+    return Place(first, last, text, name)
+
+
+def _is_name(word: str) -> bool:
+    return word.replace("$", "_").isidentifier()

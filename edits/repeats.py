@@ -3,22 +3,23 @@
 A place must have the old text, and also whatever surroundings all the examples share.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice, pairwise, takewhile
+from itertools import pairwise, takewhile
 from typing import TypeVar
 
 from ..languages.language import Language
 from ..syntax.parsing import is_keyword
+from ..syntax.snapshot import Snapshot
 from ..syntax.tokens import CLOSERS, NEWLINE, OPENERS, Tokens, is_distinctive, is_word
-from ..text import Point
 from .examples import CONTEXT_TOKENS, ROWS_AROUND, Example, Template, call_at
-from .parsed_file import MAX_LINE_CHARS, ParsedFile, Replacement
-from .rewriting import rewrite_at
-from .scopes import RECEIVERS
+from .plan import MAX_LINE_CHARS
+from .rewriting import Rewrite, rewrite_at
 
 _MAX_ROWS_TRIED = 100
+_RECEIVERS = ("self", "this", "cls", "Self")
 _CONSTANTS = ("false", "nil", "null", "true", "undefined", "False", "None", "True")
 
 _Shared = TypeVar("_Shared")
@@ -26,7 +27,7 @@ _Shared = TypeVar("_Shared")
 
 @dataclass(frozen=True)
 class Repeat:
-    examples: Sequence[Example]  # of one rewrite, the newest first
+    examples: tuple[Example, ...]  # of one rewrite, the newest first
     left: tuple[str, ...]  # the tokens that must come before a place, the nearest first
     right: tuple[str, ...]
     callee: str | None  # the function whose brackets must be around it
@@ -37,7 +38,10 @@ class Repeat:
         reach = 1 if any(isinstance(one, str) and is_distinctive(one) for one in examples[0].old) else CONTEXT_TOKENS
         left, right = _common_start([one.left for one in examples]), _common_start([one.right for one in examples])
         return cls(
-            examples, left[:reach], right[:reach], _shared([one.call.name if one.call else None for one in examples])
+            tuple(examples),
+            left[:reach],
+            right[:reach],
+            _shared([one.call.name if one.call else None for one in examples]),
         )
 
     def loosened(self) -> "Repeat":
@@ -66,24 +70,27 @@ class Repeat:
         old, new = self.examples[0].rewrite
         is_line = not (old and new) and (old or new)[-1] == NEWLINE
         is_value = old and all(isinstance(one, str) and (not is_word(one) or one in _CONSTANTS) for one in old + new)
-        common = (one for one in self.anchors if is_keyword(language, one) or one in (*_CONSTANTS, *RECEIVERS))
+        common = (one for one in self.anchors if is_keyword(language, one) or one in (*_CONSTANTS, *_RECEIVERS))
         return bool(set(self.anchors) - set(common if is_line or is_value else ()))
 
-    def offers(self, file: ParsedFile, cursor: Point) -> Iterator[Replacement]:
-        """Yields the places from the cursor's line down, and then those above it."""
-        rows = min(map(file.rows_with, set(self.anchors)), key=len)
-        seen: set[Replacement] = set()
-        for row in islice(sorted(rows, key=lambda row: (row < cursor[0], row)), _MAX_ROWS_TRIED):
-            first = max(0, row - ROWS_AROUND)
-            lines = file.lines[first : row + ROWS_AROUND + 1]
-            if max(map(len, lines)) <= MAX_LINE_CHARS:
-                for offer in self._offers_in(file, Tokens(file.language, lines, first)):
-                    is_near = offer.start[0] >= row - 1 or offer.end[0] >= row
-                    if offer not in seen and is_near and offer.end[0] < len(file.lines):
-                        seen.add(offer)
-                        yield offer
+    def rewrites(self, name: str, file: Snapshot, first_row: int, stop_row: int | None) -> Iterator[Rewrite]:
+        """Yields the places from one row down to another. With no `stop_row`, it goes on from the top of the file."""
+        anchor = min(self.anchors, key=lambda anchor: (file.text.count(anchor), anchor))
+        rows = [row for row, line in enumerate(file.lines[:stop_row]) if anchor in line]
+        rows = (
+            sorted(rows, key=lambda row: row < first_row) if stop_row is None else rows[bisect_left(rows, first_row) :]
+        )
+        seen: set[Rewrite] = set()
+        for row in rows[:_MAX_ROWS_TRIED]:
+            near = range(max(0, row - ROWS_AROUND), row + ROWS_AROUND + 1)
+            if max(map(len, file.lines[near.start : near.stop])) <= MAX_LINE_CHARS:
+                for rewrite in self._rewrites_in(name, file.tokens(near)):
+                    (first, _), (last, _) = rewrite.place.start, rewrite.place.end
+                    if rewrite not in seen and (first >= row - 1 or last >= row) and last < len(file.lines):
+                        seen.add(rewrite)
+                        yield rewrite
 
-    def _offers_in(self, file: ParsedFile, tokens: Tokens) -> Iterator[Replacement]:
+    def _rewrites_in(self, name: str, tokens: Tokens) -> Iterator[Rewrite]:
         example, texts, left = self.examples[0], tokens.texts, list(self.left[::-1])
         # A last argument may be followed by a comma and a line break, so the bracket is not part of the pattern.
         is_last_argument = self._changes_argument and self.right == (")",) and (example.old or example.new)[0] == ","
@@ -98,7 +105,7 @@ class Repeat:
             if span.stop == len(texts) or (is_last_argument and not _ends_arguments(tokens, span)):
                 continue
             if self._fits_call(tokens, start) and self._fits(tokens, span, found[0]):
-                yield rewrite_at(file.name, example, tokens, span, found[0])
+                yield rewrite_at(name, example, tokens, span, found[0])
 
     def _fits_call(self, tokens: Tokens, at: int) -> bool:
         if self.callee is None:

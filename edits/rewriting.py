@@ -1,13 +1,20 @@
 """Writes an example's new text at another place, with that place's own values, spacing and indentation."""
 
+from typing import NamedTuple
+
 from ..syntax.tokens import NEWLINE, Tokens, is_word
 from .examples import Example
-from .parsed_file import Replacement
+from .plan import Place
 
 _ATTACHED = frozenset(",.;:?!([")  # Inserted text that begins with one of these follows the token before it directly.
 
 
-def rewrite_at(file: str, example: Example, tokens: Tokens, span: range, values: dict[int, range]) -> Replacement:
+class Rewrite(NamedTuple):
+    place: Place
+    nodes: tuple[range, ...]  # the parts of its text that must each parse as one node, such as a moved argument
+
+
+def rewrite_at(file: str, example: Example, tokens: Tokens, span: range, values: dict[int, range]) -> Rewrite:
     indent, text, nodes = tokens.indent(span.start), "", []
     for part in example.text:
         if isinstance(part, int):
@@ -26,7 +33,7 @@ def rewrite_at(file: str, example: Example, tokens: Tokens, span: range, values:
     if trail == tokens.gap(span.stop) and end - len(trail) >= begin:
         end, trail = end - len(trail), ""
     moved = tuple(range(node.start + len(lead), node.stop + len(lead)) for node in nodes)
-    return Replacement(file, tokens.point(begin), tokens.point(end), lead + text + trail, moved)
+    return Rewrite(Place(tokens.point(begin), tokens.point(end), lead + text + trail, file), moved)
 
 
 def _is_call(example: Example) -> bool:
@@ -43,6 +50,8 @@ def _gaps(example: Example, tokens: Tokens, span: range, text: str) -> tuple[str
             return own[side]
         return _reindented(new[side], example, tokens.indent(span.start)) if is_indent else new[side]
 
+    if not text and starts_line and tokens.texts[span.stop - 1] != NEWLINE:
+        return own[0], ""
     if not text:
         return ("", own[1]) if new[1] == old[1] else (kept(0, starts_line), "")
     if span or text.endswith("\n"):

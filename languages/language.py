@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .modules import Importer, ModuleResolver
 
@@ -72,6 +72,13 @@ class Offside:
     placeholders: tuple[str, ...]  # one of these lines is valid wherever a statement is
 
 
+class Respelling(NamedTuple):
+    """Turns syntax that is too new for a parser into older syntax, so that the code around it is still checked."""
+
+    pattern: str  # Each capture of its one group is replaced. `^` matches at the start of any line.
+    older: str = ""  # It is padded with spaces to the length of what it replaces, so that offsets hold.
+
+
 @dataclass(frozen=True)
 class Grammar:
     """A tree-sitter grammar. Its queries are in `queries/`, in a file with the language's name."""
@@ -85,6 +92,7 @@ class Grammar:
     macro_header: str = ""  # matches a header that misleads the parser about its whole body
     is_partial: bool = False  # It rejects much valid code, so its errors only help to choose where to cut.
     is_lenient: bool = False  # It skips some stray brackets, so they must be counted too.
+    newer: tuple[Respelling, ...] = ()  # valid syntax that it or `own_parser` rejects
     own_parser: ErrorFinder | None = None  # the language's own parser, which stops at the first error
 
 
@@ -153,6 +161,8 @@ class Language:
     modules: ModuleResolver | None = None  # finds the files that an import names
     companions: Callable[[Importer], list[Path]] | None = None  # finds the files that a file uses with no import
     names: NameRules | None = None
+    builtins: str = ""  # the names that need no definition, as far as one might be taken for a new variable
+    has_package_scope: bool = False  # The files of one folder see each other's top-level names with no import.
     assignment_declares: bool = False  # Assigning to a name makes it a variable of the function, as in Python.
     shared_extensions: str = ""  # another language's, which are read as this one when it imports them, such as `h`
     elided_body: str = "{ ... }"  # stands for a function's body in a snippet

@@ -20,6 +20,7 @@ class TextDocument:
         self.uri, self.path, self.language, self.version = uri, path, language, version
         lines, self._line_ends = _split(text)
         self.snapshot = Snapshot(language, lines, path)
+        self.size = sum(map(len, lines))  # in characters
         self._widest_indents: dict[int, int] = {}  # by row, for blank lines, since anything else was last edited
 
     @property
@@ -42,6 +43,7 @@ class TextDocument:
         self._line_ends[rows.start : rows.stop] = ends
         if edit.before != edit.after:
             self._record_indents(edit)
+            self.size += sum(map(len, edit.after)) - sum(map(len, edit.before))
             self.snapshot = self.snapshot.with_lines(edit.applied_to(self.lines))
         return edit
 

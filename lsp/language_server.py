@@ -65,7 +65,7 @@ def run_language_server(
         reporter.wants_silence = options.silence_notifications
         reporter.is_for_copilot = options.editor_plugin_info is not None
         completer.range_support.initialize(params)
-        next_edits.may_leave_file = options.edits_other_files
+        next_edits.may_leave_file, next_edits.shows_plans = options.edits_other_files, options.shows_plans
         chat.asks_for_instruction, chat.shows_progress = options.asks_for_instruction, reporter.shows_progress
         commands = {"executeCommandProvider": {"commands": list(transport.commands)}}
         capabilities = _CAPABILITIES | commands | (_MENU if has_menu else {})
@@ -82,7 +82,7 @@ def run_language_server(
     transport.on("shutdown", messages.Params, shutdown)
     transport.on("exit", messages.Params, lambda _: sys.exit())
     add_sync(transport, workspace, completer, next_edits, reporter)
-    add_inline(transport, completer)
+    add_inline(transport, completer, next_edits)
     add_next_edit(transport, workspace, next_edits)
     add_copilot(transport, completer, reporter, version)
     add_models(transport, connection, reporter, command)

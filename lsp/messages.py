@@ -229,6 +229,7 @@ class Options(Params):
     warm_on_open: bool = True
     may_replace: bool | None = None
     edits_other_files: bool = False
+    shows_plans: bool = False
     asks_for_instruction: bool = False
     editor_plugin_info: object = None  # Only Copilot's plugins send this, so it identifies them.
 

@@ -1,4 +1,4 @@
-"""Decides on the next edit for an editor: by the rules if they have one, and otherwise by the next-edit model."""
+"""Decides on the next edit for an editor: by the rules if they have a plan, and otherwise by the next-edit model."""
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
@@ -7,95 +7,103 @@ from functools import partial
 from itertools import count
 
 from ..context.exclusions import MAX_FILE_BYTES, is_shareable
-from ..edits.log import Edit
-from ..edits.model_edits import offer_from, region_request
-from ..edits.parsed_file import ParsedFile, Replacement
+from ..edits.model_edits import plan_from, region_request
+from ..edits.plan import Place, Plan
 from ..edits.predictor import Predictor
+from ..syntax.snapshot import Snapshot
 from ..text import Point, whole_characters
 from .client.connection import Connection
 from .document import TextDocument
 from .workspace import Workspace
 
 _MAX_FILES = 20  # the most recently edited or opened
+_GHOST_TEXT_WAIT_S = 0.05  # Ghost text waits no longer than this to learn whether there is a plan.
 
 
 @dataclass(frozen=True)
 class EditOffer:
     id: int
-    document: TextDocument
-    replacement: Replacement
-    edit: Edit
+    places: list[Place]  # the one that is offered, and then the others that this editor can reach
+    number: int  # of the offered place in its plan, from 1
     revision: int  # the workspace's
 
 
 class NextEdits:
     def __init__(self, workspace: Workspace, connection: Connection) -> None:
         self.may_leave_file = False  # Most clients apply an offer to the current file, whatever it names.
-        self._workspace, self._connection = workspace, connection
-        self._thread = ThreadPoolExecutor(
-            1
-        )  # Grey text does not wait for a parse, and no tree is shared by two threads.
-        self._files: dict[str, tuple[object, ParsedFile]] = {}  # by URI, with the copy that each was made from
+        self.shows_plans = False
+        self._workspace, self._planner, self._connection = workspace, workspace.planner, connection
+        self._thread = ThreadPoolExecutor(1)  # Keystrokes do not wait for a parse, and no tree is used by two threads.
         self._ids = count(1)
         self._offer: EditOffer | None = None
-        self._silent_at = -1  # After a rejection, nothing is offered until this revision has passed.
-        self._request: asyncio.Task[object] | None = None
+        self._request: asyncio.Task[Plan] | None = None
 
     async def offer(self, document: TextDocument, cursor: Point) -> EditOffer | None:
         """A newer request or any edit ends the wait, and this one then gives None."""
-        workspace, revision = self._workspace, self._workspace.revision
+        revision, earlier = self._workspace.revision, self._planner.plan
         self.cancel()
-        if not workspace.log.edits or revision == self._silent_at or not (files := self._open_files(document)):
+        if (predictor := self._predictor(document)) is None:
             return None
-        predictor = Predictor(workspace.log.edits, workspace.log.declined, files)
         self._request = request = asyncio.create_task(self._predict(predictor, cursor))
         try:
             await asyncio.wait([request])
         finally:
             request.cancel()
-        if request.cancelled() or workspace.revision != revision or (found := request.result()) is None:
+        if request.cancelled() or self._workspace.revision != revision or self._planner.plan is not earlier:
             return None
-        edit = next(file for file in files if file.name == found.file).as_edit(found)
-        self._offer = EditOffer(next(self._ids), workspace.documents[found.file], found, edit, revision)
+        self._planner.plan = plan = request.result()
+        places = self._reachable(plan, document)
+        self._offer = EditOffer(next(self._ids), places, plan.accepted + plan.skipped + 1, revision) if places else None
         return self._offer
+
+    async def holds_ghost_text(self, document: TextDocument, cursor: Point) -> bool:
+        """Tells whether a plan is about to show, and so will own the Tab key."""
+        if not self.shows_plans or (predictor := self._predictor(document)) is None:
+            return False
+        planning = asyncio.get_running_loop().run_in_executor(self._thread, predictor.plan, cursor)
+        try:
+            await asyncio.wait([planning], timeout=_GHOST_TEXT_WAIT_S)
+            return planning.done() and bool(self._reachable(planning.result(), document))
+        finally:
+            planning.cancel()
+
+    def prepare(self, document: TextDocument) -> None:
+        """Parses a file that the user has come to, so that the first offer in it need parse only what has changed."""
+        if self._is_usable(document):
+            snapshot = document.snapshot
+            self._thread.submit(lambda: snapshot.scopes)
 
     def cancel(self) -> None:
         if self._request is not None:
             self._request.cancel()
 
-    def accepted(self, offer_id: object) -> None:
-        """The change itself arrives as any other does, and the log takes it as one more example."""
-        if self._offer is not None and self._offer.id == offer_id:
+    def skip(self, offer_id: object) -> None:
+        if (offer := self._offer) is not None and offer.id == offer_id and offer.revision == self._workspace.revision:
+            lines = self._workspace.documents[offer.places[0].file].lines
+            self._planner.skip(offer.places[0].as_edit(lines), lines)
             self._offer = None
 
-    def rejected(self, offer_id: object) -> None:
-        if (offer := self._offer) is not None and offer.id == offer_id and offer.revision == self._workspace.revision:
-            self._workspace.log.decline(offer.edit)
-            self._offer, self._silent_at = None, offer.revision
-
-    async def _predict(self, predictor: Predictor, cursor: Point) -> Replacement | None:
+    async def _predict(self, predictor: Predictor, cursor: Point) -> Plan:
         on_thread = partial(asyncio.get_running_loop().run_in_executor, self._thread)
-        found = await on_thread(partial(predictor.next_edit, cursor, may_leave_file=self.may_leave_file))
-        if found is not None or not self._connection.has_edit_model:
-            return found
-        documents, name = self._workspace.documents, self._workspace.file_filter.name
-        shareable = (file for file in predictor.files if is_shareable("\n".join(file.lines)))
-        paths = {file.name: whole_characters(name(documents[file.name].path)) for file in shareable}
-        region = region_request(predictor, cursor, paths) if predictor.files[0].name in paths else None
+        plan = await on_thread(partial(predictor.plan, cursor))
+        if plan.pending or not self._connection.has_edit_model:
+            return plan
+        name, files = self._workspace.file_filter.name, predictor.files
+        paths = {uri: whole_characters(name(file.path)) for uri, file in files.items() if is_shareable(file.text)}
+        region = region_request(predictor, cursor, paths)
         text = region and await self._connection.rewrite_region(region)
-        return await on_thread(partial(offer_from, predictor, cursor, text)) if text else None
+        return await on_thread(partial(plan_from, predictor, cursor, text)) if text else plan
 
-    def _open_files(self, current: TextDocument) -> list[ParsedFile]:
-        """Gives the current file and then the others that are not excluded, or nothing if the current one is."""
-        others = [one for one in reversed(self._workspace.documents.values()) if one is not current]
-        allowed = [one for one in (current, *others[:_MAX_FILES]) if self._workspace.exclusion(one) is None]
-        self._files = {one.uri: kept for one in allowed if (kept := self._parsed(one))}
-        return [file for _, file in self._files.values()] if current.uri in self._files else []
-
-    def _parsed(self, document: TextDocument) -> tuple[object, ParsedFile] | None:
-        copy, (kept_copy, earlier) = document.snapshot, self._files.get(document.uri, (None, None))
-        if earlier is not None and copy is kept_copy:
-            return copy, earlier
-        if sum(map(len, copy.lines)) > MAX_FILE_BYTES:
+    def _predictor(self, current: TextDocument) -> Predictor | None:
+        if not self._planner.log.edits or not self._is_usable(current):
             return None
-        return copy, ParsedFile(document.uri, document.language, copy.lines, earlier)
+        others = [other for other in reversed(self._workspace.documents.values()) if other is not current]
+        files: dict[str, Snapshot] = {current.uri: current.snapshot}
+        files |= {other.uri: other.snapshot for other in others[:_MAX_FILES] if self._is_usable(other)}
+        return self._planner.predictor(files)
+
+    def _is_usable(self, document: TextDocument) -> bool:
+        return self._workspace.exclusion(document) is None and document.size <= MAX_FILE_BYTES
+
+    def _reachable(self, plan: Plan, document: TextDocument) -> list[Place]:
+        return [place for place in plan.pending if self.may_leave_file or place.file == document.uri]

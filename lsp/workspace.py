@@ -4,7 +4,7 @@ from ..context.chooser import ContextChooser, Place
 from ..context.exclusions import Exclusion, FileFilter
 from ..context.index.background import BackgroundIndexer
 from ..context.secret_files import is_private_key
-from ..edits.log import EditLog
+from ..edits.planner import Planner
 from ..languages.registry import language_of
 from ..protocol import PREFIX_CHARS
 from ..text import Point
@@ -21,7 +21,7 @@ class Workspace:
         self.file_filter, self.indexer = file_filter, indexer
         self.documents: dict[str, TextDocument] = {}  # the most recently used last
         self.notebooks: dict[str, list[str]] = {}  # the cells' URIs, in order
-        self.log = EditLog()
+        self.planner = Planner()
         self.revision = 0  # It goes up whenever a document opens, changes or closes.
         self._edits: list[tuple[str, int]] = []  # URI and row, the newest last
         self._revisions: dict[str, int] = {}  # the value of `revision` when each document last changed
@@ -32,7 +32,7 @@ class Workspace:
         language = language_of(item.language_id, path.name)
         self.documents[item.uri] = TextDocument(item.uri, path, language, item.text, item.version)
         self._choosers.pop(item.uri, None)
-        self.log.forget(item.uri)
+        self.planner.forget(item.uri)
         self._touch(item.uri)
         return self.documents[item.uri]
 
@@ -40,13 +40,17 @@ class Workspace:
         """Gives the row where each change began."""
         if (document := self.documents.get(target.uri)) is None:
             return []
-        edits = [edit for edit in map(document.change, changes) if edit.before != edit.after]
+        made = []
+        for change in changes:
+            lines = document.lines
+            made.append((document.change(change), lines))
+        edits = [edit for edit, _ in made if edit.before != edit.after]
         for edit in edits:
             self._record_edit(target.uri, edit.row, len(edit.after) - len(edit.before))
         if edits:
-            self.log.record(edits)
+            self.planner.record(made)
             if any("PRIVATE KEY" in line for edit in edits for line in edit.before):
-                self.log.forget(target.uri)  # The file may be shared from now on, but its history must not be.
+                self.planner.forget(target.uri)  # The file may be shared from now on, but its history must not be.
             self._touch(target.uri)
             if self.indexer is not None:
                 self.indexer.keystroke()
@@ -57,7 +61,7 @@ class Workspace:
         for by_uri in (self.documents, self._revisions, self._choosers):
             by_uri.pop(uri, None)
         self._edits = [edit for edit in self._edits if edit[0] != uri]
-        self.log.forget(uri)
+        self.planner.forget(uri)
         self.revision += 1
         self._share_snapshots()
 

@@ -3,18 +3,22 @@
 import re
 import textwrap
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from tree_sitter import Node, Tree
 
 from ..languages.language import Language
+from ..languages.queries import locals_query
 from ..text import Point, joined_lines, utf16_length
 from .changes import Change, Lines, differences
-from .errors import errors_in
+from .errors import allowing_newer, errors_in, respelled
 from .lexer import LexerState, indent_of, lex
 from .lexicon import lexicon_of
-from .parsing import ancestors, parse
+from .names.marks import Marks
+from .names.occurrences import Occurrence
+from .names.scopes import Resolution, Scopes
+from .parsing import ancestors, compiled_query, parse
 from .tokens import Tokens
 
 _EXCERPT_ROWS = 120  # The stricter checks of syntax read at most this much code around a change.
@@ -101,6 +105,31 @@ class Snapshot:
             offset, row = new_end, new.stop
         return parse(self.language, self.source, old_tree)
 
+    @cached_property
+    def scopes(self) -> Scopes | None:
+        """Gives None if there is no tree, or the language has no query for scopes."""
+        grammar, query = self.language.grammar, locals_query(self.language.name)
+        if grammar is None or not query or self.tree is None:
+            return None
+        return Scopes(self.language, self.source, Marks(compiled_query(grammar, query), self.tree.root_node), {})
+
+    def name_at(self, point: Point) -> Occurrence | None:
+        """Gives the name that has the character after this point in it."""
+        if self.scopes is None or (node := self.node(point, (point[0], point[1] + 1))) is None:
+            return None
+        row, column = node.start_point
+        line_start = node.start_byte - column + len(_encoded(self.lines[row : point[0]]))
+        return self.scopes.at(line_start + self.byte_point(point)[1])
+
+    def resolve(self, point: Point) -> Resolution:
+        name = self.name_at(point)
+        return "unknown" if name is None or self.scopes is None else self.scopes.resolve(name)
+
+    def span(self, name: Occurrence) -> tuple[Point, Point]:
+        row = name.node.start_point.row + self.source.count(b"\n", name.node.start_byte, name.start)
+        line_start = self.source.rfind(b"\n", 0, name.start) + 1
+        return self.point_from_bytes(row, name.start - line_start), self.point_from_bytes(row, name.end - line_start)
+
     def node(self, start: Point, end: Point) -> Node | None:
         """Gives the smallest named node that covers the range."""
         root = self.tree and self.tree.root_node
@@ -121,29 +150,47 @@ class Snapshot:
                     return True
         return False
 
+    def adds_syntax_error(self, earlier: "Snapshot") -> bool:
+        return next(self.new_errors(earlier), None) is not None
+
     def new_errors(self, earlier: "Snapshot") -> Iterator[range]:
         """Yields each run of changed rows at which this version has a syntax error that the earlier one lacked.
 
         A file that takes too long to parse counts as broken, and one with no grammar as whole.
         """
-        for old, new in differences(earlier.lines, self.lines) if self.language.grammar else ():
+        hunks = list(differences(earlier.lines, self.lines)) if self.language.grammar else []
+        for old, new in hunks:
             around = earlier._excerpt(old)
             above, below = old.start - around.start, around.stop - old.stop
-            if self._is_worse(range(max(0, new.start - above), new.stop + below), earlier, around):
-                yield new
+            rows = range(max(0, new.start - above), new.stop + below)
+            if self._is_worse(rows, earlier, around):
+                before, after = map(Snapshot._in_older_syntax, (earlier, self), zip(*hunks, strict=True))
+                if after._is_worse(rows, before, around):
+                    yield new
+
+    def _in_older_syntax(self, changed: Sequence[range]) -> "Snapshot":
+        """Respells the syntax near these rows that is too new for the parser. The rows keep their numbers."""
+        first, stop = max(0, changed[0].start - _EXCERPT_ROWS), changed[-1].stop + _EXCERPT_ROWS
+        source, lines = _encoded(self.lines[first:stop]), list(self.lines[:first])
+        if (older := respelled(self.language, source)) == source:
+            return self
+        for line in re.finditer(rb"(.*)\n", older):  # A blank line makes up for each one that was joined to it.
+            lines += [line[1].decode(), *[""] * source.count(b"\n", *line.span(1))]
+        return self.with_lines([*lines, *self.lines[stop:]])
 
     def _is_worse(self, rows: range, earlier: "Snapshot", earlier_rows: range) -> bool:
         if (grammar := self.language.grammar) is None or self.tree is None or earlier.tree is None:
             return True
         if len(errors_in(grammar, self.tree, rows)) > len(errors_in(grammar, earlier.tree, earlier_rows)):
             return True
-        if grammar.own_parser is None:
+        if (own_parser := grammar.own_parser) is None:
             return False
         old, new = (
             textwrap.dedent(_encoded(lines).decode()).encode()
             for lines in (earlier.lines[earlier_rows.start : earlier_rows.stop], self.lines[rows.start : rows.stop])
         )
-        return grammar.own_parser(old, True) == [] and grammar.own_parser(new, True) != []
+        errors = partial(allowing_newer, self.language, lambda source: own_parser(source, True))
+        return errors(old) == [] and errors(new) != []
 
     def _excerpt(self, rows: range) -> range:
         """Gives the rows of the largest node around these that is still short."""

@@ -52,3 +52,12 @@ def query_text(name: str, section: Section) -> str:
     parent = re.match(r"; inherits: (\w+)", text)
     own = text.partition(f";;; {section}\n")[2].partition(";;; ")[0]
     return (query_text(parent[1], section) if parent else "") + own
+
+
+@cache
+def locals_query(name: str) -> str:
+    """Gives the query for scopes and bindings that `locals/README.md` describes, or "" if the language has none."""
+    file = Path(__file__).parent / "locals" / f"{name}.scm"
+    text = file.read_text(encoding="utf-8") if name.isidentifier() and file.is_file() else ""
+    parents = re.match(r"; inherits: (.*)", text)
+    return "".join(map(locals_query, parents[1].split() if parents else ())) + text

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..language import Grammar, KeywordPair, Language, LiteralKind
 from ..modules import JvmPackages, SearchPath, csharp_namespace, own_header, rust_module, same_package
+from . import newer_syntax
 from .parts import (
     BRACED,
     C_COMMENT,
@@ -35,6 +36,7 @@ _C_GRAMMAR = Grammar(
     macro=r"(?m)\b(?!NULL\b)(?:_\w+|\w*[A-Z]{2}[A-Z\d_]\w*|[A-Z]\w*_\w+)|^\s*#|\\$"
     r"|^(?!const|extern|inline|long|short|static|typedef|unsigned)\w+ (?:char|int|void) ",
     macro_header=r"\b(?:class|struct) [A-Z\d_]+ \w",  # It reads `class API Name` as a function.
+    newer=newer_syntax.C,
 )
 _C = replace(LIKE_C, family="c", modules=SearchPath(subfolders=("", "include", "src")), companions=own_header)
 _CPP = replace(
@@ -52,7 +54,7 @@ LANGUAGES = (
         name="cpp",
         ids="c++",
         extensions="cc cxx h hh hpp hxx inl ipp tcc ino",
-        grammar=replace(_C_GRAMMAR, module="tree_sitter_cpp"),
+        grammar=replace(_C_GRAMMAR, module="tree_sitter_cpp", newer=newer_syntax.CPP),
     ),
     replace(_CPP, name="cuda", ids="cuda-cpp", extensions="cu cuh", dialect_of="cpp"),
     replace(_C, name="objective-c", ids="objc objectivec", extensions="m", annotation="", keyword_pairs=_OBJC_PAIRS),
@@ -63,7 +65,7 @@ LANGUAGES = (
         LIKE_C,
         name="java",
         literals=(C_COMMENT, TRIPLE_QUOTED, DOUBLE_QUOTED),
-        grammar=Grammar("tree_sitter_java"),
+        grammar=Grammar("tree_sitter_java", newer=newer_syntax.JAVA),
         modules=JvmPackages(".java"),
         companions=same_package,
     ),
@@ -90,7 +92,7 @@ LANGUAGES = (
         extensions="rs",
         literals=(C_COMMENT, raw(r'\b[bc]?r(?P<name>#*)"', '"{name}'), LONG_DOUBLE_QUOTED),
         annotation=r"#\[",
-        grammar=Grammar("tree_sitter_rust", inline_braces=("use_list",)),
+        grammar=Grammar("tree_sitter_rust", inline_braces=("use_list",), newer=newer_syntax.RUST),
         modules=rust_module,
     ),
     replace(

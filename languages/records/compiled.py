@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..language import Grammar, KeywordPair, Language, LiteralKind
 from ..modules import JvmPackages, go_package, same_package, swift_module
+from . import newer_syntax
 from .c_family import LIKE_C
 from .parts import (
     BRACED,
@@ -36,7 +37,10 @@ LANGUAGES = (
         name="go",
         ids="golang",
         literals=(C_COMMENT, raw("`", "`"), DOUBLE_QUOTED),
-        grammar=Grammar("tree_sitter_go"),
+        grammar=Grammar("tree_sitter_go", newer=newer_syntax.GO),
+        builtins="any append bool byte cap clear close copy delete error float64 int int64 len make max min new panic "
+        "print println rune string uint",
+        has_package_scope=True,
         modules=go_package,
         companions=same_package,
     ),
@@ -47,7 +51,7 @@ LANGUAGES = (
         literals=(C_COMMENT, *_TEMPLATES),
         atoms=rf"{CHARACTER}|`[^`]{{1,200}}`",
         header=r"(?:[:{]|->)$",
-        grammar=Grammar("tree_sitter_kotlin", is_lenient=True),
+        grammar=Grammar("tree_sitter_kotlin", is_lenient=True, newer=newer_syntax.KOTLIN),
         modules=JvmPackages(".kt"),
         companions=same_package,
     ),

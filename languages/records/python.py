@@ -1,5 +1,6 @@
 """Python, and the languages that are written like it."""
 
+import builtins
 import symtable
 import warnings
 from dataclasses import replace
@@ -7,9 +8,11 @@ from functools import cache
 
 from ..language import Grammar, Language, LiteralKind, NameRules, Offside
 from ..modules import python_module
-from .parts import DOUBLE_QUOTED, TRIPLE_QUOTED, TRIPLE_SINGLE_QUOTED
+from . import newer_syntax
+from .parts import BRACED, DOUBLE_QUOTED, TRIPLE_QUOTED, TRIPLE_SINGLE_QUOTED
 
 _FILE = "<suggestion>"
+_F_STRINGS = [LiteralKind(rf"{quote}(?<=\b(?i:r?[ft]r?).)", quote, nested=rf"\{{\{{|{BRACED}") for quote in "\"'"]
 
 
 def _first_error(source: bytes, is_strict: bool) -> list[int] | None:
@@ -40,7 +43,7 @@ def _mute_warnings() -> None:
 _LIKE_PYTHON = Language(
     "",
     line_comment="#",
-    literals=(TRIPLE_QUOTED, TRIPLE_SINGLE_QUOTED, DOUBLE_QUOTED, LiteralKind("'", "'")),
+    literals=(TRIPLE_QUOTED, TRIPLE_SINGLE_QUOTED, *_F_STRINGS, DOUBLE_QUOTED, LiteralKind("'", "'")),
     has_docstrings=True,
     assignment_declares=True,
     offside=Offside(
@@ -62,7 +65,8 @@ LANGUAGES = (
         file_names="sconstruct sconscript",
         signature=r"\A#!.*python|\A(?!(?s:.*)```)(?s:.*?)"
         r"(?m:^(?:[ \t]{0,16}(?:async )?def \w+\(.*:|class \w+(?:\(.*\))?:|from [\w.]+ import .*)$)",
-        grammar=Grammar("tree_sitter_python", own_parser=_first_error),
+        grammar=Grammar("tree_sitter_python", newer=newer_syntax.PYTHON, own_parser=_first_error),
+        builtins=" ".join(dir(builtins)),
         modules=python_module,
         names=NameRules(
             receiver="self",

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..language import Embedded, Grammar, KeywordPair, Language, LiteralKind
 from ..modules import SearchPath, elixir_module, php_module
+from . import newer_syntax
 from .c_family import LIKE_C
 from .parts import (
     BRACED,
@@ -71,7 +72,7 @@ _RUBY = Language(
     ),
     header=r"(?:\{(?: ?\|.*\|)?|^\s*(?:else|elsif|ensure|rescue|when)\b.*)$",
     annotation="",
-    grammar=Grammar("tree_sitter_ruby", errors=_stray("identifier", "end|else|elsif|ensure|rescue|when")),
+    grammar=Grammar("tree_sitter_ruby", errors=_stray("identifier", "end|else|elsif|ensure|rescue|when"), newer=newer_syntax.RUBY),
     modules=SearchPath((".rb", ""), subfolders=("", "lib")),
     elided_body="... end",
 )
@@ -148,7 +149,7 @@ _PHP = replace(
     atoms="",
     embedded=(Embedded(r"\?>|\A(?=\s*<[^?])", r"<\?|\Z", "html-template"),),
     annotation=r"#\[",
-    grammar=Grammar("tree_sitter_php", "language_php", preamble="<?php "),
+    grammar=Grammar("tree_sitter_php", "language_php", preamble="<?php ", newer=newer_syntax.PHP),
     modules=php_module,
 )
 

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 from ..language import Grammar, Language, LiteralKind, NameRules
 from ..modules import SearchPath, script_module
+from . import newer_syntax
 from .c_family import LIKE_C
 from .parts import BRACED, C_COMMENT, QUOTED, SLASH_COMMENT
 
 _INLINE_BRACES = ("export_clause", "jsx_expression", "named_imports", "object_pattern", "template_substitution")
+_GRAMMAR = Grammar("tree_sitter_javascript", inline_braces=_INLINE_BRACES, newer=newer_syntax.SCRIPT)
 _SCRIPT = replace(
     LIKE_C,
     family="javascript",
@@ -15,6 +17,8 @@ _SCRIPT = replace(
     # A slash begins a regular expression only where a value may begin.
     atoms=r"/(?<=(?:^|[(,=:!&|?;\[]|=>|return) ?/)(?![*/])(?:\\.|\[(?:\\.|[^\]\\]){0,99}\]|[^/\\\[]){1,300}+/",
     needs_semicolons=False,
+    builtins="arguments console document event exports fetch global globalThis history location module navigator "
+    "process require self window Infinity NaN Array Boolean Date Error JSON Map Math Number Object Promise Set String",
     modules=script_module,
     names=NameRules(
         receiver="this",
@@ -37,13 +41,13 @@ LANGUAGES = (
         ids="javascriptreact js2",
         extensions="js jsx mjs cjs",
         has_markup_text=True,
-        grammar=Grammar("tree_sitter_javascript", inline_braces=_INLINE_BRACES),
+        grammar=_GRAMMAR,
     ),
     replace(
         _SCRIPT,
         name="typescript",
         extensions="ts mts cts",
-        grammar=Grammar("tree_sitter_typescript", "language_typescript", inline_braces=_INLINE_BRACES),
+        grammar=replace(_GRAMMAR, module="tree_sitter_typescript", function="language_typescript"),
     ),
     replace(
         _SCRIPT,
@@ -51,7 +55,7 @@ LANGUAGES = (
         ids="typescriptreact",
         dialect_of="typescript",
         has_markup_text=True,
-        grammar=Grammar("tree_sitter_typescript", "language_tsx", inline_braces=_INLINE_BRACES),
+        grammar=replace(_GRAMMAR, module="tree_sitter_typescript", function="language_tsx"),
     ),
     replace(_STYLESHEET, name="css", grammar=Grammar("tree_sitter_css", macro=r"url\([^'\"]"), modules=SearchPath()),
     replace(_PREPROCESSED, name="scss", ids="postcss sass"),

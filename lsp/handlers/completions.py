@@ -9,6 +9,7 @@ from ...text import Point, whole_characters
 from .. import messages
 from ..completer import Completer
 from ..document import TextDocument
+from ..next_edits import NextEdits
 from ..transport import Transport
 
 Json = dict[str, Any]
@@ -21,13 +22,16 @@ _INVOKED = 1  # InlineCompletionTriggerKind.Invoked
 _AS_IS = 1  # InsertTextMode.asIs: the editor must not indent the text again.
 
 
-def add_inline(transport: Transport, completer: Completer) -> None:
+def add_inline(transport: Transport, completer: Completer, next_edits: NextEdits) -> None:
     async def inline(params: messages.InlineRequest) -> Json:
         context = params.context or messages.InlineContext()
         is_invoked = context.trigger_kind == _INVOKED
         if (document := completer.begin(params.text_document, is_invoked=is_invoked)) is None:
             return {"items": []}
         cursor = document.point(params.position)
+        version = document.version
+        if not is_invoked and (await next_edits.holds_ghost_text(document, cursor) or document.version != version):
+            return {"items": []}
         start, end, entry = _selected(document, cursor, context.selected_completion_info)
         indent = params.formatting_options.indent if params.formatting_options else None
         may_replace = start == end and not entry  # An item that extends a menu's entry must have that entry's range.

@@ -1,6 +1,7 @@
-"""Handles Copilot's request for the next edit, and the commands that accept or reject one."""
+"""Handles Copilot's request for the next edit, and the commands that accept, skip or dismiss one."""
 
-from ...protocol import ACCEPTED_EDIT, NEXT_EDIT_METHOD, REJECTED_EDIT
+from ...edits.plan import Place
+from ...protocol import ACCEPTED_EDIT, DISMISSED_PLAN, NEXT_EDIT_METHOD, REJECTED_EDIT
 from .. import messages
 from ..next_edits import NextEdits
 from ..transport import Transport
@@ -9,6 +10,14 @@ from .completions import Json, span
 
 
 def add_next_edit(transport: Transport, workspace: Workspace, next_edits: NextEdits) -> None:
+    def edit_of(place: Place) -> Json:
+        target = workspace.documents[place.file]
+        return {
+            "textDocument": {"uri": target.uri, "version": target.version},
+            "range": span(target, place.start, place.end),
+            "text": target.with_own_line_ends(place.text),
+        }
+
     async def next_edit(params: messages.AtCursor) -> Json:
         """It always gives a list, because copilot-lsp fails on null and displays errors."""
         document = workspace.documents.get(params.text_document.uri)
@@ -16,16 +25,15 @@ def add_next_edit(transport: Transport, workspace: Workspace, next_edits: NextEd
             return {"edits": []}
         if (offer := await next_edits.offer(document, document.point(params.position))) is None:
             return {"edits": []}
-        target, replacement = offer.document, offer.replacement
-        edit = {
-            "textDocument": {"uri": target.uri, "version": target.version},
-            "range": span(target, replacement.start, replacement.end),
-            "text": target.with_own_line_ends(replacement.text),
-            "command": {"title": "Accept the edit", "command": ACCEPTED_EDIT, "arguments": [offer.id]},
-        }
-        return {"edits": [edit]}
+        command = {"title": "Accept the edit", "command": ACCEPTED_EDIT, "arguments": [offer.id]}
+        reply: Json = {"edits": [edit_of(offer.places[0]) | {"command": command}]}
+        if next_edits.shows_plans:
+            total = offer.number + len(offer.places) - 1
+            reply["plan"] = {"number": offer.number, "total": total, "remaining": list(map(edit_of, offer.places))}
+        return reply
 
     transport.on_async(NEXT_EDIT_METHOD, messages.AtCursor, next_edit)
     transport.on("textDocument/didShowInlineEdit", messages.Params, lambda _: None)
-    transport.on_command(ACCEPTED_EDIT, next_edits.accepted)
-    transport.on_command(REJECTED_EDIT, next_edits.rejected)
+    transport.on_command(ACCEPTED_EDIT, lambda _: None)  # The plan learns of it from the change itself.
+    transport.on_command(REJECTED_EDIT, next_edits.skip)
+    transport.on_command(DISMISSED_PLAN, lambda _: workspace.planner.dismiss())

@@ -2,17 +2,20 @@
 
 import asyncio
 from contextlib import aclosing
+from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from ...edits.log import Edit, EditLog
-from ...edits.model_edits import offer_from, region_request
-from ...edits.parsed_file import ParsedFile
+from ...edits.log import Edit
+from ...edits.model_edits import plan_from, region_request
+from ...edits.planner import Planner
 from ...edits.predictor import Predictor
 from ...languages.registry import language_of
 from ...protocol import PAGE_EDIT_PATH, REGION_PATH, RegionReply, RegionRequest
 from ...suggest.next_edit import rewrite_region
+from ...syntax.changes import Lines
+from ...syntax.snapshot import Snapshot
 from ..body import GenerationRoute
 from ..errors import ApiError
 from ..monitoring.request_log import POLLED
@@ -25,15 +28,24 @@ _FILE = "draft"
 _MAX_CHARS, _MAX_STEPS = 200_000, 500
 
 
-class _Step(BaseModel):
-    """A keystroke replaced `count` lines at `row` with `text`. A rejected offer would have done so."""
+class _Change(BaseModel):
+    """It replaces `count` lines at `row` with `text`."""
 
     model_config = ConfigDict(strict=True)
 
     row: int = Field(ge=0)
     count: int = Field(ge=1)
     text: str = Field(max_length=_MAX_CHARS)
-    is_rejected: bool = False
+
+
+class _Step(BaseModel):
+    """A keystroke, an offer that was shown with the cursor on `row`, or the user's answer to that offer."""
+
+    model_config = ConfigDict(strict=True)
+
+    kind: Literal["edit", "offer", "skip", "dismiss"]
+    changes: list[_Change] = Field(default=[], max_length=_MAX_STEPS)  # in order; for a skip, what was turned down
+    row: int = Field(default=0, ge=0)
 
 
 class PageRequest(BaseModel):
@@ -60,14 +72,15 @@ async def rewrite(request: Request, body: RegionRequest) -> Response:
 async def next_edit(request: Request, body: PageRequest) -> Response:
     async def answer() -> Json:
         predictor = await asyncio.to_thread(_replayed, body)
-        lines = predictor.files[0].lines
+        lines = predictor.files[_FILE].lines
         cursor = (row := min(body.row, len(lines) - 1)), min(body.column, len(lines[row]))
-        offer = await asyncio.to_thread(predictor.next_edit, cursor, may_leave_file=False)
-        if offer is None and service_of(request).has_edit_model:
+        plan = await asyncio.to_thread(predictor.plan, cursor)
+        if not plan.pending and service_of(request).has_edit_model:
             region = region_request(predictor, cursor, {_FILE: _FILE})
             if region and (text := await _rewritten(request, region)) is not None:
-                offer = await asyncio.to_thread(offer_from, predictor, cursor, text)
-        return {"edit": offer and {"start": offer.start, "end": offer.end, "text": offer.text}}
+                plan = await asyncio.to_thread(plan_from, predictor, cursor, text)
+        remaining = [{"start": place.start, "end": place.end, "text": place.text} for place in plan.pending]
+        return {"number": plan.accepted + plan.skipped + 1, "remaining": remaining}
 
     return await awaited_reply(request, answer(), {})
 
@@ -82,15 +95,27 @@ async def _rewritten(request: Request, region: RegionRequest) -> str | None:
 
 
 def _replayed(body: PageRequest) -> Predictor:
-    log, lines = EditLog(), body.text.split("\n")
+    """Tells a planner all that an editor's would have heard."""
+    planner, file = Planner(), Snapshot(language_of(body.language), body.text.split("\n"))
     for step in body.steps:
-        if step.row + step.count > len(lines):
-            raise ApiError(400, "A step changes lines that the text does not have. Reload the page.", "steps")
-        rows, new = slice(step.row, step.row + step.count), step.text.split("\n")
-        edit = Edit.between(_FILE, step.row, lines[rows], new)
-        if step.is_rejected:
-            log.decline(edit)
+        if step.kind == "offer":
+            planner.plan = planner.predictor({_FILE: file}).plan((step.row, 0))
+        elif step.kind == "dismiss":
+            planner.dismiss()
+        elif step.kind == "skip":
+            for change in step.changes:
+                planner.skip(_edit_of(change, file.lines), file.lines)
         else:
-            log.record([edit])
-            lines[rows] = new
-    return Predictor(log.edits, log.declined, [ParsedFile(_FILE, language_of(body.language), tuple(lines))])
+            made, lines = [], file.lines
+            for change in step.changes:
+                made.append((edit := _edit_of(change, lines), lines))
+                lines = edit.applied_to(lines)
+            planner.record(made)
+            file = file.with_lines(lines)
+    return planner.predictor({_FILE: file})
+
+
+def _edit_of(change: _Change, lines: Lines) -> Edit:
+    if change.row + change.count > len(lines):
+        raise ApiError(400, "A step changes lines that the text does not have. Reload the page.", "steps")
+    return Edit.between(_FILE, change.row, lines[change.row : change.row + change.count], change.text.split("\n"))

@@ -34,7 +34,9 @@ def test_changing_a_pasted_line_begins_another_edit():
 def test_each_of_several_cursors_has_its_own_edit():
     log = EditLog()
     for old, new in (("a", "ab"), ("ab", "abc")):
-        log.record([Edit("f", row, (old,), (new,)) for row in (7, 2)])
+        log.begin_keystroke()
+        for row in (7, 2):
+            log.add(Edit("f", row, (old,), (new,)))
     assert [(edit.row, edit.before, edit.after) for edit in log.edits] == [(7, ("a",), ("abc",)), (2, ("a",), ("abc",))]
 
 
@@ -51,8 +53,8 @@ def test_undoing_takes_the_edits_out_one_by_one():
 def test_the_log_is_bounded_and_leaves_out_a_long_paste():
     log = EditLog()
     for row in range(3 * MAX_EDITS):
-        log.record([Edit("f", row, ("a",), ("b",))])
-    log.record([Edit("f", 0, (), ("pasted",) * 1000)])
+        log.add(Edit("f", row, ("a",), ("b",)))
+    log.add(Edit("f", 0, (), ("pasted",) * 1000))
     assert [edit.row for edit in log.edits] == list(range(1000 + 2 * MAX_EDITS, 1000 + 3 * MAX_EDITS))
 
 

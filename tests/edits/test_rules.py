@@ -1,13 +1,10 @@
 """In each case, `«a→b»` is a change that the user types, and `⟦a→b⟧` is one that must then be offered."""
 
-import re
-
 import pytest
 
-from foretype.edits.parsed_file import ParsedFile
-from foretype.syntax.parsing import parse
+from foretype.syntax.snapshot import Snapshot
 
-from support.typist import Typist
+from support.typist import Typist, check_offers
 
 RENAMES = {
     "parameter.py": "def f(«n→count», m):\n    return ⟦n→count⟧ + g(⟦n→count⟧, n=m.n)  # n\n\n"
@@ -38,15 +35,11 @@ RENAMES = {
     "a.rb": "def f(«n→count»)\n  ⟦n→count⟧ + 1\nend\ndef g(n)\n  n\nend\n",
     "a.php": "<?php\nfunction f($«n→count») {\n  return $⟦n→count⟧;\n}\nfunction g($n) { return $n; }\n",
     "a.kt": "fun f(«n→count»: Int): Int {\n  return ⟦n→count⟧\n}\nfun g(n: Int) = n\n",
-    "a.swift": "func f(«n→count»: Int) -> Int {\n  return ⟦n→count⟧\n}\nfunc g(n: Int) -> Int { return n }\n",
-    "a.lua": "local function f(«n→count»)\n  return ⟦n→count⟧\nend\nlocal function g(n) return n end\n",
-    "a.scala": "def f(«n→count»: Int) = {\n  ⟦n→count⟧ + 1\n}\ndef g(n: Int) = n\n",
     "two.py": "def f(«a→x», «b→y»):\n    return ⟦a→x⟧ + ⟦b→y⟧\n",
     "key.py": "def f(«n→count»):\n    return {⟦n→count⟧: 1}\n",
     "init.py": "class A:\n    def __init__(self, «n→size»): pass\nA(⟦n→size⟧=1)\n",
     "other-get.py": "class A:\n    def get(self, «n→count»): pass\nrequests.get(n=3)\n",
     "key.go": "package a\nfunc f(«name→id» string) { g(User{name: ⟦name→id⟧}) }\n",
-    "key.lua": "local «n→count» = 1\nreturn {n = ⟦n→count⟧}\n",
     "label.kt": "fun f(«n→count»: Int) {\n  g(n = ⟦n→count⟧)\n}\n",
     "Method.java": "class A {\n  int «size→n»;\n  int size() { return ⟦size→n⟧; }\n}\n",
     "Lambda.java": "class A {\n  void f() { g(«n→item» -> h(⟦n→item⟧)); }\n}\n",
@@ -56,7 +49,6 @@ RENAMES = {
     "match.rs": "fn f() {\n    if let Some(«n→count») = a { g(⟦n→count⟧); }\n    match b { Some(n) => n }\n}\n",
     "pattern.js": "const {k: «n→count»} = o;\nf(⟦n→count⟧);\n",
     "define.c": "#define «MAX→LIMIT» 3\nint a = ⟦MAX→LIMIT⟧;\n",
-    "a.sh": '«n→count»=1\necho $⟦n→count⟧ "${⟦n→count⟧}"\n',
 }
 REPEATS = {
     "calls.py": "send(f(a)«→, ctx»)\nsend(g(b)«→, ctx»)\nif send(c⟦→, ctx⟧): pass  # c\nsend(\n    d⟦→, ctx⟧,\n)\n",
@@ -92,6 +84,7 @@ REPEATS = {
     "def h(⟦req→request⟧):\n    return ⟦req→request⟧\n",
 }
 SILENCES = {
+    "no-query.lua": "local function f(«n→count»)\n  return n\nend\n",
     "builtin.py": "def helper(): pass\n«helper→print»(1)\nhelper(2)\n",
     "macro.c": "int f(int n) { g(«n→BUFSIZ»); g(n); }\n",
     "global.js": "window.a = 1;\nfunction f(x) { g(«x→window»); g(x); }\n",
@@ -114,16 +107,6 @@ SILENCES = {
     "prose.md": "«old→new» a\n«old→new» b\nold c\n",
 }
 
-_CHANGE = re.compile(r"(?s)[«⟦](.*?)→(.*?)[»⟧]")
-
-
-def typed(name, case):
-    typist = Typist({name: _CHANGE.sub(r"\1", case)})
-    for change in re.finditer(r"(?s)«.*?»", case):
-        before = _CHANGE.sub(lambda one: one[2 if one[0][0] == "«" else 1], case[: change.start()])
-        typist.type(before + change[0] + _CHANGE.sub(r"\1", case[change.end() :]))
-    return typist
-
 
 @pytest.mark.parametrize(
     ("name", "case"),
@@ -134,11 +117,7 @@ def typed(name, case):
     ],
 )
 def test_exactly_the_marked_edits_are_offered(name, case):
-    typist = typed(name, case)
-    assert typist.accept_all() == _CHANGE.sub(r"\2", case)
-    file = typist.predictor().files[0]
-    if file.tree is not None:  # It was parsed step by step.
-        assert str(file.tree.root_node) == str(parse(file.language, file.source).root_node)
+    check_offers(name, case)
 
 
 def test_a_repeated_change_goes_on_in_other_files_of_the_language():
@@ -177,5 +156,5 @@ def test_an_edit_of_the_users_is_never_undone():
 
 
 def test_a_tree_is_built_only_when_an_edit_could_lead_somewhere(monkeypatch):
-    monkeypatch.setattr(ParsedFile, "tree", property(lambda _: pytest.fail("parsed")))
+    monkeypatch.setattr(Snapshot, "tree", property(lambda _: pytest.fail("parsed")))
     assert Typist({"a.py": "a = 1\n"}).type("«→b = compute(a)\n»").offer() is None

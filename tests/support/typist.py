@@ -1,9 +1,13 @@
 """Types into files key by key, and asks the next-edit rules directly."""
 
-from foretype.edits.log import Edit, EditLog
-from foretype.edits.parsed_file import ParsedFile
-from foretype.edits.predictor import Predictor
+import re
+from pathlib import Path
+
+from foretype.edits.log import Edit
+from foretype.edits.planner import Planner
 from foretype.languages.registry import language_of
+from foretype.syntax.parsing import parse
+from foretype.syntax.snapshot import Snapshot
 
 
 def retyping(text, marked):
@@ -18,16 +22,32 @@ def retyping(text, marked):
 
 class Typist:
     def __init__(self, files):
-        self.texts, self.log, self._parsed = dict(files), EditLog(), {}
-        self.file, self.cursor = next(iter(files)), (0, 0)
+        self.files = {
+            name: Snapshot(language_of("", name), text.split("\n"), Path("/project", name))
+            for name, text in files.items()
+        }
+        self.planner, self.file, self.cursor = Planner(), next(iter(files)), (0, 0)
+        self.log = self.planner.log
+
+    @property
+    def texts(self):
+        return {name: file.text for name, file in self.files.items()}
 
     @property
     def text(self):
-        return self.texts[self.file]
+        return self.files[self.file].text
 
     def set(self, text):
-        self.log.record([Edit.between(self.file, 0, self.text.split("\n"), text.split("\n"))])
-        self.texts[self.file] = text
+        self._apply(Edit.between(self.file, 0, self.files[self.file].lines, text.split("\n")))
+
+    def paste(self, row, text):
+        self._apply(Edit(self.file, row, (), tuple(text.splitlines())))
+        return self
+
+    def _apply(self, edit):
+        file = self.files[edit.file]
+        self.planner.record([(edit, file.lines)])
+        self.files[edit.file] = file.with_lines(edit.applied_to(file.lines))
 
     def type(self, *changes):
         for marked in changes:
@@ -36,24 +56,18 @@ class Typist:
                 self.cursor = text.count("\n", 0, offset), offset - text.rfind("\n", 0, offset) - 1
         return self
 
-    def predictor(self):
-        for name, text in self.texts.items():
-            self._parsed[name] = ParsedFile(
-                name, language_of("", name), tuple(text.split("\n")), self._parsed.get(name)
-            )
-        files = sorted(self._parsed.values(), key=lambda file: file.name != self.file)
-        return Predictor(self.log.edits, self.log.declined, files)
-
     def offer(self):
-        return self.predictor().next_edit(self.cursor, may_leave_file=True)
+        files = {self.file: self.files[self.file]} | self.files
+        self.planner.plan = self.planner.predictor(files).plan(self.cursor)
+        return next(iter(self.planner.plan.pending), None)
 
     def accept(self, offer):
-        self.file, file = offer.file, self._parsed[offer.file]
-        self.set("\n".join(file.edited(file.as_edit(offer)).lines))
-        self.cursor = offer.point_at(len(offer.text))
+        self.file, self.cursor = offer.file, offer.new_end
+        self._apply(offer.as_edit(self.files[offer.file].lines))
 
     def reject(self, offer):
-        self.log.decline(self._parsed[offer.file].as_edit(offer))
+        lines = self.files[offer.file].lines
+        self.planner.skip(offer.as_edit(lines), lines)
 
     def accept_all(self):
         for _ in range(50):
@@ -61,3 +75,23 @@ class Typist:
                 return self.text
             self.accept(offer)
         raise AssertionError(f"The offers do not end:\n{self.text}")
+
+
+_CHANGE = re.compile(r"(?s)[«⟦](.*?)→(.*?)[»⟧]")
+
+
+def typed(name, case):
+    typist = Typist({name: _CHANGE.sub(r"\1", case)})
+    for change in re.finditer(r"(?s)«.*?»", case):
+        before = _CHANGE.sub(lambda one: one[2 if one[0][0] == "«" else 1], case[: change.start()])
+        typist.type(before + change[0] + _CHANGE.sub(r"\1", case[change.end() :]))
+    return typist
+
+
+def check_offers(name, case):
+    """In the case, `«a→b»` is a change that the user types, and `⟦a→b⟧` is one that must then be offered."""
+    typist = typed(name, case)
+    assert typist.accept_all() == _CHANGE.sub(r"\2", case)
+    file = typist.files[name]
+    if file.tree is not None:  # It was parsed step by step.
+        assert str(file.tree.root_node) == str(parse(file.language, file.source).root_node)

@@ -1,0 +1,205 @@
+"""Tells at which places a repeated change still makes sense, by making it there and resolving the names around it."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from ..syntax.lexer import indent_of
+from ..syntax.names.occurrences import Occurrence
+from ..syntax.names.scopes import Binding, Scopes
+from ..syntax.parsing import ancestors
+from ..syntax.snapshot import Snapshot
+from ..syntax.tokens import is_word
+from ..text import Point
+from .examples import Example
+from .plan import Place
+from .repeats import Repeat
+from .rewriting import Rewrite
+
+_WORD = re.compile(r"[^\W\d][\w$]*")
+
+
+def sensible(rewrites: Sequence[Rewrite], repeat: Repeat, files: Mapping[str, Snapshot]) -> list[Place]:
+    """Takes the rewrites in one file. They are all made at once, so that it is parsed only once."""
+    apart: list[Rewrite] = []
+    for rewrite in sorted(rewrites, key=lambda rewrite: (rewrite.place.start, rewrite.place.end)):
+        if not apart or apart[-1].place.end < rewrite.place.start:
+            apart.append(rewrite)
+    if not apart:
+        return []
+    file = files[apart[0].place.file]
+    edited = file.edit(*(rewrite.place for rewrite in apart))
+    if edited.adds_syntax_error(file):  # One error may hide another, so each half is tried by itself.
+        halves = (apart[: len(apart) // 2], apart[len(apart) // 2 :]) if len(apart) > 1 else ()
+        return [place for half in halves for place in sensible(half, repeat, files)]
+    places = []
+    for at, rewrite in enumerate(apart):
+        moved = rewrite.place
+        for above in reversed(apart[:at]):
+            moved = moved.after(above.place)
+        if _Trial(repeat, files, rewrite, file, edited, moved).makes_sense():
+            places.append(rewrite.place)
+    return places
+
+
+@dataclass(frozen=True)
+class _Trial:
+    repeat: Repeat
+    files: Mapping[str, Snapshot]
+    rewrite: Rewrite
+    before: Snapshot
+    after: Snapshot
+    moved: Place  # the rewrite's place, which begins where its text does in `after`
+
+    def makes_sense(self) -> bool:
+        if not self._keeps_structure():
+            return False
+        if (old := self.before.scopes) is None or (new := self.after.scopes) is None:
+            return True
+        return self._names_fit(new) and self._keeps_bindings(old, new) and self._may_await(old, new)
+
+    def _keeps_structure(self) -> bool:
+        place, moved = self.rewrite.place, self.moved
+        # `a or b` would fall apart in `assert a or b == c`.
+        if not all(
+            self.after.is_node(moved.point_at(part.start), moved.point_at(part.stop)) for part in self.rewrite.nodes
+        ):
+            return False
+        if not place.text and _is_sole_body(self.before, place):
+            return False
+        # An argument that was added to two calls does not belong in the function's definition.
+        lists = {
+            _is_in_parameters(self.files[example.file], example.start)
+            for example in self.repeat.examples
+            if example.call
+        }
+        return self.repeat.callee is None or len(lists) > 1 or _is_in_parameters(self.after, moved.start) in lists
+
+    def _names_fit(self, scopes: Scopes) -> bool:
+        """Each name that the change brings must mean here what it meant in the examples."""
+        brought = set(filter(is_word, self.repeat.examples[0].new))
+        for name in _names(self.after, self.moved.start, self.moved.new_end):
+            if (text := scopes.spelling(name)) not in brought:
+                continue
+            binding = scopes.resolve(name)
+            if isinstance(binding, Binding) and _is_circular(name, binding):
+                return False
+            kinds = {_kind(self.files[example.file], other) for example, other in self._in_examples(text)}
+            if kinds and _kind(self.after, name) not in kinds:
+                return False
+        return True
+
+    def _in_examples(self, text: str) -> Iterator[tuple[Example, Occurrence]]:
+        for example in self.repeat.examples:
+            file = self.files[example.file]
+            for name in _names(file, example.start, example.end):
+                if file.between(*file.span(name)) == text:
+                    yield example, name
+
+    def _keeps_bindings(self, old: Scopes, new: Scopes) -> bool:
+        """What the changed lines define must keep all its uses, and a constant must not be assigned."""
+        place, moved = self.rewrite.place, self.moved
+        were = _definitions(
+            self.before, place.start[0], place.end[0] - (place.end[1] == 0 < place.end[0] - place.start[0])
+        )
+        are = _definitions(self.after, moved.start[0], moved.new_end[0] - moved.text.endswith("\n"))
+        changed = {*self.repeat.examples[0].old, *self.repeat.examples[0].new}
+        for text, (_, uses) in were.items():
+            if text not in are and uses and len(new.named(text)) > len(old.named(text)) - len(uses) - 1:
+                return False
+            if text in are and text not in changed and len(are[text][1]) < len(uses):
+                return False
+        for text, (name, uses) in are.items():
+            was_constant = text in were and were[text][0].is_marked("constant")
+            if name.is_marked("constant") and not was_constant and any(use.is_marked("assigned") for use in uses):
+                return False
+            if text not in were and any(use.is_definition for use in uses):
+                return False
+        return True
+
+    def _may_await(self, old: Scopes, new: Scopes) -> bool:
+        if not {"async", "await"} & {*self.repeat.examples[0].old, *self.repeat.examples[0].new}:
+            return True
+        is_allowed_outside = any(
+            _function_at(self.files[example.file], example.start) is None for example in self.repeat.examples
+        )
+        function = _function_at(self.after, self.moved.start)
+        if function is None:
+            return is_allowed_outside
+        rows = function.start_point.row, function.end_point.row
+        for point in _words(self.after, (rows[0], 0), (rows[1], len(self.after.lines[rows[1]])), "await"):
+            node = self.after.node(point, (point[0], point[1] + 1))
+            if node and new.marks.of(node, "await") and _function_at(self.after, point) == function:
+                return bool(new.marks.of(function, "async"))
+        return True
+
+
+def _words(file: Snapshot, start: Point, end: Point, wanted: str = "") -> Iterator[Point]:
+    for row in range(start[0], end[0] + 1):
+        words = _WORD.finditer(
+            file.lines[row], start[1] if row == start[0] else 0, end[1] if row == end[0] else 1 << 30
+        )
+        yield from ((row, word.start()) for word in words if wanted in ("", word[0]))
+
+
+def _names(file: Snapshot, start: Point, end: Point) -> Iterator[Occurrence]:
+    return filter(None, map(file.name_at, _words(file, start, end)))
+
+
+def _definitions(file: Snapshot, first_row: int, last_row: int) -> dict[str, tuple[Occurrence, list[Occurrence]]]:
+    """Gives the definitions in these rows by their names, each with its binding's other occurrences."""
+    found = {}
+    for name in _names(file, (first_row, 0), (last_row, len(file.lines[last_row]))):
+        if name.is_definition and file.scopes and isinstance(binding := file.scopes.resolve(name), Binding):
+            found[file.scopes.spelling(name)] = name, [use for use in file.scopes.references(binding) if use != name]
+    return found
+
+
+def _kind(file: Snapshot, name: Occurrence) -> str:
+    """Tells what sort of thing a name is, in terms that compare between functions and files."""
+    if name.is_definition or name.is_member or file.scopes is None:
+        return "member" if name.is_member and not name.is_definition else name.role.kind
+    binding = file.scopes.resolve(name)
+    if not isinstance(binding, Binding):
+        return binding
+    return "global" if binding.first.owner == file.scopes.marks.root else "local"
+
+
+def _is_circular(use: Occurrence, binding: Binding) -> bool:
+    """Tells whether a name would be used in its own definition, or in code that runs before that."""
+    definition = binding.definitions[0]
+    if use.is_definition or definition.is_import or (definition.named("class") and use.enclosing("function")):
+        return False
+    if (function := definition.named("function")) is not None:
+        return function in use.path
+    if definition.role.detail("in") is not None or use.enclosing("function") != definition.enclosing("function"):
+        return False
+    statement = next(node for node in definition.path[1:] if node.end_byte > definition.end)
+    return use.start < (
+        definition.end
+        if definition.marks.of(statement, "scope", "function") or statement.child_by_field_name("body")
+        else statement.end_byte
+    )
+
+
+def _function_at(file: Snapshot, point: Point) -> Node | None:
+    scopes, node = file.scopes, file.node(point, (point[0], point[1] + 1))
+    return next((around for around in ancestors(node) if scopes and scopes.marks.of(around, "function")), None)
+
+
+def _is_sole_body(file: Snapshot, place: Place) -> bool:
+    """Tells whether these lines are the body of an `if` or a loop that has no braces."""
+    row, line = place.start[0], file.lines[place.start[0]]
+    node = file.node((row, len(indent_of(line))), (row, len(line.rstrip())))
+    parent = node.parent if node and place.end[0] > row else None
+    return parent is not None and (
+        parent.type == "else_clause" or node in map(parent.child_by_field_name, ("body", "consequence"))
+    )
+
+
+def _is_in_parameters(file: Snapshot, point: Point) -> bool:
+    """Tells whether the nearest list around the point is one of parameters rather than arguments."""
+    kinds = (re.search("parameter|argument", node.type) for node in ancestors(file.node(point, point)))
+    return next((kind[0] == "parameter" for kind in kinds if kind), False)

@@ -1,0 +1,60 @@
+"""Finds the uses of a file's top-level name in another open file, where an import or the package makes them certain."""
+
+from ..languages.modules import Importer
+from ..syntax.names.occurrences import Occurrence
+from ..syntax.names.scopes import Binding, Scopes
+from ..syntax.snapshot import Snapshot
+from .plan import Rename
+
+
+def uses_in(other: Snapshot, home: Snapshot, definition: Occurrence, rename: Rename) -> list[Occurrence]:
+    """Gives nothing if the new name would be hidden at one of the uses, or would hide something else."""
+    is_related = other.language.family_name == home.language.family_name
+    if not is_related or rename.old not in other.text or (scopes := other.scopes) is None:
+        return []
+    names = scopes.named(rename.old)
+    uses = [name for name in names if _means(name, scopes, other, home, definition)]
+    if not uses or not all(name.is_certain for name in names):
+        return []
+    after = scopes.respelled(dict.fromkeys(uses, rename.new))
+    for name in (*uses, *scopes.named(rename.new)):
+        was, now = scopes.resolve(name), after.resolve(name)
+        if was != now or (isinstance(was, Binding) and isinstance(now, Binding) and was.definitions != now.definitions):
+            return []
+    return uses
+
+
+def _means(name: Occurrence, scopes: Scopes, other: Snapshot, home: Snapshot, definition: Occurrence) -> bool:
+    if name.is_member:  # as in `util.load`
+        receiver = name.role.detail("object")
+        module = receiver and scopes.at(receiver.start_byte)
+        imported = _import_of(module, scopes) if module and module.node == receiver else None
+        return imported is not None and _is_home(_module(imported, scopes, is_whole=True), other, home)
+    if (imported := name if name.is_import else _import_of(name, scopes)) is not None:
+        original = imported.role.detail("imported")
+        is_same_name = original is not None and original.byte_range == imported.node.byte_range
+        return is_same_name and _is_home(_module(imported, scopes, is_whole=False), other, home)
+    is_same_package = home.language.has_package_scope and other.path.parent == home.path.parent
+    return is_same_package and name.shares_namespace(definition) and scopes.resolve(name) == "free"
+
+
+def _import_of(name: Occurrence, scopes: Scopes) -> Occurrence | None:
+    binding = scopes.resolve(name)
+    is_imported = isinstance(binding, Binding) and len(binding.definitions) == 1 and binding.first.is_import
+    return binding.first if isinstance(binding, Binding) and is_imported else None
+
+
+def _module(imported: Occurrence, scopes: Scopes, *, is_whole: bool) -> str:
+    """Names the module that an import takes from, or with `is_whole` the one that it stands for."""
+    parts = [imported.role.detail("module"), imported.role.detail("imported") if is_whole else None]
+    return "/".join(scopes.text(part) for part in parts if part is not None)
+
+
+def _is_home(module: str, other: Snapshot, home: Snapshot) -> bool:
+    if not module or (modules := other.language.modules) is None:
+        return False
+    importer = Importer(other.path, list(other.path.parents), lambda _: None, frozenset())
+    for paths in modules(module, importer):
+        if home.path in paths or any(path.is_file() for path in paths):
+            return home.path in paths
+    return False

@@ -1,0 +1,4 @@
+"""Tells what each name in a file refers to. `languages/queries/locals/` has the rules, as one query for each language.
+
+Start at `scopes.py`. `marks.py` runs the query, `occurrences.py` finds names, and `members.py` follows types.
+"""

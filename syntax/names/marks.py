@@ -1,0 +1,82 @@
+"""Runs a language's `locals` query, but only along the way to the nodes that are asked about.
+
+So the cost of resolving a name depends on how often it occurs, and not on the length of the file.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+from typing import NamedTuple
+
+from tree_sitter import Node, Query, QueryCursor
+
+# These captures describe another capture of their match. Every other capture marks its own node.
+_DETAILS = frozenset(
+    {"after", "base", "callee", "imported", "in", "module", "name", "object", "type", "value", "whole"}
+)
+
+
+class Mark(NamedTuple):
+    """One capture, such as `@definition.value.type`, whose kind is `definition` and whose labels are the rest."""
+
+    kind: str
+    labels: frozenset[str]
+    pattern: int  # its index in the query
+    match: Mapping[str, Sequence[Node]]
+    settings: Mapping[str, str | None]  # from `#set!`
+
+    def detail(self, name: str) -> Node | None:
+        return self.match[name][0] if name in self.match else None
+
+
+class Marks:
+    def __init__(self, query: Query, root: Node) -> None:
+        self.root, self._query = root, query
+        self._marks: dict[int, list[Mark]] = {}  # by the node's id
+        self._is_complete = False
+
+    def of(self, node: Node, *kinds: str) -> list[Mark]:
+        if node.id not in self._marks and not self._is_complete:
+            self.path(node)
+        return [mark for mark in self._marks.get(node.id, ()) if mark.kind in kinds]
+
+    def first(self, node: Node, kind: str) -> Mark | None:
+        return next(iter(self.of(node, kind)), None)
+
+    def path(self, node: Node) -> list[Node]:
+        """Gives the node and then each node around it."""
+        path = [self.root]
+        while path[-1] != node and (child := path[-1].child_with_descendant(node)) is not None:
+            path.append(child)
+        if node.id not in self._marks and not self._is_complete:
+            cursor = QueryCursor(self._query)
+            cursor.set_byte_range(node.start_byte, node.start_byte + 1)
+            found = self._run(cursor)
+            self._marks.update({step.id: found.get(step.id, []) for step in path})
+        return path[::-1]
+
+    def everywhere(self) -> Mapping[int, Sequence[Mark]]:
+        """Marks the whole file in one pass, which is quicker if most of its names will be asked about."""
+        if not self._is_complete:
+            self._marks, self._is_complete = self._run(QueryCursor(self._query)), True
+        return self._marks
+
+    def _run(self, cursor: QueryCursor) -> dict[int, list[Mark]]:
+        found: dict[int, list[Mark]] = {}
+        for pattern, match in cursor.matches(self.root):
+            for capture, nodes in match.items():
+                if capture not in _DETAILS and capture[0] != "_":
+                    mark = Mark(*_parts(capture), pattern, match, _settings(self._query, pattern))
+                    for node in nodes:
+                        found.setdefault(node.id, []).append(mark)
+        return found
+
+
+@cache
+def _parts(capture: str) -> tuple[str, frozenset[str]]:
+    kind, *labels = capture.split(".")
+    return kind, frozenset(labels)
+
+
+@cache
+def _settings(query: Query, pattern: int) -> Mapping[str, str | None]:
+    return query.pattern_settings(pattern)
