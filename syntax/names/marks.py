@@ -11,7 +11,21 @@ from tree_sitter import Node, Query, QueryCursor
 
 # These captures describe another capture of their match. Every other capture marks its own node.
 _DETAILS = frozenset(
-    {"after", "base", "callee", "imported", "in", "module", "name", "object", "type", "value", "whole"}
+    {
+        "after",
+        "arity",
+        "base",
+        "callee",
+        "except",
+        "imported",
+        "in",
+        "module",
+        "name",
+        "object",
+        "type",
+        "value",
+        "whole",
+    }
 )
 
 

@@ -48,8 +48,10 @@ class Members:
         """A class with no constructor takes its fields as keywords."""
         callee, text = self._value(keyword.role.detail("callee")), self._scopes.spelling(keyword)
         if callee is not None and callee.kind == "class":
+            if marked := [name for name in self._scopes.named(text) if self._constructed(name) == callee.of]:
+                return [marked] if len(marked) == 1 else []
             if not (constructors := self._lookup(callee.of, self._constructor_name(callee.of))):
-                return self._lookup(callee.of, text)
+                return self._lookup(callee.of, text, keyword)
             callee = self._defined(constructors[0])
         if callee is None or callee.kind != "function" or not isinstance(callee.of, Node):
             return []
@@ -58,14 +60,27 @@ class Members:
 
     def calls_that_may_pass(self, definition: Occurrence) -> Iterator[Node]:
         """Yields the calls of any function that has the same name as a parameter's own."""
+        if (constructed := self._constructed(definition)) is not None:
+            yield from self._calls_of(self._class_name(constructed))
+            yield from self._declarations(constructed)  # One constructor may call another.
+            return
         function = definition.enclosing("function") if definition.has("parameter") else None
         if function is None or (name := self._name_of(function, "function")) is None:
             return
         text, body = self._scopes.spelling(name), name.enclosing("scope", "class")
         if body is not None and text == self._constructor_name(owner := self._class_with(body)):
             text = self._class_name(owner)
+        yield from self._calls_of(text)
+
+    def _calls_of(self, text: str) -> Iterator[Node]:
         for use in self._scopes.named(text):
             yield from [node for node in use.path[1:4] if self._marks.of(node, "call")][:1]
+
+    def _constructed(self, name: Occurrence) -> _Class | None:
+        """Gives the class whose `@constructor` has this name as a parameter."""
+        is_passed = name.has("parameter") and self._marks.of(name.owner, "constructor")
+        declaration = name.enclosing("class") if is_passed else None
+        return declaration and self._class_with(declaration)
 
     def _lookup(self, owner: _Class | None, text: str, like: Occurrence | None = None) -> _Definitions:
         if text not in self._by_class:
@@ -79,6 +94,8 @@ class Members:
                 name for name in self._by_class[text].get(current, ()) if like is None or name.shares_namespace(like)
             ]
             found += [own] if own else []
+            if any(name.has("shadows") for name in own):
+                continue
             for base, is_embedded in self._bases_of(current):
                 if base not in classes and len(classes) < _MAX_DEPTH and not (is_embedded and own):
                     classes.append(base)
@@ -91,9 +108,8 @@ class Members:
         if not member.is_definition:
             return None
         for node in member.path[1:]:  # A constructor's parameter may define a member from outside the class's body.
-            if any("class" in mark.labels for mark in self._marks.of(node, "scope")):
-                return self._class_with(node)
-            if self._marks.of(node, "class") and node != member.named("class"):
+            is_body = any("class" in mark.labels for mark in self._marks.of(node, "scope"))
+            if (is_body or self._marks.of(node, "class")) and node != member.named("class"):
                 return self._class_with(node)
         return None
 
@@ -159,7 +175,9 @@ class Members:
             for around in self._marks.path(node):
                 if self._marks.of(around, "detached"):
                     break
-                if any("class" in scope.labels for scope in self._marks.of(around, "scope")):
+                if any(
+                    "class" in scope.labels or "inherits" in scope.settings for scope in self._marks.of(around, "scope")
+                ):
                     return _Value("class" if "class" in mark.labels else "instance", self._class_with(around))
         return None
 

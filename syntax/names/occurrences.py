@@ -11,7 +11,8 @@ from tree_sitter import Node
 from .marks import Mark, Marks
 
 _ROLES = ("definition", "reference", "unknown", "ignore")
-_WORD_BYTES = frozenset(b"0123456789_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")
+_LETTERS = frozenset(b"_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")
+_WORD_BYTES = _LETTERS | frozenset(b"0123456789")
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,12 @@ class Occurrence:
                 return node
         return self.marks.root
 
+    @property
+    def begins(self) -> int:
+        """Gives the offset from which a definition is visible."""
+        after = self.role.detail("after")
+        return after.end_byte if after is not None else self.end if self.has("ordered") else 0
+
     @cached_property
     def is_member(self) -> bool:
         if self.is_key or "object" in self.role.match or self.has("member"):
@@ -100,10 +107,7 @@ def occurrences_of(marks: Marks, source: bytes, name: str, within: Node) -> Iter
     wanted, at = name.encode(errors="replace"), within.start_byte
     while wanted and (start := source.find(wanted, at, within.end_byte)) >= 0:
         at = start + len(wanted)
-        if (
-            not (start and source[start - 1] in _WORD_BYTES and wanted[0] in _WORD_BYTES)
-            and source[at] not in _WORD_BYTES
-        ):
+        if not (start and source[start - 1] in _LETTERS and wanted[0] in _WORD_BYTES) and source[at] not in _WORD_BYTES:
             yield from (
                 found for found in occurrences_at(marks, source, at - 1) if (found.start, found.end) == (start, at)
             )
@@ -114,16 +118,16 @@ def occurrences_at(marks: Marks, source: bytes, offset: int) -> list[Occurrence]
     if (node := marks.root.named_descendant_for_byte_range(offset, offset + 1)) is None:
         return []
     path = marks.path(node)
+    roles = [mark for part in _with_patterns(marks, path) for mark in marks.of(part, *_ROLES)]
+    role = max(roles, key=lambda mark: mark.pattern, default=None)
+    if role is None or role.kind == "ignore" or node.named_child_count:
+        return []
     if template := marks.first(node, "template"):
         placeholders = re.finditer(
             (template.settings["pattern"] or "").encode(), source[node.start_byte : node.end_byte]
         )
         spans = ((node.start_byte + found.start("name"), node.start_byte + found.end("name")) for found in placeholders)
-        return [Occurrence(start, end, False, template, path, marks) for start, end in spans if start <= offset < end]
-    roles = [mark for part in _with_patterns(marks, path) for mark in marks.of(part, *_ROLES)]
-    role = max(roles, key=lambda mark: mark.pattern, default=None)
-    if role is None or role.kind == "ignore" or node.named_child_count:
-        return []
+        return [Occurrence(start, end, False, role, path, marks) for start, end in spans if start <= offset < end]
     keys = [Occurrence(*node.byte_range, True, mark, path, marks) for mark in marks.of(node, "key")]
     return [Occurrence(*node.byte_range, False, role, path, marks), *keys[-1:]]
 

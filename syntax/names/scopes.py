@@ -87,17 +87,19 @@ class Scopes:
             return "free"
         elif groups[0][0].is_member and groups[0][0] != name:
             return self.resolve(groups[0][0])
-        overloads = (
-            [found for found in group if found.has("overloads") and not found.has("forward")] for group in groups
-        )
-        if not groups or any(len(group) > 1 for group in overloads):
+        if not groups or any(map(_is_overloaded, groups)):
             return "unknown"
         return Binding(groups[-1][0], groups[0])
 
     def _visible(self, name: Occurrence) -> list[list[Occurrence]]:
         """Gives the definitions in the innermost scope that has any which the name can see, or those of inheritance."""
+        namespaces = name.role.labels
         for scope in self._scopes_seen(name):
-            owned = [found for found in self._owned_by(scope, self.spelling(name)) if found.shares_namespace(name)]
+            owned = [
+                found
+                for found in self._owned_by(scope, self.spelling(name))
+                if found.role.labels & namespaces and found.role.detail("except") not in name.surroundings
+            ]
             declared = {found.role.settings.get("declares") for found in owned}
             if "global" in declared:
                 owned = self._owned_by(self.marks.root, self.spelling(name))
@@ -108,7 +110,7 @@ class Scopes:
                 return [group]
             if inherited := self._members.inherited(name, scope):
                 return inherited
-            if "value" in name.role.labels and self._scope_has(scope, "isolated"):
+            if self._scope_has(scope, "isolated") and not (namespaces := namespaces - {"value"}):
                 break
         return []
 
@@ -125,12 +127,12 @@ class Scopes:
             return [found for found in definitions if found.path[1].end_byte <= name.start]
         definitions = [found for found in definitions if not (found.has("implicit") and self._assigns_outer(found))]
         is_ordered = scope != self.marks.root
-        begun = [found for found in definitions if found == name or not is_ordered or _begins(found) <= name.start]
+        begun = [found for found in definitions if found == name or not is_ordered or found.begins <= name.start]
         if not begun:
             return []
         latest = name if name in begun else begun[-1]
         if latest.has("shadows"):  # The alternatives of one pattern are one binding.
-            return [found for found in definitions if _begins(found) == _begins(latest)]
+            return [found for found in definitions if found.begins == latest.begins]
         return [found for found in definitions if not found.has("shadows")]
 
     def _assigns_outer(self, definition: Occurrence) -> bool:
@@ -163,6 +165,7 @@ class Scopes:
         return any(setting in mark.settings for mark in self.marks.of(scope, "scope"))
 
 
-def _begins(definition: Occurrence) -> int:
-    after = definition.role.detail("after")
-    return 0 if after is None else after.end_byte
+def _is_overloaded(definitions: list[Occurrence]) -> bool:
+    """One function has at most one prototype and one body."""
+    are_forward = [name.has("forward") for name in definitions if name.has("overloads")]
+    return len(are_forward) > len(set(are_forward))
