@@ -6,12 +6,13 @@ and the first token that its state does not allow is the fault.
 """
 
 import re
-from collections.abc import Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 
 from tree_sitter import Node, Tree
 
 from ..languages.language import Grammar, Language
+from .lexicon import compiled
 from .parsing import captures, loaded, parse
 
 _SPACE = re.compile(rb"\s*")
@@ -20,6 +21,30 @@ _RECOVERING = 0  # tree-sitter's state while it skips tokens
 
 def syntax_errors(language: Language, source: bytes) -> list[int] | None:
     """Gives the errors' byte offsets in order, or None if it cannot tell. An unfinished text has one at its end."""
+    return allowing_newer(language, partial(_tree_errors, language), source)
+
+
+def allowing_newer(language: Language, find: Callable[[bytes], list[int] | None], source: bytes) -> list[int] | None:
+    """Gives the errors that `find` reports, without those that only come of syntax that is too new for it."""
+    errors = find(source)
+    if not errors or (older := respelled(language, source)) == source:
+        return errors
+    remaining = find(older)
+    return errors if remaining and remaining[0] < errors[0] else remaining  # A pattern may misread a string.
+
+
+def respelled(language: Language, source: bytes) -> bytes:
+    """Gives a text of the same length, with older syntax in place of what the language's parsers do not know yet."""
+    for pattern, older in language.grammar.newer if language.grammar else ():
+        text = source.decode()
+        spans = [span for match in compiled(f"(?m){pattern}").finditer(text) for span in match.spans(1)]
+        for start, end in reversed(spans):
+            text = text[:start] + older.ljust(len(text[start:end].encode())) + text[end:]
+        source = text.encode()
+    return source
+
+
+def _tree_errors(language: Language, source: bytes) -> list[int] | None:
     if (grammar := language.grammar) is None or (tree := parse(language, source)) is None:
         return None
     return sorted({gap.end() for offset in errors_in(grammar, tree) if (gap := _SPACE.match(source, offset))})

@@ -51,7 +51,7 @@ JAVA = (
 )
 KOTLIN = (
     Respelling(r"^[ \t]*(else if) [^{\n]*->"),
-    Respelling(r"^[^={\n]*[\w>?] (if) [^{\n]*->", ","),  # is Cat if cat.isHungry ->
+    Respelling(r"^[^={\n]{0,200}[\w>?] (if) [^{\n]{0,200}->", ","),  # is Cat if cat.isHungry ->
     Respelling(rf"\b(context(?=\(\s*\w+:){PARENTHESISED})"),
     Respelling(r'[\s(=,](\$\$+)"'),
     Respelling(r"^[ \t]*(field) *[:=]", "val x"),
@@ -73,7 +73,7 @@ CPP = (
     Respelling(r"(?|\] *(mutable|static)\b|\) *(static) *(?:\{|->))"),  # a lambda's specifiers
     Respelling(r"(?|\w(\.\.\.\[[^\]\n]+\])|[\[,] *(\.\.\.) ?\w+[,\]])"),  # T...[0] and auto [a, ...rest]
     Respelling(rf"(?:\)|\bconst|\bnoexcept)(?:\s+((?:post|pre) ?{PARENTHESISED}))+"),
-    Respelling(r"(\^\^[\w:]+|\[:[^\n]+?:\])", "x"),  # reflection
+    Respelling(r"(\^\^[\w:]+|\[:[^\[\n]{1,99}?:\])", "x"),  # reflection
     Respelling(r"\b(template) +for\b"),
 )
 PHP = (Respelling(r"[(,]\s*(final) +p"), Respelling(r"(\(void\)) *[$\w]"))

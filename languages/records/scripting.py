@@ -72,7 +72,9 @@ _RUBY = Language(
     ),
     header=r"(?:\{(?: ?\|.*\|)?|^\s*(?:else|elsif|ensure|rescue|when)\b.*)$",
     annotation="",
-    grammar=Grammar("tree_sitter_ruby", errors=_stray("identifier", "end|else|elsif|ensure|rescue|when"), newer=newer_syntax.RUBY),
+    grammar=Grammar(
+        "tree_sitter_ruby", errors=_stray("identifier", "end|else|elsif|ensure|rescue|when"), newer=newer_syntax.RUBY
+    ),
     modules=SearchPath((".rb", ""), subfolders=("", "lib")),
     elided_body="... end",
 )

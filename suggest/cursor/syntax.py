@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from enum import IntEnum
 from functools import cached_property, partial
 
-from ...syntax.errors import syntax_errors
+from ...syntax.errors import allowing_newer, syntax_errors
 from ...syntax.lexer import LexerState, closers_of, indent_of, lex_lines
 from ...syntax.lexicon import found
 from .cursor import Cursor
@@ -69,7 +69,8 @@ class Syntax:
     def _own(self, is_strict: bool) -> "_Parser | None":
         if self._grammar is None or (own_parser := self._grammar.own_parser) is None:
             return None
-        return _Parser(self._cursor, lambda source: own_parser(source, is_strict), finds_one=True)
+        find_errors = partial(allowing_newer, self._cursor.language, lambda source: own_parser(source, is_strict))
+        return _Parser(self._cursor, find_errors, finds_one=True)
 
 
 class _Parser:

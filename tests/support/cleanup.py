@@ -14,9 +14,9 @@ from foretype.suggest.cursor.scope import scope_at
 from foretype.text import with_line_feeds
 
 # Model-labelled.
-TRIM_CASES, TRIM_CASES_2, TRIM_CASES_3 = (
+TRIM_CASES, TRIM_CASES_2, TRIM_CASES_3, NEW_SYNTAX_CASES = (
     [json.loads(line) for line in (Path(__file__).parent / "fixtures" / name).read_bytes().splitlines()]
-    for name in ("trim_cases.jsonl", "trim_cases_2.jsonl", "trim_cases_3.jsonl")
+    for name in ("trim_cases.jsonl", "trim_cases_2.jsonl", "trim_cases_3.jsonl", "new_syntax_cases.jsonl")
 )
 
 
