@@ -25,7 +25,8 @@ from ..service import model_for, service_of
 router = APIRouter(route_class=GenerationRoute, include_in_schema=False)
 
 _FILE = "draft"
-_MAX_CHARS, _MAX_STEPS = 200_000, 500
+_MAX_CHARS, _MAX_LINES, _MAX_STEPS = 200_000, 20_000, 500
+_MAX_OFFERS = 16  # Each costs a parse and a plan, so older ones are passed over.
 
 
 class _Change(BaseModel):
@@ -39,7 +40,7 @@ class _Change(BaseModel):
 
 
 class _Step(BaseModel):
-    """A keystroke, an offer that was shown with the cursor on `row`, or the user's answer to that offer."""
+    """A keystroke, a plan that was shown with the cursor on `row`, or the user's answer to that plan."""
 
     model_config = ConfigDict(strict=True)
 
@@ -58,6 +59,7 @@ class PageRequest(BaseModel):
     steps: list[_Step] = Field(max_length=_MAX_STEPS, description=f"at most {_MAX_STEPS} steps")
     row: int = Field(ge=0, description="the cursor's row")
     column: int = Field(ge=0, description="the cursor's column, in code points")
+    rules_only: bool = Field(default=False, description="true or false")  # A key is waiting, so the model is not asked.
 
 
 @router.post(REGION_PATH)
@@ -75,7 +77,7 @@ async def next_edit(request: Request, body: PageRequest) -> Response:
         lines = predictor.files[_FILE].lines
         cursor = (row := min(body.row, len(lines) - 1)), min(body.column, len(lines[row]))
         plan = await asyncio.to_thread(predictor.plan, cursor)
-        if not plan.pending and service_of(request).has_edit_model:
+        if not plan.pending and not body.rules_only and service_of(request).has_edit_model:
             region = region_request(predictor, cursor, {_FILE: _FILE})
             if region and (text := await _rewritten(request, region)) is not None:
                 plan = await asyncio.to_thread(plan_from, predictor, cursor, text)
@@ -96,16 +98,18 @@ async def _rewritten(request: Request, region: RegionRequest) -> str | None:
 
 def _replayed(body: PageRequest) -> Predictor:
     """Tells a planner all that an editor's would have heard."""
+    _check_size(body)
+    offers = [index for index, step in enumerate(body.steps) if step.kind == "offer"][-_MAX_OFFERS:]
     planner, file = Planner(), Snapshot(language_of(body.language), body.text.split("\n"))
-    for step in body.steps:
-        if step.kind == "offer":
+    for index, step in enumerate(body.steps):
+        if index in offers:
             planner.plan = planner.predictor({_FILE: file}).plan((step.row, 0))
         elif step.kind == "dismiss":
             planner.dismiss()
         elif step.kind == "skip":
             for change in step.changes:
                 planner.skip(_edit_of(change, file.lines), file.lines)
-        else:
+        elif step.kind == "edit":
             made, lines = [], file.lines
             for change in step.changes:
                 made.append((edit := _edit_of(change, lines), lines))
@@ -113,6 +117,14 @@ def _replayed(body: PageRequest) -> Predictor:
             planner.record(made)
             file = file.with_lines(lines)
     return planner.predictor({_FILE: file})
+
+
+def _check_size(body: PageRequest) -> None:
+    """Each change costs a copy of the list of lines, so both are limited in all the steps together."""
+    texts = [change.text for step in body.steps for change in step.changes]
+    line_count = sum(text.count("\n") for text in (body.text, *texts))
+    if len(texts) > _MAX_STEPS or sum(map(len, texts)) > _MAX_CHARS or line_count > _MAX_LINES:
+        raise ApiError(400, "The steps change too much text. Reload the page.", "steps")
 
 
 def _edit_of(change: _Change, lines: Lines) -> Edit:

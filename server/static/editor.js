@@ -2,8 +2,10 @@
 
 import { call } from "./api.js";
 import * as cm from "./codemirror.js";
+import { fetchPlan } from "./edit-steps.js";
 import { accept, ghost, hide, show } from "./ghost.js";
-import { jumpOrAccept, nextEdits, offer, reject, tabAction } from "./next-edit.js";
+import { giveWay, nextEdits, tab } from "./next-edit.js";
+import { hint, plan } from "./plan.js";
 import { explain } from "./reasons.js";
 import { restore, saver } from "./storage.js";
 
@@ -54,10 +56,11 @@ export function startEditor(answered) {
   open(menu.value);
   menu.addEventListener("change", () => {
     dismiss();
+    giveWay(view);
     open(menu.value);
     askUnlessBeforeWord();
   });
-  for (const [button, action] of [[acceptButton, take], [document.getElementById("suggest"), ask]]) {
+  for (const [button, action] of [[acceptButton, () => take() || tab(view)], [document.getElementById("suggest"), askNow]]) {
     button.addEventListener("click", () => {
       action();
       view.focus();
@@ -93,7 +96,7 @@ function newState(id, { text, anchor, head }) {
   const within = (offset) => (Number.isInteger(offset) ? Math.max(0, Math.min(offset, doc.length)) : 0);
   const keys = [
     { key: "Tab", run: take },
-    { key: "Alt-\\", run: ask },
+    { key: "Alt-\\", run: askNow },
     { key: "Escape", run: dismiss },
   ];
   return cm.EditorState.create({
@@ -103,7 +106,7 @@ function newState(id, { text, anchor, head }) {
       [support, cm.indentUnit.of(indent), cm.syntaxHighlighting(cm.classHighlighter), cm.lineNumbers()],
       [cm.history(), cm.closeBrackets(), cm.bracketMatching(), cm.indentOnInput(), cm.EditorView.lineWrapping],
       cm.Prec.highest(cm.keymap.of(keys)),
-      cm.keymap.of([...cm.closeBracketsKeymap, ...cm.defaultKeymap, ...cm.historyKeymap, cm.indentWithTab]),
+      cm.keymap.of([...cm.closeBracketsKeymap, ...cm.defaultKeymap, ...cm.historyKeymap]),
       cm.EditorView.contentAttributes.of({ "aria-label": "Code", "aria-describedby": "keys" }),
       cm.EditorView.updateListener.of(onUpdate),
       ghost,
@@ -114,45 +117,48 @@ function newState(id, { text, anchor, head }) {
 
 function onUpdate({ state, docChanged, selectionSet, transactions }) {
   const isShown = Boolean(state.field(ghost));
-  const action = isShown ? null : tabAction(state);
-  acceptButton.disabled = !isShown && !action;
-  const line = action && state.doc.lineAt(state.field(offer).from).number;
-  editHint.textContent = { accept: "Tab accepts the edit.", jump: `Tab jumps to the edit on line ${line}.` }[action] ?? "";
+  if (editHint.textContent !== hint(state)) editHint.textContent = hint(state);
+  acceptButton.disabled = !isShown && !hint(state);
   if (!transactions.length) return;
   states.set(language, state);
   save();
+  if (state.field(plan)) return dismiss(); // The plan owns Tab, so ghost text neither shows nor is asked for.
   if (!docChanged && !selectionSet) return;
   stopAsking();
   if (!state.selection.main.empty) say(SELECTED);
-  else if (docChanged && !isShown && !transactions.some((one) => one.isUserEvent("input.edit"))) timer = setTimeout(askUnlessBeforeWord, PAUSE_MS);
+  else if (docChanged && !isShown) timer = setTimeout(askUnlessBeforeWord, PAUSE_MS);
 }
 
 function take() {
   const isTaken = accept(view);
   if (isTaken) report("accepted");
-  return isTaken || jumpOrAccept(view);
+  return isTaken;
 }
 
 // Reports the key as unhandled, so that CodeMirror lets the next Tab leave the editor.
 function dismiss() {
   stopAsking();
   if (view.state.field(ghost)) hide(view);
-  else reject(view);
   return false;
 }
 
 function askUnlessBeforeWord() {
   const { head, empty } = view.state.selection.main;
-  if (!empty || !WORD_START.test(view.state.sliceDoc(head, head + 2))) return ask();
+  if (!empty || !WORD_START.test(view.state.sliceDoc(head, head + 2))) return ask({ yieldsToPlan: true });
   stopAsking();
   say(BEFORE_WORD);
 }
 
-function ask() {
-  stopAsking();
-  if (view.state.selection.main.empty) request((asking = new AbortController()).signal);
-  else say(SELECTED);
+function askNow() {
+  giveWay(view);
+  ask({ yieldsToPlan: false });
   return true;
+}
+
+function ask(options) {
+  stopAsking();
+  if (view.state.selection.main.empty) request((asking = new AbortController()).signal, options);
+  else say(SELECTED);
 }
 
 function stopAsking() {
@@ -167,16 +173,20 @@ function aroundCursor() {
   return { prefix: state.sliceDoc(Math.max(0, at - PREFIX_CHARS), at), suffix: state.sliceDoc(at, at + SUFFIX_CHARS), language };
 }
 
-async function request(signal) {
+async function request(signal, { yieldsToPlan }) {
   const body = { ...aroundCursor(), patience_ms: PATIENCE_MS, may_replace: true };
   const began = performance.now();
   needsRetry = false;
   say("Thinking…");
+  const planning = yieldsToPlan && fetchPlan(view, signal, { rulesOnly: true });
   try {
     const reply = await call(SUGGEST_PATH, body, signal);
     const [{ text, replaced, reason }] = (await reply.json()).suggestions;
+    const hasPlan = text && (await planning); // It is drawn when the typing pauses.
     if (signal.aborted) return;
-    if (show(view, text, replaced ?? "")) {
+    if (hasPlan) {
+      say("");
+    } else if (show(view, text, replaced ?? "")) {
       report("shown");
       say(`Suggested in ${Math.round(performance.now() - began)} ms`);
     } else {
