@@ -15,6 +15,7 @@ vim.lsp.config('foretype', {
     warmOnOpen = false, -- `foretype/cursor` does that, and skips the languages that are turned off.
     mayReplace = true,
     editsOtherFiles = true,
+    showsPlans = true,
     asksForInstruction = true,
   },
   handlers = {
@@ -55,6 +56,8 @@ vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'InsertEnter', 'LspAtta
 -- include: neovim/completions.lua
 
 -- include: neovim/offers.lua
+
+-- include: neovim/plan_view.lua
 
 -- include: neovim/next_edit.lua
 

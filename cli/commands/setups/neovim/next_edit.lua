@@ -1,31 +1,76 @@
--- In normal mode, the next edit is drawn in place. Tab jumps to it and then accepts it, and Esc rejects it.
-local edit_space = vim.api.nvim_create_namespace('foretype.edit')
-local offer, asked = nil, 0
-local hidden_maps = {}
+-- After a change, the next edit is drawn in place. Tab jumps to it and then accepts it, and Shift-Tab takes all that
+-- remain. In normal mode, Esc skips one place and Ctrl-C drops them all.
+local PAUSE_MS = 300
+local PATIENCE_MS = 2000 -- A key waits no longer than this for the server's answer.
+local DONE_MS = 700 -- After the last place, Tabs do nothing until none has come for this long.
 
-local function clear_offer()
-  asked = asked + 1 -- An answer that is still on its way is no longer wanted.
-  for _, buffer in ipairs(offer and { offer.buffer, offer.from } or {}) do
-    if vim.api.nvim_buf_is_valid(buffer) then
-      vim.api.nvim_buf_clear_namespace(buffer, edit_space, 0, -1)
-    end
-  end
-  if offer and vim.api.nvim_buf_is_valid(offer.from) then
-    vim.api.nvim_buf_call(offer.from, function()
-      for key, map in pairs(hidden_maps) do
-        pcall(vim.keymap.del, 'n', key, { buffer = 0 })
-        if map.buffer == 1 then
-          vim.fn.mapset(map)
-        end
-      end
-    end)
-  end
-  offer, hidden_maps = nil, {}
+-- In 'typing' the text has changed and the answer has not come. In 'showing' there is a `plan`. Then comes 'done'.
+local phase, plan = 'idle', nil
+local timer = assert(vim.uv.new_timer())
+local turn_number = 0 -- It goes up with each change of phase, so that a late answer can be told.
+local seen_tick, landing -- the buffer's version at that change, and where the plan last put the cursor
+local draw, ask_for_plan
+
+local function is_inserting()
+  return vim.startswith(vim.fn.mode(), 'i')
 end
 
-local function byte_place(buffer, position)
-  local line = vim.api.nvim_buf_get_lines(buffer, position.line, position.line + 1, false)[1] or ''
-  return position.line, vim.str_byteindex(line, 'utf-16', position.character, false)
+local function enter(new_phase, ask_in_ms, new_plan)
+  phase, plan, turn_number, seen_tick = new_phase, new_plan, turn_number + 1, vim.b.changedtick
+  timer:stop()
+  if ask_in_ms then
+    local number = turn_number
+    timer:start(ask_in_ms, 0, vim.schedule_wrap(function() return number == turn_number and ask_for_plan() end))
+  end
+  draw()
+end
+
+local function wants_edits()
+  return client_of(0) and is_on(0) and vim.g.foretype_next_edits ~= false
+end
+
+local function show(reply)
+  local found = reply and reply.plan
+  for _, edit in ipairs(found and found.remaining or {}) do
+    edit.buffer = vim.uri_to_bufnr(edit.textDocument.uri)
+  end
+  if not found or not vim.iter(found.remaining):all(is_current) then
+    return enter('idle')
+  end
+  found.arguments = reply.edits[1].command.arguments
+  vim.lsp.inline_completion.get({ on_accept = function() end }) -- This drops the ghost text.
+  enter('showing', nil, found)
+end
+
+function ask_for_plan()
+  enter(phase == 'typing' and wants_edits() and 'typing' or 'idle')
+  local number = turn_number
+  if wants_edits() then
+    local params = vim.lsp.util.make_position_params(0, 'utf-16')
+    client_of(0):request('textDocument/copilotInlineEdit', params, function(_, reply)
+      return number == turn_number and show(reply)
+    end) -- With no buffer named, Neovim first sends the changes that it has put off in all of them.
+  end
+end
+
+-- Neovim reads no keys while this waits, so those that are typed meanwhile keep their order.
+local function await_plan()
+  ask_for_plan()
+  local number = turn_number
+  if wants_edits() and not vim.wait(PATIENCE_MS, function() return number ~= turn_number end, 1) then
+    phase = 'idle' -- The keys are given back, but a late answer still shows.
+    draw()
+  end
+end
+
+local function step(is_last)
+  landing = vim.fn.getpos('.')
+  if not is_last then
+    await_plan()
+  end
+  if is_last or not plan then
+    enter('done', DONE_MS)
+  end
 end
 
 local function is_at(edit)
@@ -33,81 +78,122 @@ local function is_at(edit)
   return vim.api.nvim_get_current_buf() == edit.buffer and edit.range.start.line <= row and row <= edit.range['end'].line
 end
 
-local show_offer
+local function has_landed()
+  return vim.deep_equal(landing, vim.fn.getpos('.'))
+end
+
+-- In a line's indentation Tab indents, unless the plan has put the cursor there. A snippet keeps its Tab too.
+local function is_tab_taken()
+  local is_in_indentation = not vim.api.nvim_get_current_line():sub(1, vim.fn.col('.') - 1):find('%S')
+  return is_inserting() and (vim.snippet.active() or (is_in_indentation and not has_landed()))
+end
 
 local function jump_or_accept()
-  local edit = offer
-  clear_offer()
-  if not is_current(edit) then
-    return
-  end
+  local shown, edit = plan, plan.remaining[1]
   local row, column = byte_place(edit.buffer, edit.range.start)
   if is_at(edit) then
-    apply(edit)
-    client_of(edit.buffer):request('workspace/executeCommand', edit.command, function() end, edit.buffer)
-    return -- The change asks for the next offer.
+    apply({ edit })
+    local lines = vim.split(edit.text, '\r?\n')
+    if is_inserting() then
+      vim.api.nvim_win_set_cursor(0, { row + #lines, (#lines == 1 and column or 0) + #lines[#lines] })
+    end
+    return step(#shown.remaining == 1)
   end
-  vim.cmd("normal! m'")
-  vim.cmd('hide buffer ' .. edit.buffer)
+  vim.fn.setpos("''", vim.fn.getpos('.'))
+  if edit.buffer ~= vim.api.nvim_get_current_buf() then
+    vim.cmd('hide buffer ' .. edit.buffer)
+  end
   vim.api.nvim_win_set_cursor(0, { row + 1, column })
   vim.cmd('normal! zv')
-  show_offer(edit)
+  landing = vim.fn.getpos('.')
+  enter('showing', nil, shown)
 end
 
-local function reject()
-  local params = { command = 'foretype.rejectedEdit', arguments = offer.command.arguments }
-  clear_offer()
-  local client = client_of(0)
-  return client and client:request('workspace/executeCommand', params, function() end, 0)
+local function accept_all()
+  apply(plan.remaining)
+  step(true)
 end
 
-function show_offer(edit)
-  clear_offer()
-  offer, edit.from = edit, vim.api.nvim_get_current_buf()
-  local row, column = byte_place(edit.buffer, edit.range.start)
-  local end_row, end_column = byte_place(edit.buffer, edit.range['end'])
-  local lines = vim.tbl_map(function(line)
-    return { { line, 'DiffAdd' } }
-  end, vim.split(edit.text, '\r?\n'))
-  vim.api.nvim_buf_set_extmark(edit.buffer, edit_space, row, column, { end_row = end_row, end_col = end_column, hl_group = 'DiffDelete' })
-  vim.api.nvim_buf_set_extmark(edit.buffer, edit_space, end_row, end_column, {
-    virt_text = table.remove(lines, 1),
-    virt_text_pos = 'inline',
-    virt_lines = lines,
-  })
+local function tell(command)
+  local params = { command = command, arguments = plan.arguments }
+  return client_of(0) and client_of(0):request('workspace/executeCommand', params, function() end)
+end
+
+local function skip()
+  tell('foretype.rejectedEdit')
+  step(#plan.remaining == 1)
+end
+
+local function dismiss()
+  tell('foretype.dismissedPlan')
+  enter('idle')
+end
+
+-- Borrows a key that is the plan's if there turns out to be one, and otherwise does what it would have done.
+local function borrow_tab(key, action)
+  borrow('ni', key, function()
+    if phase == 'done' then
+      return enter('done', DONE_MS)
+    elseif not is_tab_taken() and not (plan and vim.iter(plan.remaining):all(is_current)) then
+      await_plan()
+    end
+    if plan and not is_tab_taken() then
+      return action()
+    end
+    enter('idle')
+    vim.api.nvim_feedkeys(vim.keycode(key), 'mi', false)
+  end)
+end
+
+local function hint()
+  local edit = plan.remaining[1]
   local file = vim.fn.fnamemodify(vim.api.nvim_buf_get_name(edit.buffer), ':.')
-  local place = edit.buffer == edit.from and 'on line ' .. row + 1 or 'in ' .. file
-  local hint = is_at(edit) and 'Tab to accept' or 'Tab to jump to the edit ' .. place
-  vim.api.nvim_buf_set_extmark(0, edit_space, vim.fn.line('.') - 1, 0, { virt_text = { { hint, 'Comment' } } })
-  -- The keys are borrowed only while an offer shows.
-  for key, action in pairs({ ['<Tab>'] = jump_or_accept, ['<Esc>'] = reject }) do
-    hidden_maps[key] = vim.fn.maparg(key, 'n', false, true)
-    vim.keymap.set('n', key, action, { buffer = 0, nowait = true })
-  end
+  local place = edit.buffer == vim.api.nvim_get_current_buf() and 'line ' .. edit.range.start.line + 1 or file
+  local tab, others = is_at(edit) and 'accepts' or 'to ' .. place, is_inserting() and '' or ' · Esc skip · C-c stop'
+  return ('%d of %d · Tab %s · S-Tab all%s'):format(plan.number, plan.total, tab, others)
 end
 
-local function ask_for_edit()
-  clear_offer()
-  local client, number = client_of(0), asked
-  if not client or vim.g.foretype_next_edits == false then
+function draw()
+  erase()
+  if phase == 'idle' or (plan and not vim.iter(plan.remaining):all(is_current)) then
     return
   end
-  client:request('textDocument/copilotInlineEdit', vim.lsp.util.make_position_params(0, 'utf-16'), function(_, reply)
-    local edit = reply and reply.edits[1]
-    if edit and number == asked and vim.fn.mode() == 'n' then
-      edit.buffer = vim.uri_to_bufnr(edit.textDocument.uri)
-      return is_current(edit) and show_offer(edit)
-    end
-  end, 0)
+  borrow_tab('<Tab>', jump_or_accept)
+  borrow_tab('<S-Tab>', accept_all)
+  if plan then
+    borrow('n', '<Esc>', skip)
+    borrow('n', '<C-c>', dismiss)
+    draw_place(plan.remaining[1])
+  end
+  if phase ~= 'typing' and not is_tab_taken() then
+    draw_hint(plan and hint() or 'Done')
+  end
 end
 
-vim.api.nvim_create_autocmd({ 'InsertLeave', 'TextChanged', 'BufEnter' }, { group = group, callback = ask_for_edit })
-vim.api.nvim_create_autocmd({ 'InsertEnter', 'BufLeave' }, { group = group, callback = clear_offer })
-vim.api.nvim_create_autocmd('CursorMoved', {
-  group = group,
-  callback = function()
-    if offer and is_current(offer) then
-      show_offer(offer) -- The hint follows the cursor.
-    end
-  end,
-})
+function allows_ghost_text(is_invoked)
+  if is_invoked then
+    enter('idle') -- The plan gives way until the next change.
+  end
+  return phase == 'idle' or phase == 'typing'
+end
+
+local function on(events, callback)
+  vim.api.nvim_create_autocmd(events, { group = group, callback = function(event) callback(event.event) end })
+end
+
+-- Neovim puts TextChanged off while keys are waiting, and one of them may be a Tab. It does not put off the other two.
+on({ 'TextChanged', 'TextChangedI', 'InsertCharPre', 'InsertLeave' }, function(event)
+  if event == 'InsertCharPre' or vim.b.changedtick ~= seen_tick or phase == 'typing' then
+    landing = nil
+    enter(wants_edits() and 'typing' or 'idle', is_inserting() and PAUSE_MS or 0)
+  end
+end)
+on({ 'CursorMoved', 'CursorMovedI', 'ModeChanged' }, function()
+  if phase == 'done' and not has_landed() then
+    enter('idle', PAUSE_MS)
+  elseif plan then
+    draw() -- The hint follows the cursor.
+  end
+end)
+on('BufLeave', function() enter('idle') end)
+on('BufEnter', function() enter('idle', 0) end)

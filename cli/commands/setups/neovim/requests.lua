@@ -11,6 +11,7 @@ end
 local INVOKED = vim.lsp.protocol.InlineCompletionTriggerKind.Invoked
 local steps_wanted -- If set, the user asked for the next request, and wants the alternative this far on.
 local has_alternatives = false
+local allows_ghost_text -- The next edits define this function, further down. It is false while a plan has the Tab key.
 
 -- Neovim asks only automatically, so we mark the requests that the user asked for, and drop those that are off.
 local function adjust_requests(client)
@@ -24,9 +25,12 @@ local function adjust_requests(client)
     end
     local steps = steps_wanted
     steps_wanted, has_alternatives = nil, false
+    if not allows_ghost_text(steps ~= nil) then
+      return false
+    end
     params.context.triggerKind = steps and INVOKED or params.context.triggerKind
     return request(self, method, params, function(failure, result, context)
-      handler(failure, result, context)
+      handler(failure, allows_ghost_text() and result or nil, context)
       has_alternatives = steps ~= nil and failure == nil
       if has_alternatives and steps ~= 0 then
         vim.lsp.inline_completion.select({ bufnr = buffer, count = steps })
@@ -40,6 +44,7 @@ local function ask(steps)
     return vim.lsp.inline_completion.select({ count = steps })
   end
   steps_wanted = is_on(0) and steps or nil
+  allows_ghost_text(true)
   vim.api.nvim_exec_autocmds('CursorMovedI', { buffer = 0, modeline = false })
 end
 

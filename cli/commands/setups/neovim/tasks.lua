@@ -38,7 +38,7 @@ local function run_task(task, buffer)
         return show(change.diff, 'The file has changed since you asked, so this was not applied.')
       end
       vim.api.nvim_buf_delete(view, {})
-      apply(change)
+      apply({ change })
     end, { buffer = view })
   end, buffer)
   vim.keymap.set('n', 'q', '<Cmd>close<CR>', { buffer = view, nowait = true })

@@ -1,0 +1,46 @@
+-- Draws a plan's next place and a hint, and borrows the keys that the hint names.
+local edit_space = vim.api.nvim_create_namespace('foretype.edit')
+local drawn_in, borrowed = {}, {}
+
+local function byte_place(buffer, position)
+  local line = vim.api.nvim_buf_get_lines(buffer, position.line, position.line + 1, false)[1] or ''
+  return position.line, vim.str_byteindex(line, 'utf-16', position.character, false)
+end
+
+local function mark(buffer, row, column, options)
+  drawn_in[buffer] = true
+  vim.api.nvim_buf_set_extmark(buffer, edit_space, row, column, options)
+end
+
+local function draw_place(edit)
+  local row, column = byte_place(edit.buffer, edit.range.start)
+  local end_row, end_column = byte_place(edit.buffer, edit.range['end'])
+  local lines = vim.tbl_map(function(line) return { { line, 'DiffAdd' } } end, vim.split(edit.text, '\r?\n'))
+  mark(edit.buffer, row, column, { end_row = end_row, end_col = end_column, hl_group = 'DiffDelete' })
+  mark(edit.buffer, end_row, end_column, { virt_text = table.remove(lines, 1), virt_text_pos = 'inline', virt_lines = lines })
+end
+
+local function draw_hint(text)
+  mark(vim.api.nvim_get_current_buf(), vim.fn.line('.') - 1, 0, { virt_text = { { text, 'Comment' } } })
+end
+
+local function borrow(modes, key, action)
+  for mode in modes:gmatch('.') do
+    local hidden = vim.fn.maparg(key, mode, false, true)
+    table.insert(borrowed, { buffer = vim.api.nvim_get_current_buf(), mode = mode, key = key, hidden = hidden })
+    vim.keymap.set(mode, key, action, { buffer = 0, nowait = true })
+  end
+end
+
+-- Removes all that was drawn, and gives the keys back.
+local function erase()
+  for buffer in pairs(drawn_in) do
+    pcall(vim.api.nvim_buf_clear_namespace, buffer, edit_space, 0, -1) -- The buffer may be gone.
+  end
+  for _, map in ipairs(borrowed) do
+    if pcall(vim.keymap.del, map.mode, map.key, { buffer = map.buffer }) and map.hidden.buffer == 1 then
+      vim.api.nvim_buf_call(map.buffer, function() vim.fn.mapset(map.hidden) end)
+    end
+  end
+  drawn_in, borrowed = {}, {}
+end
