@@ -1,1 +1,4 @@
-"""Chat in the editor. `assistant.py` runs a task on a selection, and `rewrites.py` fits the reply into the file."""
+"""Chat in the editor. Start at `assistant.py`, which runs a task on a selection.
+
+`rewrites.py` makes a change of the reply. `replies.py` reads it, `losses.py` checks it, and `indentation.py` fits it.
+"""

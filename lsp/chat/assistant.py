@@ -1,5 +1,6 @@
 """Runs one chat task: it gathers the code that may be sent, asks the model, and makes a change of the reply."""
 
+import asyncio
 import difflib
 import os
 import re
@@ -9,8 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...context.exclusions import is_shareable, read_source
-from ...edits.log import Edit
-from ...errors import ForetypeError
 from ...languages.registry import language_of
 from ...protocol import EDITING_TASKS, MAX_CHAT_CHARS, ChatEvent, ChatTurn, ContextSnippet, TaskRequest
 from ...text import has_in_order, whole_characters, with_line_feeds
@@ -18,16 +17,15 @@ from ..client.connection import Connection
 from ..document import TextDocument
 from ..messages import ChatTask
 from ..workspace import Workspace
-from .rewrites import code_in, dedented, indented_like
+from .indentation import dedented
+from .losses import has_code, syntax_warning
+from .replies import TaskError, blocks_in, without_thinking
+from .rewrites import rewritten
 
 _NAMED_FILE = re.compile(r"(?<!\S)@(?:\"([^\"\n]{1,300})\"|([\w./\\~@+-]{0,300}\w))")
 _MAX_FILES = 8
 _CONTEXT_ROWS = 3
 MOVED = "The file has changed since you asked, so the change was not applied. Ask again."
-
-
-class TaskError(ForetypeError):
-    """The task cannot be done. The message is for the user."""
 
 
 @dataclass(frozen=True)
@@ -64,9 +62,8 @@ class Assistant:
     async def run(self, task: ChatTask, on_event: Callable[[ChatEvent], None]) -> Answer:
         selection, code = self._selection(task), self._named_files(task.instruction if task.task == "ask" else "")
         if selection is not None:
-            code.append(
-                ContextSnippet(path=selection.name, text=whole_characters("\n".join(dedented(selection.lines))))
-            )
+            shown = await asyncio.to_thread(dedented, selection.document.snapshot, selection.rows)
+            code.append(ContextSnippet(path=selection.name, text=whole_characters("\n".join(shown))))
         elif task.task != "ask":
             raise TaskError("Select some code first.")
         if task.task in ("ask", "rewrite") and not task.instruction.strip():
@@ -89,15 +86,15 @@ class Assistant:
         reply, sources = with_line_feeds(reply), [one.path for one in code]
         if not reply.strip():
             raise TaskError("The model's reply was empty. Ask again, or in other words.")
+        if selection is not None and task.task == "test":
+            reply, language = without_thinking(reply, "\n".join(selection.lines)), selection.document.language
+            tests = ["\n".join(block.lines) for block in blocks_in(reply, language) if block.is_in(language)]
+            reply = "\n\n".join(tests or [reply.strip()]) + "\n"
         if selection is None or task.task not in EDITING_TASKS:
-            return Answer(
-                "\n".join([*code_in(reply, request.language), ""]) if task.task == "test" else reply, question, sources
-            )
+            return Answer(reply, question, sources)
         if finish != "stop":
             raise TaskError("The model's reply was cut off, so it is not offered as a change. Select less code.")
-        return Answer(
-            reply, question, sources, self._change(task, selection, code_in(reply, request.language, selection.lines))
-        )
+        return Answer(reply, question, sources, await self._change(task, selection, reply))
 
     def is_current(self, change: Change) -> bool:
         return change.selection.document.version == change.version and self._is_unmoved(change.selection)
@@ -158,21 +155,21 @@ class Assistant:
         is_open = self._workspace.documents.get(document.uri) is document
         return is_open and document.lines[rows.start : rows.stop] == selection.lines
 
-    def _change(self, task: ChatTask, selection: Selection, code: list[str]) -> Change:
+    async def _change(self, task: ChatTask, selection: Selection, reply: str) -> Change:
         if not self._is_unmoved(selection):
             raise TaskError(MOVED)
-        document, rows, old = selection.document, selection.rows, "\n".join(selection.lines)
-        if whole_characters(old) != old:
+        file, version, rows = selection.document.snapshot, selection.document.version, selection.rows
+        if whole_characters(old := "\n".join(selection.lines)) != old:
             raise TaskError("The selection has a byte that is not UTF-8, which a change would lose. Mend that first.")
-        lines = document.lines
-        new = indented_like(code, selection.lines, lines)
-        if tuple(new) == selection.lines or not "".join(new).strip():
-            raise TaskError("The model proposed no change.")
-        edit = Edit.between(document.uri, rows.start, selection.lines, new)
-        after, warning = document.snapshot.with_lines(edit.applied_to(lines)), ""
-        if any(True for _ in after.new_errors(document.snapshot)):
-            warning = "This change adds a syntax error."
-        elif task.task == "document" and not has_in_order("".join(new), "".join(old.split())):
-            warning = "This change does more than add a comment."
-        diff = difflib.unified_diff(lines, after.lines, selection.name, selection.name, n=_CONTEXT_ROWS, lineterm="")
-        return Change(selection, document.version, new, "\n".join(diff), warning)
+        new = await asyncio.to_thread(rewritten, reply, file, rows)
+        if tuple(new) == selection.lines or not new:
+            raise TaskError("The model proposed no change. Ask again, in other words.")
+        after = file.with_lines([*file.lines[: rows.start], *new, *file.lines[rows.stop :]])
+        warning = await asyncio.to_thread(syntax_warning, file, after)
+        if task.task == "document" and not has_in_order("".join(new), "".join(old.split())):
+            warning = warning or "This change does more than add a comment."
+        if task.task != "rewrite" and has_code(file.language, selection.lines) and not has_code(file.language, new):
+            raise TaskError("The reply has only a comment, which would take the place of the code. Ask again.")
+        name = selection.name
+        diff = difflib.unified_diff(file.lines, after.lines, name, name, n=_CONTEXT_ROWS, lineterm="")
+        return Change(selection, version, new, "\n".join(diff), warning)

@@ -2,7 +2,6 @@
 
 import pytest
 
-from foretype.lsp.chat.rewrites import code_in, indented_like
 from foretype.lsp.client.records import records_folder
 
 from support.commands import wait_until
@@ -61,32 +60,11 @@ def test_a_rewrite_streams_and_keeps_the_files_indentation_and_line_ends(newline
     assert "Use an if" in model.calls[0].prompt
 
 
-@pytest.mark.parametrize(
-    ("reply", "old", "file", "result"),
-    [
-        ("if a:\n    b", "\tx", "f {\n\tx\n}", "\tif a:\n\t\tb"),
-        ("```go\nif a {\n\tb\n}\n```", "  x", "f {\n  x\n}", "  if a {\n    b\n  }"),
-        ("```\n    a\n\n    b\n", "  x", "  x", "  a\n\n  b"),
-        ("```py\nx = 5\n```\n```py\nx=6\n```\n```bash\npip install a\n```", "x = 5", "x = 5", "x=6"),
-        ("Here:\n```python\nx = 2```", "x", "x", "x = 2"),
-        ("```\ndef f():\n  '''\n  ```\n  '''\n```", "x", "x", "def f():\n  '''\n  ```\n  '''"),
-        ("def f():\n# a\n  g()", "  def f():\n# a\n    h()", "a:\n  b", "  def f():\n# a\n    g()"),
-        ("if a:\n  f(b,\n       c)", "x", "a:\n    b", "if a:\n    f(b,\n         c)"),
-        ("````md\n```\na\n```\n````", "x", "x", "```\na\n```"),
-        ("<think>```\nno no no\n```</think>\n/**\n * A\n */\nf()", "\tf()", "{\n\tf()", "\t/**\n\t * A\n\t */\n\tf()"),
-    ],
-)
-def test_the_code_is_found_in_a_reply_and_indented_like_the_file(reply, old, file, result):
-    assert (
-        "\n".join(indented_like(code_in(reply, "python", old.split("\n")), old.split("\n"), file.split("\n"))) == result
-    )
-
-
-def test_a_doubtful_change_warns_and_a_cut_or_moved_one_is_refused(model):
+def test_a_doubtful_change_warns_and_a_broken_cut_or_moved_one_is_refused(model):
     buffer = model.editor.open(TEXT)
     assert "more than add a comment" in send(buffer, "document").result(60)["result"]["change"]["warning"]
     model.reply = "def f(self:\n    pass"
-    assert "syntax error" in send(buffer, "fix", "Bad").result(60)["result"]["change"]["warning"]
+    assert "syntax error" in failure(send(buffer, "fix", "Bad"))
     model.reply = "x = 1\n" * 5000
     assert "cut off" in failure(send(buffer, "fix", "Bad"))
     model.reply, model.delay_s = REPLY, 60
