@@ -1,8 +1,10 @@
 """Tells at which places a repeated change still makes sense, by making it there and resolving the names around it."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from tree_sitter import Node
 
@@ -13,7 +15,6 @@ from ..syntax.parsing import ancestors
 from ..syntax.snapshot import Snapshot
 from ..syntax.tokens import is_word
 from ..text import Point
-from .examples import Example
 from .plan import Place
 from .repeats import Repeat
 from .rewriting import Rewrite
@@ -56,9 +57,15 @@ class _Trial:
     def makes_sense(self) -> bool:
         if not self._keeps_structure():
             return False
-        if (old := self.before.scopes) is None or (new := self.after.scopes) is None:
+        if (new := self.after.scopes) is None:
             return True
-        return self._names_fit(new) and self._keeps_bindings(old, new) and self._may_await(old, new)
+        return (
+            self._names_fit(new)
+            and self._replaces_same_name()
+            and self._keeps_to_locals()
+            and self._keeps_bindings()
+            and self._may_await(new)
+        )
 
     def _keeps_structure(self) -> bool:
         place, moved = self.rewrite.place, self.moved
@@ -68,6 +75,9 @@ class _Trial:
         ):
             return False
         if not place.text and _is_sole_body(self.before, place):
+            return False
+        roles = {_role(self.files[example.file], example.start, example.end) for example in self.repeat.examples}
+        if len(roles) == 1 and _role(self.after, moved.start, moved.new_end) not in roles:
             return False
         # An argument that was added to two calls does not belong in the function's definition.
         lists = {
@@ -79,38 +89,59 @@ class _Trial:
 
     def _names_fit(self, scopes: Scopes) -> bool:
         """Each name that the change brings must mean here what it meant in the examples."""
-        brought = set(filter(is_word, self.repeat.examples[0].new))
-        for name in _names(self.after, self.moved.start, self.moved.new_end):
-            if (text := scopes.spelling(name)) not in brought:
-                continue
-            binding = scopes.resolve(name)
-            if isinstance(binding, Binding) and _is_circular(name, binding):
-                return False
-            kinds = {_kind(self.files[example.file], other) for example, other in self._in_examples(text)}
-            if kinds and _kind(self.after, name) not in kinds:
+        theirs: defaultdict[str, set[str]] = defaultdict(set)
+        for example in self.repeat.examples:
+            file = self.files[example.file]
+            for name in self._brought(file, example.start, example.end):
+                theirs[file.between(*file.span(name))].add(_kind(file.scopes, name))
+        for name in self._brought(self.after, self.moved.start, self.moved.new_end):
+            binding, kinds = scopes.resolve(name), theirs[scopes.spelling(name)]
+            if (isinstance(binding, Binding) and _is_circular(name, binding)) or (
+                kinds and _kind(scopes, name) not in kinds
+            ):
                 return False
         return True
 
-    def _in_examples(self, text: str) -> Iterator[tuple[Example, Occurrence]]:
-        for example in self.repeat.examples:
-            file = self.files[example.file]
-            for name in _names(file, example.start, example.end):
-                if file.between(*file.span(name)) == text:
-                    yield example, name
+    def _brought(self, file: Snapshot, start: Point, end: Point) -> Iterator[Occurrence]:
+        """Leaves out the names that were carried over. Adding or removing `a.` also gives the next name a new meaning."""
+        example = self.repeat.examples[0]
+        yield from (name for name in _names(file, start, end) if file.between(*file.span(name)) in example.new)
+        if "." in (*example.old[-1:], *example.new[-1:]) and (following := file.name_at(end)):
+            yield following
 
-    def _keeps_bindings(self, old: Scopes, new: Scopes) -> bool:
+    def _replaces_same_name(self) -> bool:
+        """Putting one variable for another says nothing about the first one's other uses, unless it is called."""
+        example = self.repeat.examples[0]
+        file, ours = self.files[example.file], self.before.name_at(self.rewrite.place.start)
+        if example.swap is None or ours is None or file.scopes is None or not (theirs := file.name_at(example.start)):
+            return True
+        was = _kind(file.scopes.respelled({theirs: example.swap[0]}), theirs)
+        are_variables = {was, _kind(file.scopes, theirs)} <= {
+            "local",
+            "global",
+            "member",
+        } and "type" not in theirs.role.labels
+        return was == _kind(self.before.scopes, ours) and not (are_variables and example.right[:1] != ("(",))
+
+    def _keeps_to_locals(self) -> bool:
+        """A change that names one function's variables says nothing about their namesakes in another."""
+        place, examples = self.rewrite.place, self.repeat.examples
+        functions = {_function_at(self.files[example.file], example.start) for example in examples}
+        if len(functions) > 1 or _function_at(self.before, place.start) in functions:
+            return True
+        names = _names(self.before, place.start, place.end)
+        fixed = (name for name in names if self.before.between(*self.before.span(name)) in examples[0].old)
+        return all(_kind(self.before.scopes, name) != "local" for name in fixed)
+
+    def _keeps_bindings(self) -> bool:
         """What the changed lines define must keep all its uses, and a constant must not be assigned."""
         place, moved = self.rewrite.place, self.moved
         were = _definitions(
             self.before, place.start[0], place.end[0] - (place.end[1] == 0 < place.end[0] - place.start[0])
         )
         are = _definitions(self.after, moved.start[0], moved.new_end[0] - moved.text.endswith("\n"))
-        changed = {*self.repeat.examples[0].old, *self.repeat.examples[0].new}
-        for text, (_, uses) in were.items():
-            if text not in are and uses and len(new.named(text)) > len(old.named(text)) - len(uses) - 1:
-                return False
-            if text in are and text not in changed and len(are[text][1]) < len(uses):
-                return False
+        if any(len(are[text][1] if text in are else ()) < len(uses) for text, (_, uses) in were.items()):
+            return False
         for text, (name, uses) in are.items():
             was_constant = text in were and were[text][0].is_marked("constant")
             if name.is_marked("constant") and not was_constant and any(use.is_marked("assigned") for use in uses):
@@ -119,7 +150,7 @@ class _Trial:
                 return False
         return True
 
-    def _may_await(self, old: Scopes, new: Scopes) -> bool:
+    def _may_await(self, new: Scopes) -> bool:
         if not {"async", "await"} & {*self.repeat.examples[0].old, *self.repeat.examples[0].new}:
             return True
         is_allowed_outside = any(
@@ -157,14 +188,13 @@ def _definitions(file: Snapshot, first_row: int, last_row: int) -> dict[str, tup
     return found
 
 
-def _kind(file: Snapshot, name: Occurrence) -> str:
+def _kind(scopes: Scopes | None, name: Occurrence) -> str:
     """Tells what sort of thing a name is, in terms that compare between functions and files."""
-    if name.is_definition or name.is_member or file.scopes is None:
-        return "member" if name.is_member and not name.is_definition else name.role.kind
-    binding = file.scopes.resolve(name)
-    if not isinstance(binding, Binding):
+    if name.is_definition or scopes is None:
+        return name.role.kind
+    if not isinstance(binding := scopes.resolve(name), Binding):
         return binding
-    return "global" if binding.first.owner == file.scopes.marks.root else "local"
+    return "member" if binding.first.is_member else "global" if binding.first.owner == scopes.marks.root else "local"
 
 
 def _is_circular(use: Occurrence, binding: Binding) -> bool:
@@ -182,6 +212,12 @@ def _is_circular(use: Occurrence, binding: Binding) -> bool:
         if definition.marks.of(statement, "scope", "function") or statement.child_by_field_name("body")
         else statement.end_byte
     )
+
+
+def _role(file: Snapshot, start: Point, end: Point) -> tuple[str, ...]:
+    """Gives the types of a name's node and of its parent, and nothing for any other text."""
+    node = file.node(start, end) if is_word(file.between(start, end)) and file.is_node(start, end) else None
+    return tuple(around.type for around in islice(ancestors(node), 2))
 
 
 def _function_at(file: Snapshot, point: Point) -> Node | None:

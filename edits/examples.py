@@ -48,10 +48,19 @@ class Example:
     indent: str
     size: int  # the tokens that it removes and adds
     edit_size: int  # the same for the whole edit
+    edit: Edit
 
     @property
     def rewrite(self) -> tuple[Template, Template]:
         return self.old, self.new
+
+    @property
+    def swap(self) -> tuple[str, str] | None:
+        """Gives the old and the new word, if it only put one word for another."""
+        match self.rewrite:
+            case (str(old),), (str(new),) if is_word(old) and is_word(new):
+                return old, new
+        return None
 
 
 def examples_of(edit: Edit, file: Snapshot) -> tuple[Example, ...]:
@@ -62,7 +71,7 @@ def examples_of(edit: Edit, file: Snapshot) -> tuple[Example, ...]:
     below = file.lines[edit.rows.stop : edit.rows.stop + 2]
     if any(len(line) > MAX_LINE_CHARS for line in (*above, *edit.before, *edit.after, *below)):
         return ()
-    return _examples(file.language, edit.file, edit.row - len(above), *(
+    return _examples(file.language, edit, edit.row - len(above), *(
         (*above, *lines, *below) for lines in (edit.before, edit.after)
     ))  # fmt: skip
 
@@ -77,7 +86,7 @@ def call_at(tokens: Tokens, index: int) -> Call | None:
 
 
 @lru_cache(4 * MAX_EDITS)
-def _examples(language: Language, file: str, row: int, old_lines: Lines, new_lines: Lines) -> tuple[Example, ...]:
+def _examples(language: Language, edit: Edit, row: int, old_lines: Lines, new_lines: Lines) -> tuple[Example, ...]:
     before, after = Tokens(language, old_lines, row), Tokens(language, new_lines, row)
     if before.texts == after.texts or min(len(before.texts), len(after.texts)) < 2:
         return ()
@@ -96,7 +105,7 @@ def _examples(language: Language, file: str, row: int, old_lines: Lines, new_lin
             for at in span
         )
         for carried in _variables(before, after, old, new) if is_code else ():
-            examples.append(_example(file, before, after, old, new, carried))
+            examples.append(_example(edit, before, after, old, new, carried))
     return tuple(examples)
 
 
@@ -205,7 +214,7 @@ def _receiver(tokens: Tokens, span: range) -> range | None:
     return range(span.start, opener - 2) if opener - 2 > span.start and tokens.texts[opener - 2] == "." else None
 
 
-def _example(file: str, before: Tokens, after: Tokens, old: range, new: range, carried: dict[range, range]) -> Example:
+def _example(edit: Edit, before: Tokens, after: Tokens, old: range, new: range, carried: dict[range, range]) -> Example:
     originals = {span: number for number, span in enumerate(sorted(carried, key=lambda span: span.start))}
     copies = {carried[span]: number for span, number in originals.items()}
     start = after.spans[new.start][0]
@@ -215,7 +224,7 @@ def _example(file: str, before: Tokens, after: Tokens, old: range, new: range, c
         offset = after.spans[copy.stop - 1][1]
     is_new_line = not old and NEWLINE in (after.texts[new.start], after.texts[new.stop - 1])
     return Example(
-        file,
+        edit.file,
         after.point(start),
         after.point(end),
         old=_template(before, old, originals),
@@ -229,6 +238,7 @@ def _example(file: str, before: Tokens, after: Tokens, old: range, new: range, c
         indent=before.indent(old.start),
         size=Indel.distance(_cut(before, old), _cut(after, new)),
         edit_size=Indel.distance(before.texts, after.texts),
+        edit=edit,
     )
 
 

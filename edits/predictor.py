@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from ..syntax.changes import Lines
@@ -14,12 +14,13 @@ from .checks import sensible
 from .examples import Example, examples_of
 from .log import Edit
 from .plan import Place, Plan, Rename
-from .renames import ChangedWord, Renaming, are_similar, changed_words, rename_at
+from .renames import ChangedWord, Renaming, changed_words, rename_at
 from .repeats import Repeat
 from .rewriting import Rewrite
 
 _MAX_REPEATS = 50  # places in one plan. When those are done, another plan has the next ones.
 _MAX_INTERRUPTIONS = 2  # A rename outlasts this many other edits, since the code is broken until it is finished.
+_MIN_EDITS_ABOVE = 2
 _MIN_SHARE = 0.5  # A change that is a smaller part of its edit than this is incidental to it.
 _PIECE = re.compile(r"\w+|\S")
 
@@ -53,16 +54,17 @@ class Predictor:
     def _plans(self) -> Iterator[Plan]:
         """Yields the possible plans, the likeliest first."""
         latest, earlier = self.edits[-1], self.earlier
-        is_turned_down = earlier.skipped and not earlier.accepted
-        resumed = earlier.renames if earlier.interruptions <= _MAX_INTERRUPTIONS and not is_turned_down else ()
+        patience = 0 if earlier.skipped else _MAX_INTERRUPTIONS
+        resumed = earlier.renames if earlier.interruptions <= patience else ()
         begun = [] if latest.source == "rename" else list(self._renamings_in(latest))
         if {(one.rename.old, one.rename.new) for one in begun} - {(one.old, one.new) for one in resumed}:
             yield self._rename_plan(begun, Plan())
         if resumed and (earlier.is_stale or earlier.pending):
-            renamings = [*filter(None, map(self._renaming, resumed)), *begun]
+            renamings = [*(found for found in map(self._renaming, resumed) if found and found.is_begun), *begun]
             yield self._rename_plan(renamings, replace(earlier, is_stale=False))
-        yield from self._repeated_renames(latest)
-        examples = self._examples_of(latest) if latest.source != "rename" else ()
+        # When a rename is finished, the edit that began it may be one of several that are alike.
+        own = [edit for edit in self.edits if edit.source != "rename"]
+        examples = self._examples_of(own[-1]) if own else ()
         for example in {example.rewrite: example for example in examples}.values():
             size = sum(other.size for other in examples if other.rewrite == example.rewrite)
             if size >= _MIN_SHARE * example.edit_size:
@@ -70,14 +72,14 @@ class Predictor:
 
     def _renamings_in(self, edit: Edit) -> Iterator[Renaming]:
         words, other_changes = changed_words(edit)
-        for word in {(word.old, word.new): word for word in reversed(words)}.values():
-            if (renaming := self._renaming_at(word, edit)) is None:
-                continue
-            # In a line that was rewritten, a new name is more often a new variable, unless it is like the old name.
-            if (renaming.is_at_definition and (not other_changes or are_similar(word.old, word.new))) or (
-                len(words) == 1 and not (other_changes or edit.is_revert) and renaming.is_plausible_at_use
-            ):
-                yield renaming
+        distinct = {(word.old, word.new): word for word in reversed(words)}.values()
+        found = (self._renaming_at(word, edit) for word in distinct)
+        renamings = [renaming for renaming in found if renaming is not None and renaming.binding is not None]
+        defined = [renaming for renaming in renamings if renaming.is_at_definition]
+        is_rewritten = bool(other_changes) or len(defined) < len(distinct)
+        yield from (renaming for renaming in defined if renaming.is_plausible_at_definition(is_rewritten))
+        if not defined and len(words) == 1 and not (other_changes or edit.is_revert):
+            yield from (renaming for renaming in renamings if renaming.is_plausible_at_use)
 
     def _renaming_at(self, word: ChangedWord, edit: Edit) -> Renaming | None:
         file = self.files[edit.file]
@@ -99,29 +101,33 @@ class Predictor:
         }
         return replace(plan, pending=tuple(places), renames=tuple(renames.values()))
 
-    def _repeated_renames(self, latest: Edit) -> Iterator[Plan]:
-        """After two variables have been renamed alike, a namesake that is defined in the same way is renamed too."""
-        return iter(())
-
     def _repeats_of(self, example: Example) -> Iterator[Place]:
         same = [other for other in self._examples if other.rewrite == example.rewrite]
         same = [other for other in same if not self.files[other.file].is_in_text(other.start)] if len(same) > 1 else []
-        if len(same) < 2 or same[0].file != example.file or (repeat := self._rule(same)) is None:
+        if (
+            len({(other.file, other.start[0]) for other in same}) < 2
+            or same[0].file != example.file
+            or (repeat := self._rule(same)) is None
+        ):
             return
-        copy = self._copy_with(same)
         family, room = self.files[example.file].language.family_name, _MAX_REPEATS
         for name, file in self.files.items():
-            if room and file.language.family_name == family and self._has_rules(name):
+            if room > 0 and file.language.family_name == family and self._has_rules(name):
                 rewrites = self._rewrites(repeat, name, example.start[0] if name == example.file else 0)
-                if copy is not None:
-                    rewrites = (
-                        rewrite
-                        for rewrite in rewrites
-                        if _overlap(copy.file, copy.rows, rewrite.place.as_edit(file.lines))
-                    )
-                places = sensible(list(islice(rewrites, room)), repeat, self.files)
+                ahead = (rewrite for rewrite in rewrites if not self._is_passed(rewrite.place))
+                places = self._places(repeat, list(islice(ahead, room)))
                 room -= len(places)
                 yield from places
+
+    def _places(self, repeat: Repeat, rewrites: Sequence[Rewrite]) -> list[Place]:
+        """If the examples gave definitions a new name, then each place is a rename of its own."""
+        example = repeat.examples[0]
+        name = self.files[example.file].name_at(example.start) if example.swap else None
+        if example.swap is None or name is None or not name.is_definition:
+            return sensible(rewrites, repeat, self.files)
+        renames = (Rename(rewrite.place.file, rewrite.place.start, *example.swap) for rewrite in rewrites)
+        renamings = filter(None, map(self._renaming, renames))
+        return [place for renaming in renamings if renaming.is_like(name) for place in renaming.places()]
 
     def _rule(self, examples: Sequence[Example]) -> Repeat | None:
         name, strict = examples[0].file, Repeat.of(examples)
@@ -136,28 +142,18 @@ class Predictor:
 
     def _rewrites(self, repeat: Repeat, name: str, first_row: int, stop_row: int | None = None) -> Iterator[Rewrite]:
         file = self.files[name]
+        # A change to a pasted copy says nothing of the original.
+        copies = [edit for edit in self.edits if edit.is_addition and any(map(partial(_is_in, edit), repeat.examples))]
         for rewrite in repeat.rewrites(name, file, first_row, stop_row):
-            if self.is_wanted(rewrite.place) and not file.is_in_text(rewrite.place.start):
+            place = rewrite.place
+            is_in_reach = not copies or any(copy.file == name and place.start[0] in copy.rows for copy in copies)
+            if is_in_reach and self.is_wanted(place) and not file.is_in_text(place.start):
                 yield rewrite
 
-    def _copy_with(self, examples: Sequence[Example]) -> Edit | None:
-        """Gives the added lines that hold the examples. A change to a pasted copy says nothing of the original."""
-        added = (
-            [
-                edit
-                for edit in self.edits
-                if edit.is_addition and edit.after != () and not edit.is_intact(self.files[edit.file].lines)
-            ]
-            if all(edit.file in self.files for edit in self.edits)
-            else []
-        )
-        holding = (
-            edit
-            for edit in added
-            for example in examples
-            if edit.file == example.file and example.start[0] in edit.rows
-        )
-        return next(holding, None)
+    def _is_passed(self, place: Place) -> bool:
+        """Tells whether the user has been working down the file, and went past this place."""
+        is_below = [edit.row > place.start[0] for edit in self.edits if edit.file == place.file]
+        return True in is_below and is_below.index(True) >= _MIN_EDITS_ABOVE
 
     @cached_property
     def _examples(self) -> list[Example]:
@@ -199,6 +195,11 @@ class Predictor:
                 key=lambda place: (names.index(place.file), place.file == names[0] and place.start[0] < cursor[0]),
             )
         )
+
+
+def _is_in(added: Edit, example: Example) -> bool:
+    """Tells whether the example is a later change to the added lines."""
+    return added.file == example.file and example.start[0] in added.rows and example.edit != added
 
 
 def _overlap(file: str, rows: range, edit: Edit) -> bool:

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 from rapidfuzz.distance import Indel
 
 from ..syntax.changes import differences
+from ..syntax.names.doubts import is_doubtful
 from ..syntax.names.occurrences import Occurrence
 from ..syntax.names.scopes import Binding, Scopes
 from ..syntax.snapshot import Snapshot
@@ -17,7 +18,7 @@ from .log import MAX_EDITS, Edit
 from .plan import MAX_LINE_CHARS, Place, Rename
 
 _PIECE = re.compile(r"[\w$]+|\S")
-_SIMILAR = 0.5
+_SIMILAR = 0.75
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,13 @@ def changed_words(edit: Edit) -> tuple[tuple[ChangedWord, ...], int]:
 def rename_at(word: ChangedWord, name: str, file: Snapshot) -> Rename | None:
     """Gives None if the word is no name. A name may be more or less than the word, as `@size` and PHP's `size` are."""
     row, end = word.end
-    if (found := file.name_at((row, end - 1))) is None or (word.is_alias and not found.is_definition):
+    if (found := file.name_at((row, end - 1))) is None:
         return None
-    start, stop = file.span(found)
-    line = file.lines[row]
+    line, (start, stop) = file.lines[row], file.span(found)
+    if word.is_alias:  # In `with lock as held`, `lock` is still a variable, and in `a: int`, `int` is no definition.
+        kept = file.name_at((row, line.rfind(word.old, 0, start[1])))
+        if not found.is_definition or (kept is not None and not (kept.is_member or kept.is_import)):
+            return None
     old_line = line[: end - len(word.new)] + word.old + line[end:]
     return Rename(name, start, old_line[start[1] : stop[1] + len(word.old) - len(word.new)], file.between(start, stop))
 
@@ -83,11 +87,10 @@ class Renaming:
     @cached_property
     def before(self) -> Scopes:
         rename = self.rename
-        words = (
-            word for edit in self._own_edits if edit.is_intact(self._file.lines) for word in changed_words(edit)[0]
-        )
-        logged = [(word.end[0], word.end[1] - 1) for word in words if word.new in rename.new or rename.new in word.new
-                  if word.old in rename.old or rename.old in word.old]  # fmt: skip
+        intact = (edit for edit in self._own_edits if edit.is_intact(self._file.lines))
+        words = (word for edit in intact for word in changed_words(edit)[0])
+        pair = _letters(rename.old), _letters(rename.new)
+        logged = [(word.end[0], word.end[1] - 1) for word in words if (_letters(word.old), _letters(word.new)) == pair]
         names = filter(None, map(self._file.name_at, {rename.origin, *rename.points, *logged}))
         spellings = {rename.new, *rename.former}
         return self.scopes.respelled({name: rename.old for name in names if self.scopes.spelling(name) in spellings})
@@ -102,6 +105,11 @@ class Renaming:
             return found
         return [name for name in found if self._row(name) in copy]
 
+    @property
+    def is_begun(self) -> bool:
+        """This is false once the user has undone their own change."""
+        return self._changed is not None and self._is_done(self._changed)
+
     @cached_property
     def is_at_definition(self) -> bool:
         """Changing a later assignment, or a method that overrides another, gives a new name to that one alone."""
@@ -113,6 +121,21 @@ class Renaming:
             else definitions[: 1 + sum(name.has("forward") for name in definitions)]
         )
         return any(map(self._is_done, leading))
+
+    def is_plausible_at_definition(self, is_rewritten: bool) -> bool:
+        """In a line that was rewritten, or in a list of imports, an unlike name is more often a different thing."""
+        rename, changed = self.rename, self._changed
+        if changed is None or rename.new == "_" or (is_rewritten and not changed.is_definition):
+            return False
+        if is_rewritten and any(
+            self._row(name) == rename.origin[0] and not self._is_done(name) for name in self.references
+        ):
+            return False  # The user has just written that one, and may mean something else by it.
+        module, original = changed.role.detail("module"), changed.role.detail("imported")
+        is_on_one_line = module is not None and module.start_point.row == changed.node.start_point.row
+        is_alias = module is not None and (original or module).byte_range != changed.node.byte_range
+        is_other_import = changed.is_import and not (is_alias or (original is not None and is_on_one_line))
+        return not (is_rewritten or is_other_import) or are_similar(rename.old, rename.new)
 
     @property
     def is_plausible_at_use(self) -> bool:
@@ -127,16 +150,29 @@ class Renaming:
         ):
             return False
         is_local = binding.first.enclosing("function") is not None and binding.first.owner != self.scopes.marks.root
-        if rename.old.isupper() != rename.new.isupper() or not (is_local or are_similar(rename.old, rename.new)):
+        is_alone = not self._file.language.has_package_scope and "type" not in changed.role.labels
+        if rename.old.isupper() != rename.new.isupper() or not (
+            is_local or (is_alone and are_similar(rename.old, rename.new))
+        ):
             return False
         words = re.finditer(rb"(?<![\w.])" + re.escape(rename.new.encode(errors="replace")), self.scopes.source)
         others = filter(None, (self.scopes.at(word.start()) for word in words))
         return all(name in self.references or self._is_local_elsewhere(name, changed) for name in others)
 
+    def is_like(self, renamed: Occurrence) -> bool:
+        """Tells whether it is at a variable's first definition, of the same kind as one that the user has renamed."""
+        first = self.binding and self.binding.first
+        return (
+            first is not None
+            and first == self._changed
+            and first.role.pattern == renamed.role.pattern
+            and not first.is_member
+        )
+
     def places(self) -> list[Place]:
         """Gives nothing unless each occurrence is certain, and would still resolve to the binding, and no other would."""
         rename, binding = self.rename, self.binding
-        if binding is None or not all(name.is_certain for name in self.before.candidates(binding)):
+        if binding is None or is_doubtful(self.before, binding):
             return []
         remaining = [name for name in self.references if not self._is_done(name)]
         if any(name.is_import for name in remaining) or not self.references:
@@ -169,7 +205,7 @@ class Renaming:
     @cached_property
     def _changed(self) -> Occurrence | None:
         name = self._file.name_at(self.rename.origin)
-        return name if name is not None and self._is_done(name) else None
+        return name if name is not None and self.before.spelling(name) == self.rename.old else None
 
     def _is_done(self, name: Occurrence) -> bool:
         return self.scopes.spelling(name) == self.rename.new
@@ -212,3 +248,8 @@ def renamed_place(name: str, file: Snapshot, occurrence: Occurrence, new: str) -
 
 def _is_name(word: str) -> bool:
     return word.replace("$", "_").isidentifier()
+
+
+def _letters(name: str) -> str:
+    """Leaves out a sigil such as `$` or `@`."""
+    return re.sub(r"\W", "", name)

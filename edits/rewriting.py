@@ -46,7 +46,8 @@ def _gaps(example: Example, tokens: Tokens, span: range, text: str) -> tuple[str
     starts_line = tokens.texts[span.start - 1] == NEWLINE
 
     def kept(side: int, is_indent: bool) -> str:
-        if new[side] == old[side]:
+        is_margin = side == 0 and (starts_line or example.left[0] == NEWLINE) and "\n" not in text
+        if new[side] == old[side] or is_margin:
             return own[side]
         return _reindented(new[side], example, tokens.indent(span.start)) if is_indent else new[side]
 

@@ -80,13 +80,13 @@ def test_a_client_that_sends_whole_texts_gets_the_same_offer(editor):
     assert offer(buffer)["range"] == {"start": {"line": 1, "character": 16}, "end": {"line": 1, "character": 17}}
 
 
-def test_an_old_version_a_rejection_and_an_excluded_file_get_nothing(editor):
+def test_an_old_version_a_skipped_place_and_an_excluded_file_get_nothing(editor):
     buffer, secret = editor.open(FUNCTION), editor.open(FUNCTION, "secrets/.env.py")
     retype(buffer, "(«w→width»")
     assert offer(buffer, version=1) is None
     rejected = offer(buffer)
     editor.notify("workspace/executeCommand", {**rejected["command"], "command": "foretype.rejectedEdit"})
-    assert offer(buffer) is None
+    assert offer(buffer)["range"]["start"]["line"] == 2
     retype(buffer, "return «w→width»")
     assert offer(buffer) is None
     retype(secret, "(«w→width»")
@@ -223,6 +223,7 @@ def test_the_model_is_asked_only_if_the_rules_have_nothing_and_never_sees_a_secr
     retype(model.editor.open(f'KEY = """{key}"""\n', "tls.py"), f"«{key}→»")
     buffer, edit = answered(model, "", change="«amount→sum_» = 0")
     assert (edit["text"], model.calls) == ("sum_", [])
+    model.editor.call("workspace/executeCommand", {"command": "foretype.dismissedPlan"})
     retype(buffer, "(items«→, tax»)")
     offer(buffer)
     assert "hunter2" not in model.calls[0].prompt
