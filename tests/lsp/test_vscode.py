@@ -8,13 +8,9 @@ from playwright.sync_api import expect
 
 from support.commands import wait_until
 from support.repositories import repository
-from support.vscode import code_server, status
+from support.vscode import code_server, ghost, status
 
 pytestmark = pytest.mark.slow
-
-
-def ghost(page):
-    return page.locator(".ghost-text-decoration, .ghost-text-decoration-preview, .ghost-text")
 
 
 def settled_ghost(page):

@@ -68,3 +68,18 @@ def code_server(home, file, settings=()):
 
 def status(page):
     return page.locator('[id="foretype.foretype.foretype.status"]')
+
+
+def ghost(page):
+    return page.locator(".ghost-text-decoration, .ghost-text-decoration-preview, .ghost-text")
+
+
+def press(page, *keys):
+    for key in keys:
+        page.keyboard.press(key)
+
+
+def run_command(page, title):
+    page.keyboard.press("F1")
+    page.keyboard.type(title)
+    page.get_by_role("option", name=title).first.click()

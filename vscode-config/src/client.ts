@@ -6,6 +6,7 @@ import * as os from "node:os";
 import * as vscode from "vscode";
 import { LanguageClient, RevealOutputChannelOn, State } from "vscode-languageclient/node";
 import type { Task } from "./chat";
+import type { NextEdits } from "./nextEdit";
 import { executable, isOn, serverArguments } from "./settings";
 import type { Status } from "./status";
 
@@ -15,6 +16,7 @@ export async function startClient(
   log: vscode.LogOutputChannel,
   report: (status: Status) => void,
   runTask: (task: Task) => Promise<void>,
+  nextEdits: NextEdits,
 ): Promise<LanguageClient | undefined> {
   let first: ChildProcess | undefined;
   try {
@@ -38,9 +40,13 @@ export async function startClient(
     outputChannel: log,
     revealOutputChannelOn: RevealOutputChannelOn.Never,
     // `sendCursor` starts the warm-ups instead, because it skips the languages that are turned off.
-    initializationOptions: { statusNotifications: true, warmOnOpen: false, editsOtherFiles: true, asksForInstruction: true },
+    initializationOptions: { statusNotifications: true, warmOnOpen: false, editsOtherFiles: true, showsPlans: true, asksForInstruction: true },
     middleware: {
-      provideInlineCompletionItems: (document, position, context, token) => suggest(client, document, position, context, token),
+      provideInlineCompletionItems: async (document, position, context, token) => {
+        const isInvoked = context.triggerKind === vscode.InlineCompletionTriggerKind.Invoke;
+        const items = nextEdits.allowsGhostText(isInvoked) ? await suggest(client, document, position, context, token) : undefined;
+        return nextEdits.allowsGhostText(false) ? items : undefined; // A plan may have come in the meantime.
+      },
       executeCommand: (command, args, next) => (command === "foretype.chatTask" ? runTask(args[0]) : next(command, args)),
     },
   });

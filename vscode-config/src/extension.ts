@@ -20,6 +20,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const chat = chatThrough(() => client);
   const panel = new ChatPanel(vscode.Uri.joinPath(context.extensionUri, "media"), chat);
   const actions = new Actions(chat, panel);
+  const nextEdits = new NextEdits(() => client);
 
   const report = (news: Status): void => {
     status.set(news);
@@ -31,14 +32,14 @@ export function activate(context: vscode.ExtensionContext): void {
     (restarting = restarting.then(async () => {
       await stop();
       status.set({ state: "loading", message: "Starting" });
-      client = await startClient(log, report, (task) => actions.run(task));
+      client = await startClient(log, report, (task) => actions.run(task), nextEdits);
     }));
 
   context.subscriptions.push(
     log,
     status,
     actions,
-    new NextEdits(() => client),
+    nextEdits,
     vscode.window.registerWebviewViewProvider(ChatPanel.id, panel),
     vscode.commands.registerCommand("foretype.chat", () => vscode.commands.executeCommand(`${ChatPanel.id}.focus`)),
     vscode.commands.registerCommand("foretype.menu", showMenu),

@@ -1,161 +1,227 @@
-// Asks for the next edit when the typing pauses, and draws it in place. Tab jumps to it and then accepts it.
+// Asks for a plan when the typing pauses, and carries it out key by key. It decides when the keys are the plan's.
 
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
-import { apply, documentOf, rangeOf, type Offer } from "./offers";
+import { HeldKey } from "./heldKey";
+import { apply, applyAll, documentOf, rangeOf, type Offer } from "./offers";
+import { fetchPlan, isCurrent, tell, type Plan } from "./plans";
+import { PlanView, whereIs } from "./planView";
 import { hasNextEdits, isOn } from "./settings";
+import { Typing } from "./typing";
 
 const PAUSE_MS = 300;
-const HOLD_TAB_MS = 500; // After an acceptance, a Tab waits this long for the next offer, rather than indent.
+const PATIENCE_MS = 2000; // A key waits no longer than this for the server's answer.
+const DONE_MS = 700; // After the last place, Tabs do nothing until none has come for this long.
+const KEYS = "⇧Tab all · Esc skip · ⇧Esc stop";
 
-interface NextEdit extends Offer {
-  command: { command: string; arguments: unknown[] };
-}
+// In "typing" the text has changed and the answer has not come. In "stepping" the plan's next place is on its way.
+type Phase = "idle" | "typing" | "showing" | "stepping" | "done";
+type Action = (plan: Plan, editor: vscode.TextEditor) => Promise<void>;
 
-const color = (id: string) => new vscode.ThemeColor(id);
+const run = vscode.commands.executeCommand;
+const wantsEdits = ({ languageId }: vscode.TextDocument) => hasNextEdits() && isOn(languageId);
 
 export class NextEdits implements vscode.Disposable {
-  private readonly removed = vscode.window.createTextEditorDecorationType({
-    textDecoration: "line-through",
-    backgroundColor: color("diffEditor.removedTextBackground"),
-    after: { backgroundColor: color("diffEditor.insertedTextBackground"), color: color("editor.foreground") },
-  });
-  private readonly hint = vscode.window.createTextEditorDecorationType({
-    after: { color: color("editorGhostText.foreground"), fontStyle: "italic", margin: "0 0 0 2em" },
-  });
+  private readonly view = new PlanView();
+  private readonly typing = new Typing();
   private readonly subscriptions: vscode.Disposable[];
-  private offer: NextEdit | undefined;
+  private phase: Phase = "idle";
+  private plan: Plan | undefined;
   private asking: vscode.CancellationTokenSource | undefined;
   private timer: NodeJS.Timeout | undefined;
-  private tabs = Promise.resolve(); // Each Tab is handled once the one before it has brought the next offer.
-  private isAccepting = false;
+  private keys = Promise.resolve(); // Each key is handled once the one before it has brought the next place.
+  private landing: vscode.Position | undefined; // A jump or an acceptance has put the cursor here.
+  private isApplying = false;
 
   constructor(private readonly client: () => LanguageClient | undefined) {
+    // A key binding's argument is the command that its key would otherwise run.
+    const command = (name: string, action: Action) =>
+      vscode.commands.registerCommand(name, (args?: { otherwise?: string }) => this.press(action, args?.otherwise));
     this.subscriptions = [
-      this.removed,
-      this.hint,
-      vscode.commands.registerCommand("foretype.acceptEdit", () => (this.tabs = this.tabs.then(() => this.tab()).catch(() => {}))),
-      vscode.commands.registerCommand("foretype.rejectEdit", () => this.reject()),
-      vscode.workspace.onDidChangeTextDocument(({ document, contentChanges }) => {
-        const isOurs = document === vscode.window.activeTextEditor?.document;
-        if (contentChanges.length && isOurs && !this.isAccepting) {
-          this.askAfterPause();
-        } else if (this.offer && !documentOf(this.offer)) {
-          this.show(undefined);
-        }
-      }),
-      vscode.window.onDidChangeActiveTextEditor(() => (this.offer ? this.draw() : this.askAfterPause())),
-      vscode.window.onDidChangeTextEditorSelection(() => this.offer && this.draw()),
+      this.view,
+      command("foretype.acceptEdit", (plan, editor) => this.jumpOrAccept(plan, editor)),
+      command("foretype.acceptAllEdits", (plan) => this.change(() => applyAll(plan.remaining), true)),
+      command("foretype.rejectEdit", (plan) => this.skip(plan)),
+      command("foretype.dismissEdits", (plan) => this.dismiss(plan)),
+      vscode.workspace.onDidChangeTextDocument((event) => this.changed(event)),
+      vscode.window.onDidChangeActiveTextEditor(() => (this.plan ? this.draw() : this.enter("idle", PAUSE_MS))),
+      vscode.window.onDidChangeTextEditorSelection(({ kind }) => this.moved(kind)),
     ];
   }
 
   dispose(): void {
     clearTimeout(this.timer);
-    this.subscriptions.forEach((one) => one.dispose());
+    this.subscriptions.forEach((subscription) => subscription.dispose());
   }
 
-  private askAfterPause(): void {
-    this.show(undefined);
-    this.timer = setTimeout(() => void this.ask(), PAUSE_MS);
+  // Tells whether ghost text may show. If the user has asked for it, the plan gives way until the next change.
+  allowsGhostText(isInvoked: boolean): boolean {
+    if (isInvoked) {
+      this.enter("idle");
+    }
+    return this.phase === "idle" || this.phase === "typing";
   }
 
-  private async ask(): Promise<void> {
-    const [client, editor] = [this.client(), vscode.window.activeTextEditor];
-    if (!client?.isRunning() || !editor || !hasNextEdits() || !isOn(editor.document.languageId)) {
+  private changed({ document, contentChanges: [change] }: vscode.TextDocumentChangeEvent): void {
+    if (!change || this.isApplying) {
       return;
     }
-    const { token } = (this.asking = new vscode.CancellationTokenSource());
-    const { uri, version } = editor.document;
-    const position = client.code2ProtocolConverter.asPosition(editor.selection.active);
-    const params = { textDocument: { uri: uri.toString(), version }, position };
-    const reply = await client
-      .sendRequest<{ edits: NextEdit[] }>("textDocument/copilotInlineEdit", params, token)
-      .catch(() => undefined);
-    const offer = reply?.edits[0];
-    const document = offer && documentOf(offer);
-    if (!token.isCancellationRequested) {
-      this.show(document && isOn(document.languageId) ? offer : undefined);
+    if (document === vscode.window.activeTextEditor?.document) {
+      this.typing.record(change);
+      this.landing = undefined;
+      this.enter(wantsEdits(document) ? "typing" : "idle", PAUSE_MS);
+    } else if (this.plan && !isCurrent(this.plan)) {
+      this.enter("idle", PAUSE_MS);
     }
   }
 
-  private async tab(): Promise<void> {
-    const [offer, editor] = [this.offer, vscode.window.activeTextEditor];
-    const document = offer && documentOf(offer);
-    if (!offer || !document) {
-      return this.show(undefined);
-    }
-    const range = rangeOf(offer.range);
-    if (!editor || !isAt(editor, offer)) {
-      const shown = await vscode.window.showTextDocument(document, { selection: new vscode.Range(range.start, range.start) });
-      shown.revealRange(range, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
-      return this.draw();
-    }
-    this.isAccepting = true;
-    try {
-      this.show(undefined);
-      const start = document.offsetAt(range.start);
-      if (await apply(editor, offer)) {
-        const end = document.positionAt(start + offer.text.length);
-        editor.selection = new vscode.Selection(end, end);
-        void this.client()?.sendRequest("workspace/executeCommand", offer.command);
-        await Promise.race([this.ask(), new Promise((resolve) => setTimeout(resolve, HOLD_TAB_MS))]);
-      }
-    } finally {
-      this.isAccepting = false;
+  private moved(kind: vscode.TextEditorSelectionChangeKind | undefined): void {
+    const { Keyboard, Mouse } = vscode.TextEditorSelectionChangeKind;
+    if (this.phase === "done" && (kind === Keyboard || kind === Mouse)) {
+      this.enter("idle", PAUSE_MS);
+    } else {
       this.draw();
     }
   }
 
-  private reject(): void {
-    const params = { command: "foretype.rejectedEdit", arguments: this.offer?.command.arguments };
-    void this.client()?.sendRequest("workspace/executeCommand", params);
-    this.show(undefined);
+  private press(action: Action, otherwise: string | undefined): Promise<void> {
+    const [editor, keystrokes, wasOurs] = [vscode.window.activeTextEditor, this.typing.keystrokes, this.ownsTab()];
+    const key = editor && new HeldKey(editor);
+    const handle = async (): Promise<void> => {
+      if (this.phase === "typing" && !this.meansIndent()) {
+        await this.ask();
+      }
+      const active = vscode.window.activeTextEditor;
+      if (this.phase === "done") {
+        this.enter("done", DONE_MS);
+      } else if (this.plan && active && (!otherwise || !this.meansIndent())) {
+        const isOvertaken = keystrokes !== this.typing.keystrokes; // The key was meant for an older text.
+        await (isOvertaken ? undefined : action(this.plan, active));
+      } else if (otherwise && !wasOurs && this.phase !== "stepping") {
+        await key?.release(otherwise);
+      }
+    };
+    return (this.keys = this.keys.then(handle).catch(() => this.enter("idle")).finally(() => key?.dispose()));
   }
 
-  private show(offer: NextEdit | undefined): void {
+  private async jumpOrAccept({ remaining: [offer, next] }: Plan, editor: vscode.TextEditor): Promise<void> {
+    const [document, range] = [documentOf(offer), rangeOf(offer.range)];
+    if (!document) {
+      return this.step(false);
+    }
+    if (this.isAt(editor, offer)) {
+      const end = document.offsetAt(range.start) + offer.text.length;
+      return this.change(async () => (await apply(editor, offer)) && this.land(editor, document.positionAt(end)), !next);
+    }
+    this.landing = range.start;
+    const shown = await vscode.window.showTextDocument(document, { selection: new vscode.Range(range.start, range.start) });
+    shown.revealRange(range, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
+    this.draw();
+  }
+
+  private land(editor: vscode.TextEditor, position: vscode.Position): true {
+    editor.selection = new vscode.Selection(position, (this.landing = position));
+    return true;
+  }
+
+  private async change(make: () => Promise<boolean>, isLast: boolean): Promise<void> {
+    this.enter("stepping");
+    this.isApplying = true;
+    const isMade = await make().finally(() => (this.isApplying = false));
+    await this.step(isMade && isLast);
+  }
+
+  private async skip(plan: Plan): Promise<void> {
+    this.enter("stepping");
+    await tell(this.client(), "foretype.rejectedEdit", plan);
+    await this.step(plan.remaining.length === 1);
+  }
+
+  private async dismiss(plan: Plan): Promise<void> {
+    this.enter("idle");
+    await tell(this.client(), "foretype.dismissedPlan", plan);
+  }
+
+  private async step(isLast: boolean): Promise<void> {
+    return isLast ? this.enter("done", DONE_MS) : this.ask();
+  }
+
+  // Returns when the answer has come, or is no longer worth waiting for.
+  private async ask(): Promise<void> {
+    const [client, editor] = [this.client(), vscode.window.activeTextEditor];
+    if (!client?.isRunning() || !editor || !wantsEdits(editor.document)) {
+      return this.enter("idle");
+    }
+    this.enter(this.phase === "done" ? "idle" : this.phase);
+    const { token } = (this.asking = new vscode.CancellationTokenSource());
+    const answered = fetchPlan(client, editor, token).then((plan) => token.isCancellationRequested || this.show(plan));
+    await Promise.race([answered, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
+    if (!token.isCancellationRequested) {
+      this.phase = "idle"; // The keys are given back, but a late answer still shows.
+      this.draw();
+    }
+  }
+
+  private show(plan: Plan | undefined): void {
+    if (!plan) {
+      return this.phase === "stepping" ? this.enter("done", DONE_MS) : this.enter("idle");
+    }
+    void run("editor.action.inlineSuggest.hide");
+    void run("hideSuggestWidget");
+    this.enter("showing", undefined, plan);
+  }
+
+  private enter(phase: Phase, askInMs?: number, plan?: Plan): void {
     clearTimeout(this.timer);
     this.asking?.cancel();
-    this.offer = offer;
+    this.timer = askInMs === undefined ? undefined : setTimeout(() => void this.ask(), askInMs);
+    [this.phase, this.plan] = [phase, plan];
     this.draw();
   }
 
   private draw(): void {
-    const [offer, active] = [this.offer, vscode.window.activeTextEditor];
-    const document = offer && documentOf(offer);
-    const hasTab = Boolean(offer && document && active && !meansIndent(active, offer));
-    void vscode.commands.executeCommand("setContext", "foretype.hasEdit", Boolean(document));
-    void vscode.commands.executeCommand("setContext", "foretype.editHasTab", hasTab || this.isAccepting);
-    for (const editor of vscode.window.visibleTextEditors) {
-      editor.setDecorations(this.removed, offer && editor.document === document ? [inPlace(offer)] : []);
-      editor.setDecorations(this.hint, offer && document && editor === active && hasTab ? [hintFor(editor, offer, document)] : []);
-    }
+    void run("setContext", "foretype.tabClaim", this.tabClaim());
+    void run("setContext", "foretype.hasEdit", this.phase === "showing" || this.phase === "stepping");
+    this.view.draw(this.plan?.remaining[0], this.ownsTab() ? this.hint() : "");
   }
-}
 
-function isAt({ document, selection, visibleRanges }: vscode.TextEditor, offer: Offer): boolean {
-  const { start, end } = offer.range;
-  const isOnScreen = visibleRanges.some((visible) => visible.start.line <= end.line && start.line <= visible.end.line);
-  return document === documentOf(offer) && start.line <= selection.active.line && selection.active.line <= end.line && isOnScreen;
-}
+  // The key bindings read this. "plan" takes Tab from ghost text and the menu, "rename" from the menu, and "edit" from neither.
+  private tabClaim(): "plan" | "rename" | "edit" | false {
+    const editor = vscode.window.activeTextEditor;
+    if (this.ownsTab()) {
+      return "plan";
+    } else if (this.phase === "typing" && !this.meansIndent()) {
+      return this.typing.isNewWord ? "edit" : "rename";
+    }
+    return editor && wantsEdits(editor.document) && this.typing.hasMovedToWord(editor) ? "rename" : false;
+  }
 
-// In a line's indentation Tab indents, unless a jump has put the cursor there.
-function meansIndent({ document, selection }: vscode.TextEditor, offer: Offer): boolean {
-  const hasJumped = document === documentOf(offer) && selection.active.isEqual(rangeOf(offer.range).start);
-  return !hasJumped && selection.active.character <= document.lineAt(selection.active).firstNonWhitespaceCharacterIndex;
-}
+  private hint(): string {
+    const editor = vscode.window.activeTextEditor;
+    if (!this.plan || !editor) {
+      return this.phase === "done" ? "Done" : "";
+    }
+    const { number, total, remaining: [offer] } = this.plan;
+    return `${number} of ${total} · Tab ${this.isAt(editor, offer) ? "accepts" : `to ${whereIs(offer, editor)}`} · ${KEYS}`;
+  }
 
-// A decoration has one line, so line breaks are drawn as marks. The hover has the text as it will be.
-function inPlace({ range, text }: Offer): vscode.DecorationOptions {
-  const contentText = text.replace(/\r?\n[ \t]*/g, " ⏎ ").replace(/[ \t]/g, "\u00a0");
-  const hoverMessage = text.includes("\n") ? new vscode.MarkdownString().appendCodeblock(text) : undefined;
-  return { range: rangeOf(range), hoverMessage, renderOptions: { after: { contentText } } };
-}
+  private ownsTab(): boolean {
+    return this.phase === "stepping" || this.phase === "done" || (this.phase === "showing" && !this.meansIndent());
+  }
 
-function hintFor(editor: vscode.TextEditor, offer: Offer, document: vscode.TextDocument): vscode.DecorationOptions {
-  const { end } = editor.document.lineAt(editor.selection.active).range;
-  const line = offer.range.start.line;
-  const place =
-    editor.document === document ? `on line ${line + 1} ${line < end.line ? "↑" : "↓"}` : `in ${vscode.workspace.asRelativePath(document.uri)}`;
-  const contentText = isAt(editor, offer) ? "Tab to accept" : `Tab to jump to the edit ${place}`;
-  return { range: new vscode.Range(end, end), renderOptions: { after: { contentText } } };
+  // Tab indents a selection. It also indents in a line's indentation, unless the plan has put the cursor there.
+  private meansIndent(): boolean {
+    const editor = vscode.window.activeTextEditor;
+    if (!editor || !editor.selection.isEmpty || editor.selections.length > 1) {
+      return true;
+    }
+    const { active } = editor.selection;
+    return !this.landing?.isEqual(active) && !editor.document.getText(new vscode.Range(active.with({ character: 0 }), active)).trim();
+  }
+
+  private isAt({ document, selection: { active }, visibleRanges }: vscode.TextEditor, offer: Offer): boolean {
+    const { start, end } = rangeOf(offer.range);
+    const isOnScreen = this.landing?.isEqual(start) || visibleRanges.some((seen) => seen.start.line <= end.line && start.line <= seen.end.line);
+    return document === documentOf(offer) && start.line <= active.line && active.line <= end.line && isOnScreen;
+  }
 }

@@ -27,3 +27,10 @@ export function documentOf({ textDocument }: Offer): vscode.TextDocument | undef
 export async function apply(editor: vscode.TextEditor, offer: Offer): Promise<boolean> {
   return documentOf(offer) === editor.document && editor.edit((builder) => builder.replace(rangeOf(offer.range), offer.text));
 }
+
+// Applies all the offers as one undo step, or none of them. They may be for several documents.
+export async function applyAll(offers: Offer[]): Promise<boolean> {
+  const edit = new vscode.WorkspaceEdit();
+  offers.forEach(({ textDocument, range, text }) => edit.replace(vscode.Uri.parse(textDocument.uri), rangeOf(range), text));
+  return offers.every(documentOf) && vscode.workspace.applyEdit(edit);
+}
