@@ -227,6 +227,7 @@ class Renaming:
         if added is None:  # The copy may be older than the log, or the user may be changing the original.
             old_line = lines[row].replace(self.rename.new, self.rename.old)
             twins = (name for name in namesakes if name.owner == binding.first.owner and not name.has("forward"))
+            twins = (name for name in twins if not name.has("shadows") or name in binding.definitions)
             has_twin = any(self._row(name) != row and lines[self._row(name)] == old_line for name in twins)
             is_assignment = self._file.language.assignment_declares and binding.first.named("function") is None
             return range(row, row + 1) if has_twin and not is_assignment else None

@@ -35,6 +35,8 @@ def _casts_doubt(scopes: Scopes, name: Occurrence, binding: Binding) -> bool:
         return is_in_sight and name.role.settings.get("fallback") in first.role.labels
     if first in resolution.definitions and not all(map(first.shares_namespace, resolution.definitions)):
         return True  # The name could be of either kind, as a bare word in Ruby is a variable or a call.
+    if "type" in name.role.labels and _is_named_as_its_type(scopes, resolution.first):
+        return True
     if resolution != binding:
         return False
     if first.is_member and not name.is_member and _may_be_another(scopes, name, first):
@@ -45,6 +47,14 @@ def _casts_doubt(scopes: Scopes, name: Occurrence, binding: Binding) -> bool:
 
 def _is_field(other: Occurrence, name: Occurrence) -> bool:
     return other.is_definition and other.is_member and other.shares_namespace(name)
+
+
+def _is_named_as_its_type(scopes: Scopes, definition: Occurrence) -> bool:
+    """After `Color Color`, only a compiler knows which of the two `Color.Red` begins with."""
+    mark = scopes.marks.first(definition.node, "instance")
+    written = mark and mark.detail("type")
+    name = written and scopes.at(written.start_byte)
+    return name is not None and scopes.spelling(name) == scopes.spelling(definition)
 
 
 def _may_be_another(scopes: Scopes, name: Occurrence, member: Occurrence) -> bool:

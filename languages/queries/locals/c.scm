@@ -5,9 +5,12 @@
 [(struct_specifier name: (_) @definition.tag body: (_)) (union_specifier name: (_) @definition.tag body: (_))]
 (enum_specifier name: (_) @definition.tag body: (_))
 ; A struct is no scope for the tags and the constants that are defined in it.
-(field_declaration type: [(enum_specifier) @outer (struct_specifier name: (_) @outer) (union_specifier name: (_) @outer)])
+(field_declaration type: [(enum_specifier) @outer (struct_specifier name: (_) @outer)
+  (union_specifier name: (_) @outer)])
 
 (function_definition declarator: (_) @definition.value)
+; A macro with a block, as in `locked(a) { }`, looks like the definition of `a`.
+(function_definition declarator: (parenthesized_declarator (identifier) @reference.value))
 (declaration
   declarator: [
     (function_declarator declarator: (identifier) @definition.value)

@@ -27,7 +27,8 @@
 (field_declaration declarator: (_) @definition.member)
 (labeled_statement label: (_) @definition.label (#set! hoisted))
 (gnu_asm_goto_list label: (_) @unknown.label)
-[(gnu_asm_input_operand symbol: (_) @ignore) (gnu_asm_output_operand symbol: (_) @ignore) (attribute (identifier) @ignore)]
+[(gnu_asm_input_operand symbol: (_) @ignore) (gnu_asm_output_operand symbol: (_) @ignore)
+ (attribute (identifier) @ignore)]
 (attribute_specifier (argument_list [(identifier) @ignore (call_expression function: (_) @ignore)]))
 
 ; A prototype's parameters are visible only in its list.
@@ -36,8 +37,8 @@
   declarator: [
     (function_declarator parameters: (_) @definition.value)
     (_ (function_declarator parameters: (_) @definition.value))
-    (_ (_ (function_declarator parameters: (_) @definition.value)))
-    (_ (_ (_ (function_declarator parameters: (_) @definition.value))))
+    (pointer_declarator (_ (function_declarator parameters: (_) @definition.value)))
+    (_ declarator: (_ . (_ declarator: (function_declarator parameters: (_) @definition.value))))
   ]
   (#set! ordered)) @in
 (function_definition (declaration declarator: (_) @definition.value)) @in
@@ -73,7 +74,8 @@
 (pointer_expression operator: "&" argument: (identifier) @assigned)
 
 ; A pointer or an array counts as what it holds.
-([(declaration type: (_) @type declarator: [(_) @instance (_ declarator: [(_) @instance (_ declarator: (_) @instance)])])
+([(declaration type: (_) @type declarator: [(_) @instance
+  (_ declarator: [(_) @instance (_ declarator: (_) @instance)])])
   (field_declaration type: (_) @type declarator: [(_) @instance (_ declarator: (_) @instance)])
   (parameter_declaration type: (_) @type declarator: [(_) @instance (_ declarator: (_) @instance)])]
   (#not-eq? @type "auto"))

@@ -22,7 +22,8 @@
       ])
     (_
       (function_declarator
-        declarator: (qualified_identifier scope: [(namespace_identifier) @name (template_type name: (_) @name)]) @outer))
+        declarator: (qualified_identifier scope: [(namespace_identifier) @name (template_type name: (_) @name)])
+          @outer))
   ]
   (#set! inherits)) @class @scope
 
@@ -56,6 +57,21 @@
     (_ (function_declarator declarator: [(identifier) (field_identifier)] @definition.member.value))
   ]
   (#set! overloads))
+((function_declarator declarator: [(identifier) (field_identifier)] @definition.member.value parameters: (_) @arity)
+  (#not-match? @arity "=|\\.\\.\\.|^\\(void\\)")
+  (#set! overloads)
+  (#set! forward))
+((function_definition
+  declarator: [
+    (function_declarator declarator: [(identifier) (field_identifier)] @definition.member.value parameters: (_) @arity)
+    (_ (function_declarator declarator: [(identifier)
+      (field_identifier)] @definition.member.value parameters: (_) @arity))
+  ])
+  (#not-match? @arity "=|\\.\\.\\.|^\\(void\\)")
+  (#set! overloads))
+(call_expression function: (identifier) @reference.value arguments: (_) @arity)
+; A macro with a block, as in `locked(a) { }`, looks like the definition of `a`.
+(function_definition declarator: (parenthesized_declarator (identifier) @reference.value))
 ; In a block, `T a(b)` is far more often a variable and its argument than a prototype.
 (compound_statement
   (declaration declarator: (function_declarator declarator: (_) @definition.value)) (#set! ordered))
@@ -78,27 +94,27 @@
   ])
 (qualified_identifier
   !scope
-  name: [
-    (identifier) @unknown.member.type (type_identifier) @unknown.type (_ name: (identifier) @unknown.member.type)
-  ])
+  name: [(identifier) @unknown.value (type_identifier) @unknown.type (_ name: (identifier) @unknown.value)])
 (function_definition
   declarator: [
-    (function_declarator declarator: (qualified_identifier scope: (_) @object name: (identifier) @definition.member.value))
+    (function_declarator declarator: (qualified_identifier scope: (_) @object
+      name: (identifier) @definition.member.value))
     (_
       (function_declarator
         declarator: (qualified_identifier scope: (_) @object name: (identifier) @definition.member.value)))
   ]
   (#set! overloads))
-((qualified_identifier
-  scope: [(namespace_identifier) @_class (template_type name: (_) @_class)]
-  name: (identifier) @reference.type)
-  (#eq? @_class @reference.type))
+(function_definition
+  !type
+  declarator: (function_declarator
+    declarator: (qualified_identifier name: [(identifier) @reference.type (_ name: (identifier) @reference.type)])))
 (field_expression
   argument: (_) @object
   field: [(template_method name: (_) @reference.member) (dependent_name (template_method name: (_) @reference.member))])
 (using_declaration "namespace" (identifier) @reference.type)
 ; What `using` brings into a scope is one more name for something else.
-(using_declaration (qualified_identifier name: [(identifier) @unknown.value.type (_ name: (identifier) @unknown.value.type)]))
+(using_declaration (qualified_identifier
+  name: [(identifier) @unknown.value.type (_ name: (identifier) @unknown.value.type)]))
 
 (this) @self
 [(template_type name: (_) @value) (qualified_identifier name: (_) @value) (class_specifier name: (_) @value)] @alias

@@ -7,7 +7,8 @@
 [(type_parameter_constraints_clause (identifier) @reference.type) (attribute name: (identifier) @reference.type)]
 [(constructor_declaration name: (_) @reference.type) (destructor_declaration name: (_) @reference.type)]
 
-[(method_declaration name: (_) @name @outer) (local_function_statement name: (_) @name @outer)] @function @scope.function
+[(method_declaration name: (_) @name @outer) (local_function_statement name: (_) @name @outer)]
+  @function @scope.function
 [(method_declaration returns: (_) @type) (local_function_statement type: (_) @type)] @function
 (constructor_declaration) @function @scope.function @constructor
 (delegate_declaration name: (_) @outer) @scope
@@ -116,10 +117,8 @@
   (#set! variable "{old}: {new}"))
 (lambda_expression body: (tuple_expression (argument !name (identifier) @shorthand)) (#set! variable "{old}: {new}"))
 
-; In `Color Color`, only the compiler knows which of the two `Color.Red` begins with.
-([(property_declaration type: [(identifier) @_type (nullable_type (_) @_type)] name: (_) @unknown.value.type)
-  (variable_declaration type: (identifier) @_type (variable_declarator name: (_) @unknown.value.type))]
-  (#eq? @_type @unknown.value.type))
+; Of the branches of an `#if`, only the first is parsed.
+((preproc_else) @template @unknown.value.type.label (#set! pattern "(?P<name>[\\w\\x80-\\xff]+)"))
 [(using_directive (identifier) @ignore) (using_directive (qualified_name qualifier: (identifier) @ignore))]
 (using_directive name: (_) @definition.type (#set! import))
 ; The symbols of the preprocessor are no names in the program.
@@ -132,7 +131,8 @@
   (#any-of? @_modifier "const" "readonly"))
 [(assignment_expression left: (_) @assigned) (argument ["ref" "out"] (identifier) @assigned)]
 [(postfix_unary_expression (_) @assigned ["++" "--"]) (prefix_unary_expression ["++" "--"] (_) @assigned)]
-(assignment_expression left: [(member_access_expression name: (_) @assigned) (tuple_expression (argument (_) @assigned))])
+(assignment_expression left: [(member_access_expression name: (_) @assigned)
+  (tuple_expression (argument (_) @assigned))])
 
 (member_access_expression expression: "this" @self)
 (invocation_expression function: (_) @callee) @call

@@ -16,15 +16,18 @@
 [(class_declaration name: (_) @name) (interface_declaration name: (_) @name) (enum_declaration name: (_) @name)] @class
 [(record_declaration name: (_) @name) (annotation_type_declaration name: (_) @name)] @class
 [(class_declaration (superclass (_) @base)) (_ (super_interfaces (type_list (_) @base)))] @class
-[(interface_declaration (extends_interfaces (type_list (_) @base))) (object_creation_expression type: (_) @base (class_body))]
+[(interface_declaration (extends_interfaces (type_list (_) @base)))
+ (object_creation_expression type: (_) @base (class_body))]
   @class
 (enum_declaration name: (_) @base body: (enum_body (enum_constant body: (_) @class)))
 ([(class_body) (interface_body) (enum_body) (annotation_type_body)] @scope.class (#set! inherits))
 
 ; Before a dot, a name with a capital may be a type.
-([(field_access object: (identifier) @reference.value.type) (method_invocation object: (identifier) @reference.value.type)
+([(field_access object: (identifier) @reference.value.type)
+  (method_invocation object: (identifier) @reference.value.type)
   (method_reference . (identifier) @reference.value.type)]
   (#match? @reference.value.type "^[A-Z]"))
+(method_reference . (identifier) @reference.type "new")
 [(annotation name: (identifier) @reference.type) (marker_annotation name: (identifier) @reference.type)]
 [(record_pattern . (identifier) @reference.type) (field_access object: (identifier) @reference.type field: (this))]
 [(constructor_declaration name: (_) @reference.type) (compact_constructor_declaration name: (_) @reference.type)]
@@ -42,7 +45,8 @@
   (constant_declaration declarator: (_ name: (_) @definition.value))]
   (#set! shadows))
 (method_declaration name: (_) @definition.method (#set! overloads))
-((method_declaration name: (_) @definition.method parameters: (_) @arity) (#not-match? @arity "\\.\\.\\.") (#set! overloads))
+((method_declaration name: (_) @definition.method parameters: (_) @arity) (#not-match? @arity "\\.\\.\\.")
+  (#set! overloads))
 (annotation_type_element_declaration name: (_) @definition.method)
 (_ type_parameters: (type_parameters (type_parameter (type_identifier) @definition.type))) @in
 (local_variable_declaration declarator: (_ name: (_) @definition.value) (#set! ordered))
@@ -58,7 +62,8 @@
   body: (_) @in)
 
 ; A pattern's variable is visible wherever the pattern must have matched. That is known only for the simple forms.
-[(instanceof_expression name: (_) @part) (type_pattern (identifier) @part) (record_pattern_component (identifier) @part)]
+[(instanceof_expression name: (_) @part) (type_pattern (identifier) @part)
+ (record_pattern_component (identifier) @part)]
 [(record_pattern (record_pattern_body) @part) (record_pattern_body (_) @part) (pattern (_) @part)]
 [(instanceof_expression pattern: (_) @part) (parenthesized_expression (instanceof_expression) @part)]
 (parenthesized_expression (binary_expression operator: "&&") @part)
@@ -80,7 +85,8 @@
 (switch_label (identifier) @unknown.value)
 
 (_ (modifiers "final") declarator: (variable_declarator name: (_) @constant value: (_)))
-[(formal_parameter (modifiers "final") name: (_) @constant) (enhanced_for_statement (modifiers "final") name: (_) @constant)]
+[(formal_parameter (modifiers "final") name: (_) @constant)
+ (enhanced_for_statement (modifiers "final") name: (_) @constant)]
 [(assignment_expression left: (_) @assigned) (update_expression (_) @assigned)]
 (assignment_expression left: (field_access field: (_) @assigned))
 (update_expression (field_access field: (_) @assigned))

@@ -2,6 +2,8 @@
 (identifier) @reference.value
 ((identifier) @reference.value.type (#match? @reference.value.type "^[A-Z]"))
 (call_expression . (identifier) @reference.function (#set! fallback "value"))
+; The parser takes `!a()` for `(!a)()`, and `!a.b` for `(!a).b`.
+(call_expression . (unary_expression argument: (identifier) @reference.function) (#set! fallback "value"))
 (infix_expression . (_) . (identifier) @reference.function . (_) .)
 (user_type . (identifier) @reference.type)
 (user_type (identifier) @object . (identifier) @reference.type)
@@ -48,6 +50,8 @@
 (class_body (property_declaration (variable_declaration) @definition.value))
 (do_while_statement (block (property_declaration (variable_declaration) @definition.value) @after)) @in
 (for_statement [(variable_declaration) (multi_variable_declaration)] @definition.value "in" . (_) @after)
+; The parser leaves a loop's body out if it is on the next line and has no braces.
+(for_statement [(variable_declaration) (multi_variable_declaration)] @unknown.value "in" . (_) .)
 (when_subject (variable_declaration) @definition.value) @after
 [(lambda_parameters (_) @definition.value) (catch_block . (identifier) @definition.value)]
 (setter (identifier) @definition.value)
@@ -58,11 +62,13 @@
   (#set! overloads))
 (call_expression . (identifier) @reference.function (value_arguments) @arity (#set! fallback "value"))
 ; A value of a function's type is what a call of its name means.
-(parameter . (identifier) @definition.value.function [(function_type) (nullable_type (_ (function_type)))] (#set! parameter))
+(parameter . (identifier) @definition.value.function [(function_type) (nullable_type (_ (function_type)))]
+  (#set! parameter))
 (block
   (property_declaration
     [(variable_declaration (identifier) @definition.value.function (function_type))
-     ((variable_declaration) @definition.value.function . [(lambda_literal) (anonymous_function) (callable_reference)])])
+     ((variable_declaration) @definition.value.function .
+       [(lambda_literal) (anonymous_function) (callable_reference)])])
   @after
   (#set! shadows))
 (class_body (property_declaration (variable_declaration (identifier) @definition.value.function (function_type))))
@@ -115,7 +121,7 @@
 (call_expression . (_) @callee) @call
 [(nullable_type (user_type) @value) (parenthesized_expression (_) @value)] @alias
 [(user_type . (identifier) @value . (type_arguments)) (user_type (identifier) @value .)] @alias
-(unary_expression argument: (_) @value operator: "!!") @alias
+(unary_expression argument: (_) @value) @alias
 (as_expression right: (_) @type) @instance
 [(parameter . (identifier) @instance . (_) @type) (variable_declaration (identifier) @instance . (_) @type)]
 (class_parameter (identifier) @instance . [(user_type) (nullable_type)] @type)

@@ -13,7 +13,9 @@
 ((property_hook) @scope.function (#set! isolated))
 ; These reach variables by their names.
 ([(function_definition) (method_declaration) (anonymous_function)] @opaque
-  (#match? @opaque "\\$\\$|\\$\\{[$'\"]|(?<![$>:])\\b((extract|get_defined_vars|eval)\\s*\\(|(include|require)(_once)?\\s*[$('\"_])"))
+  (#match? @opaque "\\$\\$|\\$\\{[$'\"]|\\bget_defined_vars\\b"))
+([(function_definition) (method_declaration) (anonymous_function)] @opaque
+  (#match? @opaque "(?m)(^|[;{}=(]|return)\\s*@?(extract|eval|(include|require)(_once)?)\\s*[($'\"_A-Z]"))
 
 [(class_declaration name: (_) @name) (interface_declaration name: (_) @name) (trait_declaration name: (_) @name)] @class
 (enum_declaration name: (_) @name) @class
@@ -33,7 +35,8 @@
 (global_declaration (_) @reference.value (#set! declares "global"))
 ((name) @ignore (#eq? @ignore "this"))
 
-[(named_type (name) @reference.type) (base_clause (name) @reference.type) (class_interface_clause (name) @reference.type)]
+[(named_type (name) @reference.type) (base_clause (name) @reference.type)
+ (class_interface_clause (name) @reference.type)]
 [(object_creation_expression (name) @reference.type) (attribute (name) @reference.type)]
 [(_ scope: (name) @reference.type) (class_constant_access_expression . (name) @reference.type)]
 [(binary_expression operator: "instanceof" right: (name) @reference.type) (use_declaration (name) @reference.type)]
@@ -46,7 +49,8 @@
 [(trait_declaration name: (_) @definition.type) (enum_declaration name: (_) @definition.type)]
 [(function_definition name: (_) @definition.function) (method_declaration name: (_) @definition.method)]
 (const_element . (name) @definition.constant @constant)
-[(declaration_list (const_declaration (const_element . (name) @definition.case))) (enum_case name: (_) @definition.case)]
+[(declaration_list (const_declaration (const_element . (name) @definition.case)))
+ (enum_case name: (_) @definition.case)]
 (property_element name: (_) @definition.member)
 [(named_label_statement (name) @definition.label) (goto_statement (name) @reference.label)]
 

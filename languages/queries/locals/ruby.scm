@@ -13,7 +13,8 @@
 [(class body: (_) @scope) (module body: (_) @scope)]
 ((singleton_class) @scope (#set! isolated))
 ; These reach locals by their names, and a bare `super` passes keywords on.
-([(method) (singleton_method)] @opaque (#match? @opaque "\\b(binding|local_variables|(instance_|class_|module_)?eval)\\b(?! *(do\\b|\\{|\\(&))"))
+([(method) (singleton_method)] @opaque
+  (#match? @opaque "\\b(binding|local_variables|(instance_|class_|module_)?eval)\\b(?! *(do\\b|\\{|\\(&))"))
 ((_ parameters: (method_parameters (keyword_parameter))) @opaque (#match? @opaque "\\bsuper\\b(?!\\()"))
 ((call method: (_) @_method block: (_) @open @detached) (#match? @_method "^(instance|class|module)_(eval|exec)$"))
 ((call receiver: (_) @_class block: (_) @open @detached) (#any-of? @_class "Class" "Struct" "Module" "Data"))
@@ -31,7 +32,8 @@
   (test_pattern pattern: (_) @definition.value)]
   (#set! implicit)
   (#set! ordered))
-[(method_parameters (_) @definition.value) (block_parameters (_) @definition.value) (lambda_parameters (_) @definition.value)]
+[(method_parameters (_) @definition.value) (block_parameters (_) @definition.value)
+ (lambda_parameters (_) @definition.value)]
 (method_parameters (keyword_parameter name: (_) @definition.value) (#set! parameter))
 (binary left: (regex (string_content) @template @unknown.value) operator: "=~" (#set! pattern "\\(\\?<(?P<name>\\w+)>"))
 ; The patterns above also took in whatever is no local.
@@ -43,7 +45,8 @@
   (module name: (constant) @definition.type) (left_assignment_list (constant) @definition.type)]
   (#set! hoisted)
   (#set! shadows))
-([(method name: (identifier) @definition.method) (singleton_method object: (self) name: (identifier) @definition.method)]
+([(method name: (identifier) @definition.method)
+  (singleton_method object: (self) name: (identifier) @definition.method)]
   (#set! hoisted)
   (#set! overloads))
 (singleton_method object: [(identifier) (constant)] name: (_) @ignore)

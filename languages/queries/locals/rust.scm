@@ -1,8 +1,6 @@
 ; Methods, associated constants and variants are in the namespace `item`, which no bare name can reach.
 (identifier) @reference.value
 (type_identifier) @reference.type
-(lifetime (identifier) @reference.lifetime)
-(label (identifier) @reference.label)
 
 [(function_item name: (_) @name @outer) (function_signature_item name: (_) @name @outer)] @function @scope.function
 (function_item return_type: (_) @type) @function
@@ -34,8 +32,11 @@
 [(parameters (parameter) @definition.value) (closure_parameters (_) @definition.value)]
 ; In a pattern, a name with a capital is a constant or a variant.
 ((identifier) @reference.value (#match? @reference.value "^[A-Z]"))
-(lifetime (identifier) @reference.lifetime)
+[(lifetime (identifier) @reference.lifetime) (label (identifier) @reference.label)]
 [(mutable_specifier) (self)] @ignore
+
+; Of two variables under `#[cfg]`, either may be the one that is compiled.
+(block (attribute_item) @_attribute . (let_declaration pattern: (_) @unknown.value) (#match? @_attribute "^#.cfg\\("))
 
 ; Without `mut`, a variable may be assigned only if it had no value.
 ((let_declaration pattern: (identifier) @constant value: (_)) @_let (#not-match? @_let "^let\\s+mut\\b"))
@@ -46,7 +47,8 @@
 
 [(function_item name: (_) @definition.value) (function_signature_item name: (_) @definition.value)]
 [(const_item name: (_) @definition.value) (static_item name: (_) @definition.value)]
-[(struct_item name: (_) @definition.type) (union_item name: (_) @definition.type) (enum_item name: (_) @definition.type)]
+[(struct_item name: (_) @definition.type) (union_item name: (_) @definition.type)
+ (enum_item name: (_) @definition.type)]
 [(trait_item name: (_) @definition.type) (type_item name: (_) @definition.type) (mod_item name: (_) @definition.type)]
 [(struct_item name: (_) @definition.type.value !body)
  (struct_item name: (_) @definition.type.value body: (ordered_field_declaration_list))]
@@ -106,6 +108,7 @@
 (token_tree _ @_before . (identifier) @unknown.value (#any-of? @_before "let" "for" "fn" "ref"))
 (token_tree ["let" "|" ","] . (mutable_specifier) . (identifier) @unknown.value . ["=" ":" "|" ","])
 (token_tree ["(" "," "=" "[" "{"] . "|" . [(identifier) (token_tree)] @unknown.value)
+(token_tree (identifier) @_move . "|" . [(identifier) (token_tree)] @unknown.value (#eq? @_move "move"))
 (token_tree "," . [(identifier) (token_tree)] @unknown.value . "|")
 (token_tree _ @unknown.value . ["=>" "=" ":"] (#match? @unknown.value "^[a-z_(\\[{]"))
 ((token_tree (token_tree) @unknown.value . "if") (#not-match? @unknown.value "^\\{"))
@@ -134,7 +137,9 @@
 (_ [(identifier) (scoped_identifier)] @_macro . "!" . (token_tree (_ (string_content) @ignore))
   (#match? @_macro "\\b(vec|e?print(ln)?|write(ln)?|format(_args)?|panic|(debug_)?assert(_eq|_ne)?|matches|concat)$"))
 (_ [(identifier) (scoped_identifier)] @_macro . "!" . (token_tree . (_ (string_content) @reference.value))
-  (#match? @_macro "\\b(e?print(ln)?|format(_args)?|panic|todo|unreachable|unimplemented|anyhow|bail|trace|debug|info|warn|error)$"))
+  (#match? @_macro "\\b(e?print(ln)?|format(_args)?|panic|todo|unreachable|unimplemented)$"))
+(_ [(identifier) (scoped_identifier)] @_macro . "!" . (token_tree . (_ (string_content) @reference.value))
+  (#match? @_macro "\\b(anyhow|bail|trace|debug|info|warn|error)$"))
 (_ [(identifier) (scoped_identifier)] @_macro . "!" . (token_tree "," . (_ (string_content) @reference.value))
   (#match? @_macro "\\b(write(ln)?|(debug_)?assert|ensure)$"))
 (_ [(identifier) (scoped_identifier)] @_macro . "!" . (token_tree "," "," . (_ (string_content) @ignore))
