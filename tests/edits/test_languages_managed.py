@@ -60,7 +60,8 @@ KOTLIN = {
     "binders": "fun f(«x→y»: L) {\n  for ((x, k) in ⟦x→y⟧) g(x)\n  ⟦x→y⟧.map { x -> x }\n  when (val x = ⟦x→y⟧) {\n"
     "    1 -> x\n  }\n}",
     "loop without braces": "fun f(«x→y»: L) {\n  for (x in x)\n    g(x)\n}",
-    "calls in operators": "fun «f→g»() = 1\nfun h(f: Int) = k(!⟦f→g⟧(), f + ⟦f→g⟧(), a && !⟦f→g⟧(), f < ⟦f→g⟧(), a ?: ⟦f→g⟧())",
+    "calls in operators": "fun «f→g»() = 1\n"
+    "fun h(f: Int) = k(!⟦f→g⟧(), f + ⟦f→g⟧(), a && !⟦f→g⟧(), f < ⟦f→g⟧(), a ?: ⟦f→g⟧())",
     "assigned again": "fun f() {\n  «var→val» a = 1\n  «var→val» b = 2\n  var c = 3\n  c++\n  ⟦var→val⟧ d = 4\n}",
     "it": "fun f() = a.map { «it→b» -> it.map { it } }",
 }
