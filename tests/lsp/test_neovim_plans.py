@@ -96,7 +96,7 @@ def test_each_place_is_an_undo_step_in_a_file_with_crlf_and_an_emoji(path):
         assert saved(nvim, path, "u") == text.replace("w", "width", 2)
 
 
-@pytest.mark.parametrize("keys", ["<Tab>" * 6, "<S-Tab>"])
+@pytest.mark.parametrize("keys", ["<Tab>" * 6, "a" + "<Tab>" * 6, "<S-Tab>"])
 def test_an_argument_that_is_added_twice_is_followed_into_another_file(keys, path):
     path, other = path.with_name("app.js"), path.with_name("other.js")
     other.write_text("send(d);\nsend(e);\n")
