@@ -10,7 +10,7 @@ KERNELS := $(wildcard models/runners/native/kernels/*)
 INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py $(KERNELS)
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: run check test test-ray lint bench vsix editors clients codemirror
+.PHONY: run check test test-ray lint bench vsix editors clients oracles codemirror
 
 run: .venv/installed
 	$(BIN)/foretype serve $(ARGS)
@@ -54,6 +54,12 @@ clients:
 	.clients/bin/python -m pip install --quiet --constraint constraints.txt transformers
 	.clients/bin/python -m pip install --quiet --requirement tests/support/clients/requirements.txt
 	cd tests/support/clients && npm install --ignore-scripts --omit=optional
+
+# The language servers that judge our renames, and some real TypeScript for them to read.
+oracles:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.oracles/go --channel conda-forge 'gopls=0.20' 'go-nocgo=1.26'
+	npm install --prefix .oracles --no-save --ignore-scripts --omit=optional \
+		pyright@1.1.414 typescript@5.9.3 typescript-language-server@4.4.1 rxjs@7.8.2 mobx@6.13.7
 
 # The page's libraries, CodeMirror and markdown-it. The result is committed, so that installing Foretype needs no Node.js.
 codemirror:

@@ -1,11 +1,15 @@
-"""Builds a file's symbol table: its scopes, and every name that each of them binds."""
+"""Lists every name that a module, a class or a function has, from a snapshot's scopes and the query for `symbols`."""
 
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from tree_sitter import Node
+
 from ..languages.language import Language
 from ..syntax.captures import Capture, run_query
+from ..syntax.names.occurrences import Occurrence
+from ..syntax.names.scopes import Scopes
 from ..syntax.snapshot import Snapshot
 from .definitions import base_name
 
@@ -58,71 +62,89 @@ class SymbolTable:
 def symbols_in(language: Language, text: str) -> SymbolTable | None:
     """Gives None if the language has no query for symbols, or the text is too costly to parse."""
     file = Snapshot(language, text.split("\n"))
-    source, captures = file.source, run_query(file, "symbols")
-    if not any(capture.name == "file" for capture in captures):
+    captures = run_query(file, "symbols")
+    if not any(capture.name == "file" for capture in captures) or (scopes := file.scopes) is None:
         return None
-    table = SymbolTable([Scope(Capture("file", 0, len(source)))])
-    enclosing, imports = [table.file], []
+    by_node = {scopes.marks.root: Scope(Capture("file", 0, len(file.source)))}
+    for mark in scopes.marks.everywhere("class", "function"):
+        # A function that has a `this` of its own is like a class of which nothing is known.
+        is_detached = bool(scopes.marks.of(mark.node, "detached"))
+        capture = Capture("class" if is_detached else mark.kind, *mark.node.byte_range)
+        scope = by_node.setdefault(mark.node, Scope(capture, is_open=is_detached))
+        if (base := mark.detail("base")) is not None and not base.is_extra:
+            _record_base(scope, scopes.text(base))
+    table = SymbolTable(sorted(by_node.values(), key=lambda scope: (scope.capture.start, -scope.capture.end)))
+    for name in scopes.definitions():
+        _record_definition(by_node, scopes, name)
     for capture in captures:
-        while not enclosing[-1].capture.holds(capture):
-            enclosing.pop()
-        if capture.name in ("class", "function"):
-            enclosing.append(Scope(capture))
-            table.scopes.append(enclosing[-1])
-        elif capture.name == "import":
-            imports.append((enclosing[-1], [capture]))
-        elif capture.name in ("module", "imported", "local", "wildcard") and imports:
-            imports[-1][1].append(capture)
-        elif capture.name != "file":
-            _record(table, enclosing, capture.name, capture.text(source))
-    for scope, parts in imports:
-        _record_import(table, scope, [(part.name, part.text(source)) for part in parts if parts[0].holds(part)])
+        node = scopes.marks.root.descendant_for_byte_range(capture.start, capture.end)
+        _record(
+            table,
+            _scopes_around(by_node, scopes.marks.path(node) if node else []),
+            capture.name,
+            capture.text(file.source),
+        )
     return table
 
 
-def _record(table: SymbolTable, enclosing: list[Scope], kind: str, text: str) -> None:
-    scope = enclosing[-1]
-    in_class = next((one for one in reversed(enclosing) if one.is_class), Scope(scope.capture))
+def _scopes_around(by_node: dict[Node, Scope], path: list[Node]) -> list[Scope]:
+    return [by_node[node] for node in path if node in by_node]
+
+
+def _record_base(scope: Scope, text: str) -> None:
+    if (base := base_name(text)) is not None:
+        scope.bases.append(base)
+    elif not text.startswith(("extends", "implements")):  # Such a clause's own bases are captured too.
+        scope.is_open = True
+
+
+def _record_definition(by_node: dict[Node, Scope], scopes: Scopes, name: Occurrence) -> None:
+    text, node = scopes.spelling(name), name.named("class") or name.named("function")
+    if "object" in name.role.match or name.has("member"):
+        _class_in(_scopes_around(by_node, name.path)).members.add(text)
+        return
+    scope = _scopes_around(by_node, scopes.marks.path(name.owner))[0]
+    if node is not None:
+        by_node[node].name = text
+        scope.bind(text, by_node[node])
+    elif (module := name.role.detail("module")) is not None:
+        original = name.role.detail("imported")
+        scope.bind(text, Alias(scopes.text(module), scopes.text(original) if original else ""))
+    else:
+        scope.bind(text)
+    if name.has("parameter"):
+        scope.parameters.append(text)
+
+
+def _record(table: SymbolTable, around: list[Scope], kind: str, text: str) -> None:
+    """`around` has the innermost scope first."""
     match kind:
-        case "name" if scope is not table.file:
-            scope.name = text
-            enclosing[-2].bind(text, scope)
         case "binding":
-            scope.bind(text)
+            around[0].bind(text)
         case "global":
             table.file.bind(text)
-        case "parameter":
-            scope.parameters.append(text)
-            scope.bind(text.partition(":")[0].partition("=")[0].strip(" ?."))  # It may come with a type or a default.
-        case "base" if base := base_name(text):
-            scope.bases.append(base)
         case "member":
-            in_class.members.add(text)
+            _class_in(around).members.add(text)
         case "attribute":
             table.attributes.add(text)
         case "use":
-            in_class.used.add(text)
+            _class_in(around).used.add(text)
         case "exported":
             table.exported.add(text)
-        case "open" | "base":
-            scope.is_open = True
+        case "wildcard":
+            table.wildcards.append(text)
+        case "open":
+            around[0].is_open = True
         case "open.class":
-            in_class.is_open = True
+            _class_in(around).is_open = True
         case "open.file":
             table.file.is_open = True
         case "error":
             table.has_errors = True
-            for one in enclosing:
-                one.is_open = True
+            for scope in around:
+                scope.is_open = True
 
 
-def _record_import(table: SymbolTable, scope: Scope, parts: list[tuple[str, str]]) -> None:
-    module, imported = dict(parts).get("module", ""), ""
-    for kind, text in parts:
-        if kind == "imported":
-            imported = text
-        elif kind == "local":
-            scope.bind(text, Alias(module, imported))
-            imported = ""
-        elif kind == "wildcard":
-            table.wildcards.append(module)
+def _class_in(around: list[Scope]) -> Scope:
+    """Outside any class, it gives a scope that nothing will read."""
+    return next((scope for scope in around if scope.is_class), Scope(around[0].capture))

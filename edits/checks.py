@@ -103,7 +103,7 @@ class _Trial:
         return True
 
     def _brought(self, file: Snapshot, start: Point, end: Point) -> Iterator[Occurrence]:
-        """Leaves out the names that were carried over. Adding or removing `a.` also gives the next name a new meaning."""
+        """Leaves out the names that were carried over. Adding or removing `a.` changes the next name's meaning too."""
         example = self.repeat.examples[0]
         yield from (name for name in _names(file, start, end) if file.between(*file.span(name)) in example.new)
         if "." in (*example.old[-1:], *example.new[-1:]) and (following := file.name_at(end)):
@@ -143,10 +143,12 @@ class _Trial:
         if any(len(are[text][1] if text in are else ()) < len(uses) for text, (_, uses) in were.items()):
             return False
         for text, (name, uses) in are.items():
-            was_constant = text in were and were[text][0].is_marked("constant")
-            if name.is_marked("constant") and not was_constant and any(use.is_marked("assigned") for use in uses):
+            earlier = were[text][0] if text in were else None
+            is_new_constant = name.is_marked("constant") and not (earlier and earlier.is_marked("constant"))
+            if is_new_constant and any(use.is_marked("assigned") for use in uses):
                 return False
-            if text not in were and any(use.is_definition for use in uses):
+            is_new = earlier is None or earlier.role.pattern != name.role.pattern
+            if is_new and any(use.is_definition for use in uses):  # It would be defined twice.
                 return False
         return True
 
@@ -216,7 +218,9 @@ def _is_circular(use: Occurrence, binding: Binding) -> bool:
 
 def _role(file: Snapshot, start: Point, end: Point) -> tuple[str, ...]:
     """Gives the types of a name's node and of its parent, and nothing for any other text."""
-    node = file.node(start, end) if is_word(file.between(start, end)) and file.is_node(start, end) else None
+    text = file.between(start, end)
+    end = (start[0], start[1] + len(text.rstrip())) if is_word(text.rstrip()) else start
+    node = file.node(start, end) if start != end and file.is_node(start, end) else None
     return tuple(around.type for around in islice(ancestors(node), 2))
 
 

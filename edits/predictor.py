@@ -10,11 +10,12 @@ from itertools import islice
 from ..syntax.changes import Lines
 from ..syntax.snapshot import Snapshot
 from ..text import Point, whole_characters
+from .changed_words import ChangedWord, changed_words, rename_at
 from .checks import sensible
 from .examples import Example, examples_of
 from .log import Edit
 from .plan import Place, Plan, Rename
-from .renames import ChangedWord, Renaming, changed_words, rename_at
+from .renames import Renaming
 from .repeats import Repeat
 from .rewriting import Rewrite
 

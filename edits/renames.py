@@ -1,68 +1,23 @@
-"""Recognises a rename from one changed name, and finds the occurrences that resolve to the same binding."""
+"""Tells whether a changed name is a rename, and finds the occurrences that resolve to the same binding."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 from rapidfuzz.distance import Indel
 
-from ..syntax.changes import differences
 from ..syntax.names.doubts import is_doubtful
 from ..syntax.names.occurrences import Occurrence
 from ..syntax.names.scopes import Binding, Scopes
 from ..syntax.snapshot import Snapshot
 from ..text import Point
+from .changed_words import changed_words
 from .importers import uses_in
-from .log import MAX_EDITS, Edit
-from .plan import MAX_LINE_CHARS, Place, Rename
+from .log import Edit
+from .plan import Place, Rename
 
-_PIECE = re.compile(r"[\w$]+|\S")
 _SIMILAR = 0.75
-
-
-@dataclass(frozen=True)
-class ChangedWord:
-    end: Point  # of the new word
-    old: str
-    new: str
-    is_alias: bool  # The old word is still there, as in `{ old: new }` or `old as new`.
-
-
-@lru_cache(2 * MAX_EDITS)
-def changed_words(edit: Edit) -> tuple[tuple[ChangedWord, ...], int]:
-    """Lists the words that an edit replaced one for one, and counts the other words and marks that it changed."""
-    words, others = [], 0
-    if len(edit.before) != len(edit.after) or any(len(line) > MAX_LINE_CHARS for line in edit.after):
-        return (), 1
-    for row, (before, after) in enumerate(zip(edit.before, edit.after, strict=True), edit.row):
-        old, found = _PIECE.findall(before), list(_PIECE.finditer(after))
-        new = [piece[0] for piece in found]
-        runs = differences(old, new)
-        if len(old) == len(new):  # A diff would match a swapped word with its namesake nearby.
-            runs = ((range(at, at + 1),) * 2 for at in range(len(old)) if old[at] != new[at])
-        for removed, added in runs:
-            is_alias = not removed and len(added) == 2 and new[added.start] in (":", "as") and removed.start > 0
-            was = old[removed.start - is_alias] if is_alias or len(removed) == len(added) == 1 else ""
-            if _is_name(was) and _is_name(new[added[-1]]):
-                words.append(ChangedWord((row, found[added[-1]].end()), was, new[added[-1]], is_alias))
-            else:
-                others += max(len(removed), len(added))
-    return tuple(words), others
-
-
-def rename_at(word: ChangedWord, name: str, file: Snapshot) -> Rename | None:
-    """Gives None if the word is no name. A name may be more or less than the word, as `@size` and PHP's `size` are."""
-    row, end = word.end
-    if (found := file.name_at((row, end - 1))) is None:
-        return None
-    line, (start, stop) = file.lines[row], file.span(found)
-    if word.is_alias:  # In `with lock as held`, `lock` is still a variable, and in `a: int`, `int` is no definition.
-        kept = file.name_at((row, line.rfind(word.old, 0, start[1])))
-        if not found.is_definition or (kept is not None and not (kept.is_member or kept.is_import)):
-            return None
-    old_line = line[: end - len(word.new)] + word.old + line[end:]
-    return Rename(name, start, old_line[start[1] : stop[1] + len(word.old) - len(word.new)], file.between(start, stop))
 
 
 def are_similar(old: str, new: str) -> bool:
@@ -140,20 +95,15 @@ class Renaming:
     @property
     def is_plausible_at_use(self) -> bool:
         """A new name at a use is more often another thing: a built-in, another file's constant, or half a word."""
-        rename, changed, binding = self.rename, self._changed, self.binding
-        if changed is None or binding is None or binding.first not in self.references or binding.first.is_member:
+        rename, changed, language = self.rename, self._changed, self._file.language
+        if changed is None or self.binding is None or (first := self.binding.first) not in self.references:
             return False
-        if (
-            changed.is_definition
-            or changed.is_marked("shorthand")
-            or rename.new in self._file.language.builtins.split()
-        ):
+        if first.is_member or changed.is_definition or changed.is_marked("shorthand"):
             return False
-        is_local = binding.first.enclosing("function") is not None and binding.first.owner != self.scopes.marks.root
-        is_alone = not self._file.language.has_package_scope and "type" not in changed.role.labels
-        if rename.old.isupper() != rename.new.isupper() or not (
-            is_local or (is_alone and are_similar(rename.old, rename.new))
-        ):
+        if rename.old.isupper() != rename.new.isupper() or rename.new in language.builtins.split():
+            return False
+        may_be_elsewhere = language.has_package_scope or "type" in changed.role.labels
+        if first.owner == self.scopes.marks.root and (may_be_elsewhere or not are_similar(rename.old, rename.new)):
             return False
         words = re.finditer(rb"(?<![\w.])" + re.escape(rename.new.encode(errors="replace")), self.scopes.source)
         others = filter(None, (self.scopes.at(word.start()) for word in words))
@@ -170,7 +120,7 @@ class Renaming:
         )
 
     def places(self) -> list[Place]:
-        """Gives nothing unless each occurrence is certain, and would still resolve to the binding, and no other would."""
+        """Gives nothing unless every use is certain, and the new name would mean just what the old one did."""
         rename, binding = self.rename, self.binding
         if binding is None or is_doubtful(self.before, binding):
             return []
@@ -182,14 +132,18 @@ class Renaming:
         if not isinstance(renamed, Binding) or after.references(renamed) != self.references:
             return []
         places = [renamed_place(rename.file, self._file, name, rename.new) for name in remaining]
-        is_shared = binding.first.owner == self.scopes.marks.root and not binding.first.is_member
         # `export { new as old }` leaves the other files as they are.
         is_exported_as_before = any(name.is_marked("shorthand") and len(name.role.labels) > 1 for name in remaining)
-        if is_shared and binding.first in self.references and not (is_exported_as_before or binding.first.is_import):
-            for name, other in self.files.items():
-                uses = uses_in(other, self._file, binding.first, rename) if name != rename.file else ()
-                places += [renamed_place(name, other, use, rename.new) for use in uses]
-        return places
+        return places if is_exported_as_before else places + list(self._in_other_files(binding))
+
+    def _in_other_files(self, binding: Binding) -> Iterator[Place]:
+        first = binding.first
+        if first.owner != self.scopes.marks.root or first.is_member or first.is_import or self._copy(binding):
+            return
+        for name, other in self.files.items():
+            if name != self.rename.file:
+                uses = uses_in(other, self._file, first, self.rename)
+                yield from (renamed_place(name, other, use, self.rename.new) for use in uses)
 
     def points(self) -> frozenset[Point]:
         return frozenset(self._file.span(name)[0] for name in self.references)
@@ -221,18 +175,26 @@ class Renaming:
 
     def _copy(self, binding: Binding) -> range | None:
         """Gives the rows of the copy that the changed name is in, if the old name also has a meaning outside them."""
-        row, lines = self.rename.origin[0], self._file.lines
-        added = next((edit.rows for edit in self._own_edits if edit.is_addition and row in edit.rows), None)
-        namesakes = [name for name in self.before.candidates(binding) if name.is_definition]
-        if added is None:  # The copy may be older than the log, or the user may be changing the original.
-            old_line = lines[row].replace(self.rename.new, self.rename.old)
-            twins = (name for name in namesakes if name.owner == binding.first.owner and not name.has("forward"))
-            twins = (name for name in twins if not name.has("shadows") or name in binding.definitions)
-            has_twin = any(self._row(name) != row and lines[self._row(name)] == old_line for name in twins)
-            is_assignment = self._file.language.assignment_declares and binding.first.named("function") is None
-            return range(row, row + 1) if has_twin and not is_assignment else None
+        row = self.rename.origin[0]
+        if (added := self._added_rows(row)) is None:
+            return range(row, row + 1) if self._has_twin(binding) else None
+        if self._file.language.has_package_scope and binding.first.owner == self.scopes.marks.root:
+            return added  # The original may be in another file.
         outside = (name for name in self.before.references(binding) if self._row(name) not in added)
         return added if any(isinstance(self.scopes.resolve(name), Binding) for name in outside) else None
+
+    def _added_rows(self, row: int) -> range | None:
+        return next((edit.rows for edit in self._own_edits if edit.is_addition and row in edit.rows), None)
+
+    def _has_twin(self, binding: Binding) -> bool:
+        """The copy may be older than the log, or the user may be changing the upper one of two equal lines."""
+        row, lines, first = self.rename.origin[0], self._file.lines, binding.first
+        old_line = lines[row].replace(self.rename.new, self.rename.old)
+        may_repeat = first.has("shadows") or (self._file.language.assignment_declares and not first.named("function"))
+        namesakes = (name for name in self.before.candidates(binding) if name.is_definition and not name.has("forward"))
+        rows = {self._row(name) for name in namesakes if name.owner == first.owner} - {row}
+        twins = (twin for twin in rows if lines[twin] == old_line)
+        return any(not may_repeat or abs(twin - row) == 1 or self._added_rows(twin) for twin in twins)
 
 
 def renamed_place(name: str, file: Snapshot, occurrence: Occurrence, new: str) -> Place:
@@ -245,10 +207,6 @@ def renamed_place(name: str, file: Snapshot, occurrence: Occurrence, new: str) -
     template = mark.settings.get("key" if occurrence.is_key else "variable") or "{before}{new}"
     text = template.format(old=file.between(start, end), new=new, before=file.between(first, start))
     return Place(first, last, text, name)
-
-
-def _is_name(word: str) -> bool:
-    return word.replace("$", "_").isidentifier()
 
 
 def _letters(name: str) -> str:

@@ -36,6 +36,7 @@ class NextEdits:
         self._thread = ThreadPoolExecutor(1)  # Keystrokes do not wait for a parse, and no tree is used by two threads.
         self._ids = count(1)
         self._offer: EditOffer | None = None
+        self._planning: tuple[object, asyncio.Future[Plan]] | None = None  # with what it is worked out from
         self._request: asyncio.Task[Plan] | None = None
 
     async def offer(self, document: TextDocument, cursor: Point) -> EditOffer | None:
@@ -60,12 +61,9 @@ class NextEdits:
         """Tells whether a plan is about to show, and so will own the Tab key."""
         if not self.shows_plans or (predictor := self._predictor(document)) is None:
             return False
-        planning = asyncio.get_running_loop().run_in_executor(self._thread, predictor.plan, cursor)
-        try:
-            await asyncio.wait([planning], timeout=_GHOST_TEXT_WAIT_S)
-            return planning.done() and bool(self._reachable(planning.result(), document))
-        finally:
-            planning.cancel()
+        planning = self._by_rules(predictor, cursor)
+        await asyncio.wait([planning], timeout=_GHOST_TEXT_WAIT_S)
+        return planning.done() and not planning.cancelled() and bool(self._reachable(planning.result(), document))
 
     def prepare(self, document: TextDocument) -> None:
         """Parses a file that the user has come to, so that the first offer in it need parse only what has changed."""
@@ -85,7 +83,7 @@ class NextEdits:
 
     async def _predict(self, predictor: Predictor, cursor: Point) -> Plan:
         on_thread = partial(asyncio.get_running_loop().run_in_executor, self._thread)
-        plan = await on_thread(partial(predictor.plan, cursor))
+        plan = await asyncio.shield(self._by_rules(predictor, cursor))
         if plan.pending or not self._connection.has_edit_model:
             return plan
         name, files = self._workspace.file_filter.name, predictor.files
@@ -93,6 +91,15 @@ class NextEdits:
         region = region_request(predictor, cursor, paths)
         text = region and await self._connection.rewrite_region(region)
         return await on_thread(partial(plan_from, predictor, cursor, text)) if text else plan
+
+    def _by_rules(self, predictor: Predictor, cursor: Point) -> asyncio.Future[Plan]:
+        """Ghost text and the offer ask for the same plan, which is worked out once."""
+        state = predictor, next(iter(predictor.files)), cursor
+        if self._planning is None or self._planning[0] != state:
+            if self._planning is not None:
+                self._planning[1].cancel()
+            self._planning = state, asyncio.get_running_loop().run_in_executor(self._thread, predictor.plan, cursor)
+        return self._planning[1]
 
     def _predictor(self, current: TextDocument) -> Predictor | None:
         if not self._planner.log.edits or not self._is_usable(current):

@@ -57,10 +57,6 @@ def ancestors(node: Node | None) -> Iterator[Node]:
         node = node.parent
 
 
-def has_node_type(language: Language, name: str) -> bool:
-    return language.grammar is not None and bool(loaded(language.grammar).id_for_node_kind(name, True))
-
-
 def is_keyword(language: Language, word: str) -> bool:
     return language.grammar is not None and bool(loaded(language.grammar).id_for_node_kind(word, False))
 

@@ -31,6 +31,7 @@ class Snapshot:
         """`lines` have no line ends, so a file that ends with one has an empty last line."""
         self.language, self.lines, self.path = language, tuple(lines), path
         self._parsed_earlier: Snapshot | None = None  # the latest earlier version that has a tree
+        self._is_parsed = False  # It is set when the parse begins, since the next edit may come before it ends.
 
     def edit(self, *changes: Change) -> "Snapshot":
         """Gives the next version. The changes all refer to this one, and must not overlap."""
@@ -42,7 +43,7 @@ class Snapshot:
     def with_lines(self, lines: Sequence[str]) -> "Snapshot":
         """Gives the next version. When its tree is needed, only the lines that differ are parsed."""
         following = Snapshot(self.language, lines, self.path)
-        following._parsed_earlier = self if "tree" in vars(self) else self._parsed_earlier
+        following._parsed_earlier = self if self._is_parsed else self._parsed_earlier
         return following
 
     @cached_property
@@ -93,6 +94,7 @@ class Snapshot:
     @cached_property
     def tree(self) -> Tree | None:
         """Gives None if the language has no grammar, or the parse runs out of time."""
+        self._is_parsed = True
         earlier, self._parsed_earlier = self._parsed_earlier, None
         if earlier is None or earlier.tree is None:
             return parse(self.language, self.source)

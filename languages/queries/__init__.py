@@ -23,15 +23,14 @@ The captures of definitions and scopes:
 - `@omitted` is left out of a snippet altogether.
 - `@base` is a class that another one extends.
 
-The captures of symbols list every name that a module, a class or a function has. They belong to the innermost scope
-that holds them.
+The captures of symbols add to what `locals/` says, so that every name of a module, a class or a function can be listed.
+They belong to the innermost of those that holds them.
 
-- `@file`, `@class` and `@function` are scopes, and `@name` names one. `@base` is as above.
-- `@binding` is any other name that the scope binds, `@global` one that the file binds, and `@parameter` a parameter.
+- `@file` is the whole file.
+- `@binding` is one more name that the scope binds, and `@global` one that the file binds.
 - `@member` is a member that the class defines, and `@use` is one that it uses. `@attribute` is a member that
   is assigned outside its class.
-- `@import` holds a `@module`, and either a `@wildcard` or `@local` names. A local name stands for the `@imported` name
-  before it, or for the module itself if there is none.
+- `@wildcard` names a module whose names are all imported.
 - `@exported` is a name that other files may use. In a file with none, they may use all.
 - `@open` shows that the scope may have more names than can be listed. `@open.class` and `@open.file` say that of the
   class or the file, and `@error` of every scope around it.

@@ -67,40 +67,11 @@
 (program) @file
 [(ERROR) (MISSING)] @error
 
-(class_declaration name: (_) @name) @class
-(class) @class
-((class_heritage (_) @base) (#not-match? @base "^implements\\b"))
-(class_body [(_ name: (_) @member) (_ property: (_) @member)])
-(assignment_expression left: (member_expression object: (this) property: (_) @member))
 (member_expression object: (this) property: (_) @use)
 ((assignment_expression left: (member_expression object: (_) @_class property: (_) @attribute))
   (#match? @_class "^[A-Z]"))
 
-; Each of these has a `this` of its own, of which nothing is known.
-[(function_declaration) (function_expression) (generator_function_declaration) (generator_function)] @class @open
-(object (method_definition) @class @open)
-
-(arrow_function) @function
-(class_body (method_definition) @function)
-
-(variable_declarator name: (identifier) @binding)
-(arrow_function parameter: (identifier) @binding)
-(for_in_statement left: (identifier) @binding)
-(catch_clause parameter: (identifier) @binding)
-(shorthand_property_identifier_pattern) @binding
-(pair_pattern value: (identifier) @binding)
-(array_pattern (identifier) @binding)
-(formal_parameters (_) @parameter)
-
-(import_statement source: (string (string_fragment) @module)) @import
-(export_statement source: (string (string_fragment) @module)) @import
-(import_specifier name: (_) @imported @local !alias)
-(import_specifier name: (_) @imported alias: (_) @local)
-(namespace_import (identifier) @local)
-(export_statement (export_clause (export_specifier name: (_) @imported @local !alias)) source: (_))
-(export_statement (export_clause (export_specifier name: (_) @imported alias: (_) @local)) source: (_))
-(export_statement "*" @wildcard)
-
+(export_statement "*" source: (string (string_fragment) @wildcard))
 (export_statement "default" @exported)
 (export_statement declaration: [(_ name: (_) @exported) (_ (variable_declarator name: (identifier) @exported))])
 (export_specifier name: (_) @exported !alias)

@@ -27,40 +27,16 @@
 (module) @file
 [(ERROR) (MISSING)] @error
 
-(class_definition name: (_) @name) @class
-(class_definition superclasses: (argument_list (_) @base))
-(function_definition name: (_) @name) @function
-(lambda) @function
-
-(parameters (identifier) @parameter)
-(lambda_parameters (identifier) @parameter)
-(typed_parameter . (identifier) @parameter)
-(default_parameter name: (_) @parameter)
-(typed_default_parameter name: (_) @parameter)
-(dictionary_splat_pattern (identifier) @binding) @open
-
-(assignment left: [(identifier) @binding (attribute attribute: (_) @member)])
-(pattern_list [(identifier) @binding (attribute attribute: (_) @member)])
-(tuple_pattern (identifier) @binding)
-(list_pattern (identifier) @binding)
-(list_splat_pattern (identifier) @binding)
-(for_statement left: (identifier) @binding)
-(for_in_clause left: (identifier) @binding)
-(as_pattern_target (identifier) @binding)
-(named_expression name: (_) @binding)
-(type_alias_statement left: (type [(identifier) @binding (generic_type (identifier) @binding)]))
+(dictionary_splat_pattern) @open
 (global_statement (identifier) @global)
+(import_from_statement module_name: (_) @wildcard (wildcard_import))
+(assignment left: (attribute attribute: (_) @member))
+(pattern_list (attribute attribute: (_) @member))
 ((keyword_argument name: (_) @_keyword value: (string (string_content) @binding)) (#eq? @_keyword "alias"))
 ((assignment left: (attribute object: (identifier) @_class attribute: (_) @attribute)) (#match? @_class "^_*[A-Z]"))
 ((assignment left: (identifier) @_slots right: (_ (string (string_content) @member))) (#eq? @_slots "__slots__"))
 
 ((attribute object: (identifier) @_object attribute: (_) @use) (#eq? @_object "self"))
-
-(import_statement name: (dotted_name . (identifier) @import @module @local))
-(import_statement name: (aliased_import name: (_) @module alias: (_) @local) @import)
-(import_from_statement module_name: (_) @module) @import
-(import_from_statement name: [(dotted_name) @imported @local (aliased_import name: (_) @imported alias: (_) @local)])
-(wildcard_import) @wildcard
 
 ; Any other decorator may change a function's parameters or a class's members.
 ((decorated_definition (decorator) @_decorator definition: (_ name: (_) @open))

@@ -26,10 +26,6 @@
 
 ;;; symbols
 
-(abstract_class_declaration name: (_) @name) @class
-(interface_declaration name: (_) @binding)
-(required_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @member)
-(optional_parameter [(accessibility_modifier) "readonly"] pattern: (identifier) @member)
 (class_body (index_signature) @open)
 (required_parameter pattern: (this) @open.class)
 (export_statement ["=" (ambient_declaration) (import_alias)] @open.file)

@@ -32,6 +32,7 @@ _DETAILS = frozenset(
 class Mark(NamedTuple):
     """One capture, such as `@definition.value.type`, whose kind is `definition` and whose labels are the rest."""
 
+    node: Node
     kind: str
     labels: frozenset[str]
     pattern: int  # its index in the query
@@ -46,7 +47,8 @@ class Marks:
     def __init__(self, query: Query, root: Node) -> None:
         self.root, self._query = root, query
         self._marks: dict[int, list[Mark]] = {}  # by the node's id
-        self._is_complete = False
+        self._is_complete, self._marked = False, 0
+        self.has_templates = _has_capture(query, "template")
 
     def of(self, node: Node, *kinds: str) -> list[Mark]:
         if node.id not in self._marks and not self._is_complete:
@@ -66,21 +68,24 @@ class Marks:
             cursor.set_byte_range(node.start_byte, node.start_byte + 1)
             found = self._run(cursor)
             self._marks.update({step.id: found.get(step.id, []) for step in path})
+            self._marked += len(found)
+            if self._marked > self.root.descendant_count:  # One pass over the whole file has become the cheaper way.
+                self.everywhere()
         return path[::-1]
 
-    def everywhere(self) -> Mapping[int, Sequence[Mark]]:
+    def everywhere(self, *kinds: str) -> list[Mark]:
         """Marks the whole file in one pass, which is quicker if most of its names will be asked about."""
         if not self._is_complete:
             self._marks, self._is_complete = self._run(QueryCursor(self._query)), True
-        return self._marks
+        return [mark for marks in self._marks.values() for mark in marks if mark.kind in kinds]
 
     def _run(self, cursor: QueryCursor) -> dict[int, list[Mark]]:
         found: dict[int, list[Mark]] = {}
         for pattern, match in cursor.matches(self.root):
             for capture, nodes in match.items():
                 if capture not in _DETAILS and capture[0] != "_":
-                    mark = Mark(*_parts(capture), pattern, match, _settings(self._query, pattern))
                     for node in nodes:
+                        mark = Mark(node, *_parts(capture), pattern, match, _settings(self._query, pattern))
                         found.setdefault(node.id, []).append(mark)
         return found
 
@@ -89,6 +94,11 @@ class Marks:
 def _parts(capture: str) -> tuple[str, frozenset[str]]:
     kind, *labels = capture.split(".")
     return kind, frozenset(labels)
+
+
+@cache
+def _has_capture(query: Query, name: str) -> bool:
+    return name in map(query.capture_name, range(query.capture_count))
 
 
 @cache

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _MAX_DEPTH = 30  # of a chain of expressions, or of base classes
 
 _Class = Occurrence | Node | str
-"""A class is known by its first definition, by its body if it has no name, or by its name if another file defines it."""
+"""A class is known by its first definition, by its body if it has no name, or by its name if it is not in the file."""
 
 _Definitions = list[list[Occurrence]]
 """A member's definitions in each class that has any, from the nearest class to the topmost base."""
@@ -94,6 +94,8 @@ class Members:
                 name for name in self._by_class[text].get(current, ()) if like is None or name.shares_namespace(like)
             ]
             found += [own] if own else []
+            if len(found) == len(self._by_class[text]):  # No other class defines it, so the bases need not be found.
+                break
             if any(name.has("shadows") for name in own):
                 continue
             for base, is_embedded in self._bases_of(current):

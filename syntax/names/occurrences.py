@@ -10,6 +10,8 @@ from tree_sitter import Node
 
 from .marks import Mark, Marks
 
+_MAX_DEPTH = 300  # Resolving a name takes time with the square of its depth in the tree.
+_MAX_NAME_DEPTH = 7  # A function's name lies only a few nodes inside it, even in C.
 _ROLES = ("definition", "reference", "unknown", "ignore")
 _LETTERS = frozenset(b"_ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz")
 _WORD_BYTES = _LETTERS | frozenset(b"0123456789")
@@ -40,7 +42,11 @@ class Occurrence:
 
     @property
     def is_certain(self) -> bool:
-        return self.role.kind != "unknown" and not any(node.is_error for node in self.path)
+        return (
+            self.role.kind != "unknown"
+            and len(self.path) <= _MAX_DEPTH
+            and not any(node.is_error for node in self.path)
+        )
 
     def has(self, setting: str) -> bool:
         return setting in self.role.settings
@@ -61,7 +67,7 @@ class Occurrence:
 
     def named(self, kind: str) -> Node | None:
         """Gives the function or the class whose name this is."""
-        for node in self.path[1:]:
+        for node in self.path[1:_MAX_NAME_DEPTH]:
             names = (mark.detail("name") for mark in self.marks.of(node, kind))
             if self.node in names:
                 return node
@@ -117,6 +123,8 @@ def occurrences_at(marks: Marks, source: bytes, offset: int) -> list[Occurrence]
     """Gives the name that has this byte in it, followed by its key if it is a shorthand."""
     if (node := marks.root.named_descendant_for_byte_range(offset, offset + 1)) is None:
         return []
+    if not marks.has_templates and b" " in source[node.start_byte : min(node.end_byte, node.start_byte + 100)]:
+        return []  # This spares a query for each word in a comment or a string.
     path = marks.path(node)
     roles = [mark for part in _with_patterns(marks, path) for mark in marks.of(part, *_ROLES)]
     role = max(roles, key=lambda mark: mark.pattern, default=None)

@@ -56,6 +56,14 @@ class Scopes:
             self._named[text, within] = sorted(kept, key=lambda name: (name.start, name.is_key))
         return self._named[text, within]
 
+    def definitions(self) -> list[Occurrence]:
+        """Lists every definition in the file, in order."""
+        nodes = [mark.node for mark in self.marks.everywhere("definition")]
+        for node in nodes:  # It grows by the parts of patterns.
+            nodes += [child for child in node.named_children if self.marks.of(child, "part")]
+        starts = sorted({node.start_byte for node in nodes if not node.named_child_count})
+        return [name for name in map(self.at, starts) if name is not None and name.is_definition]
+
     def resolve(self, name: Occurrence) -> Resolution:
         if name not in self._resolved:
             self._resolved[name] = "unknown"  # This ends a cycle, as in `a = a.b`.
@@ -73,13 +81,17 @@ class Scopes:
         text = text or self.spelling(first)
         if first.is_member:
             return self.named(text)
-        found = set(self.named(text, self._region(first.owner)))
+        found = {name for name in self.named(text, self._region(first.owner)) if _may_mean(name, first)}
+        for comment in self._comments_above(first.owner):
+            found.update(self.named(text, comment))
         for call in self._members.calls_that_may_pass(first):
             found.update(name for name in self.named(text, call) if "callee" in name.role.match)
         return sorted(found, key=lambda name: (name.start, name.is_key))
 
     def _resolution(self, name: Occurrence) -> Resolution:
-        if "callee" in name.role.match:
+        if name.has("documents"):
+            groups = self._documented(name)
+        elif "callee" in name.role.match:
             groups = self._members.parameter(name)
         elif name.is_member:
             groups = self._members.member(name)
@@ -90,6 +102,18 @@ class Scopes:
         if not groups or any(map(_is_overloaded, groups)):
             return "unknown"
         return Binding(groups[-1][0], groups[0])
+
+    def _comments_above(self, function: Node) -> Iterator[Node]:
+        """A function's doc comment may stand before a statement around it, such as `export`."""
+        for node in self.marks.path(function)[:4] if self.marks.of(function, "function") else ():
+            if node.start_point.row == function.start_point.row and (above := node.prev_sibling) and above.is_extra:
+                yield above
+
+    def _documented(self, name: Occurrence) -> list[list[Occurrence]]:
+        following = name.node.next_named_sibling
+        namesakes = self.named(self.spelling(name), following) if following else []
+        own = (found for found in namesakes if found.is_definition and name.node in self._comments_above(found.owner))
+        return [self._owned_by(found.owner, self.spelling(name)) for found in own][:1]
 
     def _visible(self, name: Occurrence) -> list[list[Occurrence]]:
         """Gives the definitions in the innermost scope that has any which the name can see, or those of inheritance."""
@@ -163,6 +187,13 @@ class Scopes:
 
     def _scope_has(self, scope: Node, setting: str) -> bool:
         return any(setting in mark.settings for mark in self.marks.of(scope, "scope"))
+
+
+def _may_mean(name: Occurrence, variable: Occurrence) -> bool:
+    """Rules out members and other namespaces without resolving them, which would take the whole file."""
+    if not name.is_certain or "callee" in name.role.match or name.has("fallback"):
+        return True
+    return not name.is_member and name.shares_namespace(variable)
 
 
 def _is_overloaded(definitions: list[Occurrence]) -> bool:

@@ -49,8 +49,41 @@ RENAMES = {
     "match.rs": "fn f() {\n    if let Some(«n→count») = a { g(⟦n→count⟧); }\n    match b { Some(n) => n }\n}\n",
     "pattern.js": "const {k: «n→count»} = o;\nf(⟦n→count⟧);\n",
     "define.c": "#define «MAX→LIMIT» 3\nint a = ⟦MAX→LIMIT⟧;\n",
+    "doc.ts": "/** Gives n. @param ⟦n→count⟧ n */\nexport function f(«n→count»: number) { return ⟦n→count⟧; }\n",
+    "alias.js": "const { size«→: length» } = o;\nf(⟦size→length⟧);\n",
+    "alias.py": "import numpy«→ as np»\n⟦numpy→np⟧.zeros(1)\n",
+    "nonlocal.py": "def f():\n    «n→m» = 0\n    def g():\n        nonlocal ⟦n→m⟧\n        ⟦n→m⟧ = 1\n"
+    "    def h():\n        n = 2\n",
+    "override.py": "class A:\n    def «go→run»(self): pass\nclass B(A):\n    def ⟦go→run⟧(self): self.⟦go→run⟧()\n",
+    "field-type.py": "from datetime import date\nclass A:\n    «date→day»: date\ndef f(a: A): return a.⟦date→day⟧\n",
+    "receiver.go": "package a\ntype T struct{ «n→size» int }\n"
+    "func (t *T) f(u U) T { return T{⟦n→size⟧: t.⟦n→size⟧ + u.n} }\n",
+    "label.js": "«a→outer»: for (const a of b) { break ⟦a→outer⟧; }\n",
+    "namespaces.ts": "type «A→B» = 1;\nconst A: ⟦A→B⟧ = 1;\nf(A);\n",
+    "component.tsx": "function «Row→Line»() {}\nconst a = <⟦Row→Line⟧>Row</⟦Row→Line⟧>;\n",
 }
 REPEATS = {
+    "final.java": "class A {\n  void f() {\n    «→final »int a = 1;\n    «→final »int b = 1;\n    int c = 1;\n"
+    "    ⟦→final ⟧int d = 1;\n    c++;\n  }\n}\n",
+    "const.js": "«let→const» a = 1;\n«let→const» b = 1;\nlet c = 1;\nlet d;\nd = 1;\n⟦let→const⟧ e = 1;\n"
+    "let f = 1;\n[c] = g(() => f++);\n",
+    "hoisted.js": "«var→let» a = 1;\n«var→let» b = 1;\nif (a) {\n  var c = 1;\n}\nf(c);\n⟦var→let⟧ d = 1;\n"
+    "var e = 1;\nvar e = 2;\n",
+    "await.py": "async def f():\n    «→await »save(a)\n    «→await »save(b)\n    def g():\n        save(c)\n"
+    "    ⟦→await ⟧save(d)\ndef h():\n    save(e)\nsave(f)\n",
+    "await.ts": "async function f() {\n  «→await »save(a);\n  «→await »save(b);\n  xs.map(() => {\n"
+    "    save(c);\n  });\n}\n",
+    "scope.py": "def f(ctx):\n    send(a«→, ctx»)\n    send(b«→, ctx»)\ndef g():\n    send(c)\ndef h(ctx):\n"
+    "    send(d⟦→, ctx⟧)\n",
+    "later.py": "get('http://a')\nURL = 'http://a'\nget(«'http://a'→URL»)\nget(«'http://a'→URL»)\n"
+    "get(⟦'http://a'→URL⟧)\n",
+    "method.py": "class A:\n    def size(self):\n        return len(self.items)\n    def f(self):\n"
+    "        g(«len(self.items)→self.size()»)\n        x = «len(self.items)→self.size()»\n"
+    "        return ⟦len(self.items)→self.size()⟧\n",
+    "helper.go": "package a\nfunc say(s string) {\n\tfmt.Println(s)\n}\nfunc f() {\n\t«fmt.Println→say»(a)\n"
+    "\t«fmt.Println→say»(b)\n\t⟦fmt.Println→say⟧(c)\n}\n",
+    "taken.py": "def f(«req→request»):\n    pass\ndef g(«req→request»):\n    pass\ndef h(req):\n"
+    "    return request, req\n",
     "calls.py": "send(f(a)«→, ctx»)\nsend(g(b)«→, ctx»)\nif send(c⟦→, ctx⟧): pass  # c\nsend(\n    d⟦→, ctx⟧,\n)\n",
     "receiver-of.py": "http.get(a«→, wait=5»)\nhttp.get(b«→, wait=5»)\nenv.get(c)\nx = http.get(d, e⟦→, wait=5⟧)\n",
     "assigned.py": "x = «old→new»(a)\ny = «old→new»(b)\n⟦old→new⟧(d)\n",
@@ -84,6 +117,14 @@ REPEATS = {
     "def h(⟦req→request⟧):\n    return ⟦req→request⟧\n",
 }
 SILENCES = {
+    "taken.py": "def f(«a→b», c):\n    b = 1\n    return a + b\n",
+    "captured.js": "function f(«a→b») {\n  return xs.map((b) => a + b);\n}\n",
+    "hides.py": "def f(«a→list»):\n    return list(a)\n",
+    "half.py": "def f(a, items):\n    g(«a→it»)\n    g(a)\n",
+    "blank.go": "package a\nfunc f() {\n\tfor «i→_», v := range xs {\n\t\tg(i, v)\n\t}\n}\n",
+    "other-module.py": "import «os→pathlib»\nos.getcwd()\n",
+    "imported.py": "from a import load_rows\n«load_rows→load_row»()\nload_rows()\n",
+    "named-error.py": "try: pass\nexcept OSError«→ as error»: raise OSError\n",
     "no-query.lua": "local function f(«n→count»)\n  return n\nend\n",
     "builtin.py": "def helper(): pass\n«helper→print»(1)\nhelper(2)\n",
     "macro.c": "int f(int n) { g(«n→BUFSIZ»); g(n); }\n",

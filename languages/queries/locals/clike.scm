@@ -10,8 +10,10 @@
   declarator: [(function_declarator declarator: (_) @name) (_ (function_declarator declarator: (_) @name))]) @function
 [(compound_statement) (for_statement) (if_statement) (while_statement) (switch_statement)] @scope
 ; The fields of a nameless struct or union that declares nothing belong to the one around it.
-(_ name: (_) @name body: (field_declaration_list) @scope.class) @class
-(_ type: (_ body: (field_declaration_list) @scope.class) declarator: (_))
+[(struct_specifier name: (_) @name body: (_) @scope.class) (union_specifier name: (_) @name body: (_) @scope.class)] @class
+(declaration type: (_ body: (field_declaration_list) @scope.class) declarator: (_))
+(field_declaration type: (_ body: (field_declaration_list) @scope.class) declarator: (_))
+(type_definition type: (_ body: (field_declaration_list) @scope.class) declarator: (_))
 
 [(pointer_declarator declarator: (_) @part) (array_declarator declarator: (_) @part)]
 [(function_declarator declarator: (_) @part) (init_declarator declarator: (_) @part)]

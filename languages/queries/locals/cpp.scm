@@ -4,9 +4,11 @@
 
 (lambda_expression) @function @scope.function
 [(for_range_loop) (catch_clause) (requires_expression)] @scope
-(_ name: (_) (base_class_clause [(type_identifier) (template_type) (qualified_identifier)] @base)) @class
+(class_specifier name: (_) @name body: (_) @scope.class) @class
+(_ (base_class_clause [(type_identifier) (template_type) (qualified_identifier)] @base)) @class
 (namespace_definition name: (namespace_identifier) @name) @class
-([(namespace_definition name: (_) body: (_) @scope.class) (_ name: (_) body: (field_declaration_list) @scope.class)]
+([(namespace_definition name: (_) body: (_) @scope.class) (class_specifier name: (_) body: (_) @scope.class)
+  (struct_specifier name: (_) body: (_) @scope.class)]
   (#set! inherits))
 (enum_specifier ["class" "struct"] name: (_) @name body: (_) @scope.class) @class
 ; A method that is defined outside its class sees the members too.

@@ -2,6 +2,10 @@
 
 [(identifier) (shorthand_property_identifier) (shorthand_property_identifier_pattern)] @reference.value
 (statement_identifier) @reference.label
+((comment) @template @reference.value
+  (#match? @template "^/\\*\\*")
+  (#set! pattern "@param +(?:[{].*?[}] +)?\\[?(?P<name>[\\w$]+)")
+  (#set! documents))
 
 [
   (function_declaration) (function_expression) (generator_function_declaration) (generator_function)
@@ -68,7 +72,13 @@
 (export_specifier name: (_) @reference.value.type)
 (export_specifier alias: (_) @ignore)
 (export_specifier name: (_) @shorthand !alias (#set! variable "{new} as {old}"))
-(export_statement (export_clause (export_specifier name: (_) @reference.import @imported)) source: (string (_) @module))
+(export_statement
+  (export_clause
+    [
+      (export_specifier name: (_) @definition.export @imported !alias)
+      (export_specifier name: (_) @reference.import @imported alias: (_) @definition.export)
+    ])
+  source: (string (_) @module))
 (namespace_export (_) @ignore)
 
 (method_definition name: [(property_identifier) (private_property_identifier)] @definition.member)

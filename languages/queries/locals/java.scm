@@ -96,7 +96,9 @@
 (method_invocation name: (_) @callee) @call
 [(object_creation_expression type: (_) @type) (cast_expression type: (_) @type)] @instance
 [(generic_type . (_) @value) (parenthesized_expression (_) @value)] @alias
-((_ type: (_) @type declarator: (variable_declarator name: (_) @instance !dimensions)) (#not-eq? @type "var"))
+([(field_declaration type: (_) @type declarator: (_ name: (_) @instance !dimensions))
+  (local_variable_declaration type: (_) @type declarator: (_ name: (_) @instance !dimensions))]
+  (#not-eq? @type "var"))
 ((local_variable_declaration type: (_) @_type declarator: (_ name: (_) @alias value: (_) @value)) (#eq? @_type "var"))
 [(formal_parameter type: (_) @type name: (_) @instance) (enhanced_for_statement type: (_) @type name: (_) @instance)]
 [(resource type: (_) @type name: (_) @instance) (instanceof_expression right: (_) @type name: (_) @instance)]

@@ -85,6 +85,7 @@
 [(function_call_expression function: (_) @callee) (member_call_expression name: (_) @callee)] @call
 [(nullsafe_member_call_expression name: (_) @callee) (scoped_call_expression name: (_) @callee)] @call
 (object_creation_expression (name) @type @callee) @instance @call
-(_ type: (_) @type name: (variable_name (name) @instance))
+(simple_parameter type: (_) @type name: (variable_name (name) @instance))
+(property_promotion_parameter type: (_) @type name: (variable_name (name) @instance))
 (property_declaration type: (_) @type (property_element name: (_ (name) @instance)))
 (assignment_expression left: (variable_name (name) @alias) right: (_) @value)

@@ -9,7 +9,10 @@
 (class_definition name: (_) @name body: (_) @scope.class (#set! private)) @class
 (class_definition superclasses: (argument_list (_) @base)) @class
 [(list_comprehension) (set_comprehension) (dictionary_comprehension) (generator_expression)] @scope
-(_ body: (_) . (comment)* . (for_in_clause right: (_) @outer))
+(list_comprehension body: (_) . (comment)* . (for_in_clause right: (_) @outer))
+(set_comprehension body: (_) . (comment)* . (for_in_clause right: (_) @outer))
+(dictionary_comprehension body: (_) . (comment)* . (for_in_clause right: (_) @outer))
+(generator_expression body: (_) . (comment)* . (for_in_clause right: (_) @outer))
 [(await) (for_statement "async") (with_statement "async")] @await
 
 (pattern_list (_) @part)
