@@ -8,6 +8,7 @@ from itertools import islice
 
 from tree_sitter import Node
 
+from ..syntax.changes import Change
 from ..syntax.lexer import indent_of
 from ..syntax.names.occurrences import Occurrence
 from ..syntax.names.scopes import Binding, Scopes
@@ -19,6 +20,7 @@ from .plan import Place
 from .repeats import Repeat
 from .rewriting import Rewrite
 
+_DEFINED = frozenset({"local", "global", "member"})  # the kinds of name that the file defines
 _WORD = re.compile(r"[^\W\d][\w$]*")
 
 
@@ -116,11 +118,7 @@ class _Trial:
         if example.swap is None or ours is None or file.scopes is None or not (theirs := file.name_at(example.start)):
             return True
         was = _kind(file.scopes.respelled({theirs: example.swap[0]}), theirs)
-        are_variables = {was, _kind(file.scopes, theirs)} <= {
-            "local",
-            "global",
-            "member",
-        } and "type" not in theirs.role.labels
+        are_variables = {was, _kind(file.scopes, theirs)} <= _DEFINED and "type" not in theirs.role.labels
         return was == _kind(self.before.scopes, ours) and not (are_variables and example.right[:1] != ("(",))
 
     def _keeps_to_locals(self) -> bool:
@@ -217,11 +215,11 @@ def _is_circular(use: Occurrence, binding: Binding) -> bool:
 
 
 def _role(file: Snapshot, start: Point, end: Point) -> tuple[str, ...]:
-    """Gives the types of a name's node and of its parent, and nothing for any other text."""
+    """Gives the type of the node around a text, and for a name also that of its parent."""
     text = file.between(start, end)
-    end = (start[0], start[1] + len(text.rstrip())) if is_word(text.rstrip()) else start
-    node = file.node(start, end) if start != end and file.is_node(start, end) else None
-    return tuple(around.type for around in islice(ancestors(node), 2))
+    stop = Change(start, end, text).point_at(len(text.rstrip()))
+    node = file.node(start, stop) if text.strip() and "\n" not in text else None
+    return tuple(around.type for around in islice(ancestors(node), 2 if is_word(text.rstrip()) else 1))
 
 
 def _function_at(file: Snapshot, point: Point) -> Node | None:

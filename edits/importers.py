@@ -1,4 +1,4 @@
-"""Finds the uses of a file's top-level name in another open file, where an import or the package makes them certain."""
+"""Finds the uses of a file's name in another open file, where an import or the package makes them certain."""
 
 from ..languages.modules import Importer
 from ..syntax.names.occurrences import Occurrence
@@ -25,6 +25,11 @@ def uses_in(other: Snapshot, home: Snapshot, definition: Occurrence, rename: Ren
 
 
 def _means(name: Occurrence, scopes: Scopes, other: Snapshot, home: Snapshot, definition: Occurrence) -> bool:
+    is_same_package = home.language.has_package_scope and other.path.parent == home.path.parent
+    if definition.is_member:
+        owner = home.scopes.members.class_name_of(definition) if home.scopes and is_same_package else ""
+        is_defined_here = isinstance(scopes.resolve(name), Binding)
+        return bool(owner) and name.is_member and not is_defined_here and scopes.members.class_name_of(name) == owner
     if name.is_member:  # as in `util.load`
         receiver = name.role.detail("object")
         module = receiver and scopes.at(receiver.start_byte)
@@ -34,7 +39,6 @@ def _means(name: Occurrence, scopes: Scopes, other: Snapshot, home: Snapshot, de
         original = imported.role.detail("imported")
         is_same_name = original is not None and original.byte_range == imported.node.byte_range
         return is_same_name and _is_home(_module(imported, scopes, is_whole=False), other, home)
-    is_same_package = home.language.has_package_scope and other.path.parent == home.path.parent
     return is_same_package and name.shares_namespace(definition) and scopes.resolve(name) == "free"
 
 

@@ -87,4 +87,7 @@ class Plan:
         old, new = ("".join(f"{line}\n" for line in lines) for lines in (edit.before, edit.after))
         change = Place.between(edit.file, edit.row, old, new) if self.renames else None
         renames = tuple(rename.after(change) for rename in self.renames) if change else ()
-        return replace(self, renames=renames, is_stale=True, interruptions=self.interruptions + is_new)
+        counted = (
+            self if self.pending or self.skipped else Plan()
+        )  # If a finished plan gets more places, they are counted anew.
+        return replace(counted, renames=renames, is_stale=True, interruptions=self.interruptions + is_new)

@@ -21,6 +21,7 @@ from .rewriting import Rewrite
 
 _MAX_REPEATS = 50  # places in one plan. When those are done, another plan has the next ones.
 _MAX_INTERRUPTIONS = 2  # A rename outlasts this many other edits, since the code is broken until it is finished.
+_MAX_EDITS_BETWEEN = 8  # Two changes with more edits than this between them may be alike by chance, and need a third.
 _MIN_EDITS_ABOVE = 2
 _MIN_SHARE = 0.5  # A change that is a smaller part of its edit than this is incidental to it.
 _PIECE = re.compile(r"\w+|\S")
@@ -110,6 +111,9 @@ class Predictor:
             or same[0].file != example.file
             or (repeat := self._rule(same)) is None
         ):
+            return
+        between = self.edits.index(same[0].edit) - self.edits.index(same[1].edit) - 1
+        if len(same) == 2 and between > _MAX_EDITS_BETWEEN:
             return
         family, room = self.files[example.file].language.family_name, _MAX_REPEATS
         for name, file in self.files.items():

@@ -138,7 +138,8 @@ class Renaming:
 
     def _in_other_files(self, binding: Binding) -> Iterator[Place]:
         first = binding.first
-        if first.owner != self.scopes.marks.root or first.is_member or first.is_import or self._copy(binding):
+        is_shared = first.is_member or first.owner == self.scopes.marks.root
+        if not is_shared or first.is_import or self._copy(binding):
             return
         for name, other in self.files.items():
             if name != self.rename.file:

@@ -92,6 +92,10 @@ class AtCursor(Params):
     position: Position
 
 
+class NextEditRequest(AtCursor):
+    rules_only: bool = False  # A key is waiting for the answer, so the next-edit model is not asked.
+
+
 class Selected(Params):
     range: Range
     text: Text

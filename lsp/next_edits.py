@@ -39,13 +39,13 @@ class NextEdits:
         self._planning: tuple[object, asyncio.Future[Plan]] | None = None  # with what it is worked out from
         self._request: asyncio.Task[Plan] | None = None
 
-    async def offer(self, document: TextDocument, cursor: Point) -> EditOffer | None:
+    async def offer(self, document: TextDocument, cursor: Point, *, rules_only: bool) -> EditOffer | None:
         """A newer request or any edit ends the wait, and this one then gives None."""
         revision, earlier = self._workspace.revision, self._planner.plan
         self.cancel()
         if (predictor := self._predictor(document)) is None:
             return None
-        self._request = request = asyncio.create_task(self._predict(predictor, cursor))
+        self._request = request = asyncio.create_task(self._predict(predictor, cursor, rules_only))
         try:
             await asyncio.wait([request])
         finally:
@@ -81,10 +81,10 @@ class NextEdits:
             self._planner.skip(offer.places[0].as_edit(lines), lines)
             self._offer = None
 
-    async def _predict(self, predictor: Predictor, cursor: Point) -> Plan:
+    async def _predict(self, predictor: Predictor, cursor: Point, rules_only: bool) -> Plan:
         on_thread = partial(asyncio.get_running_loop().run_in_executor, self._thread)
         plan = await asyncio.shield(self._by_rules(predictor, cursor))
-        if plan.pending or not self._connection.has_edit_model:
+        if plan.pending or rules_only or not self._connection.has_edit_model:
             return plan
         name, files = self._workspace.file_filter.name, predictor.files
         paths = {uri: whole_characters(name(file.path)) for uri, file in files.items() if is_shareable(file.text)}

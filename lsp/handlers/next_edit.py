@@ -18,12 +18,14 @@ def add_next_edit(transport: Transport, workspace: Workspace, next_edits: NextEd
             "text": target.with_own_line_ends(place.text),
         }
 
-    async def next_edit(params: messages.AtCursor) -> Json:
+    async def next_edit(params: messages.NextEditRequest) -> Json:
         """It always gives a list, because copilot-lsp fails on null and displays errors."""
         document = workspace.documents.get(params.text_document.uri)
         if document is None or 0 < params.text_document.version < document.version:
             return {"edits": []}
-        if (offer := await next_edits.offer(document, document.point(params.position))) is None:
+        if (
+            offer := await next_edits.offer(document, document.point(params.position), rules_only=params.rules_only)
+        ) is None:
             return {"edits": []}
         command = {"title": "Accept the edit", "command": ACCEPTED_EDIT, "arguments": [offer.id]}
         reply: Json = {"edits": [edit_of(offer.places[0]) | {"command": command}]}
@@ -32,7 +34,7 @@ def add_next_edit(transport: Transport, workspace: Workspace, next_edits: NextEd
             reply["plan"] = {"number": offer.number, "total": total, "remaining": list(map(edit_of, offer.places))}
         return reply
 
-    transport.on_async(NEXT_EDIT_METHOD, messages.AtCursor, next_edit)
+    transport.on_async(NEXT_EDIT_METHOD, messages.NextEditRequest, next_edit)
     transport.on("textDocument/didShowInlineEdit", messages.Params, lambda _: None)
     transport.on_command(ACCEPTED_EDIT, lambda _: None)  # The plan learns of it from the change itself.
     transport.on_command(REJECTED_EDIT, next_edits.skip)

@@ -38,6 +38,12 @@ class Members:
     def member(self, name: Occurrence) -> _Definitions:
         return self._lookup(self._class_of(name), self._scopes.spelling(name), name)
 
+    def class_name_of(self, member: Occurrence) -> str:
+        """Gives "" if the class is not known, or is not at the top level of this file or another."""
+        owner = self._class_of(member)
+        is_local = isinstance(owner, Occurrence) and owner.owner != self._marks.root
+        return "" if owner is None or is_local else self._class_name(owner)
+
     def inherited(self, name: Occurrence, scope: Node) -> _Definitions:
         """Gives the members that a bare name can mean in a class's body, in a language such as Java."""
         if not any("inherits" in mark.settings for mark in self._marks.of(scope, "scope")):

@@ -26,7 +26,7 @@ class Scopes:
     def __init__(self, language: Language, source: bytes, marks: Marks, spellings: Mapping[Occurrence, str]) -> None:
         self.language, self.source, self.marks = language, source, marks
         self._spellings = {name.start: text for name, text in spellings.items()}
-        self._members = Members(self)
+        self.members = Members(self)
         self._named: dict[tuple[str, Node], list[Occurrence]] = {}
         self._owned: dict[tuple[str, Node], dict[Node, list[Occurrence]]] = {}
         self._resolved: dict[Occurrence, Resolution] = {}
@@ -84,7 +84,7 @@ class Scopes:
         found = {name for name in self.named(text, self._region(first.owner)) if _may_mean(name, first)}
         for comment in self._comments_above(first.owner):
             found.update(self.named(text, comment))
-        for call in self._members.calls_that_may_pass(first):
+        for call in self.members.calls_that_may_pass(first):
             found.update(name for name in self.named(text, call) if "callee" in name.role.match)
         return sorted(found, key=lambda name: (name.start, name.is_key))
 
@@ -92,9 +92,9 @@ class Scopes:
         if name.has("documents"):
             groups = self._documented(name)
         elif "callee" in name.role.match:
-            groups = self._members.parameter(name)
+            groups = self.members.parameter(name)
         elif name.is_member:
-            groups = self._members.member(name)
+            groups = self.members.member(name)
         elif not (groups := self._visible(name)):
             return "free"
         elif groups[0][0].is_member and groups[0][0] != name:
@@ -132,7 +132,7 @@ class Scopes:
                 continue
             if group := self._in_effect(name, scope, owned):
                 return [group]
-            if inherited := self._members.inherited(name, scope):
+            if inherited := self.members.inherited(name, scope):
                 return inherited
             if self._scope_has(scope, "isolated") and not (namespaces := namespaces - {"value"}):
                 break

@@ -41,6 +41,11 @@ def test_a_rename_goes_on_after_another_edit(accepted, change, old, new):
     assert renaming(accepted).type(change).accept_all() == RENAMED.replace(old, new)
 
 
+def test_a_finished_plan_that_gets_another_place_counts_from_one():
+    typist = renaming(4).type("«→    print(n)\n»    return")
+    assert (typist.offer().start, typist.planner.plan.accepted) == ((3, 10), 0)
+
+
 def test_a_place_that_was_typed_by_hand_or_commented_out_is_left():
     assert renaming(1).type("{«n→count»}").accept_all() == RENAMED
     assert renaming(1).type("«→# »b =").accept_all() == RENAMED.replace("b = f'{count", "# b = f'{n")
@@ -131,6 +136,12 @@ def test_a_repeated_change_in_a_copy_stays_in_the_copy():
             "b.go",
             "package p\nvar f, g = load, x.load\n",
             "package p\nvar f, g = read, x.load\n",
+        ),
+        (
+            "package p\nfunc (t T) load() {}\n",
+            "b.go",
+            "package p\nfunc f(t *T, u U) { t.load(); u.load(); load() }\n",
+            "package p\nfunc f(t *T, u U) { t.read(); u.load(); load() }\n",
         ),
         ("package p\nfunc load() {}\n", "q/b.go", "package q\nvar f = load\n", None),
     ],

@@ -105,6 +105,24 @@ def test_only_a_client_that_says_so_is_sent_to_another_file(editor, script, tmp_
             )
 
 
+def test_only_a_client_that_shows_plans_gets_one_and_it_holds_ghost_text_back(editor, script, tmp_path):
+    script.reply = "_of_box"
+    with Editor(
+        "--server", script.url, root=tmp_path, initialize={"initializationOptions": {"showsPlans": True}}
+    ) as ours:
+        ours.wait_ready()
+        for client in (editor, ours):
+            buffer = client.open(FUNCTION)
+            retype(buffer, "(«w→width»")
+            reply = ask(buffer).result(60)["result"]
+            assert set(reply["edits"][0]) == {"textDocument", "range", "text", "command"}
+            assert ("plan" in reply, bool(buffer.texts())) == (client is ours, client is not ours)
+        assert buffer.texts(kind=1)
+        accept(buffer, reply["edits"][0])
+        plan = ask(buffer).result(60)["result"]["plan"]
+        assert (plan["number"], plan["total"], len(plan["remaining"])) == (2, 2, 1)
+
+
 def check_offer(edit, text):
     """In this text, the range must be a whole name in the code, and the offer must be its function's parameter."""
     data = text.encode("utf-16-le")
@@ -227,3 +245,10 @@ def test_the_model_is_asked_only_if_the_rules_have_nothing_and_never_sees_a_secr
     retype(buffer, "(items«→, tax»)")
     offer(buffer)
     assert "hunter2" not in model.calls[0].prompt
+
+
+def test_a_key_that_is_waiting_does_not_wait_for_the_model(model):
+    buffer = model.editor.open(BEFORE)
+    retype(buffer, "(items«→, tax»)")
+    assert model.editor.call(METHOD, buffer.at_cursor | {"rulesOnly": True}) == {"edits": []}
+    assert model.calls == []

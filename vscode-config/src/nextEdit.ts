@@ -89,7 +89,7 @@ export class NextEdits implements vscode.Disposable {
     const key = editor && new HeldKey(editor);
     const handle = async (): Promise<void> => {
       if (this.phase === "typing" && !this.meansIndent()) {
-        await this.ask();
+        await this.ask(true);
       }
       const active = vscode.window.activeTextEditor;
       if (this.phase === "done") {
@@ -143,18 +143,18 @@ export class NextEdits implements vscode.Disposable {
   }
 
   private async step(isLast: boolean): Promise<void> {
-    return isLast ? this.enter("done", DONE_MS) : this.ask();
+    return isLast ? this.enter("done", DONE_MS) : this.ask(true);
   }
 
-  // Returns when the answer has come, or is no longer worth waiting for.
-  private async ask(): Promise<void> {
+  // Returns when the answer has come, or is no longer worth waiting for. A key never waits for a model.
+  private async ask(isKeyWaiting: boolean): Promise<void> {
     const [client, editor] = [this.client(), vscode.window.activeTextEditor];
     if (!client?.isRunning() || !editor || !wantsEdits(editor.document)) {
       return this.enter("idle");
     }
     this.enter(this.phase === "done" ? "idle" : this.phase);
     const { token } = (this.asking = new vscode.CancellationTokenSource());
-    const answered = fetchPlan(client, editor, token).then((plan) => token.isCancellationRequested || this.show(plan));
+    const answered = fetchPlan(client, editor, isKeyWaiting, token).then((plan) => token.isCancellationRequested || this.show(plan));
     await Promise.race([answered, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
     if (!token.isCancellationRequested) {
       this.phase = "idle"; // The keys are given back, but a late answer still shows.
@@ -174,7 +174,7 @@ export class NextEdits implements vscode.Disposable {
   private enter(phase: Phase, askInMs?: number, plan?: Plan): void {
     clearTimeout(this.timer);
     this.asking?.cancel();
-    this.timer = askInMs === undefined ? undefined : setTimeout(() => void this.ask(), askInMs);
+    this.timer = askInMs === undefined ? undefined : setTimeout(() => void this.ask(false), askInMs);
     [this.phase, this.plan] = [phase, plan];
     this.draw();
   }

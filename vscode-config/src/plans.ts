@@ -19,11 +19,16 @@ interface Reply {
   plan?: Omit<Plan, "arguments">;
 }
 
-export async function fetchPlan(client: LanguageClient, editor: vscode.TextEditor, token: vscode.CancellationToken): Promise<Plan | undefined> {
+export async function fetchPlan(
+  client: LanguageClient,
+  editor: vscode.TextEditor,
+  rulesOnly: boolean,
+  token: vscode.CancellationToken,
+): Promise<Plan | undefined> {
   await loadTabs();
   const { uri, version } = editor.document;
   const position = client.code2ProtocolConverter.asPosition(editor.selection.active);
-  const params = { textDocument: { uri: uri.toString(), version }, position };
+  const params = { textDocument: { uri: uri.toString(), version }, position, rulesOnly };
   const reply = await client.sendRequest<Reply>("textDocument/copilotInlineEdit", params, token).catch(() => undefined);
   const plan = reply?.plan && { ...reply.plan, arguments: reply.edits[0].command.arguments };
   return plan && isCurrent(plan) && isOn(documentOf(plan.remaining[0])!.languageId) ? plan : undefined;

@@ -42,11 +42,12 @@ local function show(reply)
   enter('showing', nil, found)
 end
 
-function ask_for_plan()
+function ask_for_plan(is_key_waiting)
   enter(phase == 'typing' and wants_edits() and 'typing' or 'idle')
   local number = turn_number
   if wants_edits() then
     local params = vim.lsp.util.make_position_params(0, 'utf-16')
+    params.rulesOnly = is_key_waiting -- A key never waits for a model.
     client_of(0):request('textDocument/copilotInlineEdit', params, function(_, reply)
       return number == turn_number and show(reply)
     end) -- With no buffer named, Neovim first sends the changes that it has put off in all of them.
@@ -55,7 +56,7 @@ end
 
 -- Neovim reads no keys while this waits, so those that are typed meanwhile keep their order.
 local function await_plan()
-  ask_for_plan()
+  ask_for_plan(true)
   local number = turn_number
   if wants_edits() and not vim.wait(PATIENCE_MS, function() return number ~= turn_number end, 1) then
     phase = 'idle' -- The keys are given back, but a late answer still shows.
