@@ -20,11 +20,6 @@ from foretype.text import Point
 SHORT, LONG, ROUNDS, ACCEPTED, KEYSTROKES = 2000, 20_000, 40, 4, 5000
 PATH = Path("/project/module.py")
 MODULES = "_pydecimal argparse tarfile inspect pydoc doctest mailbox zipfile _pyio"
-KINDS = {
-    "A renamed parameter": (r"def \w+\(self, \w+", 1, "_x{}"),
-    "A renamed method": (r"    def _[a-z]+_\w+", 1, "_x{}"),
-    "An added argument": (r"[^.] context\._raise_error\(", 2, "{}, "),
-}
 
 
 def long_file(length: int) -> list[str]:
@@ -34,6 +29,21 @@ def long_file(length: int) -> list[str]:
     )
     lines = "".join(texts).split("\n")
     return [*lines[: next(row for row in range(length, len(lines)) if lines[row].startswith("    def "))], ""]
+
+
+def short_functions(length: int) -> list[str]:
+    """Many statements at the top level are the hardest case for an incremental parse."""
+    function = "def f{}(self, n):\n    total = n + 1\n    return total * n\n\n"
+    return "".join(map(function.format, range(length // 4))).split("\n")
+
+
+# Each has its file, the pattern after which to type, the number of examples, and the text to type.
+KINDS = {
+    "A renamed parameter": (long_file, r"def \w+\(self, \w+", 1, "_x{}"),
+    "The same, among short functions": (short_functions, r"def \w+\(self, \w+", 1, "_x{}"),
+    "A renamed method": (long_file, r"    def _[a-z]+_\w+", 1, "_x{}"),
+    "An added argument": (long_file, r"[^.] context\._raise_error\(", 2, "{}, "),
+}
 
 
 def places(lines: list[str], pattern: str) -> list[Point]:
@@ -54,10 +64,10 @@ async def type_and_accept(editor: Editor, examples: list[Point], text: str) -> l
     return editor.times_ms
 
 
-async def times_ms(editor: Editor, length: int, pattern: str, count: int, text: str) -> tuple[float, float]:
+async def times_ms(editor: Editor, lines: list[str], pattern: str, count: int, text: str) -> tuple[float, float]:
     """Gives the median for a plan's first offer, and for its later ones. Both files get the same edits."""
     rng, first, later = random.Random(0), [], []
-    editor.open(PATH, long_file(length))
+    editor.open(PATH, lines)
     for number in range(ROUNDS):
         found = places(editor.lines[PATH][:SHORT], pattern)
         start = rng.randrange(len(found) - count)
@@ -71,8 +81,8 @@ async def times_ms(editor: Editor, length: int, pattern: str, count: int, text: 
 async def time_offers() -> None:
     print(f"| Edit | Offer | {SHORT:,} lines, ms | {LONG:,} lines, ms | Ratio |\n|---|---|---|---|---|")
     async with started_editor(PATH.parent) as editor:
-        for name, kind in KINDS.items():
-            short, long = [await times_ms(editor, length, *kind) for length in (SHORT, LONG)]
+        for name, (file_of, *edit) in KINDS.items():
+            short, long = [await times_ms(editor, file_of(length), *edit) for length in (SHORT, LONG)]
             for at, offer in enumerate(("First", "Later")):
                 print(f"| {name} | {offer} | {short[at]:.1f} | {long[at]:.1f} | {long[at] / short[at]:.1f} |")
 

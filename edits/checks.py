@@ -16,10 +16,12 @@ from ..syntax.parsing import ancestors
 from ..syntax.snapshot import Snapshot
 from ..syntax.tokens import is_word
 from ..text import Point
+from .contexts import fits_context, function_at
 from .plan import Place
 from .repeats import Repeat
 from .rewriting import Rewrite
 
+_MAX_CALLERS = 30
 _DEFINED = frozenset({"local", "global", "member"})  # the kinds of name that the file defines
 _WORD = re.compile(r"[^\W\d][\w$]*")
 
@@ -28,7 +30,9 @@ def sensible(rewrites: Sequence[Rewrite], repeat: Repeat, files: Mapping[str, Sn
     """Takes the rewrites in one file. They are all made at once, so that it is parsed only once."""
     apart: list[Rewrite] = []
     for rewrite in sorted(rewrites, key=lambda rewrite: (rewrite.place.start, rewrite.place.end)):
-        if not apart or apart[-1].place.end < rewrite.place.start:
+        name = files[rewrite.place.file].name_at(rewrite.place.start) if repeat.examples[0].swap else None
+        # A changed definition would make the names at the other places mean something else.
+        if not (name and name.is_definition) and (not apart or apart[-1].place.end < rewrite.place.start):
             apart.append(rewrite)
     if not apart:
         return []
@@ -65,8 +69,8 @@ class _Trial:
             self._names_fit(new)
             and self._replaces_same_name()
             and self._keeps_to_locals()
-            and self._keeps_bindings()
-            and self._may_await(new)
+            and self._keeps_bindings(new)
+            and fits_context(self.repeat.examples, self.files, self.after, self.moved.start)
         )
 
     def _keeps_structure(self) -> bool:
@@ -98,7 +102,7 @@ class _Trial:
                 theirs[file.between(*file.span(name))].add(_kind(file.scopes, name))
         for name in self._brought(self.after, self.moved.start, self.moved.new_end):
             binding, kinds = scopes.resolve(name), theirs[scopes.spelling(name)]
-            if (isinstance(binding, Binding) and _is_circular(name, binding)) or (
+            if (isinstance(binding, Binding) and _is_circular(scopes, name, binding)) or (
                 kinds and _kind(scopes, name) not in kinds
             ):
                 return False
@@ -124,14 +128,14 @@ class _Trial:
     def _keeps_to_locals(self) -> bool:
         """A change that names one function's variables says nothing about their namesakes in another."""
         place, examples = self.rewrite.place, self.repeat.examples
-        functions = {_function_at(self.files[example.file], example.start) for example in examples}
-        if len(functions) > 1 or _function_at(self.before, place.start) in functions:
+        functions = {function_at(self.files[example.file], example.start) for example in examples}
+        if len(functions) > 1 or function_at(self.before, place.start) in functions:
             return True
         names = _names(self.before, place.start, place.end)
         fixed = (name for name in names if self.before.between(*self.before.span(name)) in examples[0].old)
         return all(_kind(self.before.scopes, name) != "local" for name in fixed)
 
-    def _keeps_bindings(self) -> bool:
+    def _keeps_bindings(self, scopes: Scopes) -> bool:
         """What the changed lines define must keep all its uses, and a constant must not be assigned."""
         place, moved = self.rewrite.place, self.moved
         were = _definitions(
@@ -140,30 +144,20 @@ class _Trial:
         are = _definitions(self.after, moved.start[0], moved.new_end[0] - moved.text.endswith("\n"))
         if any(len(are[text][1] if text in are else ()) < len(uses) for text, (_, uses) in were.items()):
             return False
+        on_line = _names(self.after, (moved.start[0], 0), (moved.start[0], len(self.after.lines[moved.start[0]])))
+        removed = were.keys() - are.keys()
+        if removed and any(scopes.spelling(name) in removed and _kind(scopes, name) == "free" for name in on_line):
+            return False
         for text, (name, uses) in are.items():
             earlier = were[text][0] if text in were else None
             is_new_constant = name.is_marked("constant") and not (earlier and earlier.is_marked("constant"))
-            if is_new_constant and any(use.is_marked("assigned") for use in uses):
+            if is_new_constant and any(use.is_marked("assigned") or use.is_marked("mutated") for use in uses):
+                return False
+            if name.is_marked("invalid") and not (earlier and earlier.is_marked("invalid")):
                 return False
             is_new = earlier is None or earlier.role.pattern != name.role.pattern
-            if is_new and any(use.is_definition for use in uses):  # It would be defined twice.
+            if is_new and any(use.is_definition or _runs_before(use, name) for use in uses):
                 return False
-        return True
-
-    def _may_await(self, new: Scopes) -> bool:
-        if not {"async", "await"} & {*self.repeat.examples[0].old, *self.repeat.examples[0].new}:
-            return True
-        is_allowed_outside = any(
-            _function_at(self.files[example.file], example.start) is None for example in self.repeat.examples
-        )
-        function = _function_at(self.after, self.moved.start)
-        if function is None:
-            return is_allowed_outside
-        rows = function.start_point.row, function.end_point.row
-        for point in _words(self.after, (rows[0], 0), (rows[1], len(self.after.lines[rows[1]])), "await"):
-            node = self.after.node(point, (point[0], point[1] + 1))
-            if node and new.marks.of(node, "await") and _function_at(self.after, point) == function:
-                return bool(new.marks.of(function, "async"))
         return True
 
 
@@ -197,21 +191,36 @@ def _kind(scopes: Scopes | None, name: Occurrence) -> str:
     return "member" if binding.first.is_member else "global" if binding.first.owner == scopes.marks.root else "local"
 
 
-def _is_circular(use: Occurrence, binding: Binding) -> bool:
+def _is_circular(scopes: Scopes, use: Occurrence, binding: Binding) -> bool:
     """Tells whether a name would be used in its own definition, or in code that runs before that."""
     definition = binding.definitions[0]
     if use.is_definition or definition.is_import or (definition.named("class") and use.enclosing("function")):
         return False
     if (function := definition.named("function")) is not None:
-        return function in use.path
-    if definition.role.detail("in") is not None or use.enclosing("function") != definition.enclosing("function"):
+        return _is_called_from(scopes, use, function)
+    if definition.role.detail("in") is not None:
         return False
     statement = next(node for node in definition.path[1:] if node.end_byte > definition.end)
-    return use.start < (
-        definition.end
-        if definition.marks.of(statement, "scope", "function") or statement.child_by_field_name("body")
-        else statement.end_byte
-    )
+    has_body = scopes.marks.of(statement, "scope", "function") or statement.child_by_field_name("body")
+    return _runs_before(use, definition) or (not has_body and statement in use.path)
+
+
+def _runs_before(use: Occurrence, definition: Occurrence) -> bool:
+    is_same_function = use.enclosing("function") == definition.enclosing("function")
+    return use.start < definition.start and is_same_function and not definition.is_member
+
+
+def _is_called_from(scopes: Scopes, use: Occurrence, function: Node) -> bool:
+    """Tells whether the code at a name may run when the function does, directly or through the file's other ones."""
+    uses = [use]
+    for current in uses:  # It grows by the callers.
+        if function in current.path:
+            return True
+        around = current.enclosing("function")
+        name = around and scopes.members.name_of(around, "function")
+        if name and len(uses) < _MAX_CALLERS and isinstance(binding := scopes.resolve(name), Binding):
+            uses += [caller for caller in scopes.references(binding) if not caller.is_definition and caller not in uses]
+    return False
 
 
 def _role(file: Snapshot, start: Point, end: Point) -> tuple[str, ...]:
@@ -219,12 +228,9 @@ def _role(file: Snapshot, start: Point, end: Point) -> tuple[str, ...]:
     text = file.between(start, end)
     stop = Change(start, end, text).point_at(len(text.rstrip()))
     node = file.node(start, stop) if text.strip() and "\n" not in text else None
+    if node is not None and text.rstrip() == "await" and node.named_children:
+        return node.type, node.named_children[-1].type  # `await f(a)` is not `await f(a).b`.
     return tuple(around.type for around in islice(ancestors(node), 2 if is_word(text.rstrip()) else 1))
-
-
-def _function_at(file: Snapshot, point: Point) -> Node | None:
-    scopes, node = file.scopes, file.node(point, (point[0], point[1] + 1))
-    return next((around for around in ancestors(node) if scopes and scopes.marks.of(around, "function")), None)
 
 
 def _is_sole_body(file: Snapshot, place: Place) -> bool:

@@ -1,5 +1,7 @@
 """Finds the uses of a file's name in another open file, where an import or the package makes them certain."""
 
+import re
+
 from ..languages.modules import Importer
 from ..syntax.names.occurrences import Occurrence
 from ..syntax.names.scopes import Binding, Scopes
@@ -25,7 +27,7 @@ def uses_in(other: Snapshot, home: Snapshot, definition: Occurrence, rename: Ren
 
 
 def _means(name: Occurrence, scopes: Scopes, other: Snapshot, home: Snapshot, definition: Occurrence) -> bool:
-    is_same_package = home.language.has_package_scope and other.path.parent == home.path.parent
+    is_same_package = _is_same_package(other, home)
     if definition.is_member:
         owner = home.scopes.members.class_name_of(definition) if home.scopes and is_same_package else ""
         is_defined_here = isinstance(scopes.resolve(name), Binding)
@@ -40,6 +42,13 @@ def _means(name: Occurrence, scopes: Scopes, other: Snapshot, home: Snapshot, de
         is_same_name = original is not None and original.byte_range == imported.node.byte_range
         return is_same_name and _is_home(_module(imported, scopes, is_whole=False), other, home)
     return is_same_package and name.shares_namespace(definition) and scopes.resolve(name) == "free"
+
+
+def _is_same_package(other: Snapshot, home: Snapshot) -> bool:
+    if not (pattern := home.language.package_clause) or other.path.parent != home.path.parent:
+        return False
+    ours, theirs = (re.search(pattern, file.text) for file in (home, other))
+    return ours is not None and theirs is not None and ours[0] == theirs[0]
 
 
 def _import_of(name: Occurrence, scopes: Scopes) -> Occurrence | None:

@@ -10,6 +10,7 @@ from rapidfuzz.distance import Indel
 from ..syntax.names.doubts import is_doubtful
 from ..syntax.names.occurrences import Occurrence
 from ..syntax.names.scopes import Binding, Scopes
+from ..syntax.parsing import is_keyword
 from ..syntax.snapshot import Snapshot
 from ..text import Point
 from .changed_words import changed_words
@@ -89,7 +90,9 @@ class Renaming:
         module, original = changed.role.detail("module"), changed.role.detail("imported")
         is_on_one_line = module is not None and module.start_point.row == changed.node.start_point.row
         is_alias = module is not None and (original or module).byte_range != changed.node.byte_range
-        is_other_import = changed.is_import and not (is_alias or (original is not None and is_on_one_line))
+        is_other_import = changed.is_import and not (
+            is_alias or changed.has("alias") or (original is not None and is_on_one_line)
+        )
         return not (is_rewritten or is_other_import) or are_similar(rename.old, rename.new)
 
     @property
@@ -102,8 +105,10 @@ class Renaming:
             return False
         if rename.old.isupper() != rename.new.isupper() or rename.new in language.builtins.split():
             return False
-        may_be_elsewhere = language.has_package_scope or "type" in changed.role.labels
-        if first.owner == self.scopes.marks.root and (may_be_elsewhere or not are_similar(rename.old, rename.new)):
+        is_local = first.owner != self.scopes.marks.root
+        if not is_local and (first.named("function") or first.named("class") or not language.has_explicit_names):
+            return False  # The user may be about to define the new one.
+        if not (is_local and language.has_explicit_names) and not are_similar(rename.old, rename.new):
             return False
         words = re.finditer(rb"(?<![\w.])" + re.escape(rename.new.encode(errors="replace")), self.scopes.source)
         others = filter(None, (self.scopes.at(word.start()) for word in words))
@@ -125,7 +130,7 @@ class Renaming:
         if binding is None or is_doubtful(self.before, binding):
             return []
         remaining = [name for name in self.references if not self._is_done(name)]
-        if any(name.is_import for name in remaining) or not self.references:
+        if not self.references or not all(map(self._may_take_name, remaining)):
             return []
         after = self.scopes.respelled(dict.fromkeys(remaining, rename.new))
         renamed = after.resolve(self.references[0])
@@ -162,6 +167,12 @@ class Renaming:
         name = self._file.name_at(self.rename.origin)
         return name if name is not None and self.before.spelling(name) == self.rename.old else None
 
+    def _may_take_name(self, name: Occurrence) -> bool:
+        new, language = self.rename.new, self._file.language
+        has_sigil = self.scopes.source[name.start - 1 : name.start] == b"$"
+        is_reserved = is_keyword(language, new) and new not in language.soft_keywords.split() and not has_sigil
+        return not (is_reserved or name.is_import or (name.has("capitalised") and not new[0].isupper()))
+
     def _is_done(self, name: Occurrence) -> bool:
         return self.scopes.spelling(name) == self.rename.new
 
@@ -179,7 +190,7 @@ class Renaming:
         row = self.rename.origin[0]
         if (added := self._added_rows(row)) is None:
             return range(row, row + 1) if self._has_twin(binding) else None
-        if self._file.language.has_package_scope and binding.first.owner == self.scopes.marks.root:
+        if self._file.language.package_clause and binding.first.owner == self.scopes.marks.root:
             return added  # The original may be in another file.
         outside = (name for name in self.before.references(binding) if self._row(name) not in added)
         return added if any(isinstance(self.scopes.resolve(name), Binding) for name in outside) else None

@@ -188,6 +188,8 @@ def _is_done(example: Example, tokens: Tokens, start: int, stop: int, values: di
     if example.old == (0,):  # The variable may have matched text that is already wrapped.
         return _match(tokens, start, example.new) is not None
     opener, name = tokens.opener_of(start), next(filter(is_word, new), None)
+    if example.swap and opener is not None and texts[stop] in ("=", ":"):  # The list may have that keyword already.
+        return any(texts[item.start : item.start + 2] == [name, texts[stop]] for item in tokens.items(opener + 1))
     if example.old or opener is None or "," not in new:
         return False
     return any(texts[item.start] == name for item in tokens.items(opener + 1)) and "." not in new[:3]

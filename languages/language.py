@@ -162,7 +162,9 @@ class Language:
     companions: Callable[[Importer], list[Path]] | None = None  # finds the files that a file uses with no import
     names: NameRules | None = None
     builtins: str = ""  # the names that need no definition, as far as one might be taken for a new variable
-    has_package_scope: bool = False  # The files of one folder see each other's top-level names with no import.
+    soft_keywords: str = ""  # the grammar's keywords that are also valid as names
+    has_explicit_names: bool = False  # A bare name is never an inherited member, or another file's with no import.
+    package_clause: str = ""  # Files of one folder in which this matches the same text see each other's names.
     assignment_declares: bool = False  # Assigning to a name makes it a variable of the function, as in Python.
     shared_extensions: str = ""  # another language's, which are read as this one when it imports them, such as `h`
     elided_body: str = "{ ... }"  # stands for a function's body in a snippet

@@ -64,6 +64,7 @@ LANGUAGES = (
     replace(
         LIKE_C,
         name="java",
+        soft_keywords="exports module open record to uses when with",
         literals=(C_COMMENT, TRIPLE_QUOTED, DOUBLE_QUOTED),
         grammar=Grammar("tree_sitter_java", newer=newer_syntax.JAVA),
         modules=JvmPackages(".java"),
@@ -72,6 +73,8 @@ LANGUAGES = (
     replace(
         LIKE_C,
         name="csharp",
+        soft_keywords="add alias assembly checksum closed error field file from get group hidden init line method "
+        "module on param property record region remove set type warning warnings",
         ids="c# c-sharp",
         extensions="cs csx",
         literals=(
@@ -89,6 +92,8 @@ LANGUAGES = (
     replace(
         LIKE_C,
         name="rust",
+        soft_keywords="block default expr ident item lifetime literal meta pat path raw stmt tt ty union vis",
+        has_explicit_names=True,
         extensions="rs",
         literals=(C_COMMENT, raw(r'\b[bc]?r(?P<name>#*)"', '"{name}'), LONG_DOUBLE_QUOTED),
         annotation=r"#\[",

@@ -40,13 +40,15 @@ LANGUAGES = (
         grammar=Grammar("tree_sitter_go", newer=newer_syntax.GO),
         builtins="any append bool byte cap clear close copy delete error float64 int int64 len make max min new panic "
         "print println rune string uint",
-        has_package_scope=True,
+        package_clause=r"(?m)^package \w+",
         modules=go_package,
         companions=same_package,
     ),
     replace(
         _BRACES,
         name="kotlin",
+        soft_keywords="actual annotation data delegate expect field file get init inner open operator out param "
+        "property receiver set value",
         extensions="kt kts",
         literals=(C_COMMENT, *_TEMPLATES),
         atoms=rf"{CHARACTER}|`[^`]{{1,200}}`",

@@ -67,6 +67,8 @@ LANGUAGES = (
         r"(?m:^(?:[ \t]{0,16}(?:async )?def \w+\(.*:|class \w+(?:\(.*\))?:|from [\w.]+ import .*)$)",
         grammar=Grammar("tree_sitter_python", newer=newer_syntax.PYTHON, own_parser=_first_error),
         builtins=" ".join(dir(builtins)),
+        soft_keywords="case exec match print type",
+        has_explicit_names=True,
         modules=python_module,
         names=NameRules(
             receiver="self",

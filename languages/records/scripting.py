@@ -43,6 +43,7 @@ def _stray(node: str, words: str) -> str:
 _RUBY_WORD = r"(?<![\w.:@$])(?:{})\b(?![?!]|:[^:])"
 _RUBY = Language(
     "ruby",
+    soft_keywords="i r ri",
     extensions="rb rake gemspec ru podspec",
     assignment_declares=True,
     file_names="brewfile gemfile guardfile podfile rakefile vagrantfile",
@@ -137,6 +138,7 @@ _HTML_START = r"\?>|^(?=<(?:!|[A-Za-z]+[\s>]))"
 _PHP = replace(
     LIKE_C,
     name="php",
+    has_explicit_names=True,
     extensions="phtml",
     assignment_declares=True,
     signature=r"\A(?:#!.*\n)?<\?php",

@@ -19,6 +19,9 @@ _SCRIPT = replace(
     needs_semicolons=False,
     builtins="arguments console document event exports fetch global globalThis history location module navigator "
     "process require self window Infinity NaN Array Boolean Date Error JSON Map Math Number Object Promise Set String",
+    soft_keywords="accessor any assert boolean from get global meta module namespace number object of override require "
+    "set string symbol target type unknown",
+    has_explicit_names=True,
     modules=script_module,
     names=NameRules(
         receiver="this",

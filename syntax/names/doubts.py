@@ -39,10 +39,19 @@ def _casts_doubt(scopes: Scopes, name: Occurrence, binding: Binding) -> bool:
         return True
     if resolution != binding:
         return False
+    if resolution.definitions[0] != first and _has_undeclared_overrides(first):
+        return True  # A subclass has a member of the same name, which may or may not be meant to override.
     if first.is_member and not name.is_member and _may_be_another(scopes, name, first):
         return True
     lists = first.role.detail("arity"), name.role.detail("arity")
     return len({_length(items) for items in lists if items is not None}) > 1 or _is_quoted(scopes, name)
+
+
+def _has_undeclared_overrides(member: Occurrence) -> bool:
+    declaration = member.enclosing("class")
+    return declaration is not None and any(
+        "undeclared" in mark.settings for mark in member.marks.of(declaration, "class")
+    )
 
 
 def _is_field(other: Occurrence, name: Occurrence) -> bool:

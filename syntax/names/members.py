@@ -71,7 +71,7 @@ class Members:
             yield from self._declarations(constructed)  # One constructor may call another.
             return
         function = definition.enclosing("function") if definition.has("parameter") else None
-        if function is None or (name := self._name_of(function, "function")) is None:
+        if function is None or (name := self.name_of(function, "function")) is None:
             return
         text, body = self._scopes.spelling(name), name.enclosing("scope", "class")
         if body is not None and text == self._constructor_name(owner := self._class_with(body)):
@@ -123,7 +123,7 @@ class Members:
 
     def _class_with(self, body: Node) -> _Class:
         """Gives the class that this node is, or is the body of. A Rust struct and its `impl` blocks are one class."""
-        name = next(filter(None, (self._name_of(node, "class") for node in self._marks.path(body)[:2])), None)
+        name = next(filter(None, (self.name_of(node, "class") for node in self._marks.path(body)[:2])), None)
         if name is None:
             return body
         if name.is_definition and name.is_member:  # A nested class needs no lookup, which would come back here.
@@ -153,7 +153,7 @@ class Members:
         rules = self._scopes.language.names
         return rules.constructor if rules and rules.constructor else self._class_name(owner)
 
-    def _name_of(self, node: Node, kind: str) -> Occurrence | None:
+    def name_of(self, node: Node, kind: str) -> Occurrence | None:
         name = next(filter(None, (mark.detail("name") for mark in self._marks.of(node, kind))), None)
         return name and self._scopes.at(name.start_byte)
 

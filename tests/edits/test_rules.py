@@ -54,7 +54,7 @@ RENAMES = {
     "alias.py": "import numpy«→ as np»\n⟦numpy→np⟧.zeros(1)\n",
     "nonlocal.py": "def f():\n    «n→m» = 0\n    def g():\n        nonlocal ⟦n→m⟧\n        ⟦n→m⟧ = 1\n"
     "    def h():\n        n = 2\n",
-    "override.py": "class A:\n    def «go→run»(self): pass\nclass B(A):\n    def ⟦go→run⟧(self): self.⟦go→run⟧()\n",
+    "override.ts": "class A { «go→run»() {} }\nclass B extends A { ⟦go→run⟧() { this.⟦go→run⟧(); } }\n",
     "field-type.py": "from datetime import date\nclass A:\n    «date→day»: date\ndef f(a: A): return a.⟦date→day⟧\n",
     "receiver.go": "package a\ntype T struct{ «n→size» int }\n"
     "func (t *T) f(u U) T { return T{⟦n→size⟧: t.⟦n→size⟧ + u.n} }\n",
@@ -117,6 +117,7 @@ REPEATS = {
     "def h(⟦req→request⟧):\n    return ⟦req→request⟧\n",
 }
 SILENCES = {
+    "override.py": "class A:\n    def «go→run»(self): self.go()\nclass B(A):\n    def go(self): pass\n",
     "taken.py": "def f(«a→b», c):\n    b = 1\n    return a + b\n",
     "captured.js": "function f(«a→b») {\n  return xs.map((b) => a + b);\n}\n",
     "hides.py": "def f(«a→list»):\n    return list(a)\n",

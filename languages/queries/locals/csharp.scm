@@ -129,6 +129,9 @@
 
 ((_ (modifier) @_modifier (variable_declaration (variable_declarator name: (_) @constant)))
   (#any-of? @_modifier "const" "readonly"))
+((local_declaration_statement (variable_declaration (implicit_type) (variable_declarator name: (_) @invalid) @_declarator))
+  (#match? @_declarator "^\\w+\\s*($|=\\s*(null$|[{]))"))
+(field_declaration (variable_declaration (implicit_type) (variable_declarator name: (_) @invalid)))
 [(assignment_expression left: (_) @assigned) (argument ["ref" "out"] (identifier) @assigned)]
 [(postfix_unary_expression (_) @assigned ["++" "--"]) (prefix_unary_expression ["++" "--"] (_) @assigned)]
 (assignment_expression left: [(member_access_expression name: (_) @assigned)

@@ -51,8 +51,12 @@
 (augmented_assignment_expression left: (_) @assigned)
 (update_expression argument: (_) @assigned)
 (for_in_statement !kind left: (_) @assigned)
+(assignment_expression left: (member_expression property: (_) @mutated))
+(augmented_assignment_expression left: (member_expression property: (_) @mutated))
+(update_expression argument: (member_expression property: (_) @mutated))
+(lexical_declaration kind: "const" (variable_declarator name: (_) @invalid !value))
 
-(import_clause (identifier) @definition.value.type (#set! import))
+(import_clause (identifier) @definition.value.type (#set! import) (#set! alias))
 (import_statement (import_clause (namespace_import (_) @definition.value.type)) source: (string (_) @module))
 (import_statement
   (import_clause

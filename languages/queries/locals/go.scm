@@ -43,7 +43,13 @@
         (pointer_type (generic_type (type_arguments (type_elem (_) @definition.value))))
       ]))) @in
 (labeled_statement label: (_) @definition.label (#set! hoisted))
-(import_spec name: (package_identifier) @definition.value (#set! import))
+(import_spec name: (package_identifier) @definition.value (#set! import) (#set! alias))
+
+(const_spec (identifier) @constant)
+((const_spec (identifier) @invalid value: (_) @_value) (#match? @_value "[({&]|nil"))
+(const_spec (identifier) @invalid type: (_) !value)
+[(assignment_statement left: (_) @mutated) (inc_statement (_) @mutated) (dec_statement (_) @mutated)]
+(unary_expression operator: "&" operand: (_) @mutated)
 
 (field_declaration name: (_) @definition.member)
 (method_elem name: (_) @definition.member)

@@ -85,6 +85,9 @@
 (switch_label (identifier) @unknown.value)
 
 (_ (modifiers "final") declarator: (variable_declarator name: (_) @constant value: (_)))
+((local_variable_declaration type: (_) @_type declarator: (_ name: (_) @invalid) @_declarator)
+  (#eq? @_type "var") (#match? @_declarator "^\\w+\\s*($|=\\s*(null$|[{]))"))
+((field_declaration type: (_) @_type declarator: (_ name: (_) @invalid)) (#eq? @_type "var"))
 [(formal_parameter (modifiers "final") name: (_) @constant)
  (enhanced_for_statement (modifiers "final") name: (_) @constant)]
 [(assignment_expression left: (_) @assigned) (update_expression (_) @assigned)]

@@ -8,6 +8,7 @@
 (lambda_parameters (default_parameter value: (_) @outer))
 (class_definition name: (_) @name body: (_) @scope.class (#set! private)) @class
 (class_definition superclasses: (argument_list (_) @base)) @class
+((class_definition) @class (#set! undeclared))
 [(list_comprehension) (set_comprehension) (dictionary_comprehension) (generator_expression)] @scope
 (list_comprehension body: (_) . (comment)* . (for_in_clause right: (_) @outer))
 (set_comprehension body: (_) . (comment)* . (for_in_clause right: (_) @outer))
@@ -39,6 +40,7 @@
   parameters: (parameters [(identifier) @definition.value (_ . (identifier) @definition.value . [":" "="])])
   body: (_) @in
   (#set! parameter))
+(function_definition parameters: (parameters (_) @definition.value (positional_separator)) body: (_) @in)
 (global_statement (_) @reference.value (#set! declares "global"))
 (nonlocal_statement (_) @reference.value (#set! declares "outer"))
 
@@ -76,6 +78,18 @@
 (keyword_argument name: (_) @ignore)
 (call function: (_) @callee arguments: (argument_list (keyword_argument name: (_) @reference.value)))
 
+; These strings are names too.
+(typed_parameter type: (type (string (string_content) @reference.value)))
+(typed_default_parameter type: (type (string (string_content) @reference.value)))
+(function_definition return_type: (type (string (string_content) @reference.value)))
+(assignment type: (type (string (string_content) @reference.value)))
+((generic_type (identifier) @_generic (type_parameter (type (string (string_content) @reference.value))))
+  (#not-match? @_generic "^(Annotated|Literal)$"))
+((assignment left: (_) @_name right: (_ (string (string_content) @reference.value))) (#eq? @_name "__all__"))
+((assignment left: (_) @_name right: (_ (string (string_content) @reference.value)) @object @self)
+  (#eq? @_name "__slots__"))
+
+(type (string (string_content) @value) @alias)
 ((parameters . (identifier) @self) (#eq? @self "self"))
 ((parameters . (identifier) @self.class) (#eq? @self.class "cls"))
 (call function: (_) @callee) @call

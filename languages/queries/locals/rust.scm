@@ -44,6 +44,7 @@
 (const_item name: (_) @constant)
 [(assignment_expression left: (_) @assigned) (compound_assignment_expr left: (_) @assigned)]
 (reference_expression (mutable_specifier) value: (identifier) @assigned)
+[(field_expression value: (_) @mutated) (index_expression . (_) @mutated) (token_tree (identifier) @mutated)]
 
 [(function_item name: (_) @definition.value) (function_signature_item name: (_) @definition.value)]
 [(const_item name: (_) @definition.value) (static_item name: (_) @definition.value)]

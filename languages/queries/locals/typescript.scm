@@ -63,3 +63,4 @@
 (property_signature name: (_) @instance type: (_) @type)
 (as_expression . (_) . (_) @type) @instance
 [(type_annotation (_) @value) (generic_type name: (_) @value) (non_null_expression (_) @value)] @alias
+(public_field_definition "readonly" name: (_) @constant)
