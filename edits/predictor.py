@@ -13,6 +13,7 @@ from ..text import Point, whole_characters
 from .changed_words import ChangedWord, changed_words, rename_at
 from .checks import sensible
 from .examples import Example, examples_of
+from .excerpts import excerpt_around, is_self_contained
 from .log import Edit
 from .plan import Place, Plan, Rename
 from .renames import Renaming
@@ -58,7 +59,7 @@ class Predictor:
         latest, earlier = self.edits[-1], self.earlier
         patience = 0 if earlier.skipped else _MAX_INTERRUPTIONS
         resumed = earlier.renames if earlier.interruptions <= patience else ()
-        begun = [] if latest.source == "rename" else list(self._renamings_in(latest))
+        begun = [] if latest.source == "rename" else self._local_renamings(latest) or list(self._renamings_in(latest))
         if {(one.rename.old, one.rename.new) for one in begun} - {(one.old, one.new) for one in resumed}:
             yield self._rename_plan(begun, Plan())
         if resumed and (earlier.is_stale or earlier.pending):
@@ -71,6 +72,14 @@ class Predictor:
             size = sum(other.size for other in examples if other.rewrite == example.rewrite)
             if size >= _MIN_SHARE * example.edit_size:
                 yield Plan(tuple(self._repeats_of(example)))
+
+    def _local_renamings(self, edit: Edit) -> list[Renaming]:
+        """Gives the same as `_renamings_in` but sooner, or else nothing."""
+        file = self.files[edit.file]
+        if not changed_words(edit)[0] or (excerpt := excerpt_around(file, edit.row)) is None:
+            return []
+        found = list(replace(self, files={edit.file: excerpt})._renamings_in(edit))
+        return found if all(is_self_contained(renaming, file, excerpt) for renaming in found) else []
 
     def _renamings_in(self, edit: Edit) -> Iterator[Renaming]:
         words, other_changes = changed_words(edit)

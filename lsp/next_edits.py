@@ -65,12 +65,6 @@ class NextEdits:
         await asyncio.wait([planning], timeout=_GHOST_TEXT_WAIT_S)
         return planning.done() and not planning.cancelled() and bool(self._reachable(planning.result(), document))
 
-    def prepare(self, document: TextDocument) -> None:
-        """Parses a file that the user has come to, so that the first offer in it need parse only what has changed."""
-        if self._is_usable(document):
-            snapshot = document.snapshot
-            self._thread.submit(lambda: snapshot.scopes)
-
     def cancel(self) -> None:
         if self._request is not None:
             self._request.cancel()

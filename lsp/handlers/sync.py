@@ -15,7 +15,6 @@ def add_sync(
     def opened(params: messages.Opened) -> None:
         document = workspace.open(params.text_document)
         completer.edited(document.uri)
-        next_edits.prepare(document)
         # The cursor is not known yet, so prefill for the end of the file. In a short file that covers any cursor.
         # In a long one it misses the top, but a prompt there is short and quick to prefill anyway.
         if completer.warms_on_open:

@@ -113,18 +113,20 @@ def occurrences_of(marks: Marks, source: bytes, name: str, within: Node) -> Iter
     wanted, at = name.encode(errors="replace"), within.start_byte
     while wanted and (start := source.find(wanted, at, within.end_byte)) >= 0:
         at = start + len(wanted)
-        if not (start and source[start - 1] in _LETTERS and wanted[0] in _WORD_BYTES) and source[at] not in _WORD_BYTES:
-            yield from (
-                found for found in occurrences_at(marks, source, at - 1) if (found.start, found.end) == (start, at)
-            )
+        if (start and source[start - 1] in _LETTERS and wanted[0] in _WORD_BYTES) or source[at] in _WORD_BYTES:
+            continue
+        node = marks.root.named_descendant_for_byte_range(start, at)
+        if node is None or marks.has_templates or node.byte_range == (start, at) or node.named_child_count:
+            found = occurrences_at(marks, source, at - 1)
+            yield from (name for name in found if (name.start, name.end) == (start, at))
+        else:  # The rest of this comment or string has no names either.
+            at = node.end_byte
 
 
 def occurrences_at(marks: Marks, source: bytes, offset: int) -> list[Occurrence]:
     """Gives the name that has this byte in it, followed by its key if it is a shorthand."""
     if (node := marks.root.named_descendant_for_byte_range(offset, offset + 1)) is None:
         return []
-    if not marks.has_templates and b" " in source[node.start_byte : min(node.end_byte, node.start_byte + 100)]:
-        return []  # This spares a query for each word in a comment or a string.
     path = marks.path(node)
     roles = [mark for part in _with_patterns(marks, path) for mark in marks.of(part, *_ROLES)]
     role = max(roles, key=lambda mark: mark.pattern, default=None)
