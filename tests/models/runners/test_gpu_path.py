@@ -1,6 +1,8 @@
 """The GPU's code path. Each test runs on the CPU too, with a tracer standing in for graph capture."""
 
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from torch.nn.attention import SDPBackend
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from foretype.engine.drafting import StepCostModel
 from foretype.models.checkpoints.folder import FolderCheckpoint
 from foretype.models.families import FAMILIES
 from foretype.models.runners.pytorch import decoder as decoder_module
@@ -20,7 +23,7 @@ from foretype.models.runners.pytorch.runner import TorchRunner
 from foretype.models.runners.runner import Feed
 
 from support.engines import PAGES, Stepped, load
-from support.tiny_models import FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids
+from support.tiny_models import FIXTURES, INT8_TOLERANCE, random_model, reference_logits, save, some_ids, stdlib
 
 DEVICES = ["cpu", pytest.param("cuda:0", marks=pytest.mark.gpu)]
 PRECISIONS = [(torch.float32, 2e-4), (torch.float16, 0.05), (torch.bfloat16, 0.5)]
@@ -159,6 +162,34 @@ def test_the_real_model_in_float16_writes_what_float32_does(device, real_folder,
     half, prompt = load(real_folder, "float16", device, context=256), "def fibonacci(n):\n    if n <"
     assert half.runner.replays == (device != "cpu")
     assert Stepped(half).run(prompt).text == Stepped(real_model).run(prompt).text
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", ["qwen2", "qwen3", "starcoder2"])
+def test_a_family_of_transformers_matches_it_on_a_gpu(kind, tmp_path):
+    reference, ids = random_model(kind, num_key_value_heads=2, intermediate_size=80), some_ids(70)
+    runner = load(save(reference, tmp_path), "float16", "cuda:0").runner
+    [logits] = runner.step([Feed(PAGES, 0, ids, outputs=70)])
+    assert runner.replays
+    np.testing.assert_allclose(logits, reference_logits(reference, ids), atol=0.05, rtol=0)
+
+
+@pytest.mark.gpu
+def test_drafts_and_a_warm_cache_change_no_token_on_a_gpu(tiny_folder, monkeypatch):
+    monkeypatch.setattr(StepCostModel, "line", lambda self: (1.0, 0.0))  # Every guess is then checked.
+    monkeypatch.setattr(StepCostModel, "needs_baseline", False)
+    fast, reference = Stepped(load(tiny_folder, "float32", "cuda:0"), drafts=True), load(tiny_folder)
+    for end in range(5300, 5330, 3):
+        prompt = stdlib("shutil.py")[5000:end]
+        assert fast.run(prompt, max_tokens=40).ids == Stepped(reference).run(prompt, max_tokens=40).ids
+    assert fast.runner.replays
+    assert any(feed.outputs > 1 for [feed] in fast.runner.steps)
+
+
+@pytest.mark.gpu
+def test_a_new_process_finds_the_gpu_before_it_imports_torch():
+    code = "from foretype.models.devices import choose_devices; print(*choose_devices('auto'))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "cuda:0\n"
 
 
 @pytest.mark.gpu
