@@ -141,8 +141,9 @@ def copied_files(corpus: Corpus, root: Path) -> list[Path]:
         )
     (root / "go.mod").write_text("module corpus\ngo 1.26\n")
     (root / "tsconfig.json").write_text('{"compilerOptions": {"target": "esnext", "moduleResolution": "bundler"}}')
-    files = sorted(root.rglob(corpus.files))
-    return [path for path in files if path.read_bytes().isascii() and not path.name.endswith("_test.go")]
+    files = [path for path in sorted(root.rglob(corpus.files)) if path.read_bytes().isascii()]
+    # gopls does not check all of a file that a build constraint leaves out, and so misses references in it.
+    return [path for path in files if not path.name.endswith("_test.go") and "//go:build" not in text_of(path)]
 
 
 async def offered(editor: Editor, path: Path, lines: list[str], point: Point, old: str) -> set[Point]:

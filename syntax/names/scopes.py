@@ -75,10 +75,10 @@ class Scopes:
         """Lists every occurrence that is known to resolve to the binding, with its definitions."""
         return [name for name in self.candidates(binding) if self.resolve(name) == binding]
 
-    def candidates(self, binding: Binding, text: str = "") -> list[Occurrence]:
-        """Lists the occurrences of the binding's name, or of another word, in the code that can see the binding."""
+    def candidates(self, binding: Binding) -> list[Occurrence]:
+        """Lists the occurrences of the binding's name in the code that can see the binding."""
         first = binding.first
-        text = text or self.spelling(first)
+        text = self.spelling(first)
         if first.is_member:
             return self.named(text)
         found = {name for name in self.named(text, self._region(first.owner)) if _may_mean(name, first)}
