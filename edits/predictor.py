@@ -23,7 +23,7 @@ from .rewriting import Rewrite
 _MAX_REPEATS = 50  # places in one plan. When those are done, another plan has the next ones.
 _MAX_INTERRUPTIONS = 2  # A rename outlasts this many other edits, since the code is broken until it is finished.
 _MAX_EDITS_BETWEEN = 8  # Two changes with more edits than this between them may be alike by chance, and need a third.
-_MIN_EDITS_ABOVE = 2
+_MIN_EDITS_ABOVE = 2  # This many edits above a place, and then one below it, show that the user went past it.
 _MIN_SHARE = 0.5  # A change that is a smaller part of its edit than this is incidental to it.
 _PIECE = re.compile(r"\w+|\S")
 
@@ -60,7 +60,8 @@ class Predictor:
         patience = 0 if earlier.skipped else _MAX_INTERRUPTIONS
         resumed = earlier.renames if earlier.interruptions <= patience else ()
         begun = [] if latest.source == "rename" else self._local_renamings(latest) or list(self._renamings_in(latest))
-        if {(one.rename.old, one.rename.new) for one in begun} - {(one.old, one.new) for one in resumed}:
+        unfinished = {(rename.old, rename.new) for rename in resumed if earlier.pending}
+        if any((renaming.rename.old, renaming.rename.new) not in unfinished for renaming in begun):
             yield self._rename_plan(begun, Plan())
         if resumed and (earlier.is_stale or earlier.pending):
             renamings = [*(found for found in map(self._renaming, resumed) if found and found.is_begun), *begun]
@@ -107,10 +108,8 @@ class Predictor:
 
     def _rename_plan(self, renamings: Sequence[Renaming], plan: Plan) -> Plan:
         places = (place for renaming in renamings for place in renaming.places() if not self._is_declined(place))
-        renames = {
-            (one.rename.old, one.rename.new): replace(one.rename, points=one.points()) for one in reversed(renamings)
-        }
-        return replace(plan, pending=tuple(places), renames=tuple(renames.values()))
+        renames = (replace(renaming.rename, points=renaming.points()) for renaming in renamings)
+        return replace(plan, pending=tuple(places), renames=tuple(dict.fromkeys(renames)))
 
     def _repeats_of(self, example: Example) -> Iterator[Place]:
         same = [other for other in self._examples if other.rewrite == example.rewrite]

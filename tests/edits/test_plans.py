@@ -150,3 +150,12 @@ def test_another_file_follows_only_where_it_is_certain(home, other, before, afte
     typist = Typist({f"a{other[other.index('.') :]}": home, other: before}).type("«load→read»")
     typist.accept_all()
     assert typist.texts[other] == (after or before)
+
+
+@pytest.mark.parametrize("accepted", [1, 4])
+def test_the_same_rename_in_a_second_function_also_survives_another_edit(accepted):
+    typist = Typist({"a.py": FUNCTION + FUNCTION.replace("def f", "def h")}).type("f(«n→count»)")
+    for _ in range(accepted):
+        typist.accept(typist.offer())
+    typist.type("h(«n→count»)").offer()
+    assert typist.type("«→x = 1\n»def f").accept_all() == "x = 1\n" + RENAMED + RENAMED.replace("def f", "def h")
