@@ -40,6 +40,7 @@ def project(tmp_path):
 @pytest.mark.usefixtures("own_servers")
 def test_the_test_model_writes_ghost_text_and_tab_accepts_it(real_folder, project, tmp_path, monkeypatch):
     monkeypatch.setenv("FORETYPE_MODEL", str(real_folder))
+    monkeypatch.setenv("FORETYPE_MIN_CONFIDENCE", "0")  # On some processors, this suggestion falls below the default.
     file, text = project / "prices.py", '# Café prices ☕\nPRICES = {"espresso": 2.5, "latte": 3.5}\n\n\n'
     file.write_text(text)
     (trap := tmp_path / "trap").write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
