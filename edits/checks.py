@@ -161,16 +161,11 @@ class _Trial:
         return True
 
 
-def _words(file: Snapshot, start: Point, end: Point, wanted: str = "") -> Iterator[Point]:
-    for row in range(start[0], end[0] + 1):
-        words = _WORD.finditer(
-            file.lines[row], start[1] if row == start[0] else 0, end[1] if row == end[0] else 1 << 30
-        )
-        yield from ((row, word.start()) for word in words if wanted in ("", word[0]))
-
-
 def _names(file: Snapshot, start: Point, end: Point) -> Iterator[Occurrence]:
-    return filter(None, map(file.name_at, _words(file, start, end)))
+    for row in range(start[0], end[0] + 1):
+        line = file.lines[row]
+        words = _WORD.finditer(line, start[1] if row == start[0] else 0, end[1] if row == end[0] else len(line))
+        yield from filter(None, (file.name_at((row, word.start())) for word in words))
 
 
 def _definitions(file: Snapshot, first_row: int, last_row: int) -> dict[str, tuple[Occurrence, list[Occurrence]]]:

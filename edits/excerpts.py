@@ -40,7 +40,7 @@ def is_self_contained(renaming: Renaming, file: Snapshot, excerpt: Snapshot) -> 
     first, scopes = renaming.binding.first, renaming.scopes
     if first.is_member or first.owner == scopes.marks.root:
         return False
-    if any(edit.is_addition and renaming.rename.origin[0] in edit.rows for edit in renaming.edits):
+    if renaming.added_rows(renaming.rename.origin[0]) is not None:
         return False  # Whether it is in a copy depends on the names outside.
     if not first.has("parameter"):
         return True

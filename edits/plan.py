@@ -72,9 +72,8 @@ class Plan:
     def with_accepted(self, place: Place) -> "Plan":
         renames = []
         for rename in (rename.after(place) for rename in self.renames):
-            at = (
-                place.text.rfind(rename.new) if place.file == rename.file else -1
-            )  # A shorthand has more than the name.
+            # A shorthand's text has more than the name.
+            at = place.text.rfind(rename.new) if place.file == rename.file else -1
             renames.append(replace(rename, points=rename.points | {place.point_at(at)}) if at > 0 else rename)
         pending = tuple(other.after(place) for other in self.pending if other != place)
         return replace(self, pending=pending, renames=tuple(renames), accepted=self.accepted + 1)
@@ -84,10 +83,11 @@ class Plan:
 
     def after(self, edit: Edit, *, is_new: bool) -> "Plan":
         """Moves the plan along with an edit that is none of its places. `is_new` is false if it continues the last."""
-        old, new = ("".join(f"{line}\n" for line in lines) for lines in (edit.before, edit.after))
-        change = Place.between(edit.file, edit.row, old, new) if self.renames else None
-        renames = tuple(rename.after(change) for rename in self.renames) if change else ()
-        counted = (
-            self if self.pending or self.skipped else Plan()
-        )  # If a finished plan gets more places, they are counted anew.
+        renames = self.renames
+        if renames:
+            old, new = ("".join(f"{line}\n" for line in lines) for lines in (edit.before, edit.after))
+            change = Place.between(edit.file, edit.row, old, new)
+            renames = tuple(rename.after(change) for rename in renames)
+        # If a finished plan gets more places, they are counted anew.
+        counted = self if self.pending or self.skipped else Plan()
         return replace(counted, renames=renames, is_stale=True, interruptions=self.interruptions + is_new)

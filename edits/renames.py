@@ -188,14 +188,14 @@ class Renaming:
     def _copy(self, binding: Binding) -> range | None:
         """Gives the rows of the copy that the changed name is in, if the old name also has a meaning outside them."""
         row = self.rename.origin[0]
-        if (added := self._added_rows(row)) is None:
+        if (added := self.added_rows(row)) is None:
             return range(row, row + 1) if self._has_twin(binding) else None
         if self._file.language.package_clause and binding.first.owner == self.scopes.marks.root:
             return added  # The original may be in another file.
         outside = (name for name in self.before.references(binding) if self._row(name) not in added)
         return added if any(isinstance(self.scopes.resolve(name), Binding) for name in outside) else None
 
-    def _added_rows(self, row: int) -> range | None:
+    def added_rows(self, row: int) -> range | None:
         return next((edit.rows for edit in self._own_edits if edit.is_addition and row in edit.rows), None)
 
     def _has_twin(self, binding: Binding) -> bool:
@@ -206,7 +206,7 @@ class Renaming:
         namesakes = (name for name in self.before.candidates(binding) if name.is_definition and not name.has("forward"))
         rows = {self._row(name) for name in namesakes if name.owner == first.owner} - {row}
         twins = (twin for twin in rows if lines[twin] == old_line)
-        return any(not may_repeat or abs(twin - row) == 1 or self._added_rows(twin) for twin in twins)
+        return any(not may_repeat or abs(twin - row) == 1 or self.added_rows(twin) for twin in twins)
 
 
 def renamed_place(name: str, file: Snapshot, occurrence: Occurrence, new: str) -> Place:

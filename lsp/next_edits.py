@@ -33,7 +33,7 @@ class NextEdits:
         self.may_leave_file = False  # Most clients apply an offer to the current file, whatever it names.
         self.shows_plans = False
         self._workspace, self._planner, self._connection = workspace, workspace.planner, connection
-        self._thread = ThreadPoolExecutor(1)  # Keystrokes do not wait for a parse, and no tree is used by two threads.
+        self._thread = ThreadPoolExecutor(1)  # Keystrokes do not wait for a parse.
         self._ids = count(1)
         self._offer: EditOffer | None = None
         self._planning: tuple[object, asyncio.Future[Plan]] | None = None  # with what it is worked out from

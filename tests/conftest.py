@@ -126,6 +126,20 @@ def editor(script, shared_editor, tmp_path):
         yield shared_editor
 
 
+@pytest.fixture(scope="module")
+def chat_server(tiny_folder):
+    """A server whose chat model writes what the test says, with a language server as its `editor`."""
+    from support.editor import ObservedEditor
+    from support.scripted_model import scripted
+
+    with (
+        scripted(tiny_folder, chat_template="chatml") as script,
+        ObservedEditor("--server", script.url) as script.editor,
+    ):
+        script.editor.wait_ready()
+        yield script
+
+
 @pytest.fixture
 def own_servers(tmp_path_factory, monkeypatch):
     """A user with no server running. The servers that the test's editors start end with it."""

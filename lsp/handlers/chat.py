@@ -17,7 +17,7 @@ from ..chat.assistant import MOVED, Answer, Assistant, Change
 from ..progress import Progress
 from ..transport import REQUEST_FAILED, Transport, read_params
 from ..workspace import Workspace
-from .completions import Json, span
+from .completions import Json, versioned_edit
 
 _COMMAND = "foretype.chatTask"
 _TITLES = {"explain": "Explain", "document": "Write the doc comment", "test": "Write a test"}
@@ -139,8 +139,5 @@ class ChatHandlers:
 
 def _text_edit(change: Change) -> Json:
     document, rows = change.selection.document, change.selection.rows
-    return {
-        "textDocument": {"uri": document.uri, "version": change.version},
-        "range": span(document, (rows.start, 0), (rows[-1], len(change.selection.lines[-1]))),
-        "text": document.with_own_line_ends("\n".join(change.lines)),
-    }
+    end = rows[-1], len(change.selection.lines[-1])
+    return versioned_edit(document, change.version, (rows.start, 0), end, "\n".join(change.lines))

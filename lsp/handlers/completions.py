@@ -84,6 +84,15 @@ def span(document: TextDocument, start: Point, end: Point) -> Json:
     return {"start": document.position(start), "end": document.position(end)}
 
 
+def versioned_edit(document: TextDocument, version: int, start: Point, end: Point, text: str) -> Json:
+    """Describes a change that the editor may apply only to this version. `text` has LF line ends."""
+    return {
+        "textDocument": {"uri": document.uri, "version": version},
+        "range": span(document, start, end),
+        "text": document.with_own_line_ends(text),
+    }
+
+
 def _selected(document: TextDocument, cursor: Point, entry: messages.Selected | None) -> tuple[Point, Point, str]:
     """Gives the range and text of the entry selected in the completion menu, which a suggestion must extend."""
     if entry is not None and not {"\n", "\r"} & set(entry.text):

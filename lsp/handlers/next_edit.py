@@ -6,26 +6,21 @@ from .. import messages
 from ..next_edits import NextEdits
 from ..transport import Transport
 from ..workspace import Workspace
-from .completions import Json, span
+from .completions import Json, versioned_edit
 
 
 def add_next_edit(transport: Transport, workspace: Workspace, next_edits: NextEdits) -> None:
     def edit_of(place: Place) -> Json:
         target = workspace.documents[place.file]
-        return {
-            "textDocument": {"uri": target.uri, "version": target.version},
-            "range": span(target, place.start, place.end),
-            "text": target.with_own_line_ends(place.text),
-        }
+        return versioned_edit(target, target.version, place.start, place.end, place.text)
 
     async def next_edit(params: messages.NextEditRequest) -> Json:
         """It always gives a list, because copilot-lsp fails on null and displays errors."""
         document = workspace.documents.get(params.text_document.uri)
         if document is None or 0 < params.text_document.version < document.version:
             return {"edits": []}
-        if (
-            offer := await next_edits.offer(document, document.point(params.position), rules_only=params.rules_only)
-        ) is None:
+        offer = await next_edits.offer(document, document.point(params.position), rules_only=params.rules_only)
+        if offer is None:
             return {"edits": []}
         command = {"title": "Accept the edit", "command": ACCEPTED_EDIT, "arguments": [offer.id]}
         reply: Json = {"edits": [edit_of(offer.places[0]) | {"command": command}]}

@@ -5,7 +5,7 @@ import pytest
 from foretype.lsp.client.records import records_folder
 
 from support.commands import wait_until
-from support.editor import CANCELLED, Editor, ObservedEditor, replaced
+from support.editor import CANCELLED, Editor, replaced
 from support.repositories import write
 from support.scripted_model import scripted
 from support.tiny_models import GLM_TOKENS, save_with_controls
@@ -14,16 +14,6 @@ TEXT = "class A:\n    def f(self):\n        return '😀'\n\n    x = 1\n"
 METHOD = {"start": {"line": 1, "character": 6}, "end": {"line": 4, "character": 0}}
 REPLY = "Sure:\n```python\ndef f(self):\n  if self:\n    return 1\n```\nDone."
 CHANGED = "class A:\n    def f(self):\n        if self:\n            return 1\n\n    x = 1\n"
-
-
-@pytest.fixture(scope="module")
-def chat_server(tiny_folder):
-    with (
-        scripted(tiny_folder, chat_template="chatml") as script,
-        ObservedEditor("--server", script.url) as script.editor,
-    ):
-        script.editor.wait_ready()
-        yield script
 
 
 @pytest.fixture

@@ -7,8 +7,7 @@ import re
 
 import pytest
 
-from support.editor import ObservedEditor, position_after, replaced
-from support.scripted_model import scripted
+from support.editor import position_after, replaced
 
 
 class Refused(str):
@@ -225,14 +224,9 @@ KINDS = {
 }
 
 
-@pytest.fixture(scope="module")
-def model(tiny_folder):
-    with (
-        scripted(tiny_folder, chat_template="chatml") as script,
-        ObservedEditor("--server", script.url) as script.editor,
-    ):
-        script.editor.wait_ready()
-        yield script
+@pytest.fixture
+def model(chat_server):
+    return chat_server
 
 
 @pytest.fixture
