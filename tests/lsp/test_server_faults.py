@@ -2,9 +2,7 @@
 
 import asyncio
 import signal
-import time
 from contextlib import contextmanager
-from email.utils import formatdate
 
 import pytest
 from starlette.responses import JSONResponse
@@ -67,7 +65,7 @@ def test_a_failed_request_costs_only_itself(status, tiny_folder, tmp_path):
         assert ["Not this time." in message for message in editor.messages()] == [True] * (status not in (429, 503))
 
 
-@pytest.mark.parametrize(("status", "header"), [(503, "600"), (429, formatdate(time.time() + 86_400, usegmt=True))])
+@pytest.mark.parametrize(("status", "header"), [(503, "600"), (429, "Fri, 31 Dec 9999 23:59:59 GMT")])
 def test_nothing_is_sent_during_a_long_retry_after(status, header, tiny_folder, tmp_path):
     with faulty(tiny_folder, tmp_path, [refusal(status, {"Retry-After": header})]) as (editor, script):
         assert [editor.open("x = f(§)", f"{kind}.py").texts(kind=kind) for kind in (2, 2, 1)] == [[]] * 3
