@@ -63,7 +63,7 @@ def run_language_server(
         options = params.initialization_options or messages.Options()
         reporter.wants_status, completer.warms_on_open = options.status_notifications, options.warm_on_open
         reporter.wants_silence = options.silence_notifications
-        reporter.is_for_copilot = options.editor_plugin_info is not None
+        reporter.plugin_info = options.editor_plugin_info
         completer.range_support.initialize(params)
         next_edits.may_leave_file, next_edits.shows_plans = options.edits_other_files, options.shows_plans
         chat.asks_for_instruction, chat.shows_progress = options.asks_for_instruction, reporter.shows_progress

@@ -15,6 +15,7 @@ _REASONS = {
     "dedented": "it would have put back the indentation that you deleted",
     "echo": "the model repeated what is already there",
     "invented": "it used a name that does not exist; ask for one to see it",
+    "secret": "it would have repeated or changed a secret",
     "mid_line": "the cursor is before other code",
     "not_ready": "the server is not ready, or the request failed",
     "outdated": "the request is for an older version of the file",
@@ -46,7 +47,7 @@ class StatusReporter:
     def __init__(self, editor: JsonRPCProtocol) -> None:
         self.shows_progress = False
         self.wants_status = False
-        self.is_for_copilot = False  # Copilot's plugins ignore `window/showMessage`.
+        self.plugin_info: object = None  # Only Copilot's plugins have this. They ignore `window/showMessage`.
         self._editor = editor
         self._state = ("", "")
         self.model, self._notice = "", ""
@@ -159,7 +160,7 @@ class StatusReporter:
         state, message = self._state
         excluded = self._excluded if state == "ready" else None
         message = _EXCLUSIONS[excluded.reason] if excluded else message
-        if self.is_for_copilot:
+        if self.plugin_info is not None:
             kind = "Error" if state == "error" else "Inactive" if excluded else "Normal"
             text = "" if state == "ready" and not excluded else message
             self._editor.notify("didChangeStatus", {"kind": kind, "busy": state == "loading", "message": text})
@@ -172,7 +173,7 @@ class StatusReporter:
 
     def _show(self, message: str, kind: int = _ERROR) -> None:
         params = {"type": kind, "message": f"Foretype: {message}"}
-        if self.is_for_copilot:
+        if self.plugin_info is not None:
             self._editor.send_request("window/showMessageRequest", params | {"actions": []})
         else:
             self._editor.notify("window/showMessage", params)

@@ -13,7 +13,6 @@ from ..transport import Transport
 from .completions import Json
 
 _USER = "local"
-_TYPING_ROOM = 1000  # A range that ends this far past its line also covers what the user types before accepting.
 
 
 def add_copilot(transport: Transport, completer: Completer, reporter: StatusReporter, version: str) -> None:
@@ -23,6 +22,8 @@ def add_copilot(transport: Transport, completer: Completer, reporter: StatusRepo
         cursor = document.point(params.doc.position)
         line = document.lines[cursor[0]]
         if whole_characters(line) != line:  # A completion rewrites its line, and JSON cannot carry a bad byte back.
+            return {"completions": []}
+        if line[cursor[1] :].strip() and not _keeps_rest_of_line(reporter.plugin_info):
             return {"completions": []}
         query = completer.query(document, cursor, cursor, params.doc.indent, may_replace=True)
         suggestions = await completer.complete(query, is_invoked=is_invoked)
@@ -54,30 +55,24 @@ def add_copilot(transport: Transport, completer: Completer, reporter: StatusRepo
         transport.on(method, messages.Params, partial(answer, result))
 
 
-def _completion(document: TextDocument, cursor: Point, suggestion: Suggestion) -> Json:
-    """Gives the whole line as it is to be, as Copilot does, in a form that copilot.lua cannot damage.
+def _keeps_rest_of_line(plugin_info: object) -> bool:
+    """Tells whether the plugin is known to leave the text after the cursor alone when it accepts part of a completion.
 
-    Each time it draws a `displayText` of one line, copilot.lua trims from `text` the bytes that end the rest of the
-    line too, and shortens the range by as many. Drawn twice in `print(|)`, `len(items)` would lose its own bracket.
-    It reads the range in bytes, and moves its end up to the cursor, but no further when the user types on.
+    copilot.lua does not. It writes the accepted word over as many bytes of the line, so that `items` in `len(|))`
+    leaves `len(items`. It computes that range itself, and no form of completion prevents it.
     """
+    name = plugin_info.get("name") if isinstance(plugin_info, dict) else None
+    return isinstance(name, str) and "lua" not in name.lower()
+
+
+def _completion(document: TextDocument, cursor: Point, suggestion: Suggestion) -> Json:
+    """Gives the whole line as it is to be, as Copilot does."""
     row, column = cursor
     line = document.lines[row]
-    text = line[:column] + suggestion.text + line[column + len(suggestion.replaced) :]
-    shown, end = suggestion.text, document.position((row, len(line)))
-    if (rest := line[column:].encode()) and ("\n" in shown or not _is_trimmed_once(text.encode(), rest)):
-        end = {"line": row, "character": len(line.encode()) + _TYPING_ROOM}  # LSP reads this as the end of the line.
-        if "\n" not in shown and text.encode().endswith(rest[-1:]):
-            shown += "\n"  # This stops the trimming. It is drawn as an empty line, and is never inserted.
     return {
         "uuid": str(uuid.uuid4()),
-        "text": text,
-        "displayText": shown,
-        "range": {"start": document.position((row, 0)), "end": end},
+        "text": line[:column] + suggestion.text + line[column + len(suggestion.replaced) :],
+        "displayText": suggestion.text,
+        "range": {"start": document.position((row, 0)), "end": document.position((row, len(line)))},
         "position": document.position(cursor),
     }
-
-
-def _is_trimmed_once(text: bytes, rest: bytes) -> bool:
-    """Tells whether copilot.lua would trim all of `rest` from the text, and nothing more when it draws it again."""
-    return text.endswith(rest) and not text.removesuffix(rest).endswith(rest[-1:])

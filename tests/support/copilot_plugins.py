@@ -3,12 +3,15 @@
 Each function asks as its plugin does, and gives the file after accepting, or None if the plugin would show nothing.
 """
 
+import re
 from itertools import takewhile
 
 from support.editor import offset_of, position_after
 
+_WORD = re.compile(rb"\s*[!-/:-@[-`{-~]*[^\s!-/:-@[-`{-~]*\s*")
 
-def copilot_lua(buffer, *, draws=1, typed=""):
+
+def copilot_lua(buffer, *, typed="", word_only=False):
     """It counts in bytes. Each time it draws a suggestion of one line, it drops the end that the line has too.
 
     `typed` is what the user types after the answer, and accepts before the next one.
@@ -18,10 +21,13 @@ def copilot_lua(buffer, *, draws=1, typed=""):
         return None
     one, (above, head, rest, below) = completions[0], (part.encode() for part in _parts(buffer))
     text, start, end = one["text"].encode(), *(one["range"][side]["character"] for side in ("start", "end"))
-    for _ in range(0 if "\n" in one["displayText"] else draws + len(typed)):
+    for _ in range(0 if "\n" in one["displayText"] else 1 + len(typed)):
         shared = _shared_length(text[::-1], rest[::-1])
         text, end = text[: len(text) - shared], end - shared
     head += typed.encode()
+    if word_only:  # `accept_word` cuts the text after its next word, and ends the range at the same column.
+        end = _WORD.match(text, len(head)).end()
+        text = text[:end]
     if text.endswith(b"\n") and end <= len(head + rest):  # It adds a line break, which Neovim drops only past the end.
         text += b"\n"
     return (above + head[:start] + text + (head + rest)[max(end, len(head)) :] + below).decode()
