@@ -36,7 +36,7 @@ bench: .venv/installed-bench
 
 vsix: dist/foretype.vsix
 
-dist/foretype.vsix: $(wildcard vscode-config/*.json vscode-config/*.md vscode-config/src/*)
+dist/foretype.vsix: $(wildcard vscode-config/*.json vscode-config/*.md vscode-config/src/* vscode-config/media/*)
 	mkdir -p dist
 	cd vscode-config && npm ci --ignore-scripts && npm run package
 

@@ -4,21 +4,23 @@ import { call, events } from "./api.js";
 import { restore, saver } from "./storage.js";
 import { addRound, markDropped, removeRound, updateRound } from "./transcript.js";
 
-const [form, input, send, stop, clear, notice] = ["ask", "question", "send", "stop", "clear", "chat-error"].map((id) =>
-  document.getElementById(id),
-);
+const IDS = ["ask", "question", "send", "stop", "clear", "undo-clear", "chat-error"];
+const [form, input, send, stop, clear, undo, notice] = IDS.map((id) => document.getElementById(id));
 let rounds = [];
+let cleared = []; // the conversations that Undo brings back, the latest last
 let asking = null;
 let refusal = null; // why this model cannot chat at all
 let failure = null; // why the latest question failed
 
-// A reply that is still being written is stored as it would be left if the connection broke now.
 const save = saver("chat", () => ({
-  rounds: rounds.filter(hasAnswer).map((round) => ({ ...round, ending: round.ending ?? "interrupted" })),
+  rounds: toStore(rounds),
+  cleared: toStore(cleared.at(-1) ?? []),
   draft: joined(rounds.find((round) => !hasAnswer(round))?.question, input.value),
 }));
 
 const hasAnswer = (round) => Boolean(round.answer.trim());
+// A reply that is still being written is stored as it would be left if the connection broke now.
+const toStore = (list) => list.filter(hasAnswer).map((round) => ({ ...round, ending: round.ending ?? "interrupted" }));
 const joined = (...texts) => texts.filter(Boolean).join("\n");
 
 export function startChat(onAnswer) {
@@ -45,11 +47,10 @@ export function startChat(onAnswer) {
   });
   clear.addEventListener("click", () => {
     asking?.abort();
-    rounds.splice(0).forEach(removeRound);
-    clearChatError();
-    save();
-    input.focus();
+    if (rounds.some(hasAnswer)) cleared.push(rounds.filter(hasAnswer));
+    replaceRounds([]);
   });
+  undo.addEventListener("click", () => replaceRounds([...cleared.pop(), ...rounds]));
 }
 
 export function setChatRefusal(text) {
@@ -62,13 +63,29 @@ export function clearChatError() {
   showControls();
 }
 
-function restoreChat() {
-  const stored = restore("chat");
-  rounds = (Array.isArray(stored.rounds) ? stored.rounds : [])
-    .filter((round) => [round?.question, round?.answer, round?.ending].every((field) => typeof field === "string"))
-    .map(({ question, answer, ending, dropped }) => ({ question, answer, ending, dropped: Number(dropped) || 0 }));
+function replaceRounds(others) {
+  rounds.forEach(removeRound);
+  rounds = others;
   rounds.forEach(addRound);
   markDropped(rounds);
+  clearChatError();
+  save();
+  input.focus();
+}
+
+function validRounds(stored) {
+  return (Array.isArray(stored) ? stored : [])
+    .filter((round) => [round?.question, round?.answer, round?.ending].every((field) => typeof field === "string"))
+    .map(({ question, answer, ending, dropped }) => ({ question, answer, ending, dropped: Number(dropped) || 0 }));
+}
+
+function restoreChat() {
+  const stored = restore("chat");
+  rounds = validRounds(stored.rounds);
+  cleared = [validRounds(stored.cleared)].filter((list) => list.length);
+  rounds.forEach(addRound);
+  markDropped(rounds);
+  showControls();
   if (typeof stored.draft === "string") input.value = stored.draft;
 }
 
@@ -88,8 +105,8 @@ async function converse(question) {
   }
   asking = null;
   if (hasAnswer(round)) updateRound(round);
-  else if (rounds.includes(round)) {
-    removeRound(rounds.pop());
+  else {
+    if (rounds.includes(round)) removeRound(rounds.pop());
     input.value = joined(question, input.value);
   }
   markDropped(rounds);
@@ -128,6 +145,7 @@ function roundsWithin(characters) {
 // Send and Stop are separate buttons, so that the second click of a double click cannot undo the first.
 function showControls() {
   [send.disabled, stop.disabled] = [Boolean(asking || refusal), !asking];
+  undo.hidden = !cleared.length;
   const text = refusal ?? failure ?? "";
   notice.hidden = !text;
   if (notice.textContent !== text) notice.textContent = text; // A screen reader announces every write.

@@ -12,6 +12,8 @@ const share = (part, whole) => (whole ? `${Math.round((100 * part) / whole)}%` :
 export function showStats(stats) {
   showState(...stateOf(stats));
   put("version", stats.version);
+  put("key-name", stats.key);
+  element("key-name").parentElement.hidden = !stats.key;
   put("model", stats.model);
   put("chat-model", stats.chat_model);
   element("chat-model").parentElement.hidden = stats.chat_model === stats.model;

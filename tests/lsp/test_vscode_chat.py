@@ -51,3 +51,7 @@ def test_a_rewrite_is_previewed_applied_and_undone_and_the_chat_shows_text(model
         expect(chat.locator("p.answer").first).to_have_text(MARKUP)
         expect(chat.locator("pre")).to_have_text("b = a")
         assert all(code in model.calls[-1].prompt for code in ("from_lib", "return b"))
+        chat.get_by_role("button", name="Clear").click()
+        expect(chat.locator("pre")).to_have_count(0)
+        chat.get_by_role("button", name="Undo").click()
+        expect(chat.locator("pre")).to_have_text("b = a")

@@ -224,6 +224,35 @@ def test_the_conversation_outlasts_a_reload_until_it_is_cleared(page, script):
     expect(page.get_by_label("Message")).to_have_value("")
 
 
+def test_undo_brings_back_each_cleared_conversation_and_the_latest_after_a_reload(page, script):
+    clear, undo = (page.get_by_role("button", name=name) for name in ("Clear", "Undo"))
+    messages = page.locator(".message .text")
+    script.reply = "Yes."
+    for question in ("first", "second"):
+        ask(page, question)
+        clear.dblclick()
+        expect(messages).to_have_count(0)
+    undo.click()
+    expect(messages).to_have_text(["second", "Yes."])
+    undo.click()
+    expect(undo).to_be_hidden()
+    clear.click()
+    page.reload()
+    ask(page, "third")
+    assert "first" not in script.calls[-1].prompt
+    undo.click()
+    expect(messages).to_have_text(["first", "Yes.", "second", "Yes.", "third", "Yes."])
+    ask(page, "fourth")
+    assert any("first" in call.prompt and "fourth" in call.prompt for call in script.calls)
+
+
+def test_clear_gives_back_a_question_that_has_no_answer_yet(page, script):
+    script.reply, script.delay_s = "Yes.", 600
+    send_message(page, "why?")
+    page.get_by_role("button", name="Clear").click()
+    expect(page.get_by_label("Message")).to_have_value("why?")
+
+
 def test_a_stored_conversation_of_version_1_is_read_without_its_damaged_rounds(browser, script):
     rounds = [None, {"question": 1}, {"question": "why?", "answer": "So.", "ending": "stop", "dropped": 0}]
     stored = json.dumps(json.dumps({"version": 1, "rounds": rounds, "draft": "and"}))

@@ -1,7 +1,7 @@
 // Shows the conversation. Every text is set as text, so nothing that a model writes can become markup.
 
 const vscode = acquireVsCodeApi();
-const [log, input, send, stop, clear] = ["rounds", "question", "send", "stop", "clear"].map((id) => document.getElementById(id));
+const [log, input, send, stop, clear, undo] = ["rounds", "question", "send", "stop", "clear", "undo"].map((id) => document.getElementById(id));
 
 function element(tag, className, textContent) {
   return Object.assign(document.createElement(tag), { className, textContent });
@@ -18,13 +18,14 @@ function submit() {
   input.value = "";
 }
 
-window.addEventListener("message", ({ data: { rounds, isAsking } }) => {
+window.addEventListener("message", ({ data: { rounds, isAsking, canUndo } }) => {
   const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 20;
   log.replaceChildren(
     ...rounds.flatMap(({ question, answer, note }) => [element("p", "question", question), ...answerElements(answer), element("p", "note", note)]),
   );
   if (isAtEnd) log.scrollTop = log.scrollHeight;
   [send.disabled, stop.disabled] = [isAsking, !isAsking];
+  undo.hidden = !canUndo;
 });
 window.addEventListener("focus", () => input.focus());
 input.addEventListener("keydown", (event) => {
@@ -35,4 +36,5 @@ input.addEventListener("keydown", (event) => {
 send.addEventListener("click", submit);
 stop.addEventListener("click", () => vscode.postMessage({ kind: "stop" }));
 clear.addEventListener("click", () => vscode.postMessage({ kind: "clear" }));
+undo.addEventListener("click", () => vscode.postMessage({ kind: "undo" }));
 vscode.postMessage({ kind: "ready" });

@@ -13,7 +13,8 @@ interface Round {
 export class ChatPanel implements vscode.WebviewViewProvider {
   static readonly id = "foretype.chatView";
   private view: vscode.WebviewView | undefined;
-  private rounds: Round[] = [];
+  private readonly rounds: Round[] = [];
+  private readonly cleared: Round[][] = []; // the conversations that Undo brings back, the latest last
   private asking: vscode.CancellationTokenSource | undefined;
 
   constructor(
@@ -30,7 +31,7 @@ export class ChatPanel implements vscode.WebviewViewProvider {
       <link rel="stylesheet" href="${url("chat.css")}">
       <div id="rounds" role="log"></div>
       <textarea id="question" rows="3" aria-label="Message" placeholder="Ask about the selection. Add a file with @path."></textarea>
-      <div><button id="send">Send</button> <button id="stop">Stop</button> <button id="clear">Clear</button></div>
+      <div><button id="send">Send</button> <button id="stop">Stop</button> <button id="clear">Clear</button> <button id="undo" hidden>Undo</button></div>
       <script src="${url("chat.js")}"></script>`;
     webview.onDidReceiveMessage(({ kind, question }: { kind: string; question: string }) => {
       if (kind === "send") {
@@ -38,10 +39,14 @@ export class ChatPanel implements vscode.WebviewViewProvider {
         const place = editor && !editor.selection.isEmpty ? placeIn(editor.document, editor.selection) : {};
         return void this.ask({ task: "ask", instruction: question, ...place }, question);
       }
-      if (kind !== "ready") {
+      if (kind === "stop" || kind === "clear") {
         this.asking?.cancel();
       }
-      this.rounds = kind === "clear" ? [] : this.rounds;
+      if (kind === "clear" && this.rounds.length) {
+        this.cleared.push(this.rounds.splice(0));
+      } else if (kind === "undo") {
+        this.rounds.unshift(...(this.cleared.pop() ?? []));
+      }
       this.draw();
     });
     view.onDidDispose(() => (this.view = undefined));
@@ -72,6 +77,6 @@ export class ChatPanel implements vscode.WebviewViewProvider {
 
   private draw(): void {
     const rounds = this.rounds.map(({ question, answer, note }) => ({ question, answer, note }));
-    void this.view?.webview.postMessage({ rounds, isAsking: Boolean(this.asking) });
+    void this.view?.webview.postMessage({ rounds, isAsking: Boolean(this.asking), canUndo: this.cleared.length > 0 });
   }
 }
