@@ -4,11 +4,13 @@ FROM python:3.11-slim AS base
 RUN useradd --create-home --uid 1000 foretype && install --directory --owner foretype /data
 COPY constraints.txt /source/
 ENV PIP_CONSTRAINT=/source/constraints.txt PIP_NO_CACHE_DIR=1 PIP_ROOT_USER_ACTION=ignore
-# Models, converted weights and the server's record all go to the volume.
-ENV HF_HOME=/data/hub XDG_CACHE_HOME=/data/cache XDG_STATE_HOME=/data/state FORETYPE_HOST=0.0.0.0
+# Models, converted weights, the key file, the certificate and the server's record all go to the volume.
+ENV HF_HOME=/data/hub XDG_CACHE_HOME=/data/cache XDG_CONFIG_HOME=/data/config XDG_STATE_HOME=/data/state
+ENV FORETYPE_HOST=0.0.0.0
 VOLUME /data
 EXPOSE 8978
-HEALTHCHECK --start-period=30m CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8978); c.request('GET', '/health'); exit(c.getresponse().status != 200)"]
+# The server's record says on which port it listens, and whether it speaks TLS.
+HEALTHCHECK --start-period=30m CMD ["python", "-c", "from foretype.cli import addresses, server_calls; server_calls.ask(addresses.running_server().address, '/health')"]
 ENTRYPOINT ["foretype"]
 CMD ["serve"]
 

@@ -1,5 +1,7 @@
 """Works out a server's URL and API key, from the settings or from the record of a running server."""
 
+import ipaddress
+import re
 import sys
 from collections.abc import Mapping
 from importlib.metadata import version
@@ -8,15 +10,43 @@ from urllib.parse import urlsplit
 from ..errors import UsageError
 from ..lsp.client.launcher import LaunchCommand
 from ..lsp.client.records import ServerAddress, ServerRecord, live_records
-from .setting_sources import checked_key, read_keys, read_settings, settings_digest, settings_file
+from ..server.guards.key_file import read_key_file
+from .setting_sources import checked_key, keep_keys_private, origin_of, read_settings, settings_digest, settings_file
 from .settings import Settings
+
+
+def is_loopback(host: str) -> bool:
+    """The only host name that counts is localhost, because any other could later resolve to a different address."""
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
+    except ValueError:
+        return False
+
+
+def is_any_address(host: str) -> bool:
+    return host.strip("[]") in ("0.0.0.0", "::")
+
+
+def url_of(scheme: str, host: str, port: int) -> str:
+    host = host.strip("[]").lower()
+    url = f"{scheme}://[{host}]" if ":" in host else f"{scheme}://{host}"
+    return url if (scheme, port) == ("https", 443) else f"{url}:{port}"
+
+
+def speaks_tls(settings: Settings) -> bool:
+    """Tells whether a `foretype serve` that has these settings does."""
+    if settings.no_tls and settings.tls_cert:
+        raise UsageError("--no-tls and --tls-cert contradict each other. Leave one of them out.")
+    if bool(settings.tls_cert) != bool(settings.tls_key):
+        raise UsageError("--tls-cert and --tls-key go together. Give both, or neither for Foretype's own certificate.")
+    return bool(settings.tls_cert) or not (settings.no_tls or is_loopback(settings.host))
 
 
 def listening_url(settings: Settings) -> str:
     """Gives the URL at which this machine reaches a `foretype serve` that has these settings."""
     host = settings.host.strip("[]").lower()
     host = {"localhost": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://[{host}]:{settings.port}" if ":" in host else f"http://{host}:{settings.port}"
+    return url_of("https" if speaks_tls(settings) else "http", host, settings.port)
 
 
 def running_servers() -> list[ServerRecord]:
@@ -41,8 +71,9 @@ def running_server() -> ServerRecord:
 def locate_server(flags: Mapping[str, object]) -> ServerAddress | LaunchCommand:
     """Gives the address in `--server`, or else the command that starts a server if none is running."""
     settings = read_settings(flags)
+    keep_keys_private(flags)
     if settings.server is not None:
-        return named_address(settings.server, client_key(settings))
+        return client_address(server_url(settings.server, settings), settings, flags)
     return LaunchCommand([*own_command("serve", flags), "--for-editors"], version("foretype"), settings_digest(flags))
 
 
@@ -52,8 +83,25 @@ def own_command(name: str, flags: Mapping[str, object]) -> list[str]:
     return [sys.executable, "-P", "-m", "foretype.cli.main", name, *config]
 
 
-def named_address(server: str, key: str) -> ServerAddress:
-    return ServerAddress(checked_url(server, "--server").removesuffix("/v1"), checked_key(key, "--api-key"))
+def server_url(text: str, settings: Settings) -> str:
+    """A URL without a scheme gets the one that a server at that host has by default."""
+    url = checked_url(text, "--server").removesuffix("/v1")
+    if "://" not in text and (settings.server_fingerprint or not (_is_this_machine(url) or settings.allow_http)):
+        return url.replace("http", "https", 1)
+    return url
+
+
+def client_address(url: str, settings: Settings, flags: Mapping[str, object]) -> ServerAddress:
+    """The key is the last `api_key`, or else the first one that the key file holds unhashed."""
+    _refuse_unencrypted(url, origin_of("server", flags), settings)
+    key, origin = settings.api_key[-1] if settings.api_key else "", origin_of("api_key", flags)
+    if not key and (path := settings.api_key_file) is not None:
+        file = read_key_file(path)
+        if (first := next((entry for entry in file.keys if entry.text), None)) is None:
+            cause = f"{path} holds no key that can be sent. Set {origin} to the key itself."
+            raise UsageError(" ".join([cause, *file.problems[:1]]))
+        key, origin = first.text, f"line {first.line} of {path}"
+    return ServerAddress(url, checked_key(key, origin), _fingerprint(url, settings, flags), origin)
 
 
 def checked_url(text: str, flag: str) -> str:
@@ -65,16 +113,37 @@ def checked_url(text: str, flag: str) -> str:
         is_url = False
     if not is_url or " " in url.netloc or not url.geturl().isprintable():
         example, key_flag = ("8978", "--api-key") if flag == "--server" else ("8000/v1", f"{flag}-key")
-        raise UsageError(f"{flag} is not a URL. Write it as http://host:{example}, and give a key with {key_flag}.")
+        raise UsageError(f"{flag} is not a URL. Write it as https://host:{example}, and give a key with {key_flag}.")
     return f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
 
 
-def api_url(text: str, flag: str) -> str:
+def api_url(text: str, flag: str, settings: Settings) -> str:
     """Gives the base URL of an OpenAI-style API, without `/completions`. A bare host gets `/v1` added."""
     url = checked_url(text, flag).removesuffix("/completions")
+    _refuse_unencrypted(url, flag, settings)
     return url + "/v1" * (url.count("/") == 2 and not text.strip().rstrip("/").endswith("/completions"))
 
 
-def client_key(settings: Settings) -> str:
-    """Picks the API key to send: the last `--api-key`, or else the first key in `--api-key-file`."""
-    return settings.api_key[-1] if settings.api_key else next(iter(read_keys(settings)), "")
+def _fingerprint(url: str, settings: Settings, flags: Mapping[str, object]) -> str:
+    if not settings.server_fingerprint or (url.startswith("http:") and _is_this_machine(url)):
+        return ""
+    origin = origin_of("server_fingerprint", flags)
+    if url.startswith("http:"):
+        raise UsageError(f"{origin} is set, but {url} has no certificate to check. Use an https:// URL.")
+    digits = re.sub(r"^sha-?256( fingerprint)?[:=]|[\s:]", "", settings.server_fingerprint.strip().lower())
+    if not re.fullmatch("[0-9a-f]{64}", digits):
+        raise UsageError(f"{origin} is not a SHA-256 fingerprint, which has 64 hexadecimal digits. Copy it again.")
+    return bytes.fromhex(digits).hex(":").upper()
+
+
+def _refuse_unencrypted(url: str, origin: str, settings: Settings) -> None:
+    if url.startswith("http:") and not (_is_this_machine(url) or settings.allow_http):
+        raise UsageError(
+            f"{origin} is {url}, so your code would cross the network unencrypted. Use an https:// URL. "
+            "If the network is private, allow this with --allow-http, or allow_http = true in the settings file."
+        )
+
+
+def _is_this_machine(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    return is_loopback(host) or is_any_address(host)

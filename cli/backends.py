@@ -17,6 +17,7 @@ from ..engine.replicas.deployment import ReplicaResources, deployed, has_gpus
 from ..engine.replicas.replica import ReplicaInfo
 from ..engine.upstream.backend import UpstreamBackend
 from ..engine.upstream.client import UpstreamClient
+from ..engine.upstream.separation import LEAD_TOKENS
 from ..errors import UsageError
 from ..models.checkpoints.catalog import refuse_source
 from ..models.checkpoints.hub import ModelSource
@@ -25,10 +26,11 @@ from ..models.loading import ModelInfo, describe_model, load_model
 from ..models.options import LoadOptions
 from ..models.prompts.chat_format import NoChat
 from ..models.prompts.edit_formats import choose_edit_format
-from .addresses import api_url, checked_url
+from .addresses import api_url
 from .setting_sources import checked_key
 from .settings import SECRETS, Settings
 from .startup import chat_model_options, edit_model_options, load
+from .team.access_policy import has_keys
 
 _CLUSTER_THREADS = 4  # for each CPU replica on a shared cluster, unless --threads is set
 _POLL_S, _IDLE_POLLS = 0.5, 4
@@ -46,7 +48,7 @@ class StartedModel:
 def check_backend(settings: Settings) -> None:
     """Refuses settings that contradict each other, before anything is loaded."""
     if settings.upstream is not None:
-        checked_url(settings.upstream, "--upstream")
+        api_url(settings.upstream, "--upstream", settings)
         checked_key(settings.upstream_key or "", "--upstream-key")
         if settings.model is None:
             raise UsageError("--upstream needs --model, for the tokenizer. Name the model that the upstream serves.")
@@ -106,15 +108,17 @@ class Backends:
         """`check` may refuse the model. It runs before an engine starts, so a refused model's memory is freed."""
         settings = self._settings
         if settings.upstream is not None:
-            described, url = describe_model(source, options, "upstream"), api_url(settings.upstream, "--upstream")
+            described = describe_model(source, options, "upstream")
             check(described)
             client = UpstreamClient(
-                url,
+                api_url(settings.upstream, "--upstream", settings),
                 (settings.upstream_key or "").strip(),
                 settings.upstream_timeout_seconds,
                 window=described.prompt_format.window,
             )
             self._closing.callback(client.close)
+            if has_keys(settings):
+                described.prompt_format.window -= LEAD_TOKENS
             backend = UpstreamBackend(client, upstream_name or described.name, described.prompt_format)
             return StartedModel(described, backend)
         if settings.replicas is not None:

@@ -2,18 +2,24 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 
-def write_whole(contents: Mapping[Path, bytes]) -> None:
-    """Replaces the files only once all are written. Each keeps its permissions, and a link stays a link."""
+def write_whole(contents: Mapping[Path, bytes], *, is_private: bool = False) -> None:
+    """Replaces the files only once all are written. Each keeps its owner and permissions, and a link stays a link.
+
+    With `is_private`, only the user can read a file that is new.
+    """
     targets = {path.resolve(): data for path, data in contents.items()}
     drafts = {path: path.with_name(f".{path.name}.{os.getpid()}") for path in targets}
     try:
         for path, draft in drafts.items():
-            draft.touch()
+            draft.touch(0o600 if is_private or path.exists() else 0o666)
             if path.exists():
+                _copy_owner(path, draft)
                 shutil.copymode(path, draft)
             draft.write_bytes(targets[path])
         for path, draft in drafts.items():
@@ -21,3 +27,11 @@ def write_whole(contents: Mapping[Path, bytes]) -> None:
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)
+
+
+def _copy_owner(source: Path, target: Path) -> None:
+    """A service must still be able to read its key file after root has changed it."""
+    if sys.platform != "win32":
+        with suppress(PermissionError):
+            os.chown(target, -1, source.stat().st_gid)
+            os.chown(target, source.stat().st_uid, -1)

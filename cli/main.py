@@ -13,7 +13,7 @@ from ..errors import ForetypeError
 from ..models.devices import limit_thread_spinning
 from ..models.telemetry import disable_telemetry
 from .setting_sources import flag
-from .settings import COMPLETE_SETTINGS, EVAL_SETTINGS, LSP_SETTINGS, SETTINGS_WITHOUT_FLAG, Settings
+from .settings import CLIENT_SETTINGS, COMPLETE_SETTINGS, EVAL_SETTINGS, KEYS_SETTINGS, SETTINGS_WITHOUT_FLAG, Settings
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -69,16 +69,19 @@ def _parser() -> argparse.ArgumentParser:
         )
         added.add_argument("--config", help="the settings file (default: foretype/config.toml in your config folder)")
         for setting, field in Settings.model_fields.items():
-            if setting in settings:
+            if setting in settings and field.annotation is bool:
+                added.add_argument(flag(setting), action="store_true", default=None, help=field.description)
+            elif setting in settings:
                 default = "" if field.default in (None, ()) else f" (default: {field.default})"
                 action = "append" if field.default == () else "store"
                 added.add_argument(flag(setting), action=action, help=f"{field.description}{default}")
         return added
 
-    for_serve = [name for name in Settings.model_fields if name not in ("server", *SETTINGS_WITHOUT_FLAG)]
+    for_doctor = [name for name in Settings.model_fields if name not in SETTINGS_WITHOUT_FLAG]
+    for_serve = [name for name in for_doctor if name not in ("server", "server_fingerprint")]
     serve = command("serve", "Serve completions over HTTP.", for_serve)
     serve.add_argument("--for-editors", action="store_true", help=argparse.SUPPRESS)  # `foretype lsp` passes this.
-    lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", LSP_SETTINGS)
+    lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", CLIENT_SETTINGS)
     lsp.add_argument("--menu", action="store_true", help="also offer suggestions in the completion menu")
     lsp.add_argument("--no-index", action="store_true", help="neither search the workspace nor check names against it")
     lsp.add_argument("--stdio", action="store_true", help="changes nothing; editors pass it")
@@ -86,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     lsp.add_argument("--version", action="version", version=f"foretype {version('foretype')}")
     setup = command("setup", "Print the configuration for an editor or a plugin.", ("host", "port", "server"))
     setup.add_argument("client", nargs="?", help="such as vscode, neovim, continue or service (default: list them all)")
-    command("doctor", "Check the install, the model and the server, and name the cures.", [*for_serve, "server"])
+    command("doctor", "Check the install, the model and the server, and name the cures.", for_doctor)
     complete = command("complete", "Print what continues a file, without a server.", COMPLETE_SETTINGS)
     complete.add_argument("file", nargs="?", default="-", help="the code to continue (default: standard input)")
     _add_eval_flags(command("eval", "Measure a model on your own code.", EVAL_SETTINGS))
@@ -94,13 +97,17 @@ def _parser() -> argparse.ArgumentParser:
     models.add_argument("--json", action="store_true", help=argparse.SUPPRESS)  # The language server passes this.
     use = command("use", "Download a model and change to it, also in the running server.", ("server",))
     use.add_argument("model", help="a short name, a hub name, a folder, a GGUF file or a name that Ollama has")
-    chat = command("chat", "Talk to the chat model.", LSP_SETTINGS)
+    chat = command("chat", "Talk to the chat model.", CLIENT_SETTINGS)
     chat.add_argument("question", nargs="?", help="ask only this, followed by any standard input")
-    command("status", "Show the running server's model, process, memory and log.", ())
+    keys = command("keys", "Add, list or revoke the API keys of a team's members.", KEYS_SETTINGS)
+    keys.add_argument("action", choices=("add", "list", "revoke"))
+    keys.add_argument("name", nargs="?", help="the person, for add and revoke")
+    keys.add_argument("--days", type=_count, default=30, help="how far back list counts their use (default: 30)")
+    command("status", "Show your team's server, and those that are running here.", CLIENT_SETTINGS)
     command("stop", "Stop the server that an editor started.", ())
     logs = command("logs", "Print the log of the server that an editor started.", ())
     logs.add_argument("-f", "--follow", action="store_true", help="go on printing new lines")
-    command("open", "Open the running server's page in your browser.", ())
+    command("open", "Open the server's page in your browser.", CLIENT_SETTINGS)
     stats = command("stats", "Show how many suggestions you saw and accepted.", ())
     stats.add_argument("--days", type=_count, default=30, help="how far to look back (default: 30)")
     return parser

@@ -30,7 +30,8 @@ def write_model(path: Path, model: str) -> None:
     table = tomlkit.parse(text.replace("\r\n", "\n"))
     table["model"] = model
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_whole({path: tomlkit.dumps(table).replace("\n", "\r\n" if "\r\n" in text else "\n").encode()})
+    newline = "\r\n" if "\r\n" in text else "\n"
+    write_whole({path: tomlkit.dumps(table).replace("\n", newline).encode()}, is_private=True)
 
 
 def stamp_of(path: Path) -> str:

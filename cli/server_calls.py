@@ -1,12 +1,12 @@
 """Calls a server from a command that has nothing else to do meanwhile."""
 
-import ssl
 from contextlib import suppress
 from typing import Any
 
 import httpx
 
 from ..lsp.client.records import ServerAddress
+from ..lsp.client.tls import tls_context
 from ..protocol import STATS_PATH, STATUS_PATH, Status
 
 _STATUS_TIMEOUT_S = 10
@@ -14,7 +14,7 @@ _STATUS_TIMEOUT_S = 10
 
 def ask(address: ServerAddress, path: str, body: object = None, timeout_s: float = _STATUS_TIMEOUT_S) -> httpx.Response:
     headers = {"User-Agent": "foretype-doctor"} | ({"Authorization": f"Bearer {address.key}"} if address.key else {})
-    with httpx.Client(trust_env=False, verify=ssl.create_default_context(), timeout=timeout_s) as http:
+    with httpx.Client(trust_env=False, verify=tls_context(address.fingerprint), timeout=timeout_s) as http:
         reply = http.request("POST" if body else "GET", address.url + path, json=body, headers=headers)
         return reply.raise_for_status()
 

@@ -3,9 +3,9 @@
 import difflib
 import hashlib
 import os
-import re
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -30,14 +30,7 @@ def flag(name: str) -> str:
 
 
 def read_settings(flags: Mapping[str, object]) -> Settings:
-    _refuse_misspelt_variables()
-    path = settings_file(flags)
-    given = {} if path is None else _from_file(path)
-    for name in Settings.model_fields:
-        if value := os.environ.get(variable := f"FORETYPE_{name.upper()}"):
-            given[name] = _RawSetting(value, variable, Path(), is_variable=True)
-        if flags.get(name) is not None:
-            given[name] = _RawSetting(flags[name], flag(name), Path())
+    given = _given(flags)
     values = {name: _value(name, entry) for name, entry in given.items()}
     try:
         return Settings.model_validate(values)
@@ -48,19 +41,18 @@ def read_settings(flags: Mapping[str, object]) -> Settings:
         raise UsageError(f"{entry.origin} cannot be {shown}. {fault['msg']}.") from None
 
 
-def read_keys(settings: Settings) -> tuple[str, ...]:
-    keys = [checked_key(key, "--api-key") for key in settings.api_key]
-    if (path := settings.api_key_file) is not None:
-        try:
-            text = decode_text(path.read_bytes(), str(path))
-        except OSError as error:
-            raise UsageError(f"Cannot read the keys in {path}: {error.strerror}. Check --api-key-file.") from None
-        lines = [re.sub(r"(^|\s)#.*", "", line).strip() for line in text.splitlines()]
-        found = [checked_key(line, f"Line {at} of {path}") for at, line in enumerate(lines, 1) if line]
-        if not found:
-            raise UsageError(f"{path} holds no key. Put one on each line.")
-        keys += found
-    return tuple(dict.fromkeys(keys))
+def origin_of(name: str, flags: Mapping[str, object]) -> str:
+    """Says where a setting was given, or else where to give it."""
+    entry = _given(flags).get(name)
+    return entry.origin if entry else f"{name} in {settings_path(flags)}"
+
+
+def keep_keys_private(flags: Mapping[str, object]) -> None:
+    """Closes the user's own settings file to other users if it holds a key. One that --config names may be shared."""
+    if not _named_file(flags) and (path := settings_file(flags)) and not _from_file(path).keys().isdisjoint(SECRETS):
+        with suppress(OSError):
+            if (mode := path.stat().st_mode) & 0o077:
+                path.chmod(mode & 0o700)
 
 
 def checked_key(key: str, origin: str) -> str:
@@ -89,6 +81,18 @@ def settings_digest(flags: Mapping[str, object]) -> str:
     if values.keys().isdisjoint(TIED_TO_MODEL):  # A running server follows a change of the model by itself.
         values.pop("model", None)
     return hashlib.sha256(repr(sorted(values.items())).encode()).hexdigest()
+
+
+def _given(flags: Mapping[str, object]) -> dict[str, _RawSetting]:
+    _refuse_misspelt_variables()
+    path = settings_file(flags)
+    given = {} if path is None else _from_file(path)
+    for name in Settings.model_fields:
+        if value := os.environ.get(variable := f"FORETYPE_{name.upper()}"):
+            given[name] = _RawSetting(value, variable, Path(), is_variable=True)
+        if flags.get(name) is not None:
+            given[name] = _RawSetting(flags[name], flag(name), Path())
+    return given
 
 
 def _named_file(flags: Mapping[str, object]) -> object:
@@ -126,7 +130,8 @@ def _from_file(path: Path) -> dict[str, _RawSetting]:
             raise UsageError(f"{path} has the unknown key {key!r}. {cure}")
         if name in given:
             raise UsageError(f"{path} sets {name} twice. Remove one of the two.")
-        if isinstance(value, bool):  # pydantic would accept it as the number 0 or 1.
+        # pydantic would accept true and false as the numbers 1 and 0.
+        if isinstance(value, bool) and Settings.model_fields[name].annotation is not bool:
             raise UsageError(f"{key} in {path} cannot be true or false. `foretype serve --help` says what it takes.")
         given[name] = _RawSetting(value, f"{key} in {path}", path.parent)
     return given
@@ -141,7 +146,7 @@ def _value(name: str, entry: _RawSetting) -> object:
         return [value] if value else []
     if name in ("allow_host", "allow_origin") and isinstance(value, str):
         return value.replace(",", " ").split()
-    if name in ("weights_cache", "api_key_file"):
+    if name in ("weights_cache", "api_key_file", "tls_cert", "tls_key"):
         return _path(value, entry)
     if name in ("model", "tokenizer", "chat_model", "edit_model", "chat_template") and isinstance(value, str):
         # A local folder or file becomes a `Path`. A name, such as a hub name, stays a string.

@@ -9,7 +9,8 @@ DEFAULT_MODEL = "Qwen/Qwen2.5-Coder-0.5B"
 EARLIER_DEFAULT_MODEL = "Salesforce/codegen-350M-mono"
 FALLBACK_MODELS = (EARLIER_DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-135M")
 
-LSP_SETTINGS = ("server", "api_key", "api_key_file")
+CLIENT_SETTINGS = ("server", "server_fingerprint", "allow_http", "api_key", "api_key_file")
+KEYS_SETTINGS = ("api_key_file", "host", "port", "allow_host", "tls_cert", "tls_key", "no_tls")
 COMPLETE_SETTINGS = (
     *("model", "tokenizer", "adapter", "device", "dtype", "context", "threads", "cache_mib", "weights_cache"),
     *("draft_tokens", "temperature", "top_k", "top_p", "repetition_penalty", "max_tokens"),
@@ -17,7 +18,7 @@ COMPLETE_SETTINGS = (
 EVAL_SETTINGS = (
     *COMPLETE_SETTINGS,
     *("deadline_ms", "min_confidence", "infill_cut"),
-    *("upstream", "upstream_key", "upstream_model", "upstream_timeout_seconds"),
+    *("upstream", "upstream_key", "upstream_model", "upstream_timeout_seconds", "allow_http"),
 )
 TIED_TO_MODEL = ("tokenizer", "adapter", "upstream", "replicas")  # With one of these, a new model needs a restart.
 SECRETS = ("api_key", "upstream_key")
@@ -41,8 +42,11 @@ class Settings(BaseModel):
     )
     system_prompt: str | None = Field(None, description="the system text of conversations that have none")
     edit_model: str | Path | None = Field(None, description="a next-edit model, in Sweep's or Zeta 2's format")
-    host: str = Field("127.0.0.1", description="the address to listen on; any but loopback needs --api-key")
+    host: str = Field("127.0.0.1", description="the address to listen on; any but loopback needs a key")
     port: int = Field(8978, ge=0, le=65535, description="the port to listen on; 0 takes a free one")
+    tls_cert: Path | None = Field(None, description="a PEM certificate (default: off loopback, Foretype's own)")
+    tls_key: Path | None = Field(None, description="the private key of --tls-cert")
+    no_tls: bool = Field(False, description="speak plain HTTP off loopback, as behind a proxy or in a container")
     device: str = Field("auto", description="auto, cpu, cuda, cuda:N, or cuda:0,cuda:1 to split the layers")
     dtype: Literal["auto", "float16", "bfloat16", "float32", "int8", "int4"] = Field(
         "auto", description="auto (float16 on a GPU, int8 on a CPU), float16, bfloat16, float32, int8 or int4"
@@ -70,10 +74,12 @@ class Settings(BaseModel):
         "fixed", description="where an infill prompt's middle begins; `cursor` reads the suffix again at each keystroke"
     )
     server: str | None = Field(None, description="the URL of a server (default: your running one, or a new one)")
+    server_fingerprint: str | None = Field(None, description="the SHA-256 fingerprint of the certificate of --server")
+    allow_http: bool = Field(False, description="send code to another machine without encryption, for an http:// URL")
     api_key: tuple[str, ...] = Field(
         (), repr=False, description="a key that the server accepts, or that is sent to --server; repeatable"
     )
-    api_key_file: Path | None = Field(None, description="a file of more keys, one on each line")
+    api_key_file: Path | None = Field(None, description="the key file (default: foretype/keys in your config folder)")
     allow_host: tuple[str, ...] = Field((), description="another Host to accept on loopback; repeatable")
     allow_origin: tuple[str, ...] = Field((), description="a web page's origin that may call the server; repeatable")
     max_waiting: int = Field(32, ge=1, description="requests with no token yet; any more get a 503")

@@ -15,6 +15,7 @@ from .errors import ApiError
 from .guards.access import AccessPolicy, guarded
 from .guards.admission import AdmissionControl
 from .guards.limits import Limits
+from .monitoring.key_usage import KeyUsageLog
 from .monitoring.metrics import Metrics, metrics_of
 from .monitoring.request_log import POLLED, RequestLog
 from .protocols import (
@@ -41,7 +42,7 @@ _PROTOCOLS = (
 router = APIRouter()
 
 
-def create_app(service: Service, access: AccessPolicy, limits: Limits) -> ASGIApp:
+def create_app(service: Service, access: AccessPolicy, limits: Limits, key_usage: KeyUsageLog | None = None) -> ASGIApp:
     app = FastAPI(
         title="Foretype",
         version=version("foretype"),
@@ -49,7 +50,7 @@ def create_app(service: Service, access: AccessPolicy, limits: Limits) -> ASGIAp
         openapi_url=None,  # This also turns off FastAPI's docs pages, which load scripts from other hosts.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
-    metrics = Metrics()
+    metrics = Metrics(key_usage)
     app.state.service, app.state.limits, app.state.metrics = service, limits, metrics
     app.state.active_requests, app.state.histories = copilot.ActiveRequests(), {}
     for routes in (*(protocol.router for protocol in _PROTOCOLS), page.router, router):

@@ -4,6 +4,7 @@ import errno
 import ipaddress
 import os
 import socket
+import ssl
 import threading
 
 import uvicorn
@@ -19,12 +20,14 @@ class ListenError(ForetypeError):
 class Listener:
     """Binds the port at once, so that a port in use is reported before a model is loaded."""
 
-    def __init__(self, app: ASGIApp, host: str, port: int) -> None:
+    def __init__(self, app: ASGIApp, host: str, port: int, tls: ssl.SSLContext | None = None) -> None:
         self._socket = _bind(host, port)
-        address, port = self._socket.getsockname()[:2]
+        address, self.port = self._socket.getsockname()[:2]
         address = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(address, address)
-        self.url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+        self.url = f"{'https' if tls else 'http'}://{f'[{address}]' if ':' in address else address}:{self.port}"
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False)
+        config.load()
+        config.ssl = tls
         self._server = uvicorn.Server(config)
         self._ended = threading.Event()  # `Thread.join` is unreliable once a signal has interrupted it.
         threading.Thread(target=self._run, name="http", daemon=True).start()
@@ -39,14 +42,6 @@ class Listener:
             self._server.run([self._socket])
         finally:
             self._ended.set()
-
-
-def is_loopback(host: str) -> bool:
-    """The only host name that counts is localhost, because any other could later resolve to a different address."""
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host.strip("[]")).is_loopback
-    except ValueError:
-        return False
 
 
 def _bind(host: str, port: int) -> socket.socket:

@@ -49,6 +49,7 @@ async def stats(request: Request) -> Response:
     problems = await _problems(service)
     state = {
         "version": request.app.version,
+        "key": stats_of(request).key_name,
         "status": service.status,
         "activity": service.activity,
         "notice": service.notice,

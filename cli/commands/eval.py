@@ -173,7 +173,7 @@ def _local(settings: Settings, repository: Repository | None, closing: ExitStack
 
 
 def _remote(settings: Settings, flags: Namespace) -> tuple[Target, About]:
-    url, chars = api_url(flags.url, "--url"), flags.url_chars or _URL_CHARS
+    url, chars = api_url(flags.url, "--url", settings), flags.url_chars or _URL_CHARS
     key = checked_key(flags.url_key or os.environ.get("FORETYPE_URL_KEY", ""), "--url-key")
     if_refused = "See its log, and try --url-model, fewer --url-chars, or no --url-suffix."
     client = UpstreamClient(url, key, _URL_TIMEOUT_S, ErrorWording("server", "--url", "See its log.", if_refused))

@@ -1,15 +1,24 @@
-"""`foretype open` shows the running server's page in the browser, with its key filled in."""
+"""`foretype open` shows the server's page in the browser, with its key filled in."""
 
 import html
 import webbrowser
 from argparse import Namespace
+from dataclasses import replace
 
-from ...lsp.client.records import records_folder
-from ..addresses import running_server
+from ...errors import UsageError
+from ...lsp.client.records import ServerAddress, records_folder
+from ..addresses import locate_server, running_server
+from ..server_calls import figures_of
 
 
-def run(_: Namespace) -> int:
-    address = running_server().address
+def run(flags: Namespace) -> int:
+    located = locate_server(vars(flags))
+    address = located if isinstance(located, ServerAddress) else running_server().address
+    # A browser does not know the fingerprint, and would give the key to any server.
+    if address is located and not figures_of(address):
+        raise UsageError(f"The server at {address.url} cannot be used. `foretype status` says why.")
+    if figures_of(replace(address, key="")):
+        address = replace(address, key="")  # The server asks for none.
     url = target = f"{address.url}/#key={address.key}" if address.key else address.url
     if address.key:  # Other users can read a browser's command line, so the key goes in a private file.
         redirect = records_folder() / "open.html"
@@ -17,6 +26,8 @@ def run(_: Namespace) -> int:
         redirect.write_text(f'<meta http-equiv="refresh" content="0; url={html.escape(url)}">', encoding="utf-8")
         target = redirect.as_uri()
     print(f"Opening {url}", flush=True)
+    if address.fingerprint:
+        print(f"If your browser warns of the certificate, check that its fingerprint is {address.fingerprint}.")
     if not webbrowser.open(target):
         print("No browser was found. Open that address yourself.")
     return 0

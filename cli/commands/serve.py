@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import fields, replace
 from importlib.metadata import version
@@ -16,22 +17,26 @@ from ...engine.backend import Backend
 from ...engine.deduplication import DeduplicatingBackend
 from ...engine.local import LocalEngine
 from ...errors import ForetypeError
-from ...lsp.client.records import ServerRecord, published
+from ...lsp.client.records import ServerRecord, published, write_record
 from ...models.loading import ModelInfo
 from ...server.app import create_app
 from ...server.guards.access import AccessPolicy, EditorTokenGuard
 from ...server.guards.limits import Limits
 from ...server.listener import Listener
+from ...server.monitoring.key_usage import KeyUsageLog
 from ...server.monitoring.request_log import log as request_log
 from ...server.service import Role, ServedModel, Service
 from ...suggest.infill_cuts import InfillCuts
-from ..access_policy import access_policy, without_clients_key
+from ..addresses import speaks_tls
 from ..backends import Backends, StartedModel, check_backend
 from ..log_writer import logging_in_background
 from ..model_setting import ModelSetting
-from ..setting_sources import read_settings, settings_digest
+from ..setting_sources import keep_keys_private, read_settings, settings_digest
 from ..settings import EDITOR_WINDOW, Settings
 from ..startup import default_chat_sampling, default_sampling
+from ..team.access_policy import access_policy, key_usage_path
+from ..team.certificate import Certificate, reload_certificate, server_certificate
+from ..team.member_settings import server_lines
 
 _log = logging.getLogger(__name__)
 
@@ -58,20 +63,23 @@ def run(flags: Namespace) -> int:
     loads the chat model and the edit model only when they are first used.
     """
     settings = read_settings(vars(flags))
-    if flags.api_key is None and not flags.for_editors:
-        settings = without_clients_key(settings)
+    keep_keys_private(vars(flags))
     digest = settings_digest(vars(flags)) if flags.for_editors else ""
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     service, crashed = Service(), threading.Event()
     logging.getLogger("foretype").addHandler(_LoadingProgressHandler(service))
     token, limits = secrets.token_urlsafe(32) if flags.for_editors else "", limits_of(settings)
-    access = AccessPolicy() if token else access_policy(settings)
-    check_backend(settings)
     # The user's editors read this extra API key from the server's record, so they need no configuration.
-    own_key = secrets.token_urlsafe(32) if access.keys else ""
-    app = create_app(service, replace(access, keys=(*access.keys, own_key)) if own_key else access, limits)
+    own_key = "" if token else secrets.token_urlsafe(32)
+    access = AccessPolicy() if token else access_policy(settings, own_key)
+    check_backend(settings)
+    certificate = server_certificate(settings) if not token and speaks_tls(settings) else None
+    app = create_app(service, access, limits, KeyUsageLog(key_usage_path()))
     token_guard = EditorTokenGuard(app, token) if token else None
-    listener = Listener(token_guard, "127.0.0.1", 0) if token_guard else Listener(app, settings.host, settings.port)
+    if token_guard:
+        listener = Listener(token_guard, "127.0.0.1", 0)
+    else:
+        listener = Listener(app, settings.host, settings.port, certificate.context if certificate else None)
     model_setting = ModelSetting(settings, vars(flags))
     record = ServerRecord(
         url=listener.url,
@@ -81,7 +89,11 @@ def run(flags: Namespace) -> int:
         key=own_key,
         settings_digest=digest,
         followed_file=str(model_setting.path or ""),
+        fingerprint=certificate.fingerprint if certificate else "",
+        key_file=str(access.keys.path or ""),
+        member_lines=server_lines(settings, listener.port, certificate),
     )
+    _on_sighup(lambda: _renew(certificate, record, settings, listener.port))
     with ExitStack() as cleanup:
         cleanup.enter_context(logging_in_background())
         cleanup.callback(_stop, listener, engines := ExitStack(), settings.drain_seconds)
@@ -95,8 +107,10 @@ def run(flags: Namespace) -> int:
         lines += [_load(role, backends, settings, service) for role in roles if role not in service.deferred]
         service.model_notice, service.model = main.notice, served_model(settings, main.model, main.backend)
         del main  # It would keep the model in memory after a change of model.
-        if access.hosts is None and access.keys:
-            lines.append(f"  listening on {settings.host}, for {len(access.keys)} key(s)")
+        if access.keys.is_required:
+            lines.append(f"  listening on {settings.host}, for API keys only; key file {record.key_file}")
+        if certificate is not None:
+            lines += [f"  certificate {certificate.path}", f"  fingerprint {certificate.fingerprint}"]
         print(f"Foretype is ready at {listener.url}", *lines, sep="\n", flush=True)
         while not crashed.is_set():
             _load_if_wanted(backends, settings, service)
@@ -106,6 +120,33 @@ def run(flags: Namespace) -> int:
                 return 0
         service.has_failed = True
         return 1
+
+
+def _on_sighup(reload: Callable[[], None]) -> None:
+    """Admins send SIGHUP to have files read again. It still ends a server whose terminal has closed."""
+    had_terminal = os.isatty(2)
+
+    def handle(*_: object) -> None:
+        if had_terminal and not os.isatty(2):
+            sys.exit(0)
+        threading.Thread(target=reload, daemon=True).start()  # The interrupted code may hold the log's lock.
+
+    if sys.platform != "win32":
+        signal.signal(signal.SIGHUP, handle)
+
+
+def _renew(certificate: Certificate | None, record: ServerRecord, settings: Settings, port: int) -> None:
+    """The key file needs no signal. The record changes too, because the user's own editors pin what it says."""
+    if certificate is None:
+        return
+    try:
+        renewed = reload_certificate(certificate)
+        changes = {"fingerprint": renewed.fingerprint, "member_lines": server_lines(settings, port, renewed)}
+        write_record(record.model_copy(update=changes))
+    except (ForetypeError, OSError) as error:
+        _log.error("%s", error)
+    else:
+        _log.info("Read the certificate again. Its fingerprint is %s.", renewed.fingerprint)
 
 
 def _load(role: Role, backends: Backends, settings: Settings, service: Service) -> str:

@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ...errors import UsageError
-from ..addresses import listening_url, named_address, own_command, own_server
+from ..addresses import listening_url, own_command, own_server, server_url
 from ..setting_sources import read_settings
 from ..settings import Settings
 from ..user_service import write_service
@@ -66,7 +66,7 @@ def _template(name: str) -> str:
 
 def _url(settings: Settings) -> str:
     if settings.server is not None:
-        return quote(named_address(settings.server, "").url, safe=":/[]%")  # It goes into quotes and shell scripts.
+        return quote(server_url(settings.server, settings), safe=":/[]%")  # It goes into quotes and shell scripts.
     running = None if {"host", "port"} & settings.model_fields_set and settings.port else own_server()
     return listening_url(settings) if running is None else running.url
 

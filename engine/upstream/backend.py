@@ -1,7 +1,5 @@
 """Does the prompt formatting, token healing and stopping here, and asks the upstream only to continue a text."""
 
-import hmac
-import secrets
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -15,6 +13,7 @@ from ..backend import Finish, Piece, Sampling, Score, UpstreamError, UpstreamTim
 from ..sampler import GREEDY_BELOW
 from ..text_stream import TextStream
 from .client import FAILURES, CompletionChunk, RefusedError, UpstreamClient
+from .separation import KeySeparation
 
 
 class _HealingMismatchError(Exception):
@@ -27,7 +26,7 @@ class UpstreamBackend:
         self._control_names = {id_: name for name, id_ in prompt_format.control_ids.items()}
         self._takes_ids = True  # Ollama does not
         self._takes_logprobs = True
-        self._secret = secrets.token_bytes()
+        self._separation = KeySeparation(prompt_format)
 
     async def generate(self, prompt: Prompt, sampling: Sampling) -> AsyncGenerator[Piece]:
         """Streams the completion. If log-probabilities are optional and the call fails, it retries without them."""
@@ -90,7 +89,7 @@ class UpstreamBackend:
         spare, is_healed = max(0, prompt.token_count - len(ids)) if forced else 0, bool(forced)
         body = self._fields(prompt, replace(sampling, max_tokens=max(1, limit + spare)))
         written, cached, reason, padding, unscored = 0, 0, None, prompt.padding, len(forced)
-        async with aclosing(self._events(ids, body)) as events:
+        async with aclosing(self._events(self._separation.lead(sampling.owner), ids, body)) as events:
             async for event in events:
                 data = event.text.encode()
                 if not (data.startswith(forced) or forced.startswith(data)):
@@ -122,11 +121,11 @@ class UpstreamBackend:
 
     def _fields(self, prompt: Prompt, sampling: Sampling) -> dict[str, object]:
         fields = _sampling_fields(sampling) | {"model": self._model_name, "stop_token_ids": sorted(prompt.stop_ids)}
-        if sampling.owner:  # vLLM keeps a separate prefix cache for each salt
-            fields["cache_salt"] = hmac.new(self._secret, sampling.owner.encode(), "sha256").hexdigest()
-        return fields
+        return fields | self._separation.fields(sampling.owner)
 
-    async def _events(self, ids: tuple[int, ...], body: dict[str, object]) -> AsyncGenerator[CompletionChunk]:
+    async def _events(
+        self, lead: tuple[int, ...], ids: tuple[int, ...], body: dict[str, object]
+    ) -> AsyncGenerator[CompletionChunk]:
         """Sends the prompt as text if that encodes back to the same ids, and else as ids if the upstream takes them."""
         tokenizer, start = self._prompt_format.tokenizer, self._prompt_format.start_ids
         own = list(ids[len(start) :] if ids[: len(start)] == start else ids)  # the upstream adds its start token
@@ -135,14 +134,16 @@ class UpstreamBackend:
         is_exact = own and not spells_control and tokenizer.encode(text) == own
         if spells_control or (not is_exact and self._takes_ids):
             try:
-                async with aclosing(self._client.events(body | {"prompt": list(ids)})) as events:
+                async with aclosing(
+                    self._client.events(body | {"prompt": [*start, *lead, *own] if lead else list(ids)})
+                ) as events:
                     async for event in events:
                         yield event
                 return
             except RefusedError:
                 if spells_control:  # sent as text, the user's words would become that control token
                     raise
-        async with aclosing(self._client.events(body | {"prompt": text})) as events:
+        async with aclosing(self._client.events(body | {"prompt": tokenizer.decode(lead) + text})) as events:
             async for event in events:
                 self._takes_ids = self._takes_ids and bool(is_exact)
                 yield event

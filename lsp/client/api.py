@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import ssl
 import time
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager, suppress
@@ -14,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from .launcher import ServerError
 from .records import ServerAddress
+from .tls import tls_context, tls_problem
 
 _MAX_RETRY_AFTER_S = 3600
 
@@ -56,16 +56,14 @@ class RefusedError(ServerError):
 
 class ApiClient:
     def __init__(self) -> None:
-        # `trust_env` is off because a proxy named in the environment would see the user's code.
-        timeout = httpx.Timeout(None, connect=5)
-        self._http = httpx.AsyncClient(trust_env=False, verify=ssl.create_default_context(), timeout=timeout)
+        self._clients: dict[str, httpx.AsyncClient] = {}  # by fingerprint, so that no connection outlives its pin
 
     async def call(
         self, address: ServerAddress, path: str, shape: type[_Reply], timeout_s: float, body: BaseModel | None = None
     ) -> tuple[_Reply, httpx.Headers]:
         with _failures_of(address):
             async with asyncio.timeout(timeout_s):
-                reply = await self._http.send(self._request(address, path, body))
+                reply = await self._send(address, path, body)
         _check_key(address, reply)
         try:
             return shape.model_validate_json(reply.content), reply.headers
@@ -77,7 +75,7 @@ class ApiClient:
     ) -> AsyncGenerator[_Reply]:
         """Yields a reply's server-sent events. It has no time limit, since the user sees it and can cancel it."""
         with _failures_of(address):
-            reply = await self._http.send(self._request(address, path, body), stream=True)
+            reply = await self._send(address, path, body, stream=True)
             try:
                 if reply.status_code != 200:
                     await reply.aread()
@@ -91,12 +89,20 @@ class ApiClient:
             finally:
                 await reply.aclose()
 
-    def _request(self, address: ServerAddress, path: str, body: BaseModel | None) -> httpx.Request:
+    async def _send(
+        self, address: ServerAddress, path: str, body: BaseModel | None, *, stream: bool = False
+    ) -> httpx.Response:
+        if (http := self._clients.get(address.fingerprint)) is None:
+            # `trust_env` is off because a proxy named in the environment would see the user's code.
+            verify, timeout = tls_context(address.fingerprint), httpx.Timeout(None, connect=5)
+            http = httpx.AsyncClient(trust_env=False, verify=verify, timeout=timeout)
+            self._clients[address.fingerprint] = http
         headers = {"Content-Type": "application/json", "User-Agent": "foretype-lsp"}
         if address.key:
             headers["Authorization"] = f"Bearer {address.key}"
         method, content = ("POST", body.model_dump_json()) if body else ("GET", None)
-        return self._http.build_request(method, address.url + path, content=content, headers=headers)
+        request = http.build_request(method, address.url + path, content=content, headers=headers)
+        return await http.send(request, stream=stream)
 
 
 @contextmanager
@@ -106,15 +112,20 @@ def _failures_of(address: ServerAddress) -> Iterator[None]:
     except TimeoutError:
         raise NoAnswerError(address) from None
     except httpx.HTTPError as error:
-        raise UnreachableError(
-            f"Cannot reach the server at {address.url} ({type(error).__name__}). "
-            "Start it with `foretype serve`, or check --server."
-        ) from None
+        raise UnreachableError(why_unreachable(address, error)) from None
+
+
+def why_unreachable(address: ServerAddress, error: httpx.HTTPError) -> str:
+    cure = "Start it with `foretype serve`, or check --server."
+    if address.url.startswith("http:") and isinstance(error, httpx.RemoteProtocolError | httpx.ReadError):
+        cure = "It hung up. If it speaks TLS, give --server an https:// URL, and set server_fingerprint."
+    cause = f"Cannot reach the server at {address.url} ({type(error).__name__})."
+    return tls_problem(address.url, error) or f"{cause} {cure}"
 
 
 def _check_key(address: ServerAddress, reply: httpx.Response) -> None:
     if reply.status_code == 401 or (reply.status_code == 403 and b"--allow-host" not in reply.content):
-        raise KeyRefusedError(f"The server at {address.url} refused the key. Give the right one with --api-key.")
+        raise KeyRefusedError(address.key_refusal)
 
 
 def _retry_after_s(header: str) -> float:

@@ -10,6 +10,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 
 from ...errors import ForetypeError
+from ...masking.requests import Masked
 from ...protocol import (
     CHAT_PATH,
     EVENTS_PATH,
@@ -75,12 +76,12 @@ class Connection:
         self._address, self._retry_at = None, 0
         await self.is_ready(_POLL_S)
 
-    async def suggest(self, request: EditorRequest, wait_s: float | None) -> EditorReply | None:
+    async def suggest(self, request: Masked[EditorRequest], wait_s: float | None) -> EditorReply | None:
         """Gives None if the server is not ready or the request fails. Failures go to the status reporter."""
         if not await self.is_ready(wait_s) or (address := self._address) is None:
             return None
         try:
-            reply = await self._send(address, request)
+            reply = await self._send(address, request.message)
         except UnreachableError:
             self._address = None  # The user is not told yet. Reconnecting will show whether it was only a restart.
         except (NoAnswerError, KeyRefusedError) as error:
@@ -97,24 +98,24 @@ class Connection:
             return reply
         return None
 
-    async def rewrite_region(self, request: RegionRequest) -> str | None:
+    async def rewrite_region(self, request: Masked[RegionRequest]) -> str | None:
         """Asks the next-edit model. Nobody asked for this, so only an error of the server's own is reported."""
         if await self.is_ready(0) and (address := self._address) is not None:
             try:
                 timeout_s = self._deadline_s + _DEADLINE_MARGIN_S
-                return (await self._api.call(address, REGION_PATH, RegionReply, timeout_s, request))[0].text
+                return (await self._api.call(address, REGION_PATH, RegionReply, timeout_s, request.message))[0].text
             except RefusedError as error:
                 self._reporter.request_failed(str(error), is_passing=error.is_unavailable)
             except ServerError:
                 pass
         return None
 
-    async def chat(self, request: TaskRequest) -> AsyncGenerator[ChatEvent]:
+    async def chat(self, request: Masked[TaskRequest]) -> AsyncGenerator[ChatEvent]:
         """Raises `ServerError` with a message for the user, who is waiting for this."""
         yield ChatEvent(status="Waiting for the server")
         if not await self.is_ready(None) or (address := self._address) is None:
             raise ServerError(self._reporter.failure or "The server is busy. Try again soon.")
-        async with aclosing(self._api.stream(address, CHAT_PATH, ChatEvent, request)) as events:
+        async with aclosing(self._api.stream(address, CHAT_PATH, ChatEvent, request.message)) as events:
             async for event in events:
                 yield event
 

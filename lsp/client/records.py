@@ -18,6 +18,17 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 class ServerAddress:
     url: str
     key: str = field(repr=False)
+    fingerprint: str = ""  # of the one certificate to trust; if empty, the system's authorities decide
+    key_origin: str = "--api-key"  # where the key was set, or else where to set one
+
+    @property
+    def key_refusal(self) -> str:
+        if not self.key:
+            return f"The server at {self.url} needs a key. Ask its admin for one, and set it as {self.key_origin}."
+        return (
+            f"The server at {self.url} refused the key from {self.key_origin}. "
+            "It may have been revoked. Ask the server's admin for a new one, and put it there."
+        )
 
 
 class ServerRecord(BaseModel):
@@ -27,13 +38,16 @@ class ServerRecord(BaseModel):
     pid: int
     version: str
     token: str = ""  # the API key of a server that an editor started; empty if the user started it
-    key: str = ""  # an API key for the user's editors, if the user started the server with keys
+    key: str = ""  # an API key for the user's editors, if the user started the server
     settings_digest: str = ""  # a hash of the settings file, if an editor started the server
     followed_file: str = ""  # the settings file whose `model` the server follows, if it does
+    fingerprint: str = ""  # of its certificate, if it speaks TLS
+    key_file: str = ""  # the key file that it follows, if the user started it
+    member_lines: str = ""  # the settings with which others reach it, for `foretype keys add`
 
     @property
     def address(self) -> ServerAddress:
-        return ServerAddress(self.url, self.token or self.key)
+        return ServerAddress(self.url, self.token or self.key, self.fingerprint)
 
     @property
     def is_alive(self) -> bool:
@@ -55,15 +69,19 @@ def records_folder() -> Path:
 @contextmanager
 def published(record: ServerRecord) -> Iterator[None]:
     path = _path(record.pid)
-    draft = path.with_suffix(".draft")
     try:
         with FileLock(path.with_suffix(".lock"), timeout=10):
-            draft.touch(0o600)
-            draft.write_text(record.model_dump_json(), encoding="utf-8")
-            draft.replace(path)
+            write_record(record)
             yield
     finally:
         _remove(path)
+
+
+def write_record(record: ServerRecord) -> None:
+    draft = _path(record.pid).with_suffix(".draft")
+    draft.touch(0o600)
+    draft.write_text(record.model_dump_json(), encoding="utf-8")
+    draft.replace(_path(record.pid))
 
 
 def live_records() -> list[ServerRecord]:

@@ -1,6 +1,5 @@
 """Decides who may call the server, from a request's Host, Origin and Authorization headers."""
 
-import hashlib
 import hmac
 import time
 from dataclasses import dataclass, field
@@ -14,13 +13,15 @@ from ...suggest.cursor.lines import cache_owner
 from ..errors import ApiError
 from ..monitoring.request_stats import SCOPE_KEY
 from ..replies import TRUNCATED_HEADER, error_reply
+from .key_file import digest_of
+from .keys import AcceptedKeys
 
 _LOOPBACK_NAMES = ("localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
 class AccessPolicy:
-    keys: tuple[str, ...] = field(default=(), repr=False)
+    keys: AcceptedKeys = field(default_factory=AcceptedKeys)
     hosts: tuple[str, ...] | None = ()  # accepted as well as the loopback names; None accepts any host
     origins: tuple[str, ...] = ()  # accepted as well as the server's own; * accepts any origin
 
@@ -75,18 +76,15 @@ class _HostAndOriginGuard:
 
 
 class _ApiKeyGuard:
-    def __init__(self, app: ASGIApp, keys: tuple[str, ...]) -> None:
-        self._app, self._digests = app, [_digest(key) for key in keys]
+    def __init__(self, app: ASGIApp, keys: AcceptedKeys) -> None:
+        self._app, self._keys = app, keys
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._digests and not _needs_no_key(scope):
-            digest = _digest(presented_key(Headers(scope=scope)))
-            matches = [hmac.compare_digest(digest, known) for known in self._digests]
-            if not any(matches):
+        if not _needs_no_key(scope) and self._keys.is_required:
+            if (key := self._keys.find(presented_key(Headers(scope=scope)))) is None:
                 refusal = ApiError(401, "The key is missing or wrong. Send one as `Authorization: Bearer KEY`.")
                 return await error_reply(refusal)(scope, receive, send)
-            scope[SCOPE_KEY].owner = digest.hex()
-            scope[SCOPE_KEY].key_number = matches.index(True) + 1
+            scope[SCOPE_KEY].owner, scope[SCOPE_KEY].key_name = key.digest, key.name
         cache_owner.set(scope[SCOPE_KEY].owner)
         return await self._app(scope, receive, send)
 
@@ -95,7 +93,7 @@ class EditorTokenGuard:
     """Guards a server that an editor started. It asks for the editor's token, and tracks how long it has been idle."""
 
     def __init__(self, app: ASGIApp, token: str) -> None:
-        self._app, self._digest = app, _digest(token)
+        self._app, self._digest = app, digest_of(token)
         self._in_flight, self._last_ended = 0, time.monotonic()
 
     @property
@@ -105,7 +103,7 @@ class EditorTokenGuard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if _needs_no_key(scope):
             return await self._app(scope, receive, send)
-        if not hmac.compare_digest(_digest(presented_key(Headers(scope=scope))), self._digest):
+        if not hmac.compare_digest(digest_of(presented_key(Headers(scope=scope))), self._digest):
             refusal = ApiError(
                 401,
                 "An editor started this server for itself. "
@@ -122,8 +120,3 @@ class EditorTokenGuard:
 def _needs_no_key(scope: Scope) -> bool:
     is_public = scope["path"] in ("/", "/health") or scope["path"].startswith("/foretype/static/")
     return is_public and scope["method"] in ("GET", "HEAD")
-
-
-def _digest(key: str) -> bytes:
-    """All digests have the same length, so the time that a comparison takes does not reveal a key's length."""
-    return hashlib.sha256(key.encode()).digest()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from starlette.requests import Request
 
+from .key_usage import KeyUsageLog, Use
 from .request_stats import RequestStats
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.35, 0.5, 1, 2, 5, 10, 30, 60)
@@ -23,7 +24,8 @@ class RecentRequest:
 
 
 class Metrics:
-    def __init__(self) -> None:
+    def __init__(self, key_usage: KeyUsageLog | None) -> None:
+        self._key_usage = key_usage
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
 
@@ -42,8 +44,8 @@ class Metrics:
         self._cancellations = counter("cancellations", "Requests that were stopped early", "cause")
         self._empty = counter("empty_answers", "Answers with no text", "reason")
         self._failures = counter("generation_failures", "Requests that failed while they were generating")
-        self.shown = counter("suggestions_shown", "Suggestions that an editor has shown")
-        self.accepted = counter("suggestions_accepted", "Suggestions that a user has accepted")
+        self._shown = counter("suggestions_shown", "Suggestions that an editor has shown")
+        self._accepted = counter("suggestions_accepted", "Suggestions that a user has accepted")
         self.waiting = Gauge("foretype_queue_waiting", "Requests with no token yet", registry=registry)
         self.in_flight = Gauge("foretype_requests_in_flight", "Requests waiting or running", registry=registry)
         self.slots = Gauge("foretype_slots_in_use", "Requests that the engine is running", registry=registry)
@@ -56,6 +58,11 @@ class Metrics:
         """Gives one API key's latest requests, which the page shows."""
         return self._recent.setdefault(owner, deque(maxlen=_RECENT))
 
+    def record_suggestion(self, stats: RequestStats, *, is_accepted: bool) -> None:
+        """Counts a client's report that it has shown a suggestion, or that the user has accepted one."""
+        (self._accepted if is_accepted else self._shown).inc()
+        self._count_use(stats, Use(accepted=1) if is_accepted else Use(shown=1))
+
     def record(self, route: str, status: int, stats: RequestStats) -> None:
         self._requests.labels(route, status).inc()
         if not stats.has_generated:
@@ -63,6 +70,7 @@ class Metrics:
         counts = stats.prompt_tokens, stats.cached_tokens, stats.completion_tokens
         for counter, count in zip((self._read, self._reused, self._written), counts, strict=True):
             counter.inc(max(0, count))
+        self._count_use(stats, Use(1, stats.prompt_tokens, stats.completion_tokens))
         if stats.first_token_s is not None:
             self._first_token.labels(route).observe(stats.first_token_s)
         outcome = stats.empty_reason or "text"
@@ -79,6 +87,11 @@ class Metrics:
             if outcome == "deadline":
                 self._cancellations.labels(outcome).inc()
         self.recent(stats.owner).append(RecentRequest(stats.client, round(1000 * stats.elapsed_s), *counts, outcome))
+
+    def _count_use(self, stats: RequestStats, use: Use) -> None:
+        """Every key can read the metrics, so one person's counts go to a file that only the admin can read."""
+        if self._key_usage is not None and stats.key_name:
+            self._key_usage.add(stats.key_name, use)
 
 
 def metrics_of(request: Request) -> Metrics:

@@ -47,8 +47,8 @@ class RequestLog:
         pattern = getattr(route, "path_format", "unknown")
         self._metrics.record(pattern, status, stats)
         words = [f"client={stats.client}", f"route={pattern}", f"status={status}"]
-        if stats.key_number:
-            words.insert(1, f"key={stats.key_number}")
+        if stats.key_name:
+            words.insert(1, f"key={stats.key_name}")
         if stats.has_generated:
             counts = stats.prompt_tokens, stats.cached_tokens, stats.completion_tokens
             words.append("prompt_tokens={} reused_tokens={} completion_tokens={}".format(*counts))

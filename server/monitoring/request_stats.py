@@ -18,7 +18,7 @@ SCOPE_KEY = "foretype.stats"
 class RequestStats:
     client: str
     owner: str = ""  # the hash of the API key, if the server has keys
-    key_number: int = 0  # the key's position in the server's list, from 1
+    key_name: str = ""  # the person whose key it is
     began: float = field(default_factory=time.monotonic)
     first_token_s: float | None = None  # counted from `began`
     prompt_tokens: int = 0

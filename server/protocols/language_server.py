@@ -51,6 +51,5 @@ async def status(request: Request) -> Response:
 @router.post(EVENTS_PATH, tags=[POLLED])
 async def count_event(request: Request) -> Response:
     event = await asyncio.to_thread(validated, await read_fields(request), UsageEvent, request.app.state.limits)
-    metrics = metrics_of(request)
-    (metrics.shown if event.kind == "shown" else metrics.accepted).inc()
+    metrics_of(request).record_suggestion(stats_of(request), is_accepted=event.kind == "accepted")
     return await status(request)

@@ -75,5 +75,5 @@ _ANY_OBJECT = {"requestBody": {"required": True, "content": {"application/json":
 async def tabby_event(request: Request) -> Response:
     stats_of(request).client, metrics = "tabby", metrics_of(request)
     if (kind := (await read_fields(request)).get("type")) in ("view", "select"):
-        (metrics.shown if kind == "view" else metrics.accepted).inc()
+        metrics.record_suggestion(stats_of(request), is_accepted=kind != "view")
     return json_reply({})

@@ -1,3 +1,4 @@
+import json
 import sys
 from pathlib import Path
 
@@ -37,6 +38,10 @@ EXAMPLES = {
     "api_key": "k",
     "idle_minutes": 2.5,
     "api_key_file": "/etc/keys",
+    "tls_cert": "/etc/cert.pem",
+    "tls_key": "/etc/key.pem",
+    "server_fingerprint": "AB",
+    **dict.fromkeys(("no_tls", "allow_http"), True),
     "allow_host": "box",
     "allow_origin": "https://box",
     **dict.fromkeys(("max_waiting", "max_body_mib", "max_json_depth", "max_n", "max_stops", "max_stop_chars"), 9),
@@ -58,7 +63,7 @@ def test_every_setting_is_a_flag_a_variable_and_a_key(tmp_path, monkeypatch):
     monkeypatch.delenv("FORETYPE_WEIGHTS_CACHE")
     assert EXAMPLES.keys() == Settings.model_fields.keys()
     assert read_settings({name: str(value) for name, value in EXAMPLES.items()}) == EXPECTED
-    assert from_file(tmp_path, "\n".join(f"{key} = {value!r}" for key, value in EXAMPLES.items())) == EXPECTED
+    assert from_file(tmp_path, "\n".join(f"{key} = {json.dumps(value)}" for key, value in EXAMPLES.items())) == EXPECTED
     for name, value in EXAMPLES.items():
         monkeypatch.setenv(f"FORETYPE_{name.upper()}", str(value))
     assert read_settings({}) == EXPECTED

@@ -90,6 +90,19 @@ def test_it_gets_our_key_and_name_for_it_and_never_the_callers(words):
     assert {(body["key"], body["model"]) for body in upstream.asked} == {("Bearer theirs", "big")}
 
 
+@pytest.mark.parametrize("suffix", [None, ")\n"], ids=["as text", "as ids"])
+def test_the_prompts_of_two_keys_differ_at_their_start_and_fit_the_window(suffix, words):
+    with forwarding(words, api_key=("alice", "bob"), context=128) as upstream:
+        upstream.answer = lambda body: stream("1")
+        for key in ("alice", "bob", "alice"):
+            body = {"prompt": "value = max(" * 99, "suffix": suffix, "max_tokens": 16, "token_healing": False}
+            assert upstream.ask({"Authorization": f"Bearer {key}"}, **body).status_code == 200
+    first, other, again = (body["prompt"] for body in upstream.asked)
+    assert (isinstance(first, str), first == again, first[:10] == other[:10]) == (suffix is None, True, False)
+    assert first[-40:] == other[-40:]
+    assert suffix is None or len(first) + upstream.asked[0]["max_tokens"] <= 128
+
+
 def test_an_infill_layout_goes_as_ids_or_else_as_text_and_is_cleaned(upstream):
     upstream.answer = lambda body: 400 if isinstance(body["prompt"], list) else stream("(a, b)\n<|endoftext|>")
     for _ in range(2):

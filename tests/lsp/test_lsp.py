@@ -384,9 +384,8 @@ def test_the_key_is_sent_and_a_wrong_one_is_named(tiny_folder, tmp_path):
             assert editor.open("x = §").texts() == ["1"]
         with Editor("--server", script.url, "--api-key", "wrong", root=tmp_path) as editor:
             assert editor.open("x = §").texts() == []
-            assert editor.messages() == [
-                f"Foretype: The server at {script.url} refused the key. Give the right one with --api-key."
-            ]
+            [message] = editor.messages()
+            assert message.startswith(f"Foretype: The server at {script.url} refused the key from --api-key.")
 
 
 @pytest.mark.slow
@@ -394,7 +393,7 @@ def test_the_key_is_sent_and_a_wrong_one_is_named(tiny_folder, tmp_path):
     ("settings", "cure"),
     [
         ("sever = 'x'", "Did you mean server?"),
-        ("server = 'ftp://x'", "http://host:8978"),
+        ("server = 'ftp://x'", "https://host:8978"),
         ("server = '{url}/wrong'", "must name a Foretype server"),
         ("server = '{url}'\napi_key = 'sécret'", "Copy it again"),
         ("api_key = [['sécret']]", "api_key in"),

@@ -12,20 +12,18 @@ import httpx
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from foretype.cli.access_policy import access_policy, without_clients_key
 from foretype.cli.main import main
 from foretype.cli.setting_sources import read_settings
 from foretype.cli.settings import Settings
+from foretype.cli.team.access_policy import access_policy
 from foretype.errors import UsageError
 from foretype.server import body as body_module
 from foretype.server import replies as replies_module
 from foretype.suggest.cursor import lines
 
 from support import ROOT
-from support.commands import foretype, foretype_serve, ready_url, wait_until
-from support.editor import Editor
+from support.commands import wait_until
 from support.engines import Stepped, load, served
-from support.network import isolated
 from support.scripted_model import scripted
 
 A, B = ({"Authorization": f"Bearer {key}"} for key in ("key-a", "key-b"))
@@ -70,11 +68,6 @@ def test_copilots_token_is_the_key_that_was_presented(keyed):
     )
 
 
-def test_keys_come_from_flags_and_a_file_saved_on_windows(tmp_path):
-    (file := tmp_path / "keys").write_bytes("# the team\r\nsecond # a laptop\r\n\r\nthird".encode("utf-16"))
-    assert access_policy(Settings(api_key=("first",), api_key_file=file)).keys == ("first", "second", "third")
-
-
 @pytest.mark.parametrize(
     ("settings", "cure"),
     [
@@ -92,26 +85,9 @@ def test_settings_that_would_leave_the_server_open_or_shut_are_refused(settings,
         access_policy(Settings(**settings))
 
 
-def test_a_key_for_another_server_does_not_lock_a_plain_local_one(tmp_path):
+def test_an_empty_key_in_the_settings_file_is_no_key(tmp_path):
     (file := tmp_path / "config.toml").write_text("api_key = ''")
-    assert access_policy(read_settings({"config": file})).keys == ()
-    theirs = {"server": "box", "api_key": ("key",)}
-    assert without_clients_key(Settings(**theirs)).api_key == ()
-    for settings in (KEYS, theirs | {"host": "0.0.0.0"}, theirs | {"allow_host": ("box",)}):
-        assert without_clients_key(Settings(**settings)).api_key
-
-
-@pytest.mark.slow
-@isolated
-def test_a_server_for_other_machines_takes_any_host_and_its_users_own_editor(tiny_folder, own_servers, tmp_path):
-    with foretype_serve("--model", tiny_folder, "--host", "0.0.0.0", "--port", 0, FORETYPE_API_KEY="key-a") as server:
-        url = ready_url(server).replace("127.0.0.1", "127.0.0.9")
-        asked = [httpx.get(f"{url}/v1/models", headers=key | {"Host": "box"}, trust_env=False) for key in (A, B)]
-        assert [reply.status_code for reply in asked] == [200, 401]
-        with Editor(root=tmp_path) as editor:
-            editor.open("x = §")
-            editor.wait_ready()
-        assert b"FAIL  server" not in foretype("doctor").stdout
+    assert not access_policy(read_settings({"config": file})).keys.is_required
 
 
 @pytest.mark.parametrize(

@@ -9,9 +9,9 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from foretype.cli.access_policy import access_policy
 from foretype.cli.commands.serve import limits_of, served_model
 from foretype.cli.settings import Settings
+from foretype.cli.team.access_policy import access_policy
 from foretype.engine.backend import EngineError, Sampling
 from foretype.engine.job import Job
 from foretype.engine.local import LocalEngine

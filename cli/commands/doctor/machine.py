@@ -15,11 +15,13 @@ from ....models.loading import model_name, open_checkpoint, plan
 from ....models.options import LoadOptions
 from ....models.prompts.chat_templates import named_template
 from ....models.tokens.files import load_tokenizer
-from ...access_policy import access_policy
+from ...addresses import speaks_tls
 from ...backends import check_backend
 from ...default_model import default_model
 from ...settings import Settings
 from ...startup import chat_model_options, edit_model_options, model_options
+from ...team.access_policy import access_policy
+from ...team.certificate import server_certificate
 from . import Finding
 
 
@@ -33,6 +35,8 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
         yield Finding("FAIL", "device", str(error))
     try:
         access_policy(settings)
+        if speaks_tls(settings) and settings.tls_cert:
+            server_certificate(settings)
         check_backend(settings)
         if settings.chat_template is not None:
             named_template(settings.chat_template)

@@ -5,7 +5,7 @@ import ssl
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from urllib.parse import urlsplit
 
@@ -13,9 +13,11 @@ import httpx
 
 from ....errors import ForetypeError
 from ....lsp.client.records import ServerAddress
+from ....lsp.client.tls import tls_problem
 from ....protocol import Status
-from ...addresses import client_key, listening_url, named_address, own_server, running_servers
+from ...addresses import client_address, listening_url, own_server, running_servers, server_url
 from ...server_calls import ask, figures_of, status_of
+from ...setting_sources import checked_key
 from ...settings import Settings
 from . import Finding
 
@@ -35,10 +37,10 @@ class Server:
 def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
     records, is_named = running_servers(), settings.server is not None
     try:
-        key = client_key(settings)
-        address = (
-            named_address(settings.server, key) if settings.server else ServerAddress(listening_url(settings), key)
-        )
+        if settings.server is not None:
+            address = client_address(server_url(settings.server, settings), settings, flags)
+        else:  # The server is on this machine, and its key file may hold nothing but hashes.
+            address = ServerAddress(listening_url(settings), checked_key("".join(settings.api_key[-1:]), "--api-key"))
     except ForetypeError as error:
         return Server(ServerAddress("", ""), fault=str(error))
     record = next((record for record in records if record.url == address.url), None)
@@ -48,9 +50,8 @@ def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
         record = next((record for record in records if record.token or not has_address), None)
     if record is None and not is_named and not settings.port:
         return Server(address, is_expected=False)
-    if record is not None:
-        uses_given_key = is_named and address.key and not record.token
-        address = ServerAddress(record.url, address.key) if uses_given_key else record.address
+    if record is not None and (record.token or not is_named):  # Named settings are checked as an editor uses them.
+        address = record.address
     try:
         return Server(address, status_of(address), is_editor_started=bool(record and record.token))
     except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
@@ -69,25 +70,29 @@ def check_server(server: Server) -> Iterator[Finding]:
 def _diagnose(address: ServerAddress, error: Exception, is_named: bool) -> str:
     url, parts = address.url, urlsplit(address.url)
     if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401:
-        return f"The server at {url} refused the key. Give the right one with --api-key."
+        return address.key_refusal
     if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 403:
         return f"The server at {url} refuses to be called by that name. Start it with --allow-host."
     for other in (f"{parts.scheme}://{parts.netloc}", f"http://{parts.netloc}"):
         # Try the URL without its path, then without TLS. A key meant for HTTPS is never sent over plain HTTP.
         with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError):
-            if other != url and status_of(ServerAddress(other, address.key if url.startswith(other) else "")):
+            if other != url and status_of(replace(address, url=other, key=address.key * url.startswith(other))):
                 return f"The URL {url} is wrong: the server answers at {other}. Give --server that URL."
 
+    if problem := tls_problem(url, error):
+        return problem
+    if parts.scheme == "http" and _speaks_tls(parts.netloc):
+        return f"The server at {url} speaks TLS. Give --server an https:// URL, and set server_fingerprint."
     if not isinstance(error, httpx.TransportError) or isinstance(error, httpx.ProtocolError):
         cause = f"What answers at {url} is not Foretype."
         cure = "Correct the URL in --server." if is_named else "Start `foretype serve` with another --port."
     elif _is_caused_by(error, socket.gaierror):
         cause, cure = f"The host in {url} is unknown.", "Correct the URL in --server."
     elif _is_caused_by(error, ssl.SSLError):
-        cause, cure = f"TLS failed at {url}.", "Check the certificate, or use an http:// URL in --server."
+        cause, cure = f"TLS failed at {url}.", "Check the URL, and the server's certificate."
     elif not _is_caused_by(error, ConnectionRefusedError):
         cause = f"There is no answer from {url}."
-        cure = "Check the URL and the network. To serve other machines, `foretype serve` needs --host and --api-key."
+        cure = "Check the URL and the network. To serve other machines, `foretype serve` needs --host and a key."
     else:
         cause = f"Nothing is listening at {url}."
         cure = "Start the server with `foretype serve`" + (", or correct the URL in --server." if is_named else ".")
@@ -95,6 +100,15 @@ def _diagnose(address: ServerAddress, error: Exception, is_named: bool) -> str:
     if (own := own_server()) is not None and own.url != url:
         cure = f"The URL is wrong: your server is running at {own.url}. Give --server and your plugin that URL."
     return f"{cause} {cure}"
+
+
+def _speaks_tls(netloc: str) -> bool:
+    """No certificate has this fingerprint, so the attempt ends with the handshake."""
+    try:
+        ask(ServerAddress(f"https://{netloc}", "", fingerprint="none"), "/health", timeout_s=3)
+    except httpx.HTTPError as error:
+        return _is_caused_by(error, ssl.SSLCertVerificationError)
+    return True
 
 
 def _is_caused_by(error: BaseException | None, kind: type[Exception]) -> bool:

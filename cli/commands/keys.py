@@ -1,0 +1,118 @@
+"""`foretype keys` adds, lists and revokes the API keys in a server's key file."""
+
+import datetime
+import logging
+import secrets
+from argparse import Namespace
+from pathlib import Path
+
+from filelock import FileLock
+
+from ...errors import UsageError
+from ...lsp.client.records import ServerRecord
+from ...server.guards.key_file import HEADER, NAME, Key, KeyFile, read_key_file
+from ...server.monitoring.key_usage import Use, read_use
+from ..addresses import running_servers
+from ..files import write_whole
+from ..setting_sources import read_settings
+from ..settings import KEYS_SETTINGS, Settings
+from ..team.access_policy import OWN_KEY_NAME, key_file_path, key_usage_path
+from ..team.member_settings import expected_server_lines
+from ..terminal import table
+
+_log = logging.getLogger(__name__)
+
+_HEADINGS = ("name", "key", "last used", "requests", "prompt tokens", "generated tokens", "shown", "accepted")
+
+
+def run(flags: Namespace) -> int:
+    if (flags.name is None) != (flags.action == "list"):
+        raise UsageError("Run `foretype keys add NAME`, `foretype keys revoke NAME` or `foretype keys list`.")
+    settings = read_settings(vars(flags))
+    path, server = _key_file_and_server(settings)
+    if flags.action == "add":
+        describes_server = any(getattr(flags, name) for name in KEYS_SETTINGS if name != "api_key_file")
+        lines = server.member_lines if server and not describes_server else expected_server_lines(settings)
+        _add(flags.name, path, lines)
+    elif flags.action == "revoke":
+        _revoke(flags.name, path)
+    else:
+        _list(path, flags.days)
+    return 0
+
+
+def _key_file_and_server(settings: Settings) -> tuple[Path, ServerRecord | None]:
+    """If the settings name no file, it is that of the running server, which may have been given by a flag."""
+    path = key_file_path(settings)
+    servers = [record for record in running_servers() if record.key_file]
+    if settings.api_key_file is None and len(files := sorted({record.key_file for record in servers})) > 1:
+        raise UsageError(f"The running servers use {' and '.join(files)}. Name one with --api-key-file.")
+    if settings.api_key_file is None and servers:
+        return Path(servers[0].key_file), servers[0]
+    return path, next((record for record in servers if Path(record.key_file).resolve() == path.resolve()), None)
+
+
+def _add(name: str, path: Path, server_lines: str) -> None:
+    if not NAME.fullmatch(name) or name.casefold() == OWN_KEY_NAME:
+        raise UsageError(
+            f"A key cannot be named {name!r}. Use up to 64 letters, digits and . @ + - _, and not {OWN_KEY_NAME!r}."
+        )
+    text = f"ft_{secrets.token_hex(24)}"
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _lock(path):
+        file = _read(path) if path.exists() else KeyFile("", [], [])
+        if _named(file, name):
+            raise UsageError(f"{name} has a key already. Revoke it first, or choose a name such as {name}-laptop.")
+        newline = "\r\n" if "\r\n" in file.text else "\n"
+        header = [] if HEADER in file.text else [HEADER]
+        entries = [*header, *file.text.splitlines(), Key.of(text, name).entry]
+        write_whole({path: "".join(line + newline for line in entries).encode()}, is_private=True)
+    _log.info("Added %s to %s. These lines go in their settings file. The key is shown only this once.\n", name, path)
+    print(f"{server_lines}\napi_key = '{text}'")
+
+
+def _revoke(name: str, path: Path) -> None:
+    if not path.exists():
+        raise UsageError(f"There is no key file at {path}. Name the server's with --api-key-file.")
+    with _lock(path):
+        file = _read(path)
+        if not (digests := {key.digest for key in _named(file, name)}):
+            raise UsageError(f"{path} has no key named {name!r}. `foretype keys list` shows the names.")
+        revoked = {key.line for key in file.keys if key.digest in digests}  # A key may stand under two names.
+        kept = (line for number, line in enumerate(file.text.splitlines(keepends=True), 1) if number not in revoked)
+        write_whole({path: "".join(kept).encode()})
+    print(f"Revoked {name} in {path}. A running server refuses the key within a second.")
+
+
+def _list(path: Path, days: int) -> None:
+    first_day = datetime.date.fromordinal(max(1, datetime.date.today().toordinal() - days + 1)).isoformat()
+    keys, used = _read(path).keys if path.exists() else [], read_use(key_usage_path(), first_day)
+    if not keys and not used:
+        print(f"{path} holds no key. Make one with `foretype keys add NAME`.")
+        return
+    states = dict.fromkeys(used, "not in the file")
+    states |= {key.name: "stored unhashed" if key.text else "hashed" for key in keys}
+    rows = []
+    for name in sorted(states, key=str.casefold):
+        day, use = used.get(name, ("-", Use()))
+        rows.append([name, states[name], day, *(f"{count:,}" for count in use)])
+    print(table([_HEADINGS, *rows]), f"The keys are in {path}, and the counts begin on {first_day}.", sep="\n\n")
+
+
+def _read(path: Path) -> KeyFile:
+    file = read_key_file(path)
+    if "\ufffd" in file.text:  # A server reads on past such a byte, but writing the file back would lose it.
+        raise UsageError(f"{path} is not UTF-8 text. Save it as UTF-8.")
+    for problem in file.problems:
+        _log.warning("%s", problem)
+    return file
+
+
+def _named(file: KeyFile, name: str) -> list[Key]:
+    return [key for key in file.keys if key.name.casefold() == name.casefold()]
+
+
+def _lock(path: Path) -> FileLock:
+    """Without it, an `add` could write back a key that a `revoke` has just removed."""
+    target = path.resolve()
+    return FileLock(target.with_name(f".{target.name}.lock"))
