@@ -31,7 +31,7 @@ MAX_CHAT_CHARS = 200_000
 TaskKind = Literal["ask", "explain", "document", "fix", "test", "rewrite"]
 EDITING_TASKS = ("document", "fix", "rewrite")  # Their reply takes the place of the selection.
 
-Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "invented"]
+Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "invented", "secret"]
 
 
 class _Message(BaseModel):

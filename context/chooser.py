@@ -67,6 +67,7 @@ class Choice(Generic[_Value]):
     value: _Value
     place: Place
     disk: DiskState
+    secrets: frozenset[str] = frozenset()  # those of the files that the value came from
 
     def is_current(self, now: Place) -> bool:
         return now.revision == self.place.revision and self.disk.is_current()
@@ -78,6 +79,7 @@ class Context:
     nearby: Nearby | None = None  # None if there is no index
     name_sets: list[NameSet] = field(default_factory=list)
     row: int = 0  # the cursor's
+    secrets: frozenset[str] = frozenset()  # They must be masked even where the request shows no sign of what they are.
 
     def request_fields(self, rows_ahead: int = 0) -> dict[str, Any]:
         """Gives the fields of an `EditorRequest` whose cursor is this many rows further down."""
@@ -102,11 +104,12 @@ class ContextChooser:
         """Gives the context for a keystroke. It searches nothing, and waits only `patience_s` for sets of names."""
         snippets = await self._kept_snippets(place)
         if self._index is None:
-            return Context(snippets)
+            return Context(snippets.value, secrets=snippets.secrets)
         kept = self._nearby
         is_near = kept is not None and 0 <= place.row - kept.value.row <= _NEARBY_ROWS and kept.is_current(place)
         nearby = kept.value if kept is not None and is_near else Nearby()
-        return Context(snippets, nearby, await self._kept_name_sets(place, patience_s), place.row)
+        secrets = snippets.secrets | kept.secrets if kept is not None else snippets.secrets
+        return Context(snippets.value, nearby, await self._kept_name_sets(place, patience_s), place.row, secrets)
 
     async def search(self, place: Place) -> tuple[Context, Callable[[], None] | None]:
         """Gives the context with new nearby snippets and, if they differ, a function that makes keystrokes use them."""
@@ -114,19 +117,20 @@ class ContextChooser:
         if context.nearby is None:
             return context, None
         choice = await self._choose(choose_nearby, Nearby(), place)
-        if choice.value.snippets == context.nearby.snippets:  # Left where they are, they need no prefill.
-            self._nearby = replace(choice, value=replace(choice.value, row=context.nearby.row))
+        kept, context = context.nearby, replace(context, secrets=context.secrets | choice.secrets)
+        if choice.value.snippets == kept.snippets:  # Left where they are, they need no prefill.
+            self._nearby = replace(choice, value=replace(choice.value, row=kept.row))
             return replace(context, nearby=self._nearby.value), None
         return replace(context, nearby=choice.value), lambda: setattr(self, "_nearby", choice)
 
-    async def _kept_snippets(self, place: Place) -> list[ContextSnippet]:
+    async def _kept_snippets(self, place: Place) -> Choice[list[ContextSnippet]]:
         if self._snippets is not None:
             kept = await asyncio.shield(self._snippets)  # A cancelled request leaves the work running.
             then = kept.place
             if abs(place.row - then.row) <= _FAR_ROWS and place.imports <= then.imports and kept.is_current(place):
-                return kept.value
+                return kept
         self._snippets = self._choose(choose_snippets, [], place)
-        return (await asyncio.shield(self._snippets)).value
+        return await asyncio.shield(self._snippets)
 
     async def _kept_name_sets(self, place: Place, patience_s: float | None) -> list[NameSet]:
         has_started = False
@@ -155,7 +159,8 @@ class ContextChooser:
                 project = Project(place.own, place.point, place.others, self._file_filter, self._index, place.edits)
                 value = choose(project)
                 # Saving the edited file itself changes nothing.
-                return Choice(value, place, DiskState(project.sources - {place.own.path}, self._file_filter))
+                disk = DiskState(project.sources - {place.own.path}, self._file_filter)
+                return Choice(value, place, disk, frozenset() if choose is choose_name_sets else project.secrets())
             except Exception as error:  # A suggestion without context is better than none.
                 _log.warning("Choosing context failed (%s).", type(error).__name__)
                 return Choice(nothing, place, DiskState((), self._file_filter))

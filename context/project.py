@@ -3,12 +3,13 @@
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ..languages.language import Language
 from ..languages.modules import Importer
 from ..languages.registry import language_of
+from ..masking.scan import secret_values
 from ..protocol import ContextSnippet
 from ..syntax.snapshot import Snapshot
 from ..text import Point, joined_lines
@@ -23,6 +24,7 @@ _WORD = re.compile(r"[^\W\d]\w{2,}")
 _MAX_READ_CHARS = 2 << 20  # for one choice, since parsing takes time
 _SNIPPET_CHARS, _SNIPPET_LINES = 500, 12
 _STATEMENT_ROWS = 30
+_SECRET_ROWS, _SECRET_FILES = 5000, 20  # on each side of the cursor, and the most recently used
 
 
 class Project:
@@ -130,6 +132,14 @@ class Project:
         name = self.file_filter.name(path)
         return ContextSnippet(path=utf8_safe(name), text=utf8_safe(text[: text.rfind("\n", 0, _SNIPPET_CHARS) + 1]))
 
+    def secrets(self) -> frozenset[str]:
+        """Gives the secrets of the edited file, the open ones and the sources, whose names a snippet may cut off."""
+        around = self.own.lines[max(0, self.row - _SECRET_ROWS) : self.row + _SECRET_ROWS]
+        texts = [joined_lines(around), *(other.text for other in self.others[:_SECRET_FILES])]
+        texts += [self.read(path) or "" for path in self.sources if path != self.own.path]
+        texts += [self.own.text] * (self.own.path in self.sources)
+        return frozenset().union(*(_secrets_in(text) for text in texts if len(text) <= _MAX_READ_CHARS))
+
     def _read(self, path: Path) -> str | None:
         if (buffer := self._buffers.get(path)) is not None:
             return buffer.text if self.file_filter.allows_as_context(path) and is_shareable(buffer.text) else None
@@ -153,6 +163,11 @@ def module_being_imported(own: Snapshot, point: Point) -> str | None:
     lines = [*above, f"{line[:column]}\0{line[column:]}", *below]
     found = re.search(rules.import_list, joined_lines([line[: LINE_CHARS + 1] for line in lines]))
     return found["module"] if found else None
+
+
+@lru_cache(64)
+def _secrets_in(text: str) -> frozenset[str]:
+    return frozenset(secret_values(text))
 
 
 def utf8_safe(text: str) -> str:

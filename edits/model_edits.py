@@ -2,6 +2,7 @@
 
 from rapidfuzz.distance import LCSseq
 
+from ..masking.scan import secret_values
 from ..protocol import MAX_HISTORY, PastEdit, RegionRequest
 from ..syntax.changes import common_ends
 from ..text import Point, whole_characters
@@ -10,6 +11,7 @@ from .predictor import Predictor
 
 _REGION_ROWS = 10  # on each side of the cursor's line, as in Sweep's training
 _ROWS_ABOVE, _ROWS_BELOW = 60, 20
+_NAME_ROWS = 10
 
 
 def region_request(predictor: Predictor, cursor: Point, paths: dict[str, str]) -> RegionRequest | None:
@@ -34,6 +36,17 @@ def region_request(predictor: Predictor, cursor: Point, paths: dict[str, str]) -
             for edit in edits
         ],
     )
+
+
+def secrets_of(predictor: Predictor) -> set[str]:
+    """Gives the secrets that the edited files have, and that they had before the latest edits."""
+    edits, current = predictor.edits, next(iter(predictor.files))
+    texts = [file.text for name, file in predictor.files.items() if name in {current, *(edit.file for edit in edits)}]
+    for edit in edits:
+        if (file := predictor.files.get(edit.file)) is not None:  # A value's name may be on a line that did not change.
+            above = file.lines[max(0, edit.row - _NAME_ROWS) : edit.row]
+            texts += ["\n".join((*above, *lines)) for lines in (edit.before, edit.after)]
+    return set().union(*map(secret_values, texts))
 
 
 def plan_from(predictor: Predictor, cursor: Point, rewritten: str) -> Plan:

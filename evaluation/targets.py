@@ -16,6 +16,8 @@ from ..context.index.workspace import WorkspaceIndex
 from ..engine.backend import EngineError
 from ..engine.upstream.client import FAILURES, RateLimitError, UpstreamClient
 from ..languages.registry import language_of
+from ..masking.requests import masked_suggestion_request, safe_suggestion
+from ..masking.scan import secret_values
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorRequest, Suggestion
 from ..suggest.pipeline import suggest
 from ..suggest.request import CompletionModel, SuggestionRequest
@@ -54,8 +56,9 @@ class PipelineTarget:
             may_replace=True,
             **context.request_fields(),
         )
-        suggestions = await suggest(SuggestionRequest.from_editor(body, self._model), self._model)
-        return (await suggestions.editor_reply()).suggestions[0]
+        masked = masked_suggestion_request(body, context.secrets)
+        suggestions = await suggest(SuggestionRequest.from_editor(masked.message, self._model), self._model)
+        return safe_suggestion(masked, (await suggestions.editor_reply()).suggestions[0])
 
 
 class SimulatedEditor:
@@ -101,8 +104,10 @@ class ServerTarget:
         prefix = hole.prefix[-self.prefix_chars :]
         if len(prefix) < hole.start and "\n" in prefix.rstrip():
             prefix = prefix.partition("\n")[2]
-        body = {**self.fields, "prompt": prefix, "stream": True}
-        body |= {"suffix": hole.suffix[: self.prefix_chars // 3]} if self.sends_suffix else {}
+        request = EditorRequest(prefix=prefix, suffix=hole.suffix[: self.prefix_chars // 3], path="", language="")
+        masked = masked_suggestion_request(request, secret_values(hole.file.text)).message
+        body = {**self.fields, "prompt": masked.prefix, "stream": True}
+        body |= {"suffix": masked.suffix} if self.sends_suffix else {}
         body |= {} if hole.kind == "body" else {"stop": ["\n"]}
         written = ""
         async with aclosing(self.client.events(body)) as events:

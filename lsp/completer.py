@@ -11,6 +11,7 @@ from typing import Any
 
 from ..context.chooser import Context
 from ..context.exclusions import Exclusion
+from ..masking.requests import masked_suggestion_request, safe_suggestion
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorReply, EditorRequest, Suggestion, UsageEvent
 from ..text import Point, whole_characters
 from .client.connection import Connection
@@ -262,9 +263,12 @@ class Completer:
             may_replace=query.may_replace,
             **context.request_fields(query.rows_ahead),
         )
-        if (reply := await self._connection.suggest(request, 0 if is_background else _LOADING_WAIT_S)) is None:
+        masked = masked_suggestion_request(request, context.secrets)
+        if (reply := await self._connection.suggest(masked, 0 if is_background else _LOADING_WAIT_S)) is None:
             return EditorReply(suggestions=[])
-        reply = reply.model_copy(update={"suggestions": list(filter(query.allows, reply.suggestions))})
+        safe = (safe_suggestion(masked, suggestion) for suggestion in reply.suggestions)
+        distinct = {(suggestion.text, suggestion.replaced): suggestion for suggestion in filter(query.allows, safe)}
+        reply = reply.model_copy(update={"suggestions": list(distinct.values())})
         if count:  # An empty answer from a short window is not kept, since the full window may do better.
             kept = [one for one in reply.suggestions if one.text or not reply.is_shortened]
             self._cache.add(query, context.snippets, kept)

@@ -7,9 +7,10 @@ from functools import partial
 from itertools import count
 
 from ..context.exclusions import MAX_FILE_BYTES, is_shareable
-from ..edits.model_edits import plan_from, region_request
+from ..edits.model_edits import plan_from, region_request, secrets_of
 from ..edits.plan import Place, Plan
 from ..edits.predictor import Predictor
+from ..masking.requests import masked_region_request, restored_region
 from ..syntax.snapshot import Snapshot
 from ..text import Point, whole_characters
 from .client.connection import Connection
@@ -82,8 +83,10 @@ class NextEdits:
             return plan
         name, files = self._workspace.file_filter.name, predictor.files
         paths = {uri: whole_characters(name(file.path)) for uri, file in files.items() if is_shareable(file.text)}
-        region = region_request(predictor, cursor, paths)
-        text = region and await self._connection.rewrite_region(region)
+        if (region := region_request(predictor, cursor, paths)) is None:
+            return plan
+        masked = masked_region_request(region, await on_thread(partial(secrets_of, predictor)))
+        text = restored_region(masked, await self._connection.rewrite_region(masked))
         return await on_thread(partial(plan_from, predictor, cursor, text)) if text else plan
 
     def _by_rules(self, predictor: Predictor, cursor: Point) -> asyncio.Future[Plan]:

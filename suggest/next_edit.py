@@ -4,6 +4,7 @@ import asyncio
 from contextlib import aclosing, suppress
 
 from ..engine.backend import Priority, Sampling
+from ..masking.requests import masked_region_request, restored_region
 from ..models.prompts.edit_formats import Diff, Region, choose_edit_format, has_markers, rewritten
 from ..protocol import RegionRequest
 from ..text import with_line_feeds
@@ -11,7 +12,12 @@ from .request import CompletionModel
 
 
 async def rewrite_region(body: RegionRequest, model: CompletionModel) -> str | None:
-    """Gives None if the model proposes no change, or its reply is cut short or leaks markers."""
+    """Gives None if the model proposes no change, or its reply is cut short, leaks markers or changes a secret."""
+    masked = await asyncio.to_thread(masked_region_request, body, (), model.owner)
+    return restored_region(masked, await _rewritten(masked.message, model))
+
+
+async def _rewritten(body: RegionRequest, model: CompletionModel) -> str | None:
     history = [Diff(_one_line(one.path), one.row, one.before, one.after) for one in body.history]
     region = Region(_one_line(body.path), body.prefix, body.region, body.suffix, body.original, body.cursor, history)
     layout = choose_edit_format(model.prompt_format.control_ids)

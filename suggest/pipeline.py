@@ -10,6 +10,7 @@ from functools import partial
 from ..engine.backend import Finish, Piece, Sampling
 from ..engine.streams import Generation, distinct, merged
 from ..languages.registry import language_in, language_of
+from ..masking.suggestions import SuggestionGuard
 from ..models.prompts.prompt import Prompt
 from ..models.tokens.steering import Steering
 from ..protocol import PREFIX_CHARS, EditorReply, Suggestion
@@ -24,6 +25,7 @@ from .cursor.embedded import cursor_at
 from .cursor.scope import Scope, scope_at
 from .invented_names import with_real_names
 from .judge import judge
+from .masked_documents import masked_document, without_masks
 from .request import CompletionModel, SuggestionRequest
 
 SHORT_WINDOW = 256  # tokens
@@ -69,6 +71,8 @@ class _Prepared:
     scope: Scope
     echoes: tuple[str, ...]  # the forms in which a backend might repeat the prompt
     markers: tuple[str, ...]  # the names of the model's control tokens
+    guard: SuggestionGuard | None  # None if the request has no secret
+    may_replace: bool
 
 
 async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggestions:
@@ -79,7 +83,7 @@ async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggest
 
     def cleaned(sampling: Sampling, steering: Steering | None = None) -> AsyncGenerator[Piece]:
         output = model.backend.generate(replace(prepared.prompt, steering=steering), sampling)
-        return _clean(output, request, prepared, deadline)
+        return without_masks(_clean(output, request, prepared, deadline), prepared.guard)
 
     def choice(sampling: Sampling) -> AsyncGenerator[Piece]:
         cursor, is_automatic = prepared.cursor, request.is_automatic
@@ -94,7 +98,7 @@ async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggest
 
 def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepared:
     """Parses and tokenises, which is too slow for the event loop."""
-    given, prompt_format = request.document, model.prompt_format
+    (given, guard), prompt_format = masked_document(request.document, model), model.prompt_format
     prefix, suffix = (
         with_line_feeds(given.prefix).removeprefix("\ufeff"),
         given.suffix and with_line_feeds(given.suffix),
@@ -126,7 +130,9 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
 
     sent = prompt_format.tokenizer.decode(prompt.ids)
     echoes = (sent + prompt.forced.decode(errors="ignore"), sent, prefix)
-    return _Prepared(prompt, is_short, cursor, scope, echoes, tuple(prompt_format.control_ids))
+    # To replace the rest of the line, a suggestion would have to repeat a secret that is in it.
+    may_replace = request.may_replace and (request.document.suffix or "").startswith(cursor.rest)
+    return _Prepared(prompt, is_short, cursor, scope, echoes, tuple(prompt_format.control_ids), guard, may_replace)
 
 
 def _samplings(request: SuggestionRequest, model: CompletionModel, prepared: _Prepared) -> list[Sampling]:
@@ -193,6 +199,6 @@ def _cleaner(request: SuggestionRequest, prepared: _Prepared) -> Cleaner | Repla
         output_filter = OutputFilter(prepared.echoes, prepared.markers, prepared.cursor)
         return Cleaner(cursor, scope, output_filter, request.indent, request.least_indent)
 
-    if request.may_replace and is_replaceable(prepared.cursor):
+    if prepared.may_replace and is_replaceable(prepared.cursor):
         return Replacer(prepared.cursor, prepared.scope, cleaner_at)
     return cleaner_at(prepared.cursor, prepared.scope)

@@ -10,6 +10,8 @@ from contextlib import aclosing, suppress
 from ...lsp.client.api import ApiClient, UnreachableError
 from ...lsp.client.launcher import LaunchCommand, ServerError, find_or_start, last_failure
 from ...lsp.client.records import ServerAddress
+from ...masking.masks import ReadableStream
+from ...masking.requests import Masked, masked_task
 from ...protocol import CHAT_PATH, STATUS_PATH, ChatEvent, ChatTurn, Status, TaskRequest
 from ...text import decode_text, whole_characters
 from ..addresses import locate_server
@@ -23,13 +25,17 @@ _STATUS_TIMEOUT_S = 30
 
 def run(flags: Namespace) -> int:
     history: list[ChatTurn] = []
+    secrets: list[str] = []
     is_conversation = flags.question is None and sys.stdin.isatty()
     with asyncio.Runner() as runner:
         api = ApiClient()
         for question in _typed_questions() if is_conversation else [_one_question(flags.question)]:
             request = TaskRequest(task="ask", instruction=whole_characters(question), history=history)
+            masked = masked_task(request, secrets)
+            secrets = [*secrets, *masked.masks.secrets]
             try:
-                history = [*history, *runner.run(_answer(api, vars(flags), request))]
+                reply = runner.run(_answer(api, vars(flags), masked))
+                history = [*history, ChatTurn(role="user", text=request.instruction), reply]
             except (KeyboardInterrupt, ServerError) as error:
                 if not is_conversation:
                     raise
@@ -53,16 +59,16 @@ def _typed_questions() -> Iterator[str]:
                 yield question
 
 
-async def _answer(api: ApiClient, flags: Mapping[str, object], request: TaskRequest) -> list[ChatTurn]:
-    reply = ""
-    async with aclosing(api.stream(await _ready_server(api, flags), CHAT_PATH, ChatEvent, request)) as events:
+async def _answer(api: ApiClient, flags: Mapping[str, object], request: Masked[TaskRequest]) -> ChatTurn:
+    reply, shown = "", ReadableStream(request.masks)
+    async with aclosing(api.stream(await _ready_server(api, flags), CHAT_PATH, ChatEvent, request.message)) as events:
         async for event in events:
             if event.status and not event.question:
                 _log.info("%s", printable(event.status))
-            reply += event.text
-            print(printable(event.text), end="", flush=True)
+            reply += (text := shown.add(event.text, is_last=event.finish is not None))
+            print(printable(text), end="", flush=True)
     print()
-    return [ChatTurn(role="user", text=request.instruction), ChatTurn(role="assistant", text=reply)]
+    return ChatTurn(role="assistant", text=reply)
 
 
 async def _ready_server(api: ApiClient, flags: Mapping[str, object]) -> ServerAddress:

@@ -9,16 +9,20 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...context.exclusions import is_shareable, read_source
+from ...context.exclusions import MAX_FILE_BYTES, is_shareable, read_source
 from ...languages.registry import language_of
+from ...masking.masks import Masks, ReadableStream
+from ...masking.requests import Masked, masked_task
+from ...masking.scan import secret_values
 from ...protocol import EDITING_TASKS, MAX_CHAT_CHARS, ChatEvent, ChatTurn, ContextSnippet, TaskRequest
+from ...syntax.snapshot import Snapshot
 from ...text import has_in_order, whole_characters, with_line_feeds
 from ..client.connection import Connection
 from ..document import TextDocument
 from ..messages import ChatTask
 from ..workspace import Workspace
 from .indentation import dedented
-from .losses import has_code, syntax_warning
+from .losses import check_secrets, has_code, syntax_warning
 from .replies import TaskError, blocks_in, without_thinking
 from .rewrites import rewritten
 
@@ -58,6 +62,7 @@ class Answer:
 class Assistant:
     def __init__(self, workspace: Workspace, connection: Connection) -> None:
         self._workspace, self._connection = workspace, connection
+        self._secrets: set[str] = set()  # An answer may quote these with no name, and come back as history.
 
     async def run(self, task: ChatTask, on_event: Callable[[ChatEvent], None]) -> Answer:
         selection, code = self._selection(task), self._named_files(task.instruction if task.task == "ask" else "")
@@ -78,23 +83,30 @@ class Assistant:
             code=code,
             history=history,
         )
-        reply, question, finish = "", "", None
-        async with aclosing(self._connection.chat(request)) as events:
+        files = [
+            document.snapshot for document in self._workspace.documents.values() if document.size <= MAX_FILE_BYTES
+        ]
+        masked = await asyncio.to_thread(_masked, request, files, frozenset(self._secrets))
+        masks, reply, question, finish = masked.masks, "", "", None
+        self._secrets.update(masks.secrets)
+        shown_stream = ReadableStream(masks, restores=task.task != "test")
+        async with aclosing(self._connection.chat(masked)) as events:
             async for event in events:
-                reply, question, finish = reply + event.text, question or event.question, event.finish
-                on_event(event)
+                reply, finish = reply + event.text, event.finish
+                question = question or masks.restore(event.question)
+                on_event(event.model_copy(update={"text": shown_stream.add(event.text, is_last=finish is not None)}))
         reply, sources = with_line_feeds(reply), [one.path for one in code]
         if not reply.strip():
             raise TaskError("The model's reply was empty. Ask again, or in other words.")
         if selection is not None and task.task == "test":
             reply, language = without_thinking(reply, "\n".join(selection.lines)), selection.document.language
             tests = ["\n".join(block.lines) for block in blocks_in(reply, language) if block.is_in(language)]
-            reply = "\n\n".join(tests or [reply.strip()]) + "\n"
+            reply = masks.without_masks("\n\n".join(tests or [reply.strip()]) + "\n")
         if selection is None or task.task not in EDITING_TASKS:
-            return Answer(reply, question, sources)
+            return Answer(masks.readable(reply), question, sources)
         if finish != "stop":
             raise TaskError("The model's reply was cut off, so it is not offered as a change. Select less code.")
-        return Answer(reply, question, sources, await self._change(task, selection, reply))
+        return Answer(masks.readable(reply), question, sources, await self._change(task, selection, reply, masks))
 
     def is_current(self, change: Change) -> bool:
         return change.selection.document.version == change.version and self._is_unmoved(change.selection)
@@ -155,13 +167,14 @@ class Assistant:
         is_open = self._workspace.documents.get(document.uri) is document
         return is_open and document.lines[rows.start : rows.stop] == selection.lines
 
-    async def _change(self, task: ChatTask, selection: Selection, reply: str) -> Change:
+    async def _change(self, task: ChatTask, selection: Selection, reply: str, masks: Masks) -> Change:
         if not self._is_unmoved(selection):
             raise TaskError(MOVED)
         file, version, rows = selection.document.snapshot, selection.document.version, selection.rows
         if whole_characters(old := "\n".join(selection.lines)) != old:
             raise TaskError("The selection has a byte that is not UTF-8, which a change would lose. Mend that first.")
-        new = await asyncio.to_thread(rewritten, reply, file, rows)
+        new = await asyncio.to_thread(rewritten, masks.restore(reply), file, rows)
+        check_secrets(masks, selection.lines, new)
         if tuple(new) == selection.lines or not new:
             raise TaskError("The model proposed no change. Ask again, in other words.")
         after = file.with_lines([*file.lines[: rows.start], *new, *file.lines[rows.stop :]])
@@ -173,3 +186,8 @@ class Assistant:
         name = selection.name
         diff = difflib.unified_diff(file.lines, after.lines, name, name, n=_CONTEXT_ROWS, lineterm="")
         return Change(selection, version, new, "\n".join(diff), warning)
+
+
+def _masked(request: TaskRequest, files: list[Snapshot], known: frozenset[str]) -> Masked[TaskRequest]:
+    """A selection or a question may show a secret whose name is elsewhere in an open file."""
+    return masked_task(request, known.union(*(secret_values(file.text) for file in files)))

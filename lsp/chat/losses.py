@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from rapidfuzz.fuzz import ratio
 
 from ...languages.language import Language
+from ...masking.masks import Masks
 from ...syntax.changes import differences
 from ...syntax.lexer import indent_of, lex
 from ...syntax.lexicon import found, lexicon_of
@@ -26,6 +27,7 @@ _HINT = re.compile(
 )
 _DOTS_FOR_CODE = re.compile(rf"(?:[{{(\[:=]|=>)\s*{_DOTS}\s*(?:[}})\];,]|$)|,\s*{_DOTS}\s*(?:[}})\],]|$)")
 _CONTROL = frozenset(("case", "catch", "do", "else", "for", "foreach", "if", "switch", "try", "while", "with"))
+_SPECIAL = frozenset("\\$\"'`{")
 _FEW_WORDS = 2  # So short a line, such as `return x`, may recur by chance.
 _ALIKE_PERCENT, _SAME_PERCENT = 60, 80
 
@@ -41,6 +43,21 @@ def syntax_warning(before: Snapshot, after: Snapshot) -> str:
     if grammar.is_partial or after.tree is None or found(grammar.macro, "\n".join(after.lines[rows.start : rows.stop])):
         return doubt
     raise TaskError("The reply would add a syntax error. Ask again, or select whole statements.")
+
+
+def check_secrets(masks: Masks, old: Sequence[str], new: Sequence[str]) -> None:
+    """Refuses new code, with its secrets restored, unless it has no mask left and each secret of the old."""
+    before, after = "\n".join(old), "\n".join(new)
+    selected = [secret for secret in masks.secrets if secret in before]
+    # In other quotes, a backslash or a dollar sign in the secret may mean something else.
+    quoted = {
+        before[max(0, before.index(secret) - 1) :][: len(secret) + 1] for secret in selected if _SPECIAL & {*secret}
+    }
+    if masks.first_trace(after) is not None or any(text not in after for text in (*selected, *quoted)):
+        raise TaskError(
+            "The selection holds a secret, which the model never sees, and the reply lost or changed it. "
+            "Ask again, or leave that line out of the selection."
+        )
 
 
 def has_code(language: Language, lines: Sequence[str]) -> bool:

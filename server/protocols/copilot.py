@@ -24,6 +24,7 @@ _MAX_INDENT = 200
 _HOST = re.compile(r"(?:[A-Za-z0-9._-]+|\[[0-9A-Fa-f:.]+\])(?::[0-9]{1,5})?")
 _OWN_PATH = re.compile(r"Path: (.*)\n?")
 _HEADING = re.compile(r"^(?:Compare th(?:is|ese) \w+(?: \w+)?(?: from (.*))?:|File: (.*))$\n?", re.MULTILINE)
+_QUOTED_FILE = re.compile(r"^\W{1,6}Compare th(?:is|ese) \w+", re.MULTILINE)
 
 router = APIRouter()
 
@@ -64,6 +65,11 @@ class CopilotExtra(Body):
         elif self.trim_by_indentation is True and isinstance(self.next_indent, int):
             least = self.next_indent
         return replace(request, least_indent=least, omits_line_suffix=self.next_indent is not None)
+
+
+def quotes_other_files(prompt: str) -> bool:
+    """Tells whether Copilot has put other files in the prompt, as comments. Its early versions show no other sign."""
+    return bool(_QUOTED_FILE.search(prompt))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pydantic import Field
 from ...engine.backend import Priority, Sampling
 from ...engine.streams import Generation, generate_raw
 from ...models.prompts.prompt import Document, Snippet
+from ...suggest.masked_documents import masked_document, without_masks
 from ...suggest.pipeline import suggest
 from ...suggest.request import SuggestionRequest
 from ...text import with_line_feeds
@@ -22,7 +23,7 @@ from ..replies import Json
 from ..sampling_fields import FLAG, LIKELIEST, Body, SamplingFields
 from ..service import ServedModel, model_for
 from . import twinny
-from .copilot import CopilotExtra, CopilotHeaders
+from .copilot import CopilotExtra, CopilotHeaders, quotes_other_files
 from .infill_markers import read_layout
 from .tabby import TabbyRequest
 
@@ -137,13 +138,17 @@ def _translate(
         common = replace(common, suffix=common.suffix and with_line_feeds(common.suffix), references=references)
 
     def translate(item: str | list[int]) -> SuggestionRequest | Generation:
+        guard = None
         if not isinstance(item, str) or body.echo:
             prompt = prompt_format.exact_prompt(item, sampling.max_tokens)
         elif document := body.document_to_clean(whole := replace(common, prefix=item)):
             return body.extra.limited(SuggestionRequest(document, sampling, body.n))
         else:
+            if whole.references or quotes_other_files(item):
+                whole, guard = masked_document(whole, model)
             prompt = prompt_format.document_prompt(whole, sampling.max_tokens, heal=body.token_healing)
-        return generate_raw(model.backend, prompt, sampling, body.n)
+        raw = generate_raw(model.backend, prompt, sampling, body.n)
+        return replace(raw, streams=[without_masks(stream, guard) for stream in raw.streams])
 
     parts, decode = list(map(translate, inputs)), prompt_format.tokenizer.decode
     return parts, ["" if not body.echo else item if isinstance(item, str) else decode(item) for item in inputs]

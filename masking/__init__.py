@@ -1,0 +1,5 @@
+"""Keeps the secrets in ordinary source from the model, and keeps their masks out of the user's files.
+
+Start at `masks.py`. `scan.py` finds the secrets, by their form (`formats.py`) or by their names (`assignments.py`).
+`requests.py` masks the language server's messages, and `suggestions.py` ends a suggestion before a mask.
+"""

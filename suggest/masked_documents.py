@@ -1,0 +1,84 @@
+"""Masks the secrets in what an HTTP client sends, and keeps those masks out of the reply.
+
+Most plugins paste other files into the prefix, with no sign of where they end. So the whole document is masked.
+"""
+
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import aclosing
+from dataclasses import replace
+from itertools import accumulate
+
+from ..engine.backend import Piece
+from ..engine.streams import joined
+from ..languages.registry import language_in, language_of
+from ..masking.masks import Masks
+from ..masking.suggestions import SuggestionGuard
+from ..models.prompts.prompt import Document, Snippet
+from ..protocol import PREFIX_CHARS
+from .request import CompletionModel
+
+_CHARS_PER_TOKEN = 32  # No real text has more, so what lies beyond a window of these never enters a prompt.
+
+
+def masked_document(document: Document, model: CompletionModel) -> tuple[Document, SuggestionGuard | None]:
+    """Gives no guard if there is nothing to mask."""
+    reach = max(2 * PREFIX_CHARS, _CHARS_PER_TOKEN * model.prompt_format.window)
+    document = _within(document, reach)
+    prefix, suffix = document.prefix, document.suffix or ""
+    others = [snippet.text for snippet in (*document.references, *document.nearby)]
+    masks = Masks([prefix + suffix, *others, document.expected], owner=model.owner)
+
+    def hidden(snippets: Iterable[Snippet]) -> tuple[Snippet, ...]:
+        return tuple(replace(snippet, text=masks.hide(snippet.text)) for snippet in snippets)
+
+    cut = max(0, len(prefix) - (document.nearby_chars or 0))
+    above, near, suffix = masks.hide_parts([prefix[:cut], prefix[cut:], suffix], cursor=len(prefix))
+    masked = replace(
+        document,
+        prefix=above + near,
+        suffix=document.suffix and suffix,
+        references=hidden(document.references),
+        nearby=hidden(document.nearby),
+        nearby_chars=document.nearby_chars and len(near),
+        expected=masks.hide(document.expected),
+    )
+    if not masks.secrets:
+        return document, None
+    if not (language := language_of(document.language, document.path)).name:
+        language = language_in(masked.prefix[-PREFIX_CHARS:])
+    return masked, SuggestionGuard(masks, language, masked.prefix, suffix)
+
+
+def _within(document: Document, reach: int) -> Document:
+    """Blanks the text that is too far away to be worth a scan. Its length stays, as replies report what was cut."""
+    prefix, suffix, room, references = document.prefix, document.suffix, reach, []
+    for reference in document.references:
+        references.append(replace(reference, text=reference.text[:room]))
+        room -= len(references[-1].text)
+    return replace(
+        document,
+        prefix=prefix[-reach:].rjust(len(prefix)),
+        suffix=suffix and suffix[:reach].ljust(len(suffix)),
+        references=tuple(references),
+    )
+
+
+def without_masks(pieces: AsyncGenerator[Piece], guard: SuggestionGuard | None) -> AsyncGenerator[Piece]:
+    return pieces if guard is None else _guarded(pieces, guard)
+
+
+async def _guarded(pieces: AsyncGenerator[Piece], guard: SuggestionGuard) -> AsyncGenerator[Piece]:
+    """Nothing that is sent can be taken back, so a line is held until no later mask could make us drop it."""
+    whole, sent_chars = Piece(), 0
+    async with aclosing(pieces):
+        async for piece in pieces:
+            whole = joined(whole, piece)
+            if piece.finish is None and "\n" in piece.text and len(sure := guard.sure_start(whole.text)) > sent_chars:
+                yield Piece(sure[sent_chars:])
+                sent_chars = len(sure)
+    kept, finish, scores = guard.safe_start(whole.text), whole.finish, whole.scores
+    if kept != whole.text and finish is not None:
+        finish = replace(finish, reason="stop", replaced="", insertion="", empty_reason=None if kept else "secret")
+        ends = accumulate(len(score.text) for score in scores)  # The tokens would spell the mask too.
+        scores = tuple(score for score, end in zip(scores, ends, strict=True) if end <= len(kept.encode()))
+    yield replace(whole, text=kept[sent_chars:], scores=scores, finish=finish)
