@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from pathlib import Path
 
 from ..languages.language import Language
@@ -24,7 +25,8 @@ _WORD = re.compile(r"[^\W\d]\w{2,}")
 _MAX_READ_CHARS = 2 << 20  # for one choice, since parsing takes time
 _SNIPPET_CHARS, _SNIPPET_LINES = 500, 12
 _STATEMENT_ROWS = 30
-_SECRET_ROWS, _SECRET_FILES = 5000, 20  # on each side of the cursor, and the most recently used
+_SECRET_ROWS = 5000  # on each side of the cursor, in a file that is too long to search whole
+_OPEN_FILES_CHARS = 400_000  # This much of the most recently used files is searched for secrets.
 
 
 class Project:
@@ -134,11 +136,14 @@ class Project:
 
     def secrets(self) -> frozenset[str]:
         """Gives the secrets of the edited file, the open ones and the sources, whose names a snippet may cut off."""
-        around = self.own.lines[max(0, self.row - _SECRET_ROWS) : self.row + _SECRET_ROWS]
-        texts = [joined_lines(around), *(other.text for other in self.others[:_SECRET_FILES])]
+        own = self.own.text
+        if len(own) > _MAX_READ_CHARS:
+            own = joined_lines(self.own.lines[max(0, self.row - _SECRET_ROWS) : self.row + _SECRET_ROWS])
+        opened = [other.text for other in self.others]
+        sizes = accumulate(map(len, opened))
+        texts = [text for text, size in zip(opened, sizes, strict=True) if size <= _OPEN_FILES_CHARS]
         texts += [self.read(path) or "" for path in self.sources if path != self.own.path]
-        texts += [self.own.text] * (self.own.path in self.sources)
-        return frozenset().union(*(_secrets_in(text) for text in texts if len(text) <= _MAX_READ_CHARS))
+        return frozenset(secret_values(own[:_MAX_READ_CHARS])).union(*map(_secrets_in, texts))
 
     def _read(self, path: Path) -> str | None:
         if (buffer := self._buffers.get(path)) is not None:

@@ -13,7 +13,7 @@ from .values import MASK_STEM, Span, is_plain, wordiness
 
 # No rule looks across these line breaks. A private key may have a blank line after its header.
 _PARAGRAPH_END = re.compile(r"\n(?:(?<=\n\n)|(?<=\}\n)|(?<=\},\n))(?![ \t]*[A-Za-z0-9+/]{40})")
-_CACHED_CHARS, _CACHED_PARAGRAPHS = 8192, 4096
+_CACHED_CHARS, _CACHED_PARAGRAPHS = 8192, 8192
 _PART_ROWS, _OVERLAP_ROWS = 32, 10
 _OPEN_CHARS = 400  # of a text's end, which is read again for a secret that is not complete
 _NEXT_STRING = re.compile(r"""(["'`])[ \t]*+(?:\.\.|[+.&\\_ ])*+\s{0,80}+[+.]?[ \t]*+[bru]?\1([^\s"'`]{4,}+)(?=\1)""")
