@@ -155,7 +155,8 @@ def _private_keys(text: str) -> Iterator[Span]:
     position = 0
     for start, stop in [*public, (len(text), len(text))]:
         while bare := _BARE_KEY.search(text, position, start):
-            spans = list(_key_lines(text, bare.start(), start, first_gap=_KEY_GAP))
+            is_base64 = re.search("[G-Z]", bare[0]) and re.search("[g-mo-z]", bare[0])  # Hexadecimal is mostly data.
+            spans = list(_key_lines(text, bare.start(), start, first_gap=_KEY_GAP)) if is_base64 else []
             yield from spans
             position = max([bare.end(), *(end for _, end in spans)])
         position = stop

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from enum import IntEnum
 from typing import NamedTuple
 
-from .values import pieces
+from .values import is_password, is_placeholder, is_plain, is_random, pieces
 
 
 class Kind(IntEnum):
@@ -101,3 +101,12 @@ def _kind_of_word(earlier: str, word: str) -> Kind | None:
 
 def _length(pattern: re.Pattern[str], text: str) -> int:
     return found.end() if (found := pattern.match(text)) else 0
+
+
+def is_secret(value: str, kind: Kind, *, is_cut: bool = False) -> bool:
+    """With `is_cut`, the value may be only the start of one, so a few odd characters are enough."""
+    if is_cut and kind > Kind.DOUBTFUL and 3 <= len(value) < 8 and value.isascii():
+        return not is_placeholder(value) and not is_plain(value) and " " not in value and value[0] not in "<{[/"
+    if kind is Kind.PASSWORD:
+        return is_password(value)
+    return is_random(value, 16 if kind is Kind.DOUBTFUL and not is_cut else 8)

@@ -9,6 +9,8 @@ Span = tuple[int, int]
 """The start and the end of a secret in a text. It never holds a line break."""
 
 MASK_STEM = "QXMASK_"  # It is a valid name in any language, and no word begins as it does.
+SEEN_CHARS = 80  # A value is judged by its start, which keeps the work for each name small.
+SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot|ssws|api-?key|key) +|base64:")  # It precedes a secret.
 
 # Each letter, and those that often follow it in the words of code and prose. Half of all random pairs are not here.
 _FOLLOWERS = """
@@ -25,7 +27,7 @@ _LABEL_PART = r"(?:[A-Z]{0,12}+|[A-Z]?[a-z]{1,12}+)[0-9]{0,5}+"
 _LABEL = re.compile(rf"{_LABEL_PART}(?:[-_./:+@]{_LABEL_PART})++")  # as in `rsa-sha2-512`
 _TEMPLATE = re.compile(
     r"[$#%]\{[\w.:\[\]()'\" -]*(?:\}|$)|\{\{[\w .|$-]*(?:\}\}|$)|%\(\w+\)|^\$\(|^[<{\[].*[>}\]]$|^%\w+%$|^[@_]{1,2}"
-    r"[A-Z_]+[@_]$|^\+[\w.()]+\+$|^(?:%[-+#.\d]*[a-z]\W*)+$|\.\.\.|…"
+    r"[A-Z_]+[@_]$|^\+[\w.]+(?:\+|[()][\w.(),]*\+?)$|^(?:%[-+#.\d]*[a-z]\W*)+$|\.\.\.|…"
 )
 _VARIABLE = re.compile(r"\{([A-Za-z_][\w.]*)\}|(?:^|[-_:/ ])\$([A-Za-z_]\w*)$|\\\((\w+)\)")
 _FILLER = re.compile(r"(?i)x{5}|\*{4}|[-_]x{3,}$")
@@ -37,6 +39,9 @@ _STOCK_PASSWORD = re.compile(
     r"|root|guest|postgres|mysql|none|null|empty|x-oauth-basic)[0-9]?|.{0,2}"
 )
 _LOCATION = re.compile(r"(?:[a-z][a-z0-9+.-]*://|arn:|urn:|(?:~|\.{1,2})/|[A-Z]:\\)|[\w./-]+\.[a-z]{2,4}$")
+_NAME_OR_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)+|[\w.]+(?:Private|Public)Key")
+_TYPE_WORD = re.compile(r"(?i)(?:int|float|sha|base|utf|md)[0-9]|str(?!on)|array|byte|hash")
+_VARIABLE_WORD = re.compile(r"(?i)pass|pw|secret|key|token|arg|val|param")
 _PATTERN = re.compile(r"\\[dswbSW][*+{]|\[\^|\[\w?(?:a-z|0-9|A-Z)|\(\?[:=!P<i]|\.[*+][?)$]")
 _SENTENCE_WORD = re.compile(
     r"pass|secret|token|key|\b(?:a|an|and|are|be|can|cannot|do|does|enter|for|from|has|in|invalid|is|it|must|no|not|of"
@@ -54,6 +59,17 @@ def wordiness(text: str) -> float:
     odds = _odds()
     scores = [odds[pair] for pair in pairwise(text[:_JUDGED_CHARS]) if pair in odds]
     return max(0.0, 1 - sum(scores) / len(scores) / _RANDOM_ODDS) if scores else 1.0
+
+
+def has_every_class(value: str) -> bool:
+    """Tells whether the value has capitals, small letters, and a digit or a mark."""
+    return value.lower() != value != value.upper() and bool(re.search(r"[0-9!@#^~%]", value))
+
+
+def has_code_word(value: str) -> bool:
+    """Tells whether the value is more likely a name, as `newPassword2` and `Uint8Array` are, than a chosen password."""
+    is_numbered = re.search(r"[0-9]{2}|!", value)  # as in `MySecret2024`
+    return bool(_TYPE_WORD.search(value) or (_VARIABLE_WORD.search(value) and not is_numbered))
 
 
 def is_plain(value: str) -> bool:
@@ -110,7 +126,7 @@ def is_password(value: str, least_chars: int = 6) -> bool:
 
 
 def _may_be_secret(value: str) -> bool:
-    if is_placeholder(value) or _PATTERN.search(value):
+    if is_placeholder(value) or _PATTERN.search(value) or _NAME_OR_NUMBER.fullmatch(value):
         return False
     if _LOCATION.match(value) and ("://" in value or wordiness(value) >= 0.4):
         return False
