@@ -113,7 +113,10 @@ def checked_url(text: str, flag: str) -> str:
         is_url = False
     if not is_url or " " in url.netloc or not url.geturl().isprintable():
         example, key_flag = ("8978", "--api-key") if flag == "--server" else ("8000/v1", f"{flag}-key")
-        raise UsageError(f"{flag} is not a URL. Write it as https://host:{example}, and give a key with {key_flag}.")
+        raise UsageError(
+            f"{flag} is not a URL. Write it as http://host:{example}, or with https for another machine, "
+            f"and give a key with {key_flag}."
+        )
     return f"{url.scheme}://{url.netloc}{url.path.rstrip('/')}"
 
 

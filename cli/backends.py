@@ -26,11 +26,10 @@ from ..models.loading import ModelInfo, describe_model, load_model
 from ..models.options import LoadOptions
 from ..models.prompts.chat_format import NoChat
 from ..models.prompts.edit_formats import choose_edit_format
-from .addresses import api_url
+from .addresses import api_url, is_loopback
 from .setting_sources import checked_key
 from .settings import SECRETS, Settings
 from .startup import chat_model_options, edit_model_options, load
-from .team.access_policy import has_keys
 
 _CLUSTER_THREADS = 4  # for each CPU replica on a shared cluster, unless --threads is set
 _POLL_S, _IDLE_POLLS = 0.5, 4
@@ -58,6 +57,13 @@ def check_backend(settings: Settings) -> None:
         raise UsageError("--ray-address needs --replicas. Say how many engines to run.")
     if settings.replicas is not None:
         check_ray(settings.ray_address)
+    is_encrypted = os.environ.get("RAY_USE_TLS", "").lower() in ("1", "true")
+    is_local = settings.ray_address is None or is_loopback(settings.ray_address.rpartition(":")[0])
+    if not (is_local or is_encrypted or settings.allow_http):
+        raise UsageError(
+            "Your code would reach the nodes of --ray-address unencrypted. Set up Ray's TLS (RAY_USE_TLS=1). "
+            "If the network is private, allow this with --allow-http, or allow_http = true in the settings file."
+        )
 
 
 class Backends:
@@ -117,8 +123,7 @@ class Backends:
                 window=described.prompt_format.window,
             )
             self._closing.callback(client.close)
-            if has_keys(settings):
-                described.prompt_format.window -= LEAD_TOKENS
+            described.prompt_format.window -= LEAD_TOKENS
             backend = UpstreamBackend(client, upstream_name or described.name, described.prompt_format)
             return StartedModel(described, backend)
         if settings.replicas is not None:

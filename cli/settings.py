@@ -75,7 +75,7 @@ class Settings(BaseModel):
     )
     server: str | None = Field(None, description="the URL of a server (default: your running one, or a new one)")
     server_fingerprint: str | None = Field(None, description="the SHA-256 fingerprint of the certificate of --server")
-    allow_http: bool = Field(False, description="send code to another machine without encryption, for an http:// URL")
+    allow_http: bool = Field(False, description="send code to another machine without encryption, as to an http:// URL")
     api_key: tuple[str, ...] = Field(
         (), repr=False, description="a key that the server accepts, or that is sent to --server; repeatable"
     )

@@ -35,7 +35,8 @@ class Listener:
     def drain(self, timeout_s: float) -> bool:
         """Takes no more requests, waits for those under way, and tells whether they have all ended."""
         self._server.should_exit = True
-        return self._ended.wait(timeout_s)
+        # Closing a TLS connection waits for the client's reply, which an idle client does not send.
+        return self._ended.wait(timeout_s) or not self._server.server_state.tasks
 
     def _run(self) -> None:
         try:

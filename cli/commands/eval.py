@@ -187,7 +187,8 @@ def _write(report: Report, outputs: tuple[Path, Path]) -> None:
     if not report.about["is_complete"] and any(path.exists() and path.stat().st_size for path in outputs):
         outputs = _partial_paths(outputs)  # Part of a run never replaces an earlier report.
     texts = (report.json(), report.html())
-    write_whole({path: text.encode(errors="replace") for path, text in zip(outputs, texts, strict=True)})
+    contents = {path: text.encode(errors="replace") for path, text in zip(outputs, texts, strict=True)}
+    write_whole(contents, is_private=True)  # They quote code that other users may not be able to read.
     print(report.table())
     for reason, cause in (("deadline", "ran into the deadline (see --deadline-ms)"), ("error", "failed")):
         if count := sum(one.reason == reason for one in report.results):

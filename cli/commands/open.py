@@ -3,7 +3,6 @@
 import html
 import webbrowser
 from argparse import Namespace
-from dataclasses import replace
 
 from ...errors import UsageError
 from ...lsp.client.records import ServerAddress, records_folder
@@ -17,8 +16,6 @@ def run(flags: Namespace) -> int:
     # A browser does not know the fingerprint, and would give the key to any server.
     if address is located and not figures_of(address):
         raise UsageError(f"The server at {address.url} cannot be used. `foretype status` says why.")
-    if figures_of(replace(address, key="")):
-        address = replace(address, key="")  # The server asks for none.
     url = target = f"{address.url}/#key={address.key}" if address.key else address.url
     if address.key:  # Other users can read a browser's command line, so the key goes in a private file.
         redirect = records_folder() / "open.html"

@@ -24,10 +24,6 @@ def key_usage_path() -> Path:
     return platformdirs.user_state_path("foretype", False) / "key-usage.sqlite"
 
 
-def has_keys(settings: Settings) -> bool:
-    return bool(settings.api_key or settings.api_key_file) or key_file_path(settings).is_file()
-
-
 def access_policy(settings: Settings, own_key: str = "") -> AccessPolicy:
     """`own_key` is one more key to accept, for the editors of the user who runs the server."""
     given, path = [checked_key(key, "--api-key") for key in settings.api_key], key_file_path(settings)

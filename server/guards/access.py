@@ -80,11 +80,13 @@ class _ApiKeyGuard:
         self._app, self._keys = app, keys
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if not _needs_no_key(scope) and self._keys.is_required:
-            if (key := self._keys.find(presented_key(Headers(scope=scope)))) is None:
+        if not _needs_no_key(scope):
+            # A server that needs no key still knows its user's own, so other users cannot probe their editors' cache.
+            if key := self._keys.find(presented_key(Headers(scope=scope))):
+                scope[SCOPE_KEY].owner, scope[SCOPE_KEY].key_name = key.digest, key.name
+            elif self._keys.is_required:
                 refusal = ApiError(401, "The key is missing or wrong. Send one as `Authorization: Bearer KEY`.")
                 return await error_reply(refusal)(scope, receive, send)
-            scope[SCOPE_KEY].owner, scope[SCOPE_KEY].key_name = key.digest, key.name
         cache_owner.set(scope[SCOPE_KEY].owner)
         return await self._app(scope, receive, send)
 

@@ -21,7 +21,8 @@ class AcceptedKeys:
         """`own` is for the editors of the user who runs the server. It alone does not make a key necessary."""
         self.path = path
         self._fixed = {key.digest: key for key in given}
-        self._is_required = bool(self._fixed)
+        # Once a server has asked for keys it always does, so that revoking the last one does not open it to all.
+        self.is_required = bool(self._fixed)
         if own is not None:
             self._fixed[own.digest] = own
         self._from_file: dict[str, Key] = {}
@@ -29,33 +30,21 @@ class AcceptedKeys:
         self._read_at = 0.0
         self._read()
 
-    @property
-    def is_required(self) -> bool:
-        """Once a server has asked for keys it always does, so that revoking the last one does not open it to all."""
-        if not self._is_required:
-            self._read_if_stale()
-        return self._is_required
-
     def find(self, presented: str) -> Key | None:
         """The time of a lookup depends on the hash alone, which says nothing about a key."""
         digest = digest_of(presented)
         if digest in self._fixed:
             return self._fixed[digest]
-        if digest in self._from_file:
-            self._read_if_stale()
-        else:  # It may be new, or the file may have been half written at the last look.
+        # An unknown key may be new, or the file may have been half written at the last look.
+        if digest not in self._from_file or time.monotonic() > self._read_at + _FRESH_S:
             self._read()
         return self._from_file.get(digest) if presented else None
-
-    def _read_if_stale(self) -> None:
-        if time.monotonic() > self._read_at + _FRESH_S:
-            self._read()
 
     def _read(self) -> None:
         self._read_at = time.monotonic()
         if self.path is None or not (self._from_file or os.path.exists(self.path)):  # noqa: PTH110 (pathlib can raise)
             return
-        self._is_required = True
+        self.is_required = True
         try:
             file = read_key_file(self.path)
             keys, problems = file.keys, file.problems

@@ -106,7 +106,7 @@ def test_the_servers_own_troubles_get_their_cures(doctor, script):
 def test_an_editors_server_is_found_with_its_token(doctor, tiny_folder):
     with scripted(tiny_folder, guard=lambda app: EditorTokenGuard(app, "token")) as script:
         script.reply = " a"
-        assert "refused the key" in doctor("--server", script.url)["server"]
+        assert "needs a key" in doctor("--server", script.url)["server"]
         with published(ServerRecord(url=script.url, pid=1 << 30, version="0", token="token")):
             assert doctor() == {}
 

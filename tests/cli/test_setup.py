@@ -51,7 +51,7 @@ def test_the_url_is_the_running_servers_unless_a_setting_names_one(setup):
     with published(ServerRecord(url="http://127.0.0.1:4000", pid=1 << 30, version="0")):
         assert "http://127.0.0.1:4000/infill" in setup("llama.vim")
         assert "http://[::1]:9000/infill" in setup("llama.vim", "--port", "9000", "--host", "::1")
-    assert "'http://box/a%27b/infill'" in setup("llama.vim", "--server", "box/a'b/v1")
+    assert "'https://box/a%27b/infill'" in setup("llama.vim", "--server", "box/a'b/v1")
 
 
 def test_every_client_is_listed_documented_and_well_formed(setup):

@@ -1,6 +1,7 @@
 """`--upstream`, against a stand-in that misbehaves on request, and against a real llama-server."""
 
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -203,6 +204,7 @@ def test_a_real_llama_server_serves_the_language_server_and_may_be_restarted(rea
     @contextmanager
     def llama():
         command = [program, "-m", weights, "-c", "2048", "-t", "2", "--port", str(port), "--api-key", "theirs"]
+        command += ["--metrics", "--cache-reuse", "16"]
         with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
             try:
                 wait_until(is_up)
@@ -226,3 +228,18 @@ def test_a_real_llama_server_serves_the_language_server_and_may_be_restarted(rea
             buffer = editor.open("def add(a, b):\n    return sum(§)\n", "c.py")
             wait_until(buffer.items)
             compile(buffer.accepted(), "c.py", "exec")
+
+    def tokens_read(key):
+        def total():
+            metrics = httpx.get(f"{url}/metrics", headers={"Authorization": "Bearer theirs"}, trust_env=False).text
+            return int(re.search(r"(?m)^llamacpp:prompt_tokens_total (\d+)", metrics)[1])
+
+        before, headers = total(), {"Authorization": f"Bearer {key}"}
+        body = {"prompt": "import os\n" * 30 + "import numpy as", "max_tokens": 1, "token_healing": False}
+        reply = httpx.post(f"{ours}/v1/completions", json=body, headers=headers, trust_env=False, timeout=120).json()
+        assert reply["choices"][0]["text"] == " np"
+        return total() - before
+
+    with foretype_serve("--model", folder, *flags, "--api-key=alice", "--api-key=bob") as server, llama():
+        ours = ready_url(server)
+        assert [tokens_read(key) > 90 for key in ("alice", "alice", "bob", "bob")] == [True, False, True, False]

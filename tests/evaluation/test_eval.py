@@ -229,6 +229,7 @@ def test_a_url_gets_the_same_places_and_is_scored_by_what_it_writes(project, tin
         assert (refused.returncode, b"Check --url-key" in refused.stderr) == (1, True)
         assert foretype("eval", project, *flags, "--url-key", "key").returncode == 0
         assert foretype("eval", project, *flags, FORETYPE_URL_KEY="key").returncode == 0  # over the first report
+    assert (tmp_path / "run.html").stat().st_mode & 0o077 == 0
     report = json.loads((tmp_path / "run.json").read_text())
     assert [(one["path"], one["kind"], one["before"], one["hidden"]) for one in report["results"]] == places(
         project, 12

@@ -393,7 +393,7 @@ def test_the_key_is_sent_and_a_wrong_one_is_named(tiny_folder, tmp_path):
     ("settings", "cure"),
     [
         ("sever = 'x'", "Did you mean server?"),
-        ("server = 'ftp://x'", "https://host:8978"),
+        ("server = 'ftp://x'", "http://host:8978"),
         ("server = '{url}/wrong'", "must name a Foretype server"),
         ("server = '{url}'\napi_key = 'sécret'", "Copy it again"),
         ("api_key = [['sécret']]", "api_key in"),

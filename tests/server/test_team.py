@@ -6,7 +6,6 @@ import pty
 import re
 import signal
 import socket
-import ssl
 import stat
 import subprocess
 import sys
@@ -19,7 +18,8 @@ import httpx
 import openai
 import pytest
 
-from foretype.cli.addresses import locate_server
+from foretype.cli import backends
+from foretype.cli.addresses import locate_server, running_servers
 from foretype.cli.main import main
 from foretype.cli.model_setting import write_model
 from foretype.cli.settings import Settings
@@ -71,7 +71,7 @@ def banner(server, last):
 
 @contextmanager
 def recording_server(certificate=None):
-    """It keeps the path of each request that reaches it, and answers none as Foretype does."""
+    """It keeps as `paths` the path of each request that reaches it, and answers none as Foretype does."""
     paths = []
 
     async def app(scope, receive, send):
@@ -81,7 +81,8 @@ def recording_server(certificate=None):
 
     listener = Listener(app, "127.0.0.1", 0, certificate and certificate.context)
     try:
-        yield listener.url, paths
+        listener.paths = paths
+        yield listener
     finally:
         listener.drain(10)
 
@@ -104,10 +105,10 @@ def test_neovim_and_the_openai_sdk_complete_over_tls_until_a_key_is_revoked(real
             monkeypatch.setenv(name, str(tmp_path / "alice"))
         (config := tmp_path / "alice/foretype/config.toml").parent.mkdir(parents=True)
         config.write_text(alice.replace(bob["server"], "https://127.0.0.9:8978"))
-        http = openai.DefaultHttpxClient(
-            verify=ssl.create_default_context(cafile=printed["certificate"]), trust_env=False
-        )
-        sdk = openai.OpenAI(base_url="https://localhost:8978/v1", api_key=bob["api_key"], http_client=http)
+        with monkeypatch.context() as patch:
+            patch.setenv("SSL_CERT_FILE", printed["certificate"])
+            patch.setenv("no_proxy", "*")
+            sdk = openai.OpenAI(base_url="https://localhost:8978/v1", api_key=bob["api_key"])
 
         def from_sdk():
             return sdk.completions.create(model="any", prompt="import numpy as", max_tokens=1).choices[0].text
@@ -147,7 +148,8 @@ def test_neovim_and_the_openai_sdk_complete_over_tls_until_a_key_is_revoked(real
     ("pin", "message"), [(OTHER_FINGERPRINT, "does not have the certificate"), ("", "Set server_fingerprint")]
 )
 def test_a_server_that_is_not_the_pinned_one_is_sent_nothing(pin, message, tmp_path, monkeypatch):
-    with recording_server(certificate := server_certificate(Settings())) as (url, paths):
+    with recording_server(certificate := server_certificate(Settings())) as server:
+        url, paths = server.url, server.paths
         monkeypatch.setenv("FORETYPE_SERVER", url)
         monkeypatch.setenv("FORETYPE_SERVER_FINGERPRINT", pin)
         with Editor(root=tmp_path) as editor:
@@ -163,14 +165,22 @@ def test_a_server_that_is_not_the_pinned_one_is_sent_nothing(pin, message, tmp_p
 
 
 def test_a_pin_outranks_an_authority_that_the_machine_trusts(monkeypatch, capsys):
-    with recording_server(certificate := server_certificate(Settings())) as (url, paths):
+    with recording_server(certificate := server_certificate(Settings())) as server:
+        url, paths = server.url, server.paths
         monkeypatch.setenv("SSL_CERT_FILE", str(certificate.path))
         assert (main(["status", "--server", url, "--server-fingerprint", OTHER_FINGERPRINT]), paths) == (1, [])
 
 
+def test_an_idle_tls_client_is_not_a_request_to_wait_for():
+    with httpx.Client(verify=False, trust_env=False) as http, recording_server(server_certificate(Settings())) as found:
+        assert http.get(found.url).status_code == 404
+        assert found.drain(0.3)
+        http.close()
+
+
 def test_https_to_a_plain_server_names_the_cause(capsys):
-    with recording_server() as (url, _):
-        assert main(["status", "--server", url.replace("http", "https")]) == 1
+    with recording_server() as server:
+        assert main(["status", "--server", server.url.replace("http", "https")]) == 1
     assert "does not speak TLS" in capsys.readouterr().err
 
 
@@ -242,6 +252,27 @@ def test_api_key_guards_serve_although_server_is_set(tiny_folder, own_settings):
         url = f"{ready_url(server)}/v1/models"
         headers = [{}, {"Authorization": "Bearer theirs"}]
         assert [httpx.get(url, headers=key, trust_env=False).status_code for key in headers] == [401, 200]
+
+
+@pytest.mark.slow
+def test_another_user_of_an_open_server_cannot_probe_the_owners_cache(tiny_folder):
+    with foretype_serve("--model", tiny_folder, "--port", 0) as server:
+        url, [record] = f"{ready_url(server)}/v1/completions", running_servers()
+        body = {"prompt": "private = 1\n" * 9, "max_tokens": 1}
+        replies = [
+            httpx.post(url, json=body, headers={"Authorization": f"Bearer {key}"}, trust_env=False).json()
+            for key in (record.address.key or "none", record.address.key or "none", "other")
+        ]
+    assert [reply["usage"]["prompt_tokens_details"]["cached_tokens"] > 0 for reply in replies] == [False, True, False]
+
+
+@pytest.mark.parametrize("address", ["10.0.0.5:6379", "auto"])
+def test_a_ray_cluster_gets_no_code_unencrypted(address, monkeypatch):
+    monkeypatch.setattr(backends, "check_ray", lambda _: None)  # Ray need not be installed.
+    with pytest.raises(UsageError, match="RAY_USE_TLS"):
+        backends.check_backend(Settings(replicas=1, ray_address=address))
+    backends.check_backend(Settings(replicas=1, ray_address=address, allow_http=True))
+    backends.check_backend(Settings(replicas=1, ray_address="127.0.0.1:6379"))
 
 
 def test_the_certificate_is_made_once_and_a_name_that_it_lacks_is_reported(caplog):
