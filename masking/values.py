@@ -68,7 +68,7 @@ def has_every_class(value: str) -> bool:
 
 def has_code_word(value: str) -> bool:
     """Tells whether the value is more likely a name, as `newPassword2` and `Uint8Array` are, than a chosen password."""
-    is_numbered = re.search(r"[0-9]{2}|!", value)  # as in `MySecret2024`
+    is_numbered = re.search(r"[0-9]{2}$|!", value)  # as in `MySecret2024`
     return bool(_TYPE_WORD.search(value) or (_VARIABLE_WORD.search(value) and not is_numbered))
 
 
