@@ -11,7 +11,7 @@ from functools import partial
 
 from ..models.prompts.prompt import Prompt
 from ..models.prompts.prompt_format import PromptFormat
-from ..models.runners.runner import Runner, pages_for
+from ..models.runners.runner import Runner, WeightsLostError, pages_for
 from .backend import EngineError, Piece, Priority, Sampling
 from .job import Job
 from .step_loop import StepLoop
@@ -20,6 +20,7 @@ from .streams import Outbox, read_outbox
 _log = logging.getLogger(__name__)
 
 _STOPPED = "The engine has stopped. Restart the server."
+_WEIGHTS_LOST = "The model's converted weights were damaged, and could not be rebuilt. Restart the server."
 _AUDIT_EVERY_S = 10
 _MAX_YIELD_S = 5  # for each step, so that a chat still moves on a server that is never free of suggestions
 _SHORT_WINDOW_TOKENS = 512  # room for a short window's prompt, its output and the full prompt's output
@@ -86,6 +87,7 @@ class LocalEngine:
         return job.cancel
 
     def _run(self) -> None:
+        reason = _STOPPED
         try:
             while self._take_jobs(wait=self._scheduler.is_idle):
                 if (other := self.yields_to) is not None:
@@ -93,6 +95,10 @@ class LocalEngine:
                 self._loop.step()
                 self._note_inline_jobs()
                 self._audit_if_idle()
+        except WeightsLostError as error:
+            _log.error("%s", error)
+            reason = _WEIGHTS_LOST
+            self._on_crash()
         except BaseException:
             _log.exception("The engine crashed")
             self._on_crash()
@@ -102,7 +108,7 @@ class LocalEngine:
             while not self._inbox.empty():
                 self._take_jobs(wait=False)
             for job in self._scheduler.jobs:
-                job.fail(EngineError(_STOPPED))
+                job.fail(EngineError(reason))
 
     def _note_inline_jobs(self) -> None:
         if any(job.sampling.priority == Priority.INLINE for job in self._scheduler.jobs):

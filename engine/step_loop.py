@@ -5,7 +5,7 @@ from time import perf_counter
 
 import numpy as np
 
-from ..models.runners.runner import DeviceFaultError, Logits, Runner
+from ..models.runners.runner import DeviceFaultError, Logits, Runner, WeightsLostError
 from .backend import EngineError, OutOfMemoryError
 from .cache import PrefixCache
 from .drafting import Drafter
@@ -23,7 +23,7 @@ class StepLoop:
         self.scheduler = Scheduler(self.cache, self._drafter, runner.chunk_tokens, max_running)
 
     def step(self) -> None:
-        """Runs at most one forward step. Only `DeviceFaultError` is passed on."""
+        """Runs at most one forward step. Only `DeviceFaultError` and `WeightsLostError` are passed on."""
         batch = self.scheduler.next_batch()
         if batch.entries and (results := self._run(batch)) is not None:
             for entry, logits in zip(batch.entries, results, strict=True):
@@ -36,7 +36,7 @@ class StepLoop:
             for copy in batch.copies:
                 self._runner.copy(*copy)
             results = self._runner.step(batch.feeds)
-        except DeviceFaultError:
+        except (DeviceFaultError, WeightsLostError):
             raise
         except Exception as error:
             self._recover(batch, error)

@@ -10,13 +10,15 @@ from typing import NamedTuple
 
 from .checkpoints.catalog import hub_name, refuse_source, refuse_without_tokenizer
 from .checkpoints.checkpoint import Checkpoint
-from .checkpoints.config import Config, read_config, read_json, stored_dtype
+from .checkpoints.config import read_config, read_json, stored_dtype
 from .checkpoints.folder import FolderCheckpoint
 from .checkpoints.gguf.header import header_folder
-from .checkpoints.hub import ModelSource, model_path, small_files_path
+from .checkpoints.hub import ModelSource, model_path, own_adapters, small_files_path
+from .checks.examination import check_small_files, examine
+from .checks.shapes import check_shapes, impossible_config
 from .child_process import in_child_process
 from .devices import Precision, choose_devices, choose_precision
-from .errors import DamagedError, ModelError, first_line
+from .errors import DamagedError, FitError, ModelError, first_line
 from .families import FAMILIES, Family
 from .footprint import ModelSize, check_fit
 from .generation_config import PromptFiles
@@ -27,6 +29,7 @@ from .prompts.prompt_format import PromptFormat
 from .runners.factory import decoder_runner, run_trial_step, transformers_runner, window
 from .runners.runner import Runner
 from .spec import Spec
+from .tokens.tokenizer import Tokenizer
 
 _log = logging.getLogger(__name__)
 
@@ -61,8 +64,13 @@ def check_model(source: ModelSource, options: LoadOptions) -> None:
     """Downloads the model if need be, and raises if it could not run here. It loads no weights."""
     checkpoint = _downloaded(source, options, devices := choose_devices(options.device))
     plan(model_name(source), checkpoint, devices, options)
-    checkpoint.verify()
-    PromptFiles(checkpoint.folder, checkpoint.config, options)
+    check_checkpoint(checkpoint, PromptFiles(source, checkpoint.folder, checkpoint.config, options).tokenizer, options)
+
+
+def check_checkpoint(checkpoint: Checkpoint, tokenizer: Tokenizer | None, options: LoadOptions) -> None:
+    """Raises if a file is damaged, or if the config does not describe the weights. Each file is read only once."""
+    with _load_errors(checkpoint.place.name, checkpoint.place):
+        examine(checkpoint, *_family_and_spec(checkpoint.folder, checkpoint), tokenizer, options.weights_cache)
 
 
 def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
@@ -71,7 +79,8 @@ def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
     template = None if options.chat_template is None else named_template(options.chat_template)
     name, checkpoint = model_name(source), _downloaded(source, options, devices)
     family, spec, precision, _ = plan(name, checkpoint, devices, options)
-    prompt_files = PromptFiles(checkpoint.folder, checkpoint.config, options)
+    prompt_files = PromptFiles(source, checkpoint.folder, checkpoint.config, options)
+    check_checkpoint(checkpoint, prompt_files.tokenizer, options)
 
     _log.info("Loading %s", name)
     with _load_errors(name, checkpoint.place):
@@ -96,8 +105,9 @@ def describe_model(source: ModelSource, options: LoadOptions, device: str) -> Mo
     template = None if options.chat_template is None else named_template(options.chat_template)
     place = small_files_path(source)
     folder = place if place.is_dir() else header_folder(place, options.weights_cache)
+    check_small_files(folder, options.weights_cache)
     config = read_json(folder / "config.json")
-    prompt_files = PromptFiles(folder, config, options)
+    prompt_files = PromptFiles(source, folder, config, options)
     keys = ("max_position_embeddings", "n_positions", "seq_length", "model_max_length", "max_seq_len")
     stated = next((config[key] for key in keys if type(config.get(key)) is int), options.context or _UNSTATED_WINDOW)
     formats = prompt_files.formats(len(prompt_files.tokenizer.vocabulary), window(options, stated), template)
@@ -108,14 +118,15 @@ def model_name(source: ModelSource) -> str:
     return hub_name(source) if isinstance(source, str) else source.absolute().name
 
 
-def open_checkpoint(place: Path, options: LoadOptions) -> Checkpoint:
-    """Opens a folder or a GGUF file."""
+def open_checkpoint(source: ModelSource, place: Path, options: LoadOptions) -> Checkpoint:
+    """Opens the folder or the GGUF file that `source` has led to."""
     if place.is_dir():
         return FolderCheckpoint(place, options.adapters)
     from .checkpoints.gguf.checkpoint import GgufCheckpoint
 
     keeps_codes = options.dtype in ("auto", "int8", "int4")
-    return GgufCheckpoint(place, options.weights_cache, options.adapters, keeps_codes=keeps_codes)
+    adapters = (*own_adapters(source), *options.adapters)
+    return GgufCheckpoint(place, options.weights_cache, adapters, keeps_codes=keeps_codes)
 
 
 def plan(name: str, checkpoint: Checkpoint, devices: Sequence[str], options: LoadOptions) -> Plan:
@@ -133,7 +144,8 @@ def _downloaded(source: ModelSource, options: LoadOptions, devices: Sequence[str
         _checked_plan(model_name(source), folder, devices, options, stored_bits)
 
     refuse_source(source)
-    return open_checkpoint(model_path(source, with_tokenizer=options.tokenizer is None, precheck=precheck), options)
+    place = model_path(source, with_tokenizer=options.tokenizer is None, precheck=precheck)
+    return open_checkpoint(source, place, options)
 
 
 def _gptq_bits(folder: Path) -> int | None:
@@ -152,8 +164,7 @@ def _checked_plan(
     if options.tokenizer is None:
         refuse_without_tokenizer(folder)
     config = read_config(folder)
-    family = FAMILIES.get(str(config.get("model_type")))
-    spec = None if family is None else _read_spec(family, config, folder)
+    family, spec = _family_and_spec(folder, checkpoint)
     files = checkpoint.paths if checkpoint else ()
     is_past_window = spec and config.get("sliding_window") and (options.context or 0) > spec.max_positions
     if is_past_window and not options.clamps_context and all(file.parent == folder for file in files):
@@ -169,22 +180,31 @@ def _checked_plan(
     # A GPU's cache holds at least one window, and is allocated at start. Main memory is taken as it is written.
     window_values = 0 if spec is None else spec.cache_values * window(options, spec.max_positions)
     allocated = 0 if devices[0] == "cpu" else window_values
-    needed = check_fit(name, size, allocated, precision, devices, can_quantize=spec is not None)
+    try:
+        needed = check_fit(name, size, allocated, precision, devices, can_quantize=spec is not None)
+    except FitError:
+        if family and spec and isinstance(checkpoint, FolderCheckpoint):  # The config may overstate the size.
+            check_shapes(checkpoint, family, spec)
+        raise
     return Plan(family, spec, precision, needed)
 
 
-def _read_spec(family: Family, config: Config, folder: Path) -> Spec | None:
+def _family_and_spec(folder: Path, checkpoint: Checkpoint | None) -> tuple[Family | None, Spec | None]:
+    config = read_config(folder)
+    if (family := FAMILIES.get(str(config.get("model_type")))) is None:
+        return None, None
     if config.get("quantization_config") or config.get("quantization_bit"):
         raise ModelError(
             f"The weights in {folder} are quantised in a format that Foretype does not read. "
             "Use the unquantised model, with --dtype int4 or int8."
         )
     try:
-        return family.spec(config)
-    except KeyError as error:
-        raise DamagedError(folder / "config.json", f"it lacks the key {error}") from error
-    except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
-        raise DamagedError(folder / "config.json", f"it does not describe a model ({first_line(error)})") from error
+        return family, family.spec(config)
+    except (ArithmeticError, AttributeError, KeyError, TypeError, ValueError) as error:
+        if checkpoint is not None and checkpoint.place != folder:
+            fault = f"its header does not describe a model ({first_line(error)})"
+            raise DamagedError(checkpoint.place, fault) from error
+        raise impossible_config(folder, config, error, checkpoint) from error
 
 
 @contextmanager

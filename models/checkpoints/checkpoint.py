@@ -4,25 +4,45 @@
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
+from ..errors import ModelError
 from ..spec import Affine, Array, Matrix
 from .config import Config, read_config
 from .lora import Adapter
+from .records import Stamp, stamp_of
+from .tensor_files import StoredTensor
 
 HEAD = "lm_head.weight"
 
 
+class AdapterFile(Protocol):
+    place: Path  # what the user gave
+    path: Path  # of the tensors
+    files: list[Path]  # all that it was read from
+
+    @property
+    def tensors(self) -> Mapping[str, StoredTensor]: ...
+
+
 class Checkpoint(ABC):
-    def __init__(self, folder: Path, paths: Sequence[Path], adapters: Sequence[Path]) -> None:
+    def __init__(
+        self, folder: Path, paths: Sequence[Path], adapters: Sequence[Path], others: Sequence[AdapterFile] = ()
+    ) -> None:
+        """`adapters` are PEFT's folders. `others` are adapters that the subclass merges itself, before those."""
         self.folder = folder  # It has config.json and the tokenizer's files.
         self.place = folder  # what the user knows it by, for messages
         self.paths = paths  # of the weights
         self.config: Config = read_config(folder)
         self.adapters = [Adapter(path) for path in adapters]
+        self.all_adapters: list[AdapterFile] = [*others, *self.adapters]
+        self._files = [*paths, *(file for adapter in self.all_adapters for file in adapter.files)]
+        self.stamps = [_stamp(file) for file in self._files]
 
     @property
     def is_quantized(self) -> bool:
@@ -39,16 +59,28 @@ class Checkpoint(ABC):
 
     @abstractmethod
     def check(self, layers: int) -> None:
-        """Refuses, before any long load, weights that have more layers, or an adapter for a tensor that they lack."""
+        """Refuses, before any long load, a GGUF file with more layers, or an adapter for a tensor that is not there."""
 
-    def verify(self) -> None:  # noqa: B027
-        """Raises if a file is damaged in a way that opening the checkpoint did not show."""
+    def stored(self, path: Path) -> list[StoredTensor]:
+        """Lists what one file of the weights or of an adapter holds. Raises if the file does not open."""
+        adapter = next((adapter for adapter in self.all_adapters if adapter.path == path), None)
+        return self._stored_in(path) if adapter is None else list(adapter.tensors.values())
+
+    def file_of(self, name: str) -> Path:
+        """Gives the file that holds a tensor, or should."""
+        return self.paths[0]
+
+    def check_unchanged(self) -> None:
+        """Raises if a file has changed since the checkpoint was opened, which voids the checks and what was read."""
+        for file, stamp in zip(self._files, self.stamps, strict=True):
+            if _stamp(file) != stamp:
+                raise ModelError(f"{file} has changed since it was opened. Start again once it is fully written.")
 
     def close(self) -> None:  # noqa: B027
         """Releases whatever reading has kept open."""
 
     def tensor(self, name: str, *shape: int, tied_to: str | None = None) -> Array:
-        """Reads a tensor as floats. It may be a view of the file, so copy what you keep.
+        """Reads a tensor as floats. It may be shared, so copy what you change.
 
         If the checkpoint does not store `name`, the tensor `tied_to` is read in its place.
         """
@@ -77,3 +109,12 @@ class Checkpoint(ABC):
 
     @abstractmethod
     def _floats(self, name: str, shape: tuple[int, ...]) -> Array: ...
+
+    def _stored_in(self, path: Path) -> list[StoredTensor]:
+        return []
+
+
+def _stamp(file: Path) -> Stamp | None:
+    with suppress(OSError):
+        return stamp_of(file)
+    return None

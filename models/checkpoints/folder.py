@@ -1,6 +1,5 @@
 """Reads the weights in a Hugging Face folder, one tensor at a time."""
 
-import re
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,7 @@ from ..spec import Array, Matrix
 from .checkpoint import HEAD, Checkpoint
 from .config import read_config, read_json
 from .gptq import read_gptq, stored_bits
-from .tensor_files import TensorFile, open_tensors
+from .tensor_files import StoredTensor, TensorFile, open_tensors
 
 # In order of preference.
 WEIGHT_FILES = (
@@ -46,6 +45,7 @@ class FolderCheckpoint(Checkpoint):
             if not path.is_file():
                 raise ModelError(f"The shard {path} is missing. Download the model again.")
         self._open: tuple[Path, TensorFile] | None = None
+        self._shapes: dict[str, tuple[int, ...]] | None = None
 
     def __contains__(self, name: str) -> bool:
         return name in self._weight_map
@@ -54,7 +54,7 @@ class FolderCheckpoint(Checkpoint):
         if f"{module}.qweight" not in self:
             return super().matrix(module, outputs, inputs)
         try:
-            matrix = read_gptq(lambda part: self._read(f"{module}.{part}"), outputs, inputs)
+            matrix = read_gptq(lambda part: self.read(f"{module}.{part}"), outputs, inputs)
         except (ArithmeticError, TypeError, ValueError) as error:
             path = self._weight_map[f"{module}.qweight"]
             raise DamagedError(path, f"{module} is wrong: {first_line(error)}") from error
@@ -66,14 +66,30 @@ class FolderCheckpoint(Checkpoint):
         """Returns the bits per weight of a GPTQ checkpoint's matrices, or None if they are not quantised."""
         module = next((name.removesuffix("qweight") for name in self._weight_map if name.endswith(".qweight")), None)
         try:
-            return None if module is None else stored_bits(lambda part: self._read(module + part))
+            return None if module is None else stored_bits(lambda part: self.read(module + part))
         except (ArithmeticError, TypeError, ValueError) as error:
             raise DamagedError(self.paths[0], f"{module}qweight is wrong: {first_line(error)}") from error
 
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Gives each tensor's shape. A GPTQ matrix appears as the weight that it stands for."""
+        if self._shapes is None:
+            shapes: dict[str, tuple[int, ...]] = {}
+            for path in self.paths:
+                shard = self._shard(path)
+                shapes |= {name: shard[name].shape for name in shard if self._weight_map.get(name) == path}
+            for module in [name.removesuffix("qweight") for name in shapes if name.endswith(".qweight")]:
+                outputs, inputs = shapes[module + "qweight"][1:], shapes.get(module + "g_idx", ())
+                shapes[module + "weight"] = outputs + inputs
+            self._shapes = shapes
+        return self._shapes
+
+    def is_zero(self, name: str) -> bool:
+        return not self.read(name).astype(np.float32).any()
+
+    def file_of(self, name: str) -> Path:
+        return self._weight_map.get(name) or self._weight_map.get(name.replace(".weight", ".qweight"), self.paths[0])
+
     def check(self, layers: int) -> None:
-        numbers = (re.search(r"\.(?:h|layers)\.([0-9]+)\.", name) for name in self._weight_map)
-        if (stored := max((int(number[1]) + 1 for number in numbers if number), default=0)) > layers:
-            raise DamagedError(self.folder / "config.json", f"it gives {layers} layers, but the weights have {stored}")
         names = {name.replace(".qweight", ".weight") for name in self._weight_map}
         for adapter in self.adapters:
             adapter.check_targets({*names, HEAD} if self.config.get("tie_word_embeddings") else names)
@@ -82,10 +98,8 @@ class FolderCheckpoint(Checkpoint):
         """Releases the shard that was read last."""
         self._open = None
 
-    def verify(self) -> None:
-        """Opens each shard, so that a damaged one is named before another reader trips over it."""
-        for path in self.paths:
-            open_tensors(path)
+    def _stored_in(self, path: Path) -> list[StoredTensor]:
+        return list(self._shard(path).values())
 
     @cached_property
     def _weight_map(self) -> dict[str, Path]:
@@ -93,7 +107,7 @@ class FolderCheckpoint(Checkpoint):
         return _read_index(first) if first.suffix == ".json" else dict.fromkeys(self._shard(first), first)
 
     def _floats(self, name: str, shape: tuple[int, ...]) -> Array:
-        tensor = self._read(name)
+        tensor = self.read(name)
         if tensor.shape != shape:
             fault = f"{name} has the shape {list(tensor.shape)}, but config.json implies {list(shape)}"
             raise DamagedError(self._weight_map[name], fault)
@@ -101,13 +115,14 @@ class FolderCheckpoint(Checkpoint):
             raise ModelError(f"{name} in {self.folder} is stored as {tensor.dtype}. Use unquantised weights.")
         return tensor
 
-    def _read(self, name: str) -> Array:
+    def read(self, name: str) -> Array:
+        """Reads a tensor as it is stored, with no adapter merged in."""
         path = self._weight_map.get(name)
         if path is None or name not in self._shard(path):
             raise DamagedError(path or self.paths[0], f"the tensor {name} is missing")
         try:
-            return self._shard(path)[name]()
-        except MemoryError:
+            return self._shard(path)[name].read()
+        except (MemoryError, ModelError):
             raise
         except Exception as error:
             raise DamagedError(path, f"the tensor {name} is unreadable ({first_line(error)})") from error

@@ -18,7 +18,7 @@ from ..tokens.files import LAYOUTS, main_file
 from .catalog import hub_name, nearest_name
 from .folder import WEIGHT_FILES, weight_paths
 from .gguf.header import is_gguf, parts_of
-from .gguf.ollama import ollama_models
+from .gguf.ollama import OllamaModel, ollama_models
 
 _log = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def local_path(source: ModelSource, *, with_tokenizer: bool) -> Path | None:
 
     def is_whole(folder: Path) -> bool:
         paths = weight_paths(folder)
-        has_weights = bool(paths) and all(path.is_file() for path in paths)
+        has_weights = bool(paths) and all(path.is_file() for path in (*paths, folder / "config.json"))
         return has_weights and (main_file(folder) is not None or not with_tokenizer)
 
     return _local_gguf(source) or _local(source, "--model", is_whole)
@@ -81,12 +81,23 @@ def local_tokenizer_folder(source: ModelSource) -> Path | None:
     return _local(source, "--tokenizer", lambda folder: main_file(folder) is not None)
 
 
+def own_adapters(source: ModelSource) -> tuple[Path, ...]:
+    """Returns the adapters that are part of a model, as they may be of one that Ollama has."""
+    model = _ollama_model(source) if isinstance(source, str) else None
+    return () if model is None else model.adapters
+
+
+def _ollama_model(name: str) -> OllamaModel | None:
+    repository, _, tag = hub_name(name).partition(":")
+    return ollama_models().get(f"{repository}:{tag or 'latest'}".lower()) if tag or "/" not in repository else None
+
+
 def _local_gguf(source: ModelSource) -> Path | None:
     if isinstance(source, Path):
         return source if source.is_file() and is_gguf(source) else None
     repository, _, quant = hub_name(source).partition(":")
-    if (quant or "/" not in repository) and (file := ollama_models().get(f"{repository}:{quant or 'latest'}".lower())):
-        return file
+    if model := _ollama_model(source):
+        return model.weights
     snapshots = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
     for snapshot in snapshots.glob("*") if quant else ():
         names = (file.relative_to(snapshot).as_posix() for file in snapshot.rglob("*"))
@@ -111,9 +122,14 @@ def _local(source: ModelSource, flag: str, is_whole: Callable[[Path], bool]) -> 
     with contextlib.suppress(hub_errors.HFValidationError):
         for name in _SMALL_FILES:
             found = huggingface_hub.try_to_load_from_cache(source, name)
-            if isinstance(found, str) and is_whole(Path(found).parent):
-                return Path(found).parent
+            if isinstance(found, str) and is_whole(folder := Path(found).parent) and not _has_lost_file(folder):
+                return folder
     return None
+
+
+def _has_lost_file(snapshot: Path) -> bool:
+    """Tells whether a small file's blob has been deleted, which is the cure for a damaged one."""
+    return any((snapshot / name).is_symlink() and not (snapshot / name).exists() for name in _SMALL_FILES)
 
 
 def _fetched(name: str, flag: str, precheck: Callable[[Path], None] | None) -> Path:

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from safetensors import SafetensorError
 
 from ..errors import DamagedError, ModelError
 from ..quantized import Floats, Quantized
@@ -43,7 +42,7 @@ class Adapter:
             raise ModelError(
                 f"{folder} holds no adapter. Give --adapter a folder with adapter_config.json and {_FILES[0]}."
             )
-        self.folder, self._config = folder, read_json(folder / "adapter_config.json")
+        self._config = read_json(folder / "adapter_config.json")
         kind = self._config.get("peft_type", "LORA")
         if other := (kind if kind != "LORA" else next(filter(self._config.get, _UNSUPPORTED), None)):
             raise ModelError(
@@ -54,10 +53,11 @@ class Adapter:
                 f"The adapter in {folder} began with {start}, which alters the base weights too. "
                 "Convert it to plain LoRA, or merge it, with peft first."
             )
-        self._file = open_tensors(path)
+        self.place, self.path, self.files = folder, path, [path, folder / "adapter_config.json"]
+        self.tensors = open_tensors(path)
         # Maps a model tensor's name, then a role such as "lora_A" or "whole", to a key in the adapter's file.
         self._targets: dict[str, dict[str, str]] = defaultdict(dict)
-        for key in self._file:
+        for key in self.tensors:
             if match := _KEY.fullmatch(key):
                 self._targets[f"{match['module']}.{match['leaf'] or 'weight'}"][match["part"] or "whole"] = key
         if not self._targets:
@@ -76,7 +76,7 @@ class Adapter:
             endings = tuple(f".{module}.weight" for module in listed)
             missing = (name for name in sorted(names) if name.endswith(endings) and name not in self._targets)
             if bare := next(missing, None):
-                _log.warning("The adapter in %s has nothing for %s. Is it for a smaller model?", self.folder, bare)
+                _log.warning("The adapter in %s has nothing for %s. Is it for a smaller model?", self.place, bare)
 
     def merged(self, name: str, tensor: Array, stored: Array) -> Array:
         """Returns `tensor` with this adapter merged in. `stored` is the same tensor before any adapter."""
@@ -118,7 +118,7 @@ class Adapter:
             return current
         if tensor is not stored and not np.allclose(whole, current, rtol=0.01, atol=1e-4):
             raise ModelError(
-                f"The tensor {key} of the adapter in {self.folder} would undo an earlier adapter. "
+                f"The tensor {key} of the adapter in {self.place} would undo an earlier adapter. "
                 "Give this --adapter first."
             )
         return whole
@@ -140,7 +140,7 @@ class Adapter:
             own = (alpha for pattern, alpha in patterns if re.fullmatch(rf"(.*\.)?({pattern})", module))
             alpha = float(next(own, self._config.get("lora_alpha", 8)))
         except (AttributeError, TypeError, ValueError, re.error) as error:
-            raise DamagedError(self.folder / "adapter_config.json", "lora_alpha or alpha_pattern is wrong") from error
+            raise DamagedError(self.place / "adapter_config.json", "lora_alpha or alpha_pattern is wrong") from error
         return alpha / (math.sqrt(rank) if self._config.get("use_rslora") else rank)
 
     def _part(self, name: str, part: str) -> str:
@@ -150,11 +150,11 @@ class Adapter:
 
     def _read(self, key: str, shape: tuple[int | None, ...]) -> Floats:
         try:
-            tensor = self._file[key]().astype(np.float32)
-        except (AttributeError, TypeError, ValueError, SafetensorError) as error:
-            raise DamagedError(self.folder, f"{key} is not a tensor of numbers") from error
+            tensor = self.tensors[key].read().astype(np.float32)
+        except (TypeError, ValueError) as error:
+            raise DamagedError(self.path, f"{key} is not a tensor of numbers") from error
         if not np.isfinite(tensor).all():
-            raise DamagedError(self.folder, f"{key} is not finite")
+            raise DamagedError(self.path, f"{key} is not finite")
         fits = tensor.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, tensor.shape, strict=True))
         if not fits or not tensor.size:
             needed = ", ".join("rank" if size is None else str(size) for size in shape)
@@ -163,6 +163,6 @@ class Adapter:
 
     def _misfit(self, key: str, fault: str) -> ModelError:
         return ModelError(
-            f"The tensor {key} of the adapter in {self.folder} does not fit: {fault}. "
+            f"The tensor {key} of the adapter in {self.place} does not fit: {fault}. "
             "Give --model the model that the adapter was trained on."
         )

@@ -6,11 +6,12 @@ import numpy as np
 
 from ..checkpoints.checkpoint import HEAD, Checkpoint
 from ..checkpoints.config import Config
-from ..errors import DamagedError
+from ..errors import ConfigError
 from ..spec import Affine, Array, Block, Rotary, Spec, Weights, rotary_frequencies
 from .family import Family, GenerationDefaults
 
 _EMBEDDING = "transformer.wte.weight"
+_GROUP_COUNTS = (4, 8, 1, 2, 16)  # The published models have 4 or 8, one for each chip that they were trained on.
 
 
 def _spec(config: Config) -> Spec | None:
@@ -36,14 +37,19 @@ def _spec(config: Config) -> Spec | None:
 
 
 def _qkv_groups(spec: Spec, checkpoint: Checkpoint) -> int:
-    """Finds how many groups the QKV matrix is packed in. No published config says, and a wrong count gives nonsense."""
+    """Gives the likeliest number of groups in the QKV matrix. No published config states it."""
     code = checkpoint.folder / "modeling_codegen.py"
     literal = re.search(rb"^\s*mp_num = ([0-9]+)", code.read_bytes(), re.MULTILINE) if code.is_file() else None
     guess = 8 if "head_dim" in checkpoint.config else 4  # only CodeGen2 1B and 3.7B have that key
     groups = checkpoint.config.get("mp_num", int(literal[1]) if literal else guess)
     if type(groups) is not int or groups < 1 or spec.width % groups:
-        raise DamagedError(checkpoint.folder / "config.json", "mp_num does not divide n_embd")
+        raise ConfigError(checkpoint.folder, f"mp_num {groups} does not divide n_embd, the columns of qkv_proj.weight")
     return groups
+
+
+def _guesses(spec: Spec, checkpoint: Checkpoint) -> list[Config]:
+    counts = dict.fromkeys((_qkv_groups(spec, checkpoint), *_GROUP_COUNTS))
+    return [{"mp_num": count} for count in counts if spec.width % count == 0]
 
 
 def _weights(spec: Spec, checkpoint: Checkpoint) -> Weights:
@@ -76,4 +82,6 @@ def _weights(spec: Spec, checkpoint: Checkpoint) -> Weights:
 
 
 # Published configs give ids 1 and 2 as the start and the end of a document; those are `"` and `#`.
-FAMILY = Family(_spec, _weights, lambda config, generation_config: GenerationDefaults(end_tokens=("<|endoftext|>",)))
+FAMILY = Family(
+    _spec, _weights, lambda config, generation_config: GenerationDefaults(end_tokens=("<|endoftext|>",)), _guesses
+)

@@ -1,6 +1,6 @@
 """Defines what each model family supplies: its architecture, a reader for its weights and its prompt defaults."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ..checkpoints.checkpoint import Checkpoint
@@ -25,3 +25,5 @@ class Family:
     spec: Callable[[Config], Spec | None]  # gives None for a variant that only transformers can run
     weights: Callable[[Spec, Checkpoint], Weights]
     defaults: Callable[[Config, Config], GenerationDefaults] = lambda config, generation_config: GenerationDefaults()
+    # Values for the fields that the config may omit and no shape shows, the likeliest first. A trial chooses one.
+    guesses: Callable[[Spec, Checkpoint], Sequence[Config]] = lambda spec, checkpoint: ()

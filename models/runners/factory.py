@@ -34,8 +34,8 @@ def decoder_runner(
     threads = options.threads or default_threads()
     open_weights = partial(_open_weights, family, spec, checkpoint)
     if bits is not None and devices[0] == "cpu":
-        file = converted(spec, open_weights, bits, checkpoint, options.weights_cache)
-        return NativeRunner(spec, file, length, threads, options.cache_bytes)
+        convert = partial(converted, spec, open_weights, bits, checkpoint, options.weights_cache)
+        return NativeRunner(spec, convert(), length, threads, options.cache_bytes, convert)
 
     require_torch(f"{precision} on {devices[0]}", "Use --dtype int8 on the CPU")
     import torch
@@ -90,6 +90,7 @@ def _open_weights(family: Family, spec: Spec, checkpoint: Checkpoint) -> Iterato
 
         yield replace(weights, block=block)
     checkpoint.close()
+    checkpoint.check_unchanged()
 
 
 def window(options: LoadOptions, max_positions: int) -> int:

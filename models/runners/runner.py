@@ -21,6 +21,10 @@ class DeviceFaultError(Exception):
     """The GPU has failed, and every later step in this process would fail too."""
 
 
+class WeightsLostError(Exception):
+    """The file that held the weights was damaged while in use, and could not be rebuilt."""
+
+
 @dataclass(frozen=True)
 class Feed:
     """A feed is one sequence's new tokens in a forward step. They are written to its pages from position `start` on."""
@@ -48,7 +52,7 @@ class Runner(Protocol):
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:
         """Returns logits [outputs, vocab] for each feed. Feeds may share the pages that none of them writes.
 
-        It raises `MemoryError` if the step does not fit, and `DeviceFaultError` if the device is lost.
+        It raises `MemoryError` if the step does not fit. `DeviceFaultError` and `WeightsLostError` are final.
         """
 
     def copy(self, source: int, target: int) -> None:

@@ -1,6 +1,7 @@
 """Runs any causal model through transformers' own class. It is the slower fallback for our own decoder."""
 
 import inspect
+import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any
@@ -9,9 +10,12 @@ import numpy as np
 import torch
 import transformers
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from ..checkpoints.checkpoint import Checkpoint
-from ..errors import DamagedError, ModelError, first_line
+from ..checks.shapes import raise_on_misfit
+from ..errors import ModelError, first_line
+from .key_bias import LARGE_BIAS
 from .pytorch.errors import typed_errors
 from .runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, GPU_CHUNK_TOKENS, PAGE_TOKENS, Feed, Logits, pages_for, pool_pages
 
@@ -35,7 +39,6 @@ def load_class(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype)
             f"The model in {checkpoint.folder} has the type {kind!r}, which neither Foretype nor transformers "
             "knows, and code in a checkpoint is never run. Choose another --model."
         )
-    checkpoint.verify()
     transformers.logging.set_verbosity_error()
     try:
         loaded: Any = transformers.AutoModelForCausalLM.from_pretrained(
@@ -51,14 +54,50 @@ def load_class(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype)
     except Exception as error:  # each architecture raises errors of its own
         raise ModelError(
             f"transformers cannot load {checkpoint.folder} as a causal model ({first_line(error)}). "
-            "Download it again, or choose another --model."
+            "Check its config.json, or choose another --model."
         ) from error
     model, report = loaded
-    # transformers fills in such tensors with random numbers.
-    if unfit := sorted([*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])]):
-        raise DamagedError(checkpoint.paths[0], f"the tensor {unfit[0]} is missing or has the wrong shape")
+    _check_report(model, report, checkpoint)
     _merge_adapters(model, checkpoint)
+    for tensor in (*model.parameters(), *model.buffers()):
+        tensor.data = tensor.data.to(device, copy=True)  # It may be a view of the file, which others can change.
+    checkpoint.check_unchanged()
+    if dtype != torch.float32:
+        _widen_attention(model, dtype)
     return model.to(device).eval()
+
+
+def _check_report(model: Any, report: Any, checkpoint: Checkpoint) -> None:
+    """transformers fills in missing and misshapen tensors with random numbers, and skips those that are left over."""
+    wanted = model.state_dict().keys()
+    kinds = {re.sub(r"\.\d+\.", ".N.", f".{name}") for name in wanted if name.endswith(".weight")}
+    # A further layer matters, and so does a matrix's bias. A file may leave out the first part of each name.
+    unread = [
+        name
+        for name in report["unexpected_keys"]
+        if any(kind.endswith(re.sub(r"\.\d+\.", ".N.", f".{name}").replace(".bias", ".weight")) for kind in kinds)
+    ]
+    misshapen = {name: (tuple(found), tuple(needed)) for name, found, needed in report["mismatched_keys"]}
+    raise_on_misfit(checkpoint, wanted, misshapen, report["missing_keys"], unread)
+
+
+def _widen_attention(model: Any, dtype: torch.dtype) -> None:
+    """Runs attention and its cache in float32 if the keys have a large bias, which 16 bits would drown them in."""
+    layers = [
+        module for module in model.modules() if getattr(getattr(module, "k_proj", None), "bias", None) is not None
+    ]
+    if not any(layer.k_proj.bias.abs().max() > LARGE_BIAS for layer in layers):
+        return
+
+    def cast(values: Any, kind: torch.dtype) -> Any:
+        return tree_map_only(Tensor, lambda tensor: tensor.to(kind) if tensor.is_floating_point() else tensor, values)
+
+    # RoPE's cosines take the type of their module's input, and multiply the bias.
+    rotations = [module for name, module in model.named_modules() if name.endswith("rotary_emb")]
+    for module in (*layers, *rotations):
+        module.register_forward_pre_hook(lambda _, *inputs: cast(inputs, torch.float32), with_kwargs=True)
+    for layer in layers:
+        layer.float().register_forward_hook(lambda _, inputs, outputs: cast(outputs, dtype))
 
 
 def _merge_adapters(model: Any, checkpoint: Checkpoint) -> None:

@@ -22,6 +22,11 @@ class Vocabulary:
     def __len__(self) -> int:
         return len(self._texts)
 
+    @property
+    def text_tokens_end(self) -> int:
+        """Gives the id that follows those of all the tokens that stand for text."""
+        return int(self._sorted_ids.max(initial=-1)) + 1
+
     def text(self, token: int) -> bytes:
         return self._texts[token] if token < len(self._texts) else b""
 

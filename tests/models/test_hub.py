@@ -2,15 +2,18 @@
 
 import hashlib
 import json
+import re
 import shutil
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import pytest
 
 from foretype.cli.settings import DEFAULT_MODEL, EARLIER_DEFAULT_MODEL, FALLBACK_MODELS
 
 from support.commands import foretype, wait_until
+from support.damage import flip_bit
 from support.editor import Editor
 from support.gguf_files import gguf_of
 from support.tiny_models import random_model, save
@@ -111,6 +114,25 @@ def test_a_damaged_default_is_an_error_that_names_the_cache_folder(hub, tiny_fol
     status, _, log = complete()
     assert (status, FALLBACK_MODEL in log) == (1, False)
     assert f"Delete {tmp_path}/cache/hub/models--Qwen--Qwen2.5-Coder-0.5B and" in log
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json", "config.json"])
+def test_a_flipped_bit_in_the_cache_is_refused_and_the_advice_cures_it(name, hub, tiny_folder, tmp_path):
+    hub.models["owner/model"] = tiny_folder
+    _, text, _ = complete("--model", "owner/model")
+    file = next(tmp_path.glob(f"cache/hub/*/snapshots/*/{name}"))
+    # Each change leaves a file that loads: a weight's last digit, a token's spelling and the norms' epsilon.
+    marker = {"tokenizer.json": b"endoftext", "config.json": b'6,\n  "rope'}.get(name)
+    flip_bit(file, file.read_bytes().index(marker) if marker else file.stat().st_size - 4000)
+    status, _, log = complete("--model", "owner/model")
+    assert (status, f"{name} is damaged: it does not match the hash" in log) == (1, True), log
+    assert f"{name} is damaged" in foretype("doctor", "--model", "owner/model").stdout.decode()
+
+    doomed = Path(re.search(r"Delete (\S+?),? and", log)[1])
+    shutil.rmtree(doomed) if name == "model.safetensors" else doomed.unlink()
+    hub.requests.clear()
+    assert complete("--model", "owner/model")[:2] == (0, text)
+    assert any(path.endswith(".safetensors") for path in hub.requests) == (name == "model.safetensors")
 
 
 def test_a_short_name_is_fetched_under_its_hub_name(hub, tiny_folder):

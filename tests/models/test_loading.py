@@ -8,6 +8,7 @@ from safetensors.torch import load_file, save_file
 
 from foretype.models.errors import ModelError
 
+from support.damage import edit_config
 from support.engines import load
 from support.tiny_models import random_model, save
 
@@ -15,11 +16,6 @@ from support.tiny_models import random_model, save
 @pytest.fixture(params=["llama", "gpt2"], ids=["our decoder", "transformers"])
 def folder(request, tmp_path):
     return save(random_model(request.param), tmp_path / "model")
-
-
-def edit_config(folder, **changes):
-    config = json.loads((folder / "config.json").read_text()) | changes
-    (folder / "config.json").write_text(json.dumps({key: value for key, value in config.items() if value != "gone"}))
 
 
 def edit_last_matrix(folder, change):

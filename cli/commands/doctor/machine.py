@@ -11,10 +11,10 @@ from ....models.checkpoints.hub import ModelSource, check_on_hub, local_path, lo
 from ....models.devices import choose_devices, choose_precision, default_threads, has_torch
 from ....models.errors import FitError
 from ....models.footprint import check_fit, free_bytes, gigabytes
-from ....models.loading import model_name, open_checkpoint, plan
+from ....models.generation_config import PromptFiles
+from ....models.loading import check_checkpoint, model_name, open_checkpoint, plan
 from ....models.options import LoadOptions
 from ....models.prompts.chat_templates import named_template
-from ....models.tokens.files import load_tokenizer
 from ...addresses import speaks_tls
 from ...backends import check_backend
 from ...default_model import default_model
@@ -88,7 +88,7 @@ def _check_model(
                 precision = choose_precision(devices, options.dtype, True, int(known.size.stored_bits or 0) or None)
                 needed = check_fit(known.hub_name, known.size, 0, precision, devices, can_quantize=True)
         else:
-            checkpoint = _verified_checkpoint(folder, options)
+            checkpoint = _verified_checkpoint(source, folder, options)
             try:
                 needed = plan(model_name(source), checkpoint, devices, options).needed_bytes
             except FitError:
@@ -105,11 +105,11 @@ def _check_model(
     yield Finding("ok", "memory", f"{gigabytes(free_bytes(devices))} GB free{of_model}")
 
 
-def _verified_checkpoint(folder: Path, options: LoadOptions) -> Checkpoint:
-    checkpoint = open_checkpoint(folder, options)
-    checkpoint.verify()
-    if (tokenizer_folder := local_tokenizer_folder(options.tokenizer or checkpoint.folder)) is not None:
-        load_tokenizer(tokenizer_folder, (), checkpoint.folder)
+def _verified_checkpoint(source: ModelSource, folder: Path, options: LoadOptions) -> Checkpoint:
+    checkpoint, tokenizer = open_checkpoint(source, folder, options), None
+    if local_tokenizer_folder(options.tokenizer or checkpoint.folder) is not None:
+        tokenizer = PromptFiles(source, checkpoint.folder, checkpoint.config, options).tokenizer
     else:
         check_on_hub(str(options.tokenizer), "--tokenizer")
+    check_checkpoint(checkpoint, tokenizer, options)
     return checkpoint

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import gguf
@@ -16,6 +16,8 @@ from ...quantized import BLOCK_SIZE, Quantized, pack
 from ...spec import Array, Matrix
 from ..checkpoint import HEAD, Checkpoint
 from ..config import read_json
+from ..tensor_files import StoredTensor, read_bytes
+from .adapter import GgufAdapter
 from .header import TENSORS, header_folder, parts_of
 
 _FLOATS = {Kind.F32: np.float32, Kind.F16: np.float16, Kind.BF16: ml_dtypes.bfloat16}
@@ -25,7 +27,11 @@ _ROWS_AT_ONCE = 512
 
 class GgufCheckpoint(Checkpoint):
     def __init__(self, path: Path, cache: Path, adapters: Sequence[Path] = (), *, keeps_codes: bool = True) -> None:
-        super().__init__(header_folder(path, cache), parts_of(path), adapters)
+        folder = header_folder(path, cache)
+        architecture = read_json(folder / "config.json")["model_type"]
+        self._own_adapters = [GgufAdapter(file, architecture) for file in adapters if _is_gguf_adapter(file)]
+        others = [adapter for adapter in adapters if not _is_gguf_adapter(adapter)]
+        super().__init__(folder, parts_of(path), others, self._own_adapters)
         self.place = path
         self._tensors = read_json(self.folder / TENSORS)
         self._keeps_codes = keeps_codes and not adapters  # An adapter is merged into floats.
@@ -46,6 +52,8 @@ class GgufCheckpoint(Checkpoint):
     def check(self, layers: int) -> None:
         if f"blk.{layers}.attn_norm.weight" in self._tensors:
             raise DamagedError(self.paths[0], f"its header gives {layers} layers, but it has more")
+        for own in self._own_adapters:
+            own.check_targets({name: tuple(shape) for name, (_, _, _, shape) in self._tensors.items()})
         for adapter in self.adapters:
             adapter.check_targets({HEAD, *filter(self.__contains__, adapter.targets)})
 
@@ -54,11 +62,11 @@ class GgufCheckpoint(Checkpoint):
 
     def stacked(self, rows: dict[str, int], inputs: int) -> Matrix:
         """One matrix has one width of code, so the codes are kept only if all its parts are in 4 bits."""
-        stored = {
-            name: self._stored(name, (count, inputs)) for name, count in ((f"{m}.weight", n) for m, n in rows.items())
-        }
-        if not self._keeps_codes or any(kind not in _FOUR_BITS for kind, _ in stored.values()):
+        shapes = {f"{module}.weight": (count, inputs) for module, count in rows.items()}
+        kinds = (self._tensors[self._own_name(name)][1] for name in shapes if name in self)
+        if not self._keeps_codes or any(kind not in _FOUR_BITS for kind in kinds):
             return super().stacked(rows, inputs)
+        stored = {name: self._stored(name, shape) for name, shape in shapes.items()}
         parts = [_codes(kind, self._in_usual_order(name, data), inputs) for name, (kind, data) in stored.items()]
         joined = {
             field: np.concatenate([getattr(part, field) for part in parts]) for field in ("codes", "scales", "zeros")
@@ -66,9 +74,16 @@ class GgufCheckpoint(Checkpoint):
         return replace(parts[0], **joined)  # type: ignore[arg-type]
 
     def _floats(self, name: str, shape: tuple[int, ...]) -> Array:
-        kind, data = self._stored(name, shape)
+        floats = self._dequantized(*self._stored(name, shape), shape)
+        for adapter in self._own_adapters:
+            if adapter.changes(self._own_name(name)):
+                floats = floats.astype(np.float32, copy=False)
+                adapter.add_to(self._own_name(name), floats)
+        return self._in_usual_order(name, floats)
+
+    def _dequantized(self, kind: Kind, data: Array, shape: tuple[int, ...]) -> Array:
         if kind in _FLOATS:
-            return self._in_usual_order(name, data.view(_FLOATS[kind]).reshape(shape))
+            return np.reshape(data.view(_FLOATS[kind]), shape)
         floats = np.empty((len(data), shape[-1]), np.float16)
         try:
             for start in range(0, len(data), _ROWS_AT_ONCE):
@@ -78,10 +93,10 @@ class GgufCheckpoint(Checkpoint):
             raise ModelError(
                 f"{self.paths[0]} uses {kind.name}, which cannot be read. Use a Q4_K_M or Q8_0 file."
             ) from None
-        return self._in_usual_order(name, floats.reshape(shape))
+        return floats.reshape(shape)
 
     def _stored(self, name: str, shape: tuple[int, ...]) -> tuple[Kind, Array]:
-        """Gives a tensor's type and its bytes, row by row. It is mapped by itself, so its pages go when it does."""
+        """Gives a tensor's type and its bytes, row by row."""
         if name not in self:
             raise DamagedError(self.paths[0], f"the tensor {name} is missing")
         part, kind, offset, stored_shape = self._tensors[self._own_name(name)]
@@ -90,7 +105,16 @@ class GgufCheckpoint(Checkpoint):
                 self.paths[part], f"{name} has the shape {stored_shape}, but the header implies {list(shape)}"
             )
         rows = gguf.quant_shape_to_byte_shape((math.prod(shape[:-1]), shape[-1]), Kind(kind))
-        return Kind(kind), np.asarray(np.memmap(self.paths[part], np.uint8, "c", offset, rows))
+        return Kind(kind), read_bytes(self.paths[part], offset, math.prod(rows)).reshape(rows)
+
+    def _stored_in(self, path: Path) -> list[StoredTensor]:
+        found = []
+        for name, (part, kind, offset, shape) in self._tensors.items():
+            if self.paths[part] == path:
+                block_size, block_bytes = gguf.GGML_QUANT_SIZES[Kind(kind)]
+                data = partial(read_bytes, path, offset, math.prod(shape) // block_size * block_bytes)
+                found.append(StoredTensor(name, tuple(shape), Kind(kind).name, offset, data))
+        return found
 
     def _own_name(self, name: str) -> str:
         return self._names.get_name(name, try_suffixes=(".weight", ".bias")) or name
@@ -110,6 +134,11 @@ class GgufCheckpoint(Checkpoint):
         if config["model_type"] != "llama" or (count := heads.get(name.split(".")[-2])) is None:
             return rows
         return rows.reshape(count, -1, 2, *rows.shape[1:]).swapaxes(1, 2).reshape(rows.shape)
+
+
+def _is_gguf_adapter(path: Path) -> bool:
+    """PEFT's adapters are folders. One of Ollama's is known by its name, since the file may be missing."""
+    return path.is_file() or path.name.startswith("sha256-")
 
 
 @np.errstate(all="ignore")

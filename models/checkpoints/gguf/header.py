@@ -8,6 +8,7 @@ import json
 import re
 import shutil
 import tempfile
+import zlib
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import partial
@@ -17,10 +18,11 @@ from typing import Any
 from ...child_process import in_child_process
 from ...errors import DamagedError, ModelError, first_line
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TENSORS = "tensors.json"  # maps each name to its part's number, its type, its offset and its shape
 
 _ARCHITECTURES = ("llama", "qwen2", "qwen3", "starcoder2")
+_NAMES = ("general.name", "general.finetune")
 _PART = re.compile(r"(?i)-\d{5}-of-(\d{5})\.gguf$")
 
 
@@ -47,9 +49,11 @@ def header_folder(path: Path, cache: Path) -> Path:
     what, state = (hashlib.sha256(repr(one).encode()).hexdigest()[:16] for one in (parts[0].resolve(), stamps))
     folder = cache / f"{what}-{FORMAT_VERSION}.header"
     with suppress(OSError):
-        if (folder / "state").read_text() == state:
+        files = {file.name: file.read_bytes() for file in folder.iterdir()}
+        if files.pop("state", None) == _sealed(state, files):
             return folder
-    files = in_child_process(partial(_small_files, parts)) | {"state": state.encode()}
+    files = in_child_process(partial(_small_files, parts))
+    files["state"] = _sealed(state, files)
     try:
         cache.mkdir(parents=True, exist_ok=True, mode=0o700)
         unfinished = Path(tempfile.mkdtemp(".unfinished", dir=cache))
@@ -62,6 +66,11 @@ def header_folder(path: Path, cache: Path) -> Path:
         with suppress(OSError):  # Another server has just written the same.
             unfinished.rename(folder)
     return folder
+
+
+def _sealed(state: str, files: Mapping[str, bytes]) -> bytes:
+    """Adds the files' checksums to the state of their source, so that a damaged or missing one is written again."""
+    return repr([state, *((name, zlib.crc32(files[name])) for name in sorted(files))]).encode()
 
 
 def _small_files(parts: list[Path]) -> dict[str, bytes]:
@@ -109,6 +118,7 @@ def _config(values: Mapping[str, Any], tensors: Mapping[str, Any], path: Path) -
     factors = values.get("rope_freqs.weight") or (None if own.get("rope.scaling.type") == "none" else factor)
     return {
         "model_type": kind,
+        "gguf_name": " ".join(dict.fromkeys(str(values[key]) for key in _NAMES if values.get(key))),
         "vocab_size": tensors["token_embd.weight"][-1][0],
         "hidden_size": own["embedding_length"],
         "intermediate_size": own["feed_forward_length"],

@@ -8,6 +8,7 @@ from numpy.typing import DTypeLike
 
 from ...quantized import HEAD_BITS, Codes, Floats, Quantized, float_rows, pack, quantize, unpack
 from ...spec import Affine, Array, Block, Matrix, Spec, Weights
+from ..key_bias import split_key_bias
 from . import layout
 from .layout import HADAMARD_SIZE, TILE
 from .outliers import OutlierFinder
@@ -23,7 +24,7 @@ SIGNS = (np.random.default_rng(0).choice([-1, 1], HADAMARD_SIZE) / math.sqrt(HAD
 
 def write_model(file: BinaryIO, spec: Spec, weights: Weights, bits: int) -> str:
     """Writes the embedding first, as it is stored, and the `Model` struct last. Returns the embedding's type."""
-    writer, embedding = _Writer(file, bits), weights.embedding()
+    writer, embedding = _Writer(file, spec, bits), weights.embedding()
     writer.array(embedding)
     outliers, embedding_type = OutlierFinder(spec, embedding), embedding.dtype.name
     del embedding
@@ -35,6 +36,7 @@ def write_model(file: BinaryIO, spec: Spec, weights: Weights, bits: int) -> str:
         is_gated=spec.mlp == "gated_silu",
         is_interleaved=rotary is not None and rotary.interleaved,
         rotary_pairs=len(rotary.frequencies) if rotary else 0,
+        has_key_bias=any(block.key_bias for block in blocks),
         norm_eps=spec.norm_eps,
         frequencies=writer.optional(np.array(rotary.frequencies) if rotary else None),
         slopes=writer.optional(None if rotary else spec.alibi_slopes),
@@ -49,8 +51,8 @@ def write_model(file: BinaryIO, spec: Spec, weights: Weights, bits: int) -> str:
 class _Writer:
     """Appends arrays to the file, and returns their offsets or the structs that hold those."""
 
-    def __init__(self, file: BinaryIO, bits: int) -> None:
-        self._file, self._bits = file, bits
+    def __init__(self, file: BinaryIO, spec: Spec, bits: int) -> None:
+        self._file, self._spec, self._bits = file, spec, bits
 
     def array(self, array: Array) -> int:
         self._file.write(bytes(-self._file.tell() % _ALIGNMENT))
@@ -65,6 +67,7 @@ class _Writer:
         return layout.Norm() if norm is None else layout.Norm(self.optional(norm.weight), self.optional(norm.bias))
 
     def block(self, block: Block, outliers: OutlierFinder) -> layout.Block:
+        block, key_bias = split_key_bias(self._spec, block)
         return layout.Block(
             attention_norm=self.norm(block.attention_norm),
             mlp_norm=self.norm(block.mlp_norm),
@@ -73,6 +76,7 @@ class _Writer:
             mlp_in=self.linear(block.mlp_in, self._bits),
             mlp_out=self.linear(block.mlp_out, self._bits, outliers.channels(block)),
             qk_norm=self.optional(block.qk_norm),
+            key_bias=self.optional(key_bias),
         )
 
     def linear(self, affine: Affine[Matrix], bits: int, outliers: Array | None = None) -> layout.Linear:

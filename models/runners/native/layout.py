@@ -4,7 +4,7 @@ from ctypes import Structure, c_double, c_int64
 from typing import Any
 
 # Raise this, here and in `model.h`, with any change to what a conversion writes. That includes a family's weights.
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 TILE = 16
 HADAMARD_SIZE = 64
 
@@ -33,14 +33,14 @@ class Block(Structure):
     _fields_ = (
         *_fields(Norm, "attention_norm mlp_norm"),
         *_fields(Linear, "qkv attention_out mlp_in mlp_out"),
-        ("qk_norm", c_int64),
+        *_fields(c_int64, "qk_norm key_bias"),
     )
 
 
 class Model(Structure):
     _fields_ = (
         *_fields(c_int64, "width layers heads kv_heads head_size mlp_width"),
-        *_fields(c_int64, "is_layer_norm is_gated is_interleaved rotary_pairs"),
+        *_fields(c_int64, "is_layer_norm is_gated is_interleaved rotary_pairs has_key_bias"),
         ("norm_eps", c_double),
         *_fields(c_int64, "frequencies slopes blocks"),
         ("final_norm", Norm),

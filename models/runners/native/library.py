@@ -2,7 +2,7 @@
 
 import ctypes
 import sys
-from ctypes import c_bool, c_char_p, c_int, c_int32, c_void_p
+from ctypes import c_bool, c_char_p, c_int, c_int32, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 
@@ -31,4 +31,6 @@ def load_kernels(instruction_set: str) -> ctypes.CDLL:
     kernels.create_pool.argtypes, kernels.create_pool.restype = [c_int], c_void_p
     kernels.destroy_pool.argtypes, kernels.destroy_pool.restype = [c_void_p], None
     kernels.run_step.argtypes, kernels.run_step.restype = [*[c_void_p] * 4, c_int32, *[c_void_p] * 4], c_bool
+    kernels.begin_reading.argtypes, kernels.begin_reading.restype = [c_void_p, c_size_t], c_int
+    kernels.end_reading.argtypes, kernels.end_reading.restype = [c_int], c_bool
     return kernels

@@ -1,29 +1,58 @@
 """Runs quantised weights on the CPU, with one call to our C kernels for each step."""
 
+import logging
 import math
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from ...errors import ModelError
 from ...footprint import within_main_memory
 from ...spec import Array, Spec
-from ..runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, PAGE_TOKENS, Feed, Logits, pages_for, pool_pages, split_logits
+from ..runner import (
+    CPU_CHUNK_TOKENS,
+    DRAFT_TOKENS,
+    PAGE_TOKENS,
+    Feed,
+    Logits,
+    WeightsLostError,
+    pages_for,
+    pool_pages,
+    split_logits,
+)
 from .converted import Converted
-from .layout import whole_tiles
+from .layout import Model, whole_tiles
 from .library import instruction_sets, load_kernels
+
+_log = logging.getLogger(__name__)
+
+_MAX_ATTEMPTS = 5  # at one step, while its weights file keeps changing
 
 
 class NativeRunner:
-    def __init__(self, spec: Spec, converted: Converted, window: int, threads: int, cache_bytes: int) -> None:
+    def __init__(
+        self,
+        spec: Spec,
+        converted: Converted,
+        window: int,
+        threads: int,
+        cache_bytes: int,
+        rebuild: Callable[[], Converted] | None = None,
+    ) -> None:
+        """`rebuild` gives the same weights again, if their file is damaged while it is in use."""
         self.vocab_size, self.window = spec.vocab_size, window
         self.chunk_tokens, self.draft_tokens = CPU_CHUNK_TOKENS, DRAFT_TOKENS
         page_shape = (spec.layers, spec.kv_heads, 2, whole_tiles(spec.head_size), PAGE_TOKENS)
         page_bytes = math.prod(page_shape) * np.dtype(np.float16).itemsize
+        model = Model.from_buffer_copy(converted.model.data)
+        if model.has_key_bias:  # `kernels/attention.h` explains the layout of a page.
+            page_bytes += 2 * model.rotary_pairs * PAGE_TOKENS * np.dtype(np.float32).itemsize
         self.bytes_per_token = page_bytes // PAGE_TOKENS
         self.pages = pool_pages(within_main_memory(cache_bytes), self.bytes_per_token, window)
         self._cache = np.zeros((self.pages, page_bytes), np.uint8)  # The system supplies memory as it is written.
-        self._converted = converted
+        self._converted, self._rebuild = converted, rebuild
         self._kernels = load_kernels(instruction_sets()[0])
         if not (pool := self._kernels.create_pool(threads)):
             raise MemoryError
@@ -31,16 +60,40 @@ class NativeRunner:
         weakref.finalize(self, self._kernels.destroy_pool, pool).atexit = False  # At exit, a step may be under way.
 
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:
-        embedded = self._converted.embedding[[token for feed in feeds for token in feed.tokens]].astype(np.float32)
         logits = np.empty((sum(feed.outputs for feed in feeds), whole_tiles(self.vocab_size)), np.float32)
-        self._run(*self._described(feeds), embedded, logits)
-        return split_logits(logits[:, : self.vocab_size], feeds)
+        # A step writes only its own positions, so a second attempt replaces all that the first one cached.
+        for _ in range(_MAX_ATTEMPTS):
+            if self._attempt(feeds, logits):
+                return split_logits(logits[:, : self.vocab_size], feeds)
+        raise WeightsLostError("Another program keeps changing the converted weights. Use another --weights-cache.")
 
     def copy(self, source: int, target: int) -> None:
         self._cache[target] = self._cache[source]
 
     def forget(self, pages: Sequence[int]) -> None:
         """Does nothing, since the pool is one block of memory."""
+
+    def _attempt(self, feeds: Sequence[Feed], logits: Logits) -> bool:
+        """Returns false, after restoring the weights if need be, if their file changed before the step ended."""
+        mapping = self._converted.mapping
+        if mapping is None:
+            self._forward(feeds, logits)
+            return True
+        if mapping.read_safely(partial(self._forward, feeds, logits)):
+            return True
+        if not mapping.verify() and self._rebuild is not None:  # A file that was only deleted is still sound.
+            _log.warning("The converted weights in %s were damaged while in use. Rebuilding them.", mapping.path)
+            try:
+                self._converted = self._rebuild()
+            except (ModelError, FloatingPointError) as error:
+                raise WeightsLostError(f"{mapping.path} is damaged, and cannot be rebuilt: {error}") from error
+        return False
+
+    def _forward(self, feeds: Sequence[Feed], logits: Logits) -> None:
+        tokens = [token for feed in feeds for token in feed.tokens]
+        if not 0 <= min(tokens) <= max(tokens) < self.vocab_size:
+            raise ValueError("a token is outside the vocabulary")
+        self._run(*self._described(feeds), self._converted.embedding[tokens].astype(np.float32), logits)
 
     def _described(self, feeds: Sequence[Feed]) -> tuple[Array, Array]:
         """Returns the `Feed` structs of `kernels/decoder.h`, and their pages. The C code checks no bounds."""

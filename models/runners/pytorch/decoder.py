@@ -1,7 +1,7 @@
 """Implements the forward pass and attention in torch, for any `Spec`. The caller owns the KV cache: see `Attend`."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,11 +11,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ...quantized import HEAD_BITS
 from ...spec import Affine, Array, Block, Rotary, Spec, Weights
+from ..key_bias import split_key_bias
 from .linear import Linear, make_linear, to_tensor
 
 Attend = Callable[[int, Tensor, Tensor], Tensor]
 """The caller's attention over its cache: (layer, queries [tokens, heads, size], keys and values
-[tokens, 2, kv_heads, size]) -> [tokens, heads * size].
+[tokens, 2, kv_heads, size]) -> [tokens, heads * size]. It caches the keys and values, and calls `Decoder.attend`.
 """
 
 _Norm = tuple[Tensor, Tensor | None]
@@ -34,6 +35,9 @@ class _Layer:
     mlp_in: Linear
     mlp_out: Linear
     qk_norm: Tensor | None  # [heads + kv_heads, head_size]
+    # In half precision, a large key bias is kept out of `qkv` and the cache. Both of these are then in float32.
+    query_bias: Tensor | None  # [heads, head_size]
+    key_bias: Tensor | None  # [kv_heads, 1, the channels that RoPE rotates]
 
 
 class Decoder:
@@ -61,6 +65,8 @@ class Decoder:
         self._final_norm = _norm(weights.final_norm(), last)
         self._blocks = [self._block(weights.block(layer), device, bits) for layer, device in enumerate(self.devices)]
         self._rotation = None if spec.rotary is None else _rotation(spec.rotary, window, first)
+        biased = {block.key_bias.device for block in self._blocks if block.key_bias is not None}
+        self._rotations = {device: [part.to(device) for part in self._rotation or ()] for device in biased}
         self._slopes = to_tensor(spec.alibi_slopes, first, torch.float32) if spec.rotary is None else None
 
     def hidden(self, tokens: Tensor, positions: Tensor, attend: Attend, wanted: Tensor | None = None) -> Tensor:
@@ -72,6 +78,9 @@ class Decoder:
             hidden = hidden.to(device)
             normed = self._normed(hidden, block.attention_norm)
             qkv = block.qkv(normed).unflatten(1, (-1, spec.head_size))
+            if block.query_bias is not None:
+                qkv = qkv.float()
+                qkv[:, : spec.heads] += block.query_bias
             if block.qk_norm is not None:
                 heads = qkv[:, : len(block.qk_norm)]
                 heads.copy_(functional.rms_norm(heads.float(), [spec.head_size], eps=spec.norm_eps) * block.qk_norm)
@@ -79,7 +88,7 @@ class Decoder:
                 cos, sin, partners = rope = [part.to(device) for part in rope]
                 rotated = qkv[:, : spec.heads + spec.kv_heads, : len(partners)]
                 rotated.copy_(rotated * cos + rotated[..., partners] * sin)
-            attended = attend(layer, qkv[:, : spec.heads], qkv[:, spec.heads :].unflatten(1, (2, -1)))
+            attended = attend(layer, qkv[:, : spec.heads], qkv[:, spec.heads :].unflatten(1, (2, -1)).to(self.dtype))
             if wanted is not None and layer == spec.layers - 1:  # the other rows only had to fill the KV cache
                 hidden, normed, attended = (rows[wanted.to(device)] for rows in (hidden, normed, attended))
             hidden = hidden + block.attention_out(attended)
@@ -87,6 +96,16 @@ class Decoder:
                 normed = self._normed(hidden, block.mlp_norm)
             hidden = hidden + self._mlp(normed, block)
         return hidden
+
+    def attend(self, layer: int, queries: Tensor, cache: Tensor, mask: Tensor) -> Tensor:
+        """Attends to what a layer has cached for the positions from 0 on. The shapes are as for `_attend`."""
+        bias = self._blocks[layer].key_bias
+        if bias is None:
+            return _attend(queries, cache, mask)
+        cos, sin, partners = self._rotations[bias.device]
+        cache, span = cache.float(), cache.shape[3]
+        cache[:, 0, :, :, : len(partners)] += bias * cos[:span, 0] + bias[..., partners] * sin[:span, 0]
+        return _attend(queries, cache, mask.float()).to(self.dtype)
 
     def logits(self, hidden: Tensor) -> Tensor:
         """[tokens, width] -> [tokens, vocab], in float32."""
@@ -112,6 +131,11 @@ class Decoder:
 
     def _block(self, block: Block, device: torch.device, bits: int | None) -> _Layer:
         scales = None if block.qk_norm is None else block.qk_norm.repeat([self.spec.heads, self.spec.kv_heads], axis=0)
+        query_bias = key_bias = None
+        if self.dtype != torch.float32:
+            block, key_bias = split_key_bias(self.spec, block)
+        if key_bias is not None:  # A query's rounding error is multiplied by that bias, so it is not rounded either.
+            block, query_bias = _split_query_bias(self.spec, block)
         return _Layer(
             attention_norm=_norm(block.attention_norm, device),
             qkv=make_linear(block.qkv, device, self.dtype, bits),
@@ -120,7 +144,16 @@ class Decoder:
             mlp_in=make_linear(block.mlp_in, device, self.dtype, bits),
             mlp_out=make_linear(block.mlp_out, device, self.dtype, bits),
             qk_norm=None if scales is None else to_tensor(scales, device, torch.float32),
+            query_bias=None if query_bias is None else to_tensor(query_bias, device, torch.float32),
+            key_bias=None if key_bias is None else to_tensor(key_bias[:, None], device, torch.float32),
         )
+
+
+def _split_query_bias(spec: Spec, block: Block) -> tuple[Block, Array]:
+    assert block.qkv.bias is not None
+    queries, others = np.split(block.qkv.bias, [spec.heads * spec.head_size])
+    bias = np.concatenate([np.zeros_like(queries), others])
+    return replace(block, qkv=Affine(block.qkv.weight, bias)), queries.reshape(spec.heads, -1)
 
 
 def _norm(norm: Affine[Array], device: torch.device) -> _Norm:
@@ -151,7 +184,7 @@ def position_bias(spec: Spec, slopes: Tensor | None, positions: Tensor, span: in
     return bias.reshape(len(positions), -1, spec.heads // spec.kv_heads * positions.shape[1], span)
 
 
-def attend(queries: Tensor, cache: Tensor, mask: Tensor) -> Tensor:
+def _attend(queries: Tensor, cache: Tensor, mask: Tensor) -> Tensor:
     """[rows, tokens, heads, size] over [rows, 2, kv_heads, span, size] -> [rows * tokens, heads * size]"""
     rows, tokens, heads, size = queries.shape
     # Query heads that share a KV head are passed as extra query tokens, so the cache is never repeated.

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from ..runner import PAGE_TOKENS, Feed
-from .decoder import Decoder, attend
+from .decoder import Decoder
 
 
 class Shape(NamedTuple):
@@ -63,7 +63,7 @@ class PagedDecoder:
             cache, (_, _, writes, reads) = self.cache[layer], on_device[decoder.devices[layer]]
             cache[writes] = keys_values.unflatten(0, writes.shape)
             context = cache[reads].permute(0, 2, 3, 1, 4)  # [feeds, 2, kv_heads, span, size]
-            return attend(queries.unflatten(0, writes.shape), context, masks[decoder.devices[layer]])
+            return decoder.attend(layer, queries.unflatten(0, writes.shape), context, masks[decoder.devices[layer]])
 
         tokens, positions, _, _ = on_device[decoder.devices[0]]
         return decoder.hidden(tokens.flatten(), positions.flatten(), attend_to_pages, wanted)

@@ -89,6 +89,10 @@ def random_decoder(seed):
     ]
     embedding, final_norm, head = normal(spec.vocab_size, spec.width), norm(), linear(spec.vocab_size, spec.width, None)
     blocks = [replace(block, qk_norm=rng.choice([None, 1 + normal(2, head_size, scale=0.2)])) for block in blocks]
+    if seed % 5 == 4:  # a key bias that the cache leaves out, in one layer
+        bias = normal((spec.heads + 2 * kv_heads) * head_size, scale=0.3)
+        bias[spec.heads * head_size : (spec.heads + kv_heads) * head_size : 5] = 4.5
+        blocks[1] = replace(blocks[1], qkv=Affine(blocks[1].qkv.weight, bias), qk_norm=None)
     return spec, Weights(lambda: embedding, blocks.__getitem__, lambda: final_norm, lambda: head)
 
 

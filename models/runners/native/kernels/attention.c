@@ -10,11 +10,26 @@ enum { SPAN_PAGES = SPAN_TOKENS / PAGE_TOKENS };
 
 static int64_t key_count(const Model *model) { return whole_tiles(model->head_size) * PAGE_TOKENS; }
 
+static int64_t layer_bytes(const Model *model) { return model->kv_heads * 2 * key_count(model) * sizeof(Half); }
+
+static char *page_at(const Attention *attention, int64_t page) {
+    const Model *model = attention->model;
+    int64_t rotations = model->has_key_bias ? 2 * model->rotary_pairs * PAGE_TOKENS : 0;
+    return (char *)attention->cache + page * (model->layers * layer_bytes(model) + rotations * sizeof(float));
+}
+
 // The page's values follow its keys.
 static Half *keys_of(const Attention *attention, int64_t page, int64_t kv_head) {
     const Model *model = attention->model;
-    int64_t index = (page * model->layers + attention->layer) * model->kv_heads + kv_head;
-    return (Half *)attention->cache + index * 2 * key_count(model);
+    return (Half *)(page_at(attention, page) + attention->layer * layer_bytes(model)) + kv_head * 2 * key_count(model);
+}
+
+static float *rotations_of(const Attention *attention, int64_t page) {
+    return (float *)(page_at(attention, page) + attention->model->layers * layer_bytes(attention->model));
+}
+
+static const Block *block_of(const Attention *attention) {
+    return (const Block *)(attention->file + attention->model->blocks) + attention->layer;
 }
 
 INLINE void rotate_pairs(float *first, float *second, int64_t stride, const float *rotation, int64_t pairs) {
@@ -35,7 +50,11 @@ void cache_row(void *context, int64_t index) {
     const Model *model = attention->model;
     const Row *row = &attention->rows[index];
     int64_t size = model->head_size, pairs = model->rotary_pairs, token = row->position % PAGE_TOKENS;
-    Offset norm = ((const Block *)(attention->file + model->blocks))[attention->layer].qk_norm;
+    Offset norm = block_of(attention)->qk_norm;
+    if (model->has_key_bias && attention->layer == 0) {
+        float *rotations = rotations_of(attention, row->pages[row->position / PAGE_TOKENS]);
+        for (int64_t at = 0; at < 2 * pairs; at++) rotations[at * PAGE_TOKENS + token] = row->rotation[at];
+    }
     for (float *head = row->qkv; head < row->qkv + (model->heads + model->kv_heads) * size; head += size) {
         int64_t is_key = head >= row->qkv + model->heads * size;
         if (norm) normalize_head(model, head, (const float *)(attention->file + norm) + is_key * size);
@@ -88,6 +107,41 @@ INLINE void accumulate(int rows, Floats sums[][VECTORS], const float *const fact
     }
 }
 
+// The pages of one KV head in one span.
+typedef struct {
+    const Half *keys[SPAN_PAGES + 1];  // NULL follows the last page
+    const float *rotations[SPAN_PAGES];
+    const float *key_bias;  // NULL if the keys were cached whole
+} Span;
+
+// As `accumulate` over a page's keys, with their bias added back.
+INLINE void accumulate_biased(int rows, Floats sums[][VECTORS], const float *const queries[], const Model *model,
+                              const Span *span, int64_t page) {
+    const Half *keys = span->keys[page], *ahead = span->keys[page + 1];
+    const float *cosines = span->rotations[page], *bias = span->key_bias;
+    int64_t pairs = model->rotary_pairs, stride = model->is_interleaved ? 2 : 1;
+    int64_t to_partner = model->is_interleaved ? 1 : pairs;
+    for (int64_t pair = 0; pair < pairs; pair++) {
+        int64_t first = pair * stride, second = first + to_partner;
+        if (ahead) {
+            __builtin_prefetch(ahead + pair * (CACHE_LINE / sizeof(Half)));
+            __builtin_prefetch(ahead + key_count(model) + pair * (CACHE_LINE / sizeof(Half)));
+        }
+        for (int v = 0; v < VECTORS; v++) {
+            Floats cos = load(cosines + pair * TILE + v * LANES),
+                   sin = load(cosines + (pairs + pair) * TILE + v * LANES);
+            Floats x = load_halves(keys + first * TILE + v * LANES) + cos * bias[first] - sin * bias[second];
+            Floats y = load_halves(keys + second * TILE + v * LANES) + cos * bias[second] + sin * bias[first];
+            for (int row = 0; row < rows; row++)
+                sums[row][v] = sums[row][v] + x * queries[row][first] + y * queries[row][second];
+        }
+    }
+    const float *unrotated[MAX_UNROLLED];
+    for (int row = 0; row < rows; row++) unrotated[row] = queries[row] + 2 * pairs;
+    accumulate(rows, sums, unrotated, keys + 2 * pairs * TILE, model->head_size - 2 * pairs,
+               ahead ? ahead + 4 * pairs * TILE : NULL);
+}
+
 // Turns the scores into weights, in place, and zeroes the weights from the query's future up to `count`.
 static void softmax(const Model *model, const Query *query, float *scores, int64_t count) {
     float scale = 1 / sqrtf((float)model->head_size);
@@ -107,8 +161,9 @@ static void softmax(const Model *model, const Query *query, float *scores, int64
     query->partial[whole_tiles(model->head_size) + 1] = sum_of_lanes(sums);
 }
 
-// `keys` has an entry for each page of the span, and then NULL. The last query sees the most.
-INLINE void attend_queries(int rows, const Model *model, const Query *queries, const Half *const keys[]) {
+// The last query sees the most.
+INLINE void attend_queries(int rows, const Model *model, const Query *queries, const Span *span) {
+    const Half *const *keys = span->keys;
     int64_t count = queries[rows - 1].visible, pages = divide_up(count, PAGE_TOKENS);
     _Alignas(CACHE_LINE) float scores[MAX_UNROLLED][SPAN_TOKENS];
     const float *factors[MAX_UNROLLED];
@@ -117,7 +172,10 @@ INLINE void attend_queries(int rows, const Model *model, const Query *queries, c
     for (int row = 0; row < rows; row++) factors[row] = queries[row].query;
     for (int64_t page = 0; page < pages; page++) {
         memset(sums, 0, rows * sizeof *sums);
-        accumulate(rows, sums, factors, keys[page], model->head_size, keys[page + 1]);
+        if (span->key_bias)
+            accumulate_biased(rows, sums, factors, model, span, page);
+        else
+            accumulate(rows, sums, factors, keys[page], model->head_size, keys[page + 1]);
         for (int row = 0; row < rows; row++)
             for (int v = 0; v < VECTORS; v++) store(scores[row] + page * PAGE_TOKENS + v * LANES, sums[row][v]);
     }
@@ -141,9 +199,13 @@ void attend(void *context, int64_t index) {
     const Row *rows = attention->rows + task->first_row;
     int64_t group = model->heads / model->kv_heads, start = task->span * SPAN_TOKENS;
 
-    const Half *keys[SPAN_PAGES + 1] = {0};
-    for (int64_t page = 0; page < SPAN_PAGES && start + page * PAGE_TOKENS <= rows[task->rows - 1].position; page++)
-        keys[page] = keys_of(attention, rows->pages[task->span * SPAN_PAGES + page], task->kv_head);
+    Span span = {0};
+    Offset bias = block_of(attention)->key_bias;
+    if (bias) span.key_bias = (const float *)(attention->file + bias) + task->kv_head * 2 * model->rotary_pairs;
+    for (int64_t page = 0; page < SPAN_PAGES && start + page * PAGE_TOKENS <= rows[task->rows - 1].position; page++) {
+        span.keys[page] = keys_of(attention, rows->pages[task->span * SPAN_PAGES + page], task->kv_head);
+        span.rotations[page] = rotations_of(attention, rows->pages[task->span * SPAN_PAGES + page]);
+    }
 
     Query queries[ATTENTION_ROWS];
     int count = 0;
@@ -159,7 +221,7 @@ void attend(void *context, int64_t index) {
             .distance = row->position - start,
         };
         if (count == ATTENTION_ROWS || at == task->rows * group - 1) {
-            CALL_UNROLLED(attend_queries, count, ATTENTION_ROWS, model, queries, keys);
+            CALL_UNROLLED(attend_queries, count, ATTENTION_ROWS, model, queries, &span);
             count = 0;
         }
     }

@@ -3,6 +3,10 @@
 // The cache is [pages][layers][kv_heads][keys, then values], with `head_size` padded to whole tiles. A page's keys are
 // [head_size][PAGE_TOKENS], and its values are [head_size / TILE][PAGE_TOKENS][TILE].
 //
+// A key is cached without a large bias, which would drown it in rounding. Attention adds the bias back, rotated to the
+// key's position. For that, a page of such a model ends with RoPE's cosines and sines, as float [2][rotary_pairs]
+// [PAGE_TOKENS].
+//
 // The context is cut into spans at fixed positions. Threads attend to the spans separately, and the partial results are
 // merged in order. So a token's result does not depend on the threads, or on what else is in the batch.
 #pragma once

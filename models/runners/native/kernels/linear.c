@@ -52,6 +52,10 @@ static void quantize_group(const Product *product, int64_t index, const float *v
     product->sums[index] = sum_of_lanes(sums);
 }
 
+static int64_t listed_input(const Product *product, Offset list, int64_t at) {
+    return min_of(((const uint32_t *)(product->file + list))[at], product->linear->inputs - 1);
+}
+
 void quantize_row(const Product *product, int64_t row, float *inputs, float *spare) {
     const Linear *linear = product->linear;
     const uint8_t *file = product->file;
@@ -60,14 +64,13 @@ void quantize_row(const Product *product, int64_t row, float *inputs, float *spa
         if (linear->down) {
             extra[at] = dot(inputs, (const float *)(file + linear->down) + at * linear->inputs, linear->inputs);
         } else {
-            float *outlier = inputs + ((const int32_t *)(file + linear->outliers))[at];
+            float *outlier = inputs + listed_input(product, linear->outliers, at);
             extra[at] = *outlier;
             *outlier = 0;
         }
     }
     if (linear->order) {
-        for (int64_t at = 0; at < linear->inputs; at++)
-            spare[at] = inputs[((const int32_t *)(file + linear->order))[at]];
+        for (int64_t at = 0; at < linear->inputs; at++) spare[at] = inputs[listed_input(product, linear->order, at)];
         inputs = spare;
     }
     int64_t padded = linear->groups * linear->group_size;

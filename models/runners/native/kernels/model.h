@@ -1,10 +1,13 @@
 // Describes a converted model. These structs are stored in the weights file, and `../layout.py` mirrors them.
+//
+// The kernels get a private copy of the structs. The arrays stay in the file, where another program may overwrite them,
+// so no value of an array may decide an address unchecked.
 #pragma once
 
 #include <stdint.h>
 
 enum {
-    FORMAT_VERSION = 2,
+    FORMAT_VERSION = 3,
     PAGE_TOKENS = 16,    // positions in a page of the KV cache
     TILE = 16,           // outputs of a matrix that are stored, and computed, together
     HADAMARD_SIZE = 64,  // inputs that are rotated together
@@ -40,12 +43,14 @@ typedef struct {
 typedef struct {
     Norm attention_norm, mlp_norm;  // a parallel block has no weight in `mlp_norm`
     Linear qkv, attention_out, mlp_in, mlp_out;
-    Offset qk_norm;  // float [2][head_size]: the scales of an RMS norm over each query head, and each key head
+    Offset qk_norm;   // float [2][head_size]: the scales of an RMS norm over each query head, and each key head
+    Offset key_bias;  // float [kv_heads][2 * rotary_pairs]: a large bias, which `qkv` and the KV cache leave out
 } Block;
 
 typedef struct {
     int64_t width, layers, heads, kv_heads, head_size, mlp_width;
     int64_t is_layer_norm, is_gated, is_interleaved, rotary_pairs;
+    int64_t has_key_bias;  // in any block
     double norm_eps;
     Offset frequencies;  // float [rotary_pairs]
     Offset slopes;       // float [heads], for ALiBi
