@@ -86,7 +86,9 @@ def raise_on_misfit(
     for name in sorted(misshapen, key=lambda name: (not _EMBEDDING.search(name), name)):
         found, needed = misshapen[name]
         fault = f"has the shape {list(found)}, not {list(needed)}"
-        has_fitting_like = _kind(name) in fitting_kinds or (_EMBEDDING.search(name) and HEAD in fitting)
+        has_fitting_like = _kind(name) in fitting_kinds or (
+            _EMBEDDING.search(name) and HEAD in fitting and HEAD in checkpoint
+        )
         if has_fitting_like or not (fields := _fields_for(name, found, needed, config)):
             raise DamagedError(checkpoint.file_of(name), f"{name.removesuffix('.weight')} is wrong: it {fault}")
         raise wrong(fields, f"{name} {fault}")
@@ -103,6 +105,17 @@ def raise_on_misfit(
     for name in sorted(unread, key=lambda name: -(_layer(name) or 0)):
         is_further_layer = _layer(name) not in fitting_layers
         raise wrong(LAYERS if is_further_layer else _switches(name, config), f"the weights also have {name}")
+
+
+def is_left_out(name: str, wanted: Collection[str], config: Config) -> bool:
+    """Tells whether the config is why a model of any architecture has no use for a stored tensor."""
+    weight = name.replace(".bias", ".weight")
+    if any(other.endswith(weight) for other in wanted):  # A file may omit the first part of each name.
+        return any(config.get(field) is False for field in _switches(name, config))
+    if config.get("num_nextn_predict_layers"):  # Those layers are stored last, and only guess further ahead.
+        return False
+    alike = (other for other in wanted if _kind(other).endswith(_kind(name)))
+    return any(alike) and _layer(name) not in set(map(_layer, wanted))
 
 
 def check_tied_head(checkpoint: FolderCheckpoint) -> None:

@@ -1,7 +1,6 @@
 """Runs any causal model through transformers' own class. It is the slower fallback for our own decoder."""
 
 import inspect
-import re
 from collections.abc import Sequence
 from enum import Enum, auto
 from typing import Any
@@ -13,7 +12,7 @@ from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
 from ..checkpoints.checkpoint import Checkpoint
-from ..checks.shapes import raise_on_misfit
+from ..checks.shapes import is_left_out, raise_on_misfit
 from ..errors import ModelError, first_line
 from .key_bias import LARGE_BIAS
 from .pytorch.errors import typed_errors
@@ -70,13 +69,7 @@ def load_class(checkpoint: Checkpoint, device: torch.device, dtype: torch.dtype)
 def _check_report(model: Any, report: Any, checkpoint: Checkpoint) -> None:
     """transformers fills in missing and misshapen tensors with random numbers, and skips those that are left over."""
     wanted = model.state_dict().keys()
-    kinds = {re.sub(r"\.\d+\.", ".N.", f".{name}") for name in wanted if name.endswith(".weight")}
-    # A further layer matters, and so does a matrix's bias. A file may leave out the first part of each name.
-    unread = [
-        name
-        for name in report["unexpected_keys"]
-        if any(kind.endswith(re.sub(r"\.\d+\.", ".N.", f".{name}").replace(".bias", ".weight")) for kind in kinds)
-    ]
+    unread = [name for name in report["unexpected_keys"] if is_left_out(name, wanted, checkpoint.config)]
     misshapen = {name: (tuple(found), tuple(needed)) for name, found, needed in report["mismatched_keys"]}
     raise_on_misfit(checkpoint, wanted, misshapen, report["missing_keys"], unread)
 

@@ -96,6 +96,12 @@ def test_a_config_that_goes_wrong_in_the_hubs_cache_costs_no_weights(tiny_folder
         load(snapshot)
 
 
+def test_a_bias_that_the_config_switches_off_is_named_for_transformers_too(tmp_path):
+    save(random_model("gemma", **GROUPED, head_dim=12, attention_bias=True), tmp_path)
+    edit_config(tmp_path, attention_bias=False)
+    assert "attention_bias false" in refusal(tmp_path)
+
+
 def test_one_table_that_disagrees_with_the_config_and_the_other_is_damage(tmp_path):
     def shorten(tensors):
         tensors["model.embed_tokens.weight"] = tensors["model.embed_tokens.weight"][1:].clone()
