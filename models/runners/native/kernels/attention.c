@@ -1,6 +1,7 @@
 #include "attention.h"
 
 #include <math.h>
+#include <stdbool.h>
 
 #include "simd.h"
 
@@ -162,7 +163,7 @@ static void softmax(const Model *model, const Query *query, float *scores, int64
 }
 
 // The last query sees the most.
-INLINE void attend_queries(int rows, const Model *model, const Query *queries, const Span *span) {
+INLINE void attend_queries(int rows, bool is_biased, const Model *model, const Query *queries, const Span *span) {
     const Half *const *keys = span->keys;
     int64_t count = queries[rows - 1].visible, pages = divide_up(count, PAGE_TOKENS);
     _Alignas(CACHE_LINE) float scores[MAX_UNROLLED][SPAN_TOKENS];
@@ -172,7 +173,7 @@ INLINE void attend_queries(int rows, const Model *model, const Query *queries, c
     for (int row = 0; row < rows; row++) factors[row] = queries[row].query;
     for (int64_t page = 0; page < pages; page++) {
         memset(sums, 0, rows * sizeof *sums);
-        if (span->key_bias)
+        if (is_biased)
             accumulate_biased(rows, sums, factors, model, span, page);
         else
             accumulate(rows, sums, factors, keys[page], model->head_size, keys[page + 1]);
@@ -190,6 +191,17 @@ INLINE void attend_queries(int rows, const Model *model, const Query *queries, c
         for (int row = 0; row < rows; row++)
             for (int v = 0; v < VECTORS; v++) store(queries[row].partial + channel + v * LANES, sums[row][v]);
     }
+}
+
+// These two are compiled apart. In one function, the plain loops would lose registers to the biased ones.
+__attribute__((noinline)) static void attend_plain(int count, const Model *model, const Query *queries,
+                                                   const Span *span) {
+    CALL_UNROLLED(attend_queries, count, ATTENTION_ROWS, false, model, queries, span);
+}
+
+__attribute__((noinline)) static void attend_biased(int count, const Model *model, const Query *queries,
+                                                    const Span *span) {
+    CALL_UNROLLED(attend_queries, count, ATTENTION_ROWS, true, model, queries, span);
 }
 
 void attend(void *context, int64_t index) {
@@ -221,7 +233,7 @@ void attend(void *context, int64_t index) {
             .distance = row->position - start,
         };
         if (count == ATTENTION_ROWS || at == task->rows * group - 1) {
-            CALL_UNROLLED(attend_queries, count, ATTENTION_ROWS, model, queries, &span);
+            (bias ? attend_biased : attend_plain)(count, model, queries, &span);
             count = 0;
         }
     }
