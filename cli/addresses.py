@@ -94,6 +94,7 @@ def server_url(text: str, settings: Settings) -> str:
 def client_address(url: str, settings: Settings, flags: Mapping[str, object]) -> ServerAddress:
     """The key is the last `api_key`, or else the first one that the key file holds unhashed."""
     _refuse_unencrypted(url, origin_of("server", flags), settings)
+    keep_keys_private(flags)
     key, origin = settings.api_key[-1] if settings.api_key else "", origin_of("api_key", flags)
     if not key and (path := settings.api_key_file) is not None:
         file = read_key_file(path)
@@ -133,7 +134,7 @@ def _fingerprint(url: str, settings: Settings, flags: Mapping[str, object]) -> s
     origin = origin_of("server_fingerprint", flags)
     if url.startswith("http:"):
         raise UsageError(f"{origin} is set, but {url} has no certificate to check. Use an https:// URL.")
-    digits = re.sub(r"^sha-?256( fingerprint)?[:=]|[\s:]", "", settings.server_fingerprint.strip().lower())
+    digits = re.sub(r"^(sha-?256)? ?(fingerprint)?=?|[\s:]", "", settings.server_fingerprint.strip().lower())
     if not re.fullmatch("[0-9a-f]{64}", digits):
         raise UsageError(f"{origin} is not a SHA-256 fingerprint, which has 64 hexadecimal digits. Copy it again.")
     return bytes.fromhex(digits).hex(":").upper()

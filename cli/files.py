@@ -19,7 +19,7 @@ def write_whole(contents: Mapping[Path, bytes], *, is_private: bool = False) -> 
         for path, draft in drafts.items():
             draft.touch(0o600 if is_private or path.exists() else 0o666)
             if path.exists():
-                _copy_owner(path, draft)
+                copy_owner(path, draft)
                 shutil.copymode(path, draft)
             draft.write_bytes(targets[path])
         for path, draft in drafts.items():
@@ -29,7 +29,7 @@ def write_whole(contents: Mapping[Path, bytes], *, is_private: bool = False) -> 
             draft.unlink(missing_ok=True)
 
 
-def _copy_owner(source: Path, target: Path) -> None:
+def copy_owner(source: Path, target: Path) -> None:
     """A service must still be able to read its key file after root has changed it."""
     if sys.platform != "win32":
         with suppress(PermissionError):

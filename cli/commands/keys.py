@@ -2,20 +2,26 @@
 
 import datetime
 import logging
+import os
 import secrets
+import sys
+import tomllib
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from filelock import FileLock
 
 from ...errors import UsageError
 from ...lsp.client.records import ServerRecord
-from ...server.guards.key_file import HEADER, NAME, Key, KeyFile, read_key_file
+from ...server.guards.key_file import HEADER, NAME, Key, KeyFile, digest_of, read_key_file
 from ...server.monitoring.key_usage import Use, read_use
-from ..addresses import running_servers
-from ..files import write_whole
-from ..setting_sources import read_settings
-from ..settings import KEYS_SETTINGS, Settings
+from ..addresses import is_loopback, running_servers
+from ..files import copy_owner, write_whole
+from ..setting_sources import origin_of, read_settings
+from ..settings import Settings
 from ..team.access_policy import OWN_KEY_NAME, key_file_path, key_usage_path
 from ..team.member_settings import expected_server_lines
 from ..terminal import table
@@ -31,11 +37,9 @@ def run(flags: Namespace) -> int:
     settings = read_settings(vars(flags))
     path, server = _key_file_and_server(settings)
     if flags.action == "add":
-        describes_server = any(getattr(flags, name) for name in KEYS_SETTINGS if name != "api_key_file")
-        lines = server.member_lines if server and not describes_server else expected_server_lines(settings)
-        _add(flags.name, path, lines)
+        _add(flags.name, path, _server_lines(settings, path, server))
     elif flags.action == "revoke":
-        _revoke(flags.name, path)
+        _revoke(flags.name, path, settings, origin_of("api_key", vars(flags)))
     else:
         _list(path, flags.days)
     return 0
@@ -50,6 +54,19 @@ def _key_file_and_server(settings: Settings) -> tuple[Path, ServerRecord | None]
     if settings.api_key_file is None and servers:
         return Path(servers[0].key_file), servers[0]
     return path, next((record for record in servers if Path(record.key_file).resolve() == path.resolve()), None)
+
+
+def _server_lines(settings: Settings, path: Path, server: ServerRecord | None) -> str:
+    if server is not None:
+        if is_loopback(urlsplit(tomllib.loads(server.member_lines)["server"]).hostname or ""):
+            _log.warning("Only this machine can reach the running server. For others, restart it with --host 0.0.0.0.")
+        return server.member_lines
+    if sys.platform != "win32" and path.exists() and path.stat().st_uid != os.getuid() and not settings.tls_cert:
+        raise UsageError(
+            f"{path} belongs to another user, whose server has its own certificate. "
+            "Run this command as that user, with `sudo -iu USER`."
+        )
+    return expected_server_lines(settings)
 
 
 def _add(name: str, path: Path, server_lines: str) -> None:
@@ -67,11 +84,12 @@ def _add(name: str, path: Path, server_lines: str) -> None:
         header = [] if HEADER in file.text else [HEADER]
         entries = [*header, *file.text.splitlines(), Key.of(text, name).entry]
         write_whole({path: "".join(line + newline for line in entries).encode()}, is_private=True)
-    _log.info("Added %s to %s. These lines go in their settings file. The key is shown only this once.\n", name, path)
+    _log.info("Added %s to %s. The key is shown only this once.", name, path)
+    _log.info("These lines go in their settings file, in place of any with the same names.\n")
     print(f"{server_lines}\napi_key = '{text}'")
 
 
-def _revoke(name: str, path: Path) -> None:
+def _revoke(name: str, path: Path, settings: Settings, key_origin: str) -> None:
     if not path.exists():
         raise UsageError(f"There is no key file at {path}. Name the server's with --api-key-file.")
     with _lock(path):
@@ -81,6 +99,11 @@ def _revoke(name: str, path: Path) -> None:
         revoked = {key.line for key in file.keys if key.digest in digests}  # A key may stand under two names.
         kept = (line for number, line in enumerate(file.text.splitlines(keepends=True), 1) if number not in revoked)
         write_whole({path: "".join(kept).encode()})
+    if not digests.isdisjoint(digest_of(key.strip()) for key in settings.api_key):
+        raise UsageError(
+            f"The key of {name} is gone from {path}, but a server also takes it from {key_origin}. "
+            "Remove it there, and restart the server."
+        )
     print(f"Revoked {name} in {path}. A running server refuses the key within a second.")
 
 
@@ -112,7 +135,11 @@ def _named(file: KeyFile, name: str) -> list[Key]:
     return [key for key in file.keys if key.name.casefold() == name.casefold()]
 
 
-def _lock(path: Path) -> FileLock:
+@contextmanager
+def _lock(path: Path) -> Iterator[None]:
     """Without it, an `add` could write back a key that a `revoke` has just removed."""
     target = path.resolve()
-    return FileLock(target.with_name(f".{target.name}.lock"))
+    with FileLock(lock := target.with_name(f".{target.name}.lock"), mode=0o600):
+        if target.exists():
+            copy_owner(target, lock)
+        yield

@@ -22,7 +22,8 @@ def run(flags: Namespace) -> int:
         redirect.touch(0o600)
         redirect.write_text(f'<meta http-equiv="refresh" content="0; url={html.escape(url)}">', encoding="utf-8")
         target = redirect.as_uri()
-    print(f"Opening {url}", flush=True)
+    # A member's key outlasts the server, so it is kept out of the terminal.
+    print(f"Opening {address.url if address is located else url}", flush=True)
     if address.fingerprint:
         print(f"If your browser warns of the certificate, check that its fingerprint is {address.fingerprint}.")
     if not webbrowser.open(target):

@@ -2,10 +2,12 @@
 
 import difflib
 import json
+import logging
 import re
 import shutil
 import sys
 import sysconfig
+import tomllib
 from argparse import Namespace
 from importlib.resources import files
 from pathlib import Path
@@ -16,6 +18,8 @@ from ..addresses import listening_url, own_command, own_server, server_url
 from ..setting_sources import read_settings
 from ..settings import Settings
 from ..user_service import write_service
+
+_log = logging.getLogger(__name__)
 
 _ALIASES = {
     **dict.fromkeys(("code", "vs-code"), "vscode"),
@@ -54,7 +58,11 @@ def run(flags: Namespace) -> int:
         raise UsageError(f"There is no configuration for {client!r}. {cure}")
     # A JSON string literal is also valid in Lua, Vim script, Emacs Lisp and TOML.
     text = templates[name].replace("PROGRAM", json.dumps(_program(), ensure_ascii=False))
-    sys.stdout.write(text.replace(_DEFAULT_URL, _url(read_settings(vars(flags)))) if _DEFAULT_URL in text else text)
+    if _DEFAULT_URL in text:
+        text = text.replace(_DEFAULT_URL, url := _url(read_settings(vars(flags))))
+        if url.startswith("https:"):
+            _log.info("This client needs a key, and must trust the server's certificate. See TLS in docs/deploy.md.")
+    sys.stdout.write(text)
     return 0
 
 
@@ -68,6 +76,8 @@ def _url(settings: Settings) -> str:
     if settings.server is not None:
         return quote(server_url(settings.server, settings), safe=":/[]%")  # It goes into quotes and shell scripts.
     running = None if {"host", "port"} & settings.model_fields_set and settings.port else own_server()
+    if running is not None and running.fingerprint:  # A certificate need not name the loopback address.
+        return str(tomllib.loads(running.member_lines)["server"])
     return listening_url(settings) if running is None else running.url
 
 

@@ -1,5 +1,6 @@
 """Builds the server's access policy from the settings: its API keys, and the hosts and origins that it accepts."""
 
+import logging
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -12,6 +13,8 @@ from ...server.guards.keys import AcceptedKeys
 from ..addresses import is_loopback
 from ..setting_sources import checked_key
 from ..settings import Settings
+
+_log = logging.getLogger(__name__)
 
 OWN_KEY_NAME = "local"
 
@@ -42,6 +45,8 @@ def access_policy(settings: Settings, own_key: str = "") -> AccessPolicy:
             f"{settings.host!r} is not a loopback address, so other machines could use the server. "
             "Make a key with `foretype keys add NAME`, give one with --api-key, or use --host 127.0.0.1."
         )
+    if settings.allow_host and not keys.is_required:
+        _log.warning("This server asks for no key. If a proxy lets others reach it, run `foretype keys add NAME`.")
     hosts = (settings.host.strip("[]").lower(), *map(_host, settings.allow_host))
     origins = tuple(map(_origin, settings.allow_origin))
     return AccessPolicy(keys, hosts if is_local and "*" not in hosts else None, origins)

@@ -46,7 +46,9 @@ def server_certificate(settings: Settings) -> Certificate:
         return load_certificate(settings.tls_cert, settings.tls_key, "Check --tls-cert and --tls-key.")
     folder = platformdirs.user_state_path("foretype", False) / "tls"
     path, key_path, wanted = folder / "certificate.pem", folder / "key.pem", given_names(settings)
-    renewal = f"To make a new certificate, delete {folder}. Every client then needs the new fingerprint or file."
+    renewal = (
+        f"To make a new certificate, delete {folder} and restart. Every client then needs the new fingerprint or file."
+    )
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(folder / "lock"):  # `serve` and `keys add` must agree, whichever comes first.
         if not path.exists():
@@ -105,9 +107,13 @@ def given_names(settings: Settings) -> list[str]:
 
 def _names_of_this_machine() -> list[str]:
     own = socket.gethostname().lower()
+    try:
+        interfaces = psutil.net_if_addrs()
+    except OSError:  # A service may be forbidden to list them.
+        interfaces = {}
     addresses = [
         entry.address
-        for entries in psutil.net_if_addrs().values()
+        for entries in interfaces.values()
         for entry in entries
         if entry.family in (socket.AF_INET, socket.AF_INET6) and "%" not in entry.address
     ]

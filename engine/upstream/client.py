@@ -123,6 +123,9 @@ class UpstreamClient:
             cause = f"The {wording.server} was silent for {self._timeout_s:g} s."
             raise UpstreamTimeoutError(f"{cause} {wording.if_slow}") from None
         except httpx.HTTPError as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                cure = "Add it to this system's authorities, or name its file in SSL_CERT_FILE."
+                raise UpstreamError(f"The {wording.server}'s certificate is not trusted for this URL. {cure}") from None
             cause = f"The {wording.server} cannot be reached, or hung up ({type(error).__name__})."
             raise UpstreamError(f"{cause} Check that it is running at {wording.flag}.") from None
 

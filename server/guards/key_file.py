@@ -7,6 +7,7 @@ valid in version 2 as well.
 import hashlib
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from ...errors import UsageError
@@ -21,11 +22,15 @@ _COMMENT = re.compile(r"(?:^|\s)#")
 _HASH = re.compile(r"sha256:([0-9a-f]{64})", re.IGNORECASE)
 _MAX_LINE_CHARS = 4096
 
-# These match what people write in titles and names, such as `Alice`, `JohnSmith2`, `TEAM` or `2026`.
-_WORD = re.compile(r"(?:[A-Z]?[a-z]{1,19}(?:[A-Z][a-z]{2,19}){0,4}|[A-Z]{1,20})\d{0,4}|\d{0,8}")
-_PASSPHRASE = re.compile(r"[a-z]{4,}(?:[-_][a-z]{4,}){3,}")
-_MIN_RANDOM_CHARS = 8
-_MIN_NAMED_KEY_CHARS = 20  # After a name, a shorter text could be the second word of a title.
+_HEXADECIMAL = re.compile(r"(?=.*\d)[0-9a-f]{16,}", re.IGNORECASE)
+_BASE64 = re.compile(r"(?:[\w+/-]{4}){5,}[\w+/-]{2}[\w+/=-]=")
+_PASSPHRASE = re.compile(r"(?=.{28})[a-z]{4,}(?:[-_][a-z]{4,}){3,}")
+_DATE_OR_URL = re.compile(r".*://.*|\d{4}-?[01]\d-?[0-3]\d(?:T[\d:]+Z?)?(?![0-9A-Za-z])")
+_RUN = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")  # `APIKeys2026` has the runs `API`, `Keys` and `2026`.
+_WORD = re.compile(r"(?=.*[aeiouy])(?!.*[^aeiouy]{6})[a-z]{3,20}", re.IGNORECASE)
+_MIN_KEY_CHARS = 12
+_MAX_JOINED_WORDS = 5  # as in `TeamAPIKeysQ3`
+_MIN_RANDOMNESS = 5
 
 
 @dataclass(frozen=True)
@@ -58,9 +63,14 @@ def digest_of(key: str) -> str:
 
 def read_key_file(path: Path) -> KeyFile:
     try:
-        text = decode_text(path.read_bytes(), str(path), errors="replace")
+        return _parsed(path, path.read_bytes())
     except OSError as error:
         raise UsageError(f"Cannot read the keys in {path}: {error.strerror}. Check --api-key-file.") from None
+
+
+@lru_cache(maxsize=1)  # A server reads the file again for every key that it does not know.
+def _parsed(path: Path, data: bytes) -> KeyFile:
+    text = decode_text(data, str(path), errors="replace")
     if (version := _VERSION.search(text)) and int(version[1]) > FORMAT_VERSION:
         raise UsageError(f"A later version of Foretype wrote {path}. Upgrade Foretype to read it.")
     keys, problems = [], []
@@ -79,30 +89,34 @@ def read_key_file(path: Path) -> KeyFile:
 
 
 def _key(words: list[str], comment: str, line: int) -> Key | None:
-    *before, last = words
-    name = "-".join(before).removesuffix(":") or _name_in(comment)
-    if name and not NAME.fullmatch(name):
-        return None
-    if found := _HASH.fullmatch(last):
-        return Key(name or f"key-{found[1][:6].lower()}", found[1].lower(), line=line)
-    is_cut_hash = last.lower().startswith("sha256:")
-    may_be_title = len(before) > 1 or (before and len(last) < _MIN_NAMED_KEY_CHARS)
-    if is_cut_hash or may_be_title or not _can_be_key(last):
-        return None
-    return Key.of(last, name, line)
+    if len(words) == 2 and NAME.fullmatch(words[0]) and (found := _HASH.fullmatch(words[1])):
+        return Key(words[0], found[1].lower(), line=line)
+    # Any other word on the line may be a mark such as `REVOKED`, so it must not leave the key valid.
+    if len(words) == 1 and not words[0].lower().startswith("sha256:") and _can_be_key(words[0]):
+        return Key.of(words[0], _name_in(comment), line)
+    return None
 
 
 def _name_in(comment: str) -> str:
     """Takes `KEY  # Alice Smith` to name the key `Alice-Smith`. Names are logged, so another key is no name."""
     words = comment.split()
     name = "-".join(words)
-    return name if len(words) <= 3 and NAME.fullmatch(name) and not any(map(_can_be_key, words)) else ""
+    return (
+        name
+        if len(words) <= 3 and NAME.fullmatch(name) and not any(len(word) > 20 or _can_be_key(word) for word in words)
+        else ""
+    )
 
 
 def _can_be_key(text: str) -> bool:
     """Tells a key from a title, a name, a date or an address, any of which someone could guess."""
-    if not (text.isascii() and text.isprintable()):
+    if not (text.isascii() and text.isprintable()) or len(text) < _MIN_KEY_CHARS or len(set(text)) < 4:
         return False
-    parts = re.split(r"[-_.,:;=/@+*~()\[\]<>'\"]", text)
-    random_chars = sum(len(part) for part in parts if len(set(part)) > 1 and not _WORD.fullmatch(part))
-    return random_chars >= _MIN_RANDOM_CHARS or bool(_PASSPHRASE.fullmatch(text))
+    if _HEXADECIMAL.fullmatch(text.replace("-", "")) or _BASE64.fullmatch(text) or _PASSPHRASE.fullmatch(text):
+        return True
+    # Names and titles are mostly words. A random text falls into many short runs, or has long ones that are no words.
+    text = _DATE_OR_URL.sub("-", text)
+    others = [run for run in _RUN.findall(text) if not _WORD.fullmatch(run)]
+    randomness = sum(len(run) if len(run) > 4 else 1 for run in others)
+    extra_runs = max(len(_RUN.findall(part)) for part in re.split(r"[-_./]", text)) - _MAX_JOINED_WORDS
+    return randomness + max(0, extra_runs) >= _MIN_RANDOMNESS

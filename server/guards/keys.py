@@ -34,7 +34,7 @@ class AcceptedKeys:
         """The time of a lookup depends on the hash alone, which says nothing about a key."""
         digest = digest_of(presented)
         if digest in self._fixed:
-            return self._fixed[digest]
+            return self._from_file.get(digest) or self._fixed[digest]  # The file has the better name.
         # An unknown key may be new, or the file may have been half written at the last look.
         if digest not in self._from_file or time.monotonic() > self._read_at + _FRESH_S:
             self._read()

@@ -18,6 +18,7 @@ from foretype.cli.settings import Settings
 from foretype.cli.team.access_policy import access_policy
 from foretype.errors import UsageError
 from foretype.server.guards import keys as keys_module
+from foretype.server.guards.key_file import read_key_file
 
 from support.scripted_model import scripted
 
@@ -45,6 +46,10 @@ def add(capsys):
     return add
 
 
+def entry(name, key):
+    return f"{name} sha256:{hashlib.sha256(key.encode()).hexdigest()}\n"
+
+
 def name_of(script, key):
     """Gives the name that the server has for the key, or None if it refuses the key."""
     reply = script.http.get("/foretype/v1/stats", headers={"Authorization": f"Bearer {key}".strip().encode()})
@@ -57,6 +62,9 @@ def name_of(script, key):
         *("Alice", "alice", "Bob Smith", "bob.smith", "JohnSmith1984", "Zoë", "Alexandra-Konstantinopoulos", "r2d2"),
         *("maria-del-carmen-rodriguez", "mary.jane.watson@example.com", "Team keys", "API_KEYS_2026", "keys:"),
         *("[engineering-team]", "=" * 30, "-" * 30, "*** KEYS ***", "2026-12-31", "https://box.example:8978"),
+        *("TeamAPIKeys", "ChristopherLi", "Developers!", "LeonardoDiCaprio", "iOSDevelopers", "APIKeys2026Q3"),
+        *("Backend&Frontend", "john2smith@example.com", "backend-team-access-keys", "maria-jose-garcia-lopez"),
+        *("2026-12-31T10:00:00Z", "keys-20261231", f"REVOKED {THIRD}", f"old: {THIRD}"),
         *("Server gpu-a100x8b2c4", "// the team", "; old", "x" * 40, "sha256:0123456789abcdef", "alice sha256:"),
     ],
 )
@@ -81,8 +89,7 @@ def test_keys_as_the_usual_generators_make_them_are_keys(file):
     ]
     made = [make() for make in makers for _ in range(300)]
     file.write_text("\n".join(made))
-    keys = access_policy(Settings()).keys
-    assert [key for key in made if keys.find(key) is None] == []
+    assert [key.text for key in read_key_file(file).keys] == made
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -100,13 +107,13 @@ def test_a_file_of_version_1_opens_whole_and_keeps_its_lines_when_it_is_changed(
 
 def test_a_key_is_stored_as_a_hash_in_a_private_file_and_the_hash_is_no_key(file, add, tiny_folder):
     key = add("alice")["api_key"]
-    entry = file.read_text().splitlines()[-1]
-    assert (entry, stat.S_IMODE(file.stat().st_mode)) == (
+    line = file.read_text().splitlines()[-1]
+    assert (line, stat.S_IMODE(file.stat().st_mode)) == (
         f"alice sha256:{hashlib.sha256(key.encode()).hexdigest()}",
         0o600,
     )
     with scripted(tiny_folder) as script:
-        tried = (key, entry, entry.split()[1], entry.split(":")[1], "alice", "")
+        tried = (key, line, line.split()[1], line.split(":")[1], "alice", "")
         assert [name_of(script, text) for text in tried] == ["alice", *[None] * 5]
 
 
@@ -115,13 +122,13 @@ def test_a_running_server_follows_every_kind_of_edit_and_never_opens_again(file,
         assert name_of(script, "") == ""
         alice = add("alice")["api_key"]
         assert (name_of(script, ""), name_of(script, alice)) == (None, "alice")
-        file.write_text(f"bob {FIRST}\n")
+        file.write_text(entry("bob", FIRST))
         before = file.stat()
         assert (name_of(script, alice), name_of(script, FIRST)) == (None, "bob")
-        file.write_text(f"bob {THIRD}\n")  # The size and the time stay the same.
+        file.write_text(entry("bob", THIRD))  # The size and the time stay the same.
         os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
         assert (name_of(script, FIRST), name_of(script, THIRD)) == (None, "bob")
-        file.write_bytes(f"# {THIRD}\ncarol: {SECOND} # café".encode("latin-1"))
+        file.write_bytes(f"# {THIRD}\n{SECOND} # carol\n# café".encode("latin-1"))
         assert (name_of(script, THIRD), name_of(script, SECOND)) == (None, "carol")
         for spoil in (lambda: file.write_text(""), file.unlink, file.mkdir):
             spoil()
@@ -130,27 +137,53 @@ def test_a_running_server_follows_every_kind_of_edit_and_never_opens_again(file,
 
 def test_the_log_names_the_person_whatever_other_lines_are_removed(file, tiny_folder, caplog):
     caplog.set_level(logging.INFO, "foretype")
-    file.write_text(f"{FIRST}\nbob {SECOND}\n{THIRD}\n")
+    file.write_text(f"{FIRST}\n{SECOND} # bob\n{THIRD}\n")
     with scripted(tiny_folder) as script:
         for _ in range(2):
             for key in (SECOND, THIRD):
                 script.http.get("/v1/models", headers={"Authorization": f"Bearer {key}"})
-            file.write_text(f"bob {SECOND}\n{THIRD}\n")
+            file.write_text(f"{SECOND} # bob\n{THIRD}\n")
     logged = [word for message in caplog.messages for word in message.split() if word.startswith("key=")]
     assert logged == ["key=bob", f"key=key-{hashlib.sha256(THIRD.encode()).hexdigest()[:6]}"] * 2
 
 
 def test_revoking_removes_every_line_of_the_key_and_keeps_the_files_group(file, tiny_folder):
-    file.write_text(f"Alice {FIRST}\n{FIRST}\nalice {SECOND}\nbob {THIRD}\n")
+    file.write_text(entry("Alice", FIRST) + f"{FIRST}\n{SECOND} # alice\n" + entry("bob", THIRD))
     group = 4242 if os.getuid() == 0 else os.getgid()
     os.chown(file, -1, group)
     file.chmod(0o640)
     assert main(["keys", "revoke", "ALICE"]) == 0
-    assert (file.read_text(), file.stat().st_gid, stat.S_IMODE(file.stat().st_mode)) == (f"bob {THIRD}\n", group, 0o640)
+    assert (file.read_text(), file.stat().st_gid, stat.S_IMODE(file.stat().st_mode)) == (
+        entry("bob", THIRD),
+        group,
+        0o640,
+    )
+
+
+def test_a_mark_before_a_line_ends_its_key(file, tiny_folder):
+    file.write_text(f"{FIRST}\nREVOKED {entry('bob', SECOND)}")
+    with scripted(tiny_folder) as script:
+        assert name_of(script, SECOND) is None
+
+
+def test_revoking_fails_if_the_key_is_a_setting_too(file, capsys, monkeypatch):
+    file.write_text(entry("bob", FIRST))
+    monkeypatch.setenv("FORETYPE_API_KEY", FIRST)
+    assert (main(["keys", "revoke", "bob"]), file.read_text()) == (1, "")
+    assert "also takes it from FORETYPE_API_KEY" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="needs root, to give a file away")
+def test_root_can_revoke_for_a_service_but_prints_no_fingerprint_of_its_own(file, capsys):
+    file.write_text(entry("bob", FIRST))
+    os.chown(file, 4242, 4242)
+    assert (main(["keys", "add", "alice"]), "sudo -iu" in capsys.readouterr().err) == (1, True)
+    assert main(["keys", "revoke", "bob"]) == 0
+    assert {path.stat().st_uid for path in file.parent.iterdir()} == {4242}
 
 
 def test_commands_that_overlap_lose_no_change(file):
-    file.write_text(f"old {FIRST}\n")
+    file.write_text(entry("old", FIRST))
     commands = [["keys", "add", f"member{number}"] for number in range(8)] + [["keys", "revoke", "old"]]
     with ThreadPoolExecutor(9) as pool:
         assert set(pool.map(main, commands)) == {0}
@@ -168,7 +201,7 @@ def test_commands_that_overlap_lose_no_change(file):
     ],
 )
 def test_a_mistake_names_the_cure_and_changes_nothing(arguments, cure, file, capsys):
-    file.write_text(text := f"bob {FIRST}\n")
+    file.write_text(text := entry("bob", FIRST))
     assert main(["keys", *arguments]) == 1
     assert (cure in capsys.readouterr().err, file.read_text()) == (True, text)
 

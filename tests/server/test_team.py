@@ -283,6 +283,29 @@ def test_the_certificate_is_made_once_and_a_name_that_it_lacks_is_reported(caplo
     assert "does not name 10.9.9.9" in caplog.text
 
 
+def test_a_service_that_may_not_list_its_addresses_still_gets_a_certificate(monkeypatch):
+    def refuse():
+        raise OSError(97, "Address family not supported by protocol")
+
+    monkeypatch.setattr("psutil.net_if_addrs", refuse)
+    assert "localhost" in server_certificate(Settings()).names
+
+
+@pytest.mark.parametrize("form", ["{}", "fingerprint {}", "sha256 Fingerprint={}", " SHA256:{} "])
+def test_a_fingerprint_may_be_pasted_as_any_program_prints_it(form):
+    for digits in (OTHER_FINGERPRINT, OTHER_FINGERPRINT.replace(":", "").lower()):
+        flags = {"server": "https://box", "server_fingerprint": form.format(digits)}
+        assert locate_server(flags).fingerprint == OTHER_FINGERPRINT
+
+
+@pytest.mark.slow
+def test_eval_says_that_a_certificate_is_not_trusted(tmp_path):
+    (tmp_path / "a.py").write_text("def area(width, height):\n    result = width * height\n    return result\n")
+    with recording_server(server_certificate(Settings())) as server:
+        assert b"SSL_CERT_FILE" in foretype("eval", "a.py", "--url", server.url, cwd=tmp_path).stderr
+        assert server.paths == []
+
+
 def test_faulty_certificates_are_refused_with_their_cause(tmp_path, capsys):
     path, key, _ = certificate_in(tmp_path)
     locked, locked_key, _ = certificate_in(tmp_path / "locked", passphrase="secret")
