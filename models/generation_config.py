@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+from .checkpoints.catalog import hub_name
 from .checkpoints.config import Config, read_json
 from .checkpoints.hub import ModelSource, tokenizer_folder
 from .checks.examination import check_small_files
@@ -31,7 +32,7 @@ class PromptFiles:
         self.tokenizer = load_tokenizer(self._folders[0], self._defaults.appended_tokens, folder)
         if options.tokenizer is not None:
             check_small_files(self._folders[0], options.weights_cache)
-        self._source = source
+        self._source = hub_name(source) if isinstance(source, str) else source
 
     def formats(
         self, vocab_size: int, window: int, template: Template | None

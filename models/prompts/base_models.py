@@ -7,7 +7,6 @@ it. Other publishers' chat models are not always so careful, and their base mode
 import re
 from pathlib import Path
 
-from ..checkpoints.catalog import hub_name
 from ..checkpoints.config import Config
 from ..tokens.tokenizer import Tokenizer
 
@@ -20,10 +19,11 @@ _BASE_NAME = re.compile(
 
 
 def is_base_qwen(source: Path | str, template: str, tokenizer: Tokenizer, config: Config, generation: Config) -> bool:
+    """`source` is a path, or the model's full name on the hub or in Ollama."""
     end_of_turn = tokenizer.control_ids.get(_END_OF_TURN)
     if not str(config.get("model_type")).startswith("qwen") or _END_OF_TURN not in template or end_of_turn is None:
         return False
-    published_names = [hub_name(source) if isinstance(source, str) else "", str(config.get("gguf_name", ""))]
+    published_names = [source if isinstance(source, str) else "", str(config.get("gguf_name", ""))]
     if any(map(_TUNED_NAME.search, published_names)):
         return False
     # The first uploads of Qwen2.5's base models gave the end of turn as their tokenizer's end, and GGUF copied it.
