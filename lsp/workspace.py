@@ -3,9 +3,9 @@
 from ..context.chooser import ContextChooser, Place
 from ..context.exclusions import Exclusion, FileFilter
 from ..context.index.background import BackgroundIndexer
-from ..context.secret_files import is_private_key
 from ..edits.planner import Planner
 from ..languages.registry import language_of
+from ..masking.secret_files import is_private_key
 from ..protocol import PREFIX_CHARS
 from ..text import Point
 from .document import TextDocument

@@ -11,7 +11,7 @@ from ..engine.backend import Finish, Piece, Sampling
 from ..engine.streams import Generation, distinct, merged
 from ..languages.registry import language_in, language_of
 from ..masking.suggestions import SuggestionGuard
-from ..models.prompts.prompt import Prompt
+from ..models.prompts.prompt import Document, Prompt
 from ..models.tokens.steering import Steering
 from ..protocol import PREFIX_CHARS, EditorReply, Suggestion
 from ..text import with_line_feeds
@@ -25,7 +25,7 @@ from .cursor.embedded import cursor_at
 from .cursor.scope import Scope, scope_at
 from .invented_names import with_real_names
 from .judge import judge
-from .masked_documents import masked_document, without_masks
+from .masked_documents import is_secret_file, masked_document, without_masks
 from .request import CompletionModel, SuggestionRequest
 
 SHORT_WINDOW = 256  # tokens
@@ -77,6 +77,8 @@ class _Prepared:
 
 async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggestions:
     """Builds the prompt now. The other steps run as the streams are read, and closing a stream cancels them."""
+    if is_secret_file(request.document):
+        return _no_suggestions(request, model)
     deadline = time.monotonic() + model.deadline_s
     prepared = await asyncio.to_thread(_build_prompt, request, model)
     samplings = _samplings(request, model, prepared)
@@ -94,6 +96,16 @@ async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggest
         return judge(stream, cursor, model.min_confidence, request.document.expected) if is_automatic else stream
 
     return Suggestions(prepared.prompt, samplings[0], list(map(choice, samplings)), prepared.is_short_window)
+
+
+def _no_suggestions(request: SuggestionRequest, model: CompletionModel) -> Suggestions:
+    """Answers for a secret file, of which the model sees nothing."""
+
+    async def empty() -> AsyncGenerator[Piece]:
+        yield Piece(finish=Finish("stop", 0, 0, empty_reason="secret"))
+
+    prompt = model.prompt_format.document_prompt(Document(""), 0)
+    return Suggestions(prompt, request.sampling, [empty() for _ in range(request.count)], is_short_window=False)
 
 
 def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepared:

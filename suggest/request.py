@@ -56,7 +56,7 @@ class SuggestionRequest:
     def from_editor(cls, body: EditorRequest, model: CompletionModel) -> "SuggestionRequest":
         """Translates what our language server, the page and `foretype eval` ask."""
         references, nearby = (
-            tuple(Snippet(one.path, one.text) for one in some) for some in (body.snippets, body.nearby)
+            tuple(Snippet(other.path, other.text) for other in group) for group in (body.snippets, body.nearby)
         )
         document = Document(body.prefix, body.suffix, body.path, body.language, references=references)
         if body.nearby_lines is not None:

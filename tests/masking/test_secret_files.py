@@ -2,7 +2,7 @@ from pathlib import PurePosixPath, PureWindowsPath
 
 import pytest
 
-from foretype.context.secret_files import has_private_key, is_private_key, is_secret
+from foretype.masking.secret_files import has_private_key, is_private_key, is_secret
 
 SECRET = {
     "environment": ".env a/.ENV.production prod.env .env-local app.env.local .dev.vars.production cypress.env.json",

@@ -3,7 +3,9 @@
 import fnmatch
 import re
 from collections.abc import Iterator
-from pathlib import PurePath
+from itertools import islice
+from pathlib import PurePath, PurePosixPath
+from urllib.parse import unquote
 
 # These are secret whatever words their names have.
 _ENVIRONMENTS = """
@@ -54,16 +56,23 @@ _COPY_MARK = re.compile(
     r"|\.(?:local|dev|development|test|stage|staging|prod|production))$",
     re.IGNORECASE,
 )
+_MAX_COPY_MARKS = 6
+_PATH_CHARS = 300  # Only this much of the end of a client's path is read.
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z\d ]*PRIVATE KEY|PuTTY-User-Key-File-\d: \w|AGE-SECRET-KEY-1[A-Z\d]{58}")
 
 
 def is_secret(path: PurePath) -> bool:
     whole = "/" + path.as_posix().lower()
-    names = list(_original_names(path.name))
+    names = list(islice(_original_names(path.name), 1 + _MAX_COPY_MARKS))
     if _SECRET_PATH.search(whole) or any(map(_SECRET_NAME.match, names)):
         return True
     return not _DESCRIPTION.search(whole) and any(_is_secret_data(name, path.parent.name) for name in names)
+
+
+def names_secret_file(name: str) -> bool:
+    """Does as `is_secret` for a name that a client sent, which may be a URI, or a path of any system."""
+    return is_secret(PurePosixPath(unquote(name.strip()[-_PATH_CHARS:]).replace("\\", "/")))
 
 
 def is_in_secret_folder(path: PurePath) -> bool:
