@@ -54,5 +54,5 @@ if __name__ == "__main__":
     parser.add_argument("folders", nargs="+", type=Path)
     parser.add_argument("--show", action="store_true", help="print each masked line")
     options = parser.parse_args()
-    for one in options.folders:
-        measure(one, options.show)
+    for project in options.folders:
+        measure(project, options.show)

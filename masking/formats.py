@@ -24,6 +24,7 @@ _STARTS = r"""
   | AT[AC]TT | ATBB | lin_api_ | ntn_ | secret_ | figd_ | PMAK- | CFPAT- | pat-(?:na|eu)1- | sl\. | sk\.eyJ
 """
 _LONG_RUN = re.compile(r"[\w.+/$:~=%-]{19,}", re.ASCII)
+# A token begins a word, or follows an escape such as `\n` or `%3D`.
 _BOUNDARY = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%3D)|(?<=%20))"
 _BODY = r"[\w-]++(?:[.+/$][\w-]{6,}+)*+=*+"
 _TOKEN = re.compile(rf"{_BOUNDARY}(?:{_STARTS})(?=([\w.+/$-]{{1,80}}))", re.VERBOSE | re.ASCII)
@@ -49,32 +50,44 @@ _SHAPES = re.compile(
 )
 _AWS_SECRET = re.compile(r"(?<![\w+/])[A-Za-z0-9+/]{40}(?![\w+/=])")
 _AWS_REACH = 200  # The secret half of an AWS key has no start of its own, but stands near the other half.
+# Twilio's secret likewise follows the account's id, as in `Client("AC...", "...")`.
+_TWILIO_SECRET = re.compile(r"\b(?:AC|SK)[0-9a-f]{32}\W{1,80}+([A-Za-z0-9]{32})\b")
 # Most other providers also put a short tag before a long random part.
 _TAGGED = re.compile(r"(?<![\w+/-])(?:[a-z][a-z0-9]{1,11}[_-]){1,3}+([A-Za-z0-9]{30,}+)(?![\w+/=-])", re.ASCII)
 _PUBLIC_TAG = re.compile(r"(?:\w*[_-])?(?:sha\d*|md5|hash|id|pk|pub|public|req|msg|resp|call|chatcmpl|nonce)[_-]")
 
 _KEY_HEADER = re.compile(r"-{4,5} ?(BEGIN|END) ([A-Z0-9 ]{1,40})|Private-Lines: ")
 _KEY_LINE = re.compile(r"(?:\\+[nr]|(?<![A-Za-z0-9+/\\]))((?:[A-Za-z0-9+/]|\\/)++=*+)")
+# Two lines of base 64 in a row, as wide as PEM's or OpenSSH's, perhaps in comments or quotes.
 _BARE_KEY_LINE = r"(?:[A-Za-z0-9+/]{64}|[A-Za-z0-9+/]{70})(?![A-Za-z0-9+/=])"
 _BARE_KEY = re.compile(
     rf"(?m)^[ \t#/*\"'+-]{{0,40}}?{_BARE_KEY_LINE}(?:\\n)?[\"' +,\r]{{0,8}}\n\W{{0,40}}?{_BARE_KEY_LINE}"
 )
+_KEY_END = re.compile(r"\W{0,80}?(?:\\+[nr]\W{0,80}?)*+(?:\Z|---)")
 _KEY_GAP = 80  # the most characters between two lines of a key, such as quotes and indentation
 
 _USER = r"[^\s:/?#\"'`<>]"
 _URL_LOGIN = re.compile(
     rf":(?://|\\/\\/)(?:({_USER}{{0,100}}+):([^\s\"'`]{{1,200}})|([\w-]{{16,200}}+))@(?=[\w\[$%{{/])"
 )
+_HOST_AND_PATH = re.compile(r"@(?:[a-z0-9_-]+|[\w-]+\.[\w.-]+)(?::\d+)?[/?,]")
+# A login with no scheme before it, as in Go's `ann:...@tcp(db)` and Oracle's `ann/...@db:1521`.
 _BARE_LOGIN = re.compile(r"(?<=\w)(?::|/)([^\s:/\"'`]{6,100})@(?:(?:tcp|unix)\(|(?://)?[a-zA-Z0-9][\w-]*+[.:/]\w)")
 _WEBHOOK = re.compile(
     r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks"
     r"|\.office\.com/webhook(?:b2)?|hooks\.zapier\.com/hooks/catch|api\.telegram\.org)/([\w/@:-]++)"
 )
 _SCHEME = re.compile(r"(?:(B(?:asic|ASIC))|[Bb]earer|BEARER|[Tt]oken|SSWS|Bot|Api-?[Kk]ey) ++([\w.~+/|:-]++=*+)")
+# A password in a command or a call that is known to take one, such as `curl -u`, `mysql -p`, `echo ... | chpasswd`,
+# `btoa("ann:...")` and SQL's `IDENTIFIED BY`.
 _COMMAND = re.compile(
     r"""(?:\s(?:-u|--user|--proxy-user)[ =]?["']?[^\s:"']{1,100}+:(?!\d+\b)"""
     r"""|(?:mysql\w{0,8}|mariadb) [^\n]{0,200}?(?<= )-p["']?"""
     r"""|(?:sshpass|login|mongo\w{0,8}) [^\n]{0,200}?(?<= )-p ?["']?"""
+    r"""|(?:sqlcmd|bcp) [^\n]{0,200}?(?<= )-P ?["']?"""
+    r"""|echo (?:-n )?["']?(?:[\w-]{1,32}+:)?(?=[^\n|]{1,200}+\|[^\n]{0,200}?(?:chpasswd|-stdin|sudo -S))"""
+    r"""|ldap\w{3,8} [^\n]{0,200}?(?<= )-w ["']?"""
+    r"""|(?:btoa|b64encode)\(b?["'][\w.@-]{1,40}+:|bcrypt\.\w{1,12}\(b?["']"""
     r"""|redis-cli [^\n]{0,200}?(?<= )-a ["']?"""
     r"""|(?:IDENTIFIED(?: WITH \w{1,40})? BY|identified by) ["'])([^\s"']{4,200}+)"""
 )
@@ -83,6 +96,7 @@ _COMMAND = re.compile(
 def formatted_secrets(text: str, is_open: bool) -> Iterator[Span]:
     """With `is_open`, the text may end in the middle of a secret."""
     yield from _tokens(text, is_open)
+    yield from (found.span(1) for found in _TWILIO_SECRET.finditer(text) if is_random(found[1], 32))
     yield from _private_keys(text)
     yield from _logins(text, is_open)
 
@@ -104,7 +118,8 @@ def _started_tokens(text: str, position: int, end: int, is_open: bool) -> Iterat
             continue
         is_cut = is_open and start.end(1) == len(text)
         if _is_token_body(seen[0], is_cut) and (body := _TOKEN_BODY.match(text, position)):
-            yield start.start(), (position := len(text) if is_cut else body.end())
+            position = len(text) if is_cut else body.end()
+            yield start.start(), position
 
 
 def _shaped_tokens(text: str, start: int, end: int) -> Iterator[Span]:
@@ -167,10 +182,8 @@ def _key_lines(text: str, start: int, stop: int, first_gap: int) -> Iterator[Spa
     for line in _KEY_LINE.finditer(text, start, stop):
         if line.start(1) - end > gap:
             return
-        is_last = end > start and not re.search(r"[A-Za-z0-9]{2}", text[end : line.start()])
-        is_last = is_last and bool(
-            re.match(r"\Z|[^\w]{0,80}?(?:\\+[nr]\W{0,80}?)*+(?:\Z|---)", text[line.end() :][:200])
-        )
+        follows_a_line = end > start and not re.search(r"[A-Za-z0-9]{2}", text[end : line.start()])
+        is_last = follows_a_line and bool(_KEY_END.match(text, line.end(), line.end() + 200))  # It may be short.
         if (len(line[1]) >= 16 and wordiness(line[1]) < 0.6) or len(line[1]) >= 60 or (is_last and len(line[1]) > 1):
             yield line.span(1)
             end, gap = line.end(), _KEY_GAP
@@ -183,16 +196,17 @@ def _logins(text: str, is_open: bool) -> Iterator[Span]:
                 if is_random(found[3], 16):
                     yield found.span(3)
                 continue
-            password = re.split(r"@[\w.-]+(?::\d+)?[/?,]", found[2])[0]  # A later `@` may belong to the path.
+            password = _HOST_AND_PATH.split(found[2])[0]  # A later `@` may belong to the path.
             if is_random(found[1], 16):
                 yield found.span(1)
             is_port = re.match(r"(?:\d{1,5}|\$?\{\w+\}|\$\w+)[/?#,)\]]", password) or found[1].startswith("[")
             if not is_port and password != found[1] and not is_stock_password(password):
                 yield found.start(2), found.start(2) + len(password)
         for found in _BARE_LOGIN.finditer(text):
-            is_login = text[found.start()] == ":" or "jdbc:" in text[max(0, found.start() - 80) : found.start()]
-            is_login = is_login and not text.endswith("mailto", 0, found.start()) and "@sha" not in found[0]
-            if is_login and is_password(found[1]) and re.search(r"[A-Z0-9]", found[1]):
+            lead = text[max(0, found.start() - 80) : found.start()]
+            is_login = text[found.start()] == ":" or re.search(r"jdbc:|sqlplus |[Oo]racle", lead)
+            is_address = lead.endswith("mailto") or "@sha" in found[0]  # The latter is a container image's digest.
+            if is_login and not is_address and is_password(found[1]) and re.search(r"[A-Z0-9]", found[1]):
                 yield found.span(1)
     if is_open and (cut := re.search(rf"://{_USER}{{0,100}}+:(?!\d+(?:[/?]|\Z))([^\s\"'`/@]{{1,200}})\Z", text)):
         yield cut.span(1)

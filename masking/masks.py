@@ -14,6 +14,8 @@ from .values import MASK_STEM, Span
 STAND_IN = "changeme"  # It takes a mask's place in new code, which must get neither the mask nor the secret.
 
 _MASK = re.compile(rf"{MASK_STEM}[0-9]{{3,}}")
+_MANGLED = re.compile(r"(?i)QXM|^QX$|(?<![A-Z])X?MASK_?[0-9]{3}")  # as in `my_qxmask`, `QX MASK` and `mask_002`
+_IMITATION = re.compile(r"""(?<=["'`])[A-Z][A-Za-z]{0,8}_00[0-9]\b""")  # A small model writes `"ZBAND_001"` after one.
 _WORD = re.compile(r"(?:\\[nrt])?(\w+)")
 _LEAST_PART_CHARS = 5
 
@@ -120,10 +122,11 @@ class Masks:
             return
         masks, last = " ".join(set(self._masks.values())), len(text.rstrip())
         for found in _WORD.finditer(text):
-            word = found[1].upper()
-            is_part = len(word) >= _LEAST_PART_CHARS and found[1] in masks
-            is_cut = found.end() == last and MASK_STEM.startswith(found[1])
-            if (MASK_STEM[:3] in word or is_part or is_cut) and found[1] not in self._own_words:
+            word = found[1]
+            is_part = len(word) >= _LEAST_PART_CHARS and word in masks
+            is_cut = found.end() == last and MASK_STEM.startswith(word)
+            is_imitation = _IMITATION.match(text, found.start())
+            if (_MANGLED.search(word) or is_part or is_cut or is_imitation) and word not in self._own_words:
                 yield found
 
     @cached_property

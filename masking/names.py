@@ -23,15 +23,17 @@ class Name(NamedTuple):
     kind: Kind
 
 
+# Only a name that has one of these is looked at, which saves time.
 _HINT = re.compile(
     r"p(?:ass|w|sw|sk|epper|at\b)|s(?:ecret|alt|ig|ession)|token|key|auth|c(?:red|ookie|onnect)|bearer|jwt|hmac"
-    r"|l(?:icen[cs]e|ogin)|mnemonic|fernet|encrypt|decrypt"
+    r"|l(?:icen[cs]e|ogin)|mnemonic|fernet|encrypt|decrypt|appid|senha|contrasen|kennwort|wachtwoord"
 )
 _NAME_CHARS = 60
 _HEAD, _TAIL = re.compile(r"[a-z0-9_.-]*"), re.compile(r"(?:[a-z0-9_]|[.-](?=[a-z]))*")
 _PASSWORD = re.compile(
     r"\w*(?:password|passwd|passphrase|passcode|secret|apikey)s?|(?:db|pg|ftp|smtp|ssh|store|key|require|admin|user"
-    r"|root)?(?:pass|pwd|pw)|pswd|psk|mnemonic|masterauth"
+    r"|root)?(?:pass|pwd|pw)|pswd?|psk|mnemonic|masterauth"
+    r"|passwort|kennwort|wachtwoord|senha|contrasen[ih]?a|motdepasse"
 )
 _TOKEN = re.compile(
     r"\w*(?:token|credential|accesskey|secretkey|privatekey|privkey|authkey|appkey)s?|creds?|authorization|bearer|jwt"
@@ -39,21 +41,25 @@ _TOKEN = re.compile(
 )
 _DOUBTFUL = re.compile(
     r"keys?|\w*auth|authenticate|salt|sig|signature|session|sessionid|cookie|licen[cs]e|login|connect(?:ion)?"
-    r"|fernet|encrypt|decrypt"
+    r"|fernet|encrypt|decrypt|appid"
 )
+# After one of these words, `key` names a secret.
 _SECRET_KEY = re.compile(
-    r"access|account|admin|api|app|application|auth|client|consumer|crypto|decryption|deploy|encrypt|encryption|hmac"
-    r"|jwt|licen[cs]e|master|priv|private|secret|server|service|shared|sign|signing|ssh|subscription|write"
+    r"access|account|admin|aes|api|app|application|auth|cipher|client|consumer|crypto|decryption|deploy|encrypt"
+    r"|encryption|hmac|jwt|licen[cs]e|master|priv|private|secret|server|service|shared|sign|signing|ssh|subscription"
+    r"|write"
 )
 # A name with one of these words holds something about a secret, or a key that is none.
 _NOT_SECRET = re.compile(
     r"algorithm|alphabet|checksum|commit|digest|fingerprint|hash|hashed|idempotency|md|pub|public|publishable|regex"
     r"|sha|thumbprint|uuid|guid"
 )
+# A name that ends in one of these describes a secret, as `password_file` does.
 _ABOUT = re.compile(
     r"address|arn|chars|class|count|dir|endpoint|env|error|field|file|format|id|ids|label|length|message|method|msg"
     r"|name|names|param|path|pattern|policy|prefix|prompt|ref|re|size|type|uri|url|version"
 )
+# After one of these words, `key` names no secret.
 _OTHER_KEY = re.compile(r"cache|foreign|hot|i|lookup|map|object|partition|primary|project|react|row|sort|storage")
 
 

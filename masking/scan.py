@@ -7,6 +7,7 @@ from itertools import accumulate, pairwise
 from zlib import crc32
 
 from ..syntax.changes import common_ends
+from .arguments import argument_secrets
 from .assignments import named_secrets
 from .formats import formatted_secrets
 from .values import MASK_STEM, Span, is_plain, wordiness
@@ -16,10 +17,13 @@ _PARAGRAPH_END = re.compile(r"\n(?:(?<=\n\n)|(?<=\}\n)|(?<=\},\n))(?![ \t]*[A-Za
 _CACHED_CHARS, _CACHED_PARAGRAPHS = 8192, 8192
 _PART_ROWS, _OVERLAP_ROWS = 32, 10
 _OPEN_CHARS = 400  # of a text's end, which is read again for a secret that is not complete
+# A closing quote, perhaps an operator such as `+`, and the string that carries the first one on.
 _NEXT_STRING = re.compile(r"""(["'`])[ \t]*+(?:\.\.|[+.&\\_ ])*+\s{0,80}+[+.]?[ \t]*+[bru]?\1([^\s"'`]{4,}+)(?=\1)""")
 _PIECE_CHARS = 12  # This much of a known secret is masked wherever it stands.
 _EDGE_CHARS = 4  # And this much is, where a text begins or ends.
-_FEW_SECRETS = 64
+_SECTION_CHARS = 200  # A longer secret is looked for in sections, so that no comparison is long.
+_MAX_ALIKE = 64  # Of the secrets that begin or end alike, only so many are tried.
+_MAX_SEARCHES = 512
 
 
 def find_secrets(text: str, owner: str = "") -> list[Span]:
@@ -49,7 +53,7 @@ class KnownSecrets:
     """Finds secrets again where nothing shows what they are, whole or with one end cut off."""
 
     def __init__(self, values: Iterable[str]) -> None:
-        self._values = set(values)
+        self._values = {section for value in values for section in _sections(value)}
         self._short = {value for value in self._values if len(value) < _PIECE_CHARS}
         self._heads: dict[str, list[str]] = {}
         self._tails: dict[str, list[str]] = {}
@@ -61,17 +65,19 @@ class KnownSecrets:
         for at, piece in _occurrences(text, self._short):
             if not (_is_glued(text, at) or _is_glued(text, at + len(piece))):
                 yield at, at + len(piece)
-        done = 0
+        done = 0  # the end of the last span
         for at, piece in sorted(_occurrences(text, self._heads.keys() | self._tails.keys())):
-            for value in self._heads.get(piece, ())[:_FEW_SECRETS] if at >= done else ():
+            for value in self._heads.get(piece, ())[:_MAX_ALIKE] if at >= done else ():
                 length = common_ends(value, text[at : at + len(value)])[0]
                 if length == len(value) or wordiness(value[:length]) < 0.7:
-                    yield at, (done := at + length)
+                    done = at + length
+                    yield at, done
             end = at + _PIECE_CHARS
-            for value in self._tails.get(piece, ())[:_FEW_SECRETS] if end > done else ():
+            for value in self._tails.get(piece, ())[:_MAX_ALIKE] if end > done else ():
                 length = common_ends(value[::-1], text[max(0, end - len(value)) : end][::-1])[0]
                 if length == len(value) or wordiness(value[-length:]) < 0.7:
-                    yield end - length, (done := end)
+                    done = end
+                    yield end - length, end
 
     def at_edges(self, text: str, end: int) -> Iterator[Span]:
         """Finds a few characters of a secret at the text's start, or just before `end`."""
@@ -81,6 +87,12 @@ class KnownSecrets:
                     yield 0, length
                 if text.endswith(value[:length], 0, end) and wordiness(value[:length]) < 0.5:
                     yield end - length, end
+
+
+def _sections(value: str) -> list[str]:
+    """The last section overlaps the one before it, so that none is short enough to occur by chance."""
+    starts = range(0, len(value) - _SECTION_CHARS, _SECTION_CHARS)
+    return [*(value[start : start + _SECTION_CHARS] for start in starts), value[-_SECTION_CHARS:]]
 
 
 def _parts(text: str) -> Iterator[tuple[int, str]]:
@@ -102,11 +114,12 @@ def _parts(text: str) -> Iterator[tuple[int, str]]:
 
 @lru_cache(_CACHED_PARAGRAPHS)
 def _cached(paragraph: str, owner: str) -> tuple[Span, ...]:
+    """`owner` is only a part of the cache's key."""
     return _scanned(paragraph)
 
 
 def _scanned(text: str, *, is_open: bool = False) -> tuple[Span, ...]:
-    spans = {*formatted_secrets(text, is_open), *named_secrets(text, is_open)}
+    spans = {*formatted_secrets(text, is_open), *named_secrets(text, is_open), *argument_secrets(text)}
     for _, end in sorted(spans):  # A long secret may be written as several strings in a row.
         while (more := _NEXT_STRING.match(text, end)) and wordiness(more[2]) < 0.6 and more.span(2) not in spans:
             if sum(map(str.isalnum, more[2])) < 4:
@@ -118,7 +131,7 @@ def _scanned(text: str, *, is_open: bool = False) -> tuple[Span, ...]:
 
 def _occurrences(text: str, wanted: set[str]) -> Iterator[tuple[int, str]]:
     """A search for each string is faster, until there are so many that it pays to look each place up."""
-    if len(wanted) <= 8 * _FEW_SECRETS:
+    if len(wanted) <= _MAX_SEARCHES:
         for piece in wanted:
             at = -1
             while (at := text.find(piece, at + 1)) >= 0:

@@ -3,24 +3,29 @@
 import re
 
 from .names import Kind, Name, is_secret
-from .values import SCHEME, SEEN_CHARS, Span, has_code_word, has_every_class, is_random, pieces, wordiness
+from .values import SCHEME, SEEN_CHARS, Span, has_code_word, has_every_class, is_password, is_random, pieces, wordiness
 
 # The next field of a connection string or a query ends a value, and so does a closing tag.
 _BARE_END = r";(?:[\w ]{1,30}=|(?!\S))|&[\w.;-]{1,30}=|</|\]\]>|\\[nr](?![a-z0-9])|,[\w-]{1,30}[=:]"
 _BARE = re.compile(rf"""(?:(?!{_BARE_END})[^\s"'`])*+""")
+# A name, and then a mark that only code puts after one: `a.b`, `f(`, `a->b`.
 _EXPRESSION = re.compile(r"[-+*&!$@:~#(\[{<]*+([^\W\d][\w$]*+)(?:[.(\[,;)<{]|->|::|\?[.?]|!\.|\|\||&&)")
+# What may stand before a setting's name, and what may follow its value.
 _SETTING_LEAD = re.compile(r"""(?:^|[;?&"'`]|\bexport |\bENV |\bARG |\bset |\s-e |\s)[ \t#/*+-]*\Z""")
+_SETTING_END = re.compile(r"""[ \t\r]*(?:$|\n| #)|[;&"'`<}]|\s+(?:\\|-|\w+=)""")
 _CODE_START = re.compile(r"[*&]?\[\w*\]|map\[|\w+\[\w*\]?$")  # a type, as in `[]byte`
 _CODE_NAME = re.compile(r"Private|Public|Tests?\b|With[A-Z]|Key\b|PKCS|SHA[0-9]|^[A-Z0-9]+_[A-Z0-9_]+\b")
 _IDENTIFIER = re.compile(r"[-*&$@:]*+[^\W\d][\w$]*+[?!]?")
 _NUMBER = re.compile(r"-?(?:0[xb][0-9a-fA-F_]{1,16}|[0-9_.e-]+)[uUlLn]*")
-_SETTING_END = re.compile(r"""[ \t\r]*(?:$|\n| #)|[;&"'`<}]|\s+(?:\\|-|\w+=)""")
+_PHRASE = re.compile(r"([\w!@$%^&*-]++(?: [\w!@$%^&*-]++){2,9}+)(?=[ \t\r]*(?:$|\n| #))")  # words, to the line's end
 
 
 def unquoted_secret(text: str, start: int, name: Name, is_open: bool, *, is_spaced: bool) -> Span | None:
     """With `is_spaced`, no operator stands between the name and the value, so they may be words of a sentence."""
     if scheme := SCHEME.match(text, start):
         start = scheme.end()
+    if not is_spaced and (phrase := _passphrase(text, start, name)):
+        return phrase
     value = _bare_value(text, start, start + SEEN_CHARS)
     if not value or _is_never_secret(value):
         return None
@@ -36,6 +41,15 @@ def unquoted_secret(text: str, start: int, name: Name, is_open: bool, *, is_spac
     if not is_secret(value, kind, is_cut=is_open and end == len(text)):
         return None
     return start, start + len(_bare_value(text, start, len(text)))
+
+
+def _passphrase(text: str, start: int, name: Name) -> Span | None:
+    """Finds a setting such as `password: tidy Walrus 82 jumps`. With no digit, it is more likely a description."""
+    phrase = _PHRASE.match(text, start, start + SEEN_CHARS) if name.kind is Kind.PASSWORD else None
+    if phrase is None or not re.search(r"[0-9]", phrase[1]) or re.search(r"_|\b(?:if|else|as|new)\b", phrase[1]):
+        return None
+    is_first_on_line = re.search(r"(?:^|\n)[ \t-]*\Z", text[max(0, name.start - 40) : name.start])
+    return phrase.span(1) if is_first_on_line and is_password(phrase[1]) else None
 
 
 def _bare_value(text: str, start: int, stop: int) -> str:
@@ -56,8 +70,8 @@ def _is_setting(text: str, name: Name, end: int, is_spaced: bool) -> bool:
     if not _SETTING_END.match(text, end, end + SEEN_CHARS):
         return False
     if is_spaced:  # Only some formats have no operator, as in `ENV NAME value` and `--name value`.
-        return bool(re.search(r"(?:^|\n|ENV )[ \t]*\Z", lead)) or name.text.startswith("--")
-    return bool(_SETTING_LEAD.search(lead)) or lead.endswith(("<", "{"))
+        return bool(re.search(r"(?:^|\n|ENV )[ \t]*\Z", lead)) or name.text.startswith("-")
+    return bool(_SETTING_LEAD.search(lead)) or lead.endswith(("<", "{", "literal="))
 
 
 def _is_code(value: str, name: Name, is_setting: bool) -> bool:

@@ -10,7 +10,8 @@ Span = tuple[int, int]
 
 MASK_STEM = "QXMASK_"  # It is a valid name in any language, and no word begins as it does.
 SEEN_CHARS = 80  # A value is judged by its start, which keeps the work for each name small.
-SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot|ssws|api-?key|key) +|base64:")  # It precedes a secret.
+# These precede a secret.
+SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot|ssws|api-?key|key|client-id) +|base64:|\{noop\}")
 
 # Each letter, and those that often follow it in the words of code and prose. Half of all random pairs are not here.
 _FOLLOWERS = """
@@ -25,11 +26,12 @@ _PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _RUN = re.compile(r"[A-Za-z0-9]{12,}")
 _LABEL_PART = r"(?:[A-Z]{0,12}+|[A-Z]?[a-z]{1,12}+)[0-9]{0,5}+"
 _LABEL = re.compile(rf"{_LABEL_PART}(?:[-_./:+@]{_LABEL_PART})++")  # as in `rsa-sha2-512`
+# `${x}`, `{{x}}`, `%(x)s`, `$(x)`, `<x>`, `%X%`, `@X@`, `+x+`, `%s` and `...`.
 _TEMPLATE = re.compile(
     r"[$#%]\{[\w.:\[\]()'\" -]*(?:\}|$)|\{\{[\w .|$-]*(?:\}\}|$)|%\(\w+\)|^\$\(|^[<{\[].*[>}\]]$|^%\w+%$|^[@_]{1,2}"
     r"[A-Z_]+[@_]$|^\+[\w.]+(?:\+|[()][\w.(),]*\+?)$|^(?:%[-+#.\d]*[a-z]\W*)+$|\.\.\.|…"
 )
-_VARIABLE = re.compile(r"\{([A-Za-z_][\w.]*)\}|(?:^|[-_:/ ])\$([A-Za-z_]\w*)$|\\\((\w+)\)")
+_VARIABLE = re.compile(r"\{([A-Za-z_][\w.]*)\}|(?:^|[-_:/ ])\$([A-Za-z_]\w*)$|\\\((\w+)\)")  # `{x}`, `$x` and `\(x)`
 _FILLER = re.compile(r"(?i)x{5}|\*{4}|[-_]x{3,}$")
 _SAMPLE_WORD = re.compile(
     r"change[-_ ]?(?:me|this|it)|dummy|example|fake|insert|placeholder|redacted|replace|sample|todo|your|[-_ ]here$"
@@ -38,15 +40,20 @@ _STOCK_PASSWORD = re.compile(
     r"(?:my|the|db|some|test)?[-_]?(?:pass(?:word|wd)?|pwd?|secret|token|key|user(?:name)?|test|foo|bar|baz|admin"
     r"|root|guest|postgres|mysql|none|null|empty|x-oauth-basic)[0-9]?|.{0,2}"
 )
+# A URL, a path or a file's name.
 _LOCATION = re.compile(r"(?:[a-z][a-z0-9+.-]*://|arn:|urn:|(?:~|\.{1,2})/|[A-Z]:\\)|[\w./-]+\.[a-z]{2,4}$")
-_NAME_OR_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)+|[\w.]+(?:Private|Public)Key")
+# A version, or a type such as `RSAPrivateKey` or `List[Token]`.
+_NAME_OR_NUMBER = re.compile(r"[0-9]+(?:\.[0-9]+)+|[\w.]+(?:Private|Public)Key|[A-Z][a-z]+\[[\w., |\[\]]+\]")
 _TYPE_WORD = re.compile(r"(?i)(?:int|float|sha|base|utf|md)[0-9]|str(?!on)|array|byte|hash")
 _VARIABLE_WORD = re.compile(r"(?i)pass|pw|secret|key|token|arg|val|param")
+# Signs of a regular expression.
 _PATTERN = re.compile(r"\\[dswbSW][*+{]|\[\^|\[\w?(?:a-z|0-9|A-Z)|\(\?[:=!P<i]|\.[*+][?)$]")
 _SENTENCE_WORD = re.compile(
     r"pass|secret|token|key|\b(?:a|an|and|are|be|can|cannot|do|does|enter|for|from|has|in|invalid|is|it|must|no|not|of"
     r"|on|or|please|required|should|that|the|this|to|use|was|will|with|you)\b"
 )
+# Code, a column's type or a rule for passwords: `a + b1`, `VARCHAR(64) NULL`, `12 characters`.
+_NO_PHRASE = re.compile(r"(?i)[=(){}\[\]<>|,:;\\]| [-+*/%] |^ | $|ch?ara[ck]|chars|bits?\b|byte|digit|\bm(?:in|ax)")
 
 
 def pieces(text: str) -> list[str]:
@@ -119,7 +126,11 @@ def is_password(value: str, least_chars: int = 6) -> bool:
     words = re.split(r"[ -]", value)
     if len(words) >= 4 and all(word.isalnum() and len(word) > 2 for word in words):  # a passphrase
         return value[0].islower() and not _SENTENCE_WORD.search(value.lower())
-    if " " in value or is_plain(value):
+    if " " in value:  # as in `blue Horse 47 stapled!`
+        has_words_and_digits = re.search(r"[A-Za-z]{3}", value) and re.search(r"[0-9]{2}|[A-Za-z][0-9]", value)
+        is_text = _SENTENCE_WORD.search(value.lower()) or _NO_PHRASE.search(value)
+        return bool(has_words_and_digits) and not is_text
+    if is_plain(value):
         return False
     is_label = _LABEL.fullmatch(value) and wordiness(value) >= 0.5 and not re.search(r"\d|@", value)
     return not is_label and any(map(str.isalnum, value)) and (value.isascii() or bool(re.search(r"[0-9]", value)))

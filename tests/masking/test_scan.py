@@ -4,7 +4,9 @@ import random
 
 import pytest
 
+from foretype.masking import scan
 from foretype.masking.masks import Masks
+from foretype.syntax.changes import common_ends
 
 from support import ROOT
 from support.made_up_secrets import drawn, leaked, nameless, samples, token
@@ -57,6 +59,32 @@ def test_a_name_and_its_value_stay_together_wherever_a_long_paragraph_is_cut():
     rows = [f"row_{number}: {number}" for number in range(900)]
     for at in range(100):
         assert nameless() not in hidden("\n".join([*rows[:at], "api_token:", f"  {nameless()}", *rows[at:]]))
+
+
+def test_the_work_to_find_a_secret_again_grows_with_its_length_and_not_with_the_square(monkeypatch):
+    compared = []
+    monkeypatch.setattr(scan, "common_ends", lambda *texts: compared.append(len(texts[0])) or common_ends(*texts))
+
+    def compared_chars(repeats):
+        compared.clear()
+        hidden("password=x9Kq2ZpL7w" * repeats)
+        return sum(compared)
+
+    assert compared_chars(2000) < 6 * compared_chars(500)
+
+
+def test_a_long_known_secret_is_masked_whole():
+    value = "".join(map(nameless, range(11)))
+    assert hidden(f'x = "{value}"', [value]) == hidden(f'x = "{token()}"')
+
+
+@pytest.mark.parametrize(
+    "mangled", ["qxmask_001", "QX MASK 001", "QX-MASK-001", "mask_001", "MASK_002", "XMASK001", "ZBAND_001"]
+)
+def test_a_mangled_mask_is_still_seen(mangled):
+    masks = Masks([token()])
+    masks.hide(token())
+    assert (masks.first_trace(f'"{mangled}";'), masks.first_trace("task_001 = mask_1 | MASK;")) == (1, None)
 
 
 def test_a_mask_tells_nothing_of_its_secret():
