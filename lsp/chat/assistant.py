@@ -74,7 +74,7 @@ class Assistant:
         if task.task in ("ask", "rewrite") and not task.instruction.strip():
             raise TaskError("Say what you want first.")
         history = [ChatTurn(role=turn.role, text=whole_characters(turn.text)) for turn in task.history]
-        if len(task.instruction) + sum(len(one.text) for one in code) > MAX_CHAT_CHARS:
+        if len(task.instruction) + sum(len(snippet.text) for snippet in code) > MAX_CHAT_CHARS:
             raise TaskError(f"That is over {MAX_CHAT_CHARS:,} characters. Select less code, or name fewer files.")
         request = TaskRequest(
             task=task.task,
@@ -95,7 +95,7 @@ class Assistant:
                 reply, finish = reply + event.text, event.finish
                 question = question or masks.restore(event.question)
                 on_event(event.model_copy(update={"text": shown_stream.add(event.text, is_last=finish is not None)}))
-        reply, sources = with_line_feeds(reply), [one.path for one in code]
+        reply, sources = with_line_feeds(reply), [snippet.path for snippet in code]
         if not reply.strip():
             raise TaskError("The model's reply was empty. Ask again, or in other words.")
         if selection is not None and task.task == "test":
@@ -141,12 +141,12 @@ class Assistant:
         paths = ((root, Path(os.path.normpath(root / name))) for root in roots)
         inside = (path for root, path in paths if path.is_relative_to(root) and os.path.isfile(path))  # noqa: PTH113
         parts = Path(name).parts
-        ending_so = (one.path for one in reversed(opened) if one.path.parts[-len(parts) :] == parts)
+        ending_so = (other.path for other in reversed(opened) if other.path.parts[-len(parts) :] == parts)
         return next(inside, None) or next(ending_so, None)
 
     def _read(self, path: Path) -> ContextSnippet:
         workspace, name = self._workspace, whole_characters(self._workspace.file_filter.name(path))
-        if document := next((one for one in workspace.documents.values() if one.path == path), None):
+        if document := next((other for other in workspace.documents.values() if other.path == path), None):
             text: str | None = None if workspace.exclusion(document) else document.snapshot.text
         else:
             is_inside = any(path.resolve().is_relative_to(root.resolve()) for root in workspace.file_filter.roots)

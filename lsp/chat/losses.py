@@ -28,6 +28,7 @@ _HINT = re.compile(
 _DOTS_FOR_CODE = re.compile(rf"(?:[{{(\[:=]|=>)\s*{_DOTS}\s*(?:[}})\];,]|$)|,\s*{_DOTS}\s*(?:[}})\],]|$)")
 _CONTROL = frozenset(("case", "catch", "do", "else", "for", "foreach", "if", "switch", "try", "while", "with"))
 _SPECIAL = frozenset("\\$\"'`{")
+_LEAST_SECRET_CHARS = 8  # A shorter one may be in new code by chance.
 _FEW_WORDS = 2  # So short a line, such as `return x`, may recur by chance.
 _ALIKE_PERCENT, _SAME_PERCENT = 60, 80
 
@@ -53,11 +54,31 @@ def check_secrets(masks: Masks, old: Sequence[str], new: Sequence[str]) -> None:
     quoted = {
         before[max(0, before.index(secret) - 1) :][: len(secret) + 1] for secret in selected if _SPECIAL & {*secret}
     }
-    if masks.first_trace(after) is not None or any(text not in after for text in (*selected, *quoted)):
+    is_lost = any(text not in after for text in (*selected, *quoted))
+    if masks.first_trace(after) is not None or is_lost or _swaps_secrets(selected, old, new):
         raise TaskError(
             "The selection holds a secret, which the model never sees, and the reply lost or changed it. "
             "Ask again, or leave that line out of the selection."
         )
+    if any(secret in after for secret in masks.secrets if secret not in before and len(secret) >= _LEAST_SECRET_CHARS):
+        raise TaskError("The reply would copy a secret from earlier in the chat into this code. Ask again.")
+
+
+def _swaps_secrets(secrets: Sequence[str], old: Sequence[str], new: Sequence[str]) -> bool:
+    """Masks differ only in a digit, so a model may mix them up: a line then stays the same but for its secret."""
+    if len(secrets) < 2:
+        return False
+    any_secret = re.compile("|".join(map(re.escape, sorted(secrets, key=len, reverse=True))))
+
+    def by_rest_of_line(lines: Sequence[str]) -> dict[str, set[tuple[str, ...]]]:
+        held: dict[str, set[tuple[str, ...]]] = {}
+        for line in filter(any_secret.search, lines):
+            if names := " ".join(re.findall(r"\w+", any_secret.sub(" ", line))):
+                held.setdefault(names, set()).add(tuple(any_secret.findall(line)))
+        return held
+
+    before, after = by_rest_of_line(old), by_rest_of_line(new)
+    return any(not after[names] <= before[names] for names in before.keys() & after.keys())
 
 
 def has_code(language: Language, lines: Sequence[str]) -> bool:

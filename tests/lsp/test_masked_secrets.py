@@ -51,7 +51,7 @@ def model(server, tmp_path):
     server.every_call.clear()
     server.bodies.clear()
     server.reply = ""
-    with Editor("--server", server.url, root=tmp_path) as server.editor:
+    with Editor("--server", server.url, "--menu", root=tmp_path) as server.editor:
         server.editor.wait_ready()
         yield server
 
@@ -175,6 +175,25 @@ def test_a_rewrite_keeps_each_secret_and_is_refused_if_one_is_lost_or_mangled(mo
     assert leaked([TOKEN, VALUE], sent(model)) == []
 
 
+def test_a_rewrite_that_swaps_two_secrets_is_refused_and_one_that_reorders_their_lines_is_not(model):
+    lines = [f'TOKEN = "{TOKEN}"', f'OTHER = "{token(1)}"']
+    buffer = model.editor.open("\n".join(lines) + "\n")
+
+    def masks(call):
+        return mask_in(call.prompt), mask_in(call.prompt, 'OTHER = "')
+
+    model.reply = lambda call: 'TOKEN = "{1}"\nOTHER = "{0}"'.format(*masks(call))
+    assert "holds a secret" in chat(buffer, "rewrite")["error"]["message"]
+    model.reply = lambda call: 'OTHER = "{1}"\nTOKEN = "{0}"'.format(*masks(call))
+    assert chat(buffer, "rewrite")["result"]["change"]["text"] == "\n".join(reversed(lines))
+
+
+def test_a_rewrite_copies_no_secret_from_an_earlier_turn_into_the_file(model):
+    history = [{"role": "user", "text": f'What is TOKEN = "{TOKEN}"?'}, {"role": "assistant", "text": "A token."}]
+    model.reply = lambda call: f'```python\nlabel = "{mask_in(call.prompt)}"\n```'
+    assert "copy a secret" in chat(model.editor.open('label = ""\n'), "rewrite", history=history)["error"]["message"]
+
+
 def test_chat_masks_the_question_named_files_and_earlier_turns(model, tmp_path):
     named, asked = token(3), token(4)
     write(tmp_path, {"other.py": f'remote = "{named}"\n'})
@@ -240,6 +259,7 @@ def test_no_mask_ever_reaches_a_file(seed, model):
                 files += [replaced(buffer.text, item["range"], item["insertText"]) for item in items]
                 doc = {"uri": buffer.uri, "position": position_after(buffer.before)}
                 files.append(json.dumps(model.editor.call("getCompletions", {"doc": doc})))
+                files.append(json.dumps(model.editor.call("textDocument/completion", buffer.at_cursor)))
                 buffer.type(items[0]["insertText"][: rng.randint(1, 30)] if items else "\n")
         elif route == 1:
             model.reply = lambda call: f"```python\n{code_in(call)}{copied(call)}\n```"
