@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from ..database import open_database
 from ..errors import UsageError
 from .client.records import records_folder
 
@@ -15,14 +16,11 @@ _log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS counts (
     day TEXT, language TEXT, model TEXT, latency_ms INTEGER, shown INTEGER, accepted INTEGER, characters INTEGER,
     PRIMARY KEY (day, language, model, latency_ms)
-);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
+)
 """
 _ADD = """
 INSERT INTO counts VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (day, language, model, latency_ms) DO UPDATE SET
@@ -84,14 +82,4 @@ class UsageLog:
 
 
 def _connect() -> sqlite3.Connection:
-    database = sqlite3.connect(usage_path())
-    try:
-        [found] = database.execute("PRAGMA user_version").fetchone()
-        if found > FORMAT_VERSION:
-            raise UsageError(f"A later version of Foretype wrote {usage_path()}. Upgrade Foretype to read it.")
-        if found < FORMAT_VERSION:
-            database.executescript(_SCHEMA)
-    except BaseException:
-        database.close()
-        raise
-    return database
+    return open_database(usage_path(), FORMAT_VERSION, _SCHEMA)

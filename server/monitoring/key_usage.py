@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from ...database import open_database
 from ...errors import UsageError
 
 _log = logging.getLogger(__name__)
@@ -16,14 +17,11 @@ _log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
 
 _BATCH_S = 0.2
-_SCHEMA = f"""
-BEGIN IMMEDIATE;
+_SCHEMA = """
 CREATE TABLE IF NOT EXISTS use (
     day TEXT, name TEXT, requests INTEGER, prompt_tokens INTEGER, completion_tokens INTEGER, shown INTEGER,
     accepted INTEGER, PRIMARY KEY (day, name)
-);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
+)
 """
 
 
@@ -86,14 +84,4 @@ class KeyUsageLog:
 
 
 def _connect(path: Path) -> sqlite3.Connection:
-    database = sqlite3.connect(path)
-    try:
-        [found] = database.execute("PRAGMA user_version").fetchone()
-        if found > FORMAT_VERSION:
-            raise UsageError(f"A later version of Foretype wrote {path}. Upgrade Foretype to read it.")
-        if found < FORMAT_VERSION:
-            database.executescript(_SCHEMA)
-    except BaseException:
-        database.close()
-        raise
-    return database
+    return open_database(path, FORMAT_VERSION, _SCHEMA)
