@@ -31,7 +31,9 @@ MAX_CHAT_CHARS = 200_000
 TaskKind = Literal["ask", "explain", "document", "fix", "test", "rewrite"]
 EDITING_TASKS = ("document", "fix", "rewrite")  # Their reply takes the place of the selection.
 
-Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "invented", "secret"]
+Reason = Literal[
+    "blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "comment", "invented", "secret"
+]
 
 
 class _Message(BaseModel):
@@ -81,7 +83,11 @@ class EditorRequest(_Message):
         default=None, ge=0, le=3_600_000, description="the milliseconds after the first token when whole lines will do"
     )
     is_speculative: bool = Field(default=False, description="true or false")  # Nobody waits, so it has low priority.
-    is_automatic: bool = Field(default=False, description="true or false")  # The user did not ask: hide it if doubtful.
+    is_automatic: bool = Field(default=False, description="true or false")  # The user did not ask: show a sure start.
+    min_confidence: float | None = Field(default=None, ge=0, le=1, description="from 0 to 1")  # the user's own
+    # The user's typing has shown that estimates are off by this much, in log-odds.
+    confidence_shift: float = Field(default=0.0, ge=-5, le=5, description="from -5 to 5")
+    skips_comments: bool = Field(default=False, description="true or false")  # It applies to automatic requests.
     may_shorten: bool = Field(default=False, description="true or false")  # Use a short window if prefill is slow.
     may_replace: bool = Field(default=False, description="true or false")  # See `Suggestion.replaced`.
 
@@ -92,10 +98,11 @@ class UsageEvent(_Message):
 
 class Suggestion(_Message):
     text: str  # the text to insert at the cursor, with LF line endings
-    replaced: str = ""  # If set, this is the rest of the cursor's line. `text` replaces it, and has all its characters.
+    replaced: str = ""  # `text` replaces these characters after the cursor, and has them all.
     reason: str | None = None  # why `text` is empty, as a `Reason`
-    confidence: float | None = None  # the model's probability for the first line, if it was measured
-    withheld: str = ""  # the text that was hidden, if the reason is "unsure"
+    confidence: float | None = None  # the estimated chance that `text` is right, if there is one
+    is_start: bool = False  # The model was not sure of what follows, so the code may be unfinished.
+    withheld: str = ""  # a sure start that was too short to show, if the reason is "unsure"
 
 
 class EditorReply(_Message):

@@ -13,7 +13,15 @@ from ..errors import ForetypeError
 from ..models.devices import limit_thread_spinning
 from ..models.telemetry import disable_telemetry
 from .setting_sources import flag
-from .settings import CLIENT_SETTINGS, COMPLETE_SETTINGS, EVAL_SETTINGS, KEYS_SETTINGS, SETTINGS_WITHOUT_FLAG, Settings
+from .settings import (
+    CLIENT_SETTINGS,
+    COMPLETE_SETTINGS,
+    EVAL_SETTINGS,
+    KEYS_SETTINGS,
+    PERSONAL_SETTINGS,
+    SETTINGS_WITHOUT_FLAG,
+    Settings,
+)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -78,10 +86,13 @@ def _parser() -> argparse.ArgumentParser:
         return added
 
     for_doctor = [name for name in Settings.model_fields if name not in SETTINGS_WITHOUT_FLAG]
-    for_serve = [name for name in for_doctor if name not in ("server", "server_fingerprint")]
+    for_serve = [
+        name for name in for_doctor if name not in ("server", "server_fingerprint", "ask_only", "skip_comments")
+    ]
     serve = command("serve", "Serve completions over HTTP.", for_serve)
     serve.add_argument("--for-editors", action="store_true", help=argparse.SUPPRESS)  # `foretype lsp` passes this.
-    lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", CLIENT_SETTINGS)
+    for_lsp = (*CLIENT_SETTINGS, *PERSONAL_SETTINGS)
+    lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", for_lsp)
     lsp.add_argument("--menu", action="store_true", help="also offer suggestions in the completion menu")
     lsp.add_argument("--no-index", action="store_true", help="neither search the workspace nor check names against it")
     lsp.add_argument("--stdio", action="store_true", help="changes nothing; editors pass it")

@@ -10,6 +10,7 @@ EARLIER_DEFAULT_MODEL = "Salesforce/codegen-350M-mono"
 FALLBACK_MODELS = (EARLIER_DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-135M")
 
 CLIENT_SETTINGS = ("server", "server_fingerprint", "allow_http", "api_key", "api_key_file")
+PERSONAL_SETTINGS = ("eagerness", "min_confidence", "ask_only", "skip_comments")
 KEYS_SETTINGS = ("api_key_file", "host", "port", "allow_host", "tls_cert", "tls_key", "no_tls")
 COMPLETE_SETTINGS = (
     *("model", "tokenizer", "adapter", "device", "dtype", "context", "threads", "cache_mib", "weights_cache"),
@@ -17,13 +18,14 @@ COMPLETE_SETTINGS = (
 )
 EVAL_SETTINGS = (
     *COMPLETE_SETTINGS,
-    *("deadline_ms", "min_confidence", "infill_cut"),
+    *("deadline_ms", "eagerness", "min_confidence", "infill_cut"),
     *("upstream", "upstream_key", "upstream_model", "upstream_timeout_seconds", "allow_http"),
 )
 TIED_TO_MODEL = ("tokenizer", "adapter", "upstream", "replicas")  # With one of these, a new model needs a restart.
 SECRETS = ("api_key", "upstream_key")
 SETTINGS_WITHOUT_FLAG = ("idle_minutes",)  # It applies only to a server that an editor starts.
 
+CONFIDENCE_BY_EAGERNESS = {"low": 0.8, "normal": 0.65, "high": 0.5}
 EDITOR_WINDOW = 2048  # tokens, unless --context is set; a CPU takes too long to prefill more
 
 
@@ -67,9 +69,14 @@ class Settings(BaseModel):
     deadline_ms: int = Field(
         30_000, ge=1, le=3_600_000, description="after this, a suggestion is the whole lines that there are"
     )
-    min_confidence: float = Field(
-        0.05, ge=0, le=1, description="an editor is not shown, unasked, a first line less likely than this; 0 shows all"
+    eagerness: Literal["low", "normal", "high"] = Field(
+        "normal", description="low, normal or high; higher shows more as you type, and more of it is wrong"
     )
+    min_confidence: float | None = Field(
+        None, ge=0, le=1, description="the least chance of being right that is shown unasked (default: by --eagerness)"
+    )
+    ask_only: bool = Field(False, description="show a suggestion only when you ask for one")
+    skip_comments: bool = Field(False, description="suggest nothing in comments unless you ask")
     infill_cut: Literal["fixed", "cursor"] = Field(
         "fixed", description="where an infill prompt's middle begins; `cursor` reads the suffix again at each keystroke"
     )
@@ -103,3 +110,7 @@ class Settings(BaseModel):
     replicas: int | None = Field(None, ge=1, le=1024, description="run this many engines under Ray Serve")
     ray_address: str | None = Field(None, description="the Ray cluster for --replicas (default: a new, local one)")
     idle_minutes: float = Field(30, gt=0, description="how long a server that an editor started waits for work")
+
+    @property
+    def least_confidence(self) -> float:
+        return CONFIDENCE_BY_EAGERNESS[self.eagerness] if self.min_confidence is None else self.min_confidence

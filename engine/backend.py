@@ -77,10 +77,9 @@ class Finish:
     cached_tokens: int  # prompt tokens that came from the prefix cache
     # The suggestion pipeline sets the rest. A backend never does.
     empty_reason: str | None = None  # why there is no text
-    confidence: float | None = None  # the probability of the first line
-    withheld: str = ""  # the text, if it was hidden for low confidence
-    replaced: str = ""  # the rest of the cursor's line, if the text takes its place
-    insertion: str = ""  # in that case, a shorter text that could be inserted instead
+    confidence: float | None = None  # the estimated chance that the text is right
+    withheld: str = ""  # the sure start, if it was too short to show
+    replaced: str = ""  # the characters after the cursor whose place the text takes
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Decides what to ask the server, and when to cancel it."""
 
 import asyncio
-import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
@@ -14,10 +13,13 @@ from ..context.exclusions import Exclusion
 from ..masking.requests import masked_suggestion_request, safe_suggestion
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorReply, EditorRequest, Suggestion, UsageEvent
 from ..text import Point, whole_characters
+from .calibration import Calibration
 from .client.connection import Connection
 from .document import TextDocument
 from .messages import DocumentId
+from .preferences import Preferences
 from .range_support import RangeSupport
+from .silence import is_mid_line, undoing_reason
 from .status import ExcludedFile, StatusReporter
 from .suggestion_cache import Offer, Query, SuggestionCache
 from .usage import UsageLog
@@ -30,7 +32,7 @@ _PREFETCH_WAIT_S = 2.0  # A busy server runs a prefetch last. After this long we
 _WARM_UP_DELAY_S = 0.15  # A cursor that is only passing through, or a burst of opened files, starts no work.
 _PAUSE_S = 0.4  # After this long with no keystroke, the project is searched for the new cursor.
 _NAMES_WAIT_S = 0.1  # the most that a keystroke waits for the sets of valid names
-_ONLY_CLOSERS = re.compile(r"[)\]}][\s)\]}]*")
+_CLOSING_MARKS = " \t)]}\"'`;:,"
 
 
 class _Purpose(Enum):
@@ -65,7 +67,17 @@ class _Prefetching:
 class Completer:
     """Each document has at most one request in flight. Besides those, one task at a time works in the background."""
 
-    def __init__(self, workspace: Workspace, connection: Connection, reporter: StatusReporter, usage: UsageLog) -> None:
+    def __init__(
+        self,
+        workspace: Workspace,
+        connection: Connection,
+        reporter: StatusReporter,
+        usage: UsageLog,
+        calibration: Calibration,
+        preferences: Callable[[], Preferences],
+    ) -> None:
+        self._calibration, self._preferences = calibration, preferences
+        self._is_toggled = False  # The user has switched ask-only mode from what the settings say.
         self._usage, self._untyped_chars = usage, 0  # of the latest suggestion
         self._workspace, self._connection, self._reporter = workspace, connection, reporter
         self.warms_on_open = True
@@ -76,6 +88,13 @@ class Completer:
         self._pause: asyncio.Task[None] | None = None  # It waits for a pause in typing, and for the background task.
         self._counted: Offer | None = None  # the offer that the metrics count as shown, until it is accepted
         self._warm_line: tuple[str, int] | None = None  # the URI and row whose prompt the server was last sent
+
+    @property
+    def is_ask_only(self) -> bool:
+        return self._preferences().is_ask_only != self._is_toggled
+
+    def toggle_ask_only(self) -> None:
+        self._is_toggled = not self._is_toggled
 
     def begin(self, target: DocumentId, *, is_invoked: bool = False) -> TextDocument | None:
         """Cancels the document's previous request. Gives the document, or None if it gets no suggestion."""
@@ -110,7 +129,11 @@ class Completer:
     async def complete(self, query: Query, *, is_invoked: bool = False, prefetches: bool = True) -> list[Suggestion]:
         """Gives the suggestions that have text. A newer request or an edit cancels the task that awaits this."""
         uri, task, began = query.document.uri, asyncio.current_task(), time.monotonic()
-        if not is_invoked and _is_mid_line(query):
+        self._calibration.typed(query)
+        if not is_invoked and query.is_inline and self.is_ask_only:
+            self._reporter.empty("ask_only")
+            return []
+        if not is_invoked and is_mid_line(query):
             self._reporter.empty("mid_line")
             return []
         if task is not None:
@@ -127,17 +150,18 @@ class Completer:
         if not (shown := [suggestion for suggestion in suggestions if suggestion.text]):
             self._reporter.empty(suggestions[0].reason or "blank" if suggestions else "not_ready")
             return []
-        if not is_invoked and _restores_indent(query, shown[0].text):
-            self._reporter.empty("dedented")
+        if not is_invoked and (reason := undoing_reason(query, shown[0].text)):
+            self._reporter.empty(reason)
             return []
         offer = Offer(query, shown[0].text, shown[0].replaced)
         # In a file that git ignores, the model sees only what the user asks for.
-        if prefetches and not (is_invoked and self._workspace.exclusion(query.document)):
-            self._start_prefetch(offer)
+        if prefetches and not (is_invoked and (self._workspace.exclusion(query.document) or self.is_ask_only)):
+            self._start_prefetch(offer, is_chained=shown[0].confidence is not None)
         # A menu never reports an acceptance, and what is left of a counted offer is not a new one.
         left = self._counted.remainder(query) if self._counted else None
         if query.is_inline and (left is None or left.text != offer.text):
             self._counted = offer
+            self._calibration.shown(offer, self._reporter.model, shown[0].confidence)
             self._connection.report(UsageEvent(kind="shown"))
             self._usage.shown(query.document.language.name, self._reporter.model, time.monotonic() - began)
         self._untyped_chars = len(offer.text) - len(offer.replaced)
@@ -145,6 +169,7 @@ class Completer:
         return shown
 
     def accepted(self) -> None:
+        self._calibration.accepted()
         if self._counted is not None:
             self._counted = None
             self._connection.report(UsageEvent(kind="accepted"))
@@ -230,11 +255,12 @@ class Completer:
             await self._ask(query, context, _Purpose.WARM_UP)
             keep()
 
-    def _start_prefetch(self, offer: Offer) -> None:
+    def _start_prefetch(self, offer: Offer, *, is_chained: bool) -> None:
+        """A sure start may be one of a chain, whose next piece goes in front of the line's closers."""
         state, following = self._background, offer.accepted()
         is_warming_up = isinstance(state, _WarmingUp) and not state.task.done()  # A prefetch would only wait for it.
         is_started = isinstance(state, _Prefetching) and state.offer.leads_to(following)
-        is_at_line_end = not following.rest.strip()
+        is_at_line_end = not following.rest.strip(_CLOSING_MARKS if is_chained else None)
 
         async def prefetch() -> None:
             context = await self._kept_context(offer.query)
@@ -249,6 +275,7 @@ class Completer:
     ) -> EditorReply:
         count = {_Purpose.INVOKED: _ALTERNATIVES, _Purpose.WARM_UP: 0}.get(purpose, 1)
         is_background = purpose in (_Purpose.PREFETCH, _Purpose.WARM_UP)
+        preferences = self._preferences()
         request = EditorRequest(
             prefix=query.prefix,
             suffix=query.suffix,
@@ -259,6 +286,9 @@ class Completer:
             patience_ms=_PATIENCE_MS * max(count, 1),
             is_speculative=is_background,
             is_automatic=count == 1 and query.is_inline,  # A menu has no manual trigger, so it hides nothing.
+            min_confidence=preferences.min_confidence,
+            confidence_shift=self._calibration.shift(self._reporter.model, query.document.language.name),
+            skips_comments=preferences.skips_comments,
             may_shorten=may_shorten,
             may_replace=query.may_replace,
             **context.request_fields(query.rows_ahead),
@@ -273,20 +303,3 @@ class Completer:
             kept = [one for one in reply.suggestions if one.text or not reply.is_shortened]
             self._cache.add(query, context.snippets, kept)
         return reply
-
-
-def _is_mid_line(query: Query) -> bool:
-    """Tells whether the cursor is before a word, where nothing fits, or in a line's indent, where Tab must indent."""
-    head, rest = query.prefix.rpartition("\n")[2], query.rest
-    if _ONLY_CLOSERS.fullmatch(rest) and query.document.language.has_trailing_closers:
-        return False  # Enter has carried the closers down, and the next line of code goes in front of them.
-    return bool(re.match(r"\w", rest) or (rest.strip() and not head.strip()))
-
-
-def _restores_indent(query: Query, text: str) -> bool:
-    """Tells whether the user has just deleted indentation, and the text would put its code further right again."""
-    head = query.prefix.rpartition("\n")[2]
-    if head.strip() or not query.document.is_dedented(query.point[0]):
-        return False
-    indent = (head + text).removesuffix(text.lstrip()).rpartition("\n")[2]
-    return len(indent.expandtabs()) > len(head.expandtabs())

@@ -9,6 +9,7 @@ from ..languages.language import Language
 from ..syntax.changes import Lines
 from ..syntax.snapshot import Snapshot
 from ..text import Point, whole_characters
+from .deletions import Deletions
 from .messages import Change, Position
 
 _LINE_END = re.compile(r"(\r\n|\r|\n)")  # Unlike `splitlines`, editors do not break at a form feed or U+2028.
@@ -21,6 +22,7 @@ class TextDocument:
         lines, self._line_ends = _split(text)
         self.snapshot = Snapshot(language, lines, path)
         self.size = sum(map(len, lines))  # in characters
+        self.deletions = Deletions()
         self._widest_indents: dict[int, int] = {}  # by row, for blank lines, since anything else was last edited
 
     @property
@@ -43,6 +45,7 @@ class TextDocument:
         self._line_ends[rows.start : rows.stop] = ends
         if edit.before != edit.after:
             self._record_indents(edit)
+            self.deletions.record(edit)
             self.size += sum(map(len, edit.after)) - sum(map(len, edit.before))
             self.snapshot = self.snapshot.with_lines(edit.applied_to(self.lines))
         return edit

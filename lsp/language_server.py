@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from ..context.exclusions import FileFilter
 from ..context.index.background import BackgroundIndexer
 from . import messages
+from .calibration import Calibration
 from .chat.assistant import Assistant
 from .client.connection import Connection
 from .client.launcher import LaunchCommand
@@ -19,6 +20,7 @@ from .handlers.models import add_models
 from .handlers.next_edit import add_next_edit
 from .handlers.sync import add_sync
 from .next_edits import NextEdits
+from .preferences import Preferences
 from .status import StatusReporter
 from .transport import Transport
 from .uris import path_of
@@ -39,6 +41,7 @@ _MENU: Json = {"completionProvider": {"triggerCharacters": [".", "(", "[", " "]}
 def run_language_server(
     locate: Callable[[], ServerAddress | LaunchCommand],
     command: Callable[[str], Sequence[str]],
+    preferences: Callable[[], Preferences],
     version: str,
     *,
     has_menu: bool,
@@ -49,7 +52,9 @@ def run_language_server(
     indexer = BackgroundIndexer(file_filter, reporter.indexing, reporter.warn) if has_index else None
     workspace = Workspace(file_filter, indexer)
     connection = Connection(locate, reporter)
-    completer = Completer(workspace, connection, reporter, usage := UsageLog())
+    completer = Completer(
+        workspace, connection, reporter, usage := UsageLog(), calibration := Calibration(), preferences
+    )
     next_edits = NextEdits(workspace, connection)
     chat = ChatHandlers(transport, workspace, Assistant(workspace, connection))
     exit_code = 1
@@ -82,7 +87,7 @@ def run_language_server(
     transport.on("shutdown", messages.Params, shutdown)
     transport.on("exit", messages.Params, lambda _: sys.exit())
     add_sync(transport, workspace, completer, next_edits, reporter)
-    add_inline(transport, completer, next_edits)
+    add_inline(transport, completer, next_edits, reporter)
     add_next_edit(transport, workspace, next_edits)
     add_copilot(transport, completer, reporter, version)
     add_models(transport, connection, reporter, command)
@@ -92,6 +97,7 @@ def run_language_server(
         transport.run()
     finally:
         usage.close()
+        calibration.close()
         if indexer is not None:
             indexer.close()
     return exit_code

@@ -23,6 +23,9 @@ _REASONS = {
     "syntax": "it would have added a syntax error",
     "unfinished": "the code would not have parsed with it; ask for one to see it",
     "unopened": "the editor has not opened the file",
+    "ask_only": "suggestions appear only when you ask",
+    "comment": "suggestions in comments are turned off",
+    "deleted": "it would have put back what you just deleted",
     "unsure": "the model was not sure enough; ask for one to see it",
 }
 _EXCLUSIONS = {
@@ -82,6 +85,9 @@ class StatusReporter:
     def warn(self, message: str) -> None:
         self._log(_WARNING, message)
         self._show(message, _WARNING)
+
+    def tell(self, message: str) -> None:
+        self._show(message, _INFO)
 
     def ready(self, model: str) -> None:
         self.model = model

@@ -10,8 +10,10 @@ from ..text import Point, has_in_order
 from .document import TextDocument
 
 _NEAR_CHARS = 1000  # This much text on each side of the cursor is compared.
+_NEAR_ROWS = 100
 _KEPT = 64
 _MAX_CLOSERS = 8
+_CLOSERS = tuple(")]}\"'`")
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,8 @@ class Query:
     def allows(self, suggestion: Suggestion) -> bool:
         """Tells whether the editor can apply the suggestion, and would keep every character of the user's."""
         replaced = suggestion.replaced
-        return not replaced or (self.may_replace and replaced == self.rest and has_in_order(suggestion.text, replaced))
+        is_kept = self.rest.startswith(replaced) and has_in_order(suggestion.text, replaced)
+        return not replaced or (self.may_replace and is_kept)
 
     def after(self, text: str) -> "Query":
         """Gives the query as it would be with `text` typed at the cursor."""
@@ -62,6 +65,14 @@ class Offer:
     def is_near(self, document: TextDocument, row: int) -> bool:
         return document is self.query.document and self.query.point[0] <= row <= self.accepted().point[0] + 1
 
+    def typed_since(self, now: Query) -> str | None:
+        """Gives what stands between the offer's cursor and that of `now`, if the user has simply typed on."""
+        then = self.query
+        if now.document is not then.document or not then.point <= now.point <= (then.point[0] + _NEAR_ROWS, 0):
+            return None
+        typed = now.document.snapshot.between(then.point, now.point)
+        return typed if now.prefix.endswith(then.prefix[-_NEAR_CHARS:] + typed) else None
+
     def remainder(self, now: Query) -> Suggestion | None:
         """Gives what is still needed to make the same document, or None if the user has typed something else."""
         then, text = self.query, self.text
@@ -73,7 +84,7 @@ class Offer:
             return None
         # The text stands in for what it replaces, and for the brackets and quotes that the editor has closed since.
         following = self.accepted().suffix[:_NEAR_CHARS]
-        counts = range(min(len(self.replaced) + _MAX_CLOSERS, len(text) - typed) + 1)
+        counts = range(len(self.replaced) + _MAX_CLOSERS + 1 if typed or text else 1)
         covered = (now.suffix[:count] for count in counts if now.suffix[count : count + _NEAR_CHARS] == following)
         return next(filter(None, (self._in_place_of(closers, text[typed:], now) for closers in covered)), None)
 
@@ -89,7 +100,11 @@ class Offer:
 
     def _in_place_of(self, closers: str, untyped: str, now: Query) -> Suggestion | None:
         """Gives a suggestion that turns the `closers` after the cursor into `untyped`, if there is one."""
-        replacement = Suggestion(text=untyped + now.rest[len(closers) :], replaced=now.rest)
+        # The editor may also have closed a bracket that the offer leaves open. That closer stays.
+        if not self.replaced or not closers.endswith(self.replaced):
+            while closers[-1:] in _CLOSERS and not has_in_order(untyped, closers):
+                closers = closers[:-1]
+        replacement = Suggestion(text=untyped, replaced=closers)
         is_from_user = not self.replaced.endswith(closers) and re.search(r"[\w\n]", closers.removesuffix(self.replaced))
         can_replace = closers not in ("", untyped) and not is_from_user and now.allows(replacement)
         # An insertion shows better, but an offer keeps its form while the rest of the line is unchanged.
@@ -100,21 +115,21 @@ class Offer:
 
 class SuggestionCache:
     def __init__(self) -> None:
-        # Each entry has the snippets that were sent, and the reason if the offer is empty. The newest is first.
-        self._entries: deque[tuple[Offer, Sequence[ContextSnippet], str | None]] = deque(maxlen=_KEPT)
+        # Each entry also has the snippets that were sent, and the server's answer. The newest is first.
+        self._entries: deque[tuple[Offer, Sequence[ContextSnippet], Suggestion]] = deque(maxlen=_KEPT)
 
     def add(self, query: Query, snippets: Sequence[ContextSnippet], suggestions: Sequence[Suggestion]) -> None:
         for one in reversed(suggestions):
             suffix = query.suffix[: len(one.replaced) + _NEAR_CHARS]
             near = replace(query, prefix=query.prefix[-_NEAR_CHARS:], suffix=suffix)
             if one.reason != "deadline":
-                self._entries.appendleft((Offer(near, one.text, one.replaced), snippets, one.reason))
+                self._entries.appendleft((Offer(near, one.text, one.replaced), snippets, one))
 
     def get(self, now: Query, snippets: Sequence[ContextSnippet]) -> Suggestion | None:
-        for offer, sent, reason in self._entries:
+        for offer, sent, answer in self._entries:
             rest = offer.remainder(now) if sent == snippets else None
             if rest is not None and (rest.text.strip() or not offer.text):
-                return rest.model_copy(update={"reason": reason})
+                return rest.model_copy(update={"reason": answer.reason, "confidence": answer.confidence})
         return None
 
     def edited(self, uri: str, rows: Sequence[int]) -> None:

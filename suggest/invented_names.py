@@ -58,7 +58,7 @@ async def with_real_names(
             break
         steering = wanted
     if shown is not None and shown.finish is not None:
-        hidden = Piece(finish=replace(shown.finish, replaced="", insertion="", empty_reason="invented"))
+        hidden = Piece(finish=replace(shown.finish, replaced="", empty_reason="invented"))
         yield hidden if is_automatic else shown
 
 

@@ -1,67 +1,100 @@
-"""Hides a doubtful suggestion that the user did not ask for: one that does not parse, or that the model is unsure of.
-
-The clean-up is more lenient. It lets through a line that is right so far, such as `return (`, and a line that fails to
-mend an existing error, such as a plain statement above an indented block that lacks its `if`.
-"""
+"""Decides how much of a suggestion the user sees unasked: all of it, its sure start, or nothing."""
 
 import asyncio
-import math
-from collections.abc import AsyncGenerator, Sequence
+import re
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import reduce
+from itertools import islice
 
-from ..engine.backend import NO_LOGPROB, Piece, Score
+from ..engine.backend import Finish, Piece
 from ..engine.streams import joined
+from .cleanup.cleaner import Cleaner
+from .cleanup.replacement import is_replaceable
+from .cleanup.start_fitting import Fitted, fitted_start
 from .cursor.completeness import leaves_syntax_error
 from .cursor.cursor import Cursor
+from .cursor.scope import Scope
+from .starts import SureOutput
 
-_REPEATED_LINE_TRUST = 5  # A line that the project already has needs this many times less confidence.
-
-
-async def judge(
-    cleaned: AsyncGenerator[Piece], cursor: Cursor, min_confidence: float, retrieved: str = ""
-) -> AsyncGenerator[Piece]:
-    """Waits for the whole suggestion, and yields it as one piece. A hidden suggestion has no text, and a reason.
-
-    `retrieved` is the code that a search of the project has found.
-    """
-    async with aclosing(cleaned):
-        whole = reduce(joined, [piece async for piece in cleaned])
-    text, finish = whole.text, whole.finish
-    line = (cursor.head + text + ("" if finish and finish.replaced else cursor.rest)).strip().partition("\n")[0]
-    if line in map(str.strip, retrieved.split("\n")):
-        min_confidence /= _REPEATED_LINE_TRUST
-    if finish is not None and finish.replaced:
-        if (chance := confidence(whole.scores, text)) is None or chance >= min_confidence:
-            yield Piece(text, finish=replace(finish, confidence=chance))
-            return
-        # The model may be sure of what goes between the brackets, although it is unsure of what follows them.
-        text = finish.insertion
-        finish = replace(finish, replaced="", empty_reason=None if text else "unsure")
-    if not text or finish is None:
-        yield Piece(text, finish=finish)
-    elif await asyncio.to_thread(leaves_syntax_error, cursor, text):
-        yield Piece(finish=replace(finish, empty_reason="unfinished"))
-    elif (chance := confidence(whole.scores, text)) is not None and chance < min_confidence:
-        yield Piece(finish=replace(finish, empty_reason="unsure", confidence=chance, withheld=text))
-    else:
-        yield Piece(text, finish=replace(finish, confidence=chance))
+_MIN_KEYS = 3  # A Tab is a key too, and a suggestion must be read.
+_MAX_TRIES = 8  # Each start that is tried costs a parse.
+_MARKER_CHARS = 2  # as in `//` or `/*`
+_FIRST_LINE = re.compile(r"\s*[^\n]*")
 
 
-def confidence(scores: Sequence[Score], text: str) -> float | None:
-    """Gives the probability of the first line of `text`, and of its ending there, or None without log-probabilities.
+@dataclass(frozen=True)
+class Judge:
+    cursor: Cursor
+    sure: SureOutput
+    cleaner_at: Callable[[Cursor, Scope], Cleaner]
+    may_replace: bool
+    skips_comments: bool
 
-    Later lines are left out, or no block would ever be sure. `scores` are of the output before clean-up, which moves
-    white space and cuts ends off, so the two are aligned by their other bytes.
-    """
-    wanted = len(b"".join(text.strip().partition("\n")[0].encode().split()))
-    if not scores or not wanted or any(score.logprob == NO_LOGPROB for score in scores):
-        return None
-    total = 0.0
-    for score in scores:
-        total += score.logprob or 0.0
-        wanted -= len(b"".join(score.text.split()))
-        if wanted < 0 or (wanted == 0 and (b"\n" in score.text or not score.text)):
-            break
-    return math.exp(total)
+    async def judged(self, cleaned: AsyncGenerator[Piece]) -> AsyncGenerator[Piece]:
+        """Waits for the clean-up of the sure output, and yields one piece. If that has no text, it has a reason."""
+        async with aclosing(cleaned):
+            whole = reduce(joined, [piece async for piece in cleaned])
+        assert whole.finish is not None
+        yield await asyncio.to_thread(self._decide, whole.text, whole.finish)
+
+    def _decide(self, text: str, finish: Finish) -> Piece:
+        cursor, sure, shown = self.cursor, self.sure, Fitted(text, finish.replaced)
+        if text and not (sure.is_cut or finish.replaced) and leaves_syntax_error(cursor, text):
+            shown, finish = Fitted(""), replace(finish, empty_reason="unfinished")
+        # A line that fails as a whole may still begin well.
+        if sure.is_cut or (sure.has_scores and finish.empty_reason in ("syntax", "unfinished")):
+            shown, finish = self._start(shown), replace(finish, reason="length")
+        elif sure.has_scores and finish.reason == "stop" and "\n" not in text and is_replaceable(cursor):
+            shown = self._with_closers(shown)
+        if self.skips_comments and _begins_comment(cursor, shown.text):
+            return Piece(finish=replace(finish, replaced="", empty_reason="comment"))
+        if not sure.has_scores or not (shown.text or sure.is_cut):
+            return Piece(shown.text, finish=finish)
+        finish = replace(finish, replaced="", confidence=sure.confidence_in(shown.text))
+        if not _is_worth_a_tab(shown):
+            return Piece(finish=replace(finish, empty_reason="unsure", withheld=shown.text))
+        return Piece(shown.text, finish=replace(finish, replaced=shown.replaced, empty_reason=None))
+
+    def _start(self, cleaned: Fitted) -> Fitted:
+        """Gives the lines that are whole, with the start of the next, or else the start of the first."""
+        cursor, written = self.cursor, self.sure.text
+        has_whole_line = any("\n" in start.text.lstrip() for start in self.sure.cuts())
+        # A text that ends in white space has closed its block, and would leave the cursor outside it.
+        if not (has_whole_line and cleaned.text[-1:].strip()):
+            return self._longest_fit(cursor, 0)
+        lines = written[: written.rstrip().rfind("\n")].rstrip()
+        if cursor.rest.strip() or lines.split() != cleaned.text.split():
+            return cleaned
+        below = Cursor(cursor.prefix + cleaned.text, cursor.suffix, cursor.language.name)
+        return Fitted(cleaned.text + self._longest_fit(below, len(lines)).text)
+
+    def _longest_fit(self, cursor: Cursor, offset: int) -> Fitted:
+        """Tries the sure starts of the output's first line after `offset`."""
+        texts = (start.text[offset:] for start in self.sure.starts())
+        for text in islice((text for text in texts if text.strip() and _FIRST_LINE.fullmatch(text)), _MAX_TRIES):
+            if fitted := fitted_start(cursor, text, self.cleaner_at, may_replace=self.may_replace):
+                return fitted
+        return Fitted("")
+
+    def _with_closers(self, whole: Fitted) -> Fitted:
+        """Takes in the closers that the model is sure of, so that the Tab also moves the cursor past them."""
+        cursor = self.cursor
+        fitted = self._longest_fit(cursor, 0)
+        lines = (one.text + cursor.rest.removeprefix(one.replaced) for one in (whole, fitted))
+        # An earlier start may have left a bracket or a string open. The clean-up would pair that with the wrong closer.
+        own_brackets = [one for one in cursor.whole_line.state.brackets if one.point[0] == cursor.point[0]]
+        is_open = own_brackets or cursor.whole_line.unclosed_column is not None
+        return fitted if fitted.text and (len(set(lines)) == 1 or is_open) else whole
+
+
+def _begins_comment(cursor: Cursor, text: str) -> bool:
+    """Tells whether the first thing that the text adds is a comment. Code with a comment after it is still offered."""
+    first = text[: len(text) - len(text.lstrip()) + _MARKER_CHARS]
+    return bool(text) and Cursor(cursor.prefix + first, "", cursor.language.name).is_in_comment
+
+
+def _is_worth_a_tab(shown: Fitted) -> bool:
+    keys = len(re.sub(r"\n[ \t]*", "\n", shown.text))  # The editor indents.
+    return keys >= _MIN_KEYS and keys > len(shown.replaced)

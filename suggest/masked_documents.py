@@ -107,7 +107,7 @@ async def _guarded(pieces: AsyncGenerator[Piece], guard: SuggestionGuard) -> Asy
                 sent_chars = len(sure)
     kept, finish, scores = guard.safe_start(whole.text), whole.finish, whole.scores
     if kept != whole.text and finish is not None:
-        finish = replace(finish, reason="stop", replaced="", insertion="", empty_reason=None if kept else "secret")
+        finish = replace(finish, reason="stop", replaced="", empty_reason=None if kept else "secret")
         ends = accumulate(len(score.text) for score in scores)  # The tokens would spell the mask too.
         scores = tuple(score for score, end in zip(scores, ends, strict=True) if end <= len(kept.encode()))
     yield replace(whole, text=kept[sent_chars:], scores=scores, finish=finish)

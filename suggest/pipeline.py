@@ -13,7 +13,7 @@ from ..languages.registry import language_in, language_of
 from ..masking.suggestions import SuggestionGuard
 from ..models.prompts.prompt import Document, Prompt
 from ..models.tokens.steering import Steering
-from ..protocol import PREFIX_CHARS, EditorReply, Suggestion
+from ..protocol import PREFIX_CHARS, EditorReply, Reason, Suggestion
 from ..text import with_line_feeds
 from .cleanup.cleaner import Cleaner
 from .cleanup.line_suffix import Ending
@@ -23,10 +23,12 @@ from .cleanup.unknown_suffix import may_have_line_suffix, protect_line_suffix
 from .cursor.cursor import Cursor
 from .cursor.embedded import cursor_at
 from .cursor.scope import Scope, scope_at
+from .estimate import Estimator
 from .invented_names import with_real_names
-from .judge import judge
+from .judge import Judge
 from .masked_documents import is_secret_file, masked_document, without_masks
 from .request import CompletionModel, SuggestionRequest
+from .starts import LIKELIEST, SureOutput
 
 SHORT_WINDOW = 256  # tokens
 
@@ -53,6 +55,7 @@ class Suggestions(Generation):
                 replaced=end.replaced,
                 reason=end.empty_reason,
                 confidence=end.confidence,
+                is_start=end.confidence is not None and end.reason == "length",
                 withheld=end.withheld,
             )
             for piece in await self.alternatives()
@@ -81,31 +84,43 @@ async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggest
         return _no_suggestions(request, model)
     deadline = time.monotonic() + model.deadline_s
     prepared = await asyncio.to_thread(_build_prompt, request, model)
-    samplings = _samplings(request, model, prepared)
+    samplings = _samplings(request, prepared)
+
+    cursor, least = prepared.cursor, model.min_confidence if request.min_confidence is None else request.min_confidence
 
     def cleaned(sampling: Sampling, steering: Steering | None = None) -> AsyncGenerator[Piece]:
         output = model.backend.generate(replace(prepared.prompt, steering=steering), sampling)
-        return without_masks(_clean(output, request, prepared, deadline), prepared.guard)
+        if not request.is_automatic:
+            return without_masks(_clean(output, request, prepared, deadline), prepared.guard)
+        estimate = Estimator(cursor, request.document.expected, request.confidence_shift)
+        sure = SureOutput(estimate, least, prepared.prompt.padding)
+        judge = Judge(
+            cursor, sure, partial(_line_cleaner, request, prepared), prepared.may_replace, request.skips_comments
+        )
+        return without_masks(judge.judged(_clean(sure.passed(output), request, prepared, deadline)), prepared.guard)
 
     def choice(sampling: Sampling) -> AsyncGenerator[Piece]:
-        cursor, is_automatic = prepared.cursor, request.is_automatic
+        if request.is_automatic and request.skips_comments and cursor.is_in_comment:
+            return _nothing("comment")
+        if request.is_automatic and least:
+            sampling = replace(sampling, logprobs=LIKELIEST, needs_logprobs=False)
         if request.name_sets and not sampling.choice:  # The alternatives may call what the user has yet to write.
-            stream = with_real_names(partial(cleaned, sampling), cursor, request.name_sets, is_automatic=is_automatic)
-        else:
-            stream = cleaned(sampling)
-        return judge(stream, cursor, model.min_confidence, request.document.expected) if is_automatic else stream
+            generate = partial(cleaned, sampling)
+            return with_real_names(generate, cursor, request.name_sets, is_automatic=request.is_automatic)
+        return cleaned(sampling)
 
     return Suggestions(prepared.prompt, samplings[0], list(map(choice, samplings)), prepared.is_short_window)
 
 
 def _no_suggestions(request: SuggestionRequest, model: CompletionModel) -> Suggestions:
     """Answers for a secret file, of which the model sees nothing."""
-
-    async def empty() -> AsyncGenerator[Piece]:
-        yield Piece(finish=Finish("stop", 0, 0, empty_reason="secret"))
-
     prompt = model.prompt_format.document_prompt(Document(""), 0)
-    return Suggestions(prompt, request.sampling, [empty() for _ in range(request.count)], is_short_window=False)
+    streams = [_nothing("secret") for _ in range(request.count)]
+    return Suggestions(prompt, request.sampling, streams, is_short_window=False)
+
+
+async def _nothing(reason: Reason) -> AsyncGenerator[Piece]:
+    yield Piece(finish=Finish("stop", 0, 0, empty_reason=reason))
 
 
 def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepared:
@@ -147,14 +162,12 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
     return _Prepared(prompt, is_short, cursor, scope, echoes, tuple(prompt_format.control_ids), guard, may_replace)
 
 
-def _samplings(request: SuggestionRequest, model: CompletionModel, prepared: _Prepared) -> list[Sampling]:
+def _samplings(request: SuggestionRequest, prepared: _Prepared) -> list[Sampling]:
     """Gives the sampling of each choice."""
     first = request.sampling.within(request.max_length, prepared.prompt)
     # `_clean` stops at a line break itself, because it must tell that from the model's end token.
     stop = tuple(text for text in first.stop if text != "\n")
     first = replace(first, stop=stop)
-    if request.is_automatic and model.min_confidence:
-        first = replace(first, logprobs=0, needs_logprobs=False)
     temperature = max(first.temperature, _ALTERNATIVE_TEMPERATURE if request.samples_alternatives else 0)
     return [first, *(replace(first, temperature=temperature, choice=choice) for choice in range(1, request.count))]
 
@@ -192,7 +205,7 @@ async def _clean(
     finish = last.finish or Finish("stop", last.completion_tokens, last.cached_tokens)
     text = await asyncio.to_thread(protect_line_suffix, cursor, cleaner.text) if protects_suffix else cleaner.text
     if isinstance(cleaner, Replacer) and (replacement := await asyncio.to_thread(cleaner.replacement)):
-        text, finish = replacement, replace(finish, replaced=cursor.rest, insertion=text)
+        text, finish = replacement, replace(finish, replaced=cursor.rest)
     reason = None if text else "blank" if cleaner.text else cleaner.reason
     # The judge cannot tell that the token limit cut a line short if the file has the rest of that line.
     if (
@@ -207,10 +220,12 @@ async def _clean(
 
 
 def _cleaner(request: SuggestionRequest, prepared: _Prepared) -> Cleaner | Replacer:
-    def cleaner_at(cursor: Cursor, scope: Scope) -> Cleaner:
-        output_filter = OutputFilter(prepared.echoes, prepared.markers, prepared.cursor)
-        return Cleaner(cursor, scope, output_filter, request.indent, request.least_indent)
-
+    cleaner_at = partial(_line_cleaner, request, prepared)
     if prepared.may_replace and is_replaceable(prepared.cursor):
         return Replacer(prepared.cursor, prepared.scope, cleaner_at)
     return cleaner_at(prepared.cursor, prepared.scope)
+
+
+def _line_cleaner(request: SuggestionRequest, prepared: _Prepared, cursor: Cursor, scope: Scope) -> Cleaner:
+    output_filter = OutputFilter(prepared.echoes, prepared.markers, prepared.cursor)
+    return Cleaner(cursor, scope, output_filter, request.indent, request.least_indent)

@@ -50,7 +50,10 @@ class SuggestionRequest:
     patience_s: float | None = None  # This long after the first token, we settle for the lines that are complete.
 
     name_sets: tuple[NameSet, ...] = ()  # See `invented_names.py`.
-    is_automatic: bool = False  # The user did not ask, so a doubtful suggestion is hidden. See `judge.py`.
+    is_automatic: bool = False  # The user did not ask, so only a sure start is shown. See `judge.py`.
+    min_confidence: float | None = None  # the user's own, in place of the server's
+    confidence_shift: float = 0.0  # See `estimate.py`.
+    skips_comments: bool = False
 
     @classmethod
     def from_editor(cls, body: EditorRequest, model: CompletionModel) -> "SuggestionRequest":
@@ -77,4 +80,7 @@ class SuggestionRequest:
             patience_s=None if body.patience_ms is None else body.patience_ms / 1000,
             name_sets=tuple(body.name_sets),
             is_automatic=body.is_automatic,
+            min_confidence=body.min_confidence,
+            confidence_shift=body.confidence_shift,
+            skips_comments=body.skips_comments,
         )

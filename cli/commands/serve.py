@@ -206,7 +206,7 @@ def served_model(settings: Settings, model: ModelInfo, backend: Backend) -> Serv
         chat_defaults=default_chat_sampling(settings, model),
         deadline_s=settings.deadline_ms / 1000,
         editor_window=settings.context or EDITOR_WINDOW,
-        min_confidence=settings.min_confidence,
+        min_confidence=settings.least_confidence,
         infill_cuts=InfillCuts() if settings.infill_cut == "fixed" else None,
         device=model.device,
         precision=model.precision,

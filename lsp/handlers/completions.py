@@ -10,11 +10,13 @@ from .. import messages
 from ..completer import Completer
 from ..document import TextDocument
 from ..next_edits import NextEdits
+from ..status import StatusReporter
 from ..transport import Transport
 
 Json = dict[str, Any]
 
 ACCEPTED = "foretype.accepted"
+TOGGLE_ASK_ONLY = "foretype.toggleAskOnly"
 
 _LINE_CHARS = 200
 _EDGE = re.compile("[\n\ufffd]")  # Where we have U+FFFD, the editor may have a byte that is not UTF-8.
@@ -22,7 +24,7 @@ _INVOKED = 1  # InlineCompletionTriggerKind.Invoked
 _AS_IS = 1  # InsertTextMode.asIs: the editor must not indent the text again.
 
 
-def add_inline(transport: Transport, completer: Completer, next_edits: NextEdits) -> None:
+def add_inline(transport: Transport, completer: Completer, next_edits: NextEdits, reporter: StatusReporter) -> None:
     async def inline(params: messages.InlineRequest) -> Json:
         context = params.context or messages.InlineContext()
         is_invoked = context.trigger_kind == _INVOKED
@@ -44,14 +46,20 @@ def add_inline(transport: Transport, completer: Completer, next_edits: NextEdits
                 suggestion = Suggestion(text=suggestion.text + query.rest, replaced=query.rest)
             # The command carries the line around the range, so that a plugin can tell when a suggestion is stale.
             after = _EDGE.split(query.suffix.removeprefix(suggestion.replaced)[:_LINE_CHARS])[0]
+            made = {"before": before, "after": after} | suggestion.model_dump(include={"confidence"}, exclude_none=True)
             return {
                 "insertText": entry + suggestion.text,
                 "range": span(document, start, (end[0], end[1] + len(suggestion.replaced))),
-                "command": {"title": "Accept", "command": ACCEPTED, "arguments": [{"before": before, "after": after}]},
+                "command": {"title": "Accept", "command": ACCEPTED, "arguments": [made]},
             }
 
         return {"items": list(map(item, await completer.complete(query, is_invoked=is_invoked, prefetches=not entry)))}
 
+    def toggle_ask_only(_: object) -> None:
+        completer.toggle_ask_only()
+        reporter.tell(f"Suggestions now appear {'only when you ask' if completer.is_ask_only else 'as you type'}.")
+
+    transport.on_command(TOGGLE_ASK_ONLY, toggle_ask_only)
     transport.on_async("textDocument/inlineCompletion", messages.InlineRequest, inline)
     transport.on_command(ACCEPTED, lambda _: completer.accepted())
 

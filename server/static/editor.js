@@ -126,7 +126,7 @@ function onUpdate({ state, docChanged, selectionSet, transactions }) {
   if (!docChanged && !selectionSet) return;
   stopAsking();
   if (!state.selection.main.empty) say(SELECTED);
-  else if (docChanged && !isShown) timer = setTimeout(askUnlessBeforeWord, PAUSE_MS);
+  else if (docChanged && !isShown) timer = setTimeout(() => askUnlessBeforeWord({ isAutomatic: true }), PAUSE_MS);
 }
 
 function take() {
@@ -142,16 +142,17 @@ function dismiss() {
   return false;
 }
 
-function askUnlessBeforeWord() {
+// Typing gets only the sure start. A text that has just been opened gets a whole suggestion, to show what the model does.
+function askUnlessBeforeWord({ isAutomatic = false } = {}) {
   const { head, empty } = view.state.selection.main;
-  if (!empty || !WORD_START.test(view.state.sliceDoc(head, head + 2))) return ask({ yieldsToPlan: true });
+  if (!empty || !WORD_START.test(view.state.sliceDoc(head, head + 2))) return ask({ yieldsToPlan: true, isAutomatic });
   stopAsking();
   say(BEFORE_WORD);
 }
 
 function askNow() {
   giveWay(view);
-  ask({ yieldsToPlan: false });
+  ask({ yieldsToPlan: false, isAutomatic: false });
   return true;
 }
 
@@ -173,8 +174,8 @@ function aroundCursor() {
   return { prefix: state.sliceDoc(Math.max(0, at - PREFIX_CHARS), at), suffix: state.sliceDoc(at, at + SUFFIX_CHARS), language };
 }
 
-async function request(signal, { yieldsToPlan }) {
-  const body = { ...aroundCursor(), patience_ms: PATIENCE_MS, may_replace: true };
+async function request(signal, { yieldsToPlan, isAutomatic }) {
+  const body = { ...aroundCursor(), patience_ms: PATIENCE_MS, may_replace: true, is_automatic: isAutomatic };
   const began = performance.now();
   needsRetry = false;
   say("Thinking…");

@@ -194,6 +194,8 @@ class Cleaner:
         below = self._cursor.next_line.rstrip()
         if self._cursor.rest.strip() or self._cursor.has_own_opener(self._state):
             return False
+        if self._cursor.is_annotation(whole) and self._cursor.below[:1] == ("",):  # It is for another definition.
+            return False
         is_long = len(below.strip()) > 8 and not leading_closer(self._cursor.lexicon, below)
         return whole.rstrip() == below or (whole != line and is_long and line.strip() == below.strip())
 

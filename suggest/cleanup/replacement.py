@@ -17,8 +17,8 @@ from .cleaner import Cleaner
 from .line_suffix import Ending
 
 # Only what an editor adds by itself may be replaced. The user's own words must not be scattered over a suggestion.
-_CLOSER = re.compile(r"""[\s)\]}>"'`;:,{]|</[\w:.-]{0,99}>|/>|\*/""")
-_REPLACEABLE = re.compile(f"(?:{_CLOSER.pattern}){{1,40}}")
+CLOSER = re.compile(r"""[\s)\]}>"'`;:,{]|</[\w:.-]{0,99}>|/>|\*/""")
+_REPLACEABLE = re.compile(f"(?:{CLOSER.pattern}){{1,40}}")
 
 
 def is_replaceable(cursor: Cursor) -> bool:
@@ -77,7 +77,7 @@ class Replacer:
         if self._is_cut or not written or (ends_first_line and "\n" in written):
             return ""
         # A model may leave the last closers to the file, or end its statement without the user's `;`.
-        for kept in (len(closers), *reversed([closer.start() for closer in _CLOSER.finditer(closers)])):
+        for kept in (len(closers), *reversed([closer.start() for closer in CLOSER.finditer(closers)])):
             text = written + closers[kept:]
             if text.split() == (insertion + closers).split():
                 break

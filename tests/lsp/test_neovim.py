@@ -18,7 +18,7 @@ def test_the_test_model_writes_ghost_text_and_tab_accepts_it(real_folder, tmp_pa
     with neovim(tmp_path / "app.py", text) as nvim:
         wait_until(lambda: any(httpx.get(f"{one.url}/health", trust_env=False).is_success for one in live_records()))
         nvim.input("G$i")
-        assert ghost(nvim) == ["me", "inline"]
+        assert ghost(nvim) == ["me)", "overlay"]
         assert saved(nvim, tmp_path / "app.py", "<Tab>") == text.replace("na)", "name)")
 
 

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from support.commands import wait_until
-from support.neovim import MARKS, ghost, neovim, press, saved
+from support.neovim import MARKS, drawn, ghost, neovim, press, saved
+from support.scripted_model import writing
 
 pytestmark = MARKS
 
@@ -88,3 +89,40 @@ def test_the_model_changes_while_the_user_types(real_folder, tiny_folder, tmp_pa
         wait_until(has_changed)
         nvim.input("import numpy as")
         wait_until(lambda: ghost(nvim)[0].startswith(" np"))
+
+
+def test_a_chain_of_tabs_leaves_each_closer_once_and_draws_the_line_as_it_will_be(script, path):
+    script.reply = writing("x = max(min(len(items¿), limit¿), floor(low¿)) + 1")
+    with neovim(path, "x = max(min())\n") as nvim:
+        nvim.ui_attach(80, 10, rgb=True)
+        nvim.input("$hi")
+        for line in ("len(items))", "len(items), limit))", "len(items), limit), floor(low)"):
+            wait_until(lambda line=line: drawn(nvim) == f"x = max(min({line}" != nvim.current.line)
+            press(nvim, "<Tab>")
+            assert nvim.current.line == f"x = max(min({line}"
+        ghost(nvim)
+        assert saved(nvim, path, "<Tab>") == "x = max(min(len(items), limit), floor(low)) + 1\n"
+
+
+def test_ghost_text_that_no_longer_fits_what_was_typed_is_not_drawn(script, path):
+    script.reply = lambda call: "close()\n" if call.prompt.endswith(".") else ""
+    with neovim(path, "stream.\n") as nvim:
+        nvim.ui_attach(80, 10, rgb=True)
+        nvim.input("A")
+        ghost(nvim)
+        script.delay_s = 600
+        for keys, line in (("c", "stream.close()"), ("<BS>a", "stream.a")):
+            script.reply = "late"
+            press(nvim, keys)
+            assert drawn(nvim) == line
+        script.hurry()
+
+
+def test_the_toggle_leaves_only_asking(script, path):
+    script.reply = "1 + 2\n"
+    with neovim(path, "x = \n") as nvim:
+        nvim.command("Foretype toggle")
+        nvim.input("A")
+        wait_until(lambda: "only when you ask" in nvim.vars.get("foretype_silence", ""))
+        nvim.input("<M-Bslash>")
+        assert ghost(nvim)[0] == "1 + 2"

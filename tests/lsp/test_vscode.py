@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from support.commands import wait_until
 from support.repositories import repository
+from support.scripted_model import writing
 from support.vscode import code_server, ghost, status
 
 pytestmark = pytest.mark.slow
@@ -181,3 +182,23 @@ def test_the_model_is_changed_from_the_menu(tiny_folder, real_folder, project, t
         page.get_by_role("option", name="smollm2-135m,").click()
         expect(page.locator(".notification-toast")).to_contain_text("The model is now HuggingFaceTB/SmolLM2-135M")
         expect(status(page)).to_have_attribute("aria-label", re.compile("SmolLM2-135M"))
+
+
+def test_a_chain_of_tabs_leaves_each_closer_once_and_the_menu_switches_to_asking(script, project, tmp_path):
+    script.reply = writing("x = max(min(len(items¿), limit¿), floor(low¿)) + 1")
+    (file := project / "app.py").write_text("")
+    with code_server(tmp_path / "home", file, {"foretype.server": script.url}) as page:
+        expect(status(page)).to_contain_text("ready")
+        page.locator(".view-lines").first.click()
+        page.keyboard.type("x = max(min(")
+        for part, line in [
+            ("items", "len(items))"),
+            ("limit", "len(items), limit))"),
+            ("low", "len(items), limit), floor(low)"),
+            ("+", "len(items), limit), floor(low)) + 1"),
+        ]:
+            expect(ghost(page).filter(has_text=part).first).to_be_visible()
+            page.keyboard.press("Tab")
+            wait_until(lambda line=line: file.read_text() == f"x = max(min({line}")
+        choose(page, "Switch between")
+        expect(page.locator(".notification-list-item-message")).to_contain_text("only when you ask")

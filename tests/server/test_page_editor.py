@@ -10,7 +10,7 @@ from foretype.protocol import SUGGEST_PATH, Reason
 
 from support.browser import MARKUP, await_refreshes, code, opened, start_over
 from support.commands import wait_until
-from support.scripted_model import scripted
+from support.scripted_model import scripted, writing
 
 pytestmark = pytest.mark.slow
 
@@ -293,3 +293,22 @@ def test_a_suggestion_taller_than_the_editor_is_shown_from_its_start(page):
     await_refreshes(page)
     ghost, frame = page.locator(".ghost").bounding_box(), page.locator(".cm-scroller").bounding_box()
     assert 0 <= ghost["y"] - frame["y"] < 20
+
+
+def test_a_chain_of_tabs_writes_the_line_and_asking_gives_all_of_it(page, script):
+    script.reply = writing("x = max(min(len(items¿), limit¿), floor(low¿)) + 1")
+    start_over(page, "x = max(min(|))")
+    for line in (
+        "len(items))",
+        "len(items), limit))",
+        "len(items), limit), floor(low)",
+        "len(items), limit), floor(low)) + 1",
+    ):
+        expect(page.locator(".cm-line")).to_have_text(f"x = max(min({line}")
+        assert code(page) != f"x = max(min({line}"
+        page.keyboard.press("Tab")
+        assert code(page) == f"x = max(min({line}"
+    start_over(page, "x = |")
+    expect(page.locator(".ghost")).to_have_text("max(min(len(items")
+    page.keyboard.press("Alt+\\")
+    expect(page.locator(".ghost")).to_have_text("max(min(len(items), limit), floor(low)) + 1")

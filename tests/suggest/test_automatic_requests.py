@@ -1,19 +1,16 @@
 """What only the language server's automatic requests get: a short window when cold, and no unsure suggestion."""
 
 import asyncio
-import math
 import time
 from dataclasses import replace
 
 import pytest
 
-from foretype.engine.backend import Score
 from foretype.evaluation.holes import File, holes_in
 from foretype.models.runners.runner import pages_for
 from foretype.protocol import PREFIX_CHARS, SUGGEST_PATH
 from foretype.suggest.cursor.completeness import leaves_syntax_error
 from foretype.suggest.cursor.cursor import Cursor
-from foretype.suggest.judge import confidence
 from foretype.suggest.pipeline import SHORT_WINDOW
 from foretype.text import with_line_feeds
 
@@ -27,26 +24,9 @@ from support.upstream import FIM, event, forwarding, stream
 LONG = "".join(stdlib("tarfile.py").splitlines(keepends=True)[300:400])
 
 
-@pytest.mark.parametrize(
-    ("tokens", "text", "counted"),
-    [
-        (["a", " +", " b", "\n", "c"], "a + b", 4),
-        (["a", " +", " b", "\n ", "c", "\n"], "a + b\nc", 4),
-        (["a", ",", " b", ")", ";", "\n"], "a, b", 4),  # the token that shows where it ends counts
-        (["a", ");\n", "b"], "a);", 2),
-        (["\n", "\t", "x", ""], "\n    x", 4),  # indented anew, and ended by the end token
-        (["é", "中"], "é中", 2),
-    ],
-)
-def test_confidence_is_the_chance_of_the_first_line_and_its_end(tokens, text, counted):
-    scores = [Score(token, token.encode(), math.log(0.5), None) for token in tokens]
-    assert confidence(scores, text) == pytest.approx(0.5**counted)
-    assert confidence([], text) is confidence(scores, "") is None
-
-
 def test_an_unsure_suggestion_is_hidden_unless_it_is_asked_for(tuned_model, tmp_path):
     sure, unsure = "def add(a, b):\n    ret§\n", "import os\n\nmessage = §\n"
-    with served(tuned_model, min_confidence=0.2) as server, Editor("--server", server.url, root=tmp_path) as editor:
+    with served(tuned_model) as server, Editor("--server", server.url, root=tmp_path) as editor:
         assert editor.open(sure, "a.py").texts() == ["urn a + b"]
         buffer = editor.open(unsure, "b.py")
         assert buffer.texts() == []

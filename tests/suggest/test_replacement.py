@@ -55,9 +55,9 @@ def test_an_automatic_insertion_that_the_token_limit_cut_off_is_hidden(script):
     assert suggestion(script, is_automatic=True, may_replace=True) == ("", "")
 
 
-@pytest.mark.parametrize(("chance", "expected"), [(0.9, ("items), a)", "))")), (1e-9, ("items", ""))])
-def test_an_unsure_end_leaves_the_sure_insertion(chance, expected, tiny_folder):
-    tokens = {"items": 0.9, "),": 0.9, " a": chance, ")\n": 0.9}
+@pytest.mark.parametrize(("chance", "expected"), [(0.99, ("items), a)", "))")), (1e-9, ("items),", ")"))])
+def test_an_upstreams_unsure_end_leaves_the_sure_start(chance, expected, tiny_folder):
+    tokens = {"items": 0.99, "),": 0.99, " a": chance, ")\n": 0.99}
     events = [event(text, logprobs={"tokens": [text], "token_logprobs": [math.log(p)]}) for text, p in tokens.items()]
     with forwarding(tiny_folder) as upstream:
         upstream.answer = lambda _: [*events, *stream()]

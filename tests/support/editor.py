@@ -93,6 +93,11 @@ class Buffer:
         target = {"uri": self.uri, "version": self.version}
         self.editor.notify("textDocument/didChange", {"textDocument": target, "contentChanges": [change]})
 
+    def overwrite(self, text, count):
+        """Puts `text` in place of this many characters after the cursor."""
+        self.before, self.after = self.before + self.after[:count], self.after[count:]
+        self.type(text, erase=count)
+
     def ask(self, kind=2, context=(), **more):
         params = self.at_cursor | {"context": {"triggerKind": kind, **dict(context)}} | more
         return self.editor.send("textDocument/inlineCompletion", params)

@@ -61,3 +61,9 @@ return { table.concat(lines, '\\n'), mark[4].virt_text_pos }
 def ghost(nvim):
     wait_until(lambda: nvim.exec_lua(GHOST))
     return nvim.exec_lua(GHOST)
+
+
+def drawn(nvim):
+    """Gives the first line of the screen, with its ghost text."""
+    nvim.command("redraw")
+    return nvim.eval("join(map(range(1, 80), 'screenstring(1, v:val)'), '')").rstrip()

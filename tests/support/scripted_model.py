@@ -1,6 +1,8 @@
 """A real server, prompts and clean-up, around a backend that writes what a test tells it to."""
 
 import asyncio
+import math
+import re
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,7 +12,7 @@ import httpx
 
 from foretype.cli.commands.serve import served_model
 from foretype.cli.settings import Settings
-from foretype.engine.backend import Finish, Piece, Sampling
+from foretype.engine.backend import Finish, Piece, Sampling, Score
 from foretype.models.prompts.prompt import Prompt
 from foretype.models.prompts.prompt_format import PromptFormat
 from foretype.server.listener import Listener
@@ -38,11 +40,15 @@ class Call:
 
 
 class Script:
-    """`reply` is text or a function of the call. It comes `chars` at a time, `delay_s` apart."""
+    """`reply` is text or a function of the call. It comes `chars` at a time, `delay_s` apart.
+
+    A reply with a `¿` comes a word or a mark at a time, with log-probabilities. The model doubts what follows a `¿`.
+    """
 
     def __init__(self, prompt_format):
         self.prompt_format, self.every_call = prompt_format, []
         self.reply, self.chars, self.delay_s = "", 3, 0
+        self.is_scored = False  # True scores a reply that has no `¿` too.
 
     @property
     def calls(self):
@@ -62,11 +68,15 @@ class Script:
         ends = [reply.index(stop) for stop in (*sampling.stop, prompt.stop_text) if stop and stop in reply]
         reply = reply[: min(ends, default=None)]
         chunks = [reply[at : at + self.chars] for at in range(0, len(reply), self.chars)]
+        is_scored = self.is_scored or "¿" in reply
+        chunks = re.findall(r"¿?(?:\n[ \t]*| ?\w+| ?[^\w\s¿]|\s|$)", reply)[:-1] if is_scored else chunks
         try:
             for count, chunk in enumerate(chunks[: sampling.max_tokens], 1):
                 await call.pause()
+                logprob, chunk = math.log(0.01) if "¿" in chunk else -1e-6, chunk.replace("¿", "")
                 call.written += chunk
-                yield Piece(chunk, completion_tokens=count)
+                scores = [Score(chunk, chunk.encode(), logprob, None)] if is_scored and sampling.logprobs else []
+                yield Piece(chunk, tuple(scores), completion_tokens=count)
             call.state = "finished"
             reason = "length" if len(chunks) > sampling.max_tokens else "stop"
             yield Piece(finish=Finish(reason, min(len(chunks), sampling.max_tokens), 0))
@@ -122,3 +132,14 @@ class SharedServer:
             script.http.get("/health")  # A request that was sent before this one now counts as in flight.
         script.hurry()
         wait_until(lambda: not self._in_flight)
+
+
+def writing(marked):
+    """Gives a reply that goes on with this line from where the prompt ends. A `¿` is a doubt until it is reached."""
+
+    def reply(call):
+        done = call.prompt.rpartition("\n")[2].lstrip()
+        ends = [at for at in range(len(marked) + 1) if marked[:at].replace("¿", "") == done]
+        return marked[ends[-1] :] + "\n¿" if done and ends else "¿"
+
+    return reply

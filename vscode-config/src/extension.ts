@@ -88,6 +88,7 @@ async function showMenu(): Promise<void> {
   const language = vscode.window.activeTextEditor?.document.languageId;
   const choices = [
     ...(language ? [{ label: `Turn ${isOn(language) ? "off" : "on"} for ${language}`, id: "toggleLanguage" }] : []),
+    { label: "Switch between suggesting as you type and only when you ask", id: "toggleAskOnly" },
     { label: "Open the chat", id: "chat" },
     { label: "Change the model", id: "pickModel" },
     { label: "Show the log", id: "showLog" },

@@ -43,6 +43,7 @@ local subcommands = {
   on = function(language) turn(true, language) end,
   off = function(language) turn(false, language) end,
   model = use_model,
+  toggle = function() call('workspace/executeCommand', { command = 'foretype.toggleAskOnly' }, function() end) end,
 }
 
 for _, name in ipairs({ 'ask', 'document', 'explain', 'rewrite', 'test' }) do

@@ -6,33 +6,71 @@ local function has_in_order(text, characters)
   return at ~= nil
 end
 
--- Neovim keeps a suggestion on show while you type, and would insert all of it where it was made.
--- This adds what is still missing, and gives nil if you have typed something else.
-local function still_missing(item, made)
-  local row, column = item.range:to_extmark()
+local OPENERS = { [')'] = '(', [']'] = '[', ['}'] = '{', ['"'] = '"', ["'"] = "'", ['`'] = '`' }
+
+-- Gives the item as it applies at the cursor: what is still missing of it, and the closers whose place that takes.
+-- It gives nil if you have typed something else since the item was made.
+local function still_missing(item)
+  local made = item.command.arguments[1]
+  local row, column = unpack(item.made_at)
   local now_row, now_column = unpack(vim.api.nvim_win_get_cursor(0))
-  if now_row - 1 < row then
+  if now_row - 1 < row or #vim.fn.getline(row + 1) < column or (now_row - 1 == row and now_column < column) then
     return nil
   end
   local head = table.concat(vim.api.nvim_buf_get_text(0, row, 0, now_row - 1, now_column, {}), '\n')
-  local typed, text = head:sub(column + 1), item.insert_text
-  if #head < column or not vim.endswith(head:sub(1, column), made.before) or not vim.startswith(text, typed) then
+  local typed, rest = head:sub(column + 1), vim.api.nvim_get_current_line():sub(now_column + 1)
+  local after = made.after == '' and #rest + 1 or rest:find(vim.pesc(made.after) .. (#made.after < 200 and '$' or ''))
+  if not after or not vim.endswith(head:sub(1, column), made.before) or not vim.startswith(item.insertText, typed) then
     return nil
   end
-  local rest = vim.api.nvim_get_current_line():sub(now_column + 1)
-  if made.after == '' and has_in_order(text:sub(#typed + 1), rest) then -- The text takes in the rest of the line.
-    item.insert_text = text:sub(#typed + 1)
-    item.range = vim.range(0, now_row - 1, now_column, now_row - 1, now_column + #rest)
-    return item
+  -- A plugin may have closed a bracket that the text leaves open. That closer stays.
+  local text, closers = item.insertText:sub(#typed + 1), rest:sub(1, after - 1)
+  while OPENERS[closers:sub(-1)] and typed:find(OPENERS[closers:sub(-1)], 1, true) and not has_in_order(text, closers) do
+    closers = closers:sub(1, -2)
   end
-  for closers = math.min(#rest, #text - #typed), 0, -1 do -- that a plugin has added for you
-    if made.after ~= '' and vim.startswith(rest, text:sub(#text - closers + 1) .. made.after) then
-      item.insert_text = text:sub(#typed + 1, #text - closers)
-      item.range = vim.range(0, now_row - 1, now_column, now_row - 1, now_column)
-      return item
+  if text == closers or text == '' or not has_in_order(text, closers) then
+    return nil
+  end
+  return { row = now_row - 1, column = now_column, text = text, replaced = closers, following = rest:sub(#closers + 1) }
+end
+
+local ghost_space = vim.api.nvim_create_namespace('nvim.lsp.inline_completion')
+
+-- Neovim leaves out as many characters as you have typed, whichever they were, and draws over the rest of the line.
+-- This draws the line as Tab would leave it.
+redraw_ghost_text = function()
+  if not shown_item or #vim.api.nvim_buf_get_extmarks(0, ghost_space, 0, -1, {}) == 0 then
+    return
+  end
+  vim.api.nvim_buf_clear_namespace(0, ghost_space, 0, -1)
+  local missing = still_missing(shown_item)
+  if missing then
+    local lines = vim.tbl_map(function(line) return { { line, 'ComplHint' } } end, vim.split(missing.text, '\n'))
+    local is_overlay = missing.replaced ~= '' or (#lines > 1 and missing.following ~= '')
+    if is_overlay then
+      table.insert(lines[#lines], { missing.following, 'Normal' })
+      table.insert(lines[1], { (' '):rep(#lines > 1 and #missing.replaced + #missing.following or 0) })
     end
+    table.insert(lines[#lines], shown_item.counter and { shown_item.counter, 'ComplHintMore' } or nil)
+    vim.api.nvim_buf_set_extmark(0, ghost_space, missing.row, missing.column, {
+      virt_text = lines[1],
+      virt_lines = { unpack(lines, 2) },
+      virt_text_pos = is_overlay and 'overlay' or 'inline',
+      hl_mode = 'combine',
+    })
   end
 end
+
+-- Neovim makes its own autocommand when the client attaches, and ours must run after that.
+vim.api.nvim_create_autocmd('LspAttach', {
+  group = group,
+  callback = vim.schedule_wrap(function(event)
+    if vim.api.nvim_buf_is_valid(event.buf) then
+      local events = { 'CursorMovedI', 'TextChangedI', 'TextChangedP' }
+      vim.api.nvim_create_autocmd(events, { group = group, buffer = event.buf, callback = redraw_ghost_text })
+    end
+  end),
+})
 
 local function plain_tab()
   return vim.snippet.active({ direction = 1 }) and '<Cmd>lua vim.snippet.jump(1)<CR>' or '<Tab>'
@@ -57,9 +95,17 @@ local function map_accept(key, description, part_of, otherwise)
   vim.keymap.set('i', key, function()
     local accepted
     local function on_accept(item)
-      local made = item.command and item.command.command == 'foretype.accepted' and item.command.arguments[1]
-      accepted = not made and item or still_missing(item, made) -- Another server's item is left as it is.
-      return made and accepted and shortened(accepted, part_of(accepted.insert_text)) or accepted
+      if not (item.command and item.command.command == 'foretype.accepted') then
+        accepted = true
+        return item -- Another server's item is left as it is.
+      end
+      accepted = still_missing({ insertText = item.insert_text, command = item.command, made_at = { item.range:to_extmark() } })
+      if accepted then
+        item.insert_text = accepted.text
+        item.range = vim.range(0, accepted.row, accepted.column, accepted.row, accepted.column + #accepted.replaced)
+        vim.schedule(ask_at_once)
+        return shortened(item, part_of(item.insert_text))
+      end
     end
     if not vim.lsp.inline_completion.get({ on_accept = on_accept }) then
       return otherwise()

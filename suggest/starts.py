@@ -1,0 +1,117 @@
+"""Follows a model's output for as long as it is likely enough to be right, and lists the places where it may be cut."""
+
+import codecs
+import math
+import re
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from contextlib import aclosing
+from typing import NamedTuple
+
+from ..engine.backend import NO_LOGPROB, Finish, Piece, Score
+
+LIKELIEST = 8  # the rivals of each token that we ask for
+
+_WORD = re.compile(r"\w")
+
+
+class Start(NamedTuple):
+    text: str
+    confidence: float
+
+
+class _Token(NamedTuple):
+    offset: int  # in the output
+    text: str
+    probability_before: float  # of all the tokens before it
+    rivals: Mapping[str, float]  # the probabilities of the likeliest tokens in its place, itself among them
+
+
+class SureOutput:
+    """`estimate` turns a start and the model's probability for it into a confidence, which must reach `least`."""
+
+    def __init__(self, estimate: Callable[[str, float], float], least: float, padding: bytes = b"") -> None:
+        self._estimate, self._least, self._padding = estimate, least, padding.decode()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._tokens: list[_Token] = []
+        self._probability = 1.0
+        self._passed = ""
+        self.text = ""  # up to the end of the first doubtful token
+        self.is_cut = False  # The reader wanted more than the model was sure of.
+
+    @property
+    def has_scores(self) -> bool:
+        return bool(self._tokens)
+
+    async def passed(self, output: AsyncGenerator[Piece]) -> AsyncGenerator[Piece]:
+        """Passes the output on until a token is doubtful. The model is stopped there."""
+        is_scored = True
+        async with aclosing(output):
+            async for piece in output:
+                if is_scored and any(score.logprob == NO_LOGPROB for score in piece.scores):
+                    is_scored, self._tokens = False, []
+                if is_scored and not all(map(self._add, piece.scores)):
+                    break
+                self._passed += piece.text
+                yield piece
+            else:
+                return
+        # The model may be sure that the line ends, and doubt only how far the next is indented.
+        lines = next((start.text for start in self.cuts() if start.text.endswith("\n")), "")
+        counts = piece.finish or piece
+        written, cached = counts.completion_tokens, counts.cached_tokens
+        yield Piece(lines[len(self._passed) :], completion_tokens=written, cached_tokens=cached)
+        self.is_cut = True
+        yield Piece(finish=Finish("length", written, cached))
+
+    def starts(self) -> Iterator[Start]:
+        """Yields the sure starts that end with a whole word or a mark, the longest first."""
+        return (start for start in self.cuts() if start.text[-1:].strip())
+
+    def confidence_in(self, cleaned: str) -> float:
+        """The clean-up moves white space, so a cleaned text is found in the output by its other characters."""
+        wanted = len("".join(cleaned.split()))
+        start = next((start for start in self.starts() if len("".join(start.text.split())) <= wanted), None)
+        return start.confidence if start else self._estimate(self.text, self._probability)
+
+    def _add(self, score: Score) -> bool:
+        padding = "" if self._tokens else self._padding
+        text = self._decoder.decode(score.text).removeprefix(padding)
+        table = score.likeliest or {score.label: score.logprob or 0.0}
+        rivals = {label.removeprefix(padding): math.exp(min(0.0, logprob)) for label, logprob in table.items()}
+        self._tokens.append(_Token(len(self.text), text, self._probability, rivals))
+        self.text += text
+        self._probability *= math.exp(min(0.0, score.logprob or 0.0))
+        return self._estimate(self.text, self._probability) >= self._least
+
+    def cuts(self) -> Iterator[Start]:
+        """Yields every sure start that splits no word, the longest first."""
+        if not self.text.startswith(self._passed):  # An upstream has left out some tokens' scores, or misspelt them.
+            return
+        if self._tokens and not _WORD.match(self.text[-1:]):  # Nothing can follow a mark and so make it wrong.
+            last = self._tokens[-1]
+            yield from self._if_sure(self.text, last.probability_before * _share_with(last, last.text, False))
+        for token in reversed(self._tokens):
+            for count in reversed(range(max(1, len(token.text)))):
+                text = self.text[: token.offset + count]
+                ends_word = bool(_WORD.match(text[-1:]))
+                if text and not (ends_word and _WORD.match(self.text, len(text))):
+                    share = _share_with(token, token.text[:count], ends_word)
+                    yield from self._if_sure(text, token.probability_before * share)
+
+    def _if_sure(self, text: str, probability: float) -> Iterator[Start]:
+        if (confidence := self._estimate(text, probability)) >= self._least:
+            yield Start(text, confidence)
+
+
+def _share_with(token: _Token, part: str, ends_word: bool) -> float:
+    """Gives the probability that the token in this place begins with `part`, and does not go on with its last word.
+
+    The model may waver between `(`, `()` and `(self`, and still be sure of the bracket.
+    """
+    agreeing = sum(
+        probability
+        for label, probability in token.rivals.items()
+        if label.startswith(part) and not (ends_word and _WORD.match(label, len(part)))
+    )
+    # Before the token's first character, the tokens that are not listed are taken to agree as often as those that are.
+    return min(1.0, agreeing) if part else agreeing / (sum(token.rivals.values()) or 1.0)
