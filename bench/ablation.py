@@ -3,7 +3,6 @@
 import argparse
 import asyncio
 import json
-import statistics
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -24,7 +23,7 @@ from foretype.context.chooser import Context
 from foretype.evaluation.history import holes_since
 from foretype.evaluation.holes import Hole
 from foretype.evaluation.repository import Repository
-from foretype.evaluation.scores import Result, curve, scored, summary
+from foretype.evaluation.scores import Result, scored, summary
 from foretype.evaluation.targets import PipelineTarget, cut_plainly, first_line
 from foretype.models.prompts.prompt_format import PromptFormat
 from foretype.models.telemetry import disable_telemetry
@@ -36,7 +35,6 @@ from foretype.suggest.cursor.syntax import Syntax, Verdict
 from foretype.suggest.request import SuggestionRequest
 
 ALL_ON = "Everything on"
-NEVER_HIDES = 1e-300  # but has the confidence worked out
 
 
 class Uncleaned:
@@ -91,7 +89,6 @@ SWITCHES: dict[str, Callable[[Hole], AbstractContextManager[object]]] = {
     "similar code": lambda _: patch.object(nearby, "similar_code", returning([])),
     "cursor's definitions": lambda _: patch.object(nearby, "definitions_at_cursor", returning([])),
     "names": lambda _: without_field("name_sets"),
-    "trust": lambda _: patch.object(judge, "_REPEATED_LINE_TRUST", 1),
     "full window": in_short_window,
 }
 
@@ -123,12 +120,6 @@ def show(results: dict[str, list[Result]]) -> None:
         changed = sum(one.suggestion != other.suggestion for one, other in pairs)
         cells = f"{won} | {lost} | {changed} | {figures.similarity:.1%} | {figures.breaks_syntax or 0:.1%}"
         print(f"| {name} | {figures.shown:.1%} | {figures.exact:.1%} | {cells} |")
-    print(f"\n| Least confidence | Shown | Exact | Exact, of those shown | Break the syntax |\n{'|---' * 5}|")
-    for point in curve(results[ALL_ON]):
-        if shown := [one for one in results[ALL_ON] if one.suggestion and one.confidence >= point.min_confidence]:
-            broken = statistics.fmean(bool(one.breaks_syntax) for one in shown)
-            cells = f"{point.shown:.1%} | {point.exact:.1%} | {point.exact / point.shown:.1%} | {broken:.1%}"
-            print(f"| {point.min_confidence:g} | {cells} |")
 
 
 def main() -> None:
@@ -138,7 +129,7 @@ def main() -> None:
     parser.add_argument("--places", type=int, default=100, help="in each folder")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--since", help="as in `foretype eval`")
-    parser.add_argument("--min-confidence", type=float, default=NEVER_HIDES)
+    parser.add_argument("--min-confidence", type=float, default=0, help="0 scores whole lines")
     parser.add_argument("--json", type=Path, help="also write every answer here")
     for setting, default in (("model", MODEL), ("context", None), ("threads", None)):
         parser.add_argument(f"--{setting}", default=default)

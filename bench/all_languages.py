@@ -135,7 +135,7 @@ def main() -> None:
         parser.add_argument(f"--{setting}", default=default)
     options = parser.parse_args()
     disable_telemetry()
-    settings = read_settings(vars(options))
+    settings = read_settings(vars(options) | {"min_confidence": 0})
     with ExitStack() as closing:
         started = Backends(settings, closing, lambda: None).main()
         asyncio.run(run(replace(served_model(settings, started.model, started.backend), deadline_s=600), options))

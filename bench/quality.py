@@ -82,6 +82,7 @@ def main() -> None:
             for server, flags in servers.items():
                 report = (options.reports or scratch) / f"{name}-{server}.json".replace("/", "-")
                 command = [FORETYPE, "eval", path, "--config", no_settings, "--places", options.places, "--out", report]
+                command += [] if "--url" in flags else ["--min-confidence", 0]  # Both sides write whole lines.
                 if not report.exists() or not json.loads(report.read_text())["is_complete"]:
                     subprocess.run([*map(str, command + flags)], check=True, stdout=sys.stderr)
                 shown, share, broken = figures(path, report, strictly)

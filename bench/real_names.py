@@ -108,7 +108,7 @@ def main() -> None:
         parser.add_argument(f"--{setting}", default=default)
     options = parser.parse_args()
     disable_telemetry()
-    settings, model = read_settings(vars(options)), None
+    settings, model = read_settings(vars(options) | {"min_confidence": 0}), None
     with ExitStack() as closing:
         if options.asked:
             started = Backends(settings, closing, lambda: None).main()

@@ -15,7 +15,20 @@ _GENERATOR = "foretype eval"
 _HEADER = re.compile(
     rf'\{{\s*"generator": "{_GENERATOR}"|<!doctype html>.{{,100}}"generator" content="{_GENERATOR}"'.encode(), re.DOTALL
 )
-_HEADINGS = ("Kind", "Places", "Shown", "Exact", "Similarity", "Chars saved", "Break syntax", "p50 ms", "p95 ms")
+_HEADINGS = (
+    "Kind",
+    "Places",
+    "Keys saved",
+    "Right",
+    "Wrong a line",
+    "Shown",
+    "Exact",
+    "Similarity",
+    "Chars saved",
+    "Break syntax",
+    "p50 ms",
+    "p95 ms",
+)
 
 
 @dataclass(frozen=True)
@@ -65,6 +78,8 @@ def is_report(content: bytes) -> bool:
 def _cells(figures: Figures) -> tuple[str, ...]:
     return (
         str(figures.places),
+        *("-" if share is None else f"{share:.1%}" for share in (figures.keys_saved, figures.shown_right)),
+        "-" if figures.wrong_a_line is None else f"{figures.wrong_a_line:.2f}",
         f"{figures.shown:.1%}",
         f"{figures.exact:.1%} +-{100 * figures.exact_margin:.0f}",
         f"{figures.similarity:.1%}",

@@ -10,8 +10,7 @@ from rapidfuzz.distance import LCSseq, Levenshtein, Prefix
 from ..protocol import Suggestion
 from .holes import KINDS, Hole
 from .syntax_check import breaks
-
-_THRESHOLDS = (0.0, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.7, 0.9)
+from .typist import Typing
 
 
 @dataclass(frozen=True)
@@ -32,11 +31,16 @@ class Result:
     saved_chars: int  # the length of its correct start, which accepting word by word would save
     breaks_syntax: bool | None
     latency_ms: float
+    typing: Sequence[Typing] = ()  # with the run's `min_confidence`, and then with others for the curve
 
 
 @dataclass(frozen=True)
 class Figures:
     places: int
+    # These three are None if the holes were not typed.
+    keys_saved: float | None
+    shown_right: float | None  # the share of the suggestions seen while typing that were right to their end
+    wrong_a_line: float | None
     shown: float  # the share of holes that got a suggestion
     exact: float  # the share of holes whose suggestion equals the hidden text
     exact_margin: float  # half the width of the 95% confidence interval of `exact`
@@ -49,11 +53,14 @@ class Figures:
 
 @dataclass(frozen=True)
 class CurvePoint:
-    """Holds the shares of all holes that would get a suggestion, and an exact one, at this `--min-confidence`."""
+    """Holds the figures at one `--min-confidence`."""
 
     min_confidence: float
     shown: float
     exact: float
+    keys_saved: float | None
+    shown_right: float | None
+    wrong_a_line: float | None
 
 
 def scored(hole: Hole, suggestion: Suggestion, latency_ms: float) -> Result:
@@ -63,7 +70,7 @@ def scored(hole: Hole, suggestion: Suggestion, latency_ms: float) -> Result:
     hidden = _trimmed(hole.hidden + ("" if hole.closers else suggestion.replaced))
     correct = text[: Prefix.similarity(text, hidden)].lstrip()
     # Inside auto-closed brackets, an insertion leaves the end of the line to the user, so the file need not parse.
-    is_judged = bool(text) and (not hole.closers or bool(suggestion.replaced))
+    is_judged = bool(text) and not suggestion.is_start and (not hole.closers or bool(suggestion.replaced))
     return Result(
         path=hole.file.name,
         line=hole.row + 1,
@@ -91,16 +98,30 @@ def summary(results: Sequence[Result]) -> dict[str, Figures]:
 
 
 def curve(results: Sequence[Result]) -> list[CurvePoint]:
-    """Gives a point for each confidence threshold, or no points if the target gave no log-probabilities."""
-    offers = [
-        (one.confidence, one.is_exact or _trimmed(one.withheld) == _trimmed(one.hidden))
-        for one in results
-        if one.confidence is not None
+    """Gives a point for each confidence threshold with which the holes were typed."""
+    by_threshold: dict[float, list[Typing]] = {}
+    for result in results:
+        for typing in result.typing:
+            by_threshold.setdefault(typing.min_confidence, []).append(typing)
+    return [
+        CurvePoint(
+            least,
+            shown=statistics.fmean(typing.is_first_shown for typing in typings),
+            exact=statistics.fmean(typing.is_first_exact for typing in typings),
+            **_typing_figures(typings),
+        )
+        for least, typings in sorted(by_threshold.items())
     ]
-    if not offers:
-        return []
-    shown = {least: [is_exact for confidence, is_exact in offers if confidence >= least] for least in _THRESHOLDS}
-    return [CurvePoint(least, len(hits) / len(results), sum(hits) / len(results)) for least, hits in shown.items()]
+
+
+def _typing_figures(typings: Sequence[Typing]) -> dict[str, float | None]:
+    chars, keys = sum(typing.chars for typing in typings), sum(typing.keys for typing in typings)
+    right, wrong = sum(typing.right for typing in typings), sum(typing.wrong for typing in typings)
+    return {
+        "keys_saved": 1 - keys / chars if chars else None,
+        "shown_right": right / (right + wrong) if right + wrong else None,
+        "wrong_a_line": wrong / sum(typing.lines for typing in typings) if chars else None,
+    }
 
 
 def _figures(results: Sequence[Result]) -> Figures:
@@ -110,6 +131,7 @@ def _figures(results: Sequence[Result]) -> Figures:
     judged = [one.breaks_syntax for one in results if one.breaks_syntax is not None]
     return Figures(
         places=count,
+        **_typing_figures([result.typing[0] for result in results if result.typing]),
         shown=statistics.fmean(bool(one.suggestion) for one in results),
         exact=exact,
         exact_margin=1.96 * math.sqrt(count * exact * (1 - exact) + 0.96) / (count + 3.84),  # Wilson score interval

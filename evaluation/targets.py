@@ -5,7 +5,8 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import aclosing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Protocol
 
 from tqdm import tqdm
@@ -29,6 +30,7 @@ from .history import TYPED_CHARS
 from .holes import Hole
 from .repository import Repository
 from .scores import Result, scored
+from .typist import Typing, type_hole
 
 _MAX_FAILURES = 3  # in a row
 _RETRY_WAITS_S = (1, 2, 4, 8, 16, 32)  # after a 429 that names no time
@@ -38,15 +40,28 @@ _MAX_RETRY_WAIT_S = 120
 class Target(Protocol):
     async def ask(self, hole: Hole) -> Suggestion: ...
 
+    async def type(self, hole: Hole) -> list[Typing]:
+        """Types the hole that was last asked about, once for each threshold that is being measured."""
+
 
 class PipelineTarget:
     """Sends the automatic request that the language server would, but with no short window and no early cut-off."""
 
-    def __init__(self, model: CompletionModel, repository: Repository | None) -> None:
+    def __init__(self, model: CompletionModel, repository: Repository | None, thresholds: Sequence[float] = ()) -> None:
         self._model, self._editor = model, repository and SimulatedEditor(repository)
+        self._thresholds, self._context = thresholds, Context([])
 
     async def ask(self, hole: Hole) -> Suggestion:
-        context = await self._editor.context(hole) if self._editor else Context([])
+        self._context = await self._editor.context(hole) if self._editor else Context([])
+        return await self._suggest(hole, self._model.min_confidence, hole.row)
+
+    async def type(self, hole: Hole) -> list[Typing]:
+        """The typist never pauses, so the context stays the same."""
+        asks = {least: partial(self._suggest, min_confidence=least, context_row=hole.row) for least in self._thresholds}
+        return [await type_hole(hole, least, ask) for least, ask in asks.items()]
+
+    async def _suggest(self, hole: Hole, min_confidence: float, context_row: int) -> Suggestion:
+        context = self._context
         body = EditorRequest(
             prefix=hole.prefix[-PREFIX_CHARS:],
             suffix=hole.suffix[:SUFFIX_CHARS],
@@ -54,7 +69,8 @@ class PipelineTarget:
             language=hole.file.language,
             is_automatic=True,
             may_replace=True,
-            **context.request_fields(),
+            min_confidence=min_confidence,
+            **context.request_fields(hole.row - context_row),
         )
         masked = masked_suggestion_request(body, context.secrets)
         suggestions = await suggest(SuggestionRequest.from_editor(masked.message, self._model), self._model)
@@ -120,6 +136,10 @@ class ServerTarget:
                     return Suggestion(text=text.rstrip(), reason=None if text.strip() else "blank")
         raise EngineError("The server's reply ended early, or is not a completion. Check --url, and see its log.")
 
+    async def type(self, hole: Hole) -> list[Typing]:
+        """Another server's holes are not typed, since that would take a request for each key."""
+        return []
+
 
 def cut_plainly(hole: Hole, text: str) -> str:
     """Cuts the text at the end of the line, at the bracket that closes the hole, or where a body's indent ends."""
@@ -160,14 +180,17 @@ async def run_evaluation(target: Target, holes: Sequence[Hole], results: list[Re
         if not progress.fp.isatty():  # In a log file, each update would be a new line.
             progress.mininterval = progress.maxinterval = 30
         for hole in progress:
-            began = time.perf_counter()
+            began, typing = time.perf_counter(), []
             try:
-                (suggestion, began), failures = await _ask_with_retries(target, hole), 0
+                suggestion, began = await _ask_with_retries(target, hole)
+                ended = time.perf_counter()
+                typing, failures = await target.type(hole), 0
             except EngineError as error:
                 if not results or (failures := failures + 1) == _MAX_FAILURES:
                     raise
                 progress.write(f"{hole.file.name}:{hole.row + 1} counts as a miss. {error}", sys.stderr)
                 suggestion = Suggestion(text="", reason="error")
-            latency_ms = 1000 * (time.perf_counter() - began)
-            results.append(scored(hole, first_line(suggestion) if is_one_line else suggestion, latency_ms))
+                ended = time.perf_counter()
+            result = scored(hole, first_line(suggestion) if is_one_line else suggestion, 1000 * (ended - began))
+            results.append(replace(result, typing=typing))
             progress.set_postfix_str(f"{sum(one.is_exact for one in results) / len(results):.0%} exact", refresh=False)

@@ -27,7 +27,7 @@ from ..addresses import api_url
 from ..backends import Backends, check_backend
 from ..files import write_whole
 from ..setting_sources import checked_key, flag, read_settings
-from ..settings import EVAL_SETTINGS, Settings
+from ..settings import CONFIDENCE_BY_EAGERNESS, EVAL_SETTINGS, Settings
 from .serve import served_model
 
 _log = logging.getLogger(__name__)
@@ -167,9 +167,10 @@ def _local(settings: Settings, repository: Repository | None, closing: ExitStack
         "device": model.device,
         "precision": model.precision,
         "window": min(model.prompt_format.window, model.editor_window),
-        **settings.model_dump(include={"deadline_ms", "min_confidence", "infill_cut", "top_k", "repetition_penalty"}),
+        **settings.model_dump(include={"deadline_ms", "infill_cut", "top_k", "repetition_penalty"}),
+        "min_confidence": model.min_confidence,
     }
-    return PipelineTarget(model, repository), about
+    return PipelineTarget(model, repository, [model.min_confidence, *CONFIDENCE_BY_EAGERNESS.values()]), about
 
 
 def _remote(settings: Settings, flags: Namespace) -> tuple[Target, About]:

@@ -8,6 +8,7 @@ import resource
 import signal
 import subprocess
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -19,6 +20,7 @@ from foretype.evaluation.repository import Repository
 from foretype.evaluation.scores import curve, scored, summary
 from foretype.evaluation.syntax_check import breaks
 from foretype.evaluation.targets import PipelineTarget, run_evaluation
+from foretype.evaluation.typist import type_hole
 from foretype.protocol import Suggestion
 
 from support.browser import chromium
@@ -125,6 +127,9 @@ def test_one_failure_is_a_miss_and_three_in_a_row_end_the_run(project):
                 return Suggestion(text=hole.hidden)
             raise EngineError("It broke.")
 
+        async def type(self, hole):
+            return []
+
     results = []
     with pytest.raises(EngineError):
         asyncio.run(run_evaluation(Flaky(), Repository(project).holes(9, 0), results, is_one_line=False))
@@ -173,8 +178,21 @@ def test_the_figures_count_a_hidden_suggestion_as_a_miss():
     assert (figures.latency_p50_ms, figures.latency_p95_ms) == (25, 40)
     assert figures.exact_margin == pytest.approx((0.6994 - 0.0456) / 2, abs=0.001)  # Wilson's interval for 1 of 4
     assert summary([*results, scored(hole, Suggestion(text="", reason="error"), 1)])["all"].latency_p50_ms == 25
-    points = {point.min_confidence: (point.shown, point.exact) for point in curve(results)}
-    assert [points[least] for least in (0, 0.1, 0.5, 0.9)] == [(0.75, 0.5), (0.5, 0.25), (0.25, 0.25), (0, 0)]
+    assert (figures.keys_saved, curve(results)) == (None, [])
+
+
+def test_the_typist_takes_what_is_right_and_counts_a_wrong_suggestion_once():
+    hole = hole_in("def f():\n    §total = count(a)\n    return total§\n")
+    answers = {"t": "otal = cou", "total = c": "ount(", "total = count(a)": "\n    return 0", "return t": "otal"}
+
+    async def ask(now):
+        return Suggestion(text=answers.get(now.head.strip(), ""))
+
+    # The first suggestion ends inside a word, so it is wrong, and it stays for as long as it fits what is typed.
+    typing = asyncio.run(type_hole(hole, 0.7, ask))
+    assert (typing.chars, typing.keys, typing.right, typing.wrong) == (29, 26, 1, 2)
+    [point] = curve([replace(scored(hole, Suggestion(text=""), 1), typing=[typing])])
+    assert (point.keys_saved, point.shown_right, point.wrong_a_line) == pytest.approx((3 / 29, 1 / 3, 1))
 
 
 def test_inside_auto_closed_brackets_the_users_closers_save_nothing():
