@@ -8,13 +8,13 @@ from pathlib import Path
 
 import httpx
 
-from ...errors import UsageError
+from ...errors import ForetypeError, UsageError
 from ...lsp.client.records import ServerRecord
 from ...models.loading import check_model, load_model, model_name
 from ..addresses import running_servers
 from ..files import write_whole
 from ..model_setting import fixed_by, stamp_of, write_model
-from ..server_calls import status_of
+from ..server_calls import figures_of, status_of
 from ..setting_sources import read_settings, settings_path
 from ..startup import model_options
 
@@ -33,7 +33,12 @@ def run(flags: Namespace) -> int:
     name, records = model_name(settings.model), running_servers()
     followers = [record for record in records if record.followed_file == str(path)]
     # If no server is there to load the model, only loading it here shows that it works.
-    (check_model if followers else load_model)(settings.model, model_options(settings))
+    try:
+        (check_model if followers else load_model)(settings.model, model_options(settings))
+    except ForetypeError as error:
+        if followers and (current := figures_of(followers[0].address).get("model")):
+            raise UsageError(f"{error} Still using {current}.") from None
+        raise
     before = path.read_bytes() if path.exists() else b""
     write_model(path, str(settings.model.absolute()) if isinstance(settings.model, Path) else settings.model)
     stamp = stamp_of(path)
