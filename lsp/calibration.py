@@ -45,26 +45,21 @@ class Calibration:
     def shown(self, offer: Offer, model: str, confidence: float | None) -> None:
         self._pending = None if confidence is None else _Pending(offer, model, confidence)
 
-    def accepted(self) -> None:
-        self._learn(is_right=True)
-
     def typed(self, now: Query) -> None:
-        """Judges the latest suggestion, once the user has typed all of it or something else in its place."""
+        """Judges the latest suggestion, once all of it or something else stands in its place."""
         if self._pending is None:
             return
         text, typed = self._pending.offer.text, self._pending.offer.typed_since(now)
         if typed is None:  # The user went elsewhere or deleted something, which says nothing of the suggestion.
             self._pending = None
         elif not text.startswith(typed) or text == typed:
-            self._learn(is_right=typed.startswith(text))
+            self._learn(self._pending, is_right=typed.startswith(text))
 
     def close(self) -> None:
         self._writer.shutdown()
 
-    def _learn(self, *, is_right: bool) -> None:
+    def _learn(self, pending: _Pending, *, is_right: bool) -> None:
         """Takes one gradient step on the log loss."""
-        if (pending := self._pending) is None:
-            return
         self._pending, language = None, pending.offer.query.document.language.name
         shift = self.shift(pending.model, language) + _LEARNING_RATE * (is_right - pending.confidence)
         self._stored.shifts.setdefault(pending.model, {})[language] = round(_clamped(shift), 4)

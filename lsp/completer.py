@@ -169,7 +169,6 @@ class Completer:
         return shown
 
     def accepted(self) -> None:
-        self._calibration.accepted()
         if self._counted is not None:
             self._counted = None
             self._connection.report(UsageEvent(kind="accepted"))

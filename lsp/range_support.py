@@ -11,14 +11,15 @@ _LSP4IJ_VERSION = re.compile(r"\(build [A-Z]+-\d")
 class RangeSupport:
     def __init__(self) -> None:
         self.may_replace = True
-        self._is_undeclared_neovim = False
+        self._is_outdated_neovim = False
 
     def initialize(self, params: Initialize) -> None:
-        client, declared = params.client_info or ClientInfo(), (params.initialization_options or Options()).may_replace
+        client, options = params.client_info or ClientInfo(), params.initialization_options or Options()
+        declared = options.may_replace
         self.may_replace = not _LSP4IJ_VERSION.search(client.version) if declared is None else declared
-        self._is_undeclared_neovim = declared is None and client.name == "Neovim"
+        self._is_outdated_neovim = client.name == "Neovim" and not options.shows_plans
 
     def cursor_reported(self) -> None:
-        """Only our Neovim configuration reports the cursor. A saved copy that lacks `mayReplace` can only insert."""
-        if self._is_undeclared_neovim:
+        """Only our Neovim configuration reports the cursor. An older saved copy would double a replaced closer."""
+        if self._is_outdated_neovim:
             self.may_replace = False

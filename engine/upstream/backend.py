@@ -1,5 +1,6 @@
 """Does the prompt formatting, token healing and stopping here, and asks the upstream only to continue a text."""
 
+import math
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
@@ -9,7 +10,7 @@ from ...models.errors import PromptError
 from ...models.prompts.prompt import Prompt
 from ...models.prompts.prompt_format import PromptFormat
 from ...models.tokens.codec import CONTROL_NAME
-from ..backend import Finish, Piece, Sampling, Score, UpstreamError, UpstreamTimeoutError
+from ..backend import NO_LOGPROB, Finish, Piece, Sampling, Score, UpstreamError, UpstreamTimeoutError
 from ..sampler import GREEDY_BELOW
 from ..text_stream import TextStream
 from .client import FAILURES, CompletionChunk, RefusedError, UpstreamClient
@@ -95,7 +96,7 @@ class UpstreamBackend:
                 if not (data.startswith(forced) or forced.startswith(data)):
                     raise _HealingMismatchError
                 data, forced = data[len(forced) :], forced[len(data) :]
-                scores, unscored = _without_typed(event.scores, unscored)
+                scores, unscored = _without_typed(event.scores, unscored, is_estimate=not sampling.needs_logprobs)
                 reason = reason or event.finish_reason
                 if not sampling.owner:  # with API keys, the count could reveal what another client has sent
                     cached = min(event.cached_tokens or cached, prompt.token_count)
@@ -149,7 +150,7 @@ class UpstreamBackend:
                 yield event
 
 
-def _without_typed(scores: Sequence[Score], typed_bytes: int) -> tuple[tuple[Score, ...], int]:
+def _without_typed(scores: Sequence[Score], typed_bytes: int, *, is_estimate: bool) -> tuple[tuple[Score, ...], int]:
     """Drops the first `typed_bytes` bytes from the scores. Returns the rest, and how many bytes remain to drop."""
     kept = []
     for score in scores:
@@ -157,9 +158,20 @@ def _without_typed(scores: Sequence[Score], typed_bytes: int) -> tuple[tuple[Sco
             kept.append(score)
         elif new := score.text[typed_bytes:]:
             label = new.decode(errors="replace")
-            kept.append(Score(label, new, score.logprob, {label: score.logprob or 0.0}))
+            logprob = _given_typed(score, score.text[:typed_bytes]) if is_estimate else score.logprob
+            kept.append(Score(label, new, logprob, {label: logprob or 0.0}))
         typed_bytes = max(0, typed_bytes - len(score.text))
     return tuple(kept), typed_bytes
+
+
+def _given_typed(score: Score, typed: bytes) -> float | None:
+    """The upstream did not see the last word. Its listed rivals that disagree with that word are known to be wrong."""
+    if score.logprob in (None, NO_LOGPROB):
+        return score.logprob
+    rivals = {label.encode(): logprob for label, logprob in (score.likeliest or {}).items()}
+    wrong = (logprob for text, logprob in rivals.items() if not (text.startswith(typed) or typed.startswith(text)))
+    ruled_out = sum(math.exp(min(0.0, logprob)) for logprob in wrong)
+    return min(0.0, (score.logprob or 0.0) - math.log(max(1 - ruled_out, 1e-9)))
 
 
 def _sampling_fields(sampling: Sampling) -> dict[str, object]:

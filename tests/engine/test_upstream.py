@@ -226,8 +226,8 @@ def test_a_real_llama_server_serves_the_language_server_and_may_be_restarted(rea
         assert "upstream server cannot be reached" in editor.messages()[0]
         with llama():
             buffer = editor.open("def add(a, b):\n    return sum(§)\n", "c.py")
-            wait_until(buffer.items)
-            compile(buffer.accepted(), "c.py", "exec")
+            wait_until(lambda: buffer.items(kind=1))
+            compile(buffer.accepted(kind=1), "c.py", "exec")
 
     def tokens_read(key):
         def total():

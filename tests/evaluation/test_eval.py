@@ -221,8 +221,8 @@ def test_the_real_model_is_measured_and_the_page_shows_code_as_text(real_folder,
     assert done.returncode == 0, done.stderr
     report = json.loads((tmp_path / "foretype-eval.json").read_text())
     assert report["is_complete"]
-    assert report["summary"]["all"]["exact"] > 0.4
-    assert report["curve"]
+    assert report["summary"]["all"]["keys_saved"] > 0.4
+    assert [point["min_confidence"] for point in report["curve"]] == [0.5, 0.65, 0.8]
     assert done.stdout.decode().splitlines()[-1].split()[:2] == ["all", "9"]
     assert b"/9" in done.stderr
     with chromium() as browser:

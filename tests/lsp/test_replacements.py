@@ -142,6 +142,8 @@ def test_the_menu_only_inserts_even_if_a_replacement_is_cached(script, tmp_path)
         ({"name": "IntelliJ", "version": "GoLand (build GO-241.18034.61)"}, {"mayReplace": True}, False, "a);"),
         ({"name": "Any"}, {"mayReplace": False}, False, "a"),
         ({"name": "Neovim"}, {}, True, "a"),  # with a copy of our configuration that can only insert
+        ({"name": "Neovim"}, {"mayReplace": True}, True, "a"),  # with one that replaces only a line's whole rest
+        ({"name": "Neovim"}, {"mayReplace": True, "showsPlans": True}, True, "a);"),
         ({"name": "Neovim"}, {}, False, "a);"),
     ],
 )
@@ -157,7 +159,7 @@ def test_an_editor_that_cannot_replace_gets_an_insertion(client, options, report
 
 @pytest.mark.slow
 def test_a_servers_replacement_that_would_lose_a_character_is_dropped(tiny_folder, tmp_path):
-    pairs = (("a);", "])"), ("a]);", "]"), ("a)];", "])"), ("a]);", "])"))
+    pairs = (("a);", "])"), ("a]);", ")"), ("a)];", "])"), ("a]);", "])"))
     reply = JSONResponse({"suggestions": [{"text": text, "replaced": rest} for text, rest in pairs]})
 
     def guard(app):

@@ -27,7 +27,9 @@ LONG = "".join(stdlib("tarfile.py").splitlines(keepends=True)[300:400])
 def test_an_unsure_suggestion_is_hidden_unless_it_is_asked_for(tuned_model, tmp_path):
     sure, unsure = "def add(a, b):\n    ret§\n", "import os\n\nmessage = §\n"
     with served(tuned_model) as server, Editor("--server", server.url, root=tmp_path) as editor:
-        assert editor.open(sure, "a.py").texts() == ["urn a + b"]
+        buffer = editor.open(sure, "a.py")
+        [start], whole = buffer.texts(), buffer.texts(kind=1)[0]
+        assert (start[:3], whole, whole.startswith(start)) == ("urn", "urn a + b", True)
         buffer = editor.open(unsure, "b.py")
         assert buffer.texts() == []
         assert any("(unsure)" in line for line in editor.messages("window/logMessage"))
