@@ -71,9 +71,9 @@ def running_server() -> ServerRecord:
 def locate_server(flags: Mapping[str, object]) -> ServerAddress | LaunchCommand:
     """Gives the address in `--server`, or else the command that starts a server if none is running."""
     settings = read_settings(flags)
-    keep_keys_private(flags)
     if settings.server is not None:
         return client_address(server_url(settings.server, settings), settings, flags)
+    keep_keys_private(flags)
     return LaunchCommand([*own_command("serve", flags), "--for-editors"], version("foretype"), settings_digest(flags))
 
 
@@ -93,8 +93,8 @@ def server_url(text: str, settings: Settings) -> str:
 
 def client_address(url: str, settings: Settings, flags: Mapping[str, object]) -> ServerAddress:
     """The key is the last `api_key`, or else the first one that the key file holds unhashed."""
-    _refuse_unencrypted(url, origin_of("server", flags), settings)
     keep_keys_private(flags)
+    _refuse_unencrypted(url, origin_of("server", flags), settings)
     key, origin = settings.api_key[-1] if settings.api_key else "", origin_of("api_key", flags)
     if not key and (path := settings.api_key_file) is not None:
         file = read_key_file(path)

@@ -1,11 +1,9 @@
 """`foretype keys` adds, lists and revokes the API keys in a server's key file."""
 
-import datetime
 import logging
 import os
 import secrets
 import sys
-import tomllib
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +23,7 @@ from ..settings import Settings
 from ..team.access_policy import OWN_KEY_NAME, key_file_path, key_usage_path
 from ..team.member_settings import expected_server_lines
 from ..terminal import table
+from .stats import first_of_last_days
 
 _log = logging.getLogger(__name__)
 
@@ -58,7 +57,7 @@ def _key_file_and_server(settings: Settings) -> tuple[Path, ServerRecord | None]
 
 def _server_lines(settings: Settings, path: Path, server: ServerRecord | None) -> str:
     if server is not None:
-        if is_loopback(urlsplit(tomllib.loads(server.member_lines)["server"]).hostname or ""):
+        if is_loopback(urlsplit(server.member_url).hostname or ""):
             _log.warning("Only this machine can reach the running server. For others, restart it with --host 0.0.0.0.")
         return server.member_lines
     if sys.platform != "win32" and path.exists() and path.stat().st_uid != os.getuid() and not settings.tls_cert:
@@ -108,7 +107,7 @@ def _revoke(name: str, path: Path, settings: Settings, key_origin: str) -> None:
 
 
 def _list(path: Path, days: int) -> None:
-    first_day = datetime.date.fromordinal(max(1, datetime.date.today().toordinal() - days + 1)).isoformat()
+    first_day = first_of_last_days(days)
     keys, used = _read(path).keys if path.exists() else [], read_use(key_usage_path(), first_day)
     if not keys and not used:
         print(f"{path} holds no key. Make one with `foretype keys add NAME`.")

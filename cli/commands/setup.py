@@ -7,7 +7,6 @@ import re
 import shutil
 import sys
 import sysconfig
-import tomllib
 from argparse import Namespace
 from importlib.resources import files
 from pathlib import Path
@@ -77,7 +76,7 @@ def _url(settings: Settings) -> str:
         return quote(server_url(settings.server, settings), safe=":/[]%")  # It goes into quotes and shell scripts.
     running = None if {"host", "port"} & settings.model_fields_set and settings.port else own_server()
     if running is not None and running.fingerprint:  # A certificate need not name the loopback address.
-        return str(tomllib.loads(running.member_lines)["server"])
+        return running.member_url
     return listening_url(settings) if running is None else running.url
 
 

@@ -12,8 +12,8 @@ _HEADINGS = ("shown", "accepted", "rate", "characters saved", "p50 ms", "p95 ms"
 
 
 def run(flags: Namespace) -> int:
-    first_day = datetime.date.fromordinal(max(1, datetime.date.today().toordinal() - flags.days + 1))
-    if not (counts := read_counts(first_day.isoformat())):
+    first_day = first_of_last_days(flags.days)
+    if not (counts := read_counts(first_day)):
         print(f"No suggestion was shown in your editors since {first_day}.")
         return 0
     for column in ("day", "language", "model"):
@@ -25,6 +25,11 @@ def run(flags: Namespace) -> int:
         print(table([[column, *_HEADINGS], *rows]), end="\n\n")
     print(f"These counts are in {usage_path()}. It holds no code, and is never sent anywhere.")
     return 0
+
+
+def first_of_last_days(days: int) -> str:
+    """Gives the ISO date on which this many days, up to and including today, begin."""
+    return datetime.date.fromordinal(max(1, datetime.date.today().toordinal() - days + 1)).isoformat()
 
 
 def _figures(counts: Sequence[Count]) -> list[str]:

@@ -4,6 +4,7 @@ A server is alive if it holds its record's lock file. A port or a process id cou
 """
 
 import socket
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -48,6 +49,11 @@ class ServerRecord(BaseModel):
     @property
     def address(self) -> ServerAddress:
         return ServerAddress(self.url, self.token or self.key, self.fingerprint)
+
+    @property
+    def member_url(self) -> str:
+        """Gives the URL by which others reach it."""
+        return str(tomllib.loads(self.member_lines)["server"])
 
     @property
     def is_alive(self) -> bool:

@@ -33,7 +33,7 @@ class Replacer:
 
     def __init__(self, cursor: Cursor, scope: Scope, cleaner_at: Callable[[Cursor, Scope], Cleaner]) -> None:
         self._cursor = cursor
-        self._bare = Cursor(cursor.prefix, cursor.suffix[len(cursor.rest) :], cursor.language.name)
+        self._bare = cursor.without_rest
         self._inserter, self._cleaner = cleaner_at(cursor, scope), cleaner_at(self._bare, scope_at(self._bare))
         self._is_cut = False
 

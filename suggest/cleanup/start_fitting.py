@@ -30,10 +30,9 @@ def fitted_start(
     cursor: Cursor, written: str, cleaner_at: Callable[[Cursor, Scope], Cleaner], *, may_replace: bool
 ) -> Fitted | None:
     """Gives None if this start does not fit, though a shorter one may. `written` has one line of code."""
-    bare = Cursor(cursor.prefix, cursor.suffix[len(cursor.rest) :], cursor.language.name) if cursor.rest else cursor
     has_closers = is_replaceable(cursor)
     # A parser often misjudges a line that has lost its closers, so it gets a second look with them.
-    for place in (bare, cursor) if has_closers else (cursor,):
+    for place in (cursor.without_rest, cursor) if has_closers else (cursor,):
         cleaner = cleaner_at(place, scope_at(place))
         cleaner.add(written, Ending.CUT)
         if (text := cleaner.text.rstrip()) or cleaner.reason != "syntax":

@@ -88,6 +88,11 @@ class Cursor:
         return self.rest if column is None or column <= len(self.head) else self.rest[: column - len(self.head)]
 
     @cached_property
+    def without_rest(self) -> "Cursor":
+        """Gives the same cursor, as if its line ended there."""
+        return Cursor(self.prefix, self.suffix[len(self.rest) :], self.language.name)
+
+    @cached_property
     def next_line(self) -> str:
         return next((line for line in self.below if line.strip()), "")
 
