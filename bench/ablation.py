@@ -1,8 +1,9 @@
-"""Switches off one part of the pipeline at a time, and scores the same places as `foretype eval` would."""
+"""Switches off one part of the pipeline at a time, and types the same places as `foretype eval` would."""
 
 import argparse
 import asyncio
 import json
+import statistics
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from foretype.cli.commands.serve import served_model
 from foretype.cli.setting_sources import read_settings
 from foretype.context import nearby
 from foretype.context.chooser import Context
+from foretype.engine import sampler
 from foretype.evaluation.history import holes_since
 from foretype.evaluation.holes import Hole
 from foretype.evaluation.repository import Repository
@@ -55,9 +57,9 @@ def returning(value: object) -> Callable[..., object]:
     return lambda *_, **__: value
 
 
-def without_field(name: str) -> AbstractContextManager[object]:
+def without_field(name: str, empty: object) -> AbstractContextManager[object]:
     fields = Context.request_fields
-    return patch.object(Context, "request_fields", lambda context: fields(context) | {name: []})
+    return patch.object(Context, "request_fields", lambda *arguments: fields(*arguments) | {name: empty})
 
 
 def in_short_window(_: Hole) -> AbstractContextManager[object]:
@@ -85,10 +87,14 @@ SWITCHES: dict[str, Callable[[Hole], AbstractContextManager[object]]] = {
         PromptFormat, "document_prompt", partialmethod(PromptFormat.document_prompt, heal=False)
     ),
     "context": lambda _: patch.object(Context, "request_fields", returning({})),
-    "imports": lambda _: without_field("snippets"),
+    "imports": lambda _: without_field("snippets", []),
     "similar code": lambda _: patch.object(nearby, "similar_code", returning([])),
     "cursor's definitions": lambda _: patch.object(nearby, "definitions_at_cursor", returning([])),
-    "names": lambda _: without_field("name_sets"),
+    "names": lambda _: without_field("name_sets", []),
+    "related code": lambda _: without_field("expected", ""),
+    "n-gram bias": lambda _: patch.object(pipeline, "unseen_ids", returning(None)),
+    "healing discount": lambda _: patch.object(sampler, "_DISCOUNT_PER_BYTE", 0),
+    "splitting": lambda _: patch.object(judge, "best_start", lambda starts: starts[0]),
     "full window": in_short_window,
 }
 
@@ -103,23 +109,26 @@ async def measure(model: ServedModel, options: argparse.Namespace) -> dict[str, 
                 repository, holes = holes_since(Repository(path), *since)
             else:
                 holes = (repository := Repository(path)).holes(options.places, options.seed)
-            target = PipelineTarget(replace(model, deadline_s=600), repository)
+            target = PipelineTarget(replace(model, deadline_s=600), repository, [model.min_confidence])
             for hole in tqdm(holes, path.name, mininterval=30):
                 for name in (ALL_ON, *options.off):
                     with SWITCHES[name](hole):
-                        suggestion = await target.ask(hole)
-                    results[name].append(scored(hole, first_line(suggestion) if options.since else suggestion, 0))
+                        suggestion, typing = await target.ask(hole), await target.type(hole)
+                    result = scored(hole, first_line(suggestion) if options.since else suggestion, 0)
+                    results[name].append(replace(result, typing=typing))
     return results
 
 
 def show(results: dict[str, list[Result]]) -> None:
-    print(f"| Off | Shown | Exact | Won | Lost | Changed | Similarity | Break the syntax |\n{'|---' * 8}|")
+    """The change is in points of keys saved, with its 95% confidence interval from the paired places."""
+    print(f"| Off | Keys saved | Change | Right | Wrong ones a line | Break the syntax |\n{'|---' * 6}|")
     for name, ours in results.items():
-        figures, pairs = summary(ours)["all"], list(zip(ours, results[ALL_ON], strict=True))
-        won, lost = (sum(one.is_exact - other.is_exact == sign for one, other in pairs) for sign in (1, -1))
-        changed = sum(one.suggestion != other.suggestion for one, other in pairs)
-        cells = f"{won} | {lost} | {changed} | {figures.similarity:.1%} | {figures.breaks_syntax or 0:.1%}"
-        print(f"| {name} | {figures.shown:.1%} | {figures.exact:.1%} | {cells} |")
+        figures, pairs = summary(ours)["all"], zip(ours, results[ALL_ON], strict=True)
+        gains = [other.typing[0].keys - one.typing[0].keys for one, other in pairs]
+        scale = 100 / sum(one.typing[0].chars for one in ours)
+        change = f"{scale * sum(gains):+.1f} ± {scale * 1.96 * statistics.stdev(gains) * len(gains) ** 0.5:.1f}"
+        cells = f"{figures.shown_right or 0:.1%} | {figures.wrong_a_line:.2f} | {figures.breaks_syntax or 0:.1%}"
+        print(f"| {name} | {figures.keys_saved:.1%} | {change} | {cells} |")
 
 
 def main() -> None:
@@ -129,7 +138,7 @@ def main() -> None:
     parser.add_argument("--places", type=int, default=100, help="in each folder")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--since", help="as in `foretype eval`")
-    parser.add_argument("--min-confidence", type=float, default=0, help="0 scores whole lines")
+    parser.add_argument("--min-confidence", type=float, help="0 shows whole lines")
     parser.add_argument("--json", type=Path, help="also write every answer here")
     for setting, default in (("model", MODEL), ("context", None), ("threads", None)):
         parser.add_argument(f"--{setting}", default=default)

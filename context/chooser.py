@@ -22,6 +22,7 @@ from .index.search import SearchIndex
 from .name_sets import MAX_LINES, choose_name_sets
 from .nearby import Nearby, choose_nearby
 from .project import Project, module_being_imported
+from .related_code import related_code
 from .snippets import choose_snippets
 
 _log = logging.getLogger(__name__)
@@ -80,13 +81,14 @@ class Context:
     name_sets: list[NameSet] = field(default_factory=list)
     row: int = 0  # the cursor's
     secrets: frozenset[str] = frozenset()  # They must be masked even where the request shows no sign of what they are.
+    related: str = ""
 
     def request_fields(self, rows_ahead: int = 0) -> dict[str, Any]:
         """Gives the fields of an `EditorRequest` whose cursor is this many rows further down."""
         if (nearby := self.nearby) is None:
             return {"snippets": self.snippets}
         lines = min(self.row + rows_ahead - nearby.row, 1000) if nearby.snippets else 0
-        fields = {"nearby": nearby.snippets, "nearby_lines": lines, "expected": nearby.expected}
+        fields = {"nearby": nearby.snippets, "nearby_lines": lines, "expected": self.related}
         return {"snippets": self.snippets, "name_sets": self.name_sets, **fields}
 
 
@@ -97,6 +99,8 @@ class ContextChooser:
         self._file_filter, self._index = file_filter, index
         self._snippets: asyncio.Future[Choice[list[ContextSnippet]]] | None = None
         self._nearby: Choice[Nearby] | None = None
+        self._related: Choice[str] | None = None
+        self._next_related: asyncio.Future[Choice[str]] | None = None
         self._name_sets: Choice[list[NameSet]] | None = None
         self._next_name_sets: asyncio.Future[Choice[list[NameSet]]] | None = None
 
@@ -108,8 +112,10 @@ class ContextChooser:
         kept = self._nearby
         is_near = kept is not None and 0 <= place.row - kept.value.row <= _NEARBY_ROWS and kept.is_current(place)
         nearby = kept.value if kept is not None and is_near else Nearby()
-        secrets = snippets.secrets | kept.secrets if kept is not None else snippets.secrets
-        return Context(snippets.value, nearby, await self._kept_name_sets(place, patience_s), place.row, secrets)
+        related = await self._kept_related(place, waits=patience_s is None)
+        secrets = snippets.secrets.union(*(choice.secrets for choice in (kept, related) if choice))
+        name_sets = await self._kept_name_sets(place, patience_s)
+        return Context(snippets.value, nearby, name_sets, place.row, secrets, related.value if related else "")
 
     async def search(self, place: Place) -> tuple[Context, Callable[[], None] | None]:
         """Gives the context with new nearby snippets and, if they differ, a function that makes keystrokes use them."""
@@ -131,6 +137,21 @@ class ContextChooser:
                 return kept
         self._snippets = self._choose(choose_snippets, [], place)
         return await asyncio.shield(self._snippets)
+
+    async def _kept_related(self, place: Place, *, waits: bool) -> Choice[str] | None:
+        """Searches once for each line. Unless the caller waits, an earlier line's result serves in the meantime."""
+        while True:
+            if (pending := self._next_related) is not None and pending.done():
+                self._related, self._next_related = pending.result(), None
+            kept = self._related if self._related and self._related.is_current(place) else None
+            if kept and kept.place.row == place.row:
+                return kept
+            if self._next_related is None:
+                self._next_related = self._choose(related_code, "", place)
+            if not waits:
+                return kept
+            if (found := await asyncio.shield(self._next_related)).place is place:
+                return found
 
     async def _kept_name_sets(self, place: Place, patience_s: float | None) -> list[NameSet]:
         has_started = False

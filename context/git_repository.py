@@ -1,7 +1,7 @@
-"""Asks git two things about a repository: which files it tracks, and where its ignore rules are.
+"""Asks git about a repository: which files it tracks, where its ignore rules are, and what is staged.
 
-If git is not installed, or refuses the repository because another user owns it, dulwich reads the files instead.
-dulwich is only the second choice, because it reads neither a split index nor `includeIf` by itself.
+If git is not installed, or refuses the repository because another user owns it, dulwich answers the first two.
+It is only the second choice, because it reads neither a split index nor `includeIf` by itself.
 """
 
 import io
@@ -27,6 +27,29 @@ class GitRepository:
         """Gives the innermost repository that holds the path."""
         folders = path.parents if path.is_absolute() else ()
         return next((cls(folder) for folder in folders if os.path.lexists(folder / ".git")), None)
+
+    @classmethod
+    def owning(cls, git_folder: Path) -> "GitRepository | None":
+        """Gives the repository whose `git_folder` this is."""
+        if link := _first_line(git_folder / "gitdir"):  # a linked worktree
+            return cls(Path(os.path.normpath(git_folder / link)).parent)
+        if git_folder.name == ".git":
+            return cls(git_folder.parent)
+        submodule = _git(cls(git_folder), "config", "-z", "--file=config", "--get", "core.worktree")
+        return cls(Path(os.path.normpath(git_folder / os.fsdecode(submodule.rstrip(b"\0"))))) if submodule else None
+
+    def staged_files(self) -> list[Path]:
+        names = self._staged("--name-only", "-z").split(b"\0")
+        return [self.root / os.fsdecode(name) for name in names if name]
+
+    def staged_diff(self, path: Path) -> str:
+        return self._staged("--unified=0", "--", path.relative_to(self.root).as_posix()).decode(errors="replace")
+
+    def _staged(self, *arguments: str) -> bytes:
+        """While `git commit FILE` or `git commit -a` waits for its message, what it will commit is in a lock file."""
+        locks = [*self.git_folder.glob("next-index-*.lock"), *self.git_folder.glob("index.lock")]
+        diff = ("--literal-pathspecs", "diff", "--cached", "--no-color", "--no-ext-diff", "--no-textconv")
+        return _git(self, *diff, "--ignore-submodules", *arguments, index=locks[0] if locks else None) or b""
 
     def tracks(self, path: Path) -> bool:
         """Tells whether the index has this file, or any file in this folder."""
@@ -86,7 +109,7 @@ def _excludes_file(repository: GitRepository, _config_states: object) -> str:
     return os.path.expanduser(os.fsdecode(named.rstrip(b"\0")))  # noqa: PTH111 (pathlib raises for an unknown ~user)
 
 
-def _git(repository: GitRepository, *arguments: str) -> bytes | None:
+def _git(repository: GitRepository, *arguments: str, index: Path | None = None) -> bytes | None:
     """Gives git's output, or None if it fails. It runs no program that the repository supplies or configures."""
     program = shutil.which("git")
     if program is None or not Path(program).is_absolute():  # A relative path could lead into the workspace.
@@ -95,6 +118,7 @@ def _git(repository: GitRepository, *arguments: str) -> bytes | None:
     environment = {name: value for name, value in os.environ.items() if name[:4] != "GIT_" or name in _CONFIG_VARIABLES}
     # Reading an index runs `core.fsmonitor`. In a partial clone it may also fetch, which runs `core.sshCommand`.
     environment |= {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
+    environment |= {"GIT_INDEX_FILE": str(index)} if index else {}
     try:
         return subprocess.run(
             [program, "-C", repository.root, "-c", "core.fsmonitor=", *arguments],

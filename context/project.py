@@ -25,6 +25,7 @@ _WORD = re.compile(r"[^\W\d]\w{2,}")
 _MAX_READ_CHARS = 2 << 20  # for one choice, since parsing takes time
 _SNIPPET_CHARS, _SNIPPET_LINES = 500, 12
 _STATEMENT_ROWS = 30
+_SEARCH_LINES = 6
 _SECRET_ROWS = 5000  # on each side of the cursor, in a file that is too long to search whole
 _OPEN_FILES_CHARS = 400_000  # This much of the most recently used files is searched for secrets.
 
@@ -68,6 +69,15 @@ class Project:
         """Gives enough text before the cursor to hold its statement."""
         above = self.own.lines[max(0, self.row - _STATEMENT_ROWS) : self.row]
         return joined_lines([*(line[-LINE_CHARS:] for line in above), self.head])
+
+    @cached_property
+    def lines_above(self) -> list[str]:
+        """Gives the last few lines above the cursor's that are not blank."""
+        return [line for line in self.before.split("\n")[:-1] if line.strip()][-_SEARCH_LINES:]
+
+    @property
+    def search_text(self) -> str:
+        return "\n".join([*self.lines_above, self.head])
 
     @cached_property
     def near(self) -> frozenset[str]:

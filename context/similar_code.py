@@ -12,9 +12,8 @@ from typing import NamedTuple
 from .index.search import WINDOW_LINES
 from .project import LINE_CHARS, Project
 
-_QUERY_LINES = 6
 _WINDOWS = 12
-_MATCHES = 5
+_MATCHES = 3
 _MARGIN = 8  # lines around a window, which a match may begin or end in
 _LINE_WEIGHTS = (1.0, 0.4)  # for the line directly above the cursor, and the one above that
 _WINDOW_WEIGHT = 0.5
@@ -35,17 +34,15 @@ class Match(NamedTuple):
 
 def similar_code(project: Project) -> list[Match]:
     """Gives the best match first. Of several that go on with the same line, it gives only the best."""
-    *above, head = project.before.split("\n")
-    above = [line for line in above if line.strip()][-_QUERY_LINES:]
-    windows = project.index.windows("\n".join([*above, head]), project.language, _WINDOWS)
-    query = [_tokens(line) for line in reversed(above)]
+    windows = project.index.windows(project.search_text, project.language, _WINDOWS)
+    query = [_tokens(line) for line in reversed(project.lines_above)]
     found: list[Match] = []
     for window in windows:
         if (text := project.read(window.path)) is not None:
             start, stop = max(0, window.row - _MARGIN), window.row + WINDOW_LINES + 2 * _MARGIN
             lines = [(row, line) for row, line in enumerate(text.split("\n", stop)[start:stop], start) if line.strip()]
             bonus = _WINDOW_WEIGHT * window.score / windows[0].score
-            scored = _scored(project, window.path, lines, query, head.strip())
+            scored = _scored(project, window.path, lines, query, project.head.strip())
             for score, at in sorted(scored, reverse=True)[:2]:
                 texts = [line for _, line in lines]
                 found.append(Match(score + bonus, window.path, lines[at][0], texts[:at], texts[at:]))

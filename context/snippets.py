@@ -8,6 +8,7 @@ from ..protocol import ContextSnippet
 from .exclusions import is_shareable
 from .project import Project
 from .resolver import Resolver
+from .staged_changes import staged_snippets
 
 _TOTAL_CHARS = 6000  # The server keeps as much of this as fits in its share of the window.
 _MAX_PER_KIND = 4
@@ -16,6 +17,8 @@ _PROMPT_ROWS = 150  # the rows above the cursor that are probably in the prompt 
 
 def choose_snippets(project: Project) -> list[ContextSnippet]:
     """Gives the most useful snippets first, skipping any that mostly repeats the prompt or an earlier snippet."""
+    if project.language.is_commit_message:
+        return staged_snippets(project)
     kinds = (_definitions(project), _edits(project))
     seen = {line.strip() for line in project.own.lines[max(0, project.row - _PROMPT_ROWS) : project.row + 20]}
     chosen, room = [], _TOTAL_CHARS

@@ -52,6 +52,8 @@ class Sampling:
     stop: tuple[str, ...] = ()
     logprobs: int | None = None  # score each token, and list this many of the likeliest beside it
     needs_logprobs: bool = True  # if False, a backend that cannot give log-probabilities generates without them
+    weighs_healing: bool = False  # see `sampler.discounted`; the first score then includes the doubt about the healing
+    min_probability: float = 0.0  # with `logprobs`, a local engine stops once the whole output is less likely than this
     score_prompt: bool = False
     priority: Priority = Priority.INLINE
     owner: str = ""  # identifies the client by its API key; nothing cached for one owner serves another

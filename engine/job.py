@@ -1,5 +1,6 @@
 """A job is one generation: it takes logits, samples tokens, sends pieces of text and decides when to stop."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
@@ -12,7 +13,8 @@ from ..models.runners.runner import Logits
 from ..models.tokens.healing import allowed_tokens
 from ..models.tokens.vocabulary import Ids
 from .backend import EngineError, Finish, Piece, Sampling, Score
-from .sampler import Sampler, score, unscored
+from .ngram_bias import NgramBias
+from .sampler import Sampler, discounted, log_total, score, unscored
 from .text_stream import TextStream
 
 Send = Callable[[Piece | EngineError], None]
@@ -35,6 +37,10 @@ class Job:
         self.forced = prompt.forced  # the forced bytes (see `Prompt`) that the model has yet to write
         self._steering = prompt.steering and replace(prompt.steering, lead=prompt.forced + prompt.steering.lead)
         self._sampler = Sampler(sampling, prompt.ids)
+        unseen = prompt.unseen
+        self._bias = None if unseen is None else NgramBias(self.vocabulary, unseen, prompt_format.vocab_size)
+        self._healing_logprob = 0.0  # of the way in which the forced bytes were written, until a score includes it
+        self._logprob = 0.0  # of all the scored tokens
         self._text = TextStream([*sampling.stop, prompt.stop_text])
         self._max_tokens = min(sampling.max_tokens, prompt_format.window - prompt.token_count)
         self._written = 0  # output tokens, not counting those that only repeat forced bytes
@@ -79,6 +85,7 @@ class Job:
         if self._max_tokens <= 0:
             return self._emit("", (), "length")
         typed, steered = self.forced, self._steered()
+        logits = self._adjusted(logits)
         token = self._choose(logits) if steered is None else self._sampler.choose(logits, steered)
         text = self.vocabulary.text(token)
         # A name is scored against the other valid names. The text before it has the probability that it had before.
@@ -88,21 +95,39 @@ class Job:
         self.forced = typed[len(text) :]
         is_output = not typed or len(text) > len(typed)
         self._sampler.record(token, is_output=is_output)
+        if self.sampling.weighs_healing and (allowed := self.allowed(typed)) is not None:
+            chosen = self.vocabulary.extending(typed) if is_output else np.array([token])
+            self._healing_logprob += log_total(logits, chosen) - log_total(logits, allowed)
         # Token healing can write the forced bytes in more tokens than the prompt used, and so fill the window.
         is_full = len(self.tokens) > self._prompt_format.window
         if not is_output:
             return self._emit("", (), "length" if is_full else None)
 
         self._written += 1
-        wanted = self.sampling.logprobs
-        scores = () if wanted is None else (score(self.vocabulary, logits, token, wanted, typed, rivals),)
+        scores = self._scores(logits, token, typed, rivals)
         if not typed and token in self.prompt.stop_ids:
             return self._emit("", scores, "stop")
         added = text[len(typed) :].removeprefix(self.prompt.padding if self._written == 1 else b"")
         new = self._text.push(added, may_stop=self._written > self.sampling.min_tokens)
         if self._text.stopped:
             return self._emit(new, scores, "stop")
-        return self._emit(new, scores, "length" if is_full or self._written == self._max_tokens else None)
+        is_unlikely = math.exp(self._logprob) < self.sampling.min_probability
+        is_last = is_full or is_unlikely or self._written == self._max_tokens
+        return self._emit(new, scores, "length" if is_last else None)
+
+    def _adjusted(self, logits: Logits) -> Logits:
+        if self._bias is not None:
+            logits = self._bias.applied(logits, self.tokens)
+        if self.forced and self.sampling.weighs_healing:
+            logits = discounted(self.vocabulary, logits, self.forced)
+        return logits
+
+    def _scores(self, logits: Logits, token: int, typed: bytes, rivals: Ids | None) -> tuple[Score, ...]:
+        if (wanted := self.sampling.logprobs) is None:
+            return ()
+        scored = score(self.vocabulary, logits, token, wanted, typed, rivals, self._healing_logprob)
+        self._healing_logprob, self._logprob = 0.0, self._logprob + (scored.logprob or 0.0)
+        return (scored,)
 
     def _steered(self) -> Ids | None:
         if self._steering is None:

@@ -23,7 +23,9 @@ class RunningJob:
     @cached_property
     def proposer(self) -> NgramProposer:
         """Builds the proposer on first use. A sequence has one owner, so no draft comes from another owner's text."""
-        return NgramProposer(self.job.prompt.following, self.sequence.suggested)
+        prompt = self.job.prompt
+        following = prompt.following if prompt.unseen is None else prompt.unseen.tolist()
+        return NgramProposer(following, self.sequence.suggested)
 
     def advance(self) -> None:
         """Takes what the cache holds, and generates from remembered logits for as long as there are any."""

@@ -12,6 +12,7 @@ from .backend import Sampling, Score
 
 GREEDY_BELOW = 0.001
 _LIKELY_NUCLEUS = 256  # sorting this many usually finds top_p's cut, for a fiftieth of a full sort's cost
+_DISCOUNT_PER_BYTE = 4.0  # in logits; on real code, this finds the true token most often
 
 _Row = NDArray[np.floating]
 
@@ -80,20 +81,46 @@ def _nucleus(weights: _Row, top_p: float) -> Ids:
     return tokens[: weights[tokens].cumsum(dtype=np.float64).searchsorted(needed) + 1]
 
 
+def discounted(vocabulary: Vocabulary, logits: Logits, forced: bytes) -> Logits:
+    """Lowers each token that stops short of the forced bytes, since the next token would still have to match them.
+
+    After ` conf` was typed, ` con` may be likelier than ` config`. But ` con` is seldom followed by `f`.
+    """
+    lowered = logits.copy()
+    for end in range(1, len(forced)):
+        tokens = vocabulary.spelling(forced[:end])
+        lowered[tokens[tokens < logits.size]] -= _DISCOUNT_PER_BYTE * (len(forced) - end)
+    return lowered
+
+
+def log_total(logits: Logits, tokens: Ids) -> float:
+    """Gives the logarithm of the tokens' summed weights."""
+    values = logits[tokens[tokens < logits.size]]
+    return float(values.max() + np.log(np.exp(values - values.max()).sum(dtype=np.float64)))
+
+
 def score(
-    vocabulary: Vocabulary, logits: Logits, token: int, likeliest: int, typed: bytes = b"", rivals: Ids | None = None
+    vocabulary: Vocabulary,
+    logits: Logits,
+    token: int,
+    likeliest: int,
+    typed: bytes = b"",
+    rivals: Ids | None = None,
+    log_share: float = 0.0,
 ) -> Score:
-    """Scores a token. After `pri` was `typed`, `print` is scored as `nt`, among the tokens that extend `pri`."""
+    """Scores a token. After `pri` was `typed`, `print` is scored as `nt`, among the tokens that extend `pri`.
+
+    `log_share` is the log-probability that the choice was among these rivals at all.
+    """
     if rivals is None:
         rivals = vocabulary.extending(typed) if typed else np.arange(logits.size)
     rivals = rivals[rivals < logits.size]
-    values = logits[rivals]
-    log_total = float(values.max() + np.log(np.exp(values - values.max()).sum(dtype=np.float64)))
+    total = log_total(logits, rivals) - log_share
     table: dict[str, float] = {}
-    for rival in rivals[largest(values, likeliest)].tolist():
-        table.setdefault(vocabulary.label(rival, len(typed)), float(logits[rival]) - log_total)
+    for rival in rivals[largest(logits[rivals], likeliest)].tolist():
+        table.setdefault(vocabulary.label(rival, len(typed)), float(logits[rival]) - total)
     label = vocabulary.label(token, len(typed))
-    table[label] = float(logits[token]) - log_total
+    table[label] = float(logits[token]) - total
     return Score(label, vocabulary.text(token)[len(typed) :], table[label], table)
 
 

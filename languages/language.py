@@ -124,6 +124,7 @@ class Language:
     dialect_of: str = ""  # an editor may use that language's id for this one's files
     family: str = ""  # Files of one family serve as context for each other. The default is `name`.
     holds_secrets: bool = False
+    is_commit_message: bool = False  # Its context is the staged diff.
 
     # These drive the lexer.
     line_comment: str = ""

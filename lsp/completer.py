@@ -11,8 +11,9 @@ from typing import Any
 from ..context.chooser import Context
 from ..context.exclusions import Exclusion
 from ..masking.requests import masked_suggestion_request, safe_suggestion
-from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorReply, EditorRequest, Suggestion, UsageEvent
+from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorReply, EditorRequest, Suggestion
 from ..text import Point, whole_characters
+from .acceptances import Acceptances
 from .calibration import Calibration
 from .client.connection import Connection
 from .document import TextDocument
@@ -78,7 +79,7 @@ class Completer:
     ) -> None:
         self._calibration, self._preferences = calibration, preferences
         self._is_toggled = False  # The user has switched ask-only mode from what the settings say.
-        self._usage, self._untyped_chars = usage, 0  # of the latest suggestion
+        self.acceptances = Acceptances(connection, usage)
         self._workspace, self._connection, self._reporter = workspace, connection, reporter
         self.warms_on_open = True
         self.range_support = RangeSupport()
@@ -86,7 +87,6 @@ class Completer:
         self._requests: dict[str, asyncio.Task[Any]] = {}  # by URI
         self._background: _Idle | _WarmingUp | _Prefetching = _Idle()
         self._pause: asyncio.Task[None] | None = None  # It waits for a pause in typing, and for the background task.
-        self._counted: Offer | None = None  # the offer that the metrics count as shown, until it is accepted
         self._warm_line: tuple[str, int] | None = None  # the URI and row whose prompt the server was last sent
 
     @property
@@ -121,7 +121,10 @@ class Completer:
         self, document: TextDocument, start: Point, end: Point, indent: str | None = None, *, may_replace: bool = False
     ) -> Query:
         prefix = self._workspace.earlier_cells(document) + document.before(start, PREFIX_CHARS)
-        query = Query(document, start, prefix, document.after(end, SUFFIX_CHARS), indent)
+        suffix = document.after(end, SUFFIX_CHARS)
+        if document.language.is_commit_message:  # Git's notes below it may have the diff of an excluded file.
+            suffix = suffix.partition(f"\n{document.language.line_comment}")[0]
+        query = Query(document, start, prefix, suffix, indent)
         # The model's copy of the line is not exact if the line is very long, or has a byte that is not UTF-8.
         is_exact = query.rest == document.lines[end[0]][end[1] :]
         return replace(query, may_replace=may_replace and is_exact and self.range_support.may_replace)
@@ -157,26 +160,16 @@ class Completer:
         # In a file that git ignores, the model sees only what the user asks for.
         if prefetches and not (is_invoked and (self._workspace.exclusion(query.document) or self.is_ask_only)):
             self._start_prefetch(offer, is_chained=shown[0].confidence is not None)
-        # A menu never reports an acceptance, and what is left of a counted offer is not a new one.
-        left = self._counted.remainder(query) if self._counted else None
-        if query.is_inline and (left is None or left.text != offer.text):
-            self._counted = offer
+        if query.is_inline and self.acceptances.is_new(offer):  # A menu never reports an acceptance.
             self._calibration.shown(offer, self._reporter.model, shown[0].confidence)
-            self._connection.report(UsageEvent(kind="shown"))
-            self._usage.shown(query.document.language.name, self._reporter.model, time.monotonic() - began)
-        self._untyped_chars = len(offer.text) - len(offer.replaced)
+            self.acceptances.shown(offer, self._reporter.model, time.monotonic() - began)
         self._reporter.suggested()
         return shown
-
-    def accepted(self) -> None:
-        if self._counted is not None:
-            self._counted = None
-            self._connection.report(UsageEvent(kind="accepted"))
-            self._usage.accepted(self._untyped_chars)
 
     def edited(self, uri: str, rows: Sequence[int] = ()) -> None:
         """Drops whatever an edit of these rows makes stale. No rows means that the document was opened or closed."""
         self._cache.edited(uri, rows)
+        self.acceptances.edited(uri)
         self._cancel_request(uri)
         if isinstance(state := self._background, _Prefetching) and not (rows and state.offer.is_being_typed(uri, rows)):
             self._enter(_Idle())

@@ -63,10 +63,12 @@ class UsageLog:
         self._shown = Count(time.strftime("%Y-%m-%d"), language[:40], model, latency_ms, 1, 0, 0)
         self._writer.submit(self._add, self._shown)
 
-    def accepted(self, characters: int) -> None:
-        """Counts the suggestion that was shown last as accepted."""
+    def accepted(self, characters: int, *, is_first_part: bool) -> None:
+        """Counts the suggestion that was shown last as accepted. One that is taken word by word counts once."""
         if self._shown is not None:
-            self._writer.submit(self._add, self._shown._replace(shown=0, accepted=1, characters=characters))
+            self._writer.submit(
+                self._add, self._shown._replace(shown=0, accepted=int(is_first_part), characters=characters)
+            )
 
     def close(self) -> None:
         self._writer.shutdown()

@@ -16,9 +16,8 @@ from .cleanup.start_fitting import Fitted, fitted_start
 from .cursor.completeness import leaves_syntax_error
 from .cursor.cursor import Cursor
 from .cursor.scope import Scope
-from .starts import SureOutput
+from .starts import MIN_KEYS, SureOutput, best_start, keys_in
 
-_MIN_KEYS = 3  # A Tab is a key too, and a suggestion must be read.
 _MAX_TRIES = 8  # Each start that is tried costs a parse.
 _MARKER_CHARS = 2  # as in `//` or `/*`
 _FIRST_LINE = re.compile(r"\s*[^\n]*")
@@ -48,6 +47,8 @@ class Judge:
             shown, finish = self._start(shown), replace(finish, reason="length")
         elif sure.has_scores and finish.reason == "stop" and "\n" not in text and is_replaceable(cursor):
             shown = self._with_closers(shown)
+        if (first := self._first_of_chain(shown)) is not None:
+            shown, finish = first, replace(finish, reason="length")
         if self.skips_comments and _begins_comment(cursor, shown.text):
             return Piece(finish=replace(finish, replaced="", empty_reason="comment"))
         if not sure.has_scores or not (shown.text or sure.is_cut):
@@ -64,15 +65,30 @@ class Judge:
         # A text that ends in white space has closed its block, and would leave the cursor outside it.
         if not (has_whole_line and cleaned.text[-1:].strip()):
             return self._longest_fit(cursor, 0)
+        if cursor.rest.strip() and "\n" not in cleaned.text:  # The clean-up has kept only what fits in the brackets.
+            return max(cleaned, self._longest_fit(cursor, 0), key=lambda fitted: len(fitted.text))
         lines = written[: written.rstrip().rfind("\n")].rstrip()
         if cursor.rest.strip() or lines.split() != cleaned.text.split():
             return cleaned
         below = Cursor(cursor.prefix + cleaned.text, cursor.suffix, cursor.language.name)
         return Fitted(cleaned.text + self._longest_fit(below, len(lines)).text)
 
-    def _longest_fit(self, cursor: Cursor, offset: int) -> Fitted:
-        """Tries the sure starts of the output's first line after `offset`."""
-        texts = (start.text[offset:] for start in self.sure.starts())
+    def _first_of_chain(self, longest: Fitted) -> Fitted | None:
+        """Gives a shorter start, if two Tabs would save more keys on average than one."""
+        starts = [start for start in self.sure.starts_within(longest.text) if keys_in(start.text) >= MIN_KEYS]
+        if not starts or (best := best_start(starts)) is starts[0]:
+            return None
+        if _FIRST_LINE.fullmatch(best.text):
+            first = self._longest_fit(self.cursor, 0, len(best.text))
+        else:
+            same_words = r"\s*" + r"\s+".join(map(re.escape, best.text.split()))
+            found = None if self.cursor.rest.strip() else re.match(same_words, longest.text)
+            first = Fitted(found[0] if found else "")
+        return first if _is_worth_a_tab(first) else None
+
+    def _longest_fit(self, cursor: Cursor, offset: int, end: int | None = None) -> Fitted:
+        """Tries the sure starts of the output's first line after `offset`, as far as `end`."""
+        texts = (start.text[offset:] for start in self.sure.starts() if end is None or len(start.text) <= end)
         for text in islice((text for text in texts if text.strip() and _FIRST_LINE.fullmatch(text)), _MAX_TRIES):
             if fitted := fitted_start(cursor, text, self.cleaner_at, may_replace=self.may_replace):
                 return fitted
@@ -96,5 +112,5 @@ def _begins_comment(cursor: Cursor, text: str) -> bool:
 
 
 def _is_worth_a_tab(shown: Fitted) -> bool:
-    keys = len(re.sub(r"\n[ \t]*", "\n", shown.text))  # The editor indents.
-    return keys >= _MIN_KEYS and keys > len(shown.replaced)
+    keys = keys_in(shown.text)
+    return keys >= MIN_KEYS and keys > len(shown.replaced)

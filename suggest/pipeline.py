@@ -29,6 +29,7 @@ from .judge import Judge
 from .masked_documents import is_secret_file, masked_document, without_masks
 from .request import CompletionModel, SuggestionRequest
 from .starts import LIKELIEST, SureOutput
+from .unseen_text import unseen_ids
 
 SHORT_WINDOW = 256  # tokens
 
@@ -88,11 +89,12 @@ async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggest
 
     cursor, least = prepared.cursor, model.min_confidence if request.min_confidence is None else request.min_confidence
 
+    estimate = Estimator(cursor, request.document.expected, request.confidence_shift)
+
     def cleaned(sampling: Sampling, steering: Steering | None = None) -> AsyncGenerator[Piece]:
         output = model.backend.generate(replace(prepared.prompt, steering=steering), sampling)
         if not request.is_automatic:
             return without_masks(_clean(output, request, prepared, deadline), prepared.guard)
-        estimate = Estimator(cursor, request.document.expected, request.confidence_shift)
         sure = SureOutput(estimate, least, prepared.prompt.padding)
         judge = Judge(
             cursor, sure, partial(_line_cleaner, request, prepared), prepared.may_replace, request.skips_comments
@@ -103,7 +105,8 @@ async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggest
         if request.is_automatic and request.skips_comments and cursor.is_in_comment:
             return _nothing("comment")
         if request.is_automatic and least:
-            sampling = replace(sampling, logprobs=LIKELIEST, needs_logprobs=False)
+            floor = estimate.least_probability(least)
+            sampling = replace(sampling, logprobs=LIKELIEST, needs_logprobs=False, min_probability=floor)
         if request.name_sets and not sampling.choice:  # The alternatives may call what the user has yet to write.
             generate = partial(cleaned, sampling)
             return with_real_names(generate, cursor, request.name_sets, is_automatic=request.is_automatic)
@@ -154,6 +157,8 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
         short = prompt_format.document_prompt(bare, reserved, max_length=SHORT_WINDOW)
         if is_short := 2 * model.prefill_s(short, model.owner) < full_s:
             prompt = short
+    if request.uses_unseen_text:
+        prompt = replace(prompt, unseen=unseen_ids(document, prompt, model))
 
     sent = prompt_format.tokenizer.decode(prompt.ids)
     echoes = (sent + prompt.forced.decode(errors="ignore"), sent, prefix)

@@ -41,6 +41,7 @@ class SuggestionRequest:
     reserved_tokens: int | None = None  # the room to keep for output, if that is not `sampling.max_tokens`
     chooses_mode: bool = False  # The cursor's scope, not the client, decides between a line and a block.
     may_shorten: bool = False  # A short window may stand in for a prompt that would be slow to prefill.
+    uses_unseen_text: bool = False  # See `unseen_text.py`.
 
     # These shape the clean-up.
     indent: str | None = None  # one level of indentation, as the editor is set up
@@ -62,19 +63,22 @@ class SuggestionRequest:
             tuple(Snippet(other.path, other.text) for other in group) for group in (body.snippets, body.nearby)
         )
         document = Document(body.prefix, body.suffix, body.path, body.language, references=references)
+        document = replace(document, expected=with_line_feeds(body.expected))
         if body.nearby_lines is not None:
             lines = with_line_feeds(body.prefix).rsplit("\n", body.nearby_lines + 1)[-body.nearby_lines - 1 :]
-            document = replace(document, nearby=nearby, nearby_chars=len("\n".join(lines)), expected=body.expected)
+            document = replace(document, nearby=nearby, nearby_chars=len("\n".join(lines)))
         priority = Priority.BACKGROUND if body.is_speculative else Priority.INLINE
+        max_tokens = model.defaults.max_tokens if body.count else 0
         return cls(
             document,
-            replace(model.defaults, max_tokens=model.defaults.max_tokens if body.count else 0, priority=priority),
+            replace(model.defaults, max_tokens=max_tokens, priority=priority, weighs_healing=True),
             max(1, body.count),
             samples_alternatives=True,
             window=model.editor_window,
             reserved_tokens=model.defaults.max_tokens,
             chooses_mode=True,
             may_shorten=body.may_shorten,
+            uses_unseen_text=True,
             indent=body.indent,
             may_replace=body.may_replace,
             patience_s=None if body.patience_ms is None else body.patience_ms / 1000,

@@ -3,14 +3,18 @@
 import codecs
 import math
 import re
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from typing import NamedTuple
 
 from ..engine.backend import NO_LOGPROB, Finish, Piece, Score
 
 LIKELIEST = 8  # the rivals of each token that we ask for
+MIN_KEYS = 3  # A Tab is a key too, and a suggestion must be read.
 
+_TAB_COST = 1.5  # in keys, for the same reason
+_NEVER_SPLIT = 0.9  # A start with this confidence is shown in one piece.
+_MAX_COMPARED = 100  # The cost grows with the square of this.
 _WORD = re.compile(r"\w")
 
 
@@ -24,6 +28,29 @@ class _Token(NamedTuple):
     text: str
     probability_before: float  # of all the tokens before it
     rivals: Mapping[str, float]  # the probabilities of the likeliest tokens in its place, itself among them
+
+
+def keys_in(text: str) -> int:
+    """Counts the keys that it takes to type the text in an editor that indents."""
+    return len(re.sub(r"\n[ \t]*", "\n", text))
+
+
+def best_start(starts: Sequence[Start]) -> Start:
+    """Gives the start that saves the most keys on average, with the Tabs that follow it. The longest comes first.
+
+    A suggestion with a wrong end is worth nothing. So a less sure end gets a Tab of its own if much is at stake.
+    """
+    sure = next((at for at, start in enumerate(starts) if start.confidence >= _NEVER_SPLIT), len(starts))
+    chain: list[tuple[Start, int, float]] = []  # each start, its keys, and what the Tabs after it save
+    for start in starts[: min(sure + 1, _MAX_COMPARED)]:
+        keys = keys_in(start.text)
+        after = (_saved(later, total - keys) + rest for later, total, rest in chain if total - keys >= MIN_KEYS)
+        chain.append((start, keys, max(after, default=0.0)))
+    return max(chain, key=lambda link: _saved(link[0], link[1]) + link[2])[0]
+
+
+def _saved(start: Start, keys: int) -> float:
+    return start.confidence * (keys - _TAB_COST)
 
 
 class SureOutput:
@@ -67,10 +94,13 @@ class SureOutput:
         """Yields the sure starts that end with a whole word or a mark, the longest first."""
         return (start for start in self.cuts() if start.text[-1:].strip())
 
-    def confidence_in(self, cleaned: str) -> float:
+    def starts_within(self, cleaned: str) -> Iterator[Start]:
         """The clean-up moves white space, so a cleaned text is found in the output by its other characters."""
         wanted = len("".join(cleaned.split()))
-        start = next((start for start in self.starts() if len("".join(start.text.split())) <= wanted), None)
+        return (start for start in self.starts() if len("".join(start.text.split())) <= wanted)
+
+    def confidence_in(self, cleaned: str) -> float:
+        start = next(self.starts_within(cleaned), None)
         return start.confidence if start else self._estimate(self.text, self._probability)
 
     def _add(self, score: Score) -> bool:

@@ -61,7 +61,7 @@ def add_inline(transport: Transport, completer: Completer, next_edits: NextEdits
 
     transport.on_command(TOGGLE_ASK_ONLY, toggle_ask_only)
     transport.on_async("textDocument/inlineCompletion", messages.InlineRequest, inline)
-    transport.on_command(ACCEPTED, lambda _: completer.accepted())
+    transport.on_command(ACCEPTED, lambda _: completer.acceptances.accepted())
 
 
 def add_menu(transport: Transport, completer: Completer) -> None:

@@ -37,7 +37,7 @@ def add_copilot(transport: Transport, completer: Completer, reporter: StatusRepo
         return {"status": "OK", "user": _USER} | ({"message": reporter.problem} if reporter.problem else {})
 
     def accepted(_: messages.Params) -> str:
-        completer.accepted()
+        completer.acceptances.accepted()
         return "OK"
 
     transport.on("notifyAccepted", messages.Params, accepted)

@@ -72,7 +72,14 @@ class ChatFormat:
             raise ChatError(f"The system text and the last message leave no room in {limit} tokens. {cure}.")
         dropped = _chars([message for message in messages[:start] if message.role != "system"])
         checked = self._prompt_format.checked(ids)
-        return Prompt(checked, len(checked), self._stop_ids, b"", dropped, self._stop_text, self._padding)
+        return Prompt(
+            checked,
+            len(checked),
+            self._stop_ids,
+            dropped_chars=dropped,
+            stop_text=self._stop_text,
+            padding=self._padding,
+        )
 
     def _encode(self, messages: Sequence[Message]) -> list[int]:
         parts = self._renderer.render(messages)

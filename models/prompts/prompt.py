@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from ..tokens.steering import Steering
+from ..tokens.vocabulary import Ids
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Document:
     references: tuple[Snippet, ...] = ()  # other files, the most useful first
     nearby: tuple[Snippet, ...] = ()  # references that often change, and so go in as comments near the end of `prefix`
     nearby_chars: int | None = None  # how far before that end; if set, room is kept for them even if there are none
-    expected: str = ""  # code that the caller thinks may come next, for drafts
+    expected: str = ""  # code like what may come next; it stays out of the prompt
     comment: str = ""  # a line-comment marker; if set, a layout with no place for references gets them as comments
     # This many characters at the end of `prefix` go after the suffix, as the start of an infill prompt's middle.
     middle_chars: int | None = None
@@ -44,8 +45,11 @@ class Prompt:
     stop_ids: frozenset[int]
     forced: bytes = b""  # forced bytes, which token healing cut off: the output must start with them, and omits them
     dropped_chars: int = 0  # cut to fit the window
+    dropped_prefix_chars: int = 0  # those of `dropped_chars` that were before the cursor
+    kept_suffix_chars: int = 0
     stop_text: str = ""  # ends the output, in a layout that has no token for that
     padding: bytes = b""  # stripped from the start of the output, such as the space after "ASSISTANT:"
     reread_tokens: int = 0  # about how many of `ids` are a suffix that each keystroke moves, and so prefills again
     following: tuple[int, ...] = field(default=(), compare=False)  # text that may come next but `ids` lack, for drafts
+    unseen: Ids | None = field(default=None, compare=False)  # text whose n-grams a local engine favours
     steering: Steering | None = None  # how the output must begin; an upstream server ignores it

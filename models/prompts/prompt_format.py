@@ -99,10 +99,14 @@ class PromptFormat:
         kept = len(ids) - (tokens_to_heal(self.tokenizer, text, own_ids) if heal else 0)
         if not kept and not self._empty_prompt:
             kept = len(ids)
-        forced = self.tokenizer.vocabulary.join(ids[kept:])
-        following = self._draft_ids(document.expected + (document.suffix or "")[:_FOLLOWING_CHARS])
         return Prompt(
-            ids[:kept] or self._empty_prompt, len(ids), self._code_stop_ids, forced, dropped, following=following
+            ids[:kept] or self._empty_prompt,
+            len(ids),
+            self._code_stop_ids,
+            forced=self.tokenizer.vocabulary.join(ids[kept:]),
+            dropped_chars=dropped,
+            dropped_prefix_chars=dropped,
+            following=self._draft_ids((document.suffix or "")[:_FOLLOWING_CHARS]),
         )
 
     def _infill_prompt(self, infill: Infill, whole: Document, budget: int, heal: bool) -> Prompt:
@@ -146,10 +150,15 @@ class PromptFormat:
             ids, forced = [*ids, *middle_ids[:kept]], self.tokenizer.vocabulary.join(middle_ids[kept:])
         elif heal:
             ids, forced = self._with_healed_prefix(infill, document, ids, own_ids)
-        reread = suffix_tokens if middle is None else 0
-        following = self._draft_ids(whole.expected)
         return Prompt(
-            self.checked(ids), count, self._code_stop_ids, forced, dropped, reread_tokens=reread, following=following
+            self.checked(ids),
+            count,
+            self._code_stop_ids,
+            forced=forced,
+            dropped_chars=dropped,
+            dropped_prefix_chars=start,
+            kept_suffix_chars=len(suffix),
+            reread_tokens=suffix_tokens if middle is None else 0,
         )
 
     def _draft_ids(self, text: str) -> tuple[int, ...]:

@@ -18,6 +18,7 @@ class Vocabulary:
         order = sorted((id_ for id_, text in enumerate(texts) if text), key=texts.__getitem__)
         self._sorted_texts = [texts[id_] for id_ in order]
         self._sorted_ids = np.array(order, np.intp)
+        self._folded: dict[int, Ids] = {}
 
     def __len__(self) -> int:
         return len(self._texts)
@@ -42,6 +43,16 @@ class Vocabulary:
             return text.decode()
         except UnicodeDecodeError:
             return "bytes:" + "".join(f"\\x{byte:02x}" for byte in text)
+
+    def folded(self, size: int) -> Ids:
+        """Maps each id below `size` to the first whose text is the same, apart from letter case and white space."""
+        if size not in self._folded:
+            first: dict[bytes, int] = {}
+            keys = (
+                text.strip().lower() or (b"\n" if b"\n" in text else text[:1]) for text in map(self.text, range(size))
+            )
+            self._folded[size] = np.array([first.setdefault(key, id_) for id_, key in enumerate(keys)], np.intp)
+        return self._folded[size]
 
     def spelling(self, text: bytes) -> Ids:
         """Returns the tokens that stand for exactly `text`."""

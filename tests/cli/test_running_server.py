@@ -161,11 +161,16 @@ def test_stats_count_what_was_shown_and_accepted_and_keep_no_code(script, tiny_f
         assert editor.open("x = §", "first.go", "go").items()
         [item] = editor.open("y = §", "second.py", "python").items()
         editor.call("workspace/executeCommand", item["command"])
+        buffer = editor.open("z = §", "third.rb", "ruby")
+        for edit in ("p", "r", "ivate", "_name"):  # Two keys, and then a word is accepted twice.
+            assert buffer.items()
+            buffer.type(edit)
         editor.call("shutdown")
         editor.notify("exit")
         editor.process.wait(60)
     rows = {words[0]: words[1:5] for words in map(str.split, printed("stats").splitlines()) if words}
-    assert rows["all"] == rows[tiny_folder.name] == ["2", "1", "50%", "15"]
+    assert rows["all"] == rows[tiny_folder.name] == ["3", "2", "67%", "25"]
+    assert rows["ruby"] == ["1", "1", "100%", "10"]
     assert (rows["go"], rows["python"]) == (["1", "0", "0%", "0"], ["1", "1", "100%", "15"])
     stored = (path := records_folder() / "usage.sqlite").read_bytes()
     assert not re.search(b"private_name|second", stored)

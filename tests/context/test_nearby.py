@@ -24,7 +24,6 @@ def test_similar_code_from_a_file_that_is_not_open_comes_with_the_lines_that_fol
     chosen = choose_nearby(project_at(tmp_path, "a.py", SAVE + "    §\n", files))
     assert chosen.snippets[0].path == "deep/store.py"
     assert "session.add(order)\n    session.flush(force=True)\n" in chosen.snippets[0].text
-    assert chosen.expected.startswith("    session.flush(force=True)\n")
 
 
 def test_a_test_gets_its_neighbour_below_and_the_code_that_it_tests(tmp_path):

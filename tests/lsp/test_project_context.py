@@ -44,6 +44,24 @@ def test_typing_only_appends_and_a_pause_brings_similar_code_once_it_is_prefille
 
 
 @pytest.mark.slow
+def test_each_new_line_brings_related_code_that_stays_out_of_the_prompt(editor, script, tmp_path):
+    def unseen():
+        buffer.type("s")
+        buffer.items()
+        return script.prompt_format.tokenizer.decode(script.calls[-1].built.unseen.tolist())
+
+    write(tmp_path, STORE | {"mail.py": "mailer.deliver(customer)\n"})
+    wait_for_index(editor, script)
+    buffer = editor.open(SAVE + "    §")
+    wait_until(lambda: "flush" in unseen())
+    assert "deliver" not in unseen()
+    buffer.type("\n    mailer.open(customer)\n    ")
+    wait_until(lambda: "deliver" in unseen())
+    write(tmp_path, {".foretypeignore": "mail.py"})
+    assert "deliver" not in unseen()
+
+
+@pytest.mark.slow
 def test_the_cursors_arrival_brings_similar_code_and_an_open_buffer_wins_over_the_disk(editor, script, tmp_path):
     write(tmp_path, STORE)
     wait_for_index(editor, script)

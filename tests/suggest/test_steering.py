@@ -48,14 +48,3 @@ def test_an_invented_name_that_cannot_be_steered_is_shown_only_when_asked_for(ty
     assert ask(script.http, ["total"], CLASS + typed, is_automatic=True)["reason"] == "invented"
     assert len(script.calls) == calls
     assert ask(script.http, ["total"], CLASS + typed)["text"] == script.reply
-
-
-def test_a_line_that_the_project_already_has_gets_more_confidence(tuned_model):
-    def automatic(min_confidence, expected=""):
-        with served(tuned_model, min_confidence=min_confidence) as server:
-            return ask(server.http, [], is_automatic=True, nearby_lines=0, expected=expected)
-
-    shown = automatic(1e-9)
-    line = CLASS.rpartition("\n")[2] + shown["text"]
-    assert automatic(1e-9, "other()\n")["confidence"] == shown["confidence"]
-    assert automatic(1e-9, f"other()\n  {line}\n")["confidence"] > shown["confidence"]

@@ -8,7 +8,9 @@ import pytest
 
 from foretype.engine.backend import Finish, Piece, Score
 from foretype.protocol import SUGGEST_PATH
-from foretype.suggest.starts import SureOutput
+from foretype.suggest.cursor.cursor import Cursor
+from foretype.suggest.estimate import Estimator
+from foretype.suggest.starts import Start, SureOutput, best_start
 
 from support.cleanup import TRIM_CASES, TRIM_CASES_2
 from support.commands import wait_until
@@ -48,6 +50,7 @@ def after_tab(script, text, language="python", **more):
         ("f(g(§))\n", "items), key¿=2)\n", "f(g(items), key§)\n"),
         ("f(§)\n", "items).then(¿b)\n", "f(items).then(§\n"),
         ("f(§)\n", "items)\n¿", "f(items)§\n"),
+        ("if f(a§)\n", "b):\n    return¿ b\n", "if f(ab):§\n"),
         ("f(§)\n", "'one two¿ three')\n", "f('one two§)\n"),
         ("f('one§)\n", " two')\n¿", "f('one two')§\n"),
         ("f('§')\n", "one', key¿=2)\n", "f('one', key§)\n"),
@@ -121,6 +124,41 @@ def test_the_rivals_of_a_doubtful_token_count_where_they_agree(tokens, start):
     sure = SureOutput(lambda _, probability: probability, 0.7)
     asyncio.run(read())
     assert next(sure.starts()) == (start[0], pytest.approx(start[1]))
+
+
+@pytest.mark.parametrize(
+    ("starts", "best"),
+    [
+        ({"load_settings(path)": 0.7, "load_settings(": 0.88}, "load_settings("),
+        ({"load_settings(path)": 0.85, "load_settings(": 0.88}, "load_settings(path)"),
+        ({"max(first_value)": 0.7, "max": 0.88}, "max(first_value)"),  # Little is at stake.
+        ({"load_all_of_the_settings(path)": 0.91, "load_all_of_the_settings(": 1}, "load_all_of_the_settings(path)"),
+    ],
+)
+def test_a_less_sure_end_gets_its_own_tab_if_much_is_at_stake(starts, best):
+    assert best_start([Start(*start) for start in starts.items()]).text == best
+
+
+@pytest.mark.parametrize(
+    ("text", "reply", "result"),
+    [
+        ("x = §\n", "settings.load_everything(¡path)\n¿", "x = settings.load_everything(§\n"),
+        ("f(§)\n", "settings.everything,¡ path)\n¿", "f(settings.everything,§)\n"),
+        ("f(§)\n", "settings.everything).¡load()\n¿", "f(settings.everything).§\n"),
+        ("def f():\n\t§\n", "a = load()\n\treturn a.¡total\n\ndef¿", "def f():\n\ta = load()\n\treturn a.§\n"),
+    ],
+)
+def test_the_first_piece_of_a_split_start_fits_the_line(text, reply, result, script):
+    script.reply = reply
+    assert after_tab(script, text) == result
+
+
+@pytest.mark.parametrize("head", ["", "x = "])
+@pytest.mark.parametrize("least", [0.01, 0.5, 0.65, 0.99])
+def test_the_engine_is_stopped_exactly_where_no_text_could_be_shown(least, head):
+    estimate = Estimator(Cursor(head, "", "python"), "x = copied()\ncopied()", shift=0.3)
+    floor = estimate.least_probability(least)
+    assert estimate("copied()", floor) < estimate("fresh()", floor) == pytest.approx(least)
 
 
 @pytest.mark.slow

@@ -43,6 +43,7 @@ class Script:
     """`reply` is text or a function of the call. It comes `chars` at a time, `delay_s` apart.
 
     A reply with a `¿` comes a word or a mark at a time, with log-probabilities. The model doubts what follows a `¿`.
+    In such a reply, it is only fairly sure of what follows a `¡`.
     """
 
     def __init__(self, prompt_format):
@@ -69,11 +70,12 @@ class Script:
         reply = reply[: min(ends, default=None)]
         chunks = [reply[at : at + self.chars] for at in range(0, len(reply), self.chars)]
         is_scored = self.is_scored or "¿" in reply
-        chunks = re.findall(r"¿?(?:\n[ \t]*| ?\w+| ?[^\w\s¿]|\s|$)", reply)[:-1] if is_scored else chunks
+        chunks = re.findall(r"[¿¡]?(?:\n[ \t]*| ?\w+| ?[^\w\s¿¡]|\s|$)", reply)[:-1] if is_scored else chunks
         try:
             for count, chunk in enumerate(chunks[: sampling.max_tokens], 1):
                 await call.pause()
-                logprob, chunk = math.log(0.01) if "¿" in chunk else -1e-6, chunk.replace("¿", "")
+                logprob = math.log({"¿": 0.01, "¡": 0.8}.get(chunk[:1], 1 - 1e-6))
+                chunk = chunk.lstrip("¿¡")
                 call.written += chunk
                 scores = [Score(chunk, chunk.encode(), logprob, None)] if is_scored and sampling.logprobs else []
                 yield Piece(chunk, tuple(scores), completion_tokens=count)
