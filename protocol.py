@@ -24,16 +24,13 @@ DISMISSED_PLAN = "foretype.dismissedPlan"
 PREFIX_CHARS = 48_000
 SUFFIX_CHARS = 12_000
 MAX_SNIPPETS = 64
-MAX_NAME_SETS, MAX_NAMES = 256, 2000
 MAX_HISTORY = 6  # edits, for a next-edit model
 MAX_CHAT_CHARS = 200_000
 
 TaskKind = Literal["ask", "explain", "document", "fix", "test", "rewrite"]
 EDITING_TASKS = ("document", "fix", "rewrite")  # Their reply takes the place of the selection.
 
-Reason = Literal[
-    "blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "comment", "invented", "secret"
-]
+Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "comment", "secret"]
 
 
 class _Message(BaseModel):
@@ -45,16 +42,6 @@ class _Message(BaseModel):
 class ContextSnippet(_Message):
     path: str  # the file that it comes from, relative to the project
     text: str  # code from that file, to put in the prompt
-
-
-class NameSet(_Message):
-    """Lists every name that is valid in one kind of place."""
-
-    # "member" is a name after `owner.`, "keyword" is a keyword argument in `owner(`, and "import" is a name that is
-    # imported from the module `owner`.
-    kind: str
-    owner: str
-    names: list[str] = Field(max_length=MAX_NAMES)
 
 
 class EditorRequest(_Message):
@@ -70,12 +57,9 @@ class EditorRequest(_Message):
     )
     # `nearby` goes this many lines above the cursor's line. If set, the prompt keeps room for it, even if empty.
     nearby_lines: int | None = Field(default=None, ge=0, le=1000, description="from 0 to 1,000 lines")
-    expected: str = Field(default="", max_length=SUFFIX_CHARS, description="a short text")  # code that may come next
-    name_sets: list[NameSet] = Field(
-        default=[],
-        max_length=MAX_NAME_SETS,
-        description=f"at most {MAX_NAME_SETS} objects with a kind, owner and names",
-    )
+    expected: str = Field(
+        default="", max_length=SUFFIX_CHARS, description="a short text"
+    )  # code like what may come next
     # `indent` is one level of indentation, as the editor is set up.
     indent: str | None = Field(default=None, pattern=r"^(\t| {1,16})$", description="a tab, or up to 16 spaces")
     count: int = Field(default=1, ge=0, le=8, description="from 1 to 8 alternatives, or 0 to only read the prompt")

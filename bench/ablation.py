@@ -87,10 +87,7 @@ SWITCHES: dict[str, Callable[[Hole], AbstractContextManager[object]]] = {
         PromptFormat, "document_prompt", partialmethod(PromptFormat.document_prompt, heal=False)
     ),
     "context": lambda _: patch.object(Context, "request_fields", returning({})),
-    "imports": lambda _: without_field("snippets", []),
     "similar code": lambda _: patch.object(nearby, "similar_code", returning([])),
-    "cursor's definitions": lambda _: patch.object(nearby, "definitions_at_cursor", returning([])),
-    "names": lambda _: without_field("name_sets", []),
     "related code": lambda _: without_field("expected", ""),
     "n-gram bias": lambda _: patch.object(pipeline, "unseen_ids", returning(None)),
     "healing discount": lambda _: patch.object(sampler, "_DISCOUNT_PER_BYTE", 0),

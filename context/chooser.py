@@ -1,27 +1,24 @@
 """Decides when a file's context is chosen again. The language server and `foretype eval` share these rules.
 
 Any change to a prompt makes the server prefill it again from there on. So the snippets at its top are kept while the
-user types, and the nearby snippets change only when the user arrives or pauses. Sets of names are not in the prompt,
-and are chosen for each line.
+user types, and the nearby snippets change only when the user arrives or pauses. Related code is not in the prompt,
+and is chosen for each line.
 """
 
 import asyncio
 import logging
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from ..protocol import ContextSnippet, NameSet
+from ..protocol import ContextSnippet
 from ..syntax.snapshot import Snapshot
 from ..text import Point
 from .disk_state import DiskState
 from .exclusions import FileFilter
-from .imports import HEAD_LINES, Import, imports_of
 from .index.search import SearchIndex
-from .name_sets import MAX_LINES, choose_name_sets
 from .nearby import Nearby, choose_nearby
-from .project import Project, module_being_imported
+from .project import Project
 from .related_code import related_code
 from .snippets import choose_snippets
 
@@ -47,21 +44,6 @@ class Place:
     def row(self) -> int:
         return self.point[0]
 
-    @cached_property
-    def imports(self) -> frozenset[Import]:
-        """The cursor's line is left out, because a half-typed import would change these at every keystroke."""
-        head = [line for row, line in enumerate(self.own.lines[:HEAD_LINES]) if row != self.row]
-        return frozenset(imports_of(self.own.language, head))
-
-    @cached_property
-    def module(self) -> str | None:
-        return module_being_imported(self.own, self.point)
-
-    def is_on_same_line(self, other: "Place") -> bool:
-        """Tells whether only the cursor's line differs between the two."""
-        row, ours, theirs = self.row, self.own.lines[: MAX_LINES + 1], other.own.lines[: MAX_LINES + 1]
-        return row == other.row and ours[:row] == theirs[:row] and ours[row + 1 :] == theirs[row + 1 :]
-
 
 @dataclass(frozen=True)
 class Choice(Generic[_Value]):
@@ -78,10 +60,9 @@ class Choice(Generic[_Value]):
 class Context:
     snippets: list[ContextSnippet]
     nearby: Nearby | None = None  # None if there is no index
-    name_sets: list[NameSet] = field(default_factory=list)
+    related: str = ""
     row: int = 0  # the cursor's
     secrets: frozenset[str] = frozenset()  # They must be masked even where the request shows no sign of what they are.
-    related: str = ""
 
     def request_fields(self, rows_ahead: int = 0) -> dict[str, Any]:
         """Gives the fields of an `EditorRequest` whose cursor is this many rows further down."""
@@ -89,7 +70,7 @@ class Context:
             return {"snippets": self.snippets}
         lines = min(self.row + rows_ahead - nearby.row, 1000) if nearby.snippets else 0
         fields = {"nearby": nearby.snippets, "nearby_lines": lines, "expected": self.related}
-        return {"snippets": self.snippets, "name_sets": self.name_sets, **fields}
+        return {"snippets": self.snippets, **fields}
 
 
 class ContextChooser:
@@ -101,21 +82,18 @@ class ContextChooser:
         self._nearby: Choice[Nearby] | None = None
         self._related: Choice[str] | None = None
         self._next_related: asyncio.Future[Choice[str]] | None = None
-        self._name_sets: Choice[list[NameSet]] | None = None
-        self._next_name_sets: asyncio.Future[Choice[list[NameSet]]] | None = None
 
-    async def context(self, place: Place, patience_s: float | None = None) -> Context:
-        """Gives the context for a keystroke. It searches nothing, and waits only `patience_s` for sets of names."""
+    async def context(self, place: Place, *, waits: bool = True) -> Context:
+        """Gives the context for a keystroke. Unless it `waits`, a search for related code only begins."""
         snippets = await self._kept_snippets(place)
         if self._index is None:
             return Context(snippets.value, secrets=snippets.secrets)
         kept = self._nearby
         is_near = kept is not None and 0 <= place.row - kept.value.row <= _NEARBY_ROWS and kept.is_current(place)
         nearby = kept.value if kept is not None and is_near else Nearby()
-        related = await self._kept_related(place, waits=patience_s is None)
+        related = await self._kept_related(place, waits=waits)
         secrets = snippets.secrets.union(*(choice.secrets for choice in (kept, related) if choice))
-        name_sets = await self._kept_name_sets(place, patience_s)
-        return Context(snippets.value, nearby, name_sets, place.row, secrets, related.value if related else "")
+        return Context(snippets.value, nearby, related.value if related else "", place.row, secrets)
 
     async def search(self, place: Place) -> tuple[Context, Callable[[], None] | None]:
         """Gives the context with new nearby snippets and, if they differ, a function that makes keystrokes use them."""
@@ -132,8 +110,7 @@ class ContextChooser:
     async def _kept_snippets(self, place: Place) -> Choice[list[ContextSnippet]]:
         if self._snippets is not None:
             kept = await asyncio.shield(self._snippets)  # A cancelled request leaves the work running.
-            then = kept.place
-            if abs(place.row - then.row) <= _FAR_ROWS and place.imports <= then.imports and kept.is_current(place):
+            if abs(place.row - kept.place.row) <= _FAR_ROWS and kept.is_current(place):
                 return kept
         self._snippets = self._choose(choose_snippets, [], place)
         return await asyncio.shield(self._snippets)
@@ -153,25 +130,6 @@ class ContextChooser:
             if (found := await asyncio.shield(self._next_related)).place is place:
                 return found
 
-    async def _kept_name_sets(self, place: Place, patience_s: float | None) -> list[NameSet]:
-        has_started = False
-        while True:
-            if (pending := self._next_name_sets) is not None and pending.done():
-                self._name_sets, self._next_name_sets = pending.result(), None
-            kept = self._name_sets
-            if kept is not None and (kept.place.module != place.module or not kept.is_current(place)):
-                kept = None
-            if (has_started and self._next_name_sets is None) or (kept and kept.place.is_on_same_line(place)):
-                return kept.value if kept else []
-            if (pending := self._next_name_sets) is None:
-                pending, has_started = self._choose(choose_name_sets, [], place), True
-                self._next_name_sets = pending
-            # After Enter, the last line's sets will do until this line's are ready.
-            if patience_s is not None and kept and place.row - kept.place.row == 1 and place.point[1]:
-                return kept.value
-            if not (await asyncio.wait([pending], timeout=patience_s))[0]:
-                return []
-
     def _choose(
         self, choose: Callable[[Project], _Value], nothing: _Value, place: Place
     ) -> asyncio.Future[Choice[_Value]]:
@@ -181,7 +139,7 @@ class ContextChooser:
                 value = choose(project)
                 # Saving the edited file itself changes nothing.
                 disk = DiskState(project.sources - {place.own.path}, self._file_filter)
-                return Choice(value, place, disk, frozenset() if choose is choose_name_sets else project.secrets())
+                return Choice(value, place, disk, project.secrets())
             except Exception as error:  # A suggestion without context is better than none.
                 _log.warning("Choosing context failed (%s).", type(error).__name__)
                 return Choice(nothing, place, DiskState((), self._file_filter))

@@ -1,9 +1,8 @@
-"""Chooses the snippets that go just above the cursor: the definitions of what is being typed, and similar code."""
+"""Chooses the snippets that go just above the cursor: the places that look most like the code there."""
 
 from dataclasses import dataclass, field
 
 from ..protocol import ContextSnippet
-from .cursor_definitions import code_under_test, definitions_at_cursor
 from .project import Project
 from .similar_code import similar_code
 
@@ -20,10 +19,8 @@ class Nearby:
 def choose_nearby(project: Project) -> Nearby:
     if project.language.is_commit_message:  # The search would find only git's own notes.
         return Nearby()
-    snippets = [project.snippet(path, text) for path, text in definitions_at_cursor(project)]
+    snippets = []
     for match in similar_code(project):
         lines = [*match.before[-_LINES_BEFORE:], *match.following[:_LINES_SHOWN]]
         snippets.append(project.snippet(match.path, "\n".join(lines)))
-    # This comes last, because a test is more like its neighbours, and the server keeps only the first few snippets.
-    snippets += [project.snippet(path, text) for path, text in code_under_test(project)]
     return Nearby([one for one in snippets if one.text], max(0, project.row - _ROWS_ABOVE))

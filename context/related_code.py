@@ -16,8 +16,10 @@ def related_code(project: Project) -> str:
     windows = [one for one in found if one.path != project.own.path or one.row - project.row not in _OWN_ROWS]
     kept, room = [], SUFFIX_CHARS * 3 // 4  # Masks may make the text longer.
     for window in windows[:_WINDOWS]:
+        if (source := project.read(window.path)) is None:
+            continue
         stop = window.row + WINDOW_LINES + 2
-        lines = (project.read(window.path) or "").split("\n", stop)[window.row : stop]
+        lines = source.split("\n", stop)[window.row : stop]
         text = "".join(f"{line}\n" for line in lines if len(line) < LINE_CHARS // 2)
         if (room := room - len(text)) < 0:
             break

@@ -4,6 +4,7 @@ The index proposes windows of code by BM25. Within each, the lines are then comp
 that would come next.
 """
 
+import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -36,12 +37,15 @@ def similar_code(project: Project) -> list[Match]:
     """Gives the best match first. Of several that go on with the same line, it gives only the best."""
     windows = project.index.windows(project.search_text, project.language, _WINDOWS)
     query = [_tokens(line) for line in reversed(project.lines_above)]
+    # The windows that hold the query itself score far above the rest, so they are no measure for those.
+    own_rows = range(project.row - 2 * WINDOW_LINES, project.row + 1)
+    best = next((one.score for one in windows if one.path != project.own.path or one.row not in own_rows), math.inf)
     found: list[Match] = []
     for window in windows:
         if (text := project.read(window.path)) is not None:
             start, stop = max(0, window.row - _MARGIN), window.row + WINDOW_LINES + 2 * _MARGIN
             lines = [(row, line) for row, line in enumerate(text.split("\n", stop)[start:stop], start) if line.strip()]
-            bonus = _WINDOW_WEIGHT * window.score / windows[0].score
+            bonus = _WINDOW_WEIGHT * min(1, window.score / best)
             scored = _scored(project, window.path, lines, query, project.head.strip())
             for score, at in sorted(scored, reverse=True)[:2]:
                 texts = [line for _, line in lines]

@@ -2,7 +2,6 @@
 
 import re
 
-from ..languages.modules import Importer
 from ..syntax.names.occurrences import Occurrence
 from ..syntax.names.scopes import Binding, Scopes
 from ..syntax.snapshot import Snapshot
@@ -66,8 +65,6 @@ def _module(imported: Occurrence, scopes: Scopes, *, is_whole: bool) -> str:
 def _is_home(module: str, other: Snapshot, home: Snapshot) -> bool:
     if not module or (modules := other.language.modules) is None:
         return False
-    importer = Importer(other.path, list(other.path.parents), lambda _: None, frozenset())
-    for paths in modules(module, importer):
-        if home.path in paths or any(path.is_file() for path in paths):
-            return home.path in paths
-    return False
+    return (
+        next((path for path in modules(module, other.path) if path == home.path or path.is_file()), None) == home.path
+    )

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -35,7 +34,6 @@ class Job:
         self._prompt_format, self._send = prompt_format, send
         self.vocabulary = prompt_format.tokenizer.vocabulary
         self.forced = prompt.forced  # the forced bytes (see `Prompt`) that the model has yet to write
-        self._steering = prompt.steering and replace(prompt.steering, lead=prompt.forced + prompt.steering.lead)
         self._sampler = Sampler(sampling, prompt.ids)
         unseen = prompt.unseen
         self._bias = None if unseen is None else NgramBias(self.vocabulary, unseen, prompt_format.vocab_size)
@@ -84,13 +82,9 @@ class Job:
         """Samples one token from the logits that follow `tokens`, and sends any new text."""
         if self._max_tokens <= 0:
             return self._emit("", (), "length")
-        typed, steered = self.forced, self._steered()
-        logits = self._adjusted(logits)
-        token = self._choose(logits) if steered is None else self._sampler.choose(logits, steered)
+        typed, logits = self.forced, self._adjusted(logits)
+        token = self._choose(logits)
         text = self.vocabulary.text(token)
-        # A name is scored against the other valid names. The text before it has the probability that it had before.
-        rivals = steered if self._steering and len(text) > len(self._steering.lead) else None
-        self._steering = self._steering.after(text) if self._steering and steered is not None else None
         self.tokens.append(token)
         self.forced = typed[len(text) :]
         is_output = not typed or len(text) > len(typed)
@@ -104,7 +98,7 @@ class Job:
             return self._emit("", (), "length" if is_full else None)
 
         self._written += 1
-        scores = self._scores(logits, token, typed, rivals)
+        scores = self._scores(logits, token, typed)
         if not typed and token in self.prompt.stop_ids:
             return self._emit("", scores, "stop")
         added = text[len(typed) :].removeprefix(self.prompt.padding if self._written == 1 else b"")
@@ -122,21 +116,12 @@ class Job:
             logits = discounted(self.vocabulary, logits, self.forced)
         return logits
 
-    def _scores(self, logits: Logits, token: int, typed: bytes, rivals: Ids | None) -> tuple[Score, ...]:
+    def _scores(self, logits: Logits, token: int, typed: bytes) -> tuple[Score, ...]:
         if (wanted := self.sampling.logprobs) is None:
             return ()
-        scored = score(self.vocabulary, logits, token, wanted, typed, rivals, self._healing_logprob)
+        scored = score(self.vocabulary, logits, token, wanted, typed, self._healing_logprob)
         self._healing_logprob, self._logprob = 0.0, self._logprob + (scored.logprob or 0.0)
         return (scored,)
-
-    def _steered(self) -> Ids | None:
-        if self._steering is None:
-            return None
-        tokens = self._steering.allowed(self.vocabulary)
-        if b"" in self._steering.names and not self._steering.lead:  # The output may end with the name.
-            tokens = np.append(tokens, sorted(self.prompt.stop_ids)).astype(np.intp)
-        tokens = tokens[tokens < self._prompt_format.vocab_size]
-        return tokens if tokens.size else None
 
     def _choose(self, logits: Logits) -> int:
         if self.forced:

@@ -100,20 +100,13 @@ def log_total(logits: Logits, tokens: Ids) -> float:
 
 
 def score(
-    vocabulary: Vocabulary,
-    logits: Logits,
-    token: int,
-    likeliest: int,
-    typed: bytes = b"",
-    rivals: Ids | None = None,
-    log_share: float = 0.0,
+    vocabulary: Vocabulary, logits: Logits, token: int, likeliest: int, typed: bytes = b"", log_share: float = 0.0
 ) -> Score:
     """Scores a token. After `pri` was `typed`, `print` is scored as `nt`, among the tokens that extend `pri`.
 
-    `log_share` is the log-probability that the choice was among these rivals at all.
+    `log_share` is the log-probability that the choice was among those tokens at all.
     """
-    if rivals is None:
-        rivals = vocabulary.extending(typed) if typed else np.arange(logits.size)
+    rivals = vocabulary.extending(typed) if typed else np.arange(logits.size)
     rivals = rivals[rivals < logits.size]
     total = log_total(logits, rivals) - log_share
     table: dict[str, float] = {}

@@ -12,7 +12,6 @@ from typing import Protocol
 from tqdm import tqdm
 
 from ..context.chooser import Context, ContextChooser, Place
-from ..context.imports import imports_of
 from ..context.index.workspace import WorkspaceIndex
 from ..engine.backend import EngineError
 from ..engine.upstream.client import FAILURES, RateLimitError, UpstreamClient
@@ -103,8 +102,7 @@ class SimulatedEditor:
         file, before = hole.file, hole.file.text[:cursor]
         lines = (before + hole.suffix).split("\n")
         own = Snapshot(language_of(file.language), lines, self._repository.root / file.name)
-        # The imports serve as the revision. If the hole hides an import, its snippet must go too.
-        return Place(own, (hole.row, len(before.rpartition("\n")[2])), revision=imports_of(own.language, lines))
+        return Place(own, (hole.row, len(before.rpartition("\n")[2])))
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, NamedTuple
 
-from .modules import Importer, ModuleResolver
+from .modules import ModuleResolver
 
 ErrorFinder = Callable[[bytes, bool], list[int] | None]
 """Gives the byte offsets of a text's syntax errors, or None if it cannot tell.
@@ -97,21 +96,6 @@ class Grammar:
 
 
 @dataclass(frozen=True)
-class NameRules:
-    """What it takes, besides a query for symbols, to list all the names that are valid at some place."""
-
-    receiver: str  # what a method calls its own object
-    rebinds_receiver: str  # matches code after which the receiver may be another object
-    # This matches around a NUL that marks a place in an import's list of names. Its group `module` is their module.
-    import_list: str
-    import_keywords: str  # the words in that list that are no names
-    implicit_member: str  # matches a name that any object or module may have
-    plain_bases: str = ""  # the full names of base classes from outside the project that add no members
-    constructor: str = ""  # the method that takes a class's arguments, in a language with keyword arguments
-    package_file: str = ""  # the stem of a module that also has the modules in its folder as members
-
-
-@dataclass(frozen=True)
 class Language:
     """Lists of names are written as one string, with spaces between the names."""
 
@@ -160,15 +144,12 @@ class Language:
 
     grammar: Grammar | None = None
     modules: ModuleResolver | None = None  # finds the files that an import names
-    companions: Callable[[Importer], list[Path]] | None = None  # finds the files that a file uses with no import
-    names: NameRules | None = None
+    constructor: str = ""  # the method that takes a class's arguments, if it does not have the class's name
     builtins: str = ""  # the names that need no definition, as far as one might be taken for a new variable
     soft_keywords: str = ""  # the grammar's keywords that are also valid as names
     has_explicit_names: bool = False  # A bare name is never an inherited member, or another file's with no import.
     package_clause: str = ""  # Files of one folder in which this matches the same text see each other's names.
     assignment_declares: bool = False  # Assigning to a name makes it a variable of the function, as in Python.
-    shared_extensions: str = ""  # another language's, which are read as this one when it imports them, such as `h`
-    elided_body: str = "{ ... }"  # stands for a function's body in a snippet
 
     @property
     def family_name(self) -> str:

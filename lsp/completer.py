@@ -32,7 +32,6 @@ _LOADING_WAIT_S = 2.0
 _PREFETCH_WAIT_S = 2.0  # A busy server runs a prefetch last. After this long we ask again, at a higher priority.
 _WARM_UP_DELAY_S = 0.15  # A cursor that is only passing through, or a burst of opened files, starts no work.
 _PAUSE_S = 0.4  # After this long with no keystroke, the project is searched for the new cursor.
-_NAMES_WAIT_S = 0.1  # the most that a keystroke waits for the sets of valid names
 _CLOSING_MARKS = " \t)]}\"'`;:,"
 
 
@@ -219,7 +218,7 @@ class Completer:
 
     async def _kept_context(self, query: Query) -> Context:
         place = self._workspace.place(query.document, query.point)
-        return await self._workspace.chooser(query.document).context(place, _NAMES_WAIT_S)
+        return await self._workspace.chooser(query.document).context(place, waits=False)
 
     async def _new_context(self, query: Query) -> tuple[Context, Callable[[], None] | None]:
         return await self._workspace.chooser(query.document).search(self._workspace.place(query.document, query.point))

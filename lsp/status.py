@@ -14,7 +14,6 @@ _REASONS = {
     "deadline": "no line was ready in time",
     "dedented": "it would have put back the indentation that you deleted",
     "echo": "the model repeated what is already there",
-    "invented": "it used a name that does not exist; ask for one to see it",
     "secret": "it would have repeated or changed a secret",
     "mid_line": "the cursor is before other code",
     "not_ready": "the server is not ready, or the request failed",

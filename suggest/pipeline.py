@@ -12,7 +12,6 @@ from ..engine.streams import Generation, distinct, merged
 from ..languages.registry import language_in, language_of
 from ..masking.suggestions import SuggestionGuard
 from ..models.prompts.prompt import Document, Prompt
-from ..models.tokens.steering import Steering
 from ..protocol import PREFIX_CHARS, EditorReply, Reason, Suggestion
 from ..text import with_line_feeds
 from .cleanup.cleaner import Cleaner
@@ -24,7 +23,6 @@ from .cursor.cursor import Cursor
 from .cursor.embedded import cursor_at
 from .cursor.scope import Scope, scope_at
 from .estimate import Estimator
-from .invented_names import with_real_names
 from .judge import Judge
 from .masked_documents import is_secret_file, masked_document, without_masks
 from .request import CompletionModel, SuggestionRequest
@@ -86,33 +84,27 @@ async def suggest(request: SuggestionRequest, model: CompletionModel) -> Suggest
     deadline = time.monotonic() + model.deadline_s
     prepared = await asyncio.to_thread(_build_prompt, request, model)
     samplings = _samplings(request, prepared)
+    streams = [_choice(request, model, prepared, sampling, deadline) for sampling in samplings]
+    return Suggestions(prepared.prompt, samplings[0], streams, prepared.is_short_window)
 
+
+def _choice(
+    request: SuggestionRequest, model: CompletionModel, prepared: _Prepared, sampling: Sampling, deadline: float
+) -> AsyncGenerator[Piece]:
     cursor, least = prepared.cursor, model.min_confidence if request.min_confidence is None else request.min_confidence
-
+    if not request.is_automatic:
+        output = model.backend.generate(prepared.prompt, sampling)
+        return without_masks(_clean(output, request, prepared, deadline), prepared.guard)
+    if request.skips_comments and cursor.is_in_comment:
+        return _nothing("comment")
     estimate = Estimator(cursor, request.document.expected, request.confidence_shift)
-
-    def cleaned(sampling: Sampling, steering: Steering | None = None) -> AsyncGenerator[Piece]:
-        output = model.backend.generate(replace(prepared.prompt, steering=steering), sampling)
-        if not request.is_automatic:
-            return without_masks(_clean(output, request, prepared, deadline), prepared.guard)
-        sure = SureOutput(estimate, least, prepared.prompt.padding)
-        judge = Judge(
-            cursor, sure, partial(_line_cleaner, request, prepared), prepared.may_replace, request.skips_comments
-        )
-        return without_masks(judge.judged(_clean(sure.passed(output), request, prepared, deadline)), prepared.guard)
-
-    def choice(sampling: Sampling) -> AsyncGenerator[Piece]:
-        if request.is_automatic and request.skips_comments and cursor.is_in_comment:
-            return _nothing("comment")
-        if request.is_automatic and least:
-            floor = estimate.least_probability(least)
-            sampling = replace(sampling, logprobs=LIKELIEST, needs_logprobs=False, min_probability=floor)
-        if request.name_sets and not sampling.choice:  # The alternatives may call what the user has yet to write.
-            generate = partial(cleaned, sampling)
-            return with_real_names(generate, cursor, request.name_sets, is_automatic=request.is_automatic)
-        return cleaned(sampling)
-
-    return Suggestions(prepared.prompt, samplings[0], list(map(choice, samplings)), prepared.is_short_window)
+    if least:
+        floor = estimate.least_probability(least)
+        sampling = replace(sampling, logprobs=LIKELIEST, needs_logprobs=False, min_probability=floor)
+    sure = SureOutput(estimate, least, prepared.prompt.padding)
+    judge = Judge(cursor, sure, partial(_line_cleaner, request, prepared), prepared.may_replace, request.skips_comments)
+    output = sure.passed(model.backend.generate(prepared.prompt, sampling))
+    return without_masks(judge.judged(_clean(output, request, prepared, deadline)), prepared.guard)
 
 
 def _no_suggestions(request: SuggestionRequest, model: CompletionModel) -> Suggestions:

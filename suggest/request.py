@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from ..engine.backend import Backend, Priority, Sampling
 from ..models.prompts.prompt import Document, Prompt, Snippet
 from ..models.prompts.prompt_format import PromptFormat
-from ..protocol import EditorRequest, NameSet
+from ..protocol import EditorRequest
 from ..text import with_line_feeds
 from .infill_cuts import InfillCuts
 
@@ -50,7 +50,6 @@ class SuggestionRequest:
     may_replace: bool = False  # The client can replace the rest of the line. See `cleanup/replacement.py`.
     patience_s: float | None = None  # This long after the first token, we settle for the lines that are complete.
 
-    name_sets: tuple[NameSet, ...] = ()  # See `invented_names.py`.
     is_automatic: bool = False  # The user did not ask, so only a sure start is shown. See `judge.py`.
     min_confidence: float | None = None  # the user's own, in place of the server's
     confidence_shift: float = 0.0  # See `estimate.py`.
@@ -82,7 +81,6 @@ class SuggestionRequest:
             indent=body.indent,
             may_replace=body.may_replace,
             patience_s=None if body.patience_ms is None else body.patience_ms / 1000,
-            name_sets=tuple(body.name_sets),
             is_automatic=body.is_automatic,
             min_confidence=body.min_confidence,
             confidence_shift=body.confidence_shift,

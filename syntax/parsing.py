@@ -37,17 +37,14 @@ def parse(language: Language, source: bytes, old_tree: Tree | None = None) -> Tr
         return None
 
 
-def captures(
-    grammar: Grammar, query: str, node: Node, *, rows: range | None = None, may_be_partial: bool = True
-) -> dict[str, list[Node]]:
+def captures(grammar: Grammar, query: str, node: Node, *, rows: range | None = None) -> dict[str, list[Node]]:
     """Runs a query, and gives the nodes that it captures under each name until it runs out of time."""
     if not query:
         return {}
     cursor, deadline = QueryCursor(compiled_query(grammar, query)), time.thread_time() + _QUERY_BUDGET_S
     if rows is not None:
         cursor.set_point_range((rows.start, 0), (rows.stop, 0))
-    found = cursor.captures(node, progress_callback=lambda _: time.thread_time() > deadline)
-    return found if may_be_partial or time.thread_time() <= deadline else {}
+    return cursor.captures(node, progress_callback=lambda _: time.thread_time() > deadline)
 
 
 def ancestors(node: Node | None) -> Iterator[Node]:

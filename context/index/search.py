@@ -1,4 +1,4 @@
-"""The search index, in tantivy. It has a document for each window of lines, and one for each file's defined names."""
+"""The search index, in tantivy. It has a document for each window of lines."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,6 @@ from tantivy import Filter as TokenFilter
 
 from ...languages.language import Language
 from ...text import whole_characters
-from ..definitions import defined_names
 
 WINDOW_LINES = 12
 
@@ -29,8 +28,7 @@ class SearchIndex:
         builder = SchemaBuilder()
         builder.add_integer_field("file", indexed=True, fast=True).add_integer_field("row", fast=True)
         builder.add_text_field("words", tokenizer_name="code", index_option="freq")
-        for name in ("family", "stem", "defines", "extends"):
-            builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
+        builder.add_text_field("family", tokenizer_name="raw", index_option="basic")
         self._schema = builder.build()
         # It splits at underscores too, so `max_length` finds `min_length`.
         words = TextAnalyzerBuilder(Tokenizer.simple()).filter(TokenFilter.remove_long(40))
@@ -48,10 +46,7 @@ class SearchIndex:
         if (number := self._numbers.setdefault(str(path), len(self._paths))) == len(self._paths):
             self._paths.append(str(path))
         text, family, self._has_changed = whole_characters(text), whole_characters(language.family_name), True
-        lines, (names, bases) = text.split("\n"), defined_names(language, text)
-        stem = whole_characters(path.stem).lstrip("_")
-        add = self._writer.add_document
-        add(Document(file=number, row=-1, family=family, stem=stem, defines=list(names), extends=list(bases)))
+        lines, add = text.split("\n"), self._writer.add_document
         for row in range(0, len(lines), WINDOW_LINES):
             add(Document(file=number, row=row, family=family, words="\n".join(lines[row : row + WINDOW_LINES])))
 
@@ -71,22 +66,6 @@ class SearchIndex:
         words = list(dict.fromkeys(reversed(self._analyzer.analyze(whole_characters(text)))))[:_MAX_QUERY_WORDS]
         terms = [(Occur.Should, Query.term_query(self._schema, "words", word, "freq")) for word in words]
         return self._search(Query.boolean_query(terms), language, limit) if terms else []
-
-    def files_defining(self, name: str, language: Language, limit: int, *, is_prefix: bool = False) -> list[Path]:
-        if not is_prefix:
-            return self._files("defines", name, language, limit)
-        query = Query.fuzzy_term_query(self._schema, "defines", name, distance=0, prefix=True)
-        return sorted(found.path for found in self._search(query, language, limit))
-
-    def files_extending(self, name: str, language: Language, limit: int) -> list[Path]:
-        return self._files("extends", name, language, limit)
-
-    def files_named(self, stem: str, language: Language, limit: int) -> list[Path]:
-        return self._files("stem", stem.lstrip("_"), language, limit)
-
-    def _files(self, field: str, value: str, language: Language, limit: int) -> list[Path]:
-        query = Query.term_query(self._schema, field, whole_characters(value), "basic")
-        return sorted(found.path for found in self._search(query, language, limit))
 
     def _search(self, query: Query, language: Language, limit: int) -> list[Window]:
         family = Query.term_query(self._schema, "family", whole_characters(language.family_name), "basic")

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from ..language import Grammar, KeywordPair, Language, LiteralKind
-from ..modules import JvmPackages, SearchPath, csharp_namespace, own_header, rust_module, same_package
 from . import newer_syntax
 from .parts import (
     BRACED,
@@ -38,7 +37,7 @@ _C_GRAMMAR = Grammar(
     macro_header=r"\b(?:class|struct) [A-Z\d_]+ \w",  # It reads `class API Name` as a function.
     newer=newer_syntax.C,
 )
-_C = replace(LIKE_C, family="c", modules=SearchPath(subfolders=("", "include", "src")), companions=own_header)
+_C = replace(LIKE_C, family="c")
 _CPP = replace(
     _C,
     literals=(C_COMMENT, raw(r'\b(?:u8|[uUL])?R"(?P<name>\w{0,16})\(', '){name}"'), DOUBLE_QUOTED),
@@ -47,7 +46,7 @@ _CPP = replace(
 _OBJC_PAIRS = (KeywordPair(r"^@(?:implementation|interface|protocol)\b(?!.*;$)", "@end", r"^@end\b"),)
 
 LANGUAGES = (
-    replace(_C, name="c", extensions="c", shared_extensions="h", grammar=_C_GRAMMAR),
+    replace(_C, name="c", extensions="c", grammar=_C_GRAMMAR),
     # A `.h` file is read as C++, whose grammar also accepts the declarations of C.
     replace(
         _CPP,
@@ -67,8 +66,6 @@ LANGUAGES = (
         soft_keywords="exports module open record to uses when with",
         literals=(C_COMMENT, TRIPLE_QUOTED, DOUBLE_QUOTED),
         grammar=Grammar("tree_sitter_java", newer=newer_syntax.JAVA),
-        modules=JvmPackages(".java"),
-        companions=same_package,
     ),
     replace(
         LIKE_C,
@@ -86,8 +83,6 @@ LANGUAGES = (
         ),
         annotation=r"\[",
         grammar=Grammar("tree_sitter_c_sharp", inline_braces=("accessor_list",), macro=r"(?m)^\s*#"),
-        modules=csharp_namespace,
-        companions=same_package,
     ),
     replace(
         LIKE_C,
@@ -98,7 +93,6 @@ LANGUAGES = (
         literals=(C_COMMENT, raw(r'\b[bc]?r(?P<name>#*)"', '"{name}'), LONG_DOUBLE_QUOTED),
         annotation=r"#\[",
         grammar=Grammar("tree_sitter_rust", inline_braces=("use_list",), newer=newer_syntax.RUST),
-        modules=rust_module,
     ),
     replace(
         LIKE_C,
@@ -108,7 +102,6 @@ LANGUAGES = (
         annotation="",
         continuation="",
         grammar=Grammar("tree_sitter_zig"),
-        modules=SearchPath(),
     ),
     replace(
         LIKE_C,

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from ..language import Grammar, KeywordPair, Language, LiteralKind
-from ..modules import JvmPackages, go_package, same_package, swift_module
 from . import newer_syntax
 from .c_family import LIKE_C
 from .parts import (
@@ -41,8 +40,6 @@ LANGUAGES = (
         builtins="any append bool byte cap clear close copy delete error float64 int int64 len make max min new panic "
         "print println rune string uint",
         package_clause=r"(?m)^package \w+",
-        modules=go_package,
-        companions=same_package,
     ),
     replace(
         _BRACES,
@@ -54,8 +51,6 @@ LANGUAGES = (
         atoms=rf"{CHARACTER}|`[^`]{{1,200}}`",
         header=r"(?:[:{]|->)$",
         grammar=Grammar("tree_sitter_kotlin", is_lenient=True, newer=newer_syntax.KOTLIN),
-        modules=JvmPackages(".kt"),
-        companions=same_package,
     ),
     replace(
         _BRACES,
@@ -64,8 +59,6 @@ LANGUAGES = (
         literals=(C_COMMENT, *_TEMPLATES),
         header=r"(?:[:{=]|=>|\b(?:do|else|match|then))$",
         grammar=Grammar("tree_sitter_scala", inline_braces=("namespace_selectors",)),
-        modules=JvmPackages(".scala"),
-        companions=same_package,
     ),
     replace(
         _BRACES,
@@ -80,8 +73,6 @@ LANGUAGES = (
         keyword_pairs=(KeywordPair(r"#if\b", "#endif", r"#endif\b"),),
         header=r"(?:[:{]|\bin)$",
         grammar=Grammar("tree_sitter_swift", macro=r"(?m)^\s*#"),
-        modules=swift_module,
-        companions=same_package,
     ),
     replace(
         _BRACES,

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from ..language import Grammar, KeywordPair, Language, LiteralKind
-from ..modules import SearchPath
 from .markup import TEMPLATE_MARKS
 from .parts import (
     BRACED,
@@ -109,7 +108,6 @@ LANGUAGES = (
         header=_RULE,
         tab_header=_RULE,
         grammar=Grammar("tree_sitter_make", is_partial=True),
-        modules=SearchPath(),
     ),
     replace(
         _SETTINGS,

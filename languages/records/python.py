@@ -6,7 +6,7 @@ import warnings
 from dataclasses import replace
 from functools import cache
 
-from ..language import Grammar, Language, LiteralKind, NameRules, Offside
+from ..language import Grammar, Language, LiteralKind, Offside
 from ..modules import python_module
 from . import newer_syntax
 from .parts import BRACED, DOUBLE_QUOTED, TRIPLE_QUOTED, TRIPLE_SINGLE_QUOTED
@@ -54,7 +54,6 @@ _LIKE_PYTHON = Language(
         placeholders=("pass", "finally: pass"),
     ),
     bodies=("\n{indent} pass", "\n{indent} pass\n{indent}finally: pass", "\n{indent} case _: pass"),
-    elided_body="...",
 )
 
 LANGUAGES = (
@@ -70,16 +69,7 @@ LANGUAGES = (
         soft_keywords="case exec match print type",
         has_explicit_names=True,
         modules=python_module,
-        names=NameRules(
-            receiver="self",
-            rebinds_receiver=r"(?m)\bclass\b|^(?:async +)?def\b",
-            import_list=r"(?m)^[ \t]*from +(?P<module>[\w.]+) (?: *import *\([^)]*|[^\n(;]*)\x00",
-            import_keywords="import as",
-            implicit_member=r"__\w+__",
-            plain_bases="object abc.ABC typing.Generic typing.Protocol typing_extensions.Protocol",
-            constructor="__init__",
-            package_file="__init__",
-        ),
+        constructor="__init__",
     ),
     replace(_LIKE_PYTHON, name="cython", ids="pyrex", extensions="pyx pxd", dialect_of="python"),
     replace(_LIKE_PYTHON, name="gdscript", extensions="gd"),

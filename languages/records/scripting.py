@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from ..language import Embedded, Grammar, KeywordPair, Language, LiteralKind
-from ..modules import SearchPath, elixir_module, php_module
 from . import newer_syntax
 from .c_family import LIKE_C
 from .parts import (
@@ -76,8 +75,6 @@ _RUBY = Language(
     grammar=Grammar(
         "tree_sitter_ruby", errors=_stray("identifier", "end|else|elsif|ensure|rescue|when"), newer=newer_syntax.RUBY
     ),
-    modules=SearchPath((".rb", ""), subfolders=("", "lib")),
-    elided_body="... end",
 )
 
 _SHELL_WORD = r"\b(?<=(?:^|[;&|(){{!]|\b(?:do|else|then))\s{{0,99}})(?:{})(?![^\s;&|)])"  # where a command begins
@@ -110,7 +107,6 @@ _SHELL = Language(
     block_end=r"^;;",
     bodies=("\n:", "; then :", "; do :", " in"),
     grammar=Grammar("tree_sitter_bash", errors=_stray("command_name", "fi|done|esac|then|do|else|elif|[}]")),
-    modules=SearchPath(),
 )
 
 _LUA = Language(
@@ -130,8 +126,6 @@ _LUA = Language(
     annotation="",
     block_tails=(" true",),
     grammar=Grammar("tree_sitter_lua", errors=_stray("identifier", "end|else|elseif|then|until")),
-    modules=SearchPath((".lua", "/init.lua"), ".", ("", "lua", "src")),
-    elided_body="... end",
 )
 
 _HTML_START = r"\?>|^(?=<(?:!|[A-Za-z]+[\s>]))"
@@ -154,7 +148,6 @@ _PHP = replace(
     embedded=(Embedded(r"\?>|\A(?=\s*<[^?])", r"<\?|\Z", "html-template"),),
     annotation=r"#\[",
     grammar=Grammar("tree_sitter_php", "language_php", preamble="<?php ", newer=newer_syntax.PHP),
-    modules=php_module,
 )
 
 _ELIXIR_WORD = r"(?<![\w.:@])(?:{})\b(?![?!:])"
@@ -168,13 +161,11 @@ _ELIXIR = Language(
     header=r"(?:[{=]|->|\b(?:after|catch|else|rescue))$",
     annotation="",
     grammar=Grammar("tree_sitter_elixir", errors=_stray("identifier", "end")),
-    modules=elixir_module,
-    elided_body="do ... end",
 )
 
 LANGUAGES = (
     _RUBY,
-    replace(_RUBY, name="crystal", extensions="cr", file_names="", signature="", grammar=None, modules=None),
+    replace(_RUBY, name="crystal", extensions="cr", file_names="", signature="", grammar=None),
     _SHELL,
     replace(
         _SHELL,

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ..language import Grammar, Language, LiteralKind, NameRules
-from ..modules import SearchPath, script_module
+from ..language import Grammar, Language, LiteralKind
+from ..modules import script_module
 from . import newer_syntax
 from .c_family import LIKE_C
 from .parts import BRACED, C_COMMENT, QUOTED, SLASH_COMMENT
@@ -23,13 +23,6 @@ _SCRIPT = replace(
     "set string symbol target type unknown",
     has_explicit_names=True,
     modules=script_module,
-    names=NameRules(
-        receiver="this",
-        rebinds_receiver=r"\b(?:class|function)\b|(?:[,{]\s*|\n\s*)(?!(?:if|for|while|switch|catch)\b)[\w ]+\(.*\) ?\{",
-        import_list=r"\b(?:import|export)\b[\w\s,]{0,99}\{[^{}]*\x00[^{}]*\}\s*from\s*['\"](?P<module>[^'\"]+)",
-        import_keywords="type as",
-        implicit_member="constructor|hasOwnProperty|name|prototype|toString|valueOf",
-    ),
 )
 
 _STYLESHEET = Language(
@@ -60,7 +53,7 @@ LANGUAGES = (
         has_markup_text=True,
         grammar=replace(_GRAMMAR, module="tree_sitter_typescript", function="language_tsx"),
     ),
-    replace(_STYLESHEET, name="css", grammar=Grammar("tree_sitter_css", macro=r"url\([^'\"]"), modules=SearchPath()),
+    replace(_STYLESHEET, name="css", grammar=Grammar("tree_sitter_css", macro=r"url\([^'\"]")),
     replace(_PREPROCESSED, name="scss", ids="postcss sass"),
     replace(_PREPROCESSED, name="less"),
 )

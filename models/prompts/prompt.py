@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from ..tokens.steering import Steering
 from ..tokens.vocabulary import Ids
 
 
@@ -52,4 +51,3 @@ class Prompt:
     reread_tokens: int = 0  # about how many of `ids` are a suffix that each keystroke moves, and so prefills again
     following: tuple[int, ...] = field(default=(), compare=False)  # text that may come next but `ids` lack, for drafts
     unseen: Ids | None = field(default=None, compare=False)  # text whose n-grams a local engine favours
-    steering: Steering | None = None  # how the output must begin; an upstream server ignores it

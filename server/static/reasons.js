@@ -9,7 +9,6 @@ const REASONS = new Map([
   ["unfinished", ["Half a statement", "The model left the statement unfinished."]],
   ["unsure", ["Too uncertain", "The model was not sure enough. Press Suggest to see its guess."]],
   ["comment", ["In a comment", "Suggestions in comments are turned off."]],
-  ["invented", ["Unknown name", "The model used a name that does not exist."]],
   ["secret", ["Secret", "The suggestion would have repeated or changed a secret."]],
   ["misfit", ["Did not fit", "The model's code did not fit the rest of the line."]],
   ["failed", ["Failed", "The model could not be run. See the server's log."]],

@@ -150,8 +150,7 @@ class Members:
         return "" if isinstance(owner, Node) else owner if isinstance(owner, str) else self._scopes.spelling(owner)
 
     def _constructor_name(self, owner: _Class) -> str:
-        rules = self._scopes.language.names
-        return rules.constructor if rules and rules.constructor else self._class_name(owner)
+        return self._scopes.language.constructor or self._class_name(owner)
 
     def name_of(self, node: Node, kind: str) -> Occurrence | None:
         name = next(filter(None, (mark.detail("name") for mark in self._marks.of(node, kind))), None)

@@ -2,7 +2,9 @@ import os
 
 import pytest
 
+from foretype.context.index.search import SearchIndex
 from foretype.context.project import Project
+from foretype.context.related_code import related_code
 from foretype.context.snippets import choose_snippets
 from foretype.models.prompts.prompt import Document, Snippet
 
@@ -27,66 +29,15 @@ def chosen(access, own, others=(), row=None, edits=()):
     return [(snippet.path, snippet.text) for snippet in choose_snippets(project)]
 
 
-PYTHON = "import os\n\nLIMIT = 3\n\n@cache\ndef area(w, h):\n    return w * h\n\ndef _own():\n    pass\n"
-SCRIPT = "export function area(w: number): number {\n  return w * w;\n}\nexport const other = 1;\n"
+def related(access, path, others=(), indexed="LIMIT = 3"):
+    """The index is out of date: it says that the file at `path` has the code `indexed`."""
+    own, index = source(next(iter(access.roots)) / "a.py", "LIMIT = CITY\r\n"), SearchIndex()
+    index.put(path, own.language, indexed)
+    index.commit()
+    return related_code(Project(own, (1, 0), others, access, index))
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "files", "expected"),
-    [
-        ("a.py", "from geo import area as size", {"geo.py": PYTHON}, "@cache\ndef area(w, h): ..."),
-        ("p/q/a.py", "from ..geo import (\n  LIMIT,  # area\n)", {"p/geo.py": PYTHON}, "LIMIT = 3"),
-        ("t/a.py", "import os, p.geo\np.geo.area", {"src/p/geo.py": PYTHON}, "@cache\ndef area(w, h): ...\nLIMIT = 3"),
-        (
-            "p/a.py",
-            "from . import geo",
-            {"p/geo/__init__.py": "class A:\n  def f(s):\n    b"},
-            "class A:\n  def f(s): ...",
-        ),
-        (
-            "a.ts",
-            "import { area } from './geo.js';",
-            {"geo.ts": SCRIPT},
-            "export function area(w: number): number { ... }",
-        ),
-        ("s/a.tsx", 'import {\n  other,\n} from "../geo"', {"geo/index.ts": SCRIPT}, "export const other = 1;"),
-        (
-            "a.js",
-            "const geo = require('./geo');",
-            {"geo.js": "const f = (a) => {\n  b;\n};"},
-            "const f = (a) => { ... };",
-        ),
-        (
-            "src/a.c",
-            '#include "geo.h"',
-            {"include/geo.h": "#ifndef G\nint *area(int w);\n#endif\n"},
-            "int *area(int w);",
-        ),
-        ("a.cpp", '#include "geo.h"', {"geo.h": "namespace g {\nint area() { return 1; }\n}"}, "int area() { ... }"),
-        (
-            "src/a/b.rs",
-            "use crate::geo::{area};",
-            {"src/geo.rs": "pub fn area() { 1 }\nfn b() {}"},
-            "pub fn area() { ... }",
-        ),
-        ("src/lib.rs", "mod geo;", {"src/geo/mod.rs": "pub struct Box;"}, "pub struct Box;"),
-        (
-            "j/o/A.java",
-            "import o.g.Geo;",
-            {"j/o/g/Geo.java": "package o.g;\nclass Geo { int f() { g(); } }"},
-            "class Geo { int f() { ... } }",
-        ),
-        (
-            "main.go",
-            'import (\n\t"fmt"\n\t"example.com/m/geo"\n)',
-            {"geo/geo.go": "package geo\ntype Box int\nfunc Area() {\n\tf()\n}", "go.mod": "module example.com/m\n"},
-            "type Box int\nfunc Area() { ... }",
-        ),
-    ],
-)
-def test_imported_names_bring_their_definitions(name, text, files, expected, root, access):
-    write(root, files)
-    assert chosen(access, source(root / name, text + "\n")) == [(next(iter(files)), expected + "\n")]
+PYTHON = "import os\nLIMIT = 3\n"
 
 
 @pytest.mark.parametrize(
@@ -94,63 +45,29 @@ def test_imported_names_bring_their_definitions(name, text, files, expected, roo
     [
         b"\xef\xbb\xbf" + PYTHON.encode(),
         PYTHON.replace("\n", "\r\n"),
-        PYTHON.replace("\n", "\r").replace("os", "os  # note"),
+        PYTHON.replace("\n", "\r"),
         PYTHON.encode("utf-16"),
         b"# coding: latin-1\n# \xe9\n" + PYTHON.encode(),
     ],
 )
-def test_a_file_saved_on_any_system_gives_the_same_snippet(saved, root, access):
+def test_a_file_saved_on_any_system_gives_the_same_context(saved, root, access):
     write(root, {"geo.py": saved})
-    assert chosen(access, source(root / "a.py", "from geo import LIMIT\r\n")) == [("geo.py", "LIMIT = 3\n")]
+    assert related(access, root / "geo.py").endswith(PYTHON + "\n")
+    assert "\ufeff" not in related(access, root / "geo.py")
 
 
 def test_a_module_in_latin_1_arrives_whole_or_is_left_out_and_named_once(root, access, caplog):
-    own = source(root / "a.py", "from geo import CITY\n")
     write(root, {"geo.py": "# coding: latin-1\nCITY = 'Besançon'\n".encode("latin-1")})
-    assert chosen(access, own) == [("geo.py", "CITY = 'Besançon'\n")]
+    assert "CITY = 'Besançon'\n" in related(access, root / "geo.py")
     write(root, {"geo.py": "CITY = 'Besançon'\n".encode("latin-1")})
-    assert chosen(access, own) == chosen(access, own) == []
+    assert related(access, root / "geo.py") == related(access, root / "geo.py") == ""
     [message] = caplog.messages
     assert "geo.py is not UTF-8 text" in message
 
 
-def test_a_buffer_with_a_byte_order_mark_keeps_its_first_import(root, access):
-    write(root, {"geo.py": PYTHON})
-    assert chosen(access, source(root / "a.py", "\ufefffrom geo import LIMIT\n")) == [("geo.py", "LIMIT = 3\n")]
-
-
-def test_an_absolute_import_is_not_taken_for_a_module_of_the_same_package(root, access):
-    write(root, {"p/__init__.py": "", "p/types.py": PYTHON, "p/yaml.py": PYTHON})
-    assert chosen(access, source(root / "p/a.py", "import types, yaml\n")) == []
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "files", "expected"),
-    [
-        ("a.py", "from p import size", {"p/g.py": PYTHON, "p/__init__.py": "from .g import area as size"}, "def area"),
-        ("a.py", "from p import area", {"p/g.py": PYTHON, "p/__init__.py": "from p.g import *"}, "def area"),
-        ("a.ts", "import {area} from './p'", {"p/g.ts": SCRIPT, "p/index.ts": "export * from './g'"}, "function area"),
-        ("a.ts", "import {f} from './p'", {"p/g.ts": SCRIPT, "p/index.ts": "export {area as f} from './g'"}, "area("),
-        ("a.go", "var b Box", {"b.go": "package p\ntype Box struct{ Wide int }\nfunc Other() {}"}, "Wide int"),
-        ("A.java", "class A { Box b; }", {"Box.java": "class Box { int wide() { return 1; } }"}, "int wide()"),
-        ("A.cs", "class A { Box b; }", {"Box.cs": "class Box { int Wide() { return 1; } }"}, "int Wide()"),
-        ("A.kt", "val b = Box()", {"Box.kt": "class Box(val wide: Int)\n"}, "val wide"),
-        ("geo.c", "int area(", {"geo.h": "int area(int wide);\n"}, "int wide"),
-    ],
-)
-def test_a_reexported_name_or_one_from_the_same_package_brings_its_definition(
-    name, text, files, expected, root, access
-):
-    write(root, files)
-    [(path, snippet)] = chosen(access, source(root / name, text + "\n"))
-    assert path == next(iter(files))
-    assert expected in snippet
-
-
 def test_an_open_files_unsaved_text_is_what_counts(root, access):
     write(root, {"geo.py": PYTHON})
-    unsaved = source(root / "geo.py", "LIMIT = 4\n")
-    assert chosen(access, source(root / "a.py", "from geo import LIMIT\n"), [unsaved]) == [("geo.py", "LIMIT = 4\n")]
+    assert related(access, root / "geo.py", [source(root / "geo.py", "LIMIT = 4")]) == "LIMIT = 4\n"
 
 
 def test_a_recent_edit_in_another_file_is_chosen(root, access):
@@ -175,9 +92,9 @@ def test_an_edit_in_the_same_file_counts_only_if_the_prompt_would_not_hold_it(ro
 def test_some_files_are_never_context(kind, root, access):
     text, name = "export const token = 'made-up';\n", "../secret" if kind == "outside" else "./secret"
     path = root / f"{name}.js"
-    own = source(root / "a.js", f"import {{ token }} from '{name}';\nexport const other = token;\n")
+    own = source(root / "a.js", "export const other = token;\n")
     write(root, {"secret.js": text})
-    assert chosen(access, source(own.path, own.lines[0].replace("../", "./") + "\n")) != []
+    assert "made-up" in related(access, root / "secret.js")
     (root / "secret.js").unlink()
     text += {"binary": "\0", "huge": "//" * (1 << 19), "private key": "// -----BEGIN RSA PRIVATE KEY-----"}.get(
         kind, ""
@@ -191,7 +108,7 @@ def test_some_files_are_never_context(kind, root, access):
     else:
         git(root, "init")
         write(root, {path: text, ".gitignore": "secret.*" * (kind == "ignored")})
-    assert chosen(access, own) == []
+    assert related(access, path) == ""
     opened = source(path, text)
     assert kind in ("outside", "pipe") or chosen(access, own, [opened], edits=[(opened, 0)]) == []
 

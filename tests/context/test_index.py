@@ -22,9 +22,9 @@ RULES = ["", "a.py", "d/", "*.py\n!c.py", "/b.py", "e", "*"]
 
 
 def contents(search):
-    """Every file below has the word `common` in each window, and defines a name that begins with `name_`."""
-    windows = sorted((one.path, one.row) for one in search.windows("common", PYTHON, 1000))
-    return windows, {n: search.files_defining(f"name_{n}", PYTHON, 1000) for n in range(100)}
+    """Every file below has the word `common` in each window, and has a number of its own."""
+    words = ("common", *map(str, range(100)))
+    return [sorted((one.path, one.row) for one in search.windows(word, PYTHON, 1000)) for word in words]
 
 
 def code(number, length=1):

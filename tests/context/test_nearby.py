@@ -26,89 +26,15 @@ def test_similar_code_from_a_file_that_is_not_open_comes_with_the_lines_that_fol
     assert "session.add(order)\n    session.flush(force=True)\n" in chosen.snippets[0].text
 
 
-def test_a_test_gets_its_neighbour_below_and_the_code_that_it_tests(tmp_path):
+def test_a_weak_match_counts_although_the_cursors_own_lines_match_far_better(tmp_path):
+    files = {"prices.py": "".join(f"total_{row} = price * count + shipping\n" for row in range(500))}
+    assert nearby(tmp_path, "a.py", "price, count, shipping = read()\ntotal = §", files)[0][0] == "prices.py"
+
+
+def test_similar_code_may_come_from_below_the_cursor(tmp_path):
     neighbour = "def test_parse_header_empty():\n    client = make_client(strict=True)\n    assert client.ok\n"
-    files = {"src/http.py": "def other(): pass\ndef parse_header(line):\n    return line.split(':')\n"}
-    text = f"def test_parse_header_twice():\n    §\n{FILLER}{neighbour}"
-    found = nearby(tmp_path, "tests/test_http.py", text, files)
-    assert found[-1] == ("src/http.py", "def parse_header(line):\n    return line.split(':')\n")
+    found = nearby(tmp_path, "test_http.py", f"def test_parse_header_twice():\n    §\n{FILLER}{neighbour}")
     assert any("make_client(strict=True)" in text for _, text in found)
-
-
-@pytest.mark.parametrize(
-    ("name", "text", "files", "expected"),
-    [
-        (
-            "a.go",
-            "package p\nfunc (e *Executor) run() {\n\te.areTask§\n}\n",
-            {"b.go": "package p\nfunc (e *Executor) areTaskVarsSet(t *Task) error {\n\treturn nil\n}\n"},
-            "func (e *Executor) areTaskVarsSet(t *Task) error { ... }",
-        ),
-        (
-            "A.java",
-            "class A { void f() { b.wi§",
-            {"B.java": "class B {\n  int wide() { return 1; }\n}"},
-            "int wide() { ... }",
-        ),
-        (
-            "A.cs",
-            "class A { void F() { b.Wi§",
-            {"B.cs": "class B {\n  int Wide() { return 1; }\n}"},
-            "int Wide() { ... }",
-        ),
-        (
-            "A.kt",
-            "fun f() { b.wi§",
-            {"B.kt": "class B {\n  fun wide(): Int { return 1 }\n}"},
-            "fun wide(): Int { ... }",
-        ),
-        ("geo.c", "int f() { return area(§", {"geo.h": "int area(int wide);\n"}, "int area(int wide);"),
-        (
-            "a.py",
-            "x = shop.refund(1, §)",
-            {"far/away.py": "class S:\n  def refund(s, a, b): pass"},
-            "def refund(s, a, b): ...",
-        ),
-        ("a.py", 'f(b"' + "\\x00" * 60 + "§", {"b.py": "def f(a): pass"}, "def f(a): ..."),
-        ("a.py", "f(g(1), ')', §", {"b.py": "def f(a, b): pass\ndef g(a): pass"}, "def f(a, b): ..."),
-        (
-            "a.py",
-            "from p.u import get_cl§",
-            {"p/u.py": "def get_class(): pass\ndef put(): pass"},
-            "def get_class(): ...",
-        ),
-        (
-            "a.py",
-            "from p import ar§",
-            {"p/g.py": "def area(w): pass", "p/__init__.py": "from .g import *"},
-            "def area(w): ...",
-        ),
-        (
-            "a.ts",
-            "import { ar§ } from './g'",
-            {"g.ts": "export const area = 1;\nexport const b = 2;"},
-            "export const area = 1;",
-        ),
-    ],
-)
-def test_the_definition_of_what_is_at_the_cursor_comes_first(name, text, files, expected, tmp_path):
-    assert nearby(tmp_path, name, text, files)[0] == (next(iter(files)), expected + "\n")
-
-
-def test_a_method_below_the_cursor_is_found_although_the_line_is_half_typed(tmp_path):
-    text = "class A:\n    def f(self):\n        if (self.is_dis§\n\n    def is_disconnected(self):\n        pass\n"
-    assert nearby(tmp_path, "a.py", text)[0] == ("a.py", "def is_disconnected(self): ...\n")
-
-
-def test_a_call_gets_its_signature_as_just_edited_and_not_as_saved(tmp_path):
-    text = f"def send(body, retries):\n    pass\n{FILLER}send(body§)\n"
-    found = nearby(tmp_path, "a.py", text, {"a.py": text.replace(", retries", "").replace("§", "")})
-    assert found[0] == ("a.py", "def send(body, retries): ...\n")
-
-
-def test_a_name_that_many_files_define_brings_no_strangers_definition(tmp_path):
-    files = {f"p{n}/m.py": "def get(key): pass\n" for n in range(9)}
-    assert not [text for _, text in nearby(tmp_path, "a.py", "x = d.get(§", files) if "..." in text]
 
 
 @pytest.mark.parametrize(("suffix", "middle_chars"), [("", None), ("after\n" * 50, 18)])

@@ -274,12 +274,12 @@ def test_only_a_deadline_on_the_command_line_cuts_a_run_short_and_that_is_said(p
     assert b"2 of 2 requests ran into the deadline" in foretype(*command, "--deadline-ms", 1, cwd=tmp_path).stderr
 
 
-def test_the_pipeline_is_sent_snippets_of_what_a_file_imports(script, tmp_path):
-    (tmp_path / "shapes.py").write_text("def circumference(radius):\n    return 6.28 * radius\n")
+def test_the_pipeline_is_sent_similar_code_from_other_files(script, tmp_path):
+    (tmp_path / "shapes.py").write_text("from shapes import circumference\nshow(circumference(9))\n")
     (tmp_path / "main.py").write_text(text := "from shapes import circumference\n\nprint(circumference(2))\n")
     pipeline = PipelineTarget(script.service.model, Repository(tmp_path))
     asyncio.run(pipeline.ask(Hole(File("main.py", "python", text), "line", text.index("print"), len(text) - 1)))
-    assert "def circumference(radius)" in script.calls[0].prompt
+    assert "# show(circumference(9))" in script.calls[0].prompt
 
 
 def test_a_kind_that_a_language_lacks_is_given_up_before_every_file_is_read(tmp_path, monkeypatch):

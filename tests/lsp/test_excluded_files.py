@@ -34,11 +34,13 @@ def test_a_file_that_git_ignores_is_answered_only_when_asked(editor, script, tmp
 def test_a_file_that_git_ignores_is_not_context_even_after_it_was_answered(editor, script, tmp_path):
     repository(tmp_path, {".gitignore": "local.py", "local.py": ""})
     script.reply = "1"
-    assert editor.open("def marker(total): pass\ntotal = §", "local.py").texts(kind=1) == ["1"]
-    editor.open("from local import *\ntotal = §").items(kind=1)
+    local = editor.open("def marker(total): pass\ntotal =§", "local.py")
+    local.type(" ")
+    assert local.texts(kind=1) == ["1"]
+    editor.open("x = §").items(kind=1)
     assert "marker" not in script.calls[-1].prompt
     git(tmp_path, "add", "--force", "local.py")
-    editor.open("from local import *\ntotal = §", "other.py").items(kind=1)
+    editor.open("x = §", "other.py").items(kind=1)
     assert "marker" in script.calls[-1].prompt
 
 

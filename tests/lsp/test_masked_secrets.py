@@ -132,8 +132,8 @@ def test_a_secret_is_masked_where_its_name_is_out_of_view(model, tmp_path):
     assert leaked([far, VALUE], sent(model)) == []
 
 
-def test_an_imported_secret_is_masked_and_the_prompt_only_grows_as_the_user_types(model, tmp_path):
-    write(tmp_path, {"settings.py": f'TOKEN = "{TOKEN}"\n'})
+def test_another_files_secret_is_masked_and_the_prompt_only_grows_as_the_user_types(model, tmp_path):
+    model.editor.open(f'TOKEN = "{TOKEN}"\n§', "settings.py").type("DEBUG = 1")
     buffer = model.editor.open(f'from settings import TOKEN\npassword = "{VALUE}"\n§')
     for key in "print(":
         buffer.type(key)
@@ -141,7 +141,7 @@ def test_an_imported_secret_is_masked_and_the_prompt_only_grows_as_the_user_type
     first, *_, last = (call.prompt for call in model.calls)
     assert last.startswith(first)
     assert leaked([TOKEN, VALUE], sent(model)) == []
-    assert mask_in(first)
+    assert mask_in(first.partition("from settings")[0])
 
 
 def test_a_suggestion_keeps_its_whole_lines_before_a_mask(model):

@@ -74,18 +74,7 @@ def test_the_cursors_arrival_brings_similar_code_and_an_open_buffer_wins_over_th
     assert "flush" not in script.calls[-1].prompt
 
 
-def test_an_invented_member_is_held_back_until_the_user_defines_it(editor, script):
-    script.reply = "size"
-    buffer = editor.open("class A:\n    def f(self):\n        §\n")
-    for typed, expected in (("return self.", []), ("f\n    def size(self):\n        return self.", ["size"])):
-        buffer.type(typed)
-        editor.notify("foretype/cursor", buffer.at_cursor)
-        editor.wait_idle()
-        assert buffer.texts() == expected
-    assert any("(invented)" in message for message in editor.messages("window/logMessage"))
-
-
-def test_with_no_index_nothing_is_searched_or_held_back(script, tmp_path):
+def test_with_no_index_nothing_is_searched(script, tmp_path):
     script.reply = "size"
     with ObservedEditor("--server", script.url, "--no-index", root=tmp_path) as editor:
         editor.wait_ready()
