@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterable
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from functools import reduce
@@ -16,7 +16,7 @@ from .cleanup.start_fitting import Fitted, fitted_start
 from .cursor.completeness import leaves_syntax_error
 from .cursor.cursor import Cursor
 from .cursor.scope import Scope
-from .starts import MIN_KEYS, SureOutput, best_start, keys_in
+from .starts import MIN_KEYS, SureOutput, best_start, keys_in, repeated_starts
 
 _MAX_TRIES = 8  # Each start that is tried costs a parse.
 _MARKER_CHARS = 2  # as in `//` or `/*`
@@ -40,6 +40,8 @@ class Judge:
 
     def _decide(self, text: str, finish: Finish) -> Piece:
         cursor, sure, shown = self.cursor, self.sure, Fitted(text, finish.replaced)
+        if text and sure.lacks_scores:
+            return self._unscored(text, finish)
         if text and not (sure.is_cut or finish.replaced) and leaves_syntax_error(cursor, text):
             shown, finish = Fitted(""), replace(finish, empty_reason="unfinished")
         # A line that fails as a whole may still begin well.
@@ -57,6 +59,14 @@ class Judge:
         if not _is_worth_a_tab(shown):
             return Piece(finish=replace(finish, empty_reason="unsure", withheld=shown.text))
         return Piece(shown.text, finish=replace(finish, replaced=shown.replaced, empty_reason=None))
+
+    def _unscored(self, text: str, finish: Finish) -> Piece:
+        shown = self._first_fit(self.cursor, repeated_starts(self.cursor.prefix, text))
+        if not _is_worth_a_tab(shown):
+            return Piece(finish=replace(finish, replaced="", empty_reason="unsure"))
+        if self.skips_comments and _begins_comment(self.cursor, shown.text):
+            return Piece(finish=replace(finish, replaced="", empty_reason="comment"))
+        return Piece(shown.text, finish=replace(finish, reason="length", replaced=shown.replaced))
 
     def _start(self, cleaned: Fitted) -> Fitted:
         """Gives the lines that are whole, with the start of the next, or else the start of the first."""
@@ -89,7 +99,10 @@ class Judge:
     def _longest_fit(self, cursor: Cursor, offset: int, end: int | None = None) -> Fitted:
         """Tries the sure starts of the output's first line after `offset`, as far as `end`."""
         texts = (start.text[offset:] for start in self.sure.starts() if end is None or len(start.text) <= end)
-        for text in islice((text for text in texts if text.strip() and _FIRST_LINE.fullmatch(text)), _MAX_TRIES):
+        return self._first_fit(cursor, (text for text in texts if text.strip() and _FIRST_LINE.fullmatch(text)))
+
+    def _first_fit(self, cursor: Cursor, texts: Iterable[str]) -> Fitted:
+        for text in islice(texts, _MAX_TRIES):
             if fitted := fitted_start(cursor, text, self.cleaner_at, may_replace=self.may_replace):
                 return fitted
         return Fitted("")

@@ -15,7 +15,9 @@ MIN_KEYS = 3  # A Tab is a key too, and a suggestion must be read.
 _TAB_COST = 1.5  # in keys, for the same reason
 _NEVER_SPLIT = 0.9  # A start with this confidence is shown in one piece.
 _MAX_COMPARED = 100  # The cost grows with the square of this.
+_HEAD_CHARS = 200
 _WORD = re.compile(r"\w")
+_PIECE = re.compile(r"\w+|\S")
 
 
 class Start(NamedTuple):
@@ -49,6 +51,19 @@ def best_start(starts: Sequence[Start]) -> Start:
     return max(chain, key=lambda link: _saved(link[0], link[1]) + link[2])[0]
 
 
+def repeated_starts(prefix: str, text: str) -> Iterator[str]:
+    """Yields the starts of a line that have followed the same word or mark further up, the longest first.
+
+    With no probabilities, this is the best sign of being right that we have measured.
+    """
+    head = prefix[-_HEAD_CHARS:].rpartition("\n")[2]
+    if len(head.strip()) < MIN_KEYS:
+        return
+    line, lead = text.partition("\n")[0], head[list(_PIECE.finditer(head))[-1].start() :]
+    starts = (line[: piece.end()] for piece in reversed(list(_PIECE.finditer(line))))
+    yield from (start for start in starts if lead + start in prefix)
+
+
 def _saved(start: Start, keys: int) -> float:
     return start.confidence * (keys - _TAB_COST)
 
@@ -68,6 +83,11 @@ class SureOutput:
     @property
     def has_scores(self) -> bool:
         return bool(self._tokens)
+
+    @property
+    def lacks_scores(self) -> bool:
+        """Tells whether scores were wanted and did not come, as happens with some upstreams."""
+        return self._least > 0 and not self._tokens
 
     async def passed(self, output: AsyncGenerator[Piece]) -> AsyncGenerator[Piece]:
         """Passes the output on until a token is doubtful. The model is stopped there."""

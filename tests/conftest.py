@@ -1,6 +1,7 @@
 import os
 import signal
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 from hypothesis import settings
@@ -106,6 +107,12 @@ def script(shared_server):
     """A real server whose model writes what the test says."""
     with shared_server.scripted() as server:
         yield server
+
+
+@pytest.fixture
+def whole_lines(script):
+    """Has automatic requests give whole lines, however short, with no estimate."""
+    script.service.model = replace(script.service.model, min_confidence=0)
 
 
 @pytest.fixture(scope="module")

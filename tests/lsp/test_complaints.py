@@ -72,6 +72,7 @@ def test_10_before_a_lines_code_the_model_is_not_asked(accept, script):
 
 
 @pytest.mark.parametrize("language", ["lisp", "clojure"])
+@pytest.mark.usefixtures("whole_lines")
 def test_10_but_a_line_of_closers_is_completed_where_they_trail_the_code(language, accept, script):
     assert accept("(when ready\n  §)\n", "(go now))\n", language) == "(when ready\n  (go now))\n"
     script.every_call.clear()
@@ -87,6 +88,7 @@ def test_11_lf_and_crlf_give_the_same_prompt_and_suggestion(editor, script):
     assert asked == ["import os\n\ndef f(a):\n    "] * 3
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_12_huge_files_get_a_bounded_prompt_and_others_are_still_served(editor, script):
     script.reply = "1"
     long = editor.open("".join(f"value_{n} = {n}\n" for n in range(50_000)) + "last§")
@@ -119,12 +121,14 @@ def test_15_accepting_deletes_nothing_that_was_typed(editor, script):
 
 
 @pytest.mark.parametrize("chars", [1, 5, 100])
+@pytest.mark.usefixtures("whole_lines")
 def test_16_an_end_marker_is_not_code(chars, accept, script):
     script.chars = chars
     assert accept("def neg(n):\n    return §\n", "-n<|endoftext|>import os") == "def neg(n):\n    return -n\n"
 
 
 @pytest.mark.parametrize("layout", ["{}42", "<fim_prefix>{}<fim_suffix>\n<fim_middle>42"])
+@pytest.mark.usefixtures("whole_lines")
 def test_17_an_echoed_prompt_is_not_the_suggestion(layout, accept):
     assert accept("import os\nanswer = §\n", lambda call: layout.format(call.prompt)) == "import os\nanswer = 42\n"
 
@@ -172,6 +176,7 @@ def test_20_loading_is_shown_and_outlasts_cancelled_requests(script, tmp_path):
         assert progress == [("begin", "Downloading a.bin"), ("end", None)]
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_21_an_older_request_never_delivers(editor, script):
     script.reply, script.delay_s = "slow_answer", 1
     buffer = editor.open("a = §\nb = \n")
@@ -205,6 +210,7 @@ def test_23_other_files_leave_room_for_the_cursor_and_are_not_repeated(editor, s
     assert len(set(lines)) == len(lines) > 5
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_24_a_secret_file_gets_nothing_and_gives_nothing(editor, script):
     script.reply = "1"
     secrets = [editor.open("token = 'made-up-marker'\nother = §", name, "python") for name in (".env", ".env.local")]

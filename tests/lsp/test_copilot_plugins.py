@@ -66,6 +66,7 @@ def test_other_plugins_that_use_the_older_request_are_answered_inside_a_line(nam
     assert [replaced(buffer.text, one["range"], one["text"]) for one in found] == results
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_a_completion_does_not_rewrite_a_byte_that_is_not_utf8(editor, script):
     script.reply, uri = "1", editor.open("a = '<byte e9>'; b = \nc = ").uri
     results = [copilot_lua(Buffer(editor, uri, text)) for text in ("a = '.'; b = §\nc = ", "a = '.'; b = \nc = §")]

@@ -7,6 +7,7 @@ from support.editor import Buffer
 BODY = "def f(a):\n    if a:\n        a = 1\n"
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_a_byte_that_is_not_utf8_is_replaced_and_fills_one_column(editor, script):
     script.reply = "1"
     uri = editor.open("a = '<byte e9><byte b0>'; b").uri

@@ -105,6 +105,7 @@ def test_a_windows_uri_gives_an_absolute_path_so_that_ignore_files_apply(uri, pa
 
 
 @pytest.mark.parametrize("start", ["file://host", "file://localhost", "file:", "file:///", "git:"])
+@pytest.mark.usefixtures("whole_lines")
 def test_every_form_of_a_files_uri_meets_its_ignore_file(start, editor, script, tmp_path):
     write(tmp_path, {".foretypeignore": "private.py"})
     script.reply = "1"
@@ -112,6 +113,7 @@ def test_every_form_of_a_files_uri_meets_its_ignore_file(start, editor, script, 
     assert texts == [[], ["1"]]
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_a_windows_uri_of_a_secret_is_secret_on_any_system(editor, script):
     script.reply = "1"
     uris = ("file:///c%3A%5Cme%5C.ssh%5Cconfig", "file:///c%3A/me/.env", "file:///c%3A/me/a.py")
@@ -119,6 +121,7 @@ def test_a_windows_uri_of_a_secret_is_secret_on_any_system(editor, script):
 
 
 @pytest.mark.parametrize("spelling", ["%E9", "<byte e9>"])
+@pytest.mark.usefixtures("whole_lines")
 def test_a_folder_whose_name_is_not_utf8_has_its_ignore_file_read(spelling, editor, script, tmp_path):
     write(tmp_path / os.fsdecode(b"caf\xe9"), {".foretypeignore": "private.py"})
     script.reply, folder = "1", f"{tmp_path.as_uri()}/caf{spelling}"

@@ -48,6 +48,7 @@ def test_it_ends_when_the_editor_vanishes_in_mid_request(script, tmp_path):
     wait_until(lambda: script.calls[0].state == "stopped")
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_it_imports_no_model_library(script, tmp_path):
     script.reply = "1"
     with Editor("--server", script.url, root=tmp_path, PYTHONPROFILEIMPORTTIME=1) as editor:
@@ -77,6 +78,7 @@ def test_a_file_that_is_not_open_is_not_read(editor, script, tmp_path):
     assert script.every_call == []
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_requests_of_odd_shapes_are_all_answered(editor, script):
     script.reply = "th"
     buffer = editor.open("os.pa§", "untitled:Untitled-1", "python")
@@ -107,6 +109,7 @@ def test_requests_of_odd_shapes_are_all_answered(editor, script):
     assert editor.messages() == []
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_a_request_for_an_older_version_gets_nothing(editor, script):
     script.reply = "1"
     buffer = editor.open("x =§")
@@ -115,6 +118,7 @@ def test_a_request_for_an_older_version_gets_nothing(editor, script):
     assert buffer.texts(textDocument={"uri": buffer.uri, "version": 2}) == ["1"]
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_half_an_emoji_in_a_file_is_survived(editor, script):
     script.reply = "1"
     editor.open("total = '\udc00'\ntotal_b = total\n", "other.py").type("#")
@@ -176,6 +180,7 @@ def test_typing_along_allows_for_brackets_that_the_editor_closes(editor, script)
     assert buffer.accepted() == "x = 1\nprint('hi')\n"
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_a_remembered_suggestion_is_not_offered_where_the_text_differs(editor, script):
     script.reply = "len(a)"
     buffer = editor.open("x = §\n")
@@ -186,6 +191,7 @@ def test_a_remembered_suggestion_is_not_offered_where_the_text_differs(editor, s
 
 
 @pytest.mark.parametrize("delay_s", [0, 0.1])
+@pytest.mark.usefixtures("whole_lines")
 def test_the_next_suggestion_is_prefetched(delay_s, editor, script):
     script.reply, script.delay_s = lambda call: {"a = ": "1\n", "a = 1": "\nb = a + 1\n"}.get(call.prompt, ""), delay_s
     buffer = editor.open("a = §\n")
@@ -197,6 +203,7 @@ def test_the_next_suggestion_is_prefetched(delay_s, editor, script):
     assert [call.prompt for call in script.calls].count("a = 1") == 1
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_typing_something_else_stops_the_prefetch(editor, script):
     script.reply, script.delay_s = lambda call: "1" if call.prompt == "a = " else " + b" * 90, 0.2
     buffer = editor.open("a = §\n")

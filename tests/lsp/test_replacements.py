@@ -20,6 +20,7 @@ def overtype(buffer, text):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.usefixtures("whole_lines")
 def test_the_range_runs_from_the_cursor_to_the_end_of_the_line(end, editor, script):
     script.reply, buffer = "a, b);\n", editor.open(f"foo('😀', §){end}bar();{end}", "app.js")
     for _ in ("from the model", "from the cache"):
@@ -116,6 +117,7 @@ def test_a_suggestion_that_extends_the_menus_entry_keeps_that_entrys_range(edito
     assert (item["insertText"], item["range"]) == ("alpha, b", span)
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_a_byte_that_is_not_utf8_is_never_in_the_range(editor, script):
     script.reply, results = "a, b);\n", []
     for byte in ("e", "<byte e9>"):

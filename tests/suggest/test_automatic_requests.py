@@ -40,18 +40,19 @@ def test_an_unsure_suggestion_is_hidden_unless_it_is_asked_for(tuned_model, tmp_
         assert editor.open(unsure, "c.py").texts()
 
 
-def test_an_upstream_with_no_log_probabilities_has_nothing_hidden(tiny_folder):
-    request = {"prefix": "x = 1\n", "language": "python", "is_automatic": True}
-    unlikely = {"tokens": ["y = 2"], "token_logprobs": [-30.0]}
-    answers = {
-        "": lambda body: [event("\n"), event("y = 2", logprobs=unlikely), *stream()],
-        "y = 2": lambda body: stream("\n", "y = 2"),
-        "y = 4": lambda body: [event("\ny = 4", logprobs=unlikely | {"token_logprobs": [None]}), *stream()],
-        "y = 5": lambda body: 500 if "logprobs" in body else stream("\n", "y = 5"),
-        "y = 3": lambda body: 400 if "logprobs" in body else stream("\n", "y = 3"),
-    }
+def test_an_upstream_with_no_log_probabilities_gives_only_a_start_that_stands_further_up(tiny_folder):
+    request = {"prefix": "a = sum(items, 1)\nb = sum(", "language": "python", "is_automatic": True}
+    unlikely = {"tokens": ["items, 2)"], "token_logprobs": [-30.0]}
+    answers = [
+        ("", lambda body: [event("("), event("items, 2)", logprobs=unlikely), *stream()]),
+        ("items,", lambda body: stream("(", "items, 2)")),
+        ("", lambda body: stream("(", "others)")),
+        ("items, 1)", lambda body: [event("(items, 1)", logprobs=unlikely | {"token_logprobs": [None]}), *stream()]),
+        ("items,", lambda body: 500 if "logprobs" in body else stream("(", "items, 2)")),
+        ("items,", lambda body: 400 if "logprobs" in body else stream("(", "items, 2)")),
+    ]
     with forwarding(tiny_folder) as upstream:
-        for expected, upstream.answer in answers.items():
+        for expected, upstream.answer in answers:
             assert upstream.http.post(SUGGEST_PATH, json=request).json()["suggestions"][0]["text"] == expected
         upstream.asked.clear()
         upstream.http.post(SUGGEST_PATH, json=request)
@@ -292,6 +293,7 @@ def test_no_trim_case_and_hardly_any_real_line_is_held_back():
     assert sum(leaves_syntax_error(Cursor(h.prefix, h.suffix, "python"), h.hidden) for h in holes) <= len(holes) / 100
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_an_unfinished_line_is_shown_only_when_asked_for(editor, script):
     script.reply = "turn ("
     buffer = editor.open("def f():\n    re§\n")

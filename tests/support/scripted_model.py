@@ -49,7 +49,7 @@ class Script:
     def __init__(self, prompt_format):
         self.prompt_format, self.every_call = prompt_format, []
         self.reply, self.chars, self.delay_s = "", 3, 0
-        self.is_scored = False  # True scores a reply that has no `¿` too.
+        self.is_scored = False  # True cuts a reply that has no `¿` into words too, as a tokenizer would.
 
     @property
     def calls(self):
@@ -77,7 +77,7 @@ class Script:
                 logprob = math.log({"¿": 0.01, "¡": 0.8}.get(chunk[:1], 1 - 1e-6))
                 chunk = chunk.lstrip("¿¡")
                 call.written += chunk
-                scores = [Score(chunk, chunk.encode(), logprob, None)] if is_scored and sampling.logprobs else []
+                scores = [Score(chunk, chunk.encode(), logprob, None)] if sampling.logprobs else []
                 yield Piece(chunk, tuple(scores), completion_tokens=count)
             call.state = "finished"
             reason = "length" if len(chunks) > sampling.max_tokens else "stop"
