@@ -7,6 +7,7 @@ import re
 
 from ..syntax.snapshot import Snapshot
 from .renames import Renaming
+from .signatures.parameters import function_around
 
 _MIN_LINES = 1000  # A shorter file is parsed whole.
 _MAX_EXCERPT_LINES = 300
@@ -33,7 +34,7 @@ def excerpt_around(file: Snapshot, row: int) -> Snapshot | None:
     return excerpt if excerpt.tree is not None and not excerpt.tree.root_node.has_error else None
 
 
-def is_self_contained(renaming: Renaming, file: Snapshot, excerpt: Snapshot) -> bool:
+def is_self_contained(renaming: Renaming, file: Snapshot, excerpt: Snapshot, *, has_project: bool) -> bool:
     """Tells whether a rename that was resolved in the excerpt can have nothing to do with the rest of the file."""
     if renaming.binding is None or not renaming.is_at_definition:
         return False
@@ -42,6 +43,9 @@ def is_self_contained(renaming: Renaming, file: Snapshot, excerpt: Snapshot) -> 
         return False
     if renaming.added_rows(renaming.rename.origin[0]) is not None:
         return False  # Whether it is in a copy depends on the names outside.
+    function = function_around(excerpt, excerpt.span(first)[0])
+    if function is not None and has_project and (function.is_member or first.has("parameter")):
+        return False  # Its overrides and its calls may be anywhere.
     if not first.has("parameter"):
         return True
 

@@ -21,7 +21,7 @@ class Edit:
     before: Lines
     after: Lines
     states: tuple[Lines, ...] = ()  # what `after` was at earlier keystrokes
-    source: Literal["user", "rename", "repeat"] = "user"  # or else the kind of plan that offered it
+    source: Literal["user", "refactor", "repeat"] = "user"  # or else the kind of plan that offered it
     is_revert: bool = False  # It brings back what an earlier edit replaced.
 
     @classmethod
@@ -85,8 +85,8 @@ class EditLog:
             self._entries.remove(continued)
             edit = _merged(continued.edit, change)
         if len(change.before) != len(change.after):
-            self._entries = [replace(entry, edit=_moved(entry.edit, change)) for entry in self._entries]
-            self.declined = tuple(_moved(declined, change) for declined in self.declined)
+            self._entries = [replace(entry, edit=moved(entry.edit, change)) for entry in self._entries]
+            self.declined = tuple(moved(declined, change) for declined in self.declined)
         if continued and edit.before == edit.after:
             self.decline(continued.edit)
             return False
@@ -135,7 +135,7 @@ def _merged(edit: Edit, change: Edit) -> Edit:
     return replace(merged, states=(*edit.states[1 - _MAX_STATES :], edit.after))
 
 
-def _moved(edit: Edit, change: Edit) -> Edit:
+def moved(edit: Edit, change: Edit) -> Edit:
     if edit.file != change.file or edit.row < change.old_rows.stop or (edit.row == change.row and not edit.after):
         return edit
     return replace(edit, row=edit.row + len(change.after) - len(change.before))

@@ -14,11 +14,17 @@ from .changed_words import ChangedWord, changed_words, rename_at
 from .checks import sensible
 from .examples import Example, examples_of
 from .excerpts import excerpt_around, is_self_contained
+from .fixes import Fix
+from .imports.missing import import_places, is_being_typed
 from .log import Edit
 from .plan import Place, Plan, Rename
+from .project.files import OtherFiles, Project
+from .project.references import References
 from .renames import Renaming
 from .repeats import Repeat
 from .rewriting import Rewrite
+from .signatures.detection import signature_change
+from .signatures.places import signature_places
 
 _MAX_REPEATS = 50  # places in one plan. When those are done, another plan has the next ones.
 _MAX_INTERRUPTIONS = 2  # A rename outlasts this many other edits, since the code is broken until it is finished.
@@ -34,53 +40,101 @@ class Predictor:
     declined: Sequence[Edit]
     files: Mapping[str, Snapshot]  # the open ones by their names, beginning with the one that has the cursor
     earlier: Plan
+    others: OtherFiles | None = None
+    references: Sequence[References] = ()
+    typed_rows: Sequence[int] = ()  # the rows of the cursor's file whose names may need imports
+    fix: Fix | None = None
+    has_signatures: bool = True
+    has_blanks: bool = False  # The editor can take the user to a place at which they have to write something.
 
     def plan(self, cursor: Point) -> Plan:
+        for name, file in self.earlier.closed.items() if self.others else ():
+            if (now := self._project.file(name)) is None or now.lines != file.lines:
+                closed = {other: kept for other, kept in self.earlier.closed.items() if other != name}
+                return replace(self, earlier=replace(self.earlier.without(name), closed=closed)).plan(cursor)
         earlier = self.earlier
-        if earlier.pending and not earlier.is_stale and all(place.file in self.files for place in earlier.pending):
+        is_reachable = all(place.file in earlier.closed or self._project.file(place.file) for place in earlier.pending)
+        is_current = bool(earlier.pending) and not earlier.is_stale and is_reachable
+        if is_current and not (earlier.has_news and (earlier.renames or earlier.signature)):
             return earlier
-        if self.edits and self._has_rules(self.edits[-1].file):
-            for plan in self._plans():
-                if pending := self._in_order(plan.pending, cursor):
-                    return replace(plan, pending=pending)
-        return replace(earlier, pending=(), is_stale=False)
+        for plan in self._all_plans(cursor):
+            if pending := self._in_order(plan.pending, cursor):
+                closed = {
+                    place.file: self._file(place.file) for place in pending if self._project.is_closed(place.file)
+                }
+                return replace(plan, pending=pending, closed=closed, is_stale=False, has_news=False)
+        return replace(earlier, pending=(), closed={}, is_stale=False, has_news=False)
 
     def is_wanted(self, place: Place) -> bool:
         """An offer must change something, and neither undo an edit of the user's nor repeat one that they declined."""
-        edit = place.as_edit(self.files[place.file].lines)
+        edit = place.as_edit(self._file(place.file).lines)
         if edit.before == edit.after or whole_characters(place.text) != place.text or self._is_declined(place):
             return False
         return not any(
             _overlap(made.file, made.rows, edit) and _is_part(edit, made.after, made.before) for made in self.edits
         )
 
-    def _plans(self) -> Iterator[Plan]:
+    @cached_property
+    def _project(self) -> Project:
+        return Project(self.files, self.others, self.references)
+
+    def _file(self, name: str) -> Snapshot:
+        file = self._project.file(name)
+        assert file is not None  # Only a file that was read can have a place.
+        return file
+
+    def _all_plans(self, cursor: Point) -> Iterator[Plan]:
         """Yields the possible plans, the likeliest first."""
+        if self.edits and self._has_rules(self.edits[-1].file):
+            yield from self._plans()
+        name, file = next(iter(self.files.items()))
+        places = import_places(name, self.typed_rows, cursor, self._project) if self.typed_rows else ()
+        yield from (Plan((place,)) for place in places if not self._is_declined(place))
+        if (fix := self.fix) is not None and fix.place.file == name and not self._is_declined(fix.place):
+            if fix.place.kind == "import":
+                is_ready = not is_being_typed(file, fix.start, fix.end, cursor)
+            else:  # A fix for the spelling of a word that is still being typed would only flicker.
+                is_ready = cursor != fix.end and self.is_wanted(fix.place)
+            yield Plan((fix.place,) if is_ready else ())
+
+    def _plans(self) -> Iterator[Plan]:
         latest, earlier = self.edits[-1], self.earlier
         patience = 0 if earlier.skipped else _MAX_INTERRUPTIONS
         resumed = earlier.renames if earlier.interruptions <= patience else ()
-        begun = [] if latest.source == "rename" else self._local_renamings(latest) or list(self._renamings_in(latest))
+        begun = [] if latest.source == "refactor" else self._local_renamings(latest) or list(self._renamings_in(latest))
         unfinished = {(rename.old, rename.new) for rename in resumed if earlier.pending}
         if any((renaming.rename.old, renaming.rename.new) not in unfinished for renaming in begun):
             yield self._rename_plan(begun, Plan())
-        if resumed and (earlier.is_stale or earlier.pending):
+        if resumed and (earlier.is_stale or earlier.pending or earlier.has_news):
             renamings = [*(found for found in map(self._renaming, resumed) if found and found.is_begun), *begun]
             yield self._rename_plan(renamings, replace(earlier, is_stale=False))
+        if self.has_signatures:
+            yield self._signature_plan()
         # When a rename is finished, the edit that began it may be one of several that are alike.
-        own = [edit for edit in self.edits if edit.source != "rename"]
+        own = [edit for edit in self.edits if edit.source != "refactor"]
         examples = self._examples_of(own[-1]) if own else ()
         for example in {example.rewrite: example for example in examples}.values():
             size = sum(other.size for other in examples if other.rewrite == example.rewrite)
             if size >= _MIN_SHARE * example.edit_size:
                 yield Plan(tuple(self._repeats_of(example)))
 
+    def _signature_plan(self) -> Plan:
+        earlier, begun = self.earlier, signature_change(self.edits, self.files[self.edits[-1].file])
+        plan = Plan(signature=begun) if begun not in (None, earlier.signature) else earlier
+        if plan.signature is None or plan.interruptions > _MAX_INTERRUPTIONS:
+            return Plan()
+        places = signature_places(plan.signature, self._project)
+        wanted = (place for place in places if (self.has_blanks if place.kind == "blank" else self.is_wanted(place)))
+        return replace(plan, pending=tuple(wanted))
+
     def _local_renamings(self, edit: Edit) -> list[Renaming]:
         """Gives the same as `_renamings_in` but sooner, or else nothing."""
         file = self.files[edit.file]
         if not changed_words(edit)[0] or (excerpt := excerpt_around(file, edit.row)) is None:
             return []
-        found = list(replace(self, files={edit.file: excerpt})._renamings_in(edit))
-        return found if all(is_self_contained(renaming, file, excerpt) for renaming in found) else []
+        found = list(replace(self, files={edit.file: excerpt}, others=None)._renamings_in(edit))
+        has_project = self.others is not None or len(self.files) > 1
+        return found if all(is_self_contained(one, file, excerpt, has_project=has_project) for one in found) else []
 
     def _renamings_in(self, edit: Edit) -> Iterator[Renaming]:
         words, other_changes = changed_words(edit)
@@ -103,8 +157,8 @@ class Predictor:
         return self._renaming(rename)
 
     def _renaming(self, rename: Rename) -> Renaming | None:
-        scopes = self.files[rename.file].scopes if rename.file in self.files else None
-        return None if scopes is None else Renaming(rename, self.files, self.edits, scopes)
+        file = self._project.file(rename.file)
+        return Renaming(rename, file, self._project, self.edits, file.scopes) if file and file.scopes else None
 
     def _rename_plan(self, renamings: Sequence[Renaming], plan: Plan) -> Plan:
         places = (place for renaming in renamings for place in renaming.places() if not self._is_declined(place))
@@ -173,7 +227,7 @@ class Predictor:
         """Lists each changed place once for each rewrite, the newest first. A rename's places are no examples."""
         found: dict[object, Example] = {}
         for edit in reversed(self.edits):
-            for example in self._examples_of(edit) if edit.source != "rename" else ():
+            for example in self._examples_of(edit) if edit.source != "refactor" else ():
                 found.setdefault((example.file, example.start, example.rewrite), example)
         return list(found.values())
 
@@ -186,7 +240,7 @@ class Predictor:
         return file is not None and file.language.grammar is not None and file.language.kind != "prose"
 
     def _is_declined(self, place: Place) -> bool:
-        edit = place.as_edit(self.files[place.file].lines)
+        edit = place.as_edit(self._file(place.file).lines)
         return any(
             _overlap(declined.file, declined.old_rows, edit) and _is_part(edit, declined.before, after)
             for declined in self.declined
@@ -194,18 +248,21 @@ class Predictor:
         )
 
     def _in_order(self, places: Iterable[Place], cursor: Point) -> tuple[Place, ...]:
-        """Goes from the cursor's line down, then to the lines above it, and then to the other files."""
-        names = list(self.files)
+        """Goes from the cursor's line down, then to the lines above it, and then to the other files. Blanks come last."""
+        places = set(places)
+        names = list(dict.fromkeys([*self.files, *sorted(place.file for place in places)]))
         apart: list[Place] = []
-        for place in sorted(
-            set(places), key=lambda place: (names.index(place.file), place.start, place.end, place.text)
-        ):
+        for place in sorted(places, key=lambda place: (names.index(place.file), place.start, place.end, place.text)):
             if not apart or apart[-1].file != place.file or apart[-1].end < place.start:
                 apart.append(place)
         return tuple(
             sorted(
                 apart,
-                key=lambda place: (names.index(place.file), place.file == names[0] and place.start[0] < cursor[0]),
+                key=lambda place: (
+                    place.kind == "blank",
+                    names.index(place.file),
+                    place.file == names[0] and place.start[0] < cursor[0],
+                ),
             )
         )
 

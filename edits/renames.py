@@ -1,7 +1,7 @@
 """Tells whether a changed name is a rename, and finds the occurrences that resolve to the same binding."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,9 +14,12 @@ from ..syntax.parsing import is_keyword
 from ..syntax.snapshot import Snapshot
 from ..text import Point
 from .changed_words import changed_words
-from .importers import uses_in
 from .log import Edit
-from .plan import Place, Rename
+from .plan import Place, Rename, renamed_place
+from .project.files import Project
+from .project.renames import ProjectRenaming
+from .signatures.parameters import function_around, parameter_list
+from .signatures.places import keyword_places
 
 _SIMILAR = 0.75
 
@@ -30,7 +33,8 @@ class Renaming:
     """Resolves a rename in the files as they are now, by reading each changed name as if it were still the old one."""
 
     rename: Rename
-    files: Mapping[str, Snapshot]
+    file: Snapshot
+    project: Project
     edits: Sequence[Edit]
     scopes: Scopes  # of the rename's file
 
@@ -42,14 +46,19 @@ class Renaming:
 
     @cached_property
     def before(self) -> Scopes:
+        return self.scopes.respelled(dict.fromkeys(self._respelled, self.rename.old))
+
+    @cached_property
+    def _respelled(self) -> list[Occurrence]:
+        """Lists the occurrences that had the old name, and no longer do."""
         rename = self.rename
-        intact = (edit for edit in self._own_edits if edit.is_intact(self._file.lines))
+        intact = (edit for edit in self._own_edits if edit.is_intact(self.file.lines))
         words = (word for edit in intact for word in changed_words(edit)[0])
         pair = _letters(rename.old), _letters(rename.new)
         logged = [(word.end[0], word.end[1] - 1) for word in words if (_letters(word.old), _letters(word.new)) == pair]
-        names = filter(None, map(self._file.name_at, {rename.origin, *rename.points, *logged}))
+        names = filter(None, map(self.file.name_at, {rename.origin, *rename.points, *logged}))
         spellings = {rename.new, *rename.former}
-        return self.scopes.respelled({name: rename.old for name in names if self.scopes.spelling(name) in spellings})
+        return [name for name in names if self.scopes.spelling(name) in spellings]
 
     @cached_property
     def references(self) -> list[Occurrence]:
@@ -68,7 +77,13 @@ class Renaming:
 
     @cached_property
     def is_at_definition(self) -> bool:
-        """Changing a later assignment, or a method that overrides another, gives a new name to that one alone."""
+        """Changing a later assignment, or a method that overrides another, gives a new name to that one alone.
+
+        But if another language server knows all of a method's overrides and calls, they can all follow.
+        """
+        changed, shared = self._changed, self._shared
+        if changed and shared and shared.told and changed.is_member and parameter_list(changed):
+            return True
         definitions = [name for name in self.references if name.is_definition]
         first = self.binding.first if self.binding and self.binding.first in definitions else None
         leading = (
@@ -98,7 +113,7 @@ class Renaming:
     @property
     def is_plausible_at_use(self) -> bool:
         """A new name at a use is more often another thing: a built-in, another file's constant, or half a word."""
-        rename, changed, language = self.rename, self._changed, self._file.language
+        rename, changed, language = self.rename, self._changed, self.file.language
         if changed is None or self.binding is None or (first := self.binding.first) not in self.references:
             return False
         if first.is_member or changed.is_definition or changed.is_marked("shorthand"):
@@ -127,7 +142,10 @@ class Renaming:
     def places(self) -> list[Place]:
         """Gives nothing unless every use is certain, and the new name would mean just what the old one did."""
         rename, binding = self.rename, self.binding
-        if binding is None or is_doubtful(self.before, binding):
+        if binding is None:
+            return []
+        shared, has_doubts = self._shared, is_doubtful(self.before, binding)
+        if has_doubts and not (shared and shared.told):
             return []
         remaining = [name for name in self.references if not self._is_done(name)]
         if not self.references or not all(map(self._may_take_name, remaining)):
@@ -136,27 +154,34 @@ class Renaming:
         renamed = after.resolve(self.references[0])
         if not isinstance(renamed, Binding) or after.references(renamed) != self.references:
             return []
-        places = [renamed_place(rename.file, self._file, name, rename.new) for name in remaining]
+        places = [renamed_place(rename.file, self.file, name, rename.new) for name in remaining]
         # `export { new as old }` leaves the other files as they are.
-        is_exported_as_before = any(name.is_marked("shorthand") and len(name.role.labels) > 1 for name in remaining)
-        return places if is_exported_as_before else places + list(self._in_other_files(binding))
+        if any(name.is_marked("shorthand") and len(name.role.labels) > 1 for name in remaining):
+            return places
+        if shared is not None:
+            return ([] if has_doubts else places) + shared.places(only_told=has_doubts)
+        return places + self._at_callers(binding.first)
 
-    def _in_other_files(self, binding: Binding) -> Iterator[Place]:
-        first = binding.first
-        is_shared = first.is_member or first.owner == self.scopes.marks.root
-        if not is_shared or first.is_import or self._copy(binding):
-            return
-        for name, other in self.files.items():
-            if name != self.rename.file:
-                uses = uses_in(other, self._file, first, self.rename)
-                yield from (renamed_place(name, other, use, self.rename.new) for use in uses)
+    @cached_property
+    def _shared(self) -> ProjectRenaming | None:
+        """Gives None unless other files can use the name."""
+        if (binding := self.binding) is None or self._changed is None or binding.first.is_import or self._copy(binding):
+            return None
+        if not binding.first.is_member and binding.first.owner != self.scopes.marks.root:
+            return None
+        definition = self._changed if self._changed.is_definition or parameter_list(self._changed) else binding.first
+        return ProjectRenaming(self.rename, self.file, definition, self._respelled, self.project)
+
+    def _at_callers(self, parameter: Occurrence) -> list[Place]:
+        function = function_around(self.file, self.file.span(parameter)[0])
+        if function is None or self.binding is None or self._copy(self.binding):
+            return []
+        if not function.is_member and not parameter.has("parameter"):  # It has no overrides, and takes no keywords.
+            return []
+        return list(keyword_places(self.file, function, self.rename.old, self.rename.new, self.project))
 
     def points(self) -> frozenset[Point]:
-        return frozenset(self._file.span(name)[0] for name in self.references)
-
-    @property
-    def _file(self) -> Snapshot:
-        return self.files[self.rename.file]
+        return frozenset(self.file.span(name)[0] for name in self.references)
 
     @property
     def _own_edits(self) -> Iterator[Edit]:
@@ -164,11 +189,11 @@ class Renaming:
 
     @cached_property
     def _changed(self) -> Occurrence | None:
-        name = self._file.name_at(self.rename.origin)
+        name = self.file.name_at(self.rename.origin)
         return name if name is not None and self.before.spelling(name) == self.rename.old else None
 
     def _may_take_name(self, name: Occurrence) -> bool:
-        new, language = self.rename.new, self._file.language
+        new, language = self.rename.new, self.file.language
         has_sigil = self.scopes.source[name.start - 1 : name.start] == b"$"
         is_reserved = is_keyword(language, new) and new not in language.soft_keywords.split() and not has_sigil
         return not (is_reserved or name.is_import or (name.has("capitalised") and not new[0].isupper()))
@@ -177,7 +202,7 @@ class Renaming:
         return self.scopes.spelling(name) == self.rename.new
 
     def _row(self, name: Occurrence) -> int:
-        return self._file.span(name)[0][0]
+        return self.file.span(name)[0][0]
 
     def _is_local_elsewhere(self, name: Occurrence, changed: Occurrence) -> bool:
         if name.is_member:
@@ -190,7 +215,7 @@ class Renaming:
         row = self.rename.origin[0]
         if (added := self.added_rows(row)) is None:
             return range(row, row + 1) if self._has_twin(binding) else None
-        if self._file.language.package_clause and binding.first.owner == self.scopes.marks.root:
+        if self.file.language.package_clause and binding.first.owner == self.scopes.marks.root:
             return added  # The original may be in another file.
         outside = (name for name in self.before.references(binding) if self._row(name) not in added)
         return added if any(isinstance(self.scopes.resolve(name), Binding) for name in outside) else None
@@ -200,25 +225,13 @@ class Renaming:
 
     def _has_twin(self, binding: Binding) -> bool:
         """The copy may be older than the log, or the user may be changing the upper one of two equal lines."""
-        row, lines, first = self.rename.origin[0], self._file.lines, binding.first
+        row, lines, first = self.rename.origin[0], self.file.lines, binding.first
         old_line = lines[row].replace(self.rename.new, self.rename.old)
-        may_repeat = first.has("shadows") or (self._file.language.assignment_declares and not first.named("function"))
+        may_repeat = first.has("shadows") or (self.file.language.assignment_declares and not first.named("function"))
         namesakes = (name for name in self.before.candidates(binding) if name.is_definition and not name.has("forward"))
         rows = {self._row(name) for name in namesakes if name.owner == first.owner} - {row}
         twins = (twin for twin in rows if lines[twin] == old_line)
         return any(not may_repeat or abs(twin - row) == 1 or self.added_rows(twin) for twin in twins)
-
-
-def renamed_place(name: str, file: Snapshot, occurrence: Occurrence, new: str) -> Place:
-    """A shorthand is written out, so that its other meaning keeps the old name."""
-    start, end = file.span(occurrence)
-    if (mark := occurrence.marks.first(occurrence.node, "shorthand")) is None:
-        return Place(start, end, new, name)
-    whole = mark.detail("whole") or occurrence.node
-    first, last = (file.point_from_bytes(*point) for point in (whole.start_point, whole.end_point))
-    template = mark.settings.get("key" if occurrence.is_key else "variable") or "{before}{new}"
-    text = template.format(old=file.between(start, end), new=new, before=file.between(first, start))
-    return Place(first, last, text, name)
 
 
 def _letters(name: str) -> str:

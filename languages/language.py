@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from .modules import ModuleResolver
+from .modules.system import ModuleSystem
 
 ErrorFinder = Callable[[bytes, bool], list[int] | None]
 """Gives the byte offsets of a text's syntax errors, or None if it cannot tell.
@@ -80,7 +80,7 @@ class Respelling(NamedTuple):
 
 @dataclass(frozen=True)
 class Grammar:
-    """A tree-sitter grammar. Its queries are in `queries/`, in a file with the language's name."""
+    """A tree-sitter grammar. Its queries are under `queries/`, in files with the language's name."""
 
     module: str  # what its wheel installs
     function: str = "language"
@@ -143,12 +143,15 @@ class Language:
     block_tails: tuple[str, ...] = ()  # what may have to follow a block's closer, such as `;`
 
     grammar: Grammar | None = None
-    modules: ModuleResolver | None = None  # finds the files that an import names
+    modules: ModuleSystem | None = None
     constructor: str = ""  # the method that takes a class's arguments, if it does not have the class's name
-    builtins: str = ""  # the names that need no definition, as far as one might be taken for a new variable
+    builtins: str = ""  # the common names that need no definition or import
     soft_keywords: str = ""  # the grammar's keywords that are also valid as names
     has_explicit_names: bool = False  # A bare name is never an inherited member, or another file's with no import.
     package_clause: str = ""  # Files of one folder in which this matches the same text see each other's names.
+    has_implicit_interfaces: bool = False  # A type implements an interface without naming it, as in Go.
+    has_keyword_arguments: bool = False
+    absent_argument: str = ""  # Passing this leaves a parameter at its default.
     assignment_declares: bool = False  # Assigning to a name makes it a variable of the function, as in Python.
 
     @property

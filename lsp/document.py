@@ -19,6 +19,9 @@ _ROW_STEP, _COLUMN_STEP = 64, 4096
 class TextDocument:
     def __init__(self, uri: str, path: Path, language: Language, text: str, version: int) -> None:
         self.uri, self.path, self.language, self.version = uri, path, language, version
+        # Plans know a file by its path, since editors spell its URI in different ways and it may not be open yet.
+        self.name = str(path) if uri.lower().startswith("file:") else uri
+        self._last_edit: Edit | None = None
         lines, self._line_ends = _split(text)
         self.snapshot = Snapshot(language, lines, path)
         self.size = sum(map(len, lines))  # in characters
@@ -41,9 +44,10 @@ class TextDocument:
         lines, ends = _split(text)
         if rows.stop < len(self.lines):
             del lines[-1], ends[-1]
-        edit = Edit.between(self.uri, rows.start, self.lines[rows.start : rows.stop], lines)
+        edit = Edit.between(self.name, rows.start, self.lines[rows.start : rows.stop], lines)
         self._line_ends[rows.start : rows.stop] = ends
         if edit.before != edit.after:
+            self._last_edit = edit
             self._record_indents(edit)
             self.deletions.record(edit)
             self.size += sum(map(len, edit.after)) - sum(map(len, edit.before))
@@ -53,6 +57,9 @@ class TextDocument:
     def with_own_line_ends(self, text: str) -> str:
         """Gives a text that has LF the line ends of this document."""
         return text.replace("\n", self._line_ends[0] or "\n")
+
+    def was_just_edited(self, point: Point) -> bool:
+        return self._last_edit is not None and point[0] in self._last_edit.rows
 
     def is_dedented(self, row: int) -> bool:
         """Tells whether the row is blank, and the latest edits have only deleted some of its indentation."""

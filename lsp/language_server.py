@@ -13,6 +13,7 @@ from .client.connection import Connection
 from .client.launcher import LaunchCommand
 from .client.records import ServerAddress
 from .completer import Completer
+from .facts.asking import Asker
 from .handlers.chat import ChatHandlers
 from .handlers.completions import Json, add_inline, add_menu
 from .handlers.copilot import add_copilot
@@ -55,7 +56,7 @@ def run_language_server(
     completer = Completer(
         workspace, connection, reporter, usage := UsageLog(), calibration := Calibration(), preferences
     )
-    next_edits = NextEdits(workspace, connection)
+    next_edits = NextEdits(workspace, connection, asker := Asker(transport.protocol))
     chat = ChatHandlers(transport, workspace, Assistant(workspace, connection))
     exit_code = 1
 
@@ -71,6 +72,7 @@ def run_language_server(
         reporter.plugin_info = options.editor_plugin_info
         completer.range_support.initialize(params)
         next_edits.may_leave_file, next_edits.shows_plans = options.edits_other_files, options.shows_plans
+        asker.is_possible = options.finishes_refactors
         chat.asks_for_instruction, chat.shows_progress = options.asks_for_instruction, reporter.shows_progress
         commands = {"executeCommandProvider": {"commands": list(transport.commands)}}
         capabilities = _CAPABILITIES | commands | (_MENU if has_menu else {})

@@ -3,7 +3,17 @@
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainValidator, ValidationError, WrapValidator, model_validator
+from pydantic import (
+    AliasChoices,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    ValidationError,
+    WrapValidator,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 
 from ..protocol import TaskKind
@@ -131,6 +141,12 @@ class CopilotRequest(Params):
 class Diagnostic(Params):
     range: Range
     message: Text
+    severity: int = 1
+
+
+class Problems(Params):
+    text_document: DocumentId
+    problems: list[Annotated[Diagnostic | None, _NONE_IF_INVALID]] = []
 
 
 class CodeActionContext(Params):
@@ -161,6 +177,42 @@ class ChatTask(Params):
 class Command(Params):
     command: str = ""
     arguments: Annotated[list[Any] | None, _NONE_IF_INVALID] = None
+
+
+class Location(Params):
+    uri: Text = Field(validation_alias=AliasChoices("uri", "targetUri"))
+    range: Range = Field(validation_alias=AliasChoices("range", "targetSelectionRange"))
+
+
+class TextEdit(Params):
+    range: Range
+    new_text: Text | None = None  # A snippet has none.
+
+
+class DocumentEdit(Params):
+    text_document: DocumentId | None = None  # Creating, renaming or deleting a file has none.
+    edits: list[TextEdit] = []
+
+
+class WorkspaceEdit(Params):
+    changes: Annotated[dict[str, list[TextEdit]], BeforeValidator(lambda changes: changes or {})] = {}
+    document_changes: list[DocumentEdit] = []
+
+
+class CodeAction(Params):
+    kind: str = ""
+    is_preferred: bool = False
+    disabled: object = None
+    edit: WorkspaceEdit | None = None
+    command: Annotated[Command | None, BeforeValidator(lambda it: {"command": it} if type(it) is str else it)] = None
+
+
+class Answer(Params):
+    """What the editor's other language servers said to `foretype/ask`."""
+
+    encoding: Literal["utf-8", "utf-16", "utf-32"] = "utf-16"
+    locations: list[Location] = []
+    actions: list[CodeAction] = []
 
 
 class ModelChoice(Params):
@@ -234,6 +286,7 @@ class Options(Params):
     may_replace: bool | None = None
     edits_other_files: bool = False
     shows_plans: bool = False
+    finishes_refactors: bool = False
     asks_for_instruction: bool = False
     editor_plugin_info: object = None  # Only Copilot's plugins send this, so it identifies them.
 

@@ -1,8 +1,9 @@
 """Tracks what the editor has open: folders, documents and notebooks."""
 
 from ..context.chooser import ContextChooser, Place
-from ..context.exclusions import Exclusion, FileFilter
+from ..context.exclusions import MAX_FILE_BYTES, Exclusion, FileFilter
 from ..context.index.background import BackgroundIndexer
+from ..context.project_files import ProjectFiles
 from ..edits.planner import Planner
 from ..languages.registry import language_of
 from ..masking.secret_files import is_private_key
@@ -30,11 +31,12 @@ class Workspace:
     def open(self, item: DocumentItem) -> TextDocument:
         path = path_of(item.uri)
         language = language_of(item.language_id, path.name)
-        self.documents[item.uri] = TextDocument(item.uri, path, language, item.text, item.version)
-        self._choosers.pop(item.uri, None)
-        self.planner.forget(item.uri)
+        if item.uri in self.documents:
+            self.close(item.uri)
+        self.documents[item.uri] = document = TextDocument(item.uri, path, language, item.text, item.version)
+        self.planner.opened(document.name, document.lines)
         self._touch(item.uri)
-        return self.documents[item.uri]
+        return document
 
     def change(self, target: DocumentId, changes: list[Change]) -> list[int]:
         """Gives the row where each change began."""
@@ -50,7 +52,7 @@ class Workspace:
         if edits:
             self.planner.record(made)
             if any("PRIVATE KEY" in line for edit in edits for line in edit.before):
-                self.planner.forget(target.uri)  # The file may be shared from now on, but its history must not be.
+                self.planner.forget(document.name)  # The file may be shared from now on, but its history must not be.
             self._touch(target.uri)
             if self.indexer is not None:
                 self.indexer.keystroke()
@@ -58,10 +60,11 @@ class Workspace:
         return [change.range.start.line for change in changes if change.range and edits] or [edit.row for edit in edits]
 
     def close(self, uri: str) -> None:
+        if (document := self.documents.get(uri)) is not None:
+            self.planner.closed(document.name, document.lines)
         for by_uri in (self.documents, self._revisions, self._choosers):
             by_uri.pop(uri, None)
         self._edits = [edit for edit in self._edits if edit[0] != uri]
-        self.planner.forget(uri)
         self.revision += 1
         self._share_snapshots()
 
@@ -73,6 +76,17 @@ class Workspace:
         if document.language.holds_secrets or is_private_key(document.after((0, 0), 200)):
             return Exclusion.SECRET
         return self.file_filter.exclusion(document.path)
+
+    def is_usable(self, document: TextDocument) -> bool:
+        """Tells whether a plan may have places in it."""
+        return self.exclusion(document) is None and document.size <= MAX_FILE_BYTES
+
+    def named(self, name: str) -> TextDocument | None:
+        return next((document for document in reversed(self.documents.values()) if document.name == name), None)
+
+    def project_files(self, current: TextDocument) -> ProjectFiles:
+        opened = {one.path: one.snapshot for one in self.documents.values() if one.name != one.uri}
+        return ProjectFiles(self.file_filter, self.indexer.search if self.indexer else None, opened, current.path)
 
     def earlier_cells(self, document: TextDocument) -> str:
         """Gives the code of the notebook cells above this one, or "" if the document is not a cell."""

@@ -9,10 +9,11 @@ from pathlib import Path
 from tree_sitter import Node, Tree
 
 from ..languages.language import Language
-from ..languages.queries import locals_query
+from ..languages.queries import query_of
 from ..text import Point, joined_lines, utf16_length
 from .changes import Change, Lines, differences
 from .errors import allowing_newer, errors_in, respelled
+from .imports import Interface, interface_of
 from .lexer import LexerState, indent_of, lex
 from .lexicon import lexicon_of
 from .names.marks import Marks
@@ -110,10 +111,15 @@ class Snapshot:
     @cached_property
     def scopes(self) -> Scopes | None:
         """Gives None if there is no tree, or the language has no query for scopes."""
-        grammar, query = self.language.grammar, locals_query(self.language.name)
+        grammar, query = self.language.grammar, query_of("locals", self.language.name)
         if grammar is None or not query or self.tree is None:
             return None
         return Scopes(self.language, self.source, Marks(compiled_query(grammar, query), self.tree.root_node), {})
+
+    @cached_property
+    def interface(self) -> Interface:
+        """Gives the file's imports and exports."""
+        return interface_of(self.language, self.tree.root_node, self.source) if self.tree else Interface()
 
     def name_at(self, point: Point) -> Occurrence | None:
         """Gives the name that has the character after this point in it."""
@@ -131,6 +137,9 @@ class Snapshot:
         row = name.node.start_point.row + self.source.count(b"\n", name.node.start_byte, name.start)
         line_start = self.source.rfind(b"\n", 0, name.start) + 1
         return self.point_from_bytes(row, name.start - line_start), self.point_from_bytes(row, name.end - line_start)
+
+    def extent(self, node: Node) -> tuple[Point, Point]:
+        return self.point_from_bytes(*node.start_point), self.point_from_bytes(*node.end_point)
 
     def node(self, start: Point, end: Point) -> Node | None:
         """Gives the smallest named node that covers the range."""

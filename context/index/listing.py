@@ -8,14 +8,14 @@ from pathlib import Path
 from ...languages.registry import is_known, language_of
 from ..exclusions import FileFilter
 
-_DEPENDENCIES = frozenset({"__pycache__", "node_modules", "site-packages", "third_party", "vendor"})
+DEPENDENCIES = frozenset({"__pycache__", "node_modules", "site-packages", "third_party", "vendor"})
 _MINIFIED_LINE_CHARS = 200  # on average
 
 
 def source_folders(file_filter: FileFilter, near: Iterable[Path] = ()) -> Iterator[tuple[Path, list[str]]]:
     """Yields each folder with the names of its source files, which may yet be excluded. It follows no links."""
     roots = frozenset(root for root in file_filter.roots if root.is_absolute())
-    starts = [path.parent for path in near if _is_reachable(path.parent, roots)]
+    starts = [path.parent for path in near if is_reachable(path.parent, roots)]
     # This is a breadth-first search that goes up as well as down. A root comes last if nothing leads to it.
     queue, later, seen = deque(starts), deque(sorted(roots)), set[Path]()
     while queue or later:
@@ -40,10 +40,10 @@ def is_minified(text: str) -> bool:
 
 
 def _is_own(folder_name: str) -> bool:
-    return not folder_name.startswith(".") and folder_name not in _DEPENDENCIES
+    return not folder_name.startswith(".") and folder_name not in DEPENDENCIES
 
 
-def _is_reachable(folder: Path, roots: frozenset[Path]) -> bool:
+def is_reachable(folder: Path, roots: frozenset[Path]) -> bool:
     """Tells whether a search down from a root would come to the folder."""
     for above in (folder, *folder.parents):
         if above in roots:

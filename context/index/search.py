@@ -13,6 +13,7 @@ WINDOW_LINES = 12
 
 _WRITER_BYTES = 15_000_000  # the least that tantivy takes
 _MAX_QUERY_WORDS = 48
+_MAX_HITS = 10_000
 
 
 class Window(NamedTuple):
@@ -66,6 +67,16 @@ class SearchIndex:
         words = list(dict.fromkeys(reversed(self._analyzer.analyze(whole_characters(text)))))[:_MAX_QUERY_WORDS]
         terms = [(Occur.Should, Query.term_query(self._schema, "words", word, "freq")) for word in words]
         return self._search(Query.boolean_query(terms), language, limit) if terms else []
+
+    def files_with(self, name: str, language: Language) -> set[Path]:
+        """Gives the files that have the name, and some that only have its parts close together."""
+        words = self._analyzer.analyze(whole_characters(name))
+        terms = [(Occur.Must, Query.term_query(self._schema, "words", word, "freq")) for word in words]
+        return (
+            {window.path for window in self._search(Query.boolean_query(terms), language, _MAX_HITS)}
+            if terms
+            else set()
+        )
 
     def _search(self, query: Query, language: Language, limit: int) -> list[Window]:
         family = Query.term_query(self._schema, "family", whole_characters(language.family_name), "basic")

@@ -1,14 +1,15 @@
-"""Holds each language's tree-sitter query for scopes and bindings. `locals/README.md` describes them."""
+"""Holds each language's tree-sitter queries. Each folder's README describes its kind."""
 
 import re
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 
 @cache
-def locals_query(name: str) -> str:
+def query_of(kind: Literal["imports", "locals"], name: str) -> str:
     """Gives "" if the language has none."""
-    file = Path(__file__).parent / "locals" / f"{name}.scm"
+    file = Path(__file__).parent / kind / f"{name}.scm"
     text = file.read_text(encoding="utf-8") if name.isidentifier() and file.is_file() else ""
     parents = re.match(r"; inherits: (.*)", text)
-    return "".join(map(locals_query, parents[1].split() if parents else ())) + text
+    return "".join(query_of(kind, parent) for parent in (parents[1].split() if parents else ())) + text

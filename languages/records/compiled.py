@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..language import Grammar, KeywordPair, Language, LiteralKind
+from ..modules.go import GoModules
 from . import newer_syntax
 from .c_family import LIKE_C
 from .parts import (
@@ -40,6 +41,8 @@ LANGUAGES = (
         builtins="any append bool byte cap clear close copy delete error float64 int int64 len make max min new panic "
         "print println rune string uint",
         package_clause=r"(?m)^package \w+",
+        modules=GoModules(),
+        has_implicit_interfaces=True,
     ),
     replace(
         _BRACES,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cache
 
 from ..language import Grammar, Language, LiteralKind, Offside
-from ..modules import python_module
+from ..modules.python import PythonModules
 from . import newer_syntax
 from .parts import BRACED, DOUBLE_QUOTED, TRIPLE_QUOTED, TRIPLE_SINGLE_QUOTED
 
@@ -68,7 +68,8 @@ LANGUAGES = (
         builtins=" ".join(dir(builtins)),
         soft_keywords="case exec match print type",
         has_explicit_names=True,
-        modules=python_module,
+        modules=PythonModules(),
+        has_keyword_arguments=True,
         constructor="__init__",
     ),
     replace(_LIKE_PYTHON, name="cython", ids="pyrex", extensions="pyx pxd", dialect_of="python"),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..language import Grammar, Language, LiteralKind
-from ..modules import script_module
+from ..modules.script import ScriptModules
 from . import newer_syntax
 from .c_family import LIKE_C
 from .parts import BRACED, C_COMMENT, QUOTED, SLASH_COMMENT
@@ -18,11 +18,16 @@ _SCRIPT = replace(
     atoms=r"/(?<=(?:^|[(,=:!&|?;\[]|=>|return) ?/)(?![*/])(?:\\.|\[(?:\\.|[^\]\\]){0,99}\]|[^/\\\[]){1,300}+/",
     needs_semicolons=False,
     builtins="arguments console document event exports fetch global globalThis history location module navigator "
-    "process require self window Infinity NaN Array Boolean Date Error JSON Map Math Number Object Promise Set String",
+    "process require self window Infinity NaN Array Boolean Date Error JSON Map Math Number Object Promise Set String "
+    "AbortController AbortSignal Blob Buffer Comment Document Element Event File FormData Function Headers Image "
+    "Iterator Location Node Notification Option Partial Proxy Range Readonly Record Request Response Selection Storage "
+    "Symbol Text URL URLSearchParams WebSocket Window Worker close crypto name open performance screen status",
     soft_keywords="accessor any assert boolean from get global meta module namespace number object of override require "
     "set string symbol target type unknown",
     has_explicit_names=True,
-    modules=script_module,
+    modules=ScriptModules(),
+    constructor="constructor",
+    absent_argument="undefined",
 )
 
 _STYLESHEET = Language(

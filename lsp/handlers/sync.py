@@ -24,10 +24,11 @@ def add_sync(
         if rows := workspace.change(target, changes):
             completer.edited(target.uri, rows)
             next_edits.cancel()
+            next_edits.fixes.edited(workspace.documents[target.uri])
 
     def close(uri: str) -> None:
         workspace.close(uri)
-        next_edits.cancel()
+        next_edits.fixes.closed(uri)
         reporter.closed(uri)
         completer.edited(uri)
 
@@ -35,6 +36,7 @@ def add_sync(
         completer.range_support.cursor_reported()
         if (document := workspace.documents.get(params.text_document.uri)) is not None:
             completer.warm_up(document, document.point(params.position))
+            next_edits.references.cursor_moved(document, document.point(params.position))
 
     def focused(params: messages.Focused) -> None:
         completer.focus(workspace.documents.get(params.text_document.uri if params.text_document else params.uri))

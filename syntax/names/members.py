@@ -1,6 +1,7 @@
 """Finds the class that a member belongs to, and the function that a keyword argument is passed to.
 
-It follows only what the file itself says: `self`, declared types, constructors and return types.
+It follows only what the code says: `self`, declared types, constructors and return types. With a linker, those may be
+in other files.
 """
 
 from collections.abc import Iterator
@@ -11,6 +12,7 @@ from tree_sitter import Node
 from .occurrences import Occurrence
 
 if TYPE_CHECKING:
+    from ..snapshot import Snapshot
     from .scopes import Scopes
 
 _MAX_DEPTH = 30  # of a chain of expressions, or of base classes
@@ -22,6 +24,11 @@ _Definitions = list[list[Occurrence]]
 """A member's definitions in each class that has any, from the nearest class to the topmost base."""
 
 
+class Module(NamedTuple):
+    name: str  # as it is written
+    importer: "Snapshot"
+
+
 class _Value(NamedTuple):
     kind: Literal["class", "instance", "function"]
     of: _Class  # for a function, its node
@@ -29,7 +36,7 @@ class _Value(NamedTuple):
 
 class Members:
     def __init__(self, scopes: "Scopes") -> None:
-        self._scopes, self._marks = scopes, scopes.marks
+        self._scopes, self._marks, self._linker = scopes, scopes.marks, scopes.linker
         self._values: dict[Node, _Value | None] = {}
         self._by_class: dict[str, dict[_Class | None, list[Occurrence]]] = {}
         self._bases: dict[_Class, list[tuple[_Class, bool]]] = {}
@@ -38,11 +45,28 @@ class Members:
     def member(self, name: Occurrence) -> _Definitions:
         return self._lookup(self._class_of(name), self._scopes.spelling(name), name)
 
-    def class_name_of(self, member: Occurrence) -> str:
-        """Gives "" if the class is not known, or is not at the top level of this file or another."""
+    def module_of(self, member: Occurrence) -> Module | None:
+        """Gives the module that stands before the name, as in `util.load`."""
+        receiver = member.role.detail("object")
+        while receiver and (alias := self._marks.first(receiver, "alias")):  # `a.b` stands for `b`.
+            receiver = alias.detail("value")
+        name = receiver and self._scopes.at(receiver.start_byte)
+        found = self._linker.target(name) if self._linker and name and name.node == receiver else None
+        return found if isinstance(found, Module) else None
+
+    def sibling(self, member: Occurrence, text: str) -> _Definitions:
+        """Looks another name up in the member's class."""
+        return self._lookup(self._class_of(member), text, member)
+
+    def class_named_by(self, member: Occurrence) -> Occurrence | None:
+        """Gives the definition of the member's class."""
         owner = self._class_of(member)
-        is_local = isinstance(owner, Occurrence) and owner.owner != self._marks.root
-        return "" if owner is None or is_local else self._class_name(owner)
+        return owner if isinstance(owner, Occurrence) else None
+
+    def class_meant_by(self, node: Node) -> _Class | None:
+        """Gives the class that an expression stands for, as `Box` and `cls` do and an instance does not."""
+        value = self._value(node)
+        return value.of if value is not None and value.kind == "class" else None
 
     def inherited(self, name: Occurrence, scope: Node) -> _Definitions:
         """Gives the members that a bare name can mean in a class's body, in a language such as Java."""
@@ -58,10 +82,10 @@ class Members:
                 return [marked] if len(marked) == 1 else []
             if not (constructors := self._lookup(callee.of, self._constructor_name(callee.of))):
                 return self._lookup(callee.of, text, keyword)
-            callee = self._defined(constructors[0])
+            callee = self._home(constructors[0][0])._defined(constructors[0])
         if callee is None or callee.kind != "function" or not isinstance(callee.of, Node):
             return []
-        inside = self._scopes.named(text, callee.of)
+        inside = self._home(callee.of)._scopes.named(text, callee.of)
         return [[name] for name in inside if name.has("parameter") and name.enclosing("function") == callee.of][:1]
 
     def calls_that_may_pass(self, definition: Occurrence) -> Iterator[Node]:
@@ -89,25 +113,31 @@ class Members:
         return declaration and self._class_with(declaration)
 
     def _lookup(self, owner: _Class | None, text: str, like: Occurrence | None = None) -> _Definitions:
+        found, classes = [], [] if owner is None else [owner]
+        for current in classes:  # It grows by the bases.
+            files = [self._scopes]
+            if self._linker is not None:
+                files = list(self._linker.peers(self._marks.root if isinstance(current, str) else current, text))
+            defined = (name for scopes in files for name in scopes.members._definitions(text).get(current, ()))
+            own = [name for name in defined if like is None or name.shares_namespace(like)]
+            found += [own] if own else []
+            if self._linker is None and len(found) == len(self._definitions(text)):
+                break  # No other class defines it, so the bases need not be found.
+            if any(name.has("shadows") for name in own):
+                continue
+            for base, is_embedded in self._home(current)._bases_of(current):
+                if base not in classes and len(classes) < _MAX_DEPTH and not (is_embedded and own):
+                    classes.append(base)
+        return found
+
+    def _definitions(self, text: str) -> dict[_Class | None, list[Occurrence]]:
+        """Gives this file's members of that name, by their class."""
         if text not in self._by_class:
             by_class = self._by_class[text] = {}
             for name in self._scopes.named(text):
                 if name.is_definition and name.is_member:
                     by_class.setdefault(self._class_of(name), []).append(name)
-        found, classes = [], [] if owner is None else [owner]
-        for current in classes:  # It grows by the bases.
-            own = [
-                name for name in self._by_class[text].get(current, ()) if like is None or name.shares_namespace(like)
-            ]
-            found += [own] if own else []
-            if len(found) == len(self._by_class[text]):  # No other class defines it, so the bases need not be found.
-                break
-            if any(name.has("shadows") for name in own):
-                continue
-            for base, is_embedded in self._bases_of(current):
-                if base not in classes and len(classes) < _MAX_DEPTH and not (is_embedded and own):
-                    classes.append(base)
-        return found
+        return self._by_class[text]
 
     def _class_of(self, member: Occurrence) -> _Class | None:
         if (receiver := member.role.detail("object")) is not None:
@@ -147,7 +177,13 @@ class Members:
                 yield node
 
     def _class_name(self, owner: _Class) -> str:
-        return "" if isinstance(owner, Node) else owner if isinstance(owner, str) else self._scopes.spelling(owner)
+        if isinstance(owner, Occurrence):
+            return self._home(owner)._scopes.spelling(owner)
+        return owner if isinstance(owner, str) else ""
+
+    def _home(self, part: _Class) -> "Members":
+        """Gives the members of the file that has this class or function."""
+        return self if self._linker is None or isinstance(part, str) else self._linker.scopes_of(part).members
 
     def _constructor_name(self, owner: _Class) -> str:
         return self._scopes.language.constructor or self._class_name(owner)
@@ -168,6 +204,10 @@ class Members:
         return self._values[node]
 
     def _marked_value(self, node: Node) -> _Value | None:
+        if self._marks.of(node, "super"):
+            body = next((around for around in self._marks.path(node) if self._marks.of(around, "class")), None)
+            bases = self._bases_of(self._class_with(body)) if body else []
+            return _Value("instance", bases[0][0]) if bases else None
         if mark := self._marks.first(node, "instance"):
             return self._instance(mark.detail("type"))
         if mark := self._marks.first(node, "alias"):
@@ -175,7 +215,8 @@ class Members:
         if mark := self._marks.first(node, "call"):
             if (callee := self._value(mark.detail("callee"))) is None or callee.kind == "instance":
                 return None
-            return self._result(callee.of) if callee.kind == "function" else _Value("instance", callee.of)
+            is_function = callee.kind == "function"
+            return self._home(callee.of)._result(callee.of) if is_function else _Value("instance", callee.of)
         if self._marks.of(node, "result"):
             return self._result(next((at for at in self._marks.path(node) if self._marks.of(at, "function")), node))
         if mark := self._marks.first(node, "self"):
@@ -190,10 +231,16 @@ class Members:
 
     def _named_value(self, node: Node) -> _Value | None:
         name = self._scopes.at(node.start_byte)
-        if name is None or name.node != node or (binding := self._scopes.resolve(name)) == "unknown":
+        if name is None or name.node != node:
             return None
-        if binding == "free":
-            return _Value("class", self._scopes.spelling(name)) if "type" in name.role.labels else None
+        binding = self._scopes.resolve(name)
+        if self._linker is not None and not isinstance(linked := self._linker.target(name), Module | None):
+            binding = linked
+        if isinstance(binding, str):
+            is_type = binding == "free" and "type" in name.role.labels
+            return _Value("class", self._scopes.spelling(name)) if is_type else None
+        if (home := self._home(binding.definitions[0])) is not self:
+            return home._defined(list(binding.definitions))
         value = self._defined(list(binding.definitions))
         is_inferred = not any(self._marks.of(found.node, "instance", "self") for found in binding.definitions)
         if value is not None and value.kind == "instance" and is_inferred and not binding.first.is_member:

@@ -26,7 +26,7 @@ class Occurrence:
     is_key: bool
     role: Mark = field(compare=False)
     path: list[Node] = field(compare=False, repr=False)  # its node, and then each node around it
-    marks: Marks = field(compare=False, repr=False)
+    marks: Marks = field(repr=False)  # Names in different files differ by this.
 
     @property
     def node(self) -> Node:

@@ -1,15 +1,18 @@
 """Resolves a name to its binding, and lists the references to a binding."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
 
 from tree_sitter import Node
 
 from ...languages.language import Language
-from .marks import Marks
+from .marks import Mark, Marks
 from .members import Members
 from .occurrences import Occurrence, occurrences_at, occurrences_of
+
+if TYPE_CHECKING:
+    from .linker import Linker
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,15 @@ Resolution = Binding | Literal["free", "unknown"]
 
 
 class Scopes:
-    def __init__(self, language: Language, source: bytes, marks: Marks, spellings: Mapping[Occurrence, str]) -> None:
-        self.language, self.source, self.marks = language, source, marks
+    def __init__(
+        self,
+        language: Language,
+        source: bytes,
+        marks: Marks,
+        spellings: Mapping[Occurrence, str],
+        linker: "Linker | None" = None,
+    ) -> None:
+        self.language, self.source, self.marks, self.linker = language, source, marks, linker
         self._spellings = {name.start: text for name, text in spellings.items()}
         self.members = Members(self)
         self._named: dict[tuple[str, Node], list[Occurrence]] = {}
@@ -63,6 +73,16 @@ class Scopes:
             nodes += [child for child in node.named_children if self.marks.of(child, "part")]
         starts = sorted({node.start_byte for node in nodes if not node.named_child_count})
         return [name for name in map(self.at, starts) if name is not None and name.is_definition]
+
+    def top_level(self, text: str) -> list[Occurrence]:
+        """Lists the definitions of a word in the file's own scope."""
+        return [name for name in self._owned_by(self.marks.root, text) if name.is_definition]
+
+    def visible_at(self, name: Occurrence, text: str) -> Binding | None:
+        """Tells what a word would mean as a variable, in the place of this name."""
+        variable = replace(name, role=Mark(name.node, "reference", frozenset({"value"}), 0, {}, {}))
+        groups = self.respelled({name: text})._visible(variable)
+        return Binding(groups[-1][0], groups[0]) if groups else None
 
     def resolve(self, name: Occurrence) -> Resolution:
         if name not in self._resolved:

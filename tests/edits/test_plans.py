@@ -127,9 +127,9 @@ def test_a_repeated_change_in_a_copy_stays_in_the_copy():
             "export function load() {}\n",
             "b.ts",
             "export { load } from './a';\n",
-            "export { read as load } from './a';\n",
+            "export { read } from './a';\n",
         ),
-        ("export default function load() {}\n", "b.ts", "import load from './a';\nload();\n", None),
+        ("export default function load() {}\n", "b.ts", "import run from './a';\nrun();\n", None),
         ("function load() {}\nexport { load };\n", "b.ts", "import { load } from './a';\n", None),
         (
             "package p\nfunc load() {}\n",

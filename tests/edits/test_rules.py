@@ -1,5 +1,7 @@
 """In each case, `«a→b»` is a change that the user types, and `⟦a→b⟧` is one that must then be offered."""
 
+from dataclasses import replace
+
 import pytest
 
 from foretype.syntax.snapshot import Snapshot
@@ -199,4 +201,6 @@ def test_an_edit_of_the_users_is_never_undone():
 
 def test_a_tree_is_built_only_when_an_edit_could_lead_somewhere(monkeypatch):
     monkeypatch.setattr(Snapshot, "tree", property(lambda _: pytest.fail("parsed")))
-    assert Typist({"a.py": "a = 1\n"}).type("«→b = compute(a)\n»").offer() is None
+    typist = Typist({"a.py": "a = 1\n"}).type("«→b = compute(a)\n»")
+    at_each_key = replace(typist.planner.predictor(typist.files), has_signatures=False)
+    assert at_each_key.plan(typist.cursor).pending == ()

@@ -6,6 +6,7 @@ import * as os from "node:os";
 import * as vscode from "vscode";
 import { LanguageClient, RevealOutputChannelOn, State } from "vscode-languageclient/node";
 import type { Task } from "./chat";
+import { answer } from "./facts";
 import type { NextEdits } from "./nextEdit";
 import { executable, isOn, serverArguments } from "./settings";
 import type { Status } from "./status";
@@ -40,7 +41,7 @@ export async function startClient(
     outputChannel: log,
     revealOutputChannelOn: RevealOutputChannelOn.Never,
     // `sendCursor` starts the warm-ups instead, because it skips the languages that are turned off.
-    initializationOptions: { statusNotifications: true, warmOnOpen: false, editsOtherFiles: true, showsPlans: true, asksForInstruction: true },
+    initializationOptions: { statusNotifications: true, warmOnOpen: false, editsOtherFiles: true, showsPlans: true, finishesRefactors: true, asksForInstruction: true },
     middleware: {
       provideInlineCompletionItems: async (document, position, context, token) => {
         const isInvoked = context.triggerKind === vscode.InlineCompletionTriggerKind.Invoke;
@@ -51,6 +52,8 @@ export async function startClient(
     },
   });
   client.onNotification("foretype/status", report);
+  client.onNotification("foretype/planChanged", () => nextEdits.refresh());
+  client.onRequest("foretype/ask", answer);
   client.onDidChangeState(({ newState }) => {
     if (newState === State.Stopped) {
       report({ state: "error", message: "The language server has stopped. See the log." });

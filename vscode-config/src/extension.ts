@@ -6,6 +6,7 @@ import { Actions } from "./actions";
 import { chatThrough } from "./chat";
 import { ChatPanel } from "./chatPanel";
 import { sendCursor, startClient } from "./client";
+import { sendProblems } from "./facts";
 import { pickModel } from "./models";
 import { NextEdits } from "./nextEdit";
 import { isOn, toggle } from "./settings";
@@ -55,6 +56,7 @@ export function activate(context: vscode.ExtensionContext): void {
       status.draw();
       sendCursor(client, editor);
     }),
+    vscode.languages.onDidChangeDiagnostics((event) => sendProblems(client, event)),
     vscode.workspace.onDidOpenTextDocument(() => status.draw()), // This also fires when a document's language changes.
     vscode.workspace.onDidChangeConfiguration((event) => {
       status.draw();

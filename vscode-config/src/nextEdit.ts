@@ -3,8 +3,8 @@
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
 import { HeldKey } from "./heldKey";
-import { apply, applyAll, documentOf, rangeOf, type Offer } from "./offers";
-import { fetchPlan, isCurrent, tell, type Plan } from "./plans";
+import { apply, applyAll, documentOf, isCurrent, load, rangeOf, type Offer } from "./offers";
+import { fetchPlan, tell, type Plan } from "./plans";
 import { PlanView, whereIs } from "./planView";
 import { hasNextEdits, isOn } from "./settings";
 import { Typing } from "./typing";
@@ -40,7 +40,7 @@ export class NextEdits implements vscode.Disposable {
     this.subscriptions = [
       this.view,
       command("foretype.acceptEdit", (plan, editor) => this.jumpOrAccept(plan, editor)),
-      command("foretype.acceptAllEdits", (plan) => this.change(() => applyAll(plan.remaining), true)),
+      command("foretype.acceptAllEdits", (plan, editor) => this.acceptAll(plan, editor)),
       command("foretype.rejectEdit", (plan) => this.skip(plan)),
       command("foretype.dismissEdits", (plan) => this.dismiss(plan)),
       vscode.workspace.onDidChangeTextDocument((event) => this.changed(event)),
@@ -62,6 +62,13 @@ export class NextEdits implements vscode.Disposable {
     return this.phase === "idle" || this.phase === "typing";
   }
 
+  // Another language server has answered late. In any other phase, the plan is about to be asked for anyway.
+  refresh(): void {
+    if (this.phase === "idle" || this.phase === "showing") {
+      void this.ask(false);
+    }
+  }
+
   private changed({ document, contentChanges: [change] }: vscode.TextDocumentChangeEvent): void {
     if (!change || this.isApplying) {
       return;
@@ -70,7 +77,7 @@ export class NextEdits implements vscode.Disposable {
       this.typing.record(change);
       this.landing = undefined;
       this.enter(wantsEdits(document) ? "typing" : "idle", PAUSE_MS);
-    } else if (this.plan && !isCurrent(this.plan)) {
+    } else if (this.plan && !this.plan.remaining.every(isCurrent)) {
       this.enter("idle", PAUSE_MS);
     }
   }
@@ -104,19 +111,42 @@ export class NextEdits implements vscode.Disposable {
     return (this.keys = this.keys.then(handle).catch(() => this.enter("idle")).finally(() => key?.dispose()));
   }
 
-  private async jumpOrAccept({ remaining: [offer, next] }: Plan, editor: vscode.TextEditor): Promise<void> {
+  private async jumpOrAccept(plan: Plan, editor: vscode.TextEditor): Promise<void> {
+    const [offer, next] = plan.remaining;
+    await load([offer]);
     const [document, range] = [documentOf(offer), rangeOf(offer.range)];
     if (!document) {
       return this.step(false);
     }
-    if (this.isAt(editor, offer)) {
-      const end = document.offsetAt(range.start) + offer.text.length;
+    const end = document.offsetAt(range.start) + offer.text.length;
+    if (offer.kind === "import") {
+      await this.applying(() => apply(editor, offer));
+      return this.handBack("idle");
+    } else if (!offer.kind && this.isAt(editor, offer)) {
       return this.change(async () => (await apply(editor, offer)) && this.land(editor, document.positionAt(end)), !next);
     }
     this.landing = range.start;
     const shown = await vscode.window.showTextDocument(document, { selection: new vscode.Range(range.start, range.start) });
     shown.revealRange(range, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
-    this.draw();
+    if (offer.kind !== "blank") {
+      return this.draw();
+    }
+    await tell(this.client(), "foretype.acceptedEdit", plan);
+    await this.applying(async () => (!offer.text || (await apply(shown, offer))) && this.land(shown, document.positionAt(end)));
+    this.typing.isNewWord = true;
+    this.handBack("typing");
+  }
+
+  // The places at which the user has to write something are left, and are offered next.
+  private async acceptAll(plan: Plan, editor: vscode.TextEditor): Promise<void> {
+    const edits = plan.remaining.filter(({ kind }) => kind !== "blank");
+    return edits.length ? this.change(() => applyAll(edits), edits.length === plan.remaining.length) : this.jumpOrAccept(plan, editor);
+  }
+
+  // The user goes on writing at the cursor, so ghost text may show there again.
+  private handBack(phase: Phase): void {
+    this.enter(phase, PAUSE_MS);
+    void run("editor.action.inlineSuggest.trigger", { explicit: false });
   }
 
   private land(editor: vscode.TextEditor, position: vscode.Position): true {
@@ -125,10 +155,13 @@ export class NextEdits implements vscode.Disposable {
   }
 
   private async change(make: () => Promise<boolean>, isLast: boolean): Promise<void> {
+    await this.step((await this.applying(make)) && isLast);
+  }
+
+  private applying(make: () => Promise<boolean>): Promise<boolean> {
     this.enter("stepping");
     this.isApplying = true;
-    const isMade = await make().finally(() => (this.isApplying = false));
-    await this.step(isMade && isLast);
+    return make().finally(() => (this.isApplying = false));
   }
 
   private async skip(plan: Plan): Promise<void> {
@@ -152,12 +185,12 @@ export class NextEdits implements vscode.Disposable {
     if (!client?.isRunning() || !editor || !wantsEdits(editor.document)) {
       return this.enter("idle");
     }
-    this.enter(this.phase === "done" ? "idle" : this.phase);
+    this.enter(this.phase === "done" ? "idle" : this.phase, undefined, this.plan);
     const { token } = (this.asking = new vscode.CancellationTokenSource());
     const answered = fetchPlan(client, editor, isKeyWaiting, token).then((plan) => token.isCancellationRequested || this.show(plan));
     await Promise.race([answered, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
     if (!token.isCancellationRequested) {
-      this.phase = "idle"; // The keys are given back, but a late answer still shows.
+      [this.phase, this.plan] = ["idle", undefined]; // The keys are given back, but a late answer still shows.
       this.draw();
     }
   }
@@ -202,7 +235,11 @@ export class NextEdits implements vscode.Disposable {
       return this.phase === "done" ? "Done" : "";
     }
     const { number, total, remaining: [offer] } = this.plan;
-    return `${number} of ${total} · Tab ${this.isAt(editor, offer) ? "accepts" : `to ${whereIs(offer, editor)}`} · ${KEYS}`;
+    if (offer.kind === "import") {
+      return `Tab adds ${offer.title} · Esc skip`;
+    }
+    const jump = `${offer.kind === "blank" ? "to fill in at" : "to"} ${whereIs(offer, editor)}`;
+    return `${number} of ${total} · Tab ${this.isAt(editor, offer) && !offer.kind ? "accepts" : jump} · ${KEYS}`;
   }
 
   private ownsTab(): boolean {

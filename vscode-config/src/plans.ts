@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
-import { documentOf, type Offer } from "./offers";
+import { documentOf, isCurrent, type Offer } from "./offers";
 import { isOn } from "./settings";
 
 const MAX_TABS = 20; // The language server looks at no more files than this.
@@ -31,11 +31,7 @@ export async function fetchPlan(
   const params = { textDocument: { uri: uri.toString(), version }, position, rulesOnly };
   const reply = await client.sendRequest<Reply>("textDocument/copilotInlineEdit", params, token).catch(() => undefined);
   const plan = reply?.plan && { ...reply.plan, arguments: reply.edits[0].command.arguments };
-  return plan && isCurrent(plan) && isOn(documentOf(plan.remaining[0])!.languageId) ? plan : undefined;
-}
-
-export function isCurrent(plan: Plan): boolean {
-  return plan.remaining.every(documentOf);
+  return plan?.remaining.every(isCurrent) && isOn((documentOf(plan.remaining[0]) ?? editor.document).languageId) ? plan : undefined;
 }
 
 export async function tell(client: LanguageClient | undefined, command: string, plan: Plan): Promise<void> {

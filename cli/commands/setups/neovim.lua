@@ -16,6 +16,7 @@ vim.lsp.config('foretype', {
     mayReplace = true,
     editsOtherFiles = true,
     showsPlans = true,
+    finishesRefactors = true,
     asksForInstruction = true,
   },
   handlers = {
@@ -38,16 +39,17 @@ vim.lsp.config('foretype', {
     end,
   },
 })
-vim.lsp.enable('foretype')
-vim.lsp.inline_completion.enable()
 
 local group = vim.api.nvim_create_augroup('foretype', {})
 
--- The model reads the file while you are still looking at it.
-vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'InsertEnter', 'LspAttach' }, {
+-- The model reads the file while you are still looking at it, and other language servers are asked about the name there.
+local cursor_tick
+vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'CursorMovedI', 'InsertEnter', 'LspAttach' }, {
   group = group,
-  callback = function()
-    for _, client in ipairs(is_on(0) and vim.lsp.get_clients({ bufnr = 0, name = 'foretype' }) or {}) do
+  callback = function(event)
+    local is_typing = event.event == 'CursorMovedI' and cursor_tick ~= vim.b.changedtick
+    cursor_tick = vim.b.changedtick
+    for _, client in ipairs(is_on(0) and not is_typing and vim.lsp.get_clients({ bufnr = 0, name = 'foretype' }) or {}) do
       client:notify('foretype/cursor', vim.lsp.util.make_position_params(0, 'utf-16'))
     end
   end,
@@ -59,8 +61,13 @@ vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'InsertEnter', 'LspAtta
 
 -- include: neovim/plan_view.lua
 
+-- include: neovim/facts.lua
+
 -- include: neovim/next_edit.lua
 
 -- include: neovim/tasks.lua
 
 -- include: neovim/commands.lua
+
+vim.lsp.enable('foretype')
+vim.lsp.inline_completion.enable()

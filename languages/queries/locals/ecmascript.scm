@@ -107,3 +107,12 @@
 (variable_declarator name: (_) @alias value: (_) @value)
 (assignment_expression left: (member_expression property: (_) @alias) right: (_) @value)
 (return_statement (object) @result)
+(super) @super @reference.super
+
+[(function_declaration name: (_) @signature parameters: (_) @parameters) (method_definition name: (_) @signature parameters: (_) @parameters)]
+(generator_function_declaration name: (_) @signature parameters: (_) @parameters)
+(variable_declarator name: (identifier) @signature value: (_ parameters: (_) @parameters))
+(pair key: (property_identifier) @signature value: (_ parameters: (_) @parameters))
+(call_expression function: [(identifier) @called (super) @called (member_expression property: (_) @called)] arguments: (arguments) @arguments)
+(new_expression constructor: [(identifier) @called (member_expression property: (_) @called)] arguments: (_) @arguments)
+(spread_element) @argument.spread

@@ -55,7 +55,7 @@
 (method_elem name: (_) @definition.member)
 (method_declaration receiver: (parameter_list (parameter_declaration type: (_) @object)) name: (_) @definition.member)
 (selector_expression operand: (_) @object field: (_) @reference.member @value) @alias
-(qualified_type name: (_) @ignore)
+(qualified_type package: (_) @object name: (_) @reference.member @value) @alias
 
 ; A key is a field, unless the literal is a map's or an array's.
 (literal_value (keyed_element key: (literal_element (identifier) @reference.member))) @object
@@ -74,3 +74,10 @@
 (field_declaration name: (_) @instance type: (_) @type)
 (short_var_declaration left: (_ . (identifier) @alias) right: (_ . (_) @value))
 (var_spec . name: (_) @alias value: (_ . (_) @value))
+
+[(function_declaration name: (_) @signature parameters: (_) @parameters) (method_elem name: (_) @signature parameters: (_) @parameters)]
+(method_declaration name: (_) @signature parameters: (_) @parameters)
+(call_expression function: [(identifier) @called (selector_expression field: (_) @called)] arguments: (_) @arguments)
+(parameter_declaration type: (_) @type) @parameter
+(variadic_parameter_declaration) @parameter.rest
+(variadic_argument) @argument.spread

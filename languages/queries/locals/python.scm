@@ -94,9 +94,24 @@
 ((parameters . (identifier) @self.class) (#eq? @self.class "cls"))
 (call function: (_) @callee) @call
 (type (_) @value) @alias
-(generic_type . (identifier) @value) @alias
+((generic_type . (identifier) @value) @alias (#not-eq? @value "Optional"))
 (class_definition superclasses: (argument_list (subscript value: (_) @value) @alias))
 (typed_parameter . (identifier) @instance type: (_) @type)
 (typed_default_parameter name: (_) @instance type: (_) @type)
 (assignment left: [(identifier) @instance (attribute attribute: (_) @instance)] type: (_) @type)
 (assignment left: [(identifier) @alias (attribute attribute: (_) @alias)] right: (_) @value)
+((binary_operator left: (_) @value operator: "|" right: (none)) @alias)
+((generic_type . (identifier) @_generic (type_parameter . (_) @value .)) @alias (#eq? @_generic "Optional"))
+((call function: (identifier) @_function) @super (#eq? @_function "super"))
+
+(function_definition name: (_) @signature parameters: (_) @parameters)
+(call function: [(identifier) @called (attribute attribute: (_) @called)] arguments: (argument_list) @arguments)
+[(default_parameter) (typed_default_parameter)] @parameter.optional
+(parameters [(list_splat_pattern) (typed_parameter (list_splat_pattern))] @parameter.rest)
+(parameters [(dictionary_splat_pattern) (typed_parameter (dictionary_splat_pattern))] @parameter.rest.keywords)
+(keyword_separator) @separator.keywords
+(positional_separator) @separator.positional
+((parameters . (_) @parameter.receiver) (#match? @parameter.receiver "^(self|cls|mcs|mcls|metacls)\\b"))
+(keyword_argument name: (_) @name) @argument
+(list_splat) @argument.spread
+(dictionary_splat) @argument.spread.keywords

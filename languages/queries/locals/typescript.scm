@@ -64,3 +64,12 @@
 (as_expression . (_) . (_) @type) @instance
 [(type_annotation (_) @value) (generic_type name: (_) @value) (non_null_expression (_) @value)] @alias
 (public_field_definition "readonly" name: (_) @constant)
+((union_type . (_) @value . (literal_type [(null) (undefined)]) .) @alias)
+
+[(method_signature name: (_) @signature parameters: (_) @parameters) (function_signature name: (_) @signature parameters: (_) @parameters)]
+(abstract_method_signature name: (_) @signature parameters: (_) @parameters)
+(public_field_definition name: (_) @signature value: (_ parameters: (_) @parameters))
+(property_signature name: (_) @signature type: (_ (function_type parameters: (_) @parameters)))
+[(optional_parameter) (required_parameter value: (_))] @parameter.optional
+(required_parameter pattern: (rest_pattern)) @parameter.rest
+(required_parameter pattern: (this)) @parameter.receiver

@@ -25,10 +25,6 @@ local function enter(new_phase, ask_in_ms, new_plan)
   draw()
 end
 
-local function wants_edits()
-  return client_of(0) and is_on(0) and vim.g.foretype_next_edits ~= false
-end
-
 local function show(reply)
   local found = reply and reply.plan
   for _, edit in ipairs(found and found.remaining or {}) do
@@ -43,9 +39,9 @@ local function show(reply)
 end
 
 function ask_for_plan(is_key_waiting)
-  enter(phase == 'typing' and wants_edits() and 'typing' or 'idle')
+  enter(phase == 'typing' and wants_edits(0) and 'typing' or 'idle')
   local number = turn_number
-  if wants_edits() then
+  if wants_edits(0) then
     local params = vim.lsp.util.make_position_params(0, 'utf-16')
     params.rulesOnly = is_key_waiting -- A key never waits for a model.
     client_of(0):request('textDocument/copilotInlineEdit', params, function(_, reply)
@@ -58,7 +54,7 @@ end
 local function await_plan()
   ask_for_plan(true)
   local number = turn_number
-  if wants_edits() and not vim.wait(PATIENCE_MS, function() return number ~= turn_number end, 1) then
+  if wants_edits(0) and not vim.wait(PATIENCE_MS, function() return number ~= turn_number end, 1) then
     phase = 'idle' -- The keys are given back, but a late answer still shows.
     draw()
   end
@@ -89,35 +85,72 @@ local function is_tab_taken()
   return is_inserting() and (vim.snippet.active() or (is_in_indentation and not has_landed()))
 end
 
-local function jump_or_accept()
-  local shown, edit = plan, plan.remaining[1]
-  local row, column = byte_place(edit.buffer, edit.range.start)
-  if is_at(edit) then
-    apply({ edit })
-    local lines = vim.split(edit.text, '\r?\n')
-    if is_inserting() then
-      vim.api.nvim_win_set_cursor(0, { row + #lines, (#lines == 1 and column or 0) + #lines[#lines] })
-    end
-    return step(#shown.remaining == 1)
-  end
+local function tell(command)
+  local params = { command = command, arguments = plan.arguments }
+  return client_of(0) and client_of(0):request('workspace/executeCommand', params, function() end)
+end
+
+local function land_after(edit, row, column)
+  local lines = vim.split(edit.text, '\r?\n')
+  vim.api.nvim_win_set_cursor(0, { row + #lines, (#lines == 1 and column or 0) + #lines[#lines] })
+end
+
+local function go_to(edit)
   vim.fn.setpos("''", vim.fn.getpos('.'))
   if edit.buffer ~= vim.api.nvim_get_current_buf() then
     vim.cmd('hide buffer ' .. edit.buffer)
   end
+  local row, column = byte_place(edit.buffer, edit.range.start)
   vim.api.nvim_win_set_cursor(0, { row + 1, column })
   vim.cmd('normal! zv')
   landing = vim.fn.getpos('.')
-  enter('showing', nil, shown)
+end
+
+-- The user has to write something here, so the plan waits in insert mode, and ghost text may show.
+local function fill_in(shown, edit)
+  go_to(edit)
+  plan = shown
+  tell('foretype.acceptedEdit')
+  local row, column = byte_place(edit.buffer, edit.range.start)
+  apply(edit.text ~= '' and { edit } or {})
+  vim.cmd('startinsert')
+  land_after(edit, row, column)
+  landing = vim.fn.getpos('.')
+  enter('typing', PAUSE_MS)
+  vim.schedule(function() vim.api.nvim_exec_autocmds('CursorMovedI', { buffer = 0, modeline = false }) end)
+end
+
+local function jump_or_accept()
+  local shown, edit = plan, plan.remaining[1]
+  if not load({ edit }) then
+    return enter('idle', 0)
+  elseif edit.kind == 'import' then
+    apply({ edit })
+    return enter('idle', 0)
+  elseif edit.kind == 'blank' then
+    return fill_in(shown, edit)
+  elseif not is_at(edit) then
+    go_to(edit)
+    return enter('showing', nil, shown)
+  end
+  local row, column = byte_place(edit.buffer, edit.range.start)
+  apply({ edit })
+  if is_inserting() then
+    land_after(edit, row, column)
+  end
+  step(#shown.remaining == 1)
 end
 
 local function accept_all()
-  apply(plan.remaining)
-  step(true)
-end
-
-local function tell(command)
-  local params = { command = command, arguments = plan.arguments }
-  return client_of(0) and client_of(0):request('workspace/executeCommand', params, function() end)
+  local all = plan.remaining
+  local edits = vim.tbl_filter(function(edit) return edit.kind ~= 'blank' end, all)
+  if #edits == 0 then
+    return jump_or_accept()
+  elseif not load(edits) then
+    return enter('idle', 0)
+  end
+  apply(edits)
+  step(#edits == #all)
 end
 
 local function skip()
@@ -130,12 +163,17 @@ local function dismiss()
   enter('idle')
 end
 
+local function has_ghost_text()
+  local is_drawn = #vim.api.nvim_buf_get_extmarks(0, ghost_space, 0, -1, {}) > 0
+  return not plan and is_drawn and is_inserting() and shown_item ~= nil and still_missing(shown_item) ~= nil
+end
+
 -- Borrows a key that is the plan's if there turns out to be one, and otherwise does what it would have done.
 local function borrow_tab(key, action)
   borrow('ni', key, function()
     if phase == 'done' then
       return enter('done', DONE_MS)
-    elseif not is_tab_taken() and not (plan and vim.iter(plan.remaining):all(is_current)) then
+    elseif not is_tab_taken() and not has_ghost_text() and not (plan and vim.iter(plan.remaining):all(is_current)) then
       await_plan()
     end
     if plan and not is_tab_taken() then
@@ -151,6 +189,11 @@ local function hint()
   local file = vim.fn.fnamemodify(vim.api.nvim_buf_get_name(edit.buffer), ':.')
   local place = edit.buffer == vim.api.nvim_get_current_buf() and 'line ' .. edit.range.start.line + 1 or file
   local tab, others = is_at(edit) and 'accepts' or 'to ' .. place, is_inserting() and '' or ' · Esc skip · C-c stop'
+  if edit.kind == 'import' then
+    return ('Tab adds %s%s'):format(edit.title, is_inserting() and '' or ' · Esc skip')
+  elseif edit.kind == 'blank' then
+    tab = 'to fill in at ' .. place
+  end
   return ('%d of %d · Tab %s · S-Tab all%s'):format(plan.number, plan.total, tab, others)
 end
 
@@ -186,7 +229,7 @@ end
 on({ 'TextChanged', 'TextChangedI', 'InsertCharPre', 'InsertLeave' }, function(event)
   if event == 'InsertCharPre' or vim.b.changedtick ~= seen_tick or phase == 'typing' then
     landing = nil
-    enter(wants_edits() and 'typing' or 'idle', is_inserting() and PAUSE_MS or 0)
+    enter(wants_edits(0) and 'typing' or 'idle', is_inserting() and PAUSE_MS or 0)
   end
 end)
 on({ 'CursorMoved', 'CursorMovedI', 'ModeChanged' }, function()
@@ -196,5 +239,10 @@ on({ 'CursorMoved', 'CursorMovedI', 'ModeChanged' }, function()
     draw() -- The hint follows the cursor.
   end
 end)
+vim.lsp.config('foretype', {
+  handlers = { -- Another language server has answered late.
+    ['foretype/planChanged'] = function() return (phase == 'idle' or phase == 'showing') and ask_for_plan() end,
+  },
+})
 on('BufLeave', function() enter('idle') end)
 on('BufEnter', function() enter('idle', 0) end)

@@ -13,6 +13,9 @@ local function mark(buffer, row, column, options)
 end
 
 local function draw_place(edit)
+  if not vim.api.nvim_buf_is_loaded(edit.buffer) then
+    return
+  end
   local row, column = byte_place(edit.buffer, edit.range.start)
   local end_row, end_column = byte_place(edit.buffer, edit.range['end'])
   local lines = vim.tbl_map(function(line) return { { line, 'DiffAdd' } } end, vim.split(edit.text, '\r?\n'))

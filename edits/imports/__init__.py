@@ -1,0 +1,1 @@
+"""Offers the import that a name needs. Start at `missing.py`."""

@@ -1,0 +1,3 @@
+; inherits: javascript
+
+[(import_statement "type") (import_specifier "type")] @type
