@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import sysconfig
@@ -188,7 +189,9 @@ def session(root: Path, language: str | None) -> Iterator[Session]:
     foretype = Path(sys.executable).with_name("foretype")
     printed = subprocess.run([foretype, "setup", "neovim"], capture_output=True, check=True, text=True).stdout
     unindented = "vim.cmd('filetype indent off | filetype plugin off | set noautoindent')\n"
-    flags = "vim.env.FORETYPE_ASK_ONLY, vim.env.FORETYPE_SERVER = 'true', 'http://127.0.0.1:1'\n"
+    (refusing := socket.socket()).bind(("127.0.0.1", 0))
+    url = f"http://127.0.0.1:{refusing.getsockname()[1]}"
+    flags = f"vim.env.FORETYPE_ASK_ONLY, vim.env.FORETYPE_SERVER = 'true', '{url}'\n"
     (config := root.with_suffix(".lua")).write_text(
         flags + unindented + printed + ((language and server_configuration(language)) or "")
     )
@@ -202,3 +205,4 @@ def session(root: Path, language: str | None) -> Iterator[Session]:
         with suppress(EOFError, OSError):
             nvim.command("stopinsert | qall!")
         nvim.close()
+        refusing.close()

@@ -153,6 +153,8 @@ def signature_case(kind: str, editor: Session, file: Snapshot, name: Occurrence)
         is_overload = path == file.path and use.start != name.start and use.is_definition and not use.is_member
         if listing is None or is_overload:
             return None
+        if kind == "remove" and parameter_list(use) and parameters_change(kind, other, use) is None:
+            return None  # An override uses the parameter, so only a person can remove it.
         first_row = min(point[0], listing.parent.start_point.row) - 12 * (kind == "rename parameter")  # its doc comment
         allowed[path].update(range(first_row, listing.parent.end_point.row + 1))
         callers.update([path] if argument_list(use) else [])
@@ -162,14 +164,14 @@ def signature_case(kind: str, editor: Session, file: Snapshot, name: Occurrence)
     return Case(kind, text, file.path, change, allowed) if is_possible else None
 
 
-def fill_blank(editor: Session) -> None:
+def fill_blank(editor: Session, value: str) -> None:
     """Writes the argument that only the user can supply."""
     line, column = editor.nvim.current.line, editor.nvim.current.window.cursor[1]
     before, after = line[:column].rstrip(), line[column:]
     if before.endswith("("):
-        editor.type("0" if after.startswith(")") else "0, ")
+        editor.type(value if after.startswith(")") else f"{value}, ")
     else:
-        editor.type("0," if not before else "0" if before.endswith(",") else ", 0")
+        editor.type(f"{value}," if not before else value if before.endswith(",") else f", {value}")
 
 
 def play(editor: Session, case: Case) -> int:
@@ -184,8 +186,8 @@ def play(editor: Session, case: Case) -> int:
     while tabs < _MAX_TABS and (hint := editor.hint(1.2 if tabs else PATIENCE_S)):
         editor.keys("<Tab>")
         tabs += 1
-        if "fill in" in hint:
-            fill_blank(editor)
+        if blank := re.search(r"to write zorkmid(=?)", hint):
+            fill_blank(editor, "zorkmid=0" if blank[1] else "0")
     return tabs
 
 

@@ -25,7 +25,7 @@ class Place(Change):
     # At a "blank" the user has to write something, and the text at most makes room for it. An "import" is made from
     # wherever the cursor is.
     kind: Literal["edit", "blank", "import", "fix"] = "edit"
-    title: str = ""  # for an import, its statement
+    title: str = ""  # an import's statement, or the name of the argument that a blank is for
 
     @classmethod
     def of_edit(cls, edit: Edit) -> "Place":

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from ...languages.language import Language
 from .parameters import Parameters, origins_of
 
-BLANK = "\0"  # It stands for an argument that only the user can supply.
+BLANK = "\0"  # It marks an argument that only the user can supply, and is followed by its parameter's name.
 
 Outcome = list[str] | Literal["unrelated", "unknown"]
 """A call is unrelated if it does not fit the old parameters, and unknown if only the user can tell what it needs."""
@@ -51,11 +51,11 @@ def new_arguments(
         elif argument is not None:
             values = [argument.text]
         else:
-            values = [] if parameter.is_optional else [parameter.name if has(parameter.name) else BLANK]
+            values = [] if parameter.is_optional else [parameter.name if has(parameter.name) else BLANK + parameter.name]
         if not values:
             gaps += 1
         elif parameter.kind == "keyword" or (gaps and parameter.kind == "either"):
-            added_keywords.append(BLANK if values == [BLANK] else f"{parameter.name}={values[0]}")
+            added_keywords.append(f"{values[0]}=" if values[0].startswith(BLANK) else f"{parameter.name}={values[0]}")
         elif gaps and not language.absent_argument:
             return "unknown"
         else:

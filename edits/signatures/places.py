@@ -92,12 +92,12 @@ class _Carrier:
             return None
         if isinstance(texts, str):
             return self._visit(file, listing)
-        if BLANK not in texts:
+        if not (blanks := [text for text in texts if text.startswith(BLANK)]):
             return with_items(file, listing, items, texts) or self._visit(file, listing)
-        if [text for text in texts if text != BLANK] != written:
+        if [text for text in texts if text not in blanks] != written:
             return self._visit(file, listing)
-        opening = opening_for(file, listing, items, texts.index(BLANK))
-        return Place(opening.start, opening.end, opening.text, self._name(file), "blank")
+        opening = opening_for(file, listing, items, texts.index(blanks[0]))
+        return Place(opening.start, opening.end, opening.text, self._name(file), "blank", blanks[0].removeprefix(BLANK))
 
     def _override(self, override: Occurrence, listing: Node) -> Change | None:
         file, scopes, change = self._linker.file_of(override), self._linker.scopes_of(override), self._change

@@ -238,7 +238,7 @@ export class NextEdits implements vscode.Disposable {
     if (offer.kind === "import") {
       return `Tab adds ${offer.title} · Esc skip`;
     }
-    const jump = `${offer.kind === "blank" ? "to fill in at" : "to"} ${whereIs(offer, editor)}`;
+    const jump = `${offer.kind === "blank" ? `to write ${offer.title ?? "the change"} at` : "to"} ${whereIs(offer, editor)}`;
     return `${number} of ${total} · Tab ${this.isAt(editor, offer) && !offer.kind ? "accepts" : jump} · ${KEYS}`;
   }
 

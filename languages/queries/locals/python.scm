@@ -115,3 +115,10 @@
 (keyword_argument name: (_) @name) @argument
 (list_splat) @argument.spread
 (dictionary_splat) @argument.spread.keywords
+
+; These strings name a type, outside an annotation.
+((keyword_argument name: (_) @_keyword value: (string (string_content) @reference.value)) (#eq? @_keyword "bound"))
+((call function: (_) @_function arguments: (argument_list . (string (string_content) @reference.value)))
+  (#match? @_function "^((t|typing)\\.)?cast$"))
+((subscript value: (_) @_generic subscript: (string (string_content) @reference.value))
+  (#match? @_generic "^((t|typing)\\.)?(Optional|Union|List|Dict|Set|Tuple|Type|Sequence|Mapping|Iterable|Iterator)$"))

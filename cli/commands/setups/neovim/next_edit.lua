@@ -192,7 +192,7 @@ local function hint()
   if edit.kind == 'import' then
     return ('Tab adds %s%s'):format(edit.title, is_inserting() and '' or ' · Esc skip')
   elseif edit.kind == 'blank' then
-    tab = 'to fill in at ' .. place
+    tab = ('to write %s at %s'):format(edit.title or 'the change', place)
   end
   return ('%d of %d · Tab %s · S-Tab all%s'):format(plan.number, plan.total, tab, others)
 end
