@@ -248,7 +248,7 @@ class Predictor:
         )
 
     def _in_order(self, places: Iterable[Place], cursor: Point) -> tuple[Place, ...]:
-        """Goes from the cursor's line down, then to the lines above it, and then to the other files. Blanks come last."""
+        """Goes from the cursor's line down, then to the lines above, and then to other files. Blanks come last."""
         places = set(places)
         names = list(dict.fromkeys([*self.files, *sorted(place.file for place in places)]))
         apart: list[Place] = []

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ...languages.modules.system import DEFAULT, Import, ModuleSystem
 from ...syntax.names.linker import Linker
 from ...syntax.names.members import Module
-from ...syntax.names.scopes import Binding
+from ...syntax.names.scopes import Binding, Scopes
 from ...syntax.snapshot import Snapshot
 from ..project.files import Project
 
@@ -64,6 +64,12 @@ def _is_other_form(form: Import | None, standard: Import) -> bool:
     return form is not None and form != standard and form.module.partition(".")[0] == standard.module.partition(".")[0]
 
 
+def _is_global(name: str, scopes: Scopes) -> bool:
+    """A syntax error may hide the name's definition or its import."""
+    is_free = any(not use.is_member and scopes.resolve(use) == "free" for use in scopes.named(name)[:1])
+    return is_free and not scopes.marks.root.has_error
+
+
 class _Search:
     def __init__(self, wanted: Wanted, file: Snapshot, modules: ModuleSystem, linker: Linker) -> None:
         self._wanted, self._file, self._modules, self._linker = wanted, file, modules, linker
@@ -90,9 +96,7 @@ class _Search:
                 is_wanted = (is_public or name.lstrip("_")[:1].isupper()) and not self._is_out_of_reach(other)
                 what = Import("", imported, name if imported == DEFAULT else "")
                 yield _Evidence(target.first, self._from(other, what, "") if is_wanted else None, other, False)
-        elif self._modules.lists_exports and any(
-            not use.is_member and scopes.resolve(use) == "free" for use in scopes.named(name)[:1]
-        ):
+        elif self._modules.lists_exports and _is_global(name, scopes):
             yield _Evidence("global", None, other, False)
 
     def best_form(self, evidence: list[_Evidence]) -> Import | None:
@@ -101,6 +105,11 @@ class _Search:
             if found.form is not None:
                 is_nearby = found.source.path.parent == self._file.path.parent
                 votes[replace(found.form, is_type=False)] += found.is_import * (_NEARBY_VOTES if is_nearby else 1)
+        if votes and self._modules.lists_exports:  # A module that the file imports already may pass the name on.
+            for source, module in self._specifiers.items():
+                target = self._linker.offered_by(source, self._wanted.name)
+                if isinstance(target, Binding) and target.first == evidence[0].meaning:
+                    votes.setdefault(Import(module, self._wanted.name), 0)
         imported = {site.what.module for site in self._file.interface.imports}
         ranked = sorted(votes, key=lambda form: (form.module in imported and bool(form.imported), votes[form]))
         acyclic = (form for form in reversed(ranked) if not self._is_cycle(form))

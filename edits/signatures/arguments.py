@@ -51,7 +51,9 @@ def new_arguments(
         elif argument is not None:
             values = [argument.text]
         else:
-            values = [] if parameter.is_optional else [parameter.name if has(parameter.name) else BLANK + parameter.name]
+            values = (
+                [] if parameter.is_optional else [parameter.name if has(parameter.name) else BLANK + parameter.name]
+            )
         if not values:
             gaps += 1
         elif parameter.kind == "keyword" or (gaps and parameter.kind == "either"):

@@ -23,6 +23,7 @@ from support.commands import foretype, wait_until
 
 FORETYPE_LSP = Path(sys.executable).with_name("foretype-lsp")
 CANCELLED = -32800
+LATER = object()  # For this answer the editor sends nothing, and the test may call `reply`.
 
 
 def units(text):
@@ -182,6 +183,10 @@ class Editor:
     def call(self, method, params=None):
         return self.send(method, params).result(60)["result"]
 
+    def reply(self, request_id, **outcome):
+        with suppress(BrokenPipeError):
+            self._write({"id": request_id, **outcome})
+
     def _write(self, message):
         body = json.dumps({"jsonrpc": "2.0", **message}).encode()
         body = re.sub(rb"<byte (..)>", lambda found: bytes.fromhex(found[1].decode()), body)  # as in <byte e9>
@@ -202,9 +207,9 @@ class Editor:
                 continue
             self.heard.append(message)
             if "id" in message:
-                with suppress(BrokenPipeError):
-                    answer = self.answers.get(message["method"], lambda _: None)
-                    self._write({"id": message["id"], "result": answer(message["params"])})
+                result = self.answers.get(message["method"], lambda _: None)(message["params"])
+                if result is not LATER:
+                    self.reply(message["id"], result=result)
 
 
 _OBSERVED_SERVER = """

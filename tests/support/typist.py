@@ -77,21 +77,24 @@ class Typist:
         raise AssertionError(f"The offers do not end:\n{self.text}")
 
 
-_CHANGE = re.compile(r"(?s)[«⟦](.*?)→(.*?)[»⟧]")
+CHANGE = re.compile(r"(?s)[«⟦](.*?)→(.*?)[»⟧]")
 
 
 def typed(name, case):
-    typist = Typist({name: _CHANGE.sub(r"\1", case)})
+    return type_case(Typist({name: CHANGE.sub(r"\1", case)}), case)
+
+
+def type_case(typist, case):
     for change in re.finditer(r"(?s)«.*?»", case):
-        before = _CHANGE.sub(lambda one: one[2 if one[0][0] == "«" else 1], case[: change.start()])
-        typist.type(before + change[0] + _CHANGE.sub(r"\1", case[change.end() :]))
+        before = CHANGE.sub(lambda one: one[2 if one[0][0] == "«" else 1], case[: change.start()])
+        typist.type(before + change[0] + CHANGE.sub(r"\1", case[change.end() :]))
     return typist
 
 
 def check_offers(name, case):
     """In the case, `«a→b»` is a change that the user types, and `⟦a→b⟧` is one that must then be offered."""
     typist = typed(name, case)
-    assert typist.accept_all() == _CHANGE.sub(r"\2", case)
+    assert typist.accept_all() == CHANGE.sub(r"\2", case)
     file = typist.files[name]
     if file.tree is not None:  # It was parsed step by step.
         assert str(file.tree.root_node) == str(parse(file.language, file.source).root_node)
