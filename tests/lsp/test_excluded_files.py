@@ -131,7 +131,7 @@ def test_a_folder_whose_name_is_not_utf8_has_its_ignore_file_read(spelling, edit
 @pytest.mark.slow
 def test_a_rule_with_an_accent_applies_in_a_locale_that_is_not_utf8(script, tmp_path):
     write(tmp_path, {".foretypeignore": "café.py"})
-    script.reply = "1"
+    script.reply = "one"
     with ObservedEditor("--server", script.url, root=tmp_path, LC_ALL="C", PYTHONUTF8=0) as editor:
         editor.wait_ready()
-        assert [editor.open("x = §", name).texts() for name in ("café.py", "thé.py")] == [[], ["1"]]
+        assert [editor.open("x = §", name).texts() for name in ("café.py", "thé.py")] == [[], ["one"]]

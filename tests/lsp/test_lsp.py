@@ -369,7 +369,7 @@ def test_an_absent_server_is_one_notice_and_is_found_when_it_comes(tiny_folder, 
         buffer = editor.open("x = §")
         assert [buffer.items() for _ in range(20)] == [[]] * 20
         with scripted(tiny_folder, port=int(gone.url.rpartition(":")[2])) as script:
-            script.reply = "1"
+            script.reply = "one"
             wait_until(buffer.items)
         [message] = editor.messages()
     assert f"Cannot reach the server at {gone.url}" in message
@@ -379,12 +379,12 @@ def test_an_absent_server_is_one_notice_and_is_found_when_it_comes(tiny_folder, 
 @pytest.mark.slow
 def test_the_key_is_sent_and_a_wrong_one_is_named(tiny_folder, tmp_path):
     with scripted(tiny_folder, guard=lambda app: EditorTokenGuard(app, "right")) as script:
-        script.reply = "1"
+        script.reply = "one"
         proxy = "http://127.0.0.1:1"
         with Editor(
             root=tmp_path, FORETYPE_SERVER=f"{script.url}/v1/", FORETYPE_API_KEY="right", ALL_PROXY=proxy
         ) as editor:
-            assert editor.open("x = §").texts() == ["1"]
+            assert editor.open("x = §").texts() == ["one"]
         with Editor("--server", script.url, "--api-key", "wrong", root=tmp_path) as editor:
             assert editor.open("x = §").texts() == []
             [message] = editor.messages()
@@ -403,7 +403,7 @@ def test_the_key_is_sent_and_a_wrong_one_is_named(tiny_folder, tmp_path):
     ],
 )
 def test_a_bad_setting_is_a_message_in_the_editor_until_it_is_mended(settings, cure, script, tmp_path):
-    config, script.reply = tmp_path / "config.toml", "1"
+    config, script.reply = tmp_path / "config.toml", "one"
     config.write_text(settings.format(url=script.url))
     with Editor(root=tmp_path, FORETYPE_CONFIG=config) as editor:
         buffer = editor.open("x = §")

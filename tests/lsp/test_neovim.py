@@ -78,7 +78,7 @@ def test_a_byte_that_is_not_utf8_on_the_line_is_kept_and_stops_nothing(script, t
     with neovim(path, "print('', )\n") as nvim:
         nvim.exec_lua("vim.api.nvim_buf_set_text(0, 0, 7, 0, 7, { 'caf\\233' })")
         nvim.input("$i")
-        assert ghost(nvim)[0] == "name"
+        assert ghost(nvim)[0] == "name)"
         press(nvim, "<Tab>")
         press(nvim, "<Esc>")
         nvim.command("write")

@@ -3,16 +3,10 @@
 import pytest
 
 from support.commands import wait_until
-from support.neovim import GHOST, MARKS, ghost, neovim, press, saved
+from support.neovim import DRAWN, GHOST, MARKS, await_hint, ghost, neovim, press, saved, text_of
 from support.renaming import RENAMED, REPORT, SKIPPED, TOO_MANY_TABS, TYPED, in_quick_succession
 
 pytestmark = MARKS
-
-DRAWN = """
-local space = vim.api.nvim_get_namespaces()['foretype.edit']
-local marks = vim.api.nvim_buf_get_extmarks(0, space, 0, -1, { details = true })
-return vim.tbl_map(function(mark) return mark[4].virt_text and mark[4].virt_text[1][1] or '' end, marks)
-"""
 
 
 @pytest.fixture
@@ -29,14 +23,6 @@ def nvim(path):
         nvim.input("j^ea")
         assert ghost(nvim)[0] == "_ghost"
         yield nvim
-
-
-def await_hint(nvim, hint):
-    wait_until(lambda: any(text.startswith(hint) for text in nvim.exec_lua(DRAWN)))
-
-
-def text_of(nvim):
-    return "\n".join(nvim.current.buffer[:]) + "\n"
 
 
 @pytest.mark.parametrize("keys", ["ults<Tab>", "ults<Esc><Tab>"])

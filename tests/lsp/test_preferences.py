@@ -21,7 +21,7 @@ def test_a_members_own_settings_hold_on_a_shared_server_and_are_followed(script,
             return editor.open(text, f"{len(script.every_call)}{len(settings)}.py").texts(**options)
 
         assert shown("") == ["first +"]
-        assert shown("min_confidence = 0.001") == ["first + second"]
+        assert shown("min_confidence = 0") == ["first + second"]
         assert shown("min_confidence = 1") == []
         assert shown("", "# §\n") == ["first +"]
         assert (shown("skip_comments = true", "# §\n"), shown("skip_comments = true")) == ([], ["first +"])

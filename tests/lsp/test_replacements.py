@@ -149,6 +149,7 @@ def test_the_menu_only_inserts_even_if_a_replacement_is_cached(script, tmp_path)
         ({"name": "Neovim"}, {}, False, "a);"),
     ],
 )
+@pytest.mark.usefixtures("whole_lines")
 def test_an_editor_that_cannot_replace_gets_an_insertion(client, options, reports_cursor, text, script, tmp_path):
     script.reply, params = "a);\n", {"clientInfo": client, "initializationOptions": options}
     with Editor("--server", script.url, root=tmp_path, initialize=params) as editor:

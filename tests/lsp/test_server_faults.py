@@ -42,7 +42,7 @@ def faulty(folder, root, faults, **settings):
         scripted(folder, guard=guard, **settings) as script,
         Editor("--server", script.url, root=root, initialize=QUIET) as editor,
     ):
-        script.reply = "1"
+        script.reply = "one"
         editor.wait_ready()
         yield editor, script
 
@@ -58,7 +58,7 @@ def test_a_failed_request_costs_only_itself(status, tiny_folder, tmp_path):
         bad = editor.open("x = f(§)", "bad.py")
         for left in reversed(range(7)):
             assert (bad.texts(), len(faults), state(editor)) == ([], left, "error")
-        assert editor.open("y = f(§)").texts() == ["1"]
+        assert editor.open("y = f(§, 2)").texts() == ["one"]
         assert state(editor) == "ready"
         faults.append(refusal(status))
         assert bad.texts() == []
@@ -76,14 +76,14 @@ def test_nothing_is_sent_during_a_long_retry_after(status, header, tiny_folder, 
 def test_the_next_request_is_answered_after_a_short_or_meaningless_retry_after(header, tiny_folder, tmp_path):
     with faulty(tiny_folder, tmp_path, [refusal(503, {"Retry-After": header})]) as (editor, _):
         buffer = editor.open("x = f(§)")
-        assert (buffer.texts(), buffer.texts(), editor.messages()) == ([], ["1"], [])
+        assert (buffer.texts(), buffer.texts(), editor.messages()) == ([], ["one"], [])
 
 
 def test_a_request_that_a_healthy_server_never_answers_ends_after_that_servers_deadline(tiny_folder, tmp_path):
     with faulty(tiny_folder, tmp_path, [never_answer], deadline_ms=2000) as (editor, script):
         assert script.http.get("/foretype/v1/status").headers["X-Foretype-Deadline-Ms"] == "2000"
         buffer = editor.open("x = f(§)")
-        assert (buffer.texts(), buffer.texts()) == ([], ["1"])
+        assert (buffer.texts(), buffer.texts()) == ([], ["one"])
         [message] = editor.messages()
     assert "did not answer in time" in message
 

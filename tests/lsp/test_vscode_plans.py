@@ -1,38 +1,20 @@
 """Plans of edits in the packaged extension, in code-server, with VS Code's own completion menu turned on."""
 
-import os
-from contextlib import contextmanager
-
 import pytest
 from playwright.sync_api import expect
 
 from support.commands import wait_until
 from support.renaming import RENAMED, REPORT, SKIPPED, TOO_MANY_TABS, TYPED, in_quick_succession
 from support.repositories import write
-from support.vscode import code_server, ghost, press, run_command, status
+from support.vscode import DRAWN, SHOWN, await_hint, await_no_hint, editing, ghost, go_to, press, run_command, status
 
 pytestmark = pytest.mark.slow
-
-DRAWN = """() => [...document.querySelectorAll(".view-line span")]
-    .flatMap((span) => ["::before", "::after"].map((part) => getComputedStyle(span, part).content))
-    .filter((content) => content.startsWith('"')).map((content) => content.slice(1, -1).replaceAll("\u00a0", " "))"""
-SHOWN = """() => [...document.querySelectorAll(".view-line")].sort((a, b) => a.offsetTop - b.offsetTop)
-    .map((line) => line.textContent.replaceAll("\u00a0", " ")).join("\\n")"""
 
 
 @pytest.fixture
 def file(tmp_path):
     write(tmp_path / "shop", {"report.py": REPORT})
     return tmp_path / "shop/report.py"
-
-
-@contextmanager
-def editing(script, file):
-    settings = {"foretype.server": script.url, "editor.quickSuggestions": {"other": "on"}}
-    with code_server(file.parents[1] / "home", file, settings) as page:
-        expect(status(page)).to_contain_text("ready")
-        page.locator(".view-lines").first.click()
-        yield page
 
 
 @pytest.fixture
@@ -44,18 +26,6 @@ def page(script, file):
         press(page, "Alt+\\")
         expect(ghost(page)).to_have_text("_ghost")
         yield page
-
-
-def go_to(page, line, column):
-    press(page, "Control+Home", *["ArrowDown"] * (line - 1), *["ArrowRight"] * column)
-
-
-def await_hint(page, hint):
-    wait_until(lambda: any(text.startswith(hint) for text in page.evaluate(DRAWN)))
-
-
-def await_no_hint(page):
-    wait_until(lambda: not page.evaluate(DRAWN))
 
 
 def await_text(file, text):
@@ -76,11 +46,9 @@ def test_quick_tabs_finish_a_rename_and_only_a_later_one_indents(page, file):
 
 
 def test_esc_skips_one_place_and_shift_tab_takes_the_rest_as_one_undo_step(page, file):
-    press(page, "Control+b", *"ults")  # With the side bar closed, the picture has room for the hint.
+    press(page, *"ults")
     await_hint(page, "1 of 4 · Tab to line 4")
     expect(ghost(page).or_(menu(page))).to_have_count(0)
-    if picture := os.environ.get("SCREENSHOT"):
-        page.screenshot(path=picture)
     press(page, "Tab", "Escape")
     await_hint(page, "2 of 4 · Tab to line 5")
     press(page, "Shift+Tab")

@@ -67,3 +67,18 @@ def drawn(nvim):
     """Gives the first line of the screen, with its ghost text."""
     nvim.command("redraw")
     return nvim.eval("join(map(range(1, 80), 'screenstring(1, v:val)'), '')").rstrip()
+
+
+DRAWN = """
+local space = vim.api.nvim_get_namespaces()['foretype.edit']
+local marks = vim.api.nvim_buf_get_extmarks(0, space, 0, -1, { details = true })
+return vim.tbl_map(function(mark) return mark[4].virt_text and mark[4].virt_text[1][1] or '' end, marks)
+"""
+
+
+def await_hint(nvim, hint):
+    wait_until(lambda: any(text.startswith(hint) for text in nvim.exec_lua(DRAWN)))
+
+
+def text_of(nvim):
+    return "\n".join(nvim.current.buffer[:]) + "\n"

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from support import ROOT
 from support.browser import chromium
-from support.commands import foretype
+from support.commands import foretype, wait_until
 from support.editor import real_editor
 
 VSIX = ROOT / "dist/foretype.vsix"
@@ -28,18 +28,23 @@ QUIET = {
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
 }
+DRAWN = """() => [...document.querySelectorAll(".view-line span")]
+    .flatMap((span) => ["::before", "::after"].map((part) => getComputedStyle(span, part).content))
+    .filter((content) => content.startsWith('"')).map((content) => content.slice(1, -1).replaceAll("\u00a0", " "))"""
+SHOWN = """() => [...document.querySelectorAll(".view-line")].sort((a, b) => a.offsetTop - b.offsetTop)
+    .map((line) => line.textContent.replaceAll("\u00a0", " ")).join("\\n")"""
 
 
 @contextmanager
-def code_server(home, file, settings=()):
+def code_server(home, file, settings=(), folder=None):
     program = real_editor("code-server")
     printed = json.loads(re.sub(r"(?m)^//.*", "", foretype("setup", "vscode").stdout.decode()))
-    for folder, values in (
+    for scope, values in (
         ("User", QUIET),
         ("Machine", printed | dict(settings)),
     ):  # the second has the remote settings
-        (home / folder).mkdir(parents=True)
-        (home / folder / "settings.json").write_text(json.dumps(values))
+        (home / scope).mkdir(parents=True)
+        (home / scope / "settings.json").write_text(json.dumps(values))
     command = [program, "--user-data-dir", home, "--extensions-dir", home / "extensions", "--config", home / "config"]
     path = f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}"  # for its own Node.js
     environment = os.environ | {"PATH": path, "XDG_DATA_HOME": str(home), "EXTENSIONS_GALLERY": "{}"}
@@ -55,7 +60,7 @@ def code_server(home, file, settings=()):
             with chromium() as browser:
                 page = browser.new_page(viewport={"width": 900, "height": 420})
                 payload = json.dumps([["openFile", f"vscode-remote://{url[7:]}{file}"]])
-                page.goto(f"{url}/?folder={file.parent}&payload={payload}")
+                page.goto(f"{url}/?folder={folder or file.parent}&payload={payload}")
                 expect(page.locator(".view-lines").first).to_be_visible()
                 try:
                     yield page
@@ -83,3 +88,24 @@ def run_command(page, title):
     page.keyboard.press("F1")
     page.keyboard.type(title)
     page.get_by_role("option", name=title).first.click()
+
+
+@contextmanager
+def editing(script, file, folder=None, settings=()):
+    settings = {"foretype.server": script.url, "editor.quickSuggestions": {"other": "on"}} | dict(settings)
+    with code_server((folder or file.parent).with_name("home"), file, settings, folder) as page:
+        expect(status(page)).to_contain_text("ready")
+        page.locator(".view-lines").first.click()
+        yield page
+
+
+def go_to(page, line, column):
+    press(page, "Control+Home", *["ArrowDown"] * (line - 1), *["ArrowRight"] * column)
+
+
+def await_hint(page, hint):
+    wait_until(lambda: any(text.startswith(hint) for text in page.evaluate(DRAWN)))
+
+
+def await_no_hint(page):
+    wait_until(lambda: not page.evaluate(DRAWN))
