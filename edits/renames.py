@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from rapidfuzz.distance import Indel
@@ -159,7 +159,7 @@ class Renaming:
         if any(name.is_marked("shorthand") and len(name.role.labels) > 1 for name in remaining):
             return places
         if shared is not None:
-            return ([] if has_doubts else places) + shared.places(only_told=has_doubts)
+            return ([] if has_doubts else places) + shared.places(only_told=has_doubts) + self._at_namesake(binding)
         return places + self._at_callers(binding.first)
 
     @cached_property
@@ -171,6 +171,19 @@ class Renaming:
             return None
         definition = self._changed if self._changed.is_definition or parameter_list(self._changed) else binding.first
         return ProjectRenaming(self.rename, self.file, definition, self._respelled, self.project)
+
+    def _at_namesake(self, binding: Binding) -> list[Place]:
+        """TypeScript may export a type and a value under one name. One import serves both, so both are renamed."""
+        exports, own = self.file.interface.exports, binding.first
+        if own.node not in exports.get(self.rename.new, ()):
+            return []
+        names = filter(None, (self.scopes.at(node.start_byte) for node in exports.get(self.rename.old, ())))
+        other = next((name for name in names if name.is_definition and not name.shares_namespace(own)), None)
+        if other is None:
+            return []
+        return replace(
+            self, rename=Rename(self.rename.file, self.file.span(other)[0], self.rename.old, self.rename.new)
+        ).places()
 
     def _at_callers(self, parameter: Occurrence) -> list[Place]:
         function = function_around(self.file, self.file.span(parameter)[0])

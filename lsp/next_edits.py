@@ -102,8 +102,11 @@ class NextEdits:
 
     def _is_filling_blank(self, document: TextDocument, cursor: Point) -> bool:
         """The plan waits while the user is about to write an argument, so that ghost text can show there."""
-        before = document.lines[cursor[0]][: cursor[1]].rstrip()
-        return self._planner.plan.blank == (document.name, cursor[0]) and before[-1:] in ("", ",", "(", "=")
+        if self._planner.plan.blank != (document.name, cursor[0]):
+            return False
+        line = document.lines[cursor[0]]
+        before, after = line[: cursor[1]], line[cursor[1] :].lstrip()
+        return before.rstrip()[-1:] in ("", "(", "=") or (before.endswith(", ") and after[:1] in ("", ",", ")"))
 
     async def _predict(self, predictor: Predictor, cursor: Point, rules_only: bool) -> Plan:
         on_thread = partial(asyncio.get_running_loop().run_in_executor, self._thread)

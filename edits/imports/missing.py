@@ -50,7 +50,8 @@ def _missing_on(file: Snapshot, row: int, cursor: Point, scopes: Scopes, linker:
             is_keyword(language, word) and word not in language.soft_keywords.split()
         ):
             continue
-        if line.strip() == word and cursor == end:  # It may be about to be assigned.
+        is_listed = row > 0 and file.lines[row - 1].rstrip().endswith((",", "(", "["))
+        if line.strip() == word and cursor == end and not is_listed:  # It may be about to be assigned.
             continue
         name, following = file.name_at(start), line[found.end(1) :]
         if name and _is_undefined(name, following, scopes, linker) and not is_being_typed(file, start, end, cursor):

@@ -136,6 +136,8 @@ class Linker:
             return None
         if modules.lists_exports:
             names = [*self._exported(file, scopes, text)]
+            # A type and a value of one name are imported together, and the first stands for both.
+            names = [name for name in names if name.shares_namespace(names[0])]
         else:
             owned = (name for peer in self.peers(scopes.marks.root, text) for name in peer.top_level(text))
             names = [name for name in owned if not (name.is_import and file.language.package_clause)]

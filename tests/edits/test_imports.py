@@ -67,6 +67,14 @@ x = «→Path(".")»
 Pathway = 1
 x = «→Path»
 """,
+    "a name on a line of its own in a list": """
+--- app.py
+⟦→from pathlib import Path
+
+⟧kinds = [
+    «→Path»
+]
+""",
     "code does not import its tests": """
 --- app.py
 x = «→FakeClock()»

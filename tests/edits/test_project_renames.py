@@ -75,6 +75,22 @@ const table = { ⟦sizeOf→sizeOf: weigh⟧, other: sizes.⟦sizeOf→weigh⟧(
 import { sizeOf } from 'bytes';
 sizeOf(1);
 """,
+    "a type and a value that share an import": """
+--- errors.ts
+export interface «Oops→Fault» extends Error {}
+export const ⟦Oops→Fault⟧: { new (): ⟦Oops→Fault⟧ } = make();
+--- use.ts
+import { ⟦Oops→Fault⟧ } from './errors';
+let error: ⟦Oops→Fault⟧ = new ⟦Oops→Fault⟧();
+""",
+    "the same, renamed at the value": """
+--- errors.ts
+export interface ⟦Oops→Fault⟧ extends Error {}
+export const «Oops→Fault» = make();
+--- use.ts
+import { ⟦Oops→Fault⟧ } from './errors';
+let error: ⟦Oops→Fault⟧ = new ⟦Oops→Fault⟧();
+""",
     "Go's packages": """
 --- tax/tax.go
 package tax

@@ -184,6 +184,18 @@ def test_an_added_parameter_leads_to_a_blank_at_which_ghost_text_shows(script, b
     assert (places(box), box.texts(kind=1)[0].rstrip(")")) == ([], "metres")
 
 
+@pytest.mark.parametrize(("call", "typed"), [("size(\n1,\n)", "2,"), ("size(1)", ", 2")])
+def test_the_plan_goes_on_once_the_argument_is_written(call, typed, editor):
+    buffer = editor.open(f"def size(a):\n    pass\n{call}\nsize(3)\n")
+    retype(buffer, "(a«→, b»)")
+    first = places(buffer)[0]
+    buffer.before, buffer.after = (part := replaced(buffer.text, first["range"], "§").partition("§"))[0], part[2]
+    buffer.type(first["text"])
+    assert places(buffer) == []
+    buffer.type(typed.removeprefix(first["text"]))
+    assert [place["title"] for place in places(buffer)] == ["b"]
+
+
 def report(buffer, word, version=None):
     problem = {"range": span_of(buffer.text, re.search(word, buffer.text)), "severity": 1, "message": f"No {word}"}
     document = {"uri": buffer.uri, "version": version or buffer.version}

@@ -63,9 +63,16 @@ def on_disk(shop):
 
 
 def tab_to_the_end(page):
-    while hints := [text for text in page.evaluate(DRAWN) if " · Tab " in text]:
+    """Presses Tab once for each new hint, until the last place is accepted."""
+    hints = [""]
+
+    def has_new_hint():
+        hints.extend(text for text in page.evaluate(DRAWN) if " · Tab " in text)
+        return hints[-1] != answered
+
+    while not re.match(r"(\d+) of \1 · Tab accepts", answered := hints[-1]):
+        wait_until(has_new_hint)
         press(page, "Tab")
-        wait_until(lambda: hints[0] not in page.evaluate(DRAWN) and page.evaluate(DRAWN))
     await_no_hint(page)
 
 
@@ -131,15 +138,14 @@ def test_tab_alone_finishes_refactors_of_rxjs_and_its_checker_agrees(tiny_folder
         expect(page.locator(".statusbar")).to_contain_text("Ln 6, Col 17")
         go_after(page, removal, "arrRemove<T>(")
         press(page, "Shift+End")
-        page.keyboard.type("item: T, arr: T[] | undefined | null) {")
-        await_hint(page, "1 of ")
+        page.keyboard.insert_text("item: T, arr: T[] | undefined | null) {")
         tab_to_the_end(page)
         save_all(page)
         page.get_by_role("tab", name=re.compile("^Subject.ts")).click()
         go_after(page, subject, "  asObservable")  # Only that server knows all the objects on which it is called.
         page.wait_for_timeout(1000)
         page.keyboard.type("Only")
-        await_hint(page, "1 of ")
+        await_hint(page, "1 of 6")
         tab_to_the_end(page)
         save_all(page)
     assert "asObservableOnly()" in (root / "src/internal/operators/window.ts").read_text()
