@@ -18,6 +18,7 @@ _MAX_FILES = 60  # the nearest that have the name
 _MAJORITY = 5  # The project settles between several meanings if one is this many times as common as the rest.
 _NEARBY_VOTES = 3  # Among the ways to import one thing, a file in the same folder counts this many times.
 _MAX_CYCLE_FILES = 100
+_TESTS = re.compile(r"(?i)(?<![a-z])(?:tests?|spec)(?![a-z])")
 
 
 class Wanted(NamedTuple):
@@ -45,7 +46,10 @@ def import_for(wanted: Wanted, file: Snapshot, project: Project, linker: Linker)
     if wanted.member:  # `datetime.now` and `datetime.timedelta` are not the same `datetime`.
         pattern = re.compile(rf"\b{re.escape(wanted.name)}\.{re.escape(wanted.member)}\b")
         agreeing = {found.meaning for found in evidence if pattern.search(found.source.text)}
-        evidence = [found for found in evidence if found.meaning in agreeing] or evidence
+        if modules.imports_only_modules:  # A package of the project's own is evidence only if it has the member.
+            agreeing.update(found.meaning for found in evidence if not found.is_import)
+        if agreeing or wanted.name in modules.ambiguous_names:
+            evidence = [found for found in evidence if found.meaning in agreeing]
     standard = modules.standard_imports(wanted.name, wanted.member)
     if wanted.member and len(standard) == 1:
         evidence = [found for found in evidence if not _is_other_form(found.form, standard[0])]
@@ -81,7 +85,7 @@ class _Search:
         name = self._wanted.name
         sites = [site for site in other.interface.imports if site.name == name]
         for what in dict.fromkeys(site.what for site in sites):
-            if self._fits(what):
+            if self._fits(what, other):
                 yield _Evidence(self._meaning(what, other), self._as_written_here(what, other), other, True)
         if sites or (scopes := self._linker.scopes(other)) is None:
             return
@@ -120,9 +124,13 @@ class _Search:
         )
         return replace(best, is_type=self._wanted.is_type and any(site.what.is_type for site in sites))
 
-    def _fits(self, what: Import) -> bool:
+    def _fits(self, what: Import, importer: Snapshot) -> bool:
         """A module is used through its members, and `import a.b` serves only for `a.b`."""
-        wanted = self._wanted
+        wanted, module, root_of = self._wanted, Module(what.module, importer), self._modules.package_root
+        if root_of(importer.path) != root_of(self._file.path):
+            return False
+        if self._modules.imports_only_modules and wanted.member and self._linker.module_file(module):
+            return self._linker.in_module(module, wanted.member) is not None
         if what.imported or not self._modules.has_submodules:
             return True
         parts = [] if what.alias else what.module.split(".")[1:2]
@@ -164,8 +172,10 @@ class _Search:
             yield _Evidence(other.path.parent, self._from(other, Import(""), ""), other, False)
 
     def _is_out_of_reach(self, other: Snapshot) -> bool:
-        """Code does not import its tests."""
-        return "test" in other.path.name.lower() and "test" not in self._file.path.name.lower()
+        """Code does not import its tests, and nothing imports pytest's fixtures."""
+        own, theirs = self._file.path, other.path
+        has_tests = any(_TESTS.search(path.name) for path in (theirs, *theirs.parents) if path not in own.parents)
+        return theirs.name == "conftest.py" or (has_tests and not _TESTS.search(own.name))
 
     def _is_cycle(self, what: Import) -> bool:
         """Tells whether importing this would import the file itself, directly or through others."""

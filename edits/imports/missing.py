@@ -23,11 +23,14 @@ def import_places(name: str, rows: Iterable[int], cursor: Point, project: Projec
     file, linker = project.file(name), Linker(project)
     if file is None or file.language.modules is None or (scopes := linker.scopes(file)) is None:
         return
+    if not file.language.modules.takes_imports(file.path, file.text):
+        return
     missing = dict.fromkeys(wanted for row in rows for wanted in _missing_on(file, row, cursor, scopes, linker))
     for wanted in list(missing)[:_MAX_NAMES]:
         if (found := import_for(wanted, file, project, linker)) is None:
             continue
-        change = placed(found, file, file.language.modules)
+        first_use = next(use for use in scopes.named(wanted.name) if not use.is_member)
+        change = placed(found, file, file.language.modules, first_use.start)
         if not file.edit(change).adds_syntax_error(file):
             title = file.language.modules.statement(found, file.text)
             yield Place(change.start, change.end, change.text, name, "import", title.rstrip(";"))

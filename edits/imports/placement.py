@@ -1,5 +1,7 @@
 """Puts an import among a file's others: into a statement for the same module, or on a line in its sorted place."""
 
+import re
+from collections import defaultdict
 from collections.abc import Sequence
 
 from ...languages.modules.system import DEFAULT, WILDCARD, Import, ModuleSystem
@@ -9,13 +11,22 @@ from ...syntax.lexer import indent_of
 from ...syntax.snapshot import Snapshot
 from ..signatures.lists import separator
 
+_FILE_DIRECTIVE = re.compile(
+    r"^\ufeff?#!|coding[:=]|@ts-(?:no)?check|@flow|@jsx|<reference |eslint-disable(?!-)"
+    r"|# *(?:flake8|mypy|pylint|pyright|ruff):"
+)
+_LINE_DIRECTIVE = re.compile(r"\s*//.*(?:@ts-ignore|@ts-expect-error|-next-line)")
 
-def placed(wanted: Import, file: Snapshot, modules: ModuleSystem) -> Change:
-    sites = _first_block(file)
+
+def placed(wanted: Import, file: Snapshot, modules: ModuleSystem, first_use: int) -> Change:
+    """`first_use` is the name's byte offset. Code between two blocks of imports may prepare for the later one."""
+    blocks = _blocks(file, first_use)
+    alike = (block for block in blocks if any(site.what.module == wanted.module for site in block))
+    sites = next(alike, blocks[-1] if blocks else [])
     same = [site for site in sites if _is_named(site.what) and site.what.module == wanted.module]
     same = [site for site in same if site.what.is_type == wanted.is_type]
     # Several statements for one module are a style of their own.
-    if _is_named(wanted) and len({site.statement for site in same}) == 1:
+    if _is_named(wanted) and len({site.statement for site in same}) == 1 and not _is_commented(same[-1], file):
         return _into_list(wanted, same, file)
     return _beside(wanted, sites, file, modules) if sites else _as_first(wanted, file, modules)
 
@@ -24,16 +35,26 @@ def _is_named(what: Import) -> bool:
     return what.imported not in ("", DEFAULT, WILDCARD)
 
 
-def _first_block(file: Snapshot) -> list[ImportSite]:
-    """Leaves out the imports that come after some code, since the name may be used above them."""
-    sites = [site for site in file.interface.imports if site.is_top_level and not site.is_reexport]
-    statements, block = {site.statement for site in file.interface.imports}, set()
+def _blocks(file: Snapshot, stop: int) -> list[list[ImportSite]]:
+    """Lists the runs of imports that begin above this byte offset."""
+    by_statement, blocks = defaultdict(list), [list[ImportSite]()]
+    for site in file.interface.imports:
+        by_statement[site.statement] += [] if site.is_reexport else [site]
     for node in file.tree.root_node.named_children if file.tree else ():
-        if node in statements:
-            block.add(node)
-        elif not node.is_extra and node not in file.interface.preamble:
+        if node.end_byte > stop:
             break
-    return [site for site in sites if site.statement in block]
+        if node in by_statement:
+            blocks[-1] += by_statement[node]
+        elif not node.is_extra and blocks[-1]:
+            blocks.append([])
+    return [block for block in blocks if block]
+
+
+def _is_commented(site: ImportSite, file: Snapshot) -> bool:
+    """A name that is added after this one would take over a comment on its line."""
+    row, column = file.extent(site.item)[1]
+    is_alone = not file.lines[row][: file.extent(site.item)[0][1]].strip()
+    return is_alone and bool(file.lines[row][column:].strip(", "))
 
 
 def _into_list(wanted: Import, sites: Sequence[ImportSite], file: Snapshot) -> Change:
@@ -65,6 +86,8 @@ def _beside(wanted: Import, sites: Sequence[ImportSite], file: Snapshot, modules
     if file.lines[start[0]][: start[1]].strip("\ufeff \t") or file.lines[end[0]][end[1] :].strip().startswith(")"):
         return Change(start, start, f"{statement}; ")  # It shares its line with other code.
     if later:
+        while start[0] and _LINE_DIRECTIVE.match(file.lines[start[0] - 1]):
+            start = start[0] - 1, len(indent_of(file.lines[start[0] - 1]))
         return Change(start, start, statement + line_ends + indent)
     line_end = end[0], len(file.lines[end[0]])
     return Change(line_end, line_end, line_ends + indent + statement)
@@ -77,7 +100,7 @@ def _as_first(wanted: Import, file: Snapshot, modules: ModuleSystem) -> Change:
         row = node.end_point.row
         if node not in file.interface.preamble and not node.is_extra:
             break
-        is_directive = row < 2 and (file.lines[row].lstrip("\ufeff").startswith("#!") or "coding" in file.lines[row])
+        is_directive = _FILE_DIRECTIVE.search(file.lines[row])
         if not node.is_extra or is_directive or not "".join(file.lines[row + 1 : row + 2]).strip():
             last_row = row
     if last_row is None:

@@ -49,15 +49,24 @@ class ProjectRenaming:
         return dict.fromkeys(names, rename.old)
 
     def _is_taken(self, uses: Sequence[Use]) -> bool:
-        """Tells whether a base class, or another file of the package, already has the new name."""
+        """Tells whether a related class, or another file of the package, already has the new name."""
         linker, new = self._linker, self._rename.new
         if not self._definition.is_member:
             return bool(self._home.language.package_clause) and linker.offered_by(self._home, new) is not None
-        return any(linker.scopes_of(self._definition).members.sibling(self._definition, new)) or any(
-            linker.scopes_of(use.name).members.sibling(use.name, new)
-            for use in uses
-            if use.name is not None and use.name.is_definition and use.name.is_member and use.file is not self._home
-        )
+        members = [self._definition, *(use.name for use in uses if use.name is not None and use.name.is_member)]
+        return any(linker.scopes_of(name).members.sibling(name, new) for name in members) or self._is_in_subclass()
+
+    def _is_in_subclass(self) -> bool:
+        """Tells whether a direct subclass has a member of the new name, which would come to override this one."""
+        linker, rename = self._linker, self._rename
+        home = linker.scopes_of(self._definition)
+        owner = home.members.class_named_by(self._definition)
+        files = self._project.mentioning([linker.scopes_of(owner).spelling(owner)], self._home) if owner else ()
+        for scopes in filter(None, (linker.scopes(file) for file in files if rename.new in file.text)):
+            for name in (name for name in scopes.named(rename.new) if name.is_definition and name.is_member):
+                if any(self._definition in group for group in scopes.members.sibling(name, rename.old)):
+                    return True
+        return False
 
     def _is_safe(self, file: Snapshot, uses: Sequence[Use]) -> bool:
         if self._becomes_private and file not in self._linker.package(self._home):
@@ -65,6 +74,8 @@ class ProjectRenaming:
         if (before := self._linker.scopes(file)) is None or file.scopes is None:
             return True
         names = [use.name for use in uses if use.name is not None]
+        if not all(map(self._may_take_name, names)):
+            return False
         own = file.scopes
         if any(own.spelling(name) == self._rename.new and name not in names for name in self._spellings(file)):
             return file is self._home  # The new name is imported from somewhere else.
@@ -76,10 +87,24 @@ class ProjectRenaming:
                     return False
         return True
 
+    def _may_take_name(self, name: Occurrence) -> bool:
+        """The module that the name comes from may have another meaning for the new one, or may not pass it on."""
+        linker, new = self._linker, self._rename.new
+        if name.has("capitalised") and not new[0].isupper():
+            return False
+        if (module := linker.module_of(name)) is not None:
+            return linker.in_module(module, new) is None
+        if name.is_member or linker.scopes_of(name).resolve(name) != "free":
+            return True
+        is_hidden = new.startswith("_") and not self._home.language.package_clause  # A wildcard leaves it out.
+        return not is_hidden and linker.free(linker.file_of(name), new) is None
+
     @cached_property
     def _becomes_private(self) -> bool:
-        """Go exports only the names that begin with a capital."""
+        """Go exports only the names that begin with a capital, and Python keeps a `__member` to its class."""
         old, new = self._rename.old, self._rename.new
+        if self._home.language.name == "python":
+            return self._definition.is_member and new.startswith("__") and not new.endswith("__")
         return bool(self._home.language.package_clause) and old[:1].isupper() and not new[:1].isupper()
 
     def _places(self, file: Snapshot, uses: Sequence[Use]) -> Iterator[Place]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from ...languages.language import Language
-from .parameters import Parameters, origins_of
+from .parameters import Parameters, is_ambiguous, origins_of
 
 BLANK = "\0"  # It marks an argument that only the user can supply, and is followed by its parameter's name.
 
@@ -30,8 +30,8 @@ def new_arguments(
     """`has` tells whether a variable of some name is in scope. The lists have no receiver unless the call passes it."""
     if isinstance(bound := _bind(arguments, old), str):
         return bound
-    if [argument.text for argument in arguments] == [parameter.name for parameter in new]:
-        return "unrelated"  # It has been changed already.
+    if is_ambiguous(old, new):
+        return "unknown"
     if bound.has_other_keywords and not any(parameter.kind == "rest keywords" for parameter in new):
         return "unknown"
     ordered: list[str] = []

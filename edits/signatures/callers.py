@@ -34,12 +34,14 @@ def subject_of(function: Occurrence, scopes: Scopes) -> Occurrence:
 
 def callers_of(function: Occurrence, project: Project, linker: Linker) -> Callers:
     """Gives none for an overloaded function, since its calls may be meant for another signature."""
-    if (subject := subject_of(function, linker.scopes_of(function))) != function:
+    scopes = linker.scopes_of(function)
+    namesakes = (name for name in scopes.named(scopes.spelling(function)) if name != function and parameter_list(name))
+    if any(other.is_definition and other.owner == function.owner for other in namesakes if not _has_receiver(other)):
+        return Callers()
+    if (subject := subject_of(function, scopes)) != function:
         return Callers(list(dict.fromkeys(_constructions(subject, project, linker))))
     names = [use.name for use in uses_of(function, project, linker) if use.name is not None]
     others = [name for name in names if name != function and parameter_list(name) is not None]
-    if any(other.is_definition and other.owner == function.owner for other in others if not _has_receiver(other)):
-        return Callers()
     return Callers([name for name in names if argument_list(name) is not None], others)
 
 
@@ -75,6 +77,9 @@ def _subclass_with_base(base: Occurrence, linker: Linker) -> Occurrence | None:
 
 
 def _has_constructor(class_name: Occurrence, linker: Linker) -> bool:
+    """A decorator may give the class one, as `dataclass` does."""
+    if class_name.is_marked("wrapped"):
+        return True
     scopes, declaration = linker.scopes_of(class_name), class_name.named("class")
     names = scopes.named(scopes.language.constructor, declaration)
     return any(name.is_definition and name.enclosing("class") == declaration for name in names)

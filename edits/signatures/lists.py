@@ -18,13 +18,12 @@ def separator(file: Snapshot, item: Node) -> str:
 
 
 def with_items(file: Snapshot, listing: Node, items: Sequence[Node], texts: Sequence[str]) -> Change | None:
-    """Gives None if a comment stands between the items, since it might end up beside the wrong one."""
+    """Gives None if a comment stands among the items, since it might end up beside the wrong one."""
+    if listing.named_child_count > len(items):
+        return None
     (start_row, start_column), (end_row, end_column) = file.extent(listing)
     if not items or not texts:
-        is_commented = listing.named_child_count > len(items)
-        return (
-            None if is_commented else Change((start_row, start_column + 1), (end_row, end_column - 1), ", ".join(texts))
-        )
+        return Change((start_row, start_column + 1), (end_row, end_column - 1), ", ".join(texts))
     spans = [file.extent(item) for item in items]
     gaps = [file.between(before[1], after[0]) for before, after in pairwise(spans)]
     if any(gap.strip() != "," for gap in gaps):

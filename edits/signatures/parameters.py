@@ -76,10 +76,20 @@ def origins_of(old: Parameters, new: Parameters) -> list[int | None]:
     for parameter in new:
         namesakes = (at for at, was in enumerate(old) if was.name == parameter.name and at not in origins)
         origins.append(next(namesakes, None))
-    for at, (was, now) in enumerate(zip(old, new, strict=False)):
+    for at, (was, now) in enumerate(zip(old, new, strict=True) if len(old) == len(new) else ()):
         if origins[at] is None and at not in origins and was.kind == now.kind:
             origins[at] = at
     return origins
+
+
+def is_ambiguous(old: Parameters, new: Parameters) -> bool:
+    """Tells whether an argument may belong to a parameter that has another name, shape or place now."""
+    origins = origins_of(old, new)
+    pairs = [(now, None if at is None else old[at]) for now, at in zip(new, origins, strict=True)]
+    is_added = any(was is None and now.kind != "separator" for now, was in pairs)
+    is_removed = any(at not in origins and was.kind != "separator" for at, was in enumerate(old))
+    is_reshaped = any(was and was.kind != now.kind and "rest" in was.kind + now.kind for now, was in pairs)
+    return (is_added and is_removed) or is_reshaped
 
 
 def _names_in(item: Node, scopes: Scopes) -> Iterator[tuple[str, str, Occurrence | None]]:

@@ -16,7 +16,7 @@ from .arguments import BLANK, Argument, new_arguments
 from .callers import argument_list, callers_of
 from .detection import parameters_at
 from .lists import opening_for, with_items
-from .parameters import Parameters, items_of, origins_of, parameter_list, parameters_of
+from .parameters import Parameters, is_ambiguous, items_of, origins_of, parameter_list, parameters_of
 
 
 def signature_places(change: SignatureChange, project: Project) -> list[Place]:
@@ -46,8 +46,10 @@ def keyword_places(file: Snapshot, function: Occurrence, old: str, new: str, pro
     for called in callers.calls:
         listing, scopes = argument_list(called), linker.scopes_of(called)
         marks = (scopes.marks.first(item, "argument") for item in (items_of(listing) if listing else ()))
-        keywords = (mark.detail("name") for mark in marks if mark is not None)
-        names += filter(None, (scopes.at(node.start_byte) for node in keywords if node and scopes.text(node) == old))
+        nodes = filter(None, (mark.detail("name") for mark in marks if mark is not None))
+        keywords = {scopes.text(node): scopes.at(node.start_byte) for node in nodes}
+        if (keyword := keywords.get(old)) is not None and new not in keywords:
+            names.append(keyword)
     for name in names:
         yield renamed_place(project.name_of(other := linker.file_of(name)), other, name, new)
 
@@ -90,7 +92,9 @@ class _Carrier:
         written = [argument.text for argument in arguments]
         if texts in ("unrelated", written):
             return None
-        if isinstance(texts, str):
+        # Arguments that read like the new parameters may have been changed already, or may be meant that way round.
+        is_doubtful = written == [parameter.name for parameter in new] or self._function.is_marked("wrapped")
+        if isinstance(texts, str) or is_doubtful:
             return self._visit(file, listing)
         if not (blanks := [text for text in texts if text.startswith(BLANK)]):
             return with_items(file, listing, items, texts) or self._visit(file, listing)
@@ -107,6 +111,8 @@ class _Carrier:
         if [parameter.kind for parameter in own] != [parameter.kind for parameter in change.old]:
             is_unaffected = self._origins[: len(own)] == list(range(len(own))) and len(own) < len(change.old)
             return None if is_unaffected and not file.language.has_keyword_arguments else self._visit(file, listing)
+        if is_ambiguous(change.old, change.new):
+            return self._visit(file, listing)
         removed = (parameter.definition for at, parameter in enumerate(own) if at not in self._origins)
         bindings = (scopes.resolve(definition) for definition in removed if definition is not None)
         uses = (use for binding in bindings if isinstance(binding, Binding) for use in scopes.references(binding))
@@ -155,9 +161,8 @@ class _Carrier:
         if binding is None or binding.first.is_import or binding.first.is_member:
             return False
         first = binding.first
-        value = next((mark.detail("value") for mark in first.marks.of(first.node, "alias")), None)
-        is_defined = first.start < called.start and value not in called.path
-        return is_defined and not (first.named("function") or first.named("class") or parameter_list(first))
+        is_callable = first.named("function") or first.named("class") or parameter_list(first)
+        return _always_precedes(first, called) and not is_callable
 
     def _inside(self, file: Snapshot, outer: Change) -> list[Change]:
         return [inner for inner in self._changed.get(file, ()) if outer.start <= inner.start and inner.end <= outer.end]
@@ -182,3 +187,13 @@ class _Carrier:
 def _function_node(function: Occurrence) -> Node | None:
     listing = parameter_list(function)
     return listing and listing.parent
+
+
+def _always_precedes(definition: Occurrence, called: Occurrence) -> bool:
+    """The definition stands at the head of a body that has the call, or in a plain statement on a line above it."""
+    own = [node for node in definition.path if node not in called.path]
+    branch = [node for node in called.path if node not in definition.path][-1]
+    if branch.parent is not None and branch == branch.parent.child_by_field_name("body"):
+        return True
+    is_conditional = any(node.child_by_field_name(field) for node in own for field in ("body", "consequence"))
+    return own[-1].end_point.row < branch.start_point.row and not is_conditional

@@ -9,6 +9,7 @@ from .system import Import, ModuleSystem
 
 
 class GoModules(ModuleSystem):
+    ambiguous_names = frozenset({"errors", "log", "pprof", "rand", "scanner", "template"})
     imports_only_modules = True
 
     def paths(self, module: str, importer: Path) -> Iterator[Path]:
@@ -20,6 +21,12 @@ class GoModules(ModuleSystem):
 
     def specifier(self, target: Path, importer: Path, like: str) -> str | None:
         root, name = _module_around(target)
+        if any(
+            folder.name == "internal" and folder.parent not in importer.parents
+            for folder in target.parents
+            if root in folder.parents
+        ):
+            return None
         return Path(name, target.parent.relative_to(root)).as_posix() if name else None
 
     def statement(self, wanted: Import, like: str) -> str:

@@ -39,7 +39,7 @@ class PythonModules(ModuleSystem):
             return
         else:
             bases = _search_path(importer)
-        endings = (".py", ".pyi", "/__init__.py") if name else ("__init__.py",)
+        endings = ("/__init__.py", ".py", ".pyi") if name else ("__init__.py",)
         yield from (base / f"{name}{ending}" for base in bases for ending in endings)
 
     def specifier(self, target: Path, importer: Path, like: str) -> str | None:

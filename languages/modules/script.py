@@ -18,7 +18,8 @@ class ScriptModules(ModuleSystem):
     def paths(self, module: str, importer: Path) -> Iterator[Path]:
         if module.startswith("."):  # Any other name is a package's.
             stem = _ENDING.sub("", os.path.normpath(importer.parent / module.replace("\0", "")))
-            endings = (".ts", ".tsx", ".d.ts", ".mts", ".js", ".jsx", ".mjs", ".cjs")
+            kind = found[1] if (found := _ENDING.search(module)) else ""
+            endings = [f".{kind}ts", f".{kind}js"] if kind else [".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mjs", ".cjs"]
             yield from (Path(f"{stem}{index}{ending}") for index in ("", "/index") for ending in endings)
 
     def specifier(self, target: Path, importer: Path, like: str) -> str | None:
@@ -26,7 +27,7 @@ class ScriptModules(ModuleSystem):
             return None
         path = Path(os.path.relpath(target, importer.parent)).as_posix()
         path = path if path.startswith("../") else f"./{path}"
-        if not _ENDING.search(like):
+        if not _ENDING.search(like) and (like or importer.suffix not in (".mjs", ".mts")):
             return _ENDING.sub("", path).removesuffix("/index")
         return path if like.endswith((".ts", ".tsx", ".mts", ".jsx")) else _ENDING.sub(r".\1js", path)
 
@@ -40,3 +41,12 @@ class ScriptModules(ModuleSystem):
 
     def order(self, wanted: Import, importer: Path) -> tuple[int, str]:
         return int(wanted.module.startswith(".")), wanted.module.lower()
+
+    def takes_imports(self, path: Path, text: str) -> bool:
+        """An import would break CommonJS or a browser's script, and would hide a `.d.ts` file's globals."""
+        if path.suffix in (".js", ".cjs") or path.name.endswith(".d.ts"):
+            return bool(re.search(r"(?m)^\ufeff?(?:import|export)[\s{*]", text))
+        return True
+
+    def package_root(self, path: Path) -> Path | None:
+        return next((folder for folder in path.parents if os.path.isfile(folder / "package.json")), None)  # noqa: PTH113

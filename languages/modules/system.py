@@ -23,6 +23,7 @@ class Import:
 
 class ModuleSystem(ABC):
     allows_cycles = False
+    ambiguous_names: frozenset[str] = frozenset()  # Several common modules go by each of these.
     has_submodules = False  # A module's member may be another module, as in `os.path`.
     imports_only_modules = False  # Every imported name is followed by a member, as in `fmt.Println`.
     lists_exports = False  # Other files see only the names that a file exports.
@@ -54,3 +55,10 @@ class ModuleSystem(ABC):
     def standard_imports(self, name: str, member: str) -> Sequence[Import]:
         """Lists the standard library's imports that define the name. `member` follows the name, or is ""."""
         return ()
+
+    def takes_imports(self, path: Path, text: str) -> bool:
+        return True
+
+    def package_root(self, path: Path) -> Path | None:
+        """Gives the folder whose manifest says what the file's absolute imports mean, if the language has such."""
+        return None

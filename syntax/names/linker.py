@@ -77,6 +77,12 @@ class Linker:
         submodule = Module(f"{module.name}/{text}", module.importer)
         return submodule if modules and modules.has_submodules and self.module_file(submodule) else None
 
+    def module_of(self, name: Occurrence) -> Module | None:
+        """Gives the module that the name is taken from, in an import or as in `util.load`."""
+        file = self.file_of(name)
+        site = next((site for site in file.interface.imports if site.item in name.path), None)
+        return Module(site.what.module, file) if site else self.scopes_of(name).members.module_of(name)
+
     def offered_by(self, file: Snapshot, text: str) -> Target:
         """Tells what a name at the top level of this file, or of its package, stands for."""
         return self._once((file, text), lambda: self._offered_by(file, text))
@@ -106,7 +112,7 @@ class Linker:
             return self.in_module(module, scopes.spelling(name))
         resolution = scopes.resolve(name)
         if resolution == "free":
-            return self._free(file, scopes.spelling(name))
+            return self.free(file, scopes.spelling(name))
         if not isinstance(resolution, Binding):
             return None
         if not any(definition.is_import for definition in resolution.definitions):
@@ -125,7 +131,8 @@ class Linker:
         original = written and scopes.at(written.start_byte)
         return self.imported(Import(what.module, scopes.spelling(original)) if original else what, file)
 
-    def _free(self, file: Snapshot, text: str) -> Target:
+    def free(self, file: Snapshot, text: str) -> Target:
+        """Tells what a name stands for in a file that does not define it."""
         if file.language.package_clause:  # Here an import defines a name without spelling it out.
             site = next((site for site in file.interface.imports if site.name == text), None)
             return Module(site.what.module, file) if site else self.offered_by(file, text)

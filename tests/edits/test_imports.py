@@ -119,6 +119,131 @@ fetch('/');
 --- src/mock.ts
 export function fetch() {}
 """,
+    "CommonJS": """
+--- a.js
+const fs = require("fs");
+«→helper(1)»;
+module.exports = {};
+--- b.js
+export function helper() {}
+""",
+    "a browser's script": """
+--- static/a.js
+function go() { «→helper(1)»; }
+--- src/b.js
+export function helper() {}
+""",
+    "global declarations": """
+--- g.d.ts
+interface Window { u: «→User»; }
+--- m.ts
+export interface User {}
+""",
+    "another package's alias": """
+--- p1/a.ts
+export const x = «→cn(0)»;
+--- p1/package.json
+{}
+--- p2/b.ts
+import { cn } from "@/lib/utils";
+""",
+    "a folder of tests": """
+--- app.py
+x = «→Client()»
+--- tests/helpers.py
+class Client: pass
+""",
+    "a fixture": """
+--- test_a.py
+def test_x():
+    «→client.get("/")»
+--- conftest.py
+import pytest
+@pytest.fixture
+def client(): pass
+""",
+    "Go's other rand": """
+--- a.go
+package a
+
+import "fmt"
+
+func F() { fmt.Println(«→rand.Intn(3)») }
+--- b/b.go
+package b
+import "crypto/rand"
+func G() { rand.Read(nil) }
+--- go.mod
+module m
+""",
+    "a package that lacks the member": """
+--- a/a.go
+package a
+func F() { «→log.Printf("x")» }
+--- log/log.go
+package log
+func Info() {}
+--- b/b.go
+package b
+import "m/log"
+func G() { log.Info() }
+--- go.mod
+module m
+""",
+    "another folder's internal package": """
+--- a/a.go
+package a
+
+func F() { «→util.Do()» }
+--- b/internal/util/u.go
+package util
+func Do() {}
+--- go.mod
+module m
+""",
+    "below the code that prepares for it": """
+--- a.py
+import django
+django.setup()
+from app.m import A⟦→, B⟧
+x = «→B()»
+--- app/m.py
+class A: ...
+class B: ...
+""",
+    "below a file's directive": """
+--- a.py
+# mypy: ignore-errors
+⟦→
+from pathlib import Path
+
+⟧x = «→Path(".")»
+""",
+    "above a line's directive": """
+--- a.ts
+⟦→import { useState } from "react";
+⟧// @ts-ignore
+import z from "zzz";
+export const x = «→useState(0)»;
+--- b.ts
+import { useState } from "react";
+""",
+    "a comment stays with its name": """
+--- a.py
+from typing import (
+    List,  # why
+)
+⟦→from typing import Optional
+⟧x: «→Optional[int]» = 1
+""",
+    "Node needs the ending": """
+--- a.mjs
+⟦→import { make } from "./m.mjs";
+
+⟧«→make(1)»;
+--- m.mjs
+export function make() {}
+""",
     "Go's list": """
 --- main.go
 package main

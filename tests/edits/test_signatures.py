@@ -77,6 +77,59 @@ class Own(Box):
         super().__init__(a⟦, b→⟧)
 Box(1⟦, "a"→⟧), Plain(2⟦, "b"→⟧), Own(3, "c")
 """,
+    "overloaded constructors": """
+--- a.ts
+class A {
+  constructor(a: string);
+  constructor(a: number, b: number);
+  constructor(«a: any, →»b?: number) {}
+}
+new A("x");
+new A(1, 2);
+""",
+    "overloaded initialisers": """
+--- a.py
+from typing import overload
+class A:
+    @overload
+    def __init__(self, «a: int, b: int→b: int, a: int»): ...
+    @overload
+    def __init__(self, x: str, y: str): ...
+    def __init__(self, *a): pass
+A("x", "y")
+""",
+    "a dataclass has a constructor of its own": """
+--- a.py
+from dataclasses import dataclass
+class A:
+    def __init__(self, «a, →»b=0): pass
+@dataclass
+class B(A):
+    x: int
+    y: int
+B(1, 2)
+""",
+    "a call that has the new keyword already": """
+--- a.py
+def f(a, «b→c»=1, **kw): pass
+--- b.py
+from a import f
+f(1, b=2, c=3)
+""",
+    "a variable that may have no value yet": """
+--- a.py
+def send(a«→, timeout»): ...
+def use():
+    try: ...
+    except Error as timeout: ...
+    send(1⟦→, USER⟧)
+def loop():
+    for timeout in send(2⟦→, USER⟧):
+        send(3⟦→, timeout⟧)
+def unpack():
+    a, timeout = send(4⟦→, USER⟧)
+    send(5⟦→, timeout⟧)
+""",
     "TypeScript": """
 --- span.ts
 export function span(«low: number, high: string→high: string, low: number») {}
@@ -115,6 +168,21 @@ class Mail(Base):
 Base().send(*arguments)
 """
     assert check_project(tmp_path, case) == ["def send(self, to, retries):", "Base().send(*arguments)"]
+
+
+@pytest.mark.parametrize(
+    ("definition", "call"),
+    [
+        ("def f(«conn, →»«q→query», limit=10)", "f(db, 'select', 5)"),
+        ("def f(«host, port→address»)", "f('h', 80)"),
+        ("def f(a, «→*»items)", "f(1, [2, 3])"),
+        ("def f(«a, b→b, a»)", "f(b, a)"),
+        ("@with_session\ndef f(«session, →»uid, full=False)", "f(1, True)"),
+        ("def f(a«, b→»)", "f(1, 2,  # retries\n)"),
+    ],
+)
+def test_a_call_whose_change_is_in_doubt_is_only_visited(definition, call, tmp_path):
+    assert check_project(tmp_path, f"--- a.py\n{definition}:\n    pass\n{call}\n") == call.split("\n")[:1]
 
 
 @pytest.mark.parametrize("seed", range(12))

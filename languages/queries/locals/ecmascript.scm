@@ -85,7 +85,9 @@
   source: (string (_) @module))
 (namespace_export (_) @ignore)
 
-(method_definition name: [(property_identifier) (private_property_identifier)] @definition.member)
+; Two methods of one name are a static one and another, unless they are a getter and a setter.
+(method_definition name: [(property_identifier) (private_property_identifier)] @definition.member (#set! overloads))
+(method_definition ["get" "set"] name: [(property_identifier) (private_property_identifier)] @definition.member)
 (object (method_definition name: (property_identifier) @reference.member)) @object
 (member_expression object: (_) @object property: (_) @reference.member @value) @alias
 (assignment_expression left: (member_expression object: (this) @object property: (_) @definition.member))

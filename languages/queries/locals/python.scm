@@ -115,6 +115,9 @@
 (keyword_argument name: (_) @name) @argument
 (list_splat) @argument.spread
 (dictionary_splat) @argument.spread.keywords
+((decorated_definition (decorator (_) @_decorator) definition: (_ name: (_) @wrapped))
+  (#not-match? @_decorator
+    "^(\\w+\\.)?((static|class|abstract)method|override|final|deprecated|(lru_)?cache|(async)?contextmanager)\\b"))
 
 ; These strings name a type, outside an annotation.
 ((keyword_argument name: (_) @_keyword value: (string (string_content) @reference.value)) (#eq? @_keyword "bound"))
