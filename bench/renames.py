@@ -22,6 +22,7 @@ from typing import Any
 from pygls.client import JsonRPCClient
 from pygls.exceptions import JsonRpcException
 
+from foretype.edits.signatures.parameters import function_around
 from foretype.evaluation.next_edits.editor import Editor, started_editor
 from foretype.languages.registry import language_of
 from foretype.syntax.parsing import ancestors
@@ -162,6 +163,16 @@ async def offered(editor: Editor, path: Path, lines: list[str], point: Point, ol
     return found
 
 
+async def uses_in_overrides(oracle: Oracle, path: Path, file: Snapshot, point: Point, offers: set[Point]) -> set[Point]:
+    """A renamed parameter is also carried to its namesakes in the other methods of the same name."""
+    own, found = function_around(file, point), set()
+    for offer in offers if own is not None and own.is_member else ():
+        other = function_around(file, offer)
+        if other is not None and other.is_member and file.scopes.spelling(other) == file.scopes.spelling(own):
+            found.update(await oracle.points("references", path, offer))
+    return found
+
+
 async def measure(language: str, count: int, seed: int) -> Tally:
     corpus, rng, tally = CORPORA[language], random.Random(seed), Tally()
     with tempfile.TemporaryDirectory() as scratch:
@@ -191,7 +202,8 @@ async def measure(language: str, count: int, seed: int) -> Tally:
                 is_local = is_in_function and is_variable and node.parent.type != "attribute"
                 name = f"{path.relative_to(root)}:{point[0] + 1} {old}"
                 tally.definitions, tally.offers = tally.definitions + 1, tally.offers + len(offers)
-                tally.outside += [f"{name} at line {row + 1}" for row, _ in sorted(offers - uses)]
+                in_overrides = await uses_in_overrides(oracle, path, file, point, offers - uses)
+                tally.outside += [f"{name} at line {row + 1}" for row, _ in sorted(offers - uses - in_overrides)]
                 if is_local:
                     tally.local_uses += len(uses)
                     tally.missed += [

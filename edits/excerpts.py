@@ -4,8 +4,10 @@ An incremental parse is not enough for that. With some grammars, it parses every
 """
 
 import re
+from itertools import islice
 
 from ..syntax.snapshot import Snapshot
+from .project.files import Project
 from .renames import Renaming
 from .signatures.parameters import function_around
 
@@ -34,7 +36,7 @@ def excerpt_around(file: Snapshot, row: int) -> Snapshot | None:
     return excerpt if excerpt.tree is not None and not excerpt.tree.root_node.has_error else None
 
 
-def is_self_contained(renaming: Renaming, file: Snapshot, excerpt: Snapshot, *, has_project: bool) -> bool:
+def is_self_contained(renaming: Renaming, file: Snapshot, excerpt: Snapshot, project: Project) -> bool:
     """Tells whether a rename that was resolved in the excerpt can have nothing to do with the rest of the file."""
     if renaming.binding is None or not renaming.is_at_definition:
         return False
@@ -44,14 +46,19 @@ def is_self_contained(renaming: Renaming, file: Snapshot, excerpt: Snapshot, *, 
     if renaming.added_rows(renaming.rename.origin[0]) is not None:
         return False  # Whether it is in a copy depends on the names outside.
     function = function_around(excerpt, excerpt.span(first)[0])
-    if function is not None and has_project and (function.is_member or first.has("parameter")):
-        return False  # Its overrides and its calls may be anywhere.
-    if not first.has("parameter"):
+    may_have_overrides = function is not None and function.is_member
+    if not first.has("parameter") and not may_have_overrides:
         return True
 
     def is_elsewhere(pattern: str) -> bool:
         return len(re.findall(pattern, file.text)) > len(re.findall(pattern, excerpt.text))
 
     callees = (scopes.members.name_of(node, kind) for node in first.path for kind in ("function", "class"))
-    is_called = any(is_elsewhere(rf"{re.escape(scopes.spelling(name))}\b") for name in callees if name)
-    return not (is_called and is_elsewhere(rf"{re.escape(renaming.rename.old)} *[=:]"))
+    words, old = [scopes.spelling(name) for name in callees if name], re.escape(renaming.rename.old)
+    if any(renaming.rename.old in other.text for other in islice(project.mentioning(words, file), 1, None)):
+        return False
+    if function is not None and may_have_overrides:
+        namesake = rf"{re.escape(scopes.spelling(function))}(?=[^\n]*\b{old}\b|[^\n]*[(,]\n)"
+        if is_elsewhere(namesake):
+            return False
+    return not (any(is_elsewhere(rf"{re.escape(word)}\b") for word in words) and is_elsewhere(rf"{old} *[=:]"))

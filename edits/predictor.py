@@ -133,8 +133,7 @@ class Predictor:
         if not changed_words(edit)[0] or (excerpt := excerpt_around(file, edit.row)) is None:
             return []
         found = list(replace(self, files={edit.file: excerpt}, others=None)._renamings_in(edit))
-        has_project = self.others is not None or len(self.files) > 1
-        return found if all(is_self_contained(one, file, excerpt, has_project=has_project) for one in found) else []
+        return found if all(is_self_contained(one, file, excerpt, self._project) for one in found) else []
 
     def _renamings_in(self, edit: Edit) -> Iterator[Renaming]:
         words, other_changes = changed_words(edit)

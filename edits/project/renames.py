@@ -29,6 +29,9 @@ class ProjectRenaming:
         """A file in which the new name would hide another, or be hidden, is left out."""
         rename, linker, definition = self._rename, self._linker, self._definition
         linker.scopes(self._home)
+        goal = linker.target(definition)
+        if not self.told and isinstance(goal, Binding) and linker.file_of(goal.first) is not self._home:
+            return []  # It is an override, whose base and siblings keep their name.
         certain = () if only_told else certain_uses(definition, self._project, linker, {rename.old, *rename.former})
         found = dict.fromkeys([*certain, *told_uses(definition, linker, self.told)])
         uses = sorted(found, key=lambda use: (str(use.file.path), use.point))

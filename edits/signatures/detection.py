@@ -38,7 +38,9 @@ def parameters_at(file: Snapshot, origin: tuple[int, int], name: str) -> Paramet
 
 
 def _is_same_shape(old: Parameters, new: Parameters) -> bool:
-    """A change of names alone is a rename."""
+    """A change of names alone is a rename, also if it gives the receiver an unusual one."""
+    if old and new and old[0].kind == "receiver" and old[1:] == new[1:]:
+        return True
     shapes = ([(parameter.kind, parameter.is_optional) for parameter in side] for side in (old, new))
     return next(shapes) == next(shapes) and origins_of(old, new) == list(range(len(old)))
 

@@ -37,7 +37,9 @@ def keyword_places(file: Snapshot, function: Occurrence, old: str, new: str, pro
     for override in callers.overrides:
         scopes, around = linker.scopes_of(override), _function_node(override)
         for parameter in parameters_of(override, scopes) or ():
-            if parameter.name != old or parameter.definition is None or parameter.definition.is_member:
+            if parameter.kind == "receiver" or parameter.name != old:
+                continue
+            if parameter.definition is None or parameter.definition.is_member:
                 continue
             if any(not name.is_member and "callee" not in name.role.match for name in scopes.named(new, around)):
                 return  # The new name is taken there.

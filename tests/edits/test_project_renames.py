@@ -230,6 +230,17 @@ export class A { static «make→create»() {} make() {} }
 import { A } from "./a";
 new A().make();
 """,
+    "an override of another file's method": """
+--- mail.py
+from base import Base
+class Mail(Base):
+    def «send→post»(self): ...
+class Fax(Base):
+    def send(self): ...
+--- base.py
+class Base:
+    def send(self): ...
+""",
     "Go's packages": """
 --- tax/tax.go
 package tax

@@ -130,6 +130,13 @@ def unpack():
     a, timeout = send(4⟦→, USER⟧)
     send(5⟦→, timeout⟧)
 """,
+    "a renamed receiver is the method's own affair": """
+--- a.py
+class Base:
+    def send(«self→this»): ...
+class Mail(Base):
+    def send(self): ...
+""",
     "TypeScript": """
 --- span.ts
 export function span(«low: number, high: string→high: string, low: number») {}
