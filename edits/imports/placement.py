@@ -4,6 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from tree_sitter import Node
+
 from ...languages.modules.system import DEFAULT, WILDCARD, Import, ModuleSystem
 from ...syntax.changes import Change
 from ...syntax.imports import ImportSite
@@ -37,7 +39,8 @@ def _is_named(what: Import) -> bool:
 
 def _blocks(file: Snapshot, stop: int) -> list[list[ImportSite]]:
     """Lists the runs of imports that begin above this byte offset."""
-    by_statement, blocks = defaultdict(list), [list[ImportSite]()]
+    by_statement: dict[Node, list[ImportSite]] = defaultdict(list)
+    blocks: list[list[ImportSite]] = [[]]
     for site in file.interface.imports:
         by_statement[site.statement] += [] if site.is_reexport else [site]
     for node in file.tree.root_node.named_children if file.tree else ():
