@@ -69,7 +69,7 @@ def test_the_engine_stops_at_the_token_that_makes_the_output_too_unlikely(tiny_m
     assert whole.text.startswith(cut.text)
 
 
-USE = "def close(self):\n    self.channel.release_lock(True)\n"
+USE = "def close(self):\n    self.channel.release_queue()\n"
 FILLER = "".join(f"value_{n} = {n}\n" for n in range(150))
 TYPED = "def stop(self):\n    self.channel.release_"
 
@@ -85,7 +85,7 @@ def test_a_real_model_copies_from_text_that_is_not_in_its_prompt(fields, tuned_m
         return server.http.post(SUGGEST_PATH, json=body).json()["suggestions"][0]["text"]
 
     with served(tuned_model, context=256) as server:
-        assert suggestion(**fields) == "lock(True)"
-        assert "lock(True" not in suggestion()
+        assert suggestion(**fields) == "queue()"
+        assert "queue" not in suggestion()
         raw = server.http.post("/v1/completions", json={"prompt": FILLER + TYPED, "suffix": USE, "max_tokens": 8})
-        assert "lock(True" not in raw.json()["choices"][0]["text"]
+        assert "queue" not in raw.json()["choices"][0]["text"]

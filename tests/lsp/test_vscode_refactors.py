@@ -137,8 +137,8 @@ def test_tab_alone_finishes_refactors_of_rxjs_and_its_checker_agrees(tiny_folder
         press(page, "F12")  # It opens the definition, and so shows that the language server is ready.
         expect(page.locator(".statusbar")).to_contain_text("Ln 6, Col 17")
         go_after(page, removal, "arrRemove<T>(")
-        press(page, "Shift+End")
-        page.keyboard.insert_text("item: T, arr: T[] | undefined | null) {")
+        press(page, "Shift+End", *["Shift+ArrowLeft"] * len(") {"))
+        page.keyboard.insert_text("item: T, arr: T[] | undefined | null")
         tab_to_the_end(page)
         save_all(page)
         page.get_by_role("tab", name=re.compile("^Subject.ts")).click()

@@ -49,6 +49,7 @@ def test_a_line_that_the_token_limit_cut_off_replaces_nothing(script):
     assert suggestion(script, may_replace=True) == ("items", "")
 
 
+@pytest.mark.usefixtures("whole_lines")
 def test_an_automatic_insertion_that_the_token_limit_cut_off_is_hidden(script):
     script.reply = ", ".join(f"a{number}" for number in range(500))
     assert suggestion(script)[0].startswith("a0, a1")
