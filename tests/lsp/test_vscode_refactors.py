@@ -138,7 +138,7 @@ def test_tab_alone_finishes_refactors_of_rxjs_and_its_checker_agrees(tiny_folder
         expect(page.locator(".statusbar")).to_contain_text("Ln 6, Col 17")
         go_after(page, removal, "arrRemove<T>(")
         press(page, "Shift+End", *["Shift+ArrowLeft"] * len(") {"))
-        page.keyboard.insert_text("item: T, arr: T[] | undefined | null")
+        page.keyboard.insert_text("item: unknown, arr: unknown[] | undefined | null")
         tab_to_the_end(page)
         save_all(page)
         page.get_by_role("tab", name=re.compile("^Subject.ts")).click()
