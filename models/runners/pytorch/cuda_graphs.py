@@ -1,7 +1,9 @@
 """Captures steps as CUDA graphs, which needs steps whose shapes and addresses never change."""
 
+import gc
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 import torch
@@ -18,6 +20,19 @@ _SHORTEST_SPAN = 256
 _CAPTURING = threading.Lock()  # a capture begins by synchronising the device, which would spoil another under way
 
 
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """Collects beforehand instead, since freeing an older graph during a capture would spoil that capture."""
+    was_enabled = gc.isenabled()
+    gc.collect()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class CudaGraphs:
     """Implements `Capture`. Its graphs share scratch memory, so read one's result before replaying another."""
 
@@ -28,7 +43,7 @@ class CudaGraphs:
 
     def __call__(self, step: Step) -> Step:
         # The current device is a setting of each thread, so it is named at every use.
-        with _CAPTURING, torch.cuda.device(self._device):
+        with _CAPTURING, without_garbage_collection(), torch.cuda.device(self._device):
             self._stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(self._stream):
                 step()  # kernels set up their workspaces on first use, which a capture forbids

@@ -1,8 +1,10 @@
 """The GPU's code path. Each test runs on the CPU too, with a tracer standing in for graph capture."""
 
+import gc
 import itertools
 import subprocess
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -17,7 +19,7 @@ from foretype.engine.drafting import StepCostModel
 from foretype.models.checkpoints.folder import FolderCheckpoint
 from foretype.models.families import FAMILIES
 from foretype.models.runners.pytorch import decoder as decoder_module
-from foretype.models.runners.pytorch.cuda_graphs import CudaGraphs
+from foretype.models.runners.pytorch.cuda_graphs import CudaGraphs, without_garbage_collection
 from foretype.models.runners.pytorch.decoder import Decoder
 from foretype.models.runners.pytorch.runner import TorchRunner
 from foretype.models.runners.runner import Feed
@@ -237,3 +239,17 @@ def test_two_gpus_give_what_one_does(dtype, tiny_folder):
         Stepped(load(tiny_folder, dtype, device)).run(some_ids(70)).ids for device in ("cuda:0", "cuda:0,cuda:1")
     )
     assert one == two
+
+
+def test_garbage_is_collected_before_a_capture_and_not_during_it():
+    class Graph:
+        def __init__(self):
+            self.cycle = self
+
+    older = weakref.ref(Graph())
+    with without_garbage_collection():
+        newer = weakref.ref(Graph())
+        for _ in range(10_000):
+            Graph()
+        assert (older(), newer() is not None) == (None, True)
+    assert gc.isenabled()
