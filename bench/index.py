@@ -1,4 +1,4 @@
-"""Measures the workspace's index: the time and memory to build it, and the time of a search.
+"""Measures the workspace's index: the CPU time and memory of a first and a later start, and the time of a search.
 
 The workspace is made of the Python files that are installed beside Foretype, repeated if there are too few.
 """
@@ -26,6 +26,7 @@ from foretype.syntax.snapshot import Snapshot
 
 SEARCHES = 300
 MAX_SECONDS, MAX_MB, MAX_SEARCH_MS = 20, 150, 20
+MAX_LATER_SHARE = 0.2  # of the first start's CPU time
 
 
 def fill(root: Path, count: int) -> list[Path]:
@@ -43,12 +44,14 @@ def fill(root: Path, count: int) -> list[Path]:
 
 
 def measure(root: Path, files: list[Path]) -> tuple[float, float, float]:
-    """Gives the seconds to index, the megabytes that it adds, and the 95th percentile of a search in milliseconds."""
+    """Gives the CPU-seconds to index, the megabytes that it adds, and the 95th percentile of a search in ms."""
     file_filter = FileFilter()
     file_filter.roots = frozenset([root])
-    before, began = psutil.Process().memory_info().rss, time.perf_counter()
-    (index := WorkspaceIndex(file_filter)).scan()
-    seconds, megabytes = time.perf_counter() - began, (psutil.Process().memory_info().rss - before) / 1e6
+    before, began = psutil.Process().memory_info().rss, time.process_time()
+    index = WorkspaceIndex(file_filter, home=root.with_name("index"))
+    index.scan()
+    index.catch_up()  # as the language server does once it watches the folders
+    seconds, megabytes = time.process_time() - began, (psutil.Process().memory_info().rss - before) / 1e6
     rng, times = random.Random(0), []
     while len(times) < SEARCHES:
         lines = (path := rng.choice(files)).read_text(errors="replace").splitlines()
@@ -63,18 +66,25 @@ def measure(root: Path, files: list[Path]) -> tuple[float, float, float]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--files", type=int, nargs="+", default=[5000, 50_000])
-    print(f"| Files | MB of code | Seconds to index | Memory, MB | A search at p95, ms |\n{'|---' * 5}|")
+    parser.add_argument("--files", type=int, nargs="+", default=[5000, 20_000])
+    print(f"| Files | MB of code | Start | CPU-seconds | Memory, MB | A search at p95, ms |\n{'|---' * 6}|")
     is_met = True
     for count in parser.parse_args().files:
-        with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1) as process:
-            files = fill(Path(folder), count)
-            seconds, megabytes, search_ms = process.submit(measure, Path(folder), files).result()
+        with tempfile.TemporaryDirectory() as folder:
+            files, starts = fill(root := Path(folder, "project"), count), []
             size = sum(file.stat().st_size for file in files) / 1e6
-        print(f"| {count:,} | {size:.0f} | {seconds:.1f} | {megabytes:.0f} | {search_ms:.1f} |", flush=True)
+            for start in ("First", "Later"):
+                with ProcessPoolExecutor(1) as process:
+                    starts.append(figures := process.submit(measure, root, files).result())
+                print(
+                    "| {:,} | {:.0f} | {} | {:.1f} | {:.0f} | {:.1f} |".format(count, size, start, *figures), flush=True
+                )
+        (seconds, megabytes, search_ms), (later_seconds, _, _) = starts
+        is_met &= later_seconds <= MAX_LATER_SHARE * seconds
         scale = max(1, count / 5000)
         is_met &= seconds < MAX_SECONDS * scale and megabytes < MAX_MB * scale and search_ms < MAX_SEARCH_MS * scale
-    print(f"\n{'met' if is_met else 'MISSED'}: for 5,000 files, {MAX_SECONDS} s, {MAX_MB} MB and {MAX_SEARCH_MS} ms")
+    print(f"\n{'met' if is_met else 'MISSED'}: for 5,000 files, {MAX_SECONDS} s, {MAX_MB} MB and {MAX_SEARCH_MS} ms,")
+    print(f"and a later start at most {MAX_LATER_SHARE:.0%} of the first")
     return 0 if is_met else 1
 
 

@@ -1,7 +1,7 @@
 """Finds more code like the lines above the cursor than a prompt could hold. The server favours its n-grams."""
 
 from ..protocol import SUFFIX_CHARS
-from .index.search import WINDOW_LINES
+from .index.windows import WINDOW_LINES
 from .project import LINE_CHARS, Project, utf8_safe
 from .staged_changes import staged_text
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from .index.search import WINDOW_LINES
+from .index.windows import WINDOW_LINES
 from .project import LINE_CHARS, Project
 
 _WINDOWS = 12

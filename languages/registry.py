@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 from pathlib import PurePosixPath
 
 from .language import Language
@@ -22,6 +22,7 @@ UNKNOWN = Language(
 # Clients send an extension in place of an id, and some ids are also extensions, so one table serves for both.
 _BY_NAME = {name: one for one in LANGUAGES for name in (one.name, *one.ids.split(), *one.extensions.split())}
 _BY_FILE_NAME = [(pattern, one) for one in LANGUAGES for pattern in one.file_names.split()]
+_ANY_FILE_NAME = re.compile("|".join(translate(pattern) for pattern, _ in _BY_FILE_NAME))
 _TAG = re.compile(r"\s{0,4}(?:#|//|/\*|--) {0,2}[Ll]anguage: ([\w+#]+)")  # minuet and twinny send this.
 
 
@@ -56,6 +57,8 @@ def is_known(language: Language) -> bool:
 def _by_path(path: str) -> Language | None:
     file = PurePosixPath(path.replace("\\", "/").lower())
     by_extension = _BY_NAME.get(file.suffix[1:])
+    if not _ANY_FILE_NAME.match(file.name):
+        return by_extension
     # `Makefile.am` is a makefile, but `makefile.py` is Python.
     patterns = (entry for entry in _BY_FILE_NAME if by_extension is None or not entry[0].endswith("*"))
     return next((one for pattern, one in patterns if fnmatchcase(file.name, pattern)), by_extension)

@@ -11,7 +11,7 @@ from .calibration import Calibration
 from .chat.assistant import Assistant
 from .client.connection import Connection
 from .client.launcher import LaunchCommand
-from .client.records import ServerAddress
+from .client.records import ServerAddress, state_folder
 from .completer import Completer
 from .facts.asking import Asker
 from .handlers.chat import ChatHandlers
@@ -50,7 +50,11 @@ def run_language_server(
 ) -> int:
     transport, file_filter = Transport(), FileFilter()
     reporter = StatusReporter(transport.protocol)
-    indexer = BackgroundIndexer(file_filter, reporter.indexing, reporter.warn) if has_index else None
+    indexer = (
+        BackgroundIndexer(file_filter, state_folder() / "index", reporter.indexing, reporter.warn)
+        if has_index
+        else None
+    )
     workspace = Workspace(file_filter, indexer)
     connection = Connection(locate, reporter)
     completer = Completer(

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -21,6 +22,8 @@ _TICK_MS = 200  # how often the thread looks for changes that the editor has rep
 _REPORT_EVERY_S = 1  # Work that is quicker than this shows no progress.
 _RESCAN_S = 60  # the time between scans, if the folders cannot be watched
 
+_WATCHES_EACH_FOLDER = sys.platform == "linux"
+
 _TRUNCATED = (
     f"The workspace has over {MAX_FILES:,} source files or {MAX_FOLDERS:,} folders, so only those nearest the open "
     "files are searched. To choose them yourself, exclude the others in a .foretypeignore file."
@@ -33,11 +36,15 @@ class _ClosedError(Exception):
 
 class BackgroundIndexer:
     def __init__(
-        self, file_filter: FileFilter, show_progress: Callable[[str | None], None], warn: Callable[[str], None]
+        self,
+        file_filter: FileFilter,
+        home: Path,
+        show_progress: Callable[[str | None], None],
+        warn: Callable[[str], None],
     ) -> None:
         """A progress of None means that the work is done."""
         self._file_filter, self._show_progress, self._warn = file_filter, show_progress, warn
-        self._index = WorkspaceIndex(file_filter, self._wait_for_quiet)
+        self._index = WorkspaceIndex(file_filter, self._wait_for_quiet, home)
         self.search = self._index.search
         self._buffers: Sequence[Snapshot] = ()
         self._busy_until, self._requests = 0.0, 0
@@ -86,13 +93,13 @@ class BackgroundIndexer:
     def _follow_changes(self) -> None:
         """Returns when there are other folders to watch."""
         roots, folders = self._file_filter.roots, set(self._index.folders)
-        # The scan comes after the watching has begun, so that no change falls between the two.
+        # Catching up comes after the watching has begun, so that no change falls between the two.
         for count, changed in enumerate(self._changes(folders)):
             self._worked_s, self._resumed_at = 0.0, time.monotonic()
             self._index.set_buffers(self._buffers)
             if count == 0 or roots != self._file_filter.roots:
                 roots = self._file_filter.roots
-                self._index.scan()
+                self._index.catch_up()
             elif changed:
                 self._index.update(changed)
             if self._is_shown:
@@ -108,20 +115,28 @@ class BackgroundIndexer:
         """Yields the changed paths, or an empty set, at every tick. If it cannot watch, it ends after a minute."""
         from watchfiles import watch
 
-        # Watching recursively would use up the system's watches on folders such as `node_modules`.
+        # Linux needs a watch for each folder anyway, and a recursive one would spend them on `node_modules`.
+        is_recursive = not _WATCHES_EACH_FOLDER
+        watched = [folder for folder in folders if not is_recursive or folder.parent not in folders]
+        # WSL reports no change on Windows's drives. There the library polls, which it would otherwise do in all of WSL.
+        may_poll = any(root.is_relative_to("/mnt") for root in self._file_filter.roots)
         batches = watch(
-            *(readable := [folder for folder in folders if os.access(folder, os.R_OK | os.X_OK)]),
+            *(readable := [folder for folder in watched if os.access(folder, os.R_OK | os.X_OK)]),
             watch_filter=None,
             step=_TICK_MS,
             rust_timeout=_TICK_MS,
             yield_on_timeout=True,
             stop_event=self._closed,
-            recursive=False,
+            recursive=is_recursive,
+            force_polling=None if may_poll else False,
+            poll_delay_ms=1000 * _RESCAN_S,
             ignore_permission_denied=False,
         )
         try:
             with closing(batches):
-                yield from ({Path(path) for _, path in changes} for changes in (batches if readable else ()))
+                for changes in batches if readable else ():
+                    paths = (Path(path) for _, path in changes)
+                    yield {path for path in paths if path.parent in folders or path in folders}
         except (OSError, RuntimeError, UnicodeError) as error:
             if not all(map(os.path.isdir, readable)):  # One was deleted just now.
                 return

@@ -1,17 +1,15 @@
-"""The search index, in tantivy. It has a document for each window of lines."""
+"""Searches the workspace: the saved files' index, which may be shared, with this editor's open files laid over it."""
 
+from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from tantivy import Document, Index, Occur, Query, SchemaBuilder, TextAnalyzerBuilder, Tokenizer
-from tantivy import Filter as TokenFilter
+from tantivy import IndexWriter, Occur
 
 from ...languages.language import Language
-from ...text import whole_characters
+from .windows import WindowIndex, number_of, put, words_of
 
-WINDOW_LINES = 12
-
-_WRITER_BYTES = 15_000_000  # the least that tantivy takes
 _MAX_QUERY_WORDS = 48
 _MAX_HITS = 10_000
 
@@ -26,65 +24,50 @@ class SearchIndex:
     """One thread may change it, while any thread searches what was last committed."""
 
     def __init__(self) -> None:
-        builder = SchemaBuilder()
-        builder.add_integer_field("file", indexed=True, fast=True).add_integer_field("row", fast=True)
-        builder.add_text_field("words", tokenizer_name="code", index_option="freq")
-        builder.add_text_field("family", tokenizer_name="raw", index_option="basic")
-        self._schema = builder.build()
-        # It splits at underscores too, so `max_length` finds `min_length`.
-        words = TextAnalyzerBuilder(Tokenizer.simple()).filter(TokenFilter.remove_long(40))
-        self._analyzer = words.filter(TokenFilter.lowercase()).build()
-        self._index = Index(self._schema)
-        self._index.register_tokenizer("code", self._analyzer)
-        self._index.config_reader("manual")
-        self._writer = self._index.writer(_WRITER_BYTES, num_threads=1)
-        self._paths: list[str] = []  # A document's `file` is an index into this.
-        self._numbers: dict[str, int] = {}
+        self.saved = WindowIndex()
+        self.listed: dict[int, str] = {}  # the paths by their numbers. No other saved file is ever found.
+        self._unsaved = WindowIndex()
+        self._opened: dict[int, str] = {}
         self._has_changed = False
 
     def put(self, path: Path, language: Language, text: str) -> None:
-        self.remove(path)
-        if (number := self._numbers.setdefault(str(path), len(self._paths))) == len(self._paths):
-            self._paths.append(str(path))
-        text, family, self._has_changed = whole_characters(text), whole_characters(language.family_name), True
-        lines, add = text.split("\n"), self._writer.add_document
-        for row in range(0, len(lines), WINDOW_LINES):
-            add(Document(file=number, row=row, family=family, words="\n".join(lines[row : row + WINDOW_LINES])))
+        """Takes an open file's text, which hides the saved one."""
+        put(self._writer, str(path), language, text)
+        self._opened, self._has_changed = self._opened | {number_of(str(path)): str(path)}, True
 
     def remove(self, path: Path) -> None:
-        if (number := self._numbers.get(str(path))) is not None:
-            self._writer.delete_documents_by_term("file", number)
-            self._has_changed = True
+        self._writer.delete_documents_by_term("file", number_of(str(path)))
+        self._opened = {file: name for file, name in self._opened.items() if name != str(path)}
+        self._has_changed = True
 
     def commit(self) -> None:
         if self._has_changed:
             self._writer.commit()
-            self._index.reload()
+            self._unsaved.reload()
             self._has_changed = False
 
     def windows(self, text: str, language: Language, limit: int) -> list[Window]:
         """Gives the windows whose words best match those of `text`, the best first."""
-        words = list(dict.fromkeys(reversed(self._analyzer.analyze(whole_characters(text)))))[:_MAX_QUERY_WORDS]
-        terms = [(Occur.Should, Query.term_query(self._schema, "words", word, "freq")) for word in words]
-        return self._search(Query.boolean_query(terms), language, limit) if terms else []
+        words = list(dict.fromkeys(reversed(words_of(text))))[:_MAX_QUERY_WORDS]
+        return self._search(words, Occur.Should, language, limit)[:limit]
 
     def files_with(self, name: str, language: Language) -> set[Path]:
         """Gives the files that have the name, and some that only have its parts close together."""
-        words = self._analyzer.analyze(whole_characters(name))
-        terms = [(Occur.Must, Query.term_query(self._schema, "words", word, "freq")) for word in words]
-        return (
-            {window.path for window in self._search(Query.boolean_query(terms), language, _MAX_HITS)}
-            if terms
-            else set()
-        )
+        return {window.path for window in self._search(words_of(name), Occur.Must, language, _MAX_HITS)}
 
-    def _search(self, query: Query, language: Language, limit: int) -> list[Window]:
-        family = Query.term_query(self._schema, "family", whole_characters(language.family_name), "basic")
-        searcher = self._index.searcher()
-        whole = Query.boolean_query([(Occur.Must, query), (Occur.Must, Query.const_score_query(family, 0))])
-        hits = searcher.search(whole, limit, count=False).hits
-        files, rows = (searcher.fast_field_values(field, [address for _, address in hits]) for field in ("file", "row"))
-        return [
-            Window(Path(self._paths[int(file or 0)]), int(row or 0), score)
-            for (score, _), file, row in zip(hits, files, rows, strict=True)
-        ]
+    @cached_property
+    def _writer(self) -> IndexWriter:
+        return self._unsaved.writer()
+
+    def _search(self, words: Sequence[str], occur: Occur, language: Language, limit: int) -> list[Window]:
+        if not words:
+            return []
+        saved, unsaved, opened, listed = self.saved, self._unsaved, self._opened, self.listed
+        # The two lists' scores are comparable only if a word counts as equally rare in both.
+        larger = max(saved, unsaved, key=lambda index: index.size)
+        found = []
+        for index, paths, hidden in ((saved, listed, opened), (unsaved, opened, {})):
+            weights = {word: 1 if index is larger else larger.rarity(word) / index.rarity(word) for word in words}
+            hits = index.search(weights, occur, language, limit, hidden)
+            found += [Window(Path(paths[hit.file]), hit.row, hit.score) for hit in hits if hit.file in paths]
+        return sorted(found, key=lambda window: -window.score)

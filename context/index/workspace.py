@@ -1,35 +1,35 @@
 """Brings the search index up to date with the disk and the open files."""
 
-import time
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
-from ...languages.registry import language_of
 from ...syntax.snapshot import Snapshot
-from ..exclusions import IGNORE_FILES, FileFilter, is_shareable, read_source
+from ..exclusions import IGNORE_FILES, FileFilter, is_shareable
 from ..git_repository import file_state
 from .listing import is_minified, is_source, source_folders
+from .saved_files import Progress, SavedFiles
 from .search import SearchIndex
+from .store import IndexStore
 
 MAX_FILES, MAX_FOLDERS = 50_000, 20_000
-
-_COMMIT_EVERY_S = 2  # so that a large workspace can be searched while it is being indexed
-
-Progress = Callable[[int, int], None]
-"""Is told how many files are done, and of how many, before each piece of work. It may wait, or raise to stop it."""
 
 
 class WorkspaceIndex:
     """Only one thread may use it, but any thread may use `search`."""
 
-    def __init__(self, file_filter: FileFilter, progress: Progress = lambda done, total: None) -> None:
+    def __init__(
+        self, file_filter: FileFilter, progress: Progress = lambda done, total: None, home: Path | None = None
+    ) -> None:
+        """`home` is the folder in which the indexes of all workspaces are kept. With none, this one is in memory."""
         self.search = SearchIndex()
         self.is_truncated = False
         self._file_filter, self._progress = file_filter, progress
         self._listed: dict[Path, set[str]] = {}  # the allowed source files in each folder
+        self._folder_states: dict[Path, object] = {}  # as they were at the last scan
         self._buffers: dict[Path, Snapshot] = {}
-        self._indexed: dict[str, object] = {}  # by path, the buffer or the state on disk that the index reflects
-        self._next_commit = 0.0
+        self._indexed: dict[Path, Snapshot | None] = {}  # the open files in the index; None for one that is excluded
+        self._home, self._roots = home, file_filter.roots
+        self._saved = self._saved_files()
 
     @property
     def folders(self) -> Collection[Path]:
@@ -38,7 +38,9 @@ class WorkspaceIndex:
     def scan(self) -> None:
         """Lists the whole workspace again, and reads only the files that have changed."""
         listed, count, self.is_truncated = dict[Path, list[str]](), 0, False
+        states = {}
         for folder, names in source_folders(self._file_filter, reversed(self._buffers)):
+            states[folder] = _state_of(folder)
             self._progress(0, 0)
             allowed = self._file_filter.allowed_names(folder, names) if names else []
             listed[folder], count = allowed[: MAX_FILES - count], count + len(allowed)
@@ -46,8 +48,20 @@ class WorkspaceIndex:
                 self.is_truncated = True
                 break
         self._listed = {folder: set(names) for folder, names in listed.items()}
-        wanted = dict.fromkeys([*map(str, self._buffers), *(str(at / name) for at in listed for name in listed[at])])
-        self._refresh([*(self._indexed.keys() - wanted.keys()), *wanted])
+        self._refresh_buffers()
+        if self._roots != self._file_filter.roots:
+            self._roots = self._file_filter.roots
+            self._saved = self._saved_files()
+        self._saved.set_all(str(folder / name) for folder, names in listed.items() for name in names)
+        self._folder_states = states
+
+    def catch_up(self) -> None:
+        """Finds the changes that no watch has reported. It lists the workspace again only if a folder has changed."""
+        states = self._folder_states
+        if states and self._roots == self._file_filter.roots and all(_state_of(at) == states[at] for at in states):
+            self._saved.set_all(self.search.listed.values())
+        else:
+            self.scan()
 
     def update(self, changed: Collection[Path]) -> None:
         """Takes the paths at which a file or a folder may have appeared, changed or gone."""
@@ -62,8 +76,9 @@ class WorkspaceIndex:
                 self._listed[path.parent].discard(path.name)
         if files and sum(map(len, self._listed.values())) > MAX_FILES:
             self.scan()
-        else:
-            self._refresh(files)
+        elif files:
+            present = {str(path) for path in files if path.name in self._listed[path.parent]}
+            self._saved.change(present, set(map(str, files)) - present)
 
     def set_buffers(self, buffers: Iterable[Snapshot]) -> None:
         """Takes all the open files, the most recently used last. Their text wins over the disk's."""
@@ -71,36 +86,29 @@ class WorkspaceIndex:
         opened = self._buffers.keys() - old.keys()
         if self.is_truncated and any(not self._listed.get(path.parent) for path in opened):
             self.scan()
-        self._refresh([path for path in old | self._buffers if old.get(path) is not self._buffers.get(path)])
+        if old != self._buffers:
+            self._refresh_buffers()
 
     def _is_folder(self, path: Path) -> bool:
         return path in self._listed or (path.is_dir() and self._file_filter.allows_folder(path))
 
-    def _refresh(self, paths: Collection[Path | str]) -> None:
-        self._next_commit = time.monotonic() + _COMMIT_EVERY_S
-        for done, path in enumerate(paths):
-            self._progress(done, len(paths))
-            self._refresh_file(Path(path))
-            if time.monotonic() > self._next_commit:
-                self.search.commit()
-                self._next_commit = time.monotonic() + _COMMIT_EVERY_S
+    def _saved_files(self) -> SavedFiles:
+        return SavedFiles(IndexStore(self._home, self._roots), self.search, self._file_filter, self._progress)
+
+    def _refresh_buffers(self) -> None:
+        for path in self._indexed.keys() - self._buffers.keys():
+            del self._indexed[path]
+            self.search.remove(path)
+        for path, buffer in self._buffers.items():
+            allowed = buffer if self._file_filter.allows_as_context(path) else None
+            if path not in self._indexed or self._indexed[path] is not allowed:
+                self._progress(0, 0)
+                text = buffer.text if allowed and is_shareable(buffer.text) and not is_minified(buffer.text) else ""
+                self.search.put(path, buffer.language, text)
+                self._indexed[path] = allowed
         self.search.commit()
 
-    def _refresh_file(self, path: Path) -> None:
-        state: Snapshot | tuple[int, ...] | None
-        if (buffer := self._buffers.get(path)) is not None:
-            state = buffer if self._file_filter.allows_as_context(path) else None
-        else:
-            state = file_state(path) if path.name in self._listed.get(path.parent, ()) else None
-        if state == self._indexed.get(str(path)):
-            return
-        if state is None:
-            del self._indexed[str(path)]
-            self.search.remove(path)
-            return
-        self._indexed[str(path)] = state
-        text = read_source(path) if buffer is None else buffer.text if is_shareable(buffer.text) else None
-        if text is None or is_minified(text):
-            self.search.remove(path)
-        else:
-            self.search.put(path, buffer.language if buffer else language_of("", path.name), text)
+
+def _state_of(folder: Path) -> object:
+    """It changes when an entry comes or goes, and when one of the folder's ignore files does."""
+    return [file_state(path) for path in (folder, *(folder / name for name in IGNORE_FILES))]

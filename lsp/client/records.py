@@ -66,9 +66,12 @@ class ServerRecord(BaseModel):
             return False
 
 
+def state_folder() -> Path:
+    return platformdirs.user_state_path("foretype", False) / socket.gethostname()  # Hosts may share a home.
+
+
 def records_folder() -> Path:
-    folder = platformdirs.user_state_path("foretype", False) / socket.gethostname()  # Hosts may share a home.
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    (folder := state_folder()).mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 

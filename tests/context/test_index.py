@@ -139,7 +139,9 @@ def running(root):
             report(message)
 
     reported = []
-    indexer = BackgroundIndexer(filter_for(root), reported.append, reported.append)
+    indexer = BackgroundIndexer(
+        filter_for(root), root.with_name(f"{root.name}-index"), reported.append, reported.append
+    )
     try:
         yield indexer, reported, lambda: indexer.start(Loop())
     finally:
@@ -147,7 +149,9 @@ def running(root):
 
 
 @pytest.mark.slow
-def test_it_follows_saves_renames_deletions_rules_and_a_change_of_branch(tmp_path):
+@pytest.mark.parametrize("watches_each_folder", [True, False])
+def test_it_follows_saves_renames_deletions_rules_and_a_change_of_branch(watches_each_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(background, "_WATCHES_EACH_FOLDER", watches_each_folder)
     root = repository(tmp_path, {"a.py": code(1)}, ["a.py"], ["--initial-branch", "main"])
     git(root, "switch", "--create", "other")
     repository(root, {"new/deep/b.py": code(2)}, ["new"])
