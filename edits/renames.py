@@ -10,7 +10,7 @@ from rapidfuzz.distance import Indel
 from ..syntax.names.doubts import is_doubtful
 from ..syntax.names.occurrences import Occurrence
 from ..syntax.names.scopes import Binding, Scopes
-from ..syntax.parsing import is_keyword
+from ..syntax.parsing import is_reserved
 from ..syntax.snapshot import Snapshot
 from ..text import Point
 from .changed_words import changed_words
@@ -208,8 +208,8 @@ class Renaming:
     def _may_take_name(self, name: Occurrence) -> bool:
         new, language = self.rename.new, self.file.language
         has_sigil = self.scopes.source[name.start - 1 : name.start] == b"$"
-        is_reserved = is_keyword(language, new) and new not in language.soft_keywords.split() and not has_sigil
-        return not (is_reserved or name.is_import or (name.has("capitalised") and not new[0].isupper()))
+        is_keyword = is_reserved(language, new) and not has_sigil
+        return not (is_keyword or name.is_import or (name.has("capitalised") and not new[0].isupper()))
 
     def _is_done(self, name: Occurrence) -> bool:
         return self.scopes.spelling(name) == self.rename.new

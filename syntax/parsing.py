@@ -66,3 +66,8 @@ def compiled_query(grammar: Grammar, query: str) -> Query:
 @cache
 def loaded(grammar: Grammar) -> tree_sitter.Language:
     return tree_sitter.Language(getattr(import_module(grammar.module), grammar.function)())
+
+
+def is_reserved(language: Language, word: str) -> bool:
+    """Tells whether the word is a keyword that cannot also be a name."""
+    return is_keyword(language, word) and word not in language.soft_keywords.split()

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 
+from ...languages.modules.system import WILDCARD
 from ...syntax.names.linker import Linker
 from ...syntax.names.occurrences import Occurrence
 from ...syntax.names.scopes import Scopes
-from ...syntax.parsing import is_keyword
+from ...syntax.parsing import is_reserved
 from ...syntax.snapshot import Snapshot
 from ...text import Point
 from ..plan import MAX_LINE_CHARS, Place
@@ -49,9 +50,7 @@ def _missing_on(file: Snapshot, row: int, cursor: Point, scopes: Scopes, linker:
     line, language = file.lines[row] if row < len(file.lines) else "", file.language
     for found in _NAME.finditer(line) if len(line) <= MAX_LINE_CHARS else ():
         word, start, end = found[1], (row, found.start()), (row, found.end(1))
-        if word in language.builtins.split() or (
-            is_keyword(language, word) and word not in language.soft_keywords.split()
-        ):
+        if word in language.builtins.split() or is_reserved(language, word):
             continue
         is_listed = row > 0 and file.lines[row - 1].rstrip().endswith((",", "(", "["))
         if line.strip() == word and cursor == end and not is_listed:  # It may be about to be assigned.
@@ -70,7 +69,7 @@ def _is_undefined(name: Occurrence, following: str, scopes: Scopes, linker: Link
     if not name.role.labels & {"value", "type"} or name.has("documents"):
         return False
     for site in file.interface.imports:
-        is_wildcard = (site.what.imported == "*" and not site.is_reexport) or site.what.alias == "."
+        is_wildcard = (site.what.imported == WILDCARD and not site.is_reexport) or site.what.alias == "."
         if is_wildcard or (site.name == word and file.language.package_clause):
             return False
     if file.language.package_clause and linker.offered_by(file, word) is not None:

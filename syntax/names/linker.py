@@ -10,6 +10,7 @@ from typing import Protocol
 from tree_sitter import Node
 
 from ...languages.modules.system import DEFAULT, WILDCARD, Import
+from ..imports import ImportSite
 from ..parsing import ancestors
 from ..snapshot import Snapshot
 from .members import Module
@@ -80,7 +81,7 @@ class Linker:
     def module_of(self, name: Occurrence) -> Module | None:
         """Gives the module that the name is taken from, in an import or as in `util.load`."""
         file = self.file_of(name)
-        site = next((site for site in file.interface.imports if site.item in name.path), None)
+        site = _import_site(file, name)
         return Module(site.what.module, file) if site else self.scopes_of(name).members.module_of(name)
 
     def offered_by(self, file: Snapshot, text: str) -> Target:
@@ -121,7 +122,7 @@ class Linker:
 
     def _import_at(self, name: Occurrence) -> Target:
         file, scopes = self.file_of(name), self.scopes_of(name)
-        site = next((site for site in file.interface.imports if site.item in name.path), None)
+        site = _import_site(file, name)
         if site is None or (modules := file.language.modules) is None:
             return None
         what = site.what
@@ -173,6 +174,10 @@ class Linker:
 
     def _mentions(self, file: Snapshot, text: str) -> bool:
         return text in file.text or text in self._spellings(file).values()
+
+
+def _import_site(file: Snapshot, name: Occurrence) -> ImportSite | None:
+    return next((site for site in file.interface.imports if site.item in name.path), None)
 
 
 def _root(part: Occurrence | Node) -> Node:
