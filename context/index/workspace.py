@@ -1,5 +1,6 @@
 """Brings the search index up to date with the disk and the open files."""
 
+import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from .search import SearchIndex
 from .store import IndexStore
 
 MAX_FILES, MAX_FOLDERS = 50_000, 20_000
+
+_SETTLING_NS = 2_000_000_000  # Some file systems count times in steps of two seconds.
 
 
 class WorkspaceIndex:
@@ -38,9 +41,11 @@ class WorkspaceIndex:
     def scan(self) -> None:
         """Lists the whole workspace again, and reads only the files that have changed."""
         listed, count, self.is_truncated = dict[Path, list[str]](), 0, False
-        states = {}
+        states, roots, settled_ns = {}, self._file_filter.roots, time.time_ns() - _SETTLING_NS
         for folder, names in source_folders(self._file_filter, reversed(self._buffers)):
-            states[folder] = _state_of(folder)
+            # A folder that has just changed may have changed since it was listed, so its state proves nothing.
+            is_settled = (state := file_state(folder)) is not None and state[1] < settled_ns
+            states[folder] = _state_of(folder) if is_settled else None
             self._progress(0, 0)
             allowed = self._file_filter.allowed_names(folder, names) if names else []
             listed[folder], count = allowed[: MAX_FILES - count], count + len(allowed)
@@ -49,8 +54,8 @@ class WorkspaceIndex:
                 break
         self._listed = {folder: set(names) for folder, names in listed.items()}
         self._refresh_buffers()
-        if self._roots != self._file_filter.roots:
-            self._roots = self._file_filter.roots
+        if self._roots != roots:
+            self._roots = roots
             self._saved = self._saved_files()
         self._saved.set_all(str(folder / name) for folder, names in listed.items() for name in names)
         self._folder_states = states

@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from foretype.context.index import saved_files
+from foretype.context.index import saved_files, workspace
+from foretype.context.index.listing import source_folders
 from foretype.context.index.workspace import WorkspaceIndex
 from foretype.languages.registry import language_of
 
@@ -113,6 +114,27 @@ def test_catching_up_finds_what_no_watch_has_reported(change, names, root):
     write(root, change)
     index.catch_up()
     assert having(index, "common") == names
+
+
+def test_a_workspace_that_changes_during_a_scan_is_caught_up_with(root):
+    os.utime(root, (0, 0))
+    other, file_filter = repository(root.with_name("other"), {"d.py": "common"}), filter_for(root)
+    index = WorkspaceIndex(file_filter, lambda *_: setattr(file_filter, "roots", frozenset([other])))
+    index.scan()
+    index.catch_up()
+    assert having(index, "common") == ["d.py"]
+
+
+def test_a_file_that_comes_just_after_its_folder_was_listed_is_caught_up_with(root, monkeypatch):
+    def listing(*arguments):
+        for entry in source_folders(*arguments):
+            (root / "late.py").write_text("late")
+            yield entry
+
+    monkeypatch.setattr(workspace, "source_folders", listing)
+    index = window(root)
+    index.catch_up()
+    assert having(index, "late") == ["late.py"]
 
 
 def test_only_the_user_can_read_it(root):
