@@ -3,8 +3,10 @@
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
 
+from ..models.prompts.prompt import Prompt
 from ..models.runners.runner import LOGITS_SHARE, PAGE_TOKENS, Logits, Runner, pool_pages
-from .radix_tree import Node, walk
+from .moves import find_moves
+from .radix_tree import Node, Root, walk
 
 MIN_LOGITS_ROWS = 256  # the logits along one suggestion always fit
 
@@ -20,7 +22,8 @@ class PrefixCache:
         self.capacity = min(runner.pages, pool_pages(budget_bytes, runner.bytes_per_token, runner.window))
         self._page_bytes, self._row_bytes = PAGE_TOKENS * runner.bytes_per_token, 4 * runner.vocab_size
         self._max_rows = max(MIN_LOGITS_ROWS, int(budget_bytes * LOGITS_SHARE) // self._row_bytes)
-        self._roots: dict[str, Node] = {}
+        self.can_move = hasattr(runner, "move")
+        self._roots: dict[tuple[str, bool], Root] = {}
         # Freed pages are used again before new ones, so that no more memory is touched than needed.
         self._pages_touched = 0
         self._free: list[int] = []
@@ -36,12 +39,19 @@ class PrefixCache:
     def used_bytes(self) -> int:
         return self.used_pages * self._page_bytes + len(self._remembered) * self._row_bytes
 
-    def root(self, owner: str) -> Node:
-        return self._roots.setdefault(owner, Node())
+    @property
+    def available_pages(self) -> int:
+        return self.capacity - self.used_pages + len(self._idle)
 
-    def cached_length(self, tokens: Sequence[int], owner: str) -> int:
-        """Counts the first tokens that need no step. It changes nothing, so any thread may call it."""
-        return sum(count for _, count in walk(self._roots.get(owner) or Node(), tokens))
+    def root(self, owner: str, may_move: bool = False) -> Root:
+        """Moved tokens are not exact, so the prompts that may have some get a tree of their own."""
+        return self._roots.setdefault((owner, may_move and self.can_move), Root())
+
+    def reusable_tokens(self, prompt: Prompt, owner: str) -> int:
+        """Counts the tokens that need not be read. It changes nothing, so any thread may call it."""
+        root = self._roots.get((owner, prompt.may_move and self.can_move)) or Root()
+        cached = sum(count for _, count in walk(root, prompt.ids))
+        return cached + sum(move.length for move in find_moves(prompt.ids, cached, root.recent))
 
     def allocate(self) -> int:
         """Takes a page, evicting a leaf if none is free. The scheduler admits no more jobs than there are pages for."""

@@ -64,8 +64,12 @@ class LocalEngine:
         """
         if pages_for(len(prompt.ids) + _SHORT_WINDOW_TOKENS) > self._cache.capacity:
             return 0.0  # a short window would evict the full prompt, which would then never be cached
-        cached = self._cache.cached_length(prompt.ids, owner)
-        return max(0, len(prompt.ids) - prompt.reread_tokens - cached) * self._scheduler.token_s
+        cached = self._cache.reusable_tokens(prompt, owner)
+        return max(0, len(prompt.ids) - prompt.reread_tokens - cached) * self._scheduler.speed.token_s
+
+    def fitted_window(self) -> int:
+        """Gives the longest window that this machine fills soon enough for an editor."""
+        return self._scheduler.speed.window
 
     def close(self) -> None:
         """Fails any unfinished work, and waits for the current step to end."""

@@ -7,7 +7,11 @@ from dataclasses import dataclass, field
 from ..models.runners.runner import PAGE_TOKENS, Logits
 
 _SUGGESTIONS = 6
+_RECENT_PROMPTS = 16
+_EDITED_TOKENS = 32  # A prompt takes the place of one that differs from its start only in this many last tokens.
 NO_PAGE = -1
+
+Tokens = tuple[int, ...]
 
 
 @dataclass(eq=False)
@@ -36,6 +40,17 @@ class Node:
         for node in nodes:
             nodes += node.children
         return nodes
+
+
+@dataclass(eq=False)
+class Root(Node):
+    recent: tuple[
+        Tokens, ...
+    ] = ()  # the prompts that tokens may be moved from, the newest first; any thread may read it
+
+    def add_recent(self, prompt: Tokens) -> None:
+        others = (old for old in self.recent if old[:-_EDITED_TOKENS] != prompt[: max(0, len(old) - _EDITED_TOKENS)])
+        self.recent = (prompt, *others)[:_RECENT_PROMPTS]
 
 
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from ..models.runners.runner import Feed, Logits
+from ..models.runners.runner import Feed, Logits, PageMove
 from .job import Job
+from .moves import MIN_MOVED_TOKENS, Move, find_moves
 from .proposer import NgramProposer
 from .sequence import CachedSequence, PageCopy
 
@@ -19,6 +20,20 @@ class RunningJob:
     def pending(self) -> int:
         """Counts the job's tokens that have not been computed."""
         return len(self.job.tokens) - self.sequence.length
+
+    @property
+    def to_read(self) -> int:
+        """Counts the pending tokens as far as the next move."""
+        return self.pending if (move := self._next_move) is None else move.start - self.sequence.length
+
+    @cached_property
+    def _moves(self) -> list[Move]:
+        return list(find_moves(self.job.prompt.ids, self.sequence.length, self.sequence.root.recent))
+
+    @property
+    def _next_move(self) -> Move | None:
+        left = (move.after(self.sequence.length) for move in self._moves)
+        return next((move for move in left if move.length >= MIN_MOVED_TOKENS), None)
 
     @cached_property
     def proposer(self) -> NgramProposer:
@@ -38,6 +53,18 @@ class RunningJob:
             if self.pending or (logits := sequence.logits) is None:
                 return
             job.advance(logits)
+
+    def reserve_move(self) -> tuple[PageMove, PageCopy | None] | None:
+        """Gives the move that begins where the job has got to, if there is one. Each is tried only once."""
+        while (move := self._next_move) is not None and move.start == self.sequence.length:
+            self._moves = [later for later in self._moves if later.start >= move.end]
+            if (reserved := self.sequence.reserve_move(move)) is not None:
+                return reserved
+        return None
+
+    def record_move(self, move: PageMove) -> None:
+        self.sequence.append(self.job.tokens[move.start : move.start + move.length], None)
+        self.job.cached_tokens = (self.job.cached_tokens or 0) + move.length
 
     def next_feed(self, count: int, draft: Sequence[int]) -> tuple[Feed, PageCopy | None]:
         """Reserves pages for `count` pending tokens and a draft. The copy must be made before the feed is run."""

@@ -7,21 +7,21 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ..models.runners.runner import PAGE_TOKENS, Feed, pages_for
+from ..models.runners.runner import PAGE_TOKENS, Feed, PageMove, pages_for
 from .backend import Priority
 from .cache import PrefixCache
 from .drafting import Draft, Drafter
 from .job import Job
-from .radix_tree import walk
+from .radix_tree import Root, walk
 from .running_job import RunningJob
 from .sequence import CachedSequence, PageCopy
+from .speed import PrefillSpeed
 
 MAX_RUNNING = 16  # jobs in one batch; the docs and the metrics call these places slots
 STARVATION_STEPS = 128  # a job that has not run for this many steps is starving, and is boosted to inline priority
 BOOST_TOKENS = 16  # how many tokens a boost lasts
 _MAX_CONSIDERED = 256  # waiting jobs considered for admission in one step
-_INITIAL_TOKEN_S = 0.001  # the assumed prefill time per token, typical of a CPU, until a chunk has been timed
-BACKGROUND_STEP_S = 0.12  # the time to aim at for a prefetch's chunk, since the next keystroke waits for it
+BACKGROUND_STEP_S = 0.03  # the time to aim at for a background chunk, since the next keystroke waits for it
 _MIN_CHUNK_TOKENS = 16  # below this, reading the weights is most of a step
 FAIR_EVERY = 8  # one step in this many first prefills the prompt that has waited longest, whatever its priority
 
@@ -42,6 +42,14 @@ class Batch:
         return [entry.feed for entry in self.entries]
 
 
+class MoveStep(NamedTuple):
+    """Takes a step to itself, because the pages of a batch might evict the move's source."""
+
+    run: RunningJob
+    move: PageMove
+    copy: PageCopy | None  # to be made first
+
+
 class Scheduler:
     def __init__(self, cache: PrefixCache, drafter: Drafter, chunk_tokens: int, max_running: int = MAX_RUNNING) -> None:
         self._cache, self._drafter = cache, drafter
@@ -49,7 +57,7 @@ class Scheduler:
         self._waiting: list[Job] = []
         self.running: list[RunningJob] = []
         self._steps = 0
-        self.token_s = _INITIAL_TOKEN_S  # a moving average of the prefill time per token
+        self.speed = PrefillSpeed()
         self._boost: tuple[Job, int] | None = None  # the boosted job, and the length at which its boost ends
 
     @property
@@ -64,7 +72,7 @@ class Scheduler:
         job.arrived_step = job.served_step = self._steps
         self._waiting.append(job)
 
-    def next_batch(self) -> Batch:
+    def next_batch(self) -> Batch | MoveStep:
         """Gives a token and a draft to each job that is decoding, and shares one chunk's tokens among the prompts."""
         self._steps += 1
         for run in self.running:
@@ -72,6 +80,9 @@ class Scheduler:
         self.release_finished()
         self._boost_starving()
         self._admit()
+        for run in self.running:
+            if (reserved := run.reserve_move()) is not None:
+                return MoveStep(run, *reserved)
         counts = {run: 1 for run in self.running if run.pending == 1} | self._prefill_counts()
         batch = Batch([], [])
         for run, count in counts.items():
@@ -100,7 +111,7 @@ class Scheduler:
         if len(batch.entries) == 1 and batch.feeds[0].outputs:
             self._drafter.record_time(tokens, elapsed_s)
         if tokens >= self._budget(batch.entries[0].run.job):
-            self.token_s = (self.token_s + elapsed_s / tokens) / 2
+            self.speed.record(elapsed_s / tokens)
 
     def _prefill_counts(self) -> dict[RunningJob, int]:
         """Shares the budget among the prompts, shortest first. They usually yield to more urgent jobs that decode."""
@@ -115,13 +126,13 @@ class Scheduler:
             # A prompt that ends in this step is not held up by the start of a long one.
             if left <= 0 or (counts and run.pending > left):
                 break
-            counts[run] = min(run.pending, left)
+            counts[run] = min(run.to_read, left)
         return counts
 
     def _budget(self, job: Job) -> int:
         if job.priority != Priority.BACKGROUND:
             return self._chunk_tokens
-        return min(self._chunk_tokens, max(_MIN_CHUNK_TOKENS, int(BACKGROUND_STEP_S / self.token_s)))
+        return min(self._chunk_tokens, max(_MIN_CHUNK_TOKENS, int(BACKGROUND_STEP_S / self.speed.token_s)))
 
     def _boost_starving(self) -> None:
         """Boosts a starving job to inline priority. Only one is boosted at a time, or chats could take every slot."""
@@ -174,9 +185,12 @@ class Scheduler:
             self._preempt(last)
         return True
 
+    def _root(self, job: Job) -> Root:
+        return self._cache.root(job.sampling.owner, job.prompt.may_move)
+
     def _has_pages_for(self, job: Job) -> bool:
         """Says whether `job` and all running jobs could reach their greatest length. A shared page counts once."""
-        found = walk(self._cache.root(job.sampling.owner), [] if job.is_scoring else job.tokens)
+        found = walk(self._root(job), [] if job.is_scoring else job.tokens)
         held = {run.job: run.sequence.full_nodes for run in self.running}
         held[job] = [node for node, count in found if count == PAGE_TOKENS]
         to_write = sum(pages_for(one.max_length) - len(nodes) for one, nodes in held.items())
@@ -185,7 +199,7 @@ class Scheduler:
     def _is_about_to_cache(self, run: RunningJob, job: Job) -> bool:
         """Says whether `run` is prefilling a prefix of `job`'s prompt, so that `job` can wait and then reuse it."""
         theirs, ours, length = run.job.prompt.ids, job.prompt.ids, run.sequence.length + 1
-        if length > len(theirs) or run.job.sampling.owner != job.sampling.owner or run.job.priority > job.priority:
+        if length > len(theirs) or run.sequence.root is not self._root(job) or run.job.priority > job.priority:
             return False
         return ours is theirs or (
             ours[length - 1 : length] == theirs[length - 1 : length] and ours[:length] == theirs[:length]
@@ -193,7 +207,7 @@ class Scheduler:
 
     def _start(self, job: Job) -> None:
         self._waiting.remove(job)
-        run = RunningJob(job, CachedSequence(self._cache, job.sampling.owner, len(job.prompt.ids)))
+        run = RunningJob(job, CachedSequence(self._cache, self._root(job), len(job.prompt.ids)))
         self.running.append(run)
         run.advance()
         if job.is_over:
@@ -203,6 +217,8 @@ class Scheduler:
         self.running.remove(run)
         if run.job.is_over:
             run.sequence.keep_suggestion(run.job.tokens)
+        if run.job.prompt.may_move and self._cache.can_move:
+            run.sequence.root.add_recent(run.job.prompt.ids[: run.sequence.length])
         run.sequence.release()
 
     def _preempt(self, run: RunningJob) -> None:

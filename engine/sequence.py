@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..models.runners.runner import PAGE_TOKENS, Logits, pages_for
+from ..models.runners.runner import PAGE_TOKENS, Logits, PageMove, pages_for
 from .cache import MIN_LOGITS_ROWS, PrefixCache
-from .radix_tree import Node, walk
+from .moves import MIN_MOVED_TOKENS, Move
+from .radix_tree import Node, Root, walk
 
 _REWRITABLE_TOKENS = 32  # a cached prompt that differs only in this many last tokens counts as the same one, edited
 _LOGITS_BEHIND = 32  # logits are kept for this many positions before a prompt's end, for backspacing
@@ -21,8 +22,8 @@ class PageCopy(NamedTuple):
 class CachedSequence:
     """Holds a reference to each node on its path. It uses the first `length` tokens; the last node may have more."""
 
-    def __init__(self, cache: PrefixCache, owner: str, prompt_length: int) -> None:
-        self._cache, self._root, self._prompt_length = cache, cache.root(owner), prompt_length
+    def __init__(self, cache: PrefixCache, root: Root, prompt_length: int) -> None:
+        self._cache, self.root, self._prompt_length = cache, root, prompt_length
         self.length = 0
         self.path: list[Node] = []
         self._spare: list[int] = []  # the pages after the path, for tokens that are being fed
@@ -51,7 +52,7 @@ class CachedSequence:
         """Takes from the cache as many more of `tokens` as it holds."""
         self._free_spare_pages()  # Beside cached pages, they would be more than the scheduler has counted.
         kept = self.length // PAGE_TOKENS
-        found = list(walk(self.path[kept - 1] if kept else self._root, tokens, kept * PAGE_TOKENS))
+        found = list(walk(self.path[kept - 1] if kept else self.root, tokens, kept * PAGE_TOKENS))
         if (length := kept * PAGE_TOKENS + sum(count for _, count in found)) > self.length:
             self._replace_path(kept, [node for node, _ in found])
             self.length = length
@@ -67,6 +68,26 @@ class CachedSequence:
         while len(self.path) + len(self._spare) < pages_for(self.length + tokens):
             self._spare.append(self._cache.allocate())
         return [*(node.page for node in self.path), *self._spare], copy
+
+    def reserve_move(self, move: Move) -> tuple[PageMove, PageCopy | None] | None:
+        """Reserves pages for as much of the move as is still cached. It must be made before any more are reserved.
+
+        Gives None if that is too little, or if the pool cannot hold the source and the target at once.
+        """
+        found = list(walk(self.root, move.source))
+        length = min(move.length, sum(count for _, count in found) - move.source_start)
+        if length < MIN_MOVED_TOKENS:
+            return None
+        source = [node for node, _ in found[: pages_for(move.source_start + length)]]
+        for node in source:
+            self._cache.acquire(node)
+        reserved = None
+        if self._cache.available_pages >= pages_for(self.length + length) - len(self.full_nodes):
+            pages, copy = self.reserve(length)
+            reserved = PageMove([node.page for node in source], move.source_start, pages, self.length, length), copy
+        for node in reversed(source):
+            self._cache.release(node)
+        return reserved
 
     def append(self, tokens: Sequence[int], logits: Logits | None) -> None:
         """Records tokens that a step has written to the reserved pages, and the logits that follow the last one."""
@@ -105,7 +126,7 @@ class CachedSequence:
 
     @property
     def _last(self) -> Node:
-        return self.path[-1] if self.path else self._root
+        return self.path[-1] if self.path else self.root
 
     def _free_spare_pages(self) -> None:
         while self._spare:
@@ -138,7 +159,7 @@ class CachedSequence:
 
     def _merge_last_page(self) -> None:
         """Moves to an older sibling with the same tokens, if there is one, so that a full page leads one way only."""
-        node, parent = self.path[-1], self.path[-2] if len(self.path) > 1 else self._root
+        node, parent = self.path[-1], self.path[-2] if len(self.path) > 1 else self.root
         twin = next((other for other in parent.children if other is not node and other.tokens == node.tokens), None)
         if twin is not None:
             logits = dict(node.logits)

@@ -2,14 +2,16 @@
 
 import logging
 from time import perf_counter
+from typing import cast
 
 import numpy as np
 
-from ..models.runners.runner import DeviceFaultError, Logits, Runner, WeightsLostError
+from ..models.runners.runner import DeviceFaultError, Logits, MovingRunner, Runner, WeightsLostError
 from .backend import EngineError, OutOfMemoryError
 from .cache import PrefixCache
 from .drafting import Drafter
-from .scheduler import MAX_RUNNING, Batch, Entry, Scheduler
+from .running_job import RunningJob
+from .scheduler import MAX_RUNNING, Batch, Entry, MoveStep, Scheduler
 
 _log = logging.getLogger(__name__)
 
@@ -25,7 +27,9 @@ class StepLoop:
     def step(self) -> None:
         """Runs at most one forward step. Only `DeviceFaultError` and `WeightsLostError` are passed on."""
         batch = self.scheduler.next_batch()
-        if batch.entries and (results := self._run(batch)) is not None:
+        if isinstance(batch, MoveStep):
+            self._move(batch)
+        elif batch.entries and (results := self._run(batch)) is not None:
             for entry, logits in zip(batch.entries, results, strict=True):
                 self._record(entry, logits)
         self.scheduler.release_finished()
@@ -39,10 +43,20 @@ class StepLoop:
         except (DeviceFaultError, WeightsLostError):
             raise
         except Exception as error:
-            self._recover(batch, error)
+            self._recover([entry.run for entry in batch.entries], error)
             return None
         self.scheduler.record_time(batch, perf_counter() - began)
         return results
+
+    def _move(self, step: MoveStep) -> None:
+        try:
+            if step.copy is not None:
+                self._runner.copy(*step.copy)
+            cast(MovingRunner, self._runner).move(step.move)
+        except Exception as error:
+            self._recover([step.run], error)
+        else:
+            step.run.record_move(step.move)
 
     def _record(self, entry: Entry, logits: Logits) -> None:
         run, feed, draft = entry
@@ -56,9 +70,8 @@ class StepLoop:
         else:
             run.job.fail(EngineError("The model's output is not finite. Restart the server with --dtype float32."))
 
-    def _recover(self, batch: Batch, error: Exception) -> None:
+    def _recover(self, runs: list[RunningJob], error: Exception) -> None:
         """Fails the batch's jobs, or retries them if memory ran out. The largest gets only one retry."""
-        runs = [entry.run for entry in batch.entries]
         # The likeliest cause of running out of memory is a prefill chunk, or else the longest sequence.
         blamed = max(runs, key=lambda run: (run.pending > 1, len(run.job.tokens))).job
         for run in runs:

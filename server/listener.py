@@ -1,11 +1,14 @@
 """The listening socket, and the thread that serves it."""
 
+import asyncio
 import errno
 import ipaddress
 import os
 import socket
 import ssl
 import threading
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -15,6 +18,17 @@ from ..errors import ForetypeError
 
 class ListenError(ForetypeError):
     """The address cannot be used."""
+
+
+class _SleepingServer(uvicorn.Server):
+    """Uvicorn's own loop wakes ten times a second, to see whether it should exit and to renew the `Date` header."""
+
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.exit_wanted: Future[None] = Future()
+
+    async def main_loop(self) -> None:
+        await asyncio.wrap_future(self.exit_wanted)
 
 
 class Listener:
@@ -28,13 +42,14 @@ class Listener:
         config = uvicorn.Config(app, log_config=None, access_log=False, lifespan="off", ws="none", proxy_headers=False)
         config.load()
         config.ssl = tls
-        self._server = uvicorn.Server(config)
+        self._server = _SleepingServer(config)
         self._ended = threading.Event()  # `Thread.join` is unreliable once a signal has interrupted it.
         threading.Thread(target=self._run, name="http", daemon=True).start()
 
     def drain(self, timeout_s: float) -> bool:
         """Takes no more requests, waits for those under way, and tells whether they have all ended."""
-        self._server.should_exit = True
+        with suppress(InvalidStateError):  # This is not the first call.
+            self._server.exit_wanted.set_result(None)
         # Closing a TLS connection waits for the client's reply, which an idle client does not send.
         return self._ended.wait(timeout_s) or not self._server.server_state.tasks
 

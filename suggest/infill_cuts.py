@@ -4,21 +4,25 @@ With the cursor at `|` and the cut at `^`, the file `A ^ B | closers C` gives `<
 While the user types, only B grows, and the rest stays in the prefix cache. The closers are left for the model to write,
 because the editor adds and removes them as the user types.
 
+After a jump down, C ends where it did before, as long as enough of it is left. The engine then has all of it cached.
+
 Any cut gives a valid prompt of the request's own text. Recent cuts are remembered only to choose the same one again.
 """
 
 import re
 import threading
 from collections import OrderedDict, deque
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from ..models.prompts.prompt import Document
+from ..models.prompts.prompt import Document, Prompt
+from ..protocol import SUFFIX_CHARS
 from .cursor.cursor import Cursor
 
 _MAX_MIDDLE_CHARS = 600  # After this much typing the cut moves, and the suffix is read once more.
 _FIRST_MIDDLE_CHARS = 200  # A new cut is at the start of the cursor's line, or this far back in a longer line.
 _LANDMARK_CHARS = 200
+_MIN_SUFFIX_CHARS = 400
 _CUTS_PER_OWNER = 64
 _MAX_OWNERS = 1024
 _CLOSERS = re.compile(r"""(?:[\s)\]}"'`]|</[\w:.-]{1,99}>){0,200}""")
@@ -46,20 +50,36 @@ class _Cut(NamedTuple):
         return at if at >= 0 and _CLOSERS.fullmatch(suffix, 0, at) else None
 
 
+@dataclass
+class _Recent:
+    """The latest of each kind comes first."""
+
+    cuts: deque[_Cut] = field(default_factory=lambda: deque(maxlen=_CUTS_PER_OWNER))
+    ends: deque[str] = field(default_factory=lambda: deque(maxlen=_CUTS_PER_OWNER))  # the text with which C ended
+
+    def suffix_chars(self, suffix: str) -> int | None:
+        """Gives the length at which the suffix would end as an earlier one did."""
+        for end in self.ends:
+            if (at := suffix.find(end, _MIN_SUFFIX_CHARS - len(end), SUFFIX_CHARS)) >= 0:
+                return at + len(end)
+        return None
+
+
 class InfillCuts:
     """Each API key has cuts of its own, or its prompts would show what another key has sent."""
 
     def __init__(self) -> None:
-        self._recent: OrderedDict[str, deque[_Cut]] = OrderedDict()  # by owner; the latest cut comes first
+        self._recent: OrderedDict[str, _Recent] = OrderedDict()  # by owner
         self._lock = threading.Lock()
 
     def applied(self, document: Document, cursor: Cursor, owner: str) -> Document:
         """Gives the document with its middle marked, and without the closers at the start of its suffix."""
         prefix, suffix = document.prefix, document.suffix
-        if not suffix or document.keeps_layout:
+        if not suffix:
             return document
         with self._lock:
-            cuts = self._cuts_of(owner)
+            recent = self._recent_of(owner)
+            cuts = recent.cuts
             for cut in cuts:
                 if (skipped := cut.closer_chars(suffix)) is not None and (
                     typed := cut.middle_chars(prefix)
@@ -71,14 +91,26 @@ class InfillCuts:
                 end = len(prefix) - typed
                 cut = _Cut(prefix[max(0, end - _LANDMARK_CHARS) : end], suffix[skipped : skipped + _LANDMARK_CHARS])
             cuts.appendleft(cut)
-        return replace(document, suffix=suffix[skipped:], middle_chars=typed)
+            length = recent.suffix_chars(suffix := suffix[skipped:])
+        return replace(document, suffix=suffix, middle_chars=typed, max_suffix_chars=length)
 
-    def _cuts_of(self, owner: str) -> deque[_Cut]:
-        cuts = self._recent.setdefault(owner, deque(maxlen=_CUTS_PER_OWNER))
+    def remember_end(self, document: Document, prompt: Prompt, owner: str) -> None:
+        """Notes where the prompt's suffix ends. `document` is what `applied` gave."""
+        if (length := prompt.kept_suffix_chars) < _MIN_SUFFIX_CHARS or document.middle_chars is None:
+            return
+        end = (document.suffix or "")[length - _LANDMARK_CHARS : length]
+        with self._lock:
+            ends = self._recent_of(owner).ends
+            if end in ends:
+                ends.remove(end)
+            ends.appendleft(end)
+
+    def _recent_of(self, owner: str) -> _Recent:
+        recent = self._recent.setdefault(owner, _Recent())
         self._recent.move_to_end(owner)
         if len(self._recent) > _MAX_OWNERS:
             self._recent.popitem(last=False)
-        return cuts
+        return recent
 
 
 def _closer_chars(cursor: Cursor) -> int:

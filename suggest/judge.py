@@ -71,9 +71,8 @@ class Judge:
     def _start(self, cleaned: Fitted) -> Fitted:
         """Gives the lines that are whole, with the start of the next, or else the start of the first."""
         cursor, written = self.cursor, self.sure.text
-        has_whole_line = any("\n" in start.text.lstrip() for start in self.sure.cuts())
         # A text that ends in white space has closed its block, and would leave the cursor outside it.
-        if not (has_whole_line and cleaned.text[-1:].strip()):
+        if not (self.sure.has_whole_line and cleaned.text[-1:].strip()):
             return self._longest_fit(cursor, 0)
         if cursor.rest.strip() and "\n" not in cleaned.text:  # The clean-up has kept only what fits in the brackets.
             return max(cleaned, self._longest_fit(cursor, 0), key=lambda fitted: len(fitted.text))

@@ -104,7 +104,7 @@ def _choice(
     sure = SureOutput(estimate, least, prepared.prompt.padding)
     judge = Judge(cursor, sure, partial(_line_cleaner, request, prepared), prepared.may_replace, request.skips_comments)
     output = sure.passed(model.backend.generate(prepared.prompt, sampling))
-    return without_masks(judge.judged(_clean(output, request, prepared, deadline)), prepared.guard)
+    return without_masks(judge.judged(_clean(output, request, prepared, deadline, sure)), prepared.guard)
 
 
 def _no_suggestions(request: SuggestionRequest, model: CompletionModel) -> Suggestions:
@@ -137,10 +137,14 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
         is_one_line=scope.kind == "line" if request.chooses_mode else given.is_one_line,
         comment=language.line_comment if language.name else given.comment or language.line_comment,
     )
-    if prompt_format.infill and model.infill_cuts:
-        document = model.infill_cuts.applied(document, cursor, model.owner)
+    if cuts := model.infill_cuts if prompt_format.infill and not document.keeps_layout else None:
+        document = cuts.applied(document, cursor, model.owner)
     reserved = request.sampling.max_tokens if request.reserved_tokens is None else request.reserved_tokens
     prompt = prompt_format.document_prompt(document, reserved, max_length=request.window or request.max_length)
+    if cuts:
+        cuts.remember_end(document, prompt, model.owner)
+    # With a fixed cut, the answer depends on the earlier requests in any case.
+    prompt = replace(prompt, may_move=request.may_move or cuts is not None)
 
     # In a file that is not cached yet, a quick answer from less context beats a good one that comes too late.
     is_short = False
@@ -170,7 +174,11 @@ def _samplings(request: SuggestionRequest, prepared: _Prepared) -> list[Sampling
 
 
 async def _clean(
-    output: AsyncGenerator[Piece], request: SuggestionRequest, prepared: _Prepared, deadline: float
+    output: AsyncGenerator[Piece],
+    request: SuggestionRequest,
+    prepared: _Prepared,
+    deadline: float,
+    sure: SureOutput | None = None,
 ) -> AsyncGenerator[Piece]:
     """Yields each line once no rule can change it, and stops the model as soon as the suggestion is complete."""
     cursor = prepared.cursor
@@ -187,12 +195,15 @@ async def _clean(
                 cleaner.expire()
                 last = Piece(finish=Finish("length", last.completion_tokens, last.cached_tokens))
                 break
+            if sure is not None and sure.is_cut and not sure.has_whole_line:
+                break  # The judge will fit a start of this line by itself, so cleaning it would be wasted.
             if request.patience_s is not None:
                 soft_deadline = min(soft_deadline, time.monotonic() + request.patience_s)
             ending = None if last.finish is None else _ENDINGS[last.finish.reason]
             if "\n" in request.sampling.stop and "\n" in last.text:
                 last, ending = replace(last, text=last.text.partition("\n")[0], finish=None), Ending.NEWLINE
-            await asyncio.to_thread(cleaner.add, last.text, ending)
+            if last.text or ending is not None:
+                await asyncio.to_thread(cleaner.add, last.text, ending)
             if cleaner.is_over:
                 break
             text = cleaner.text if is_streamed else ""

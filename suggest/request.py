@@ -19,7 +19,7 @@ class CompletionModel:
     prompt_format: PromptFormat
     defaults: Sampling  # for whatever a request leaves out
     deadline_s: float  # After this long, a suggestion is cut to the lines that are complete.
-    editor_window: int  # the context window for the language server's requests, in tokens
+    editor_window: Callable[[], int]  # the context window for the language server's requests, in tokens
     min_confidence: float
     infill_cuts: InfillCuts | None = None  # Without these, an infill prompt is cut at the cursor.
     owner: str = ""  # identifies the API key that is asking
@@ -41,6 +41,7 @@ class SuggestionRequest:
     reserved_tokens: int | None = None  # the room to keep for output, if that is not `sampling.max_tokens`
     chooses_mode: bool = False  # The cursor's scope, not the client, decides between a line and a block.
     may_shorten: bool = False  # A short window may stand in for a prompt that would be slow to prefill.
+    may_move: bool = False  # As in `Prompt`. A fixed infill cut implies it.
     uses_unseen_text: bool = False  # See `unseen_text.py`.
 
     # These shape the clean-up.
@@ -73,10 +74,11 @@ class SuggestionRequest:
             replace(model.defaults, max_tokens=max_tokens, priority=priority, weighs_healing=True),
             max(1, body.count),
             samples_alternatives=True,
-            window=model.editor_window,
+            window=model.editor_window(),
             reserved_tokens=model.defaults.max_tokens,
             chooses_mode=True,
             may_shorten=body.may_shorten,
+            may_move=True,
             uses_unseen_text=True,
             indent=body.indent,
             may_replace=body.may_replace,

@@ -89,6 +89,10 @@ class SureOutput:
         """Tells whether scores were wanted and did not come, as happens with some upstreams."""
         return self._least > 0 and not self._tokens
 
+    @property
+    def has_whole_line(self) -> bool:
+        return any("\n" in start.text.lstrip() for start in self.cuts())
+
     async def passed(self, output: AsyncGenerator[Piece]) -> AsyncGenerator[Piece]:
         """Passes the output on until a token is doubtful. The model is stopped there."""
         is_scored = True

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from argparse import Namespace
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
@@ -27,7 +28,7 @@ from ..addresses import api_url
 from ..backends import Backends, check_backend
 from ..files import write_whole
 from ..setting_sources import checked_key, flag, read_settings
-from ..settings import CONFIDENCE_BY_EAGERNESS, EVAL_SETTINGS, Settings
+from ..settings import CONFIDENCE_BY_EAGERNESS, EDITOR_WINDOW, EVAL_SETTINGS, Settings
 from .serve import served_model
 
 _log = logging.getLogger(__name__)
@@ -161,12 +162,13 @@ def _choose_holes(path: Path, flags: Namespace, closing: ExitStack) -> tuple[Rep
 def _local(settings: Settings, repository: Repository | None, closing: ExitStack) -> tuple[Target, About]:
     check_backend(settings := settings.model_copy(update={"replicas": None, "ray_address": None}))
     started = Backends(settings, closing, lambda: None).main()
-    model = served_model(settings, started.model, started.backend)
+    window = settings.context or EDITOR_WINDOW  # It is not fitted to the machine, so that two runs can be compared.
+    model = replace(served_model(settings, started.model, started.backend), editor_window=lambda: window)
     about: About = {
         "model": model.name,
         "device": model.device,
         "precision": model.precision,
-        "window": min(model.prompt_format.window, model.editor_window),
+        "window": min(model.prompt_format.window, window),
         **settings.model_dump(include={"deadline_ms", "infill_cut", "top_k", "repetition_penalty"}),
         "min_confidence": model.min_confidence,
     }

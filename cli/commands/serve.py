@@ -41,7 +41,7 @@ from ..team.member_settings import server_lines
 _log = logging.getLogger(__name__)
 
 _FINAL_DRAIN_S = 1.0
-_POLL_S = 0.2
+_POLL_S = 1.0  # how often an idle server wakes, to look at the settings file
 
 
 class _LoadingProgressHandler(logging.Handler):
@@ -205,16 +205,17 @@ def served_model(settings: Settings, model: ModelInfo, backend: Backend) -> Serv
         chat=model.chat,
         chat_defaults=default_chat_sampling(settings, model),
         deadline_s=settings.deadline_ms / 1000,
-        editor_window=settings.context or EDITOR_WINDOW,
+        editor_window=lambda: settings.context or EDITOR_WINDOW,
         min_confidence=settings.least_confidence,
         infill_cuts=InfillCuts() if settings.infill_cut == "fixed" else None,
         device=model.device,
         precision=model.precision,
         is_remote=bool(settings.upstream or settings.replicas),
     )
-    if isinstance(backend, LocalEngine):
-        return replace(served, occupancy=backend.occupancy, prefill_s=backend.prefill_s)
-    return served
+    if not isinstance(backend, LocalEngine):
+        return served
+    window = served.editor_window if settings.context else backend.fitted_window
+    return replace(served, occupancy=backend.occupancy, prefill_s=backend.prefill_s, editor_window=window)
 
 
 def _publish(record: ServerRecord, cleanup: ExitStack) -> None:

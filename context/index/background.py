@@ -19,6 +19,7 @@ _log = logging.getLogger(__name__)
 
 _QUIET_S = 0.5  # how long after a keystroke the work goes on
 _TICK_MS = 200  # how often the thread looks for changes that the editor has reported
+_IDLE_TICKS, _IDLE_TICK_S = 25, 5  # After this many ticks with no change, the next ones are this far apart.
 _REPORT_EVERY_S = 1  # Work that is quicker than this shows no progress.
 _RESCAN_S = 60  # the time between scans, if the folders cannot be watched
 
@@ -50,7 +51,8 @@ class BackgroundIndexer:
         self._busy_until, self._requests = 0.0, 0
         self._worked_s, self._resumed_at, self._is_shown = 0.0, 0.0, False
         self._warned: set[str] = set()
-        self._closed = threading.Event()
+        self._closed, self._woken = threading.Event(), threading.Event()
+        self._idle_ticks = 0
         self._thread = threading.Thread(target=self._run, name="index", daemon=True)
 
     def start(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -61,11 +63,13 @@ class BackgroundIndexer:
 
     def close(self) -> None:
         self._closed.set()
+        self._woken.set()
         if self._thread.is_alive():
             self._thread.join()
 
     def set_buffers(self, buffers: Sequence[Snapshot]) -> None:
         self._buffers = buffers
+        self._woken.set()
 
     def keystroke(self) -> None:
         self._busy_until = time.monotonic() + _QUIET_S
@@ -110,6 +114,14 @@ class BackgroundIndexer:
             # A folder that was deleted and made again has lost its watch.
             if folders != set(self._index.folders) or not folders.isdisjoint(changed):
                 return
+            self._sleep_if_idle(has_changed=bool(changed))
+
+    def _sleep_if_idle(self, *, has_changed: bool) -> None:
+        """The watcher keeps the changes that come meanwhile, and anything that the editor reports ends the sleep."""
+        self._idle_ticks = 0 if has_changed else self._idle_ticks + 1
+        if self._woken.wait(_IDLE_TICK_S if self._idle_ticks > _IDLE_TICKS else 0):
+            self._woken.clear()
+            self._idle_ticks = 0
 
     def _changes(self, folders: Collection[Path]) -> Iterator[set[Path]]:
         """Yields the changed paths, or an empty set, at every tick. If it cannot watch, it ends after a minute."""

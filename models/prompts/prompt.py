@@ -28,6 +28,7 @@ class Document:
     comment: str = ""  # a line-comment marker; if set, a layout with no place for references gets them as comments
     # This many characters at the end of `prefix` go after the suffix, as the start of an infill prompt's middle.
     middle_chars: int | None = None
+    max_suffix_chars: int | None = None  # An infill prompt has no more of `suffix` than this.
     keeps_layout: bool = False  # The client wrote the infill prompt itself, so it must be cut where the client cut it.
 
 
@@ -49,5 +50,6 @@ class Prompt:
     stop_text: str = ""  # ends the output, in a layout that has no token for that
     padding: bytes = b""  # stripped from the start of the output, such as the space after "ASSISTANT:"
     reread_tokens: int = 0  # about how many of `ids` are a suffix that each keystroke moves, and so prefills again
+    may_move: bool = False  # A local engine may reuse text that it cached at another position, which is not exact.
     following: tuple[int, ...] = field(default=(), compare=False)  # text that may come next but `ids` lack, for drafts
     unseen: Ids | None = field(default=None, compare=False)  # text whose n-grams a local engine favours

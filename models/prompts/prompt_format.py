@@ -113,7 +113,7 @@ class PromptFormat:
         """Lays out the text before the cut, the suffix, and then the text from the cut to the cursor."""
         before, middle, middle_ids = self._split_off_middle(infill, whole, budget)
         # The budgets for the suffix and references ignore the prefix's length, so typing does not move their cuts.
-        suffix, suffix_tokens = keep_head(whole.suffix or "", self.tokenizer, budget // 4)
+        suffix, suffix_tokens = keep_head((whole.suffix or "")[: whole.max_suffix_chars], self.tokenizer, budget // 4)
         frame = replace(
             whole,
             prefix="" if infill.takes_references else self._as_comments(whole, _references_budget(whole, budget)),

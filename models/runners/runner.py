@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -60,6 +60,23 @@ class Runner(Protocol):
 
     def forget(self, pages: Sequence[int]) -> None:
         """Gives back the memory of these free pages, if each page has memory of its own."""
+
+
+class PageMove(NamedTuple):
+    """Describes `length` cached tokens that are wanted at other positions of another sequence."""
+
+    source_pages: Sequence[int]  # as in `Feed`
+    source_start: int
+    pages: Sequence[int]
+    start: int
+    length: int
+
+
+class MovingRunner(Protocol):
+    """Only the runner for a CPU has this method too, since prefill is slow there."""
+
+    def move(self, move: PageMove) -> None:
+        """Copies the tokens' keys and values, and rotates the keys to their new positions."""
 
 
 def pages_for(tokens: int) -> int:

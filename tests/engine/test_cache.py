@@ -36,7 +36,7 @@ class ChecksumModel:
     vocab_size, window, pages, bytes_per_token, chunk_tokens, draft_tokens = 512, 160, 10_000, 1 << 16, 24, 5
 
     def __init__(self, prompt_format):
-        self.runner, self.prompt_format, self.held = self, prompt_format, {}
+        self.runner, self.prompt_format, self.held, self.moved = self, prompt_format, {}, 0
 
     def step(self, feeds):
         written = [page for feed in feeds for page in feed.pages[feed.start // PAGE_TOKENS : pages_for(feed.end)]]
@@ -53,6 +53,13 @@ class ChecksumModel:
 
     def copy(self, source, target):
         self.held[target] = list(self.held[source])
+
+    def move(self, move):
+        """It goes a position at a time, so a move that overlaps its source shows."""
+        for at, source in enumerate(range(move.source_start, move.source_start + move.length), move.start):
+            token = self.held[move.source_pages[source // PAGE_TOKENS]][source % PAGE_TOKENS]
+            self.held.setdefault(move.pages[at // PAGE_TOKENS], [None] * PAGE_TOKENS)[at % PAGE_TOKENS] = token
+        self.moved += move.length
 
     def forget(self, pages):
         for page in pages:
@@ -85,8 +92,11 @@ def test_no_history_changes_a_token_or_loses_a_page(seed, pages, model, monkeypa
     for _ in range(300):
         old = rng.choice(prompts[-8:])
         prompt = rng.choice([old, old + continuation(old, rng.randint(1, 9)), old[: rng.randint(1, len(old))]])
+        if rng.random() < 0.3:
+            prompt = [*prompt[: rng.randint(1, 30)], *prompt[rng.randint(0, 30) :]]
         prompts.append((prompt + rng.choices(range(1, 1 + LIKELY), k=rng.choice([0, 0, 1, 3, 50])))[:130])
         options = {"max_tokens": rng.choice([0, 1, 5, 30]), "score_prompt": rng.random() < 0.05}
+        options["may_move"] = not options["score_prompt"] and rng.random() < 0.7
         outputs.append(engine.start(prompts[-1], owner=rng.choice("aaab"), priority=rng.choice([*Priority]), **options))
         for _ in range(rng.choice([0, 0, 1, 2, 9, 30])):
             engine.step()
@@ -98,12 +108,31 @@ def test_no_history_changes_a_token_or_loses_a_page(seed, pages, model, monkeypa
     engine.finish()
     assert [output.ids for output in outputs] == [continuation(one.job.prompt.ids, len(one.ids)) for one in outputs]
     assert sum(bool(output.items and not output.error and output.finish) for output in outputs) > 200
+    assert model.moved or pages < 25
+
+
+def test_moved_tokens_count_as_cached_and_stay_with_their_owner(model):
+    engine, prompt = Stepped(model), some_ids(140)
+    engine.run(prompt, may_move=True)
+    assert engine.run(prompt[3:], may_move=True, owner="other").finish.cached_tokens == 0
+    assert engine.run(prompt[3:], may_move=True).finish.cached_tokens == model.moved > 80
+    assert engine.run(prompt[3:]).finish.cached_tokens == 0
+
+
+def test_a_move_that_fails_is_retried_by_reading(model, monkeypatch):
+    def fail(move):
+        raise MemoryError
+
+    engine, prompt = Stepped(model), some_ids(140)
+    engine.run(prompt, may_move=True)
+    monkeypatch.setattr(model, "move", fail)
+    assert engine.run(prompt[3:], may_move=True).ids == continuation(prompt[3:], 12)
 
 
 def test_the_page_of_a_rejected_draft_is_freed_when_the_job_moves_onto_cached_pages(model):
     engine, prompt = Stepped(model), [1] * 14
     cached = [*prompt, *continuation(prompt, 30)]
-    sequence = CachedSequence(engine.cache, "", len(prompt))
+    sequence = CachedSequence(engine.cache, engine.cache.root(""), len(prompt))
     model.step([Feed(sequence.reserve(len(prompt) + 5)[0], 0, prompt, 0)])
     sequence.append(prompt, None)
     engine.start(cached, max_tokens=1)

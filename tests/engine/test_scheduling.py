@@ -68,7 +68,7 @@ def test_a_chats_long_prompt_seldom_interrupts_inline_decoding(tiny_model):
 def test_a_prompt_that_nobody_waits_for_is_read_in_steps_that_end_soon(token_s, tokens, tiny_model):
     def run(priority):
         engine = Stepped(tiny_model)
-        engine.scheduler.token_s = token_s
+        engine.scheduler.speed.token_s = token_s
         ids = engine.run(some_ids(200), priority=priority).ids
         return len(engine.runner.steps[0][0].tokens), ids
 

@@ -119,3 +119,38 @@ def test_a_prompt_that_the_client_laid_out_keeps_its_cut(infill_model):
         server.http.post("/v1/completions", json={"prompt": layout, "max_tokens": 1})
         ids = [token for [feed] in server.runner.steps for token in feed.tokens]
     assert "b = f(x,<|fim_suffix|>)\nc\n<|fim_middle|>" in infill_model.prompt_format.tokenizer.decode(ids)
+
+
+@pytest.fixture(scope="module")
+def tuned_infill_model(tmp_path_factory):
+    return load(save_with_controls(tmp_path_factory.mktemp("tuned"), QWEN, max_position_embeddings=4096), "int8")
+
+
+@pytest.mark.parametrize(("rows", "added"), [(10, ""), (-10, ""), (0, "import os\n")], ids=["down", "up", "edit"])
+def test_a_jump_or_an_edit_above_reads_little_unless_the_cut_is_at_the_cursor(rows, added, tuned_infill_model):
+    def read_after_change(**settings):
+        with served(tuned_infill_model, **settings) as server:
+            for row, line in ((90, ""), (90 + rows, added)):
+                prefix, suffix = "".join([*LINES[40:60], line, *LINES[60:row]]), "".join(LINES[row : row + 64])
+                before = server.runner.tokens_fed
+                reply = server.http.post(
+                    "/infill", json={"input_prefix": prefix, "input_suffix": suffix, "n_predict": 0}
+                )
+            read = server.runner.tokens_fed - before
+            assert abs(reply.json()["timings"]["prompt_n"] - read) < 8
+            return read
+
+    assert 4 * read_after_change() < read_after_change(infill_cut="cursor")
+
+
+def test_the_suffix_keeps_its_end_after_a_jump_down_until_too_little_is_left():
+    def end_row(row, owner=""):
+        document = cut(cuts, "".join(LINES[:row]), "".join(LINES[row:]), owner)
+        prompt = prompt_format.document_prompt(document, 128)
+        cuts.remember_end(document, prompt, owner)
+        return row + document.suffix[: prompt.kept_suffix_chars].count("\n")
+
+    cuts, prompt_format = InfillCuts(), infill_format("qwen", 8192)
+    end = end_row(400)
+    assert end_row(400) == end_row(410) == end < end_row(410, "other")
+    assert end_row(end - 2) > end + 20

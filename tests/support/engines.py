@@ -3,7 +3,7 @@
 import math
 import os
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import httpx
@@ -107,14 +107,14 @@ class Stepped:
         loop = StepLoop(self.runner, cache_bytes, slots)
         self.cache, self.scheduler, self.step = loop.cache, loop.scheduler, loop.step
 
-    def start(self, prompt, heal=True, **sampling):
+    def start(self, prompt, heal=True, may_move=False, **sampling):
         sampling = Sampling(**{"max_tokens": 12} | sampling)
         if isinstance(prompt, str):
             prompt = self.prompt_format.document_prompt(Document(prompt), sampling.max_tokens, heal=heal)
         else:
             prompt = self.prompt_format.exact_prompt(prompt, sampling.max_tokens)
         items = []
-        job = Job(prompt, sampling, self.prompt_format, items.append)
+        job = Job(replace(prompt, may_move=may_move), sampling, self.prompt_format, items.append)
         self.scheduler.add(job)
         return Output(job, items)
 

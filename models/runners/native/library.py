@@ -31,6 +31,8 @@ def load_kernels(instruction_set: str) -> ctypes.CDLL:
     kernels.create_pool.argtypes, kernels.create_pool.restype = [c_int], c_void_p
     kernels.destroy_pool.argtypes, kernels.destroy_pool.restype = [c_void_p], None
     kernels.run_step.argtypes, kernels.run_step.restype = [*[c_void_p] * 4, c_int32, *[c_void_p] * 4], c_bool
+    kernels.move_tokens.argtypes = [*[c_void_p] * 5, c_int32, c_void_p, c_int32, c_int32]
+    kernels.move_tokens.restype = c_bool
     kernels.begin_reading.argtypes, kernels.begin_reading.restype = [c_void_p, c_size_t], c_int
     kernels.end_reading.argtypes, kernels.end_reading.restype = [c_int], c_bool
     return kernels

@@ -5,6 +5,7 @@ import math
 import weakref
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import accumulate
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from ..runner import (
     PAGE_TOKENS,
     Feed,
     Logits,
+    PageMove,
     WeightsLostError,
     pages_for,
     pool_pages,
@@ -52,6 +54,7 @@ class NativeRunner:
         self.bytes_per_token = page_bytes // PAGE_TOKENS
         self.pages = pool_pages(within_main_memory(cache_bytes), self.bytes_per_token, window)
         self._cache = np.zeros((self.pages, page_bytes), np.uint8)  # The system supplies memory as it is written.
+        self._frequencies = np.array(spec.rotary.frequencies if spec.rotary else (), np.float32)
         self._converted, self._rebuild = converted, rebuild
         self._kernels = load_kernels(instruction_sets()[0])
         if not (pool := self._kernels.create_pool(threads)):
@@ -69,6 +72,14 @@ class NativeRunner:
 
     def copy(self, source: int, target: int) -> None:
         self._cache[target] = self._cache[source]
+
+    def move(self, move: PageMove) -> None:
+        source = self._checked(move.source_pages, move.source_start, move.length)
+        target = self._checked(move.pages, move.start, move.length)
+        model = (array.ctypes.data for array in (self._converted.model, self._cache, self._frequencies))
+        ranges = (source.ctypes.data, move.source_start, target.ctypes.data, move.start)
+        if not self._kernels.move_tokens(self._pool, *model, *ranges, move.length):
+            raise MemoryError
 
     def forget(self, pages: Sequence[int]) -> None:
         """Does nothing, since the pool is one block of memory."""
@@ -96,17 +107,22 @@ class NativeRunner:
         self._run(*self._described(feeds), self._converted.embedding[tokens].astype(np.float32), logits)
 
     def _described(self, feeds: Sequence[Feed]) -> tuple[Array, Array]:
-        """Returns the `Feed` structs of `kernels/decoder.h`, and their pages. The C code checks no bounds."""
-        structs: list[tuple[int, int, int, int]] = []
-        pages: list[int] = []
-        for feed in feeds:
-            if feed.start < 0 or not 0 <= feed.outputs <= len(feed.tokens) or len(feed.pages) < pages_for(feed.end):
-                raise ValueError("a feed does not fit its pages")
-            structs.append((feed.start, len(feed.tokens), feed.outputs, len(pages)))
-            pages += feed.pages[: pages_for(feed.end)]
-        if not 0 <= min(pages) <= max(pages) < self.pages:
+        """Returns the `Feed` structs of `kernels/decoder.h`, and their pages."""
+        if not all(0 <= feed.outputs <= len(feed.tokens) for feed in feeds):
+            raise ValueError("a feed asks for more outputs than it has tokens")
+        pages = [self._checked(feed.pages, feed.start, len(feed.tokens)) for feed in feeds]
+        firsts = accumulate(map(len, pages[:-1]), initial=0)
+        structs = [(one.start, len(one.tokens), one.outputs, first) for one, first in zip(feeds, firsts, strict=True)]
+        return np.array(structs, np.int32), np.concatenate(pages)
+
+    def _checked(self, pages: Sequence[int], start: int, length: int) -> Array:
+        """Gives the pages as far as these positions. The C code checks no bounds."""
+        used = pages[: pages_for(start + length)]
+        if start < 0 or len(used) < pages_for(start + length):
+            raise ValueError("a feed does not fit its pages")
+        if not 0 <= min(used, default=0) <= max(used, default=0) < self.pages:
             raise ValueError("a page is outside the pool")
-        return np.array(structs, np.int32), np.array(pages, np.int32)
+        return np.array(used, np.int32)
 
     def _run(self, feeds: Array, pages: Array, embedded: Array, logits: Logits) -> None:
         model = (array.ctypes.data for array in (self._converted.file, self._converted.model, self._cache))

@@ -113,7 +113,7 @@ def test_a_nan_reaches_the_logits_and_does_not_outlive_its_sequence(name):
     "feed", [Feed([64], 0, [1]), Feed([-1], 0, [1]), Feed([0], 16, [1]), Feed([0], -1, [1]), Feed([0], 0, [1], 2)]
 )
 def test_a_feed_outside_the_pool_never_reaches_the_kernels(feed):
-    with pytest.raises(ValueError, match="page"):
+    with pytest.raises(ValueError, match=r"page|outputs"):
         native_runner(*random_decoder(0)).step([feed])
 
 

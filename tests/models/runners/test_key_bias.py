@@ -10,7 +10,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 from foretype.models.runners.native.library import instruction_sets, load_kernels
 from foretype.models.runners.pytorch.decoder import Decoder
 from foretype.models.runners.pytorch.runner import TorchRunner
-from foretype.models.runners.runner import PAGE_TOKENS, Feed, pages_for
+from foretype.models.runners.runner import PAGE_TOKENS, Feed, PageMove, pages_for
 from foretype.models.spec import Affine, Rotary, rotary_frequencies
 
 from support.engines import load
@@ -110,3 +110,13 @@ def test_a_checkpoint_agrees_with_transformers_at_long_positions(kind, rope, dty
         attention.q_proj.bias.data[slow.repeat(2)] = torch.randn(16) * 30
     runner = load(save(model, tmp_path), dtype, device).runner
     assert distance(with_reuse(runner, ids), reference_logits(model, ids)) < limit
+
+
+@pytest.mark.parametrize("rotary", ROTARIES.values(), ids=ROTARIES)
+def test_a_moved_key_gets_the_bias_of_its_new_position(rotary):
+    spec, weights = biased_decoder(rotary)
+    runner, ids = native_runner(replace(spec, layers=1), weights), list(range(spec.vocab_size)) * 9
+    runner.step([Feed(range(20), 0, ids[:300], 0), Feed(range(20, 40), 0, ids[197:200], 0)])
+    runner.move(PageMove(range(20), 200, range(20, 40), 3, 100))
+    moved, read = runner.step([Feed(range(20, 40), 103, ids[300:308], 8), Feed(range(40, 60), 0, ids[197:308], 8)])
+    assert distance(moved, read) < 0.015

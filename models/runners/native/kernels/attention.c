@@ -9,8 +9,6 @@ _Static_assert((int)PAGE_TOKENS == (int)TILE, "`accumulate` takes a page's keys 
 
 enum { SPAN_PAGES = SPAN_TOKENS / PAGE_TOKENS };
 
-static int64_t key_count(const Model *model) { return whole_tiles(model->head_size) * PAGE_TOKENS; }
-
 static int64_t layer_bytes(const Model *model) { return model->kv_heads * 2 * key_count(model) * sizeof(Half); }
 
 static char *page_at(const Attention *attention, int64_t page) {
@@ -19,8 +17,7 @@ static char *page_at(const Attention *attention, int64_t page) {
     return (char *)attention->cache + page * (model->layers * layer_bytes(model) + rotations * sizeof(float));
 }
 
-// The page's values follow its keys.
-static Half *keys_of(const Attention *attention, int64_t page, int64_t kv_head) {
+Half *keys_of(const Attention *attention, int64_t page, int64_t kv_head) {
     const Model *model = attention->model;
     return (Half *)(page_at(attention, page) + attention->layer * layer_bytes(model)) + kv_head * 2 * key_count(model);
 }
@@ -46,16 +43,25 @@ static void normalize_head(const Model *model, float *head, const float *weight)
     for (int64_t at = 0; at < model->head_size; at++) head[at] *= scale * weight[at];
 }
 
+void rotation_at(const Model *model, const float *frequencies, int64_t position, float *rotation) {
+    for (int64_t pair = 0; pair < model->rotary_pairs; pair++) {
+        rotation[pair] = cosf((float)position * frequencies[pair]);
+        rotation[model->rotary_pairs + pair] = sinf((float)position * frequencies[pair]);
+    }
+}
+
+void cache_rotation(const Attention *attention, const Row *row) {
+    float *rotations = rotations_of(attention, row->pages[row->position / PAGE_TOKENS]) + row->position % PAGE_TOKENS;
+    for (int64_t at = 0; at < 2 * attention->model->rotary_pairs; at++) rotations[at * PAGE_TOKENS] = row->rotation[at];
+}
+
 void cache_row(void *context, int64_t index) {
     const Attention *attention = context;
     const Model *model = attention->model;
     const Row *row = &attention->rows[index];
     int64_t size = model->head_size, pairs = model->rotary_pairs, token = row->position % PAGE_TOKENS;
     Offset norm = block_of(attention)->qk_norm;
-    if (model->has_key_bias && attention->layer == 0) {
-        float *rotations = rotations_of(attention, row->pages[row->position / PAGE_TOKENS]);
-        for (int64_t at = 0; at < 2 * pairs; at++) rotations[at * PAGE_TOKENS + token] = row->rotation[at];
-    }
+    if (model->has_key_bias && attention->layer == 0) cache_rotation(attention, row);
     for (float *head = row->qkv; head < row->qkv + (model->heads + model->kv_heads) * size; head += size) {
         int64_t is_key = head >= row->qkv + model->heads * size;
         if (norm) normalize_head(model, head, (const float *)(attention->file + norm) + is_key * size);

@@ -12,6 +12,7 @@
 #pragma once
 
 #include "model.h"
+#include "simd.h"
 
 enum {
     SPAN_TOKENS = 256,
@@ -43,6 +44,17 @@ typedef struct {
 
 // A partial result is the weighted sum of a span's values, followed by its largest score and the sum of its weights.
 static inline int64_t partial_size(const Model *model) { return whole_tiles(model->head_size) + 2; }
+
+// Counts a page's keys for one KV head in one layer. As many values follow them.
+static inline int64_t key_count(const Model *model) { return whole_tiles(model->head_size) * PAGE_TOKENS; }
+
+Half *keys_of(const Attention *attention, int64_t page, int64_t kv_head);
+
+// Writes RoPE's cosines and then its sines for a position.
+void rotation_at(const Model *model, const float *frequencies, int64_t position, float *rotation);
+
+// Stores a row's rotation in its page, for a model with a key bias.
+void cache_rotation(const Attention *attention, const Row *row);
 
 // Fills `tasks` for the first `rows` rows, and counts them. There is at most one for each row, KV head and span.
 int64_t plan_attention(const Attention *attention, int64_t rows);

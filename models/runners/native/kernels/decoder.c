@@ -133,10 +133,7 @@ static void describe_rows(Step *step, const Feed *feeds, int32_t feed_count, con
                   *rotation = step->rotations + row * 2 * pairs;
             memset(hidden, 0, whole_tiles(model->width) * sizeof(float));
             memcpy(hidden, embedded + row * model->width, model->width * sizeof(float));
-            for (int64_t pair = 0; pair < pairs; pair++) {
-                rotation[pair] = cosf((float)position * frequencies[pair]);
-                rotation[pairs + pair] = sinf((float)position * frequencies[pair]);
-            }
+            rotation_at(model, frequencies, position, rotation);
             float *qkv = step->qkv + row * qkv_size(model);
             step->attention.rows[row] = (Row){position, pages + feed->first_page, qkv, rotation, partials};
             partials += span_count(feed) * model->heads * partial_size(model);
