@@ -32,8 +32,8 @@ COLUMNS = {
     "warm_mean_ms": "Warm mean",
     "warm_p95_ms": "Warm p95",
 }
-SPEED_TARGETS = {"cold_p50_ms": 1.8, "warm_p50_ms": 6, "warm_mean_ms": 3.5, "warm_p95_ms": 2}
-MAX_BUSY_RATIO, MAX_MEMORY_RATIO = 2, 1.2
+SPEED_TARGETS = {"cold_p50_ms": 1.8, "warm_p50_ms": 6, "warm_mean_ms": 5, "warm_p95_ms": 3}
+MAX_BUSY_RATIO, MAX_MEMORY_RATIO = 2, 1
 OTHER_FILES = "subprocess.py,zipfile.py,smtplib.py,mailbox.py,urllib/request.py,unittest/case.py"
 FORETYPE = Path(sys.executable).with_name("foretype")
 
@@ -84,9 +84,9 @@ def llama_urls(
     }
 
 
-def our_url(stack: ExitStack, scratch: Path) -> dict[str, str]:
+def our_url(stack: ExitStack, scratch: Path, model: object = MODEL) -> dict[str, str]:
     (no_settings := scratch / "empty.toml").touch()
-    command = [FORETYPE, "serve", "--config", no_settings, "--model", MODEL, "--device", "cpu", "--port"]
+    command = [FORETYPE, "serve", "--config", no_settings, "--model", model, "--device", "cpu", "--port"]
     return {"Foretype": stack.enter_context(served(*command))}
 
 
@@ -135,26 +135,39 @@ def show(title: str, figures: Figures) -> dict[str, bool]:
     return verdicts
 
 
+def compare(options: argparse.Namespace, scratch: Path, more: Sequence[str]) -> dict[str, bool]:
+    verdicts, runs = {}, []
+    for title, files in (("Default files", []), ("Other files", ["--files", OTHER_FILES])):
+        with ExitStack() as stack:
+            urls = our_url(stack, scratch) | llama_urls(options.llama, stack, scratch)
+            if options.generate:
+                urls["generate"] = stack.enter_context(served(sys.executable, HERE / "generate_server.py", MODEL))
+            runs.append(replay(urls, [*more, *files]))
+        verdicts |= show(title, runs[-1])
+    with ExitStack() as stack:
+        urls = our_url(stack, scratch)
+        with busy_core():
+            slowed = replay(urls, more)["Foretype"]["warm_mean_ms"] / runs[0]["Foretype"]["warm_mean_ms"]
+    verdicts[f"A busy core: {slowed:.2f} times the warm mean, of at most {MAX_BUSY_RATIO}"] = slowed <= MAX_BUSY_RATIO
+    return verdicts
+
+
+def compare_on_gguf(options: argparse.Namespace, scratch: Path, more: Sequence[str]) -> dict[str, bool]:
+    (scratch / "model.gguf").symlink_to(options.gguf.resolve())
+    with ExitStack() as stack:
+        urls = our_url(stack, scratch, options.gguf) | llama_urls(options.llama, stack, scratch)
+        return show(options.gguf.name, replay(urls, more))
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--llama", required=True, help="a llama-server program, or a running one's completions URL")
     parser.add_argument("--generate", action="store_true", help="also measure transformers' generate, which is slow")
+    parser.add_argument("--gguf", type=Path, help="give both servers this file, and replay only the default files")
     options, more = parser.parse_known_args()
     disable_telemetry()
-    verdicts, runs = {}, []
     with tempfile.TemporaryDirectory() as folder:
-        for title, files in (("Default files", []), ("Other files", ["--files", OTHER_FILES])):
-            with ExitStack() as stack:
-                urls = our_url(stack, Path(folder)) | llama_urls(options.llama, stack, Path(folder))
-                if options.generate:
-                    urls["generate"] = stack.enter_context(served(sys.executable, HERE / "generate_server.py", MODEL))
-                runs.append(replay(urls, [*more, *files]))
-            verdicts |= show(title, runs[-1])
-        with ExitStack() as stack:
-            urls = our_url(stack, Path(folder))
-            with busy_core():
-                slowed = replay(urls, more)["Foretype"]["warm_mean_ms"] / runs[0]["Foretype"]["warm_mean_ms"]
-    verdicts[f"A busy core: {slowed:.2f} times the warm mean, of at most {MAX_BUSY_RATIO}"] = slowed <= MAX_BUSY_RATIO
+        verdicts = (compare_on_gguf if options.gguf else compare)(options, Path(folder), more)
     print("", *(f"{'met' if is_met else 'MISSED'}: {target}" for target, is_met in verdicts.items()), sep="\n")
     return 0 if all(verdicts.values()) else 1
 

@@ -15,8 +15,6 @@ from ..engine.local import LocalEngine
 from ..engine.replicas.cluster import ClusterError, check_ray, cluster
 from ..engine.replicas.deployment import ReplicaResources, deployed, has_gpus
 from ..engine.replicas.replica import ReplicaInfo
-from ..engine.upstream.backend import UpstreamBackend
-from ..engine.upstream.client import UpstreamClient
 from ..engine.upstream.separation import LEAD_TOKENS
 from ..errors import UsageError
 from ..models.checkpoints.catalog import refuse_source
@@ -114,6 +112,9 @@ class Backends:
         """`check` may refuse the model. It runs before an engine starts, so a refused model's memory is freed."""
         settings = self._settings
         if settings.upstream is not None:
+            from ..engine.upstream.backend import UpstreamBackend  # Other servers save the HTTP client's memory.
+            from ..engine.upstream.client import UpstreamClient
+
             described = describe_model(source, options, "upstream")
             check(described)
             client = UpstreamClient(

@@ -9,7 +9,7 @@ from .moves import MIN_MOVED_TOKENS, Move
 from .radix_tree import Node, Root, walk
 
 _REWRITABLE_TOKENS = 32  # a cached prompt that differs only in this many last tokens counts as the same one, edited
-_LOGITS_BEHIND = 32  # logits are kept for this many positions before a prompt's end, for backspacing
+_LOGITS_BEHIND = 8  # logits are kept for this many positions before a prompt's end, for backspacing
 _LEAD_TOKENS = 4  # prompt tokens kept before an earlier suggestion, for an n-gram to match
 _SUGGESTION_TOKENS = 256
 

@@ -1,5 +1,7 @@
 """Estimates how much memory a model's weights take, and checks that this machine has it."""
 
+import ctypes
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -85,3 +87,9 @@ def free_bytes(devices: Sequence[str]) -> int:
         with suppress(OSError, ValueError):  # in a container, psutil sees the host's memory
             free = min(free, int(Path(limit).read_text()) - psutil.Process().memory_info().rss)
     return free
+
+
+def release_freed_memory() -> None:
+    """Loading frees tens of megabytes, which the GNU C library would otherwise keep from the system for good."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -20,7 +20,7 @@ from .child_process import in_child_process
 from .devices import Precision, choose_devices, choose_precision
 from .errors import DamagedError, FitError, ModelError, first_line
 from .families import FAMILIES, Family
-from .footprint import ModelSize, check_fit
+from .footprint import ModelSize, check_fit, release_freed_memory
 from .generation_config import PromptFiles
 from .options import LoadOptions
 from .prompts.chat_format import ChatFormat, NoChat
@@ -97,6 +97,7 @@ def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
     if any(map(vocabulary.text, range(runner.vocab_size, len(vocabulary)))):
         _log.warning("The tokenizer has more tokens than the model. Prompts that use them will be refused.")
     formats = prompt_files.formats(runner.vocab_size, runner.window, template)
+    release_freed_memory()
     return LoadedModel(name, *formats, ",".join(devices), precision, runner)
 
 
@@ -171,9 +172,8 @@ def _checked_plan(
         spec = None  # Only transformers slides the window.
     precision = choose_precision(devices, options.dtype, spec is not None, stored_bits if spec else None)
     if spec is not None:
-        share = checkpoint.four_bit_share if checkpoint and precision == "int8" else 0
-        # With its scale and zero point, a 4-bit weight takes 5 bits.
-        size = ModelSize(spec.block_parameters, spec.vocab_size * spec.width, 8 - 3 * share if share else stored_bits)
+        saved = checkpoint.saved_bits if checkpoint and precision == "int8" else 0
+        size = ModelSize(spec.block_parameters, spec.vocab_size * spec.width, 8 - saved if saved else stored_bits)
     else:
         value_bytes = 2 if stored_dtype(config).endswith("16") else 4
         size = ModelSize(sum(file.stat().st_size for file in files) / value_bytes, 0)

@@ -19,9 +19,9 @@ Codes = NDArray[np.uint8]
 class Quantized:
     """Represents a matrix as `weight[:, order] = (codes - zeros) * scales`, with each row's last block padded."""
 
-    bits: int
+    bits: int  # 4 or 8, or 5 in blocks of 32 from a GGUF file
     inputs: int
-    codes: Codes  # [out, blocks, block size * bits / 8]; of two 4-bit codes, the first is the low half
+    codes: Codes  # [out, blocks, bytes]; two 4-bit codes share a byte, low half first, and any other code has its own
     scales: Floats  # [out, blocks]
     zeros: NDArray[np.int16] | Floats | None = None  # [out, blocks]; None means the middle code
     order: NDArray[np.int64] | None = None  # the input channel of each column, if GPTQ reordered them
@@ -34,7 +34,7 @@ class Quantized:
 
     @property
     def block_size(self) -> int:
-        return int(self.codes.shape[2]) * 8 // self.bits
+        return int(self.codes.shape[2]) * (2 if self.bits == 4 else 1)
 
     def to_floats(self) -> Floats:
         """Gives the matrix in the inputs' own order, without its adapters."""
@@ -80,7 +80,7 @@ def float_rows(weight: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
 
 
 def pack(codes: Codes, bits: int) -> Codes:
-    if bits == 8:
+    if bits != 4:
         return codes
     if codes.shape[-1] % 2:
         codes = np.concatenate([codes, np.zeros_like(codes[..., :1])], axis=-1)
@@ -88,7 +88,7 @@ def pack(codes: Codes, bits: int) -> Codes:
 
 
 def unpack(packed: Codes, bits: int) -> Codes:
-    return packed if bits == 8 else np.stack([packed & 15, packed >> 4], axis=-1).reshape(*packed.shape[:-1], -1)
+    return packed if bits != 4 else np.stack([packed & 15, packed >> 4], axis=-1).reshape(*packed.shape[:-1], -1)
 
 
 def _round_to_8(values: Floats) -> tuple[Floats, Floats, Floats]:

@@ -1,34 +1,23 @@
 """Finds the server's TLS certificate: the one in the settings, or else one that is made once and kept."""
 
-import datetime
-import ipaddress
 import logging
 import socket
 import ssl
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NoReturn
 
 import platformdirs
 import psutil
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.x509.oid import ExtendedKeyUsageOID
 from filelock import FileLock
 
 from ...errors import UsageError
-from ...lsp.client.tls import fingerprint_of
 from ...server.guards.access import host_name
 from ..addresses import is_any_address, is_loopback
 from ..files import write_whole
 from ..settings import Settings
 
 _log = logging.getLogger(__name__)
-
-_VALID_FOR = datetime.timedelta(days=3650)
-_CLOCK_ERROR = datetime.timedelta(days=2)  # A client whose clock is behind must accept a new certificate too.
 
 
 @dataclass(frozen=True)
@@ -52,11 +41,10 @@ def server_certificate(settings: Settings) -> Certificate:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with FileLock(folder / "lock"):  # `serve` and `keys add` must agree, whichever comes first.
         if not path.exists():
-            key = ec.generate_private_key(ec.SECP256R1())
-            pem = serialization.Encoding.PEM
-            private = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-            certificate = _self_signed(key, [*wanted, *_names_of_this_machine()])
-            write_whole({key_path: private, path: certificate.public_bytes(pem)}, is_private=True)
+            from .pem_files import new_key_and_certificate
+
+            key, certificate = new_key_and_certificate([*wanted, *_names_of_this_machine()])
+            write_whole({key_path: key, path: certificate}, is_private=True)
     found = load_certificate(path, key_path, renewal)
     if missing := [name for name in wanted if name not in found.names]:
         _log.warning(
@@ -67,13 +55,15 @@ def server_certificate(settings: Settings) -> Certificate:
 
 
 def load_certificate(path: Path, key_path: Path, cure: str) -> Certificate:
+    from .pem_files import describe
+
     def refuse_passphrase() -> NoReturn:
         raise UsageError(f"{key_path} has a passphrase. Remove that with `openssl pkey`, and keep the file private.")
 
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         key_path.open("rb").close()  # The error from `ssl` would not say which file is missing.
-        certificate = x509.load_pem_x509_certificates(path.read_bytes())[0]
+        found = describe(path.read_bytes())
         context.load_cert_chain(path, key_path, refuse_passphrase)
     except ssl.SSLError:
         raise UsageError(f"{key_path} is not the private key of {path}, in PEM format. {cure}") from None
@@ -81,14 +71,9 @@ def load_certificate(path: Path, key_path: Path, cure: str) -> Certificate:
         raise UsageError(f"Cannot read {error.filename}: {error.strerror}. {cure}") from None
     except ValueError:
         raise UsageError(f"{path} is not a certificate in PEM format. {cure}") from None
-    if certificate.not_valid_after_utc < datetime.datetime.now(datetime.UTC):
+    if found.has_expired:
         _log.warning("%s has expired, so only clients that have its fingerprint accept it. %s", path, cure)
-    names = []
-    with suppress(x509.ExtensionNotFound):
-        listed = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-        names = [str(name.value) for name in listed if isinstance(name, x509.DNSName | x509.IPAddress)]
-    fingerprint = fingerprint_of(certificate.public_bytes(serialization.Encoding.DER))
-    return Certificate(path, key_path, context, fingerprint, names, certificate.issuer == certificate.subject)
+    return Certificate(path, key_path, context, found.fingerprint, found.names, found.is_self_signed)
 
 
 def reload_certificate(certificate: Certificate) -> Certificate:
@@ -119,32 +104,3 @@ def _names_of_this_machine() -> list[str]:
     ]
     full_name, local_name = socket.getfqdn().lower(), own.partition(".")[0] + ".local"
     return [own, full_name, local_name, *addresses, "localhost", "127.0.0.1", "::1"]
-
-
-def _self_signed(key: ec.EllipticCurvePrivateKey, names: list[str]) -> x509.Certificate:
-    """It is no authority's certificate, so a client that trusts the file trusts no other host through it."""
-    serial, now, public_key = x509.random_serial_number(), datetime.datetime.now(datetime.UTC), key.public_key()
-    # Trust stores find a certificate by its subject, so two servers must not have the same one.
-    subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, f"Foretype {serial % 2**32:08x}")])
-    builder = (
-        x509.CertificateBuilder(subject, subject, public_key, serial)
-        .not_valid_before(now - _CLOCK_ERROR)
-        .not_valid_after(now + _VALID_FOR)
-        .add_extension(x509.SubjectAlternativeName(_general_names(names)), critical=False)
-        .add_extension(x509.BasicConstraints(ca=False, path_length=None), critical=True)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(public_key), critical=False)
-        .add_extension(x509.AuthorityKeyIdentifier.from_issuer_public_key(public_key), critical=False)
-    )
-    return builder.sign(key, hashes.SHA256())
-
-
-def _general_names(names: list[str]) -> list[x509.GeneralName]:
-    found: list[x509.GeneralName] = []
-    for name in dict.fromkeys(filter(None, names)):
-        try:
-            found.append(x509.IPAddress(ipaddress.ip_address(name)))
-        except ValueError:
-            with suppress(UnicodeError):
-                found.append(x509.DNSName(name.encode("idna").decode()))
-    return found

@@ -50,8 +50,8 @@ class Checkpoint(ABC):
         return False
 
     @property
-    def four_bit_share(self) -> float:
-        """Gives the share of the blocks' weights that stay in 4 bits under int8."""
+    def saved_bits(self) -> float:
+        """Gives the bits that a weight of the blocks takes less, on average, because int8 keeps its shorter code."""
         return 0
 
     @abstractmethod

@@ -57,12 +57,12 @@ def test_each_type_runs_like_the_folder_that_it_was_made_from(kind, tolerance, f
     assert distance(logits(file, "auto"), exact) < 0.06
 
 
-@pytest.mark.parametrize("kind", ["Q4_0", "Q4_K_M"])
-def test_four_bit_weights_keep_their_codes_and_their_values(kind, folder, tmp_path):
+@pytest.mark.parametrize(("kind", "bits"), [("Q4_0", 4), ("Q4_K_M", 4), ("Q5_0", 5), ("Q5_K_M", 5)])
+def test_short_codes_are_kept_with_their_values(kind, bits, folder, tmp_path):
     file = gguf_of(folder, tmp_path / "model.gguf", kind)
     matrix = GgufCheckpoint(file, tmp_path).matrix("model.layers.0.mlp.up_proj", 256, 256)
     stored = next(one for one in gguf.GGUFReader(file).tensors if one.name == "blk.0.ffn_up.weight")
-    assert (type(matrix), matrix.codes.nbytes) == (Quantized, 256 * 256 // 2)
+    assert (type(matrix), matrix.bits) == (Quantized, bits)
     np.testing.assert_allclose(matrix.to_floats(), gguf.dequantize(stored.data, stored.tensor_type), atol=1e-6)
 
 

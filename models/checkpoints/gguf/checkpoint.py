@@ -1,4 +1,4 @@
-"""Reads the tensors of a GGUF file. Those in 4 bits keep their codes, and any others become floats."""
+"""Reads the tensors of a GGUF file. Those in 4 or 5 bits keep their codes, and any others become floats."""
 
 import math
 from collections.abc import Sequence
@@ -12,16 +12,15 @@ import numpy as np
 from gguf import GGMLQuantizationType as Kind
 
 from ...errors import DamagedError, ModelError
-from ...quantized import BLOCK_SIZE, Quantized, pack
 from ...spec import Array, Matrix
 from ..checkpoint import HEAD, Checkpoint
 from ..config import read_json
 from ..tensor_files import StoredTensor, read_bytes
 from .adapter import GgufAdapter
+from .codes import KEPT_BITS, quantized_from
 from .header import TENSORS, header_folder, parts_of
 
 _FLOATS = {Kind.F32: np.float32, Kind.F16: np.float16, Kind.BF16: ml_dtypes.bfloat16}
-_FOUR_BITS = (Kind.Q4_0, Kind.Q4_K)
 _ROWS_AT_ONCE = 512
 
 
@@ -44,10 +43,11 @@ class GgufCheckpoint(Checkpoint):
         return any(kind not in _FLOATS for _, kind, _, _ in self._tensors.values())
 
     @property
-    def four_bit_share(self) -> float:
+    def saved_bits(self) -> float:
         sizes = [(math.prod(shape), kind) for name, (_, kind, _, shape) in self._tensors.items() if name[:4] == "blk."]
-        kept = sum(size for size, kind in sizes if kind in _FOUR_BITS and self._keeps_codes)
-        return float(kept / max(1, sum(size for size, _ in sizes)))
+        # With its scale and zero point, a kept code takes one more bit.
+        saved = sum(size * (7 - KEPT_BITS[kind]) for size, kind in sizes if kind in KEPT_BITS and self._keeps_codes)
+        return float(saved / max(1, sum(size for size, _ in sizes)))
 
     def check(self, layers: int) -> None:
         if f"blk.{layers}.attn_norm.weight" in self._tensors:
@@ -61,13 +61,15 @@ class GgufCheckpoint(Checkpoint):
         return self.stacked({module: outputs}, inputs)
 
     def stacked(self, rows: dict[str, int], inputs: int) -> Matrix:
-        """One matrix has one width of code, so the codes are kept only if all its parts are in 4 bits."""
+        """One matrix has one width of code, so the codes are kept only if all its parts have the same."""
         shapes = {f"{module}.weight": (count, inputs) for module, count in rows.items()}
-        kinds = (self._tensors[self._own_name(name)][1] for name in shapes if name in self)
-        if not self._keeps_codes or any(kind not in _FOUR_BITS for kind in kinds):
+        widths = {KEPT_BITS.get(self._tensors[self._own_name(name)][1]) for name in shapes if name in self}
+        if not self._keeps_codes or None in widths or len(widths) > 1:
             return super().stacked(rows, inputs)
         stored = {name: self._stored(name, shape) for name, shape in shapes.items()}
-        parts = [_codes(kind, self._in_usual_order(name, data), inputs) for name, (kind, data) in stored.items()]
+        parts = [
+            quantized_from(kind, self._in_usual_order(name, data), inputs) for name, (kind, data) in stored.items()
+        ]
         joined = {
             field: np.concatenate([getattr(part, field) for part in parts]) for field in ("codes", "scales", "zeros")
         }
@@ -139,22 +141,3 @@ class GgufCheckpoint(Checkpoint):
 def _is_gguf_adapter(path: Path) -> bool:
     """PEFT's adapters are folders. One of Ollama's is known by its name, since the file may be missing."""
     return path.is_file() or path.name.startswith("sha256-")
-
-
-@np.errstate(all="ignore")
-def _codes(kind: Kind, rows: Array, inputs: int) -> Quantized:
-    """Both types have a scale for each 32 weights, as our own 4-bit matrices do, so no weight is rounded again."""
-    blocks = rows.reshape(-1, gguf.GGML_QUANT_SIZES[kind][1])
-    factors = blocks[:, :4].copy().view(np.float16).astype(np.float32)
-    if kind == Kind.Q4_0:
-        scales, zeros, packed = factors[:, 0], np.full(len(blocks), 8.0), blocks[:, None, 2:]
-    else:
-        steps, minima = gguf.quants.Q4_K.get_scale_min(blocks[:, 4:16])
-        scales, offsets = factors[:, :1] * steps, factors[:, 1:] * minima
-        # Where the scale is 0, every weight is minus the offset. A tiny scale with a large zero point says the same.
-        scales = np.where(scales == 0, offsets / 2**15, scales)
-        zeros, packed = np.where(scales == 0, 0, offsets / scales), blocks[:, 16:].reshape(-1, 4, 32)
-    codes = np.stack([packed & 15, packed >> 4], axis=2).reshape(len(rows), -1, BLOCK_SIZE)
-    return Quantized(
-        4, inputs, pack(codes, 4), scales.reshape(len(rows), -1), zeros.astype(np.float32).reshape(len(rows), -1)
-    )

@@ -126,9 +126,12 @@ def _packed(matrix: Quantized, scale: float) -> Codes:
     zeros = np.full(matrix.scales.shape, 1 << matrix.bits - 1) if matrix.zeros is None else matrix.zeros
     header = np.concatenate([_tiled(matrix.scales / scale), _tiled(zeros)], axis=1).swapaxes(1, 2)
     codes = matrix.codes
-    if matrix.bits == 4:
-        eights = unpack(codes, 4).reshape(*codes.shape[:2], -1, 2, 4)
-        codes = pack(eights.swapaxes(-1, -2), 4).reshape(codes.shape)
+    if matrix.bits < 8:
+        eights = unpack(codes, matrix.bits).reshape(*codes.shape[:2], -1, 2, 4)
+        codes = pack(eights.swapaxes(-1, -2) & 15, 4).reshape(*codes.shape[:2], -1)
+    if matrix.bits == 5:
+        tops = np.packbits(eights.reshape(*codes.shape[:2], 8, 4) >> 4, axis=2, bitorder="little")
+        codes = np.concatenate([codes, tops[:, :, 0]], axis=2)
     fours = _tiled(np.ascontiguousarray(codes).view(np.uint32)).transpose(0, 2, 3, 1)  # [tiles, groups, fours, TILE]
     parts = np.ascontiguousarray(header, np.float16), np.ascontiguousarray(fours).reshape(*fours.shape[:2], -1)
     return np.concatenate([part.view(np.uint8) for part in parts], axis=2)

@@ -4,7 +4,7 @@ from ctypes import Structure, c_double, c_int64
 from typing import Any
 
 # Raise this, here and in `model.h`, with any change to what a conversion writes. That includes a family's weights.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 TILE = 16
 HADAMARD_SIZE = 64
 

@@ -34,9 +34,9 @@ WINDOW = 1024
 
 
 def random_decoder(seed):
-    """Most sizes are odd. Four seeds in a row give plain weights, a wide model, and GPTQ in 4 and in 8 bits."""
+    """Most sizes are odd. Four seeds in a row give plain weights, a wide model, and codes of 4 and of 5 or 8 bits."""
     rng, numbers = random.Random(seed), np.random.default_rng(seed)
-    is_wide, stored_bits = seed % 4 == 1, {2: 4, 3: 8}.get(seed % 4)
+    is_wide, stored_bits = seed % 4 == 1, {2: 4, 3: 5, 6: 4, 7: 8}.get(seed % 8)
     kv_heads, head_size = rng.randint(1, 3), rng.choice([6, 13, 16, 20, 35])
     rotary = Rotary(rotary_frequencies(2 * rng.randint(1, head_size // 2), 100), interleaved=rng.random() < 0.5)
     spec = Spec(
@@ -58,7 +58,7 @@ def random_decoder(seed):
         return (numbers.normal(size=shape) * scale).astype(np.float32)
 
     def quantized(outputs, inputs):
-        size, top = rng.choice([16, 32, 64, 128]), 1 << stored_bits
+        size, top = rng.choice([32] if stored_bits == 5 else [16, 32, 64, 128]), 1 << stored_bits
         shape = (outputs, -(-inputs // size))
         codes = pack(numbers.integers(top, size=(*shape, size)).astype(np.uint8), stored_bits)
         scales = (numbers.uniform(2, 4, shape) / top / inputs**0.5).astype(np.float32)

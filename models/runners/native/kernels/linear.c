@@ -96,22 +96,30 @@ typedef struct {
 // Adds one group's share of the product to `totals`. `index` is that of the first row's codes.
 INLINE void multiply_group(int rows, int bits, const Product *product, const uint8_t *group, int64_t index,
                            float totals[][TILE], Prefetch *prefetch) {
-    int64_t size = product->linear->group_size;
+    int64_t size = bits == 5 ? 32 : product->linear->group_size;  // The compiler can then unroll the loop.
     const int8_t *inputs = product->codes + index * size;
     const uint8_t *line = group + GROUP_HEADER_BYTES;
     Ints sums[MAX_UNROLLED][VECTORS];
     for (int row = 0; row < rows; row++)
         for (int v = 0; v < VECTORS; v++) sums[row][v] = (Ints){0};
 
-    for (int64_t at = 0; at < size; at += 32 / bits, line += CACHE_LINE) {
+    const uint8_t *top_bits = line + 4 * CACHE_LINE;
+    if (bits == 5) __builtin_prefetch((const void *)(prefetch->address += prefetch->step));
+    for (int64_t at = 0; at < size; at += bits == 8 ? 4 : 8, line += CACHE_LINE) {
         __builtin_prefetch((const void *)(prefetch->address += prefetch->step));
-        for (int row = 0; row < rows; row++) {
-            const int8_t *own = inputs + row * size + at;
-            for (int v = 0; v < VECTORS; v++) {
-                Words codes = (Words)load(line + v * sizeof(Words));
-                sums[row][v] =
-                    bits == 8 ? add_products(sums[row][v], codes, broadcast_four(own))
-                              : add_4_bit_products(sums[row][v], codes, broadcast_four(own), broadcast_four(own + 4));
+        for (int v = 0; v < VECTORS; v++) {
+            Words codes = (Words)load(line + v * sizeof(Words));
+            Words low = codes & 0x0f0f0f0f, high = codes >> 4 & 0x0f0f0f0f;
+            if (bits == 5) {
+                Words tops = (Words)load(top_bits + v * sizeof(Words)) >> (int)(at / 4);
+                low |= tops << 4 & 0x10101010;
+                high |= tops << 3 & 0x10101010;
+            }
+            for (int row = 0; row < rows; row++) {
+                const int8_t *own = inputs + row * size + at;
+                sums[row][v] = bits == 8 ? add_products(sums[row][v], codes, broadcast_four(own))
+                                         : add_small_products(sums[row][v], low, high, broadcast_four(own),
+                                                              broadcast_four(own + 4));
             }
         }
     }
@@ -168,6 +176,8 @@ void multiply_tile(void *context, int64_t tile) {
         memset(totals, 0, rows * sizeof *totals);
         if (product->linear->bits == 8)
             multiply_rows(8, product, tile, first, rows, totals);
+        else if (product->linear->bits == 5)
+            multiply_rows(5, product, tile, first, rows, totals);
         else
             multiply_rows(4, product, tile, first, rows, totals);
         for (int row = 0; row < rows; row++) finish_row(product, tile, first + row, totals[row]);

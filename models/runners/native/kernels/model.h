@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    FORMAT_VERSION = 3,
+    FORMAT_VERSION = 4,
     PAGE_TOKENS = 16,    // positions in a page of the KV cache
     TILE = 16,           // outputs of a matrix that are stored, and computed, together
     HADAMARD_SIZE = 64,  // inputs that are rotated together
@@ -19,7 +19,9 @@ typedef int64_t Offset;  // counts bytes from the start of the file; 0 means tha
 //
 // The matrix is stored tile by tile, and a tile group by group. A group covers `group_size` inputs. It holds TILE
 // scales and TILE zero points in float16, and then its codes as [group_size / 4][TILE][4] bytes. With 4 bits, a byte's
-// low half is a code of those four inputs, and its high half is a code of the next four.
+// low half is a code of those four inputs, and its high half is a code of the next four. With 5 bits, a group has
+// 32 inputs, and their low 4 bits are stored in that way. [TILE][4] more bytes follow, in which bit `n` is the top bit
+// of a code of the `n`th four inputs.
 typedef struct {
     int64_t inputs, outputs, bits, groups, group_size;
     double scale;  // multiplies every group's scale, which keeps those within float16's range

@@ -133,9 +133,8 @@ INLINE Ints add_products(Ints sums, Words codes, Ints inputs) {
 #endif
 }
 
-// Does the same for the 4-bit codes in the low and the high half of each byte.
-INLINE Ints add_4_bit_products(Ints sums, Words codes, Ints for_low, Ints for_high) {
-    Words low = codes & 0x0f0f0f0f, high = codes >> 4 & 0x0f0f0f0f;
+// Does the same for two vectors of codes that have at most 5 bits.
+INLINE Ints add_small_products(Ints sums, Words low, Words high, Ints for_low, Ints for_high) {
 #if defined(__AVX2__) && !defined(__AVXVNNI__) && !defined(__AVX512VNNI__)  // Small products can be added sooner.
     __m256i pairs = _mm256_add_epi16(_mm256_maddubs_epi16((__m256i)low, (__m256i)for_low),
                                      _mm256_maddubs_epi16((__m256i)high, (__m256i)for_high));
