@@ -10,6 +10,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from foretype.engine.backend import Sampling
 from foretype.engine.local import LocalEngine
 from foretype.models.loading import LoadedModel, load_model
 from foretype.models.options import LoadOptions
+from foretype.models.runners.pytorch.runner import TorchRunner
 from foretype.models.runners.runner import Feed, pages_for
 from foretype.models.telemetry import disable_telemetry
 
@@ -29,6 +31,7 @@ SHAPES = {
     "2B": {"n_embd": 2560, "n_layer": 32, "n_head": 32, "rotary_dim": 64},
     "6B": {"n_embd": 4096, "n_layer": 33, "n_head": 16, "rotary_dim": 64},
 }
+TARGETS = {"350M": 13.8, "2B": 5.0, "6B": 3.4}  # the speed-ups over float32 that PaddleNLP published
 VOCAB_SIZE, TOKENS_IN, TOKENS_OUT, LONG_PROMPT = 51_200, 60, 20, 2000
 CHECKED_PROMPT, CHECKED_STEPS = 300, 200
 PAGES = range(pages_for(CHECKED_PROMPT + CHECKED_STEPS))
@@ -103,6 +106,16 @@ def agreement(model: LoadedModel, ids: list[int], expected: np.ndarray) -> Row:
     }
 
 
+def late_steps(runner: TorchRunner, repeats: int) -> str:
+    """Times a step after a long prompt, with attention in place if it is on, and then with the context gathered."""
+    step = partial(runner.step, [Feed(range(pages_for(LONG_PROMPT + 1)), LONG_PROMPT, [0])])
+    in_place = f"{median_ms(step, 5 * repeats):.2f}" if runner.attends_in_place else "off"
+    runner._paged.in_place = None
+    if runner._recorded is not None:
+        runner._recorded.clear()
+    return f"{in_place} and {median_ms(step, 5 * repeats):.2f}"
+
+
 def measure(shape: str, device: str, dtype: str, repeats: int) -> Row:
     ids = fresh_ids(CHECKED_PROMPT + CHECKED_STEPS)
     with tempfile.TemporaryDirectory() as scratch:
@@ -119,10 +132,12 @@ def measure(shape: str, device: str, dtype: str, repeats: int) -> Row:
             "Shape": shape,
             "Foretype, ms": f"{ours_ms:.1f}",
             "`generate` in float32": f"{full_ms:.0f} ({full_ms / ours_ms:.1f} times)",
+            "Target": f"{TARGETS[shape]} times: {'met' if full_ms / ours_ms > TARGETS[shape] else 'MISSED'}",
             "`generate` in float16": f"{half_ms:.0f} ({half_ms / ours_ms:.1f} times)",
             "Eight at once, ms": f"{engine_ms(model, repeats, TOKENS_IN, TOKENS_OUT, clients=8):.1f}",
             f"{LONG_PROMPT:,} in and 1 out, ms": f"{engine_ms(model, repeats, LONG_PROMPT, 1):.1f}",
             **agreement(model, ids, expected),
+            "A step after that prompt, in place and gathered, ms": late_steps(model.runner, repeats),
         }
 
 

@@ -54,7 +54,9 @@ def decoder_runner(
     with open_weights() as weights:
         decoder = Decoder(spec, weights, length, targets, dtype, bits)
     is_one_gpu = len(targets) == 1 and targets[0].type == "cuda"  # a graph belongs to one device
-    return TorchRunner(decoder, options.cache_bytes, CudaGraphs(targets[0]) if is_one_gpu else None)
+    return TorchRunner(
+        decoder, options.cache_bytes, CudaGraphs(targets[0]) if is_one_gpu else None, in_place=is_one_gpu
+    )
 
 
 def transformers_runner(checkpoint: Checkpoint, device: str, precision: Precision, options: LoadOptions) -> Runner:

@@ -71,6 +71,9 @@ class RecordedSteps:
         self._paged, self._capture = paged, capture
         self._graphs: dict[Shape, tuple[Tensor, Step]] = {}
 
+    def clear(self) -> None:
+        self._graphs.clear()
+
     def hidden(self, feeds: Sequence[Feed]) -> Tensor:
         """Returns the last layer's output for the tokens that need logits."""
         decoder, exact = self._paged.decoder, Shape.of(feeds)

@@ -97,6 +97,10 @@ class Decoder:
             hidden = hidden + self._mlp(normed, block)
         return hidden
 
+    def has_plain_attention(self, layer: int) -> bool:
+        """Tells whether a score is just the product of a query and a cached key, with no ALiBi and no key bias."""
+        return self._slopes is None and self._blocks[layer].key_bias is None
+
     def attend(self, layer: int, queries: Tensor, cache: Tensor, mask: Tensor) -> Tensor:
         """Attends to what a layer has cached for the positions from 0 on. The shapes are as for `_attend`."""
         bias = self._blocks[layer].key_bias

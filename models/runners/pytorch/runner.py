@@ -9,24 +9,29 @@ from torch import Tensor
 
 from ...errors import first_line
 from ...footprint import within_main_memory
-from ..runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, GPU_CHUNK_TOKENS, Feed, Logits, pool_pages, split_logits
+from ..runner import CPU_CHUNK_TOKENS, DRAFT_TOKENS, GPU_CHUNK_TOKENS, Feed, Logits, pages_for, pool_pages, split_logits
 from .cuda_graphs import Capture, RecordedSteps
 from .decoder import Decoder
 from .errors import typed_errors
-from .paged_attention import PagedDecoder, Shape, output_rows
+from .in_place_attention import MAX_TOKENS, InPlaceAttention
+from .paged_attention import GATHERED_SPAN, PagedDecoder, Shape, output_rows
 
 _log = logging.getLogger(__name__)
 
-# How far a replay may differ from the eager step, as a share of the largest logit. Half-precision kernels round a
+# How far a trial may differ from the plain step, as a share of the largest logit. Half-precision kernels round a
 # little differently for each shape, but a stale token, position or key is off by the size of the logits themselves.
-_REPLAY_TOLERANCE = 0.05
+_TOLERANCE = 0.05
 _GRAPHS_OFF = "CUDA graphs are off (%s). Decoding will be slower."
-_SHORT_FEED_TOKENS = 16
 
 
 class TorchRunner:
-    def __init__(self, decoder: Decoder, cache_bytes: int, capture: Capture | None = None) -> None:
-        """With `capture`, steps run as CUDA graphs, provided that a trial matches the eager step."""
+    def __init__(
+        self, decoder: Decoder, cache_bytes: int, capture: Capture | None = None, *, in_place: bool = False
+    ) -> None:
+        """With `capture`, steps run as CUDA graphs, and with `in_place`, they gather no long context.
+
+        Each is used only if a trial matches the plain step, and needs all the layers to be on one device.
+        """
         spec = decoder.spec
         self.vocab_size, self.window = spec.vocab_size, decoder.window
         self.bytes_per_token = spec.cache_values * decoder.dtype.itemsize
@@ -40,18 +45,25 @@ class TorchRunner:
         self.draft_tokens = DRAFT_TOKENS
         self._decoder, self._paged = decoder, PagedDecoder(decoder, self.pages)
         self._recorded = None if capture is None else self._if_correct(RecordedSteps(self._paged, capture))
+        if in_place and self.window > 2 * GATHERED_SPAN and any(map(decoder.has_plain_attention, range(spec.layers))):
+            self._try_in_place()
 
     @property
     def replays(self) -> bool:
         return self._recorded is not None
 
+    @property
+    def attends_in_place(self) -> bool:
+        return self._paged.in_place is not None
+
     @torch.no_grad()
     @typed_errors()
     def step(self, feeds: Sequence[Feed]) -> list[Logits]:
+        self._paged.clear_new_pages(feeds)
         # Single tokens and drafts share one batch. Each prompt chunk has its own, or they would be padded to its size.
         batches: defaultdict[int | None, list[int]] = defaultdict(list)
         for at, feed in enumerate(feeds):
-            batches[None if len(feed.tokens) <= _SHORT_FEED_TOKENS else at].append(at)
+            batches[None if len(feed.tokens) <= MAX_TOKENS else at].append(at)
         results: dict[int, Logits] = {}
         for indices in batches.values():
             batch = [feeds[at] for at in indices]
@@ -80,6 +92,31 @@ class TorchRunner:
         return self._decoder.logits(hidden)
 
     @torch.no_grad()
+    def _try_in_place(self) -> None:
+        """The trial has one feed and then two, so that both kernels are compiled before a user waits for one."""
+        _log.info("Compiling the attention kernel")
+        tokens = [at * at % self.vocab_size for at in range(GATHERED_SPAN + 8)]
+        pages = range(pages_for(len(tokens)), 0, -1)
+        last = Feed(pages, GATHERED_SPAN + 5, tokens[-3:], outputs=3)
+        batches = [last], [Feed([0], 0, tokens[:2]), last]
+        self._eager([Feed(pages, 0, tokens)])
+        gathered = torch.cat([self._eager(batch) for batch in batches])
+        self._paged.in_place = InPlaceAttention(self.pages)
+        try:
+            found = [self._eager(batch) for batch in batches]
+            if self._recorded is not None:
+                found = [self._decoder.logits(self._recorded.hidden(batch)) for batch in batches]
+            if _agrees(torch.cat(found), gathered):
+                return
+            fault = "its result is wrong"
+        except Exception as error:  # The compiler needs Triton and a C compiler, and fails in many ways without them.
+            fault = first_line(error)
+        _log.warning("The attention kernel is off (%s). Decoding after a long prompt will be slower.", fault)
+        self._paged.in_place = None
+        if self._recorded is not None:
+            self._recorded.clear()
+
+    @torch.no_grad()
     def _if_correct(self, recorded: RecordedSteps) -> RecordedSteps | None:
         """Returns `recorded` if it matches the eager step. Varying the position exposes inputs frozen at capture."""
         tokens = [self.vocab_size * part // 8 for part in range(1, 8)]
@@ -88,10 +125,14 @@ class TorchRunner:
             hidden = [recorded.hidden([Feed([0], start, tokens[start:end], end - start)]) for start, end in cuts]
             replayed = self._decoder.logits(torch.cat(hidden))
             eager = self._eager([Feed([0], 0, tokens, outputs=len(tokens))])
-            if (replayed - eager).abs().max() <= _REPLAY_TOLERANCE * eager.abs().max():
+            if _agrees(replayed, eager):
                 return recorded
             fault = "a replay differs from the eager step"
         except RuntimeError as error:
             fault = first_line(error)
         _log.warning(_GRAPHS_OFF, fault)
         return None
+
+
+def _agrees(logits: Tensor, expected: Tensor) -> bool:
+    return bool((logits - expected).abs().max() <= _TOLERANCE * expected.abs().max())
