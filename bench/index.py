@@ -24,7 +24,7 @@ from foretype.context.similar_code import similar_code
 from foretype.languages.registry import language_of
 from foretype.syntax.snapshot import Snapshot
 
-SEARCHES = 300
+SEARCHES, SETTLING_S = 300, 2
 MAX_SECONDS, MAX_MB, MAX_SEARCH_MS = 20, 150, 20
 MAX_LATER_SHARE = 0.2  # of the first start's CPU time
 
@@ -73,6 +73,9 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             files, starts = fill(root := Path(folder, "project"), count), []
             size = sum(file.stat().st_size for file in files) / 1e6
+            time.sleep(
+                SETTLING_S
+            )  # A folder that has only just changed is listed twice, which a real first start is spared.
             for start in ("First", "Later"):
                 with ProcessPoolExecutor(1) as process:
                     starts.append(figures := process.submit(measure, root, files).result())

@@ -1,7 +1,7 @@
 """Decides which files may be shown to the model, and says why the others may not."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
 
@@ -46,20 +46,22 @@ class FileFilter:
         """Tells whether the folder may hold a file that is allowed."""
         return not is_in_secret_folder(folder) and self._ignore_reason(folder, is_folder=True) is None
 
-    def allowed_names(self, folder: Path, names: Sequence[str]) -> list[str]:
-        """Does what `allows` does for many files in one folder, but faster. None of them may be a link."""
+    def file_test(self, folder: Path) -> Callable[[str], bool] | None:
+        """Gives a faster `allows` for the names of the files in one folder, none of which may be a link.
+
+        Gives None if the folder is excluded as a whole, and is not one of the workspace's own.
+        """
         probe, is_plain = folder / _ANY_NAMES[0], str(folder).isascii() and folder == _resolved(folder)
-        if not is_plain or self._ignore_reason(probe, is_folder=False):
-            return [name for name in names if self.allows(folder / name)]
+        if not is_plain or is_in_secret_folder(folder) or self._ignore_reason(probe, is_folder=False):
+            may_hold_files = folder in self.roots or self.allows_folder(folder)
+            return (lambda name: self.allows(folder / name)) if may_hold_files else None
         rules = [(above / name, above) for above in probe.parents for name in IGNORE_FILES]
         if repository := GitRepository.around(probe):
             rules += [(file, repository.root) for file in repository.exclude_files()]
         has_rule = has_rule_for(rules, folder)
-        return [
-            name
-            for name in names
-            if (self.allows(folder / name) if has_rule(name) or not name.isascii() else not is_secret(folder / name))
-        ]
+        return lambda name: (
+            self.allows(folder / name) if has_rule(name) or not name.isascii() else not is_secret(folder / name)
+        )
 
     def rule_files(self, path: Path) -> set[Path]:
         """Lists the files, present or not, whose change could change whether `path` is allowed."""

@@ -5,7 +5,7 @@ from collections import deque
 
 WINDOWS = (768, 1024, 1536, 2048)  # In fewer tokens, an infill prompt would have only a few lines of the file.
 
-_FULL_PREFILL_S = 1.25  # about the time from the cursor's arrival in a file to the first suggestion that matters
+_FULL_PREFILL_S = 1.0  # about the time from the cursor's arrival in a file to the first keystroke
 _MARGIN = 1.2  # The window changes only if the speed is past a limit by this factor, since a change costs a prefill.
 _INITIAL_TOKEN_S = 0.001  # typical of a CPU
 _MIN_TIMINGS, _MAX_TIMINGS = 4, 256

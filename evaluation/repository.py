@@ -48,7 +48,7 @@ class Repository:
         return sorted(chosen, key=lambda hole: (hole.file.name, hole.start, hole.end, hole.kind))
 
     def paths(self) -> list[Path]:
-        """Lists the source files, in the order of a depth-first walk. Some may yet be excluded."""
+        """Lists the source files, in the order of a depth-first walk."""
         if not self.is_folder:
             return [self._path] if is_source(self._path.name) and self._path.is_file() else []
         folders = sorted(source_folders(self.file_filter), key=lambda found: found[0].parts)

@@ -13,7 +13,7 @@ _MINIFIED_LINE_CHARS = 200  # on average
 
 
 def source_folders(file_filter: FileFilter, near: Iterable[Path] = ()) -> Iterator[tuple[Path, list[str]]]:
-    """Yields each folder with the names of its source files, which may yet be excluded. It follows no links."""
+    """Yields each folder with the names of its allowed source files. It follows no links."""
     roots = frozenset(root for root in file_filter.roots if root.is_absolute())
     starts = [path.parent for path in near if is_reachable(path.parent, roots)]
     # This is a breadth-first search that goes up as well as down. A root comes last if nothing leads to it.
@@ -24,10 +24,10 @@ def source_folders(file_filter: FileFilter, near: Iterable[Path] = ()) -> Iterat
         seen.add(folder)
         if folder not in roots:
             queue.append(folder.parent)
-        if folder in roots or file_filter.allows_folder(folder):
+        if (allows := file_filter.file_test(folder)) is not None:
             folders, names = _entries(folder)
             queue += (folder / name for name in folders if _is_own(name))
-            yield folder, list(filter(is_source, names))
+            yield folder, [name for name in names if is_source(name) and allows(name)]
 
 
 def is_source(name: str) -> bool:

@@ -42,12 +42,11 @@ class WorkspaceIndex:
         """Lists the whole workspace again, and reads only the files that have changed."""
         listed, count, self.is_truncated = dict[Path, list[str]](), 0, False
         states, roots, settled_ns = {}, self._file_filter.roots, time.time_ns() - _SETTLING_NS
-        for folder, names in source_folders(self._file_filter, reversed(self._buffers)):
+        for folder, allowed in source_folders(self._file_filter, reversed(self._buffers)):
             # A folder that has just changed may have changed since it was listed, so its state proves nothing.
             is_settled = (state := file_state(folder)) is not None and state[1] < settled_ns
             states[folder] = _state_of(folder) if is_settled else None
             self._progress(0, 0)
-            allowed = self._file_filter.allowed_names(folder, names) if names else []
             listed[folder], count = allowed[: MAX_FILES - count], count + len(allowed)
             if count > MAX_FILES or len(listed) > MAX_FOLDERS:
                 self.is_truncated = True

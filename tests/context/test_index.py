@@ -98,7 +98,8 @@ def test_the_quick_check_of_a_folder_agrees_with_the_check_of_each_file(seed, tm
     write(root, {place: rng.choice(RULES) for place in rng.sample([*places, ".git/info/exclude"], 2)})
     file_filter = filter_for(root)
     for folder in (root, root / "d", root / "d/e"):
-        assert file_filter.allowed_names(folder, names) == [one for one in names if file_filter.allows(folder / one)]
+        allows = file_filter.file_test(folder) or (lambda _: False)
+        assert list(filter(allows, names)) == [one for one in names if file_filter.allows(folder / one)]
 
 
 def test_dependencies_links_and_files_that_are_not_source_are_left_out(tmp_path):

@@ -17,16 +17,14 @@ def windows(timings_ms):
         yield speed.window
 
 
-@pytest.mark.parametrize(
-    ("token_ms", "window"), [(0, 2048), (0.5, 2048), (0.85, 1536), (1.2, 1024), (2, 768), (90, 768)]
-)
+@pytest.mark.parametrize(("token_ms", "window"), [(0, 2048), (0.4, 2048), (0.7, 1536), (1, 1024), (2, 768), (90, 768)])
 def test_a_slower_machine_gets_a_shorter_window(token_ms, window):
     assert list(windows([token_ms] * 8))[-1] == window
 
 
 def test_the_window_holds_still_near_a_limit_and_through_a_busy_moment():
-    assert len(set(list(windows(islice(cycle([1.1] * 200 + [1.35] * 200), 2000)))[8:])) == 1
-    assert set(windows([0.5] * 200 + [9] * 50)) == {2048}
+    assert len(set(list(windows(islice(cycle([0.9] * 200 + [1.1] * 200), 2000)))[8:])) == 1
+    assert set(windows([0.4] * 200 + [9] * 50)) == {2048}
 
 
 def test_the_window_grows_again_after_a_busy_start():

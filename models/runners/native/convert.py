@@ -128,7 +128,7 @@ def _packed(matrix: Quantized, scale: float) -> Codes:
     codes = matrix.codes
     if matrix.bits < 8:
         eights = unpack(codes, matrix.bits).reshape(*codes.shape[:2], -1, 2, 4)
-        codes = pack(eights.swapaxes(-1, -2) & 15, 4).reshape(*codes.shape[:2], -1)
+        codes = pack(eights.swapaxes(-1, -2) & np.uint8(15), 4).reshape(*codes.shape[:2], -1)
     if matrix.bits == 5:
         tops = np.packbits(eights.reshape(*codes.shape[:2], 8, 4) >> 4, axis=2, bitorder="little")
         codes = np.concatenate([codes, tops[:, :, 0]], axis=2)

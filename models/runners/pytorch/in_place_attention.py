@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.nn.attention.flex_attention import BlockMask, flex_attention
+from torch.nn.attention.flex_attention import BlockMask, FlexKernelOptions, flex_attention
 
 from ..runner import PAGE_TOKENS
 
@@ -23,7 +23,10 @@ Attention = Callable[[Tensor, Tensor], Tensor]
 class InPlaceAttention:
     def __init__(self, pages: int) -> None:
         self._pages = pages
-        self._kernel = torch.compile(_attend, dynamic=False, fullgraph=True, isolate_recompiles=True)
+        # Without isolation, a few changes of model would use up torch's limit on the shapes of one function.
+        self._kernel: Callable[..., Tensor] = torch.compile(  # type: ignore[call-overload]
+            _attend, dynamic=False, fullgraph=True, isolate_recompiles=True
+        )
 
     def for_step(self, positions: Tensor, tables: Tensor) -> Attention:
         """Takes the tokens' positions [feeds, tokens], and each feed's pages in order. Padding is `pages` there."""
@@ -61,7 +64,5 @@ def _attend(
         compute_q_blocks=False,
     )
     keys, values = cache.permute(1, 2, 0, 3)[:, None]
-    tiles = {"BLOCK_N": PAGE_TOKENS}  # A GPU kernel's own tiles would be larger than a page.
-    attended = flex_attention(queries, keys, values, block_mask=mask, enable_gqa=True, kernel_options=tiles)
-    assert isinstance(attended, Tensor)
-    return attended
+    tiles = FlexKernelOptions(BLOCK_N=PAGE_TOKENS)  # A GPU kernel's own tiles would be larger than a page.
+    return flex_attention(queries, keys, values, block_mask=mask, enable_gqa=True, kernel_options=tiles)
