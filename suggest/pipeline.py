@@ -32,6 +32,7 @@ from .unseen_text import unseen_ids
 SHORT_WINDOW = 256  # tokens
 
 _MAX_PREFILL_S = 0.25  # about the time between two keystrokes
+_MAX_WARM_UP_S = 0.75  # A warm-up that ends this soon seldom meets a keystroke, so a short one first would be wasted.
 _ALTERNATIVE_TEMPERATURE = 0.8
 _ENDINGS = {"stop": Ending.STOP, "length": Ending.CUT}
 
@@ -147,8 +148,8 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
     prompt = replace(prompt, may_move=request.may_move or cuts is not None)
 
     # In a file that is not cached yet, a quick answer from less context beats a good one that comes too late.
-    is_short = False
-    if request.may_shorten and (full_s := model.prefill_s(prompt, model.owner)) > _MAX_PREFILL_S:
+    is_short, limit_s = False, _MAX_PREFILL_S if request.sampling.max_tokens else _MAX_WARM_UP_S
+    if request.may_shorten and (full_s := model.prefill_s(prompt, model.owner)) > limit_s:
         bare = replace(document, references=(), nearby=(), nearby_chars=None)
         short = prompt_format.document_prompt(bare, reserved, max_length=SHORT_WINDOW)
         if is_short := 2 * model.prefill_s(short, model.owner) < full_s:

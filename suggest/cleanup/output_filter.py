@@ -32,7 +32,8 @@ class OutputFilter:
         self._prompts = sorted(telling, key=len, reverse=True)
         # Short markers such as `</s>` are also valid HTML or generics, so they are left in.
         known = {*_MARKERS, *(marker for marker in markers if len(marker) > 5)}
-        self._markers = [marker for marker in known if marker not in document]
+        starts = {start for start in {marker[:2] for marker in known} if start in document}  # This saves most searches.
+        self._markers = [marker for marker in known if marker[:2] not in starts or marker not in document]
         self._cursor, self._strips_fences = cursor, may_have_opening(cursor)
         fence = FENCE if self._strips_fences and FENCE not in document else ""
         self._stream = TextStream([*self._markers, *filter(None, (fence, cursor.region_end))])
