@@ -21,7 +21,8 @@ MAX_RUNNING = 16  # jobs in one batch; the docs and the metrics call these place
 STARVATION_STEPS = 128  # a job that has not run for this many steps is starving, and is boosted to inline priority
 BOOST_TOKENS = 16  # how many tokens a boost lasts
 _MAX_CONSIDERED = 256  # waiting jobs considered for admission in one step
-BACKGROUND_STEP_S = 0.03  # the time to aim at for a background chunk, since the next keystroke waits for it
+# The time to aim at for a background chunk. The next keystroke waits for it, but shorter ones cost more for each token.
+BACKGROUND_STEP_S = 0.06
 _MIN_CHUNK_TOKENS = 16  # below this, reading the weights is most of a step
 FAIR_EVERY = 8  # one step in this many first prefills the prompt that has waited longest, whatever its priority
 

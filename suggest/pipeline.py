@@ -32,7 +32,7 @@ from .unseen_text import unseen_ids
 SHORT_WINDOW = 256  # tokens
 
 _MAX_PREFILL_S = 0.25  # about the time between two keystrokes
-_MAX_WARM_UP_S = 0.75  # A warm-up that ends this soon seldom meets a keystroke, so a short one first would be wasted.
+_MAX_WARM_UP_S = 1.25  # A warm-up that ends this soon seldom meets a keystroke, so a short one first would be wasted.
 _ALTERNATIVE_TEMPERATURE = 0.8
 _ENDINGS = {"stop": Ending.STOP, "length": Ending.CUT}
 
