@@ -22,6 +22,7 @@ from foretype.engine.backend import Sampling
 from foretype.engine.local import LocalEngine
 from foretype.models.loading import LoadedModel, load_model
 from foretype.models.options import LoadOptions
+from foretype.models.runners.pytorch.paged_attention import GATHERED_SPAN
 from foretype.models.runners.pytorch.runner import TorchRunner
 from foretype.models.runners.runner import Feed, pages_for
 from foretype.models.telemetry import disable_telemetry
@@ -112,7 +113,7 @@ def late_steps(runner: TorchRunner, repeats: int) -> str:
     in_place = f"{median_ms(step, 5 * repeats):.2f}" if runner.attends_in_place else "off"
     runner._paged.in_place = None
     if runner._recorded is not None:
-        runner._recorded.clear()
+        runner._recorded.forget_spans_over(GATHERED_SPAN)
     return f"{in_place} and {median_ms(step, 5 * repeats):.2f}"
 
 

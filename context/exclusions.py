@@ -52,9 +52,13 @@ class FileFilter:
         Gives None if the folder is excluded as a whole, and is not one of the workspace's own.
         """
         probe, is_plain = folder / _ANY_NAMES[0], str(folder).isascii() and folder == _resolved(folder)
-        if not is_plain or is_in_secret_folder(folder) or self._ignore_reason(probe, is_folder=False):
-            may_hold_files = folder in self.roots or self.allows_folder(folder)
-            return (lambda name: self.allows(folder / name)) if may_hold_files else None
+        is_quick = is_plain and self._ignore_reason(probe, is_folder=False) is None
+        # An allowed probe shows that no rule excludes its folder, unless that is a repository within another.
+        is_shown_allowed = is_quick and not is_in_secret_folder(folder) and not os.path.lexists(folder / ".git")
+        if not (is_shown_allowed or folder in self.roots or self.allows_folder(folder)):
+            return None
+        if not is_quick:
+            return lambda name: self.allows(folder / name)
         rules = [(above / name, above) for above in probe.parents for name in IGNORE_FILES]
         if repository := GitRepository.around(probe):
             rules += [(file, repository.root) for file in repository.exclude_files()]

@@ -51,7 +51,7 @@ class PrefixCache:
         """Counts the tokens that need not be read. It changes nothing, so any thread may call it."""
         root = self._roots.get((owner, prompt.may_move and self.can_move)) or Root()
         cached = sum(count for _, count in walk(root, prompt.ids))
-        return cached + sum(move.length for move in find_moves(prompt.ids, cached, root.recent))
+        return cached + sum(move.length for move in find_moves(prompt.ids, cached, root.cached_recent()))
 
     def allocate(self) -> int:
         """Takes a page, evicting a leaf if none is free. The scheduler admits no more jobs than there are pages for."""

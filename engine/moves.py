@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from .radix_tree import Tokens, shared_length
+from .radix_tree import Tokens
 
 MIN_MOVED_TOKENS = 32  # Each move costs a step for the text before it, which a shorter one would not earn back.
 # A model treats the first tokens of a text unlike any others, so those are never moved, and nothing takes their place.
@@ -41,6 +41,7 @@ def find_moves(tokens: Tokens, start: int, recent: Iterable[Tokens]) -> Iterator
     if len(tokens) - start < MIN_MOVED_TOKENS:
         return
     sources = list(recent)
+    ranks = {id(source): rank for rank, source in enumerate(sources)}
     places = _places_by_key(sources)
     at = start
     while at + _KEY_TOKENS <= len(tokens):
@@ -53,7 +54,7 @@ def find_moves(tokens: Tokens, start: int, recent: Iterable[Tokens]) -> Iterator
             for other in range(at, at + _KEY_TOKENS)
             for source, offset in places.get(tokens[other : other + _KEY_TOKENS], ())
         ]
-        best = max(moves, key=lambda move: (move.length, -sources.index(move.source)))
+        best = max(moves, key=lambda move: (move.length, -ranks[id(move.source)]))
         at += _KEY_TOKENS
         if best.length >= MIN_MOVED_TOKENS:
             yield best
@@ -75,4 +76,7 @@ def _grown(move: Move, tokens: Tokens, earliest: int) -> Move:
     source, source_start, start = move.source, move.source_start, move.start
     while start > earliest and source_start > FIRST_TOKENS and source[source_start - 1] == tokens[start - 1]:
         source_start, start = source_start - 1, start - 1
-    return Move(source, source_start, start, shared_length(source[source_start:], tokens[start:]))
+    length, most = move.end - start, min(len(source) - source_start, len(tokens) - start)
+    while length < most and source[source_start + length] == tokens[start + length]:
+        length += 1
+    return Move(source, source_start, start, length)

@@ -48,6 +48,11 @@ class Root(Node):
         Tokens, ...
     ] = ()  # the prompts that tokens may be moved from, the newest first; any thread may read it
 
+    def cached_recent(self) -> Iterator[Tokens]:
+        """Yields as much of each recent prompt as has not been evicted."""
+        for prompt in self.recent:
+            yield prompt[: sum(count for _, count in walk(self, prompt))]
+
     def add_recent(self, prompt: Tokens) -> None:
         others = (old for old in self.recent if old[:-_EDITED_TOKENS] != prompt[: max(0, len(old) - _EDITED_TOKENS)])
         self.recent = (prompt, *others)[:_RECENT_PROMPTS]

@@ -28,7 +28,7 @@ class RunningJob:
 
     @cached_property
     def _moves(self) -> list[Move]:
-        return list(find_moves(self.job.prompt.ids, self.sequence.length, self.sequence.root.recent))
+        return list(find_moves(self.job.prompt.ids, self.sequence.length, self.sequence.root.cached_recent()))
 
     @property
     def _next_move(self) -> Move | None:

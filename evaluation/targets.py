@@ -19,6 +19,7 @@ from ..languages.registry import language_of
 from ..masking.requests import masked_suggestion_request, safe_suggestion
 from ..masking.scan import secret_values
 from ..protocol import PREFIX_CHARS, SUFFIX_CHARS, EditorRequest, Suggestion
+from ..suggest.infill_cuts import InfillCuts
 from ..suggest.pipeline import suggest
 from ..suggest.request import CompletionModel, SuggestionRequest
 from ..syntax.lexer import LexerState, indent_of, lex
@@ -47,10 +48,13 @@ class PipelineTarget:
     """Sends the automatic request that the language server would, but with no short window and no early cut-off."""
 
     def __init__(self, model: CompletionModel, repository: Repository | None, thresholds: Sequence[float] = ()) -> None:
-        self._model, self._editor = model, repository and SimulatedEditor(repository)
+        # One hole's prompt may have the next one's answer, which text that was moved from there would remember.
+        self._model, self._editor = replace(model, may_move=False), repository and SimulatedEditor(repository)
         self._thresholds, self._context = thresholds, Context([])
 
     async def ask(self, hole: Hole) -> Suggestion:
+        if self._model.infill_cuts:  # The order of the holes must not matter.
+            self._model = replace(self._model, infill_cuts=InfillCuts())
         self._context = await self._editor.context(hole) if self._editor else Context([])
         return await self._suggest(hole, self._model.min_confidence, hole.row)
 

@@ -1,5 +1,7 @@
 """Tracks what the editor has open: folders, documents and notebooks."""
 
+from pathlib import Path
+
 from ..context.chooser import ContextChooser, Place
 from ..context.exclusions import MAX_FILE_BYTES, Exclusion, FileFilter
 from ..context.index.background import BackgroundIndexer
@@ -67,6 +69,10 @@ class Workspace:
         self._edits = [edit for edit in self._edits if edit[0] != uri]
         self.revision += 1
         self._share_snapshots()
+
+    def set_roots(self, roots: frozenset[Path]) -> None:
+        self.file_filter.roots = roots
+        self._share_snapshots()  # This wakes an idle indexer.
 
     def splice_cells(self, uri: str, splice: CellSplice) -> None:
         cells = self.notebooks.setdefault(uri, [])

@@ -119,15 +119,16 @@ def model_name(source: ModelSource) -> str:
     return hub_name(source) if isinstance(source, str) else source.absolute().name
 
 
-def open_checkpoint(source: ModelSource, place: Path, options: LoadOptions) -> Checkpoint:
+def open_checkpoint(source: ModelSource, place: Path, options: LoadOptions, devices: Sequence[str]) -> Checkpoint:
     """Opens the folder or the GGUF file that `source` has led to."""
     if place.is_dir():
         return FolderCheckpoint(place, options.adapters)
     from .checkpoints.gguf.checkpoint import GgufCheckpoint
 
-    keeps_codes = options.dtype in ("auto", "int8", "int4")
+    int8_bits = 5 if devices[0] == "cpu" else 4  # Only our own kernels pack 5-bit codes.
+    max_kept_bits = {"auto": int8_bits, "int8": int8_bits, "int4": 4}.get(options.dtype, 0)
     adapters = (*own_adapters(source), *options.adapters)
-    return GgufCheckpoint(place, options.weights_cache, adapters, keeps_codes=keeps_codes)
+    return GgufCheckpoint(place, options.weights_cache, adapters, max_kept_bits=max_kept_bits)
 
 
 def plan(name: str, checkpoint: Checkpoint, devices: Sequence[str], options: LoadOptions) -> Plan:
@@ -146,7 +147,7 @@ def _downloaded(source: ModelSource, options: LoadOptions, devices: Sequence[str
 
     refuse_source(source)
     place = model_path(source, with_tokenizer=options.tokenizer is None, precheck=precheck)
-    return open_checkpoint(source, place, options)
+    return open_checkpoint(source, place, options, devices)
 
 
 def _gptq_bits(folder: Path) -> int | None:

@@ -21,7 +21,10 @@ class ListenError(ForetypeError):
 
 
 class _SleepingServer(uvicorn.Server):
-    """Uvicorn's own loop wakes ten times a second, to see whether it should exit and to renew the `Date` header."""
+    """Uvicorn's own loop wakes ten times a second, to see whether it should exit and to renew the `Date` header.
+
+    This one sleeps instead, so replies have no such header.
+    """
 
     def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)

@@ -59,10 +59,12 @@ class _Recent:
 
     def suffix_chars(self, suffix: str) -> int | None:
         """Gives the length at which the suffix would end as an earlier one did."""
-        for end in self.ends:
-            if (at := suffix.find(end, _MIN_SUFFIX_CHARS - len(end), SUFFIX_CHARS)) >= 0:
-                return at + len(end)
-        return None
+        return next(filter(None, (_length_to(end, suffix) for end in self.ends)), None)
+
+
+def _length_to(end: str, suffix: str) -> int | None:
+    at = suffix.find(end, _MIN_SUFFIX_CHARS - len(end), SUFFIX_CHARS)
+    return at + len(end) if at >= 0 else None
 
 
 class InfillCuts:
@@ -96,9 +98,11 @@ class InfillCuts:
 
     def remember_end(self, document: Document, prompt: Prompt, owner: str) -> None:
         """Notes where the prompt's suffix ends. `document` is what `applied` gave."""
-        if (length := prompt.kept_suffix_chars) < _MIN_SUFFIX_CHARS or document.middle_chars is None:
+        suffix, length = document.suffix or "", prompt.kept_suffix_chars
+        end = suffix[length - _LANDMARK_CHARS : length]
+        # The file's own end is no limit, and an end that also stands further up would be found there.
+        if not _MIN_SUFFIX_CHARS <= length < len(suffix) or _length_to(end, suffix) != length:
             return
-        end = (document.suffix or "")[length - _LANDMARK_CHARS : length]
         with self._lock:
             ends = self._recent_of(owner).ends
             if end in ends:

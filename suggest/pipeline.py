@@ -145,7 +145,7 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
     if cuts:
         cuts.remember_end(document, prompt, model.owner)
     # With a fixed cut, the answer depends on the earlier requests in any case.
-    prompt = replace(prompt, may_move=request.may_move or cuts is not None)
+    prompt = replace(prompt, may_move=model.may_move and (request.may_move or cuts is not None))
 
     # In a file that is not cached yet, a quick answer from less context beats a good one that comes too late.
     is_short, limit_s = False, _MAX_PREFILL_S if request.sampling.max_tokens else _MAX_WARM_UP_S
@@ -153,7 +153,7 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
         bare = replace(document, references=(), nearby=(), nearby_chars=None)
         short = prompt_format.document_prompt(bare, reserved, max_length=SHORT_WINDOW)
         if is_short := 2 * model.prefill_s(short, model.owner) < full_s:
-            prompt = short
+            prompt = short  # Nothing is ever moved from it, since its text was read with so little before it.
     if request.uses_unseen_text:
         prompt = replace(prompt, unseen=unseen_ids(document, prompt, model))
 

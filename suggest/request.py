@@ -22,6 +22,7 @@ class CompletionModel:
     editor_window: Callable[[], int]  # the context window for the language server's requests, in tokens
     min_confidence: float
     infill_cuts: InfillCuts | None = None  # Without these, an infill prompt is cut at the cursor.
+    may_move: bool = True  # False overrides the request's field of this name.
     owner: str = ""  # identifies the API key that is asking
     prefill_s: Callable[[Prompt, str], float] = lambda prompt, owner: 0.0  # See `LocalEngine.prefill_s`.
 

@@ -62,7 +62,7 @@ def add_sync(
 
     def folders_changed(params: messages.FoldersChanged) -> None:
         removed, added = ({path_of(one.uri) for one in side} for side in (params.event.removed, params.event.added))
-        workspace.file_filter.roots = workspace.file_filter.roots - removed | added
+        workspace.set_roots(workspace.file_filter.roots - removed | added)
 
     transport.on("textDocument/didOpen", messages.Opened, opened)
     transport.on("textDocument/didChange", messages.Changed, lambda it: change(it.text_document, it.content_changes))

@@ -102,6 +102,12 @@ def test_the_quick_check_of_a_folder_agrees_with_the_check_of_each_file(seed, tm
         assert list(filter(allows, names)) == [one for one in names if file_filter.allows(folder / one)]
 
 
+def test_an_ignored_folder_is_left_out_although_it_is_a_repository_itself(tmp_path):
+    root = repository(tmp_path, {".gitignore": "private/", "a.py": code(1)}, [])
+    repository(root / "private", {"b.py": code(1)}, [])
+    assert files_in(scanned(root).search, root) == {"a.py"}
+
+
 def test_dependencies_links_and_files_that_are_not_source_are_left_out(tmp_path):
     root = tmp_path / "project"
     skipped = ["node_modules/a.py", ".venv/a.py", "notes.md", "../outside/a.py"]

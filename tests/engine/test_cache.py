@@ -2,6 +2,7 @@
 
 import random
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -117,6 +118,15 @@ def test_moved_tokens_count_as_cached_and_stay_with_their_owner(model):
     assert engine.run(prompt[3:], may_move=True, owner="other").finish.cached_tokens == 0
     assert engine.run(prompt[3:], may_move=True).finish.cached_tokens == model.moved > 80
     assert engine.run(prompt[3:]).finish.cached_tokens == 0
+
+
+def test_the_estimate_of_what_can_be_reused_leaves_out_what_was_evicted(model):
+    engine, prompt = Stepped(model), some_ids(140)
+    engine.run(prompt, may_move=True)
+    moved = replace(model.prompt_format.exact_prompt(prompt[3:], 1), may_move=True)
+    assert engine.cache.reusable_tokens(moved, "") > 80
+    engine.cache.evict_idle()
+    assert engine.cache.reusable_tokens(moved, "") == 0
 
 
 def test_a_move_that_fails_is_retried_by_reading(model, monkeypatch):

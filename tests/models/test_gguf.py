@@ -9,6 +9,8 @@ import pytest
 
 from foretype.models.checkpoints.gguf.checkpoint import GgufCheckpoint
 from foretype.models.errors import ModelError
+from foretype.models.loading import open_checkpoint
+from foretype.models.options import LoadOptions
 from foretype.models.prompts.prompt import Document
 from foretype.models.quantized import Quantized
 from foretype.models.runners.runner import Feed
@@ -64,6 +66,16 @@ def test_short_codes_are_kept_with_their_values(kind, bits, folder, tmp_path):
     stored = next(one for one in gguf.GGUFReader(file).tensors if one.name == "blk.0.ffn_up.weight")
     assert (type(matrix), matrix.bits) == (Quantized, bits)
     np.testing.assert_allclose(matrix.to_floats(), gguf.dequantize(stored.data, stored.tensor_type), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "device", "is_kept"), [("auto", "cpu", True), ("int4", "cpu", False), ("auto", "cuda:0", False)]
+)
+def test_five_bit_codes_are_kept_only_where_that_saves_memory(dtype, device, is_kept, folder, tmp_path):
+    file = gguf_of(folder, tmp_path / "model.gguf", "Q5_0")
+    checkpoint = open_checkpoint(file, file, LoadOptions(tmp_path, dtype=dtype), [device])
+    assert isinstance(checkpoint.matrix("model.layers.0.mlp.up_proj", 256, 256), Quantized) == is_kept
+    assert checkpoint.saved_bits == pytest.approx(2 * is_kept, abs=0.01)
 
 
 def test_the_tokenizer_gives_llama_cpps_ids(real_folder, tmp_path):

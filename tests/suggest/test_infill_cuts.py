@@ -154,3 +154,18 @@ def test_the_suffix_keeps_its_end_after_a_jump_down_until_too_little_is_left():
     end = end_row(400)
     assert end_row(400) == end_row(410) == end < end_row(410, "other")
     assert end_row(end - 2) > end + 20
+
+
+@pytest.mark.parametrize(
+    ("first", "added"),
+    [("".join(LINES[400:430]), "def added(): ...\n"), ("total += 1\n" * 900, "")],
+    ids=["end", "table"],
+)
+def test_a_remembered_end_hides_no_text_that_was_added_or_that_repeats_itself(first, added):
+    def kept(suffix):
+        prompt = prompt_format.document_prompt(document := cut(cuts, ABOVE, suffix), 128)
+        cuts.remember_end(document, prompt, "")
+        return prompt.kept_suffix_chars
+
+    cuts, prompt_format = InfillCuts(), infill_format("qwen", 8192)
+    assert kept(first) + len(added) == kept(first + added)

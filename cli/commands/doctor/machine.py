@@ -88,7 +88,7 @@ def _check_model(
                 precision = choose_precision(devices, options.dtype, True, int(known.size.stored_bits or 0) or None)
                 needed = check_fit(known.hub_name, known.size, 0, precision, devices, can_quantize=True)
         else:
-            checkpoint = _verified_checkpoint(source, folder, options)
+            checkpoint = _verified_checkpoint(source, folder, options, devices)
             try:
                 needed = plan(model_name(source), checkpoint, devices, options).needed_bytes
             except FitError:
@@ -105,8 +105,8 @@ def _check_model(
     yield Finding("ok", "memory", f"{gigabytes(free_bytes(devices))} GB free{of_model}")
 
 
-def _verified_checkpoint(source: ModelSource, folder: Path, options: LoadOptions) -> Checkpoint:
-    checkpoint, tokenizer = open_checkpoint(source, folder, options), None
+def _verified_checkpoint(source: ModelSource, folder: Path, options: LoadOptions, devices: Sequence[str]) -> Checkpoint:
+    checkpoint, tokenizer = open_checkpoint(source, folder, options, devices), None
     if local_tokenizer_folder(options.tokenizer or checkpoint.folder) is not None:
         tokenizer = PromptFiles(source, checkpoint.folder, checkpoint.config, options).tokenizer
     else:

@@ -25,7 +25,8 @@ _ROWS_AT_ONCE = 512
 
 
 class GgufCheckpoint(Checkpoint):
-    def __init__(self, path: Path, cache: Path, adapters: Sequence[Path] = (), *, keeps_codes: bool = True) -> None:
+    def __init__(self, path: Path, cache: Path, adapters: Sequence[Path] = (), *, max_kept_bits: int = 5) -> None:
+        """A matrix whose codes have more bits than `max_kept_bits` is given as floats."""
         folder = header_folder(path, cache)
         architecture = read_json(folder / "config.json")["model_type"]
         self._own_adapters = [GgufAdapter(file, architecture) for file in adapters if _is_gguf_adapter(file)]
@@ -33,7 +34,8 @@ class GgufCheckpoint(Checkpoint):
         super().__init__(folder, parts_of(path), others, self._own_adapters)
         self.place = path
         self._tensors = read_json(self.folder / TENSORS)
-        self._keeps_codes = keeps_codes and not adapters  # An adapter is merged into floats.
+        # An adapter is merged into floats.
+        self._kept_bits = {kind: bits for kind, bits in KEPT_BITS.items() if bits <= max_kept_bits and not adapters}
 
     def __contains__(self, name: str) -> bool:
         return self._own_name(name) in self._tensors
@@ -46,7 +48,7 @@ class GgufCheckpoint(Checkpoint):
     def saved_bits(self) -> float:
         sizes = [(math.prod(shape), kind) for name, (_, kind, _, shape) in self._tensors.items() if name[:4] == "blk."]
         # With its scale and zero point, a kept code takes one more bit.
-        saved = sum(size * (7 - KEPT_BITS[kind]) for size, kind in sizes if kind in KEPT_BITS and self._keeps_codes)
+        saved = sum(size * (7 - self._kept_bits[kind]) for size, kind in sizes if kind in self._kept_bits)
         return float(saved / max(1, sum(size for size, _ in sizes)))
 
     def check(self, layers: int) -> None:
@@ -63,8 +65,8 @@ class GgufCheckpoint(Checkpoint):
     def stacked(self, rows: dict[str, int], inputs: int) -> Matrix:
         """One matrix has one width of code, so the codes are kept only if all its parts have the same."""
         shapes = {f"{module}.weight": (count, inputs) for module, count in rows.items()}
-        widths = {KEPT_BITS.get(self._tensors[self._own_name(name)][1]) for name in shapes if name in self}
-        if not self._keeps_codes or None in widths or len(widths) > 1:
+        widths = {self._kept_bits.get(self._tensors[self._own_name(name)][1]) for name in shapes if name in self}
+        if not widths or None in widths or len(widths) > 1:
             return super().stacked(rows, inputs)
         stored = {name: self._stored(name, shape) for name, shape in shapes.items()}
         parts = [

@@ -71,8 +71,8 @@ class RecordedSteps:
         self._paged, self._capture = paged, capture
         self._graphs: dict[Shape, tuple[Tensor, Step]] = {}
 
-    def clear(self) -> None:
-        self._graphs.clear()
+    def forget_spans_over(self, span: int) -> None:
+        self._graphs = {shape: graph for shape, graph in self._graphs.items() if shape.span <= span}
 
     def hidden(self, feeds: Sequence[Feed]) -> Tensor:
         """Returns the last layer's output for the tokens that need logits."""

@@ -33,6 +33,7 @@ class InPlaceAttention:
         (feeds, tokens), pages = positions.shape, self._pages
         spare_feeds = 0 if feeds == 1 else MAX_FEEDS - feeds
         positions = functional.pad(positions, (0, MAX_TOKENS - tokens, 0, spare_feeds))
+        positions = positions.clone(memory_format=torch.contiguous_format)  # Other strides would be compiled again.
         tables = functional.pad(tables, (0, pages - tables.shape[1], 0, spare_feeds), value=pages)
         # Each page's first position in each feed. A feed sees none of a page that is not its own.
         firsts = torch.arange(0, pages * PAGE_TOKENS, PAGE_TOKENS, device=tables.device).expand_as(tables)
@@ -43,8 +44,10 @@ class InPlaceAttention:
         def attend(queries: Tensor, cache: Tensor) -> Tensor:
             padded = queries.new_zeros((len(tables), queries.shape[2], MAX_TOKENS, queries.shape[3]))
             padded[:feeds, :, :tokens] = queries.transpose(1, 2)
-            attended = self._kernel(padded, cache[: pages * PAGE_TOKENS], positions, starts, counts, blocks)
-            return attended[:feeds, :, :tokens].transpose(1, 2).reshape(feeds * tokens, -1)
+            # Query heads that share a KV head are passed as extra tokens. Torch's fastest kernel takes no group of 7.
+            grouped = padded.view(len(tables), cache.shape[2], -1, queries.shape[3])
+            attended = self._kernel(grouped, cache[: pages * PAGE_TOKENS], positions, starts, counts, blocks)
+            return attended.reshape(padded.shape)[:feeds, :, :tokens].transpose(1, 2).reshape(feeds * tokens, -1)
 
         return attend
 
@@ -53,16 +56,16 @@ def _attend(
     queries: Tensor, cache: Tensor, positions: Tensor, starts: Tensor, counts: Tensor, blocks: Tensor
 ) -> Tensor:
     def is_visible(feed: Tensor, _head: Tensor, token: Tensor, row: Tensor) -> Tensor:
-        return starts[feed, row // PAGE_TOKENS] + row % PAGE_TOKENS <= positions[feed, token]
+        return starts[feed, row // PAGE_TOKENS] + row % PAGE_TOKENS <= positions[feed, token % MAX_TOKENS]
 
     mask = BlockMask.from_kv_blocks(
         counts,
         blocks,
         BLOCK_SIZE=(_QUERY_BLOCK, PAGE_TOKENS),
         mask_mod=is_visible,
-        seq_lengths=(MAX_TOKENS, len(cache)),
+        seq_lengths=(queries.shape[2], len(cache)),
         compute_q_blocks=False,
     )
     keys, values = cache.permute(1, 2, 0, 3)[:, None]
-    tiles = FlexKernelOptions(BLOCK_N=PAGE_TOKENS)  # A GPU kernel's own tiles would be larger than a page.
-    return flex_attention(queries, keys, values, block_mask=mask, enable_gqa=True, kernel_options=tiles)
+    tiles: FlexKernelOptions = {"BLOCK_N": PAGE_TOKENS}  # A GPU kernel's own tiles would be larger than a page.
+    return flex_attention(queries, keys, values, block_mask=mask, kernel_options=tiles)

@@ -114,7 +114,7 @@ class TorchRunner:
         _log.warning("The attention kernel is off (%s). Decoding after a long prompt will be slower.", fault)
         self._paged.in_place = None
         if self._recorded is not None:
-            self._recorded.clear()
+            self._recorded.forget_spans_over(GATHERED_SPAN)
 
     @torch.no_grad()
     def _if_correct(self, recorded: RecordedSteps) -> RecordedSteps | None:

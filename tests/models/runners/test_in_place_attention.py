@@ -37,7 +37,7 @@ def test_scattered_shared_and_stale_pages_give_the_gathered_result(device, monke
     tables, lengths = [pages[:30], pages[:16] + pages[30:45], pages[45:]], [0, 256, 0]
     assert np.isnan(ours.step([Feed(range(64), 0, [3] * WINDOW)])[0]).all()
     with torch.compiler.set_stance("fail_on_recompile"):
-        for counts in [(300, 0, 0), (1, 0, 0), (13, 7, 1), (0, 1, 0), (1, 40, 16), (5, 1, 0), (16, 16, 2), (0, 0, 1)]:
+        for counts in [(300, 0, 0), (1, 0, 0), (13, 7, 1), (0, 1, 0), (1, 40, 16), (5, 1, 0), (16, 16, 2), (16, 0, 0)]:
             feeds = []
             for at, count in enumerate(counts):
                 if count:
