@@ -64,6 +64,12 @@ def long_model(tmp_path_factory):
     return load(save(random_model(max_position_embeddings=2048), tmp_path_factory.mktemp("long")))
 
 
+@pytest.fixture(autouse=True)
+def fixed_window(monkeypatch):
+    """A slowed runner would also get a shorter full window, which `tests/engine/test_speed.py` covers."""
+    monkeypatch.setattr("foretype.engine.speed.WINDOWS", (2048,))
+
+
 def slowed(server):
     """As a CPU would be, whatever this one's speed."""
     server.runner.after_step = lambda _: time.sleep(0.002 * len(server.runner.steps[-1][0].tokens))
@@ -131,6 +137,18 @@ def test_only_a_long_wait_of_an_automatic_request_is_cut_short(long_model):
         assert not is_shortened(LONG)
         assert not is_shortened(LONG, may_shorten=True)  # it is cached now
         assert not is_shortened(stdlib("shutil.py")[:400], may_shorten=True)  # and this is short already
+
+
+@pytest.mark.parametrize(
+    ("count", "full_s", "is_shortened"), [(1, 0.2, False), (1, 1, True), (0, 1, False), (0, 2, True)]
+)
+def test_a_warm_up_is_shortened_only_if_it_is_much_slower_than_a_keystroke_allows(count, full_s, is_shortened, script):
+    def prefill_s(prompt, _):
+        return full_s * (len(prompt.ids) > SHORT_WINDOW)
+
+    script.service.model = replace(script.service.model, prefill_s=prefill_s)
+    reply = script.http.post(SUGGEST_PATH, json={"prefix": LONG, "may_shorten": True, "count": count})
+    assert reply.json()["is_shortened"] == is_shortened
 
 
 @pytest.mark.slow
