@@ -115,7 +115,8 @@ def long_files() -> None:
 
 
 def first_suggestions() -> None:
-    tokenizer = describe_model(MODEL, LoadOptions(Path()), "").prompt_format.tokenizer
+    with tempfile.TemporaryDirectory() as cache:
+        tokenizer = describe_model(MODEL, LoadOptions(Path(cache)), "").prompt_format.tokenizer
     print("| Cursor reported | First suggestion, ms | A miss | After no suggestion | First over a miss | Short |")
     print("|---" * 6 + "|")
     for wait_s in (HEAD_START_S, 0):
