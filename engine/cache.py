@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ..models.prompts.prompt import Prompt
 from ..models.runners.runner import LOGITS_SHARE, PAGE_TOKENS, Logits, Runner, pool_pages
 from .moves import find_moves
-from .radix_tree import Node, Root, walk
+from .radix_tree import Node, Root
 
 MIN_LOGITS_ROWS = 256  # the logits along one suggestion always fit
 
@@ -50,7 +50,7 @@ class PrefixCache:
     def reusable_tokens(self, prompt: Prompt, owner: str) -> int:
         """Counts the tokens that need not be read. It changes nothing, so any thread may call it."""
         root = self._roots.get((owner, prompt.may_move and self.can_move)) or Root()
-        cached = sum(count for _, count in walk(root, prompt.ids))
+        cached = root.cached_length(prompt.ids)
         return cached + sum(move.length for move in find_moves(prompt.ids, cached, root.cached_recent()))
 
     def allocate(self) -> int:

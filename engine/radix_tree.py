@@ -8,7 +8,7 @@ from ..models.runners.runner import PAGE_TOKENS, Logits
 
 _SUGGESTIONS = 6
 _RECENT_PROMPTS = 16
-_EDITED_TOKENS = 32  # A prompt takes the place of one that differs from its start only in this many last tokens.
+EDITED_TOKENS = 32  # A prompt that differs from another only in this many last tokens counts as the same one, edited.
 NO_PAGE = -1
 
 Tokens = tuple[int, ...]
@@ -44,17 +44,19 @@ class Node:
 
 @dataclass(eq=False)
 class Root(Node):
-    recent: tuple[
-        Tokens, ...
-    ] = ()  # the prompts that tokens may be moved from, the newest first; any thread may read it
+    # These are the prompts that tokens may be moved from, the newest first. Any thread may read them.
+    recent: tuple[Tokens, ...] = ()
+
+    def cached_length(self, tokens: Sequence[int]) -> int:
+        """Counts the first tokens that need no step."""
+        return sum(count for _, count in walk(self, tokens))
 
     def cached_recent(self) -> Iterator[Tokens]:
         """Yields as much of each recent prompt as has not been evicted."""
-        for prompt in self.recent:
-            yield prompt[: sum(count for _, count in walk(self, prompt))]
+        return (prompt[: self.cached_length(prompt)] for prompt in self.recent)
 
     def add_recent(self, prompt: Tokens) -> None:
-        others = (old for old in self.recent if old[:-_EDITED_TOKENS] != prompt[: max(0, len(old) - _EDITED_TOKENS)])
+        others = (old for old in self.recent if old[:-EDITED_TOKENS] != prompt[: max(0, len(old) - EDITED_TOKENS)])
         self.recent = (prompt, *others)[:_RECENT_PROMPTS]
 
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 from ..models.runners.runner import PAGE_TOKENS, Logits, PageMove, pages_for
 from .cache import MIN_LOGITS_ROWS, PrefixCache
 from .moves import MIN_MOVED_TOKENS, Move
-from .radix_tree import Node, Root, walk
+from .radix_tree import EDITED_TOKENS, Node, Root, walk
 
-_REWRITABLE_TOKENS = 32  # a cached prompt that differs only in this many last tokens counts as the same one, edited
 _LOGITS_BEHIND = 8  # logits are kept for this many positions before a prompt's end, for backspacing
 _LEAD_TOKENS = 4  # prompt tokens kept before an earlier suggestion, for an n-gram to match
 _SUGGESTION_TOKENS = 256
@@ -137,7 +136,7 @@ class CachedSequence:
 
         Another file may begin with the same licence or imports, but its prompt goes on for much longer.
         """
-        return branch.longest_prompt - self.length <= min(_REWRITABLE_TOKENS, self.length // 4)
+        return branch.longest_prompt - self.length <= min(EDITED_TOKENS, self.length // 4)
 
     def _make_last_page_writable(self) -> PageCopy | None:
         node, count = self.path[-1], self._count

@@ -24,9 +24,8 @@ class PrefillSpeed:
         self._timings.append(token_s)
         if len(self._timings) >= _MIN_TIMINGS:
             affordable = _FULL_PREFILL_S / max(statistics.median(self._timings), 1e-9)
-            self.window = min(
-                max(self.window, _largest_within(affordable / _MARGIN)), _largest_within(affordable * _MARGIN)
-            )
+            least, most = _largest_within(affordable / _MARGIN), _largest_within(affordable * _MARGIN)
+            self.window = min(max(self.window, least), most)
 
 
 def _largest_within(tokens: float) -> int:

@@ -138,7 +138,8 @@ def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepar
         is_one_line=scope.kind == "line" if request.chooses_mode else given.is_one_line,
         comment=language.line_comment if language.name else given.comment or language.line_comment,
     )
-    if cuts := model.infill_cuts if prompt_format.infill and not document.keeps_layout else None:
+    cuts = model.infill_cuts if prompt_format.infill and not document.keeps_layout else None
+    if cuts:
         document = cuts.applied(document, cursor, model.owner)
     reserved = request.sampling.max_tokens if request.reserved_tokens is None else request.reserved_tokens
     prompt = prompt_format.document_prompt(document, reserved, max_length=request.window or request.max_length)

@@ -103,7 +103,7 @@ class TorchRunner:
         gathered = torch.cat([self._eager(batch) for batch in batches])
         self._paged.in_place = InPlaceAttention(self.pages)
         try:
-            found = [self._eager(batch) for batch in batches]
+            found = [self._eager(batch) for batch in batches]  # This compiles, which is best kept out of a capture.
             if self._recorded is not None:
                 found = [self._decoder.logits(self._recorded.hidden(batch)) for batch in batches]
             if _agrees(torch.cat(found), gathered):

@@ -109,12 +109,15 @@ def test_a_nan_reaches_the_logits_and_does_not_outlive_its_sequence(name):
     assert np.isfinite(expected).all()
 
 
-@pytest.mark.parametrize(
-    "feed", [Feed([64], 0, [1]), Feed([-1], 0, [1]), Feed([0], 16, [1]), Feed([0], -1, [1]), Feed([0], 0, [1], 2)]
-)
+@pytest.mark.parametrize("feed", [Feed([64], 0, [1]), Feed([-1], 0, [1]), Feed([0], 16, [1]), Feed([0], -1, [1])])
 def test_a_feed_outside_the_pool_never_reaches_the_kernels(feed):
-    with pytest.raises(ValueError, match=r"page|outputs"):
+    with pytest.raises(ValueError, match="page"):
         native_runner(*random_decoder(0)).step([feed])
+
+
+def test_a_feed_with_more_outputs_than_tokens_never_reaches_the_kernels():
+    with pytest.raises(ValueError, match="more outputs"):
+        native_runner(*random_decoder(0)).step([Feed([0], 0, [1], 2)])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' states as Linux gives them")
