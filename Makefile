@@ -32,7 +32,7 @@ lint: .venv/installed-dev
 	$(BIN)/lint-imports
 
 bench: .venv/installed-bench
-	$(BIN)/python bench/side_by_side.py --llama "$(LLAMA)" $(ARGS)
+	$(BIN)/python bench/speed/side_by_side.py --llama "$(LLAMA)" $(ARGS)
 
 vsix: dist/foretype.vsix
 

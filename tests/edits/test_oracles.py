@@ -1,4 +1,4 @@
-"""A seeded sample of `bench/renames.py`, which compares our renames with Pyright's, TypeScript's and gopls's."""
+"""A seeded sample of `bench/refactors/renames.py`, which compares our renames with Pyright's, TypeScript's and gopls's."""
 
 import asyncio
 import runpy
@@ -14,7 +14,7 @@ from support.network import isolated
 @pytest.mark.parametrize("language", ["python", "typescript", "go"])
 @isolated
 def test_a_rename_stays_within_the_oracles_references_and_reaches_the_uses_of_locals(language):
-    bench = runpy.run_path(str(ROOT / "bench/renames.py"))
+    bench = runpy.run_path(str(ROOT / "bench/refactors/renames.py"))
     if not bench["PACKAGES"].is_dir():
         lacking("the oracles; see `make oracles`")
     tally = asyncio.run(bench["measure"](language, 30, seed=7))

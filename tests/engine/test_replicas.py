@@ -158,7 +158,7 @@ def test_each_of_three_replicas_gets_its_share(device, threads, is_local, expect
 @pytest.mark.ray
 @isolated
 def test_the_typing_replay_keeps_its_cache_hits(real_folder, tuned_model):
-    replay = runpy.run_path(str(ROOT / "bench/replay.py"))
+    replay = runpy.run_path(str(ROOT / "bench/speed/replay.py"))
     rng, library = random.Random(0), Path(sysconfig.get_path("stdlib"))
     sites = [replay["site"](library / file, rng, 1500, 2, 5) for file in replay["FILES"].split(",")]
 

@@ -190,7 +190,7 @@ def test_a_mistake_in_the_flags_is_named(flags, cure):
 @isolated
 def test_a_real_llama_server_serves_the_language_server_and_may_be_restarted(real_folder, tmp_path):
     program, weights = real_editor("llama-server"), tmp_path / "model.gguf"
-    subprocess.run([sys.executable, ROOT / "bench/to_gguf.py", real_folder, weights], check=True)
+    subprocess.run([sys.executable, ROOT / "bench/models/to_gguf.py", real_folder, weights], check=True)
     folder = shutil.copytree(real_folder, tmp_path / TEST_MODEL, ignore=shutil.ignore_patterns("*.safetensors"))
     with socket.create_server(("127.0.0.1", 0)) as probe:
         url = f"http://127.0.0.1:{(port := probe.getsockname()[1])}"

@@ -304,7 +304,7 @@ def test_schemathesis_finds_no_500(tiny_folder, tmp_path):
 
 @pytest.mark.slow
 def test_a_short_soak(tiny_folder):
-    command = [sys.executable, ROOT / "bench/soak.py", "--seconds", "20", "--model", tiny_folder]
+    command = [sys.executable, ROOT / "bench/speed/soak.py", "--seconds", "20", "--model", tiny_folder]
     ran = subprocess.run(
         [*command, "--max-waiting", "8", "--cache-mib", "4"], capture_output=True, text=True, timeout=400
     )

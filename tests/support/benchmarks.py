@@ -11,7 +11,7 @@ def benchmark_with_oracles(name):
     real_editor("nvim")
     if not (ROOT / ".oracles/node_modules").is_dir():
         lacking("the oracles; see `make oracles`")
-    sys.path.append(folder := str(ROOT / "bench"))
+    sys.path.append(folder := str(ROOT / "bench/refactors"))
     try:
         return importlib.import_module(name)
     finally:

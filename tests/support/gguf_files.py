@@ -13,7 +13,7 @@ def gguf_of(folder, path, kind="F16"):
     is_k_quant = "_K" in kind
     first = path.with_suffix(".f16") if is_k_quant else path
     with patch.object(sys, "argv", ["", str(folder), str(first), "F16" if is_k_quant else kind]):
-        runpy.run_path(str(ROOT / "bench/to_gguf.py"))
+        runpy.run_path(str(ROOT / "bench/models/to_gguf.py"))
     if is_k_quant:
         subprocess.run([real_editor("llama-quantize"), first, path, kind, "1"], check=True, capture_output=True)
     return path

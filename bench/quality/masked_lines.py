@@ -1,6 +1,6 @@
 """Counts the lines of real projects that have a mask, and times the masking of a keystroke's request.
 
-    python bench/masked_lines.py FOLDER... [--show]
+    python bench/quality/masked_lines.py FOLDER... [--show]
 
 It reads the files that `foretype eval` would. Every masked line counts, although some hold real test keys.
 """

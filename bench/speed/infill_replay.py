@@ -21,7 +21,7 @@ import httpx
 import torch
 import transformers
 from huggingface_hub import snapshot_download
-from side_by_side import FORETYPE, HERE, MODEL, llama_urls, served
+from side_by_side import FORETYPE, MODEL, TO_GGUF, llama_urls, served
 
 from foretype.models.telemetry import disable_telemetry
 
@@ -117,7 +117,7 @@ def main() -> int:
         model = with_infill_tokens(scratch / "model")
         if options.qwen_shape:
             with_qwen_shape(model)
-        subprocess.run([sys.executable, HERE / "to_gguf.py", model, scratch / "model.gguf"], check=True)
+        subprocess.run([sys.executable, TO_GGUF, model, scratch / "model.gguf"], check=True)
         (no_settings := scratch / "empty.toml").touch()
         ours = [FORETYPE, "serve", "--config", no_settings, "--model", model, "--device", "cpu", "--context", 2048]
         if options.qwen_shape:  # Random weights repeat one token, which would make drafts look better than they are.

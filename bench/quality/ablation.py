@@ -13,7 +13,6 @@ from functools import partialmethod
 from pathlib import Path
 from unittest.mock import patch
 
-from side_by_side import MODEL
 from tqdm import tqdm
 
 from foretype.cli.backends import Backends
@@ -36,6 +35,7 @@ from foretype.suggest.cleanup.line_suffix import LineSuffixMerger
 from foretype.suggest.cursor.syntax import Syntax, Verdict
 from foretype.suggest.request import SuggestionRequest
 
+MODEL = "HuggingFaceTB/SmolLM2-135M"
 ALL_ON = "Everything on"
 
 

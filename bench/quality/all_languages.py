@@ -18,7 +18,6 @@ from itertools import zip_longest
 from pathlib import Path
 
 import compilers
-from side_by_side import MODEL
 
 from foretype.cli.backends import Backends
 from foretype.cli.commands.serve import served_model
@@ -32,6 +31,7 @@ from foretype.suggest.pipeline import suggest
 from foretype.suggest.request import CompletionModel, SuggestionRequest
 from foretype.text import decode_text, with_line_feeds
 
+MODEL = "HuggingFaceTB/SmolLM2-135M"
 RUN_ON_CHARS = 600  # past the hidden text
 
 compiler_parses = lru_cache(16)(compilers.parses)  # Each file is also judged as it was, for every place in it.

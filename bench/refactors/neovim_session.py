@@ -22,7 +22,7 @@ from foretype.languages.registry import language_of
 from foretype.syntax.snapshot import Snapshot
 from foretype.text import Point
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 PACKAGES, GO = ROOT / ".oracles/node_modules", ROOT / ".oracles/go"
 INSTALLED, VENDORED = Path(sysconfig.get_path("purelib")), GO / "go/src/cmd/vendor"
 ENVIRONMENT = {"PATH": f"{GO / 'bin'}{os.pathsep}{os.environ['PATH']}", "GOPROXY": "off", "CGO_ENABLED": "0"}

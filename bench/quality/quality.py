@@ -13,12 +13,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from side_by_side import FORETYPE, MODEL, llama_urls
-
 from foretype.evaluation.holes import File, Hole
 from foretype.evaluation.syntax_check import Parses, breaks, parses
 from foretype.languages.registry import language_of
 from foretype.text import decode_text, with_line_feeds
+
+sys.path.insert(0, str(Path(__file__).parents[1] / "speed"))  # for starting the servers
+from side_by_side import FORETYPE, MODEL, llama_urls
 
 CHARS_PER_TOKEN = 4  # more than code has, so llama.cpp sees no less of the file than we do
 TYPESCRIPT = """

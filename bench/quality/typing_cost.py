@@ -17,8 +17,11 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from side_by_side import FORETYPE, HERE, served
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "speed"))  # for starting the servers
+from side_by_side import FORETYPE, served
+
+HERE = Path(__file__).parent
 MODEL = "HuggingFaceTB/SmolLM2-360M"
 DECODING_TOKENS = 4  # A step over no more of the text than this counts as decoding.
 CAUSES = (

@@ -11,7 +11,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from side_by_side import MODEL
 
 from foretype.models.devices import default_threads
 from foretype.models.loading import load_model
@@ -19,6 +18,7 @@ from foretype.models.options import LoadOptions
 from foretype.models.runners.runner import Feed, pages_for
 from foretype.models.telemetry import disable_telemetry
 
+MODEL = "HuggingFaceTB/SmolLM2-135M"
 CONTEXT, COUNTS, ROUNDS, REPEATS = 1000, (1, 2, 4, 8), 20, 10
 MAX_ONE_TOKEN, MAX_EIGHT_TOKENS = 1.3, 2
 

@@ -24,6 +24,7 @@ from foretype.models.devices import default_threads
 from foretype.models.telemetry import disable_telemetry
 
 HERE = Path(__file__).parent
+TO_GGUF = HERE.parent / "models/to_gguf.py"
 MODEL = "HuggingFaceTB/SmolLM2-135M"
 START_TIMEOUT_S = 300
 COLUMNS = {
@@ -76,7 +77,7 @@ def llama_urls(
     if llama.startswith(("http://", "https://")):
         return {"llama.cpp": llama}
     if not (scratch / "model.gguf").exists():
-        subprocess.run([sys.executable, HERE / "to_gguf.py", MODEL, scratch / "model.gguf"], check=True)
+        subprocess.run([sys.executable, TO_GGUF, MODEL, scratch / "model.gguf"], check=True)
     peer = [llama, "-m", scratch / "model.gguf", "-t", default_threads(), "-c", 8192, "-np", slots]
     peer += ["--cache-reuse", 256]  # as llama.vim advises
     return {

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))  # for the editor that the tests drive
+sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))  # for the editor that the tests drive
 
 from replay import FILES, is_code
 from side_by_side import MODEL

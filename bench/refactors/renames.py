@@ -29,7 +29,7 @@ from foretype.syntax.parsing import ancestors
 from foretype.syntax.snapshot import Snapshot
 from foretype.text import Point
 
-ORACLES = Path(__file__).parent.parent / ".oracles"
+ORACLES = Path(__file__).parents[2] / ".oracles"
 PACKAGES = ORACLES / "node_modules"
 FUNCTION = re.compile(r"(?:arrow_|generator_)?(?:func|function|lambda|method)(?:_\w+)?")
 

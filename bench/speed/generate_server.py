@@ -1,6 +1,6 @@
 """The baseline: transformers' `generate`, in float32, once for each request.
 
-usage: python bench/generate_server.py MODEL PORT
+usage: python bench/speed/generate_server.py MODEL PORT
 """
 
 import json
