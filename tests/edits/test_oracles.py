@@ -1,4 +1,4 @@
-"""A seeded sample of `bench/refactors/renames.py`, which compares our renames with Pyright's, TypeScript's and gopls's."""
+"""A seeded sample of `bench/refactors/renames.py`: our renames beside those of Pyright, TypeScript and gopls."""
 
 import asyncio
 import runpy
