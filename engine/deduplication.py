@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from ..models.prompts.prompt import Prompt
 from .backend import Backend, Piece, Sampling
-from .sampler import GREEDY_BELOW
+from .decoding.sampler import GREEDY_BELOW
 
 
 class DeduplicatingBackend:

@@ -12,9 +12,9 @@ from ..models.runners.runner import Logits
 from ..models.tokens.healing import allowed_tokens
 from ..models.tokens.vocabulary import Ids
 from .backend import EngineError, Finish, Piece, Sampling, Score
-from .ngram_bias import NgramBias
-from .sampler import Sampler, discounted, log_total, score, unscored
-from .text_stream import TextStream
+from .decoding.ngram_bias import NgramBias
+from .decoding.sampler import Sampler, discounted, log_total, score, unscored
+from .decoding.text_stream import TextStream
 
 Send = Callable[[Piece | EngineError], None]
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..models.runners.runner import Feed, Logits, PageMove
+from .cache.moves import MIN_MOVED_TOKENS, Move, find_moves
+from .cache.sequence import CachedSequence, PageCopy
+from .decoding.proposer import NgramProposer
 from .job import Job
-from .moves import MIN_MOVED_TOKENS, Move, find_moves
-from .proposer import NgramProposer
-from .sequence import CachedSequence, PageCopy
 
 
 @dataclass(eq=False)

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 from ..models.runners.runner import PAGE_TOKENS, Feed, PageMove, pages_for
 from .backend import Priority
-from .cache import PrefixCache
-from .drafting import Draft, Drafter
+from .cache.prefix_cache import PrefixCache
+from .cache.radix_tree import Root, walk
+from .cache.sequence import CachedSequence, PageCopy
+from .decoding.drafting import Draft, Drafter
 from .job import Job
-from .radix_tree import Root, walk
 from .running_job import RunningJob
-from .sequence import CachedSequence, PageCopy
 from .speed import PrefillSpeed
 
 MAX_RUNNING = 16  # jobs in one batch; the docs and the metrics call these places slots

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..models.runners.runner import DeviceFaultError, Logits, MovingRunner, Runner, WeightsLostError
 from .backend import EngineError, OutOfMemoryError
-from .cache import PrefixCache
-from .drafting import Drafter
+from .cache.prefix_cache import PrefixCache
+from .decoding.drafting import Drafter
 from .running_job import RunningJob
 from .scheduler import MAX_RUNNING, Batch, Entry, MoveStep, Scheduler
 

@@ -1,4 +1,4 @@
-"""Collects the text that a prompt leaves out. The engine favours its n-grams: see `engine/ngram_bias.py`."""
+"""Collects the text that a prompt leaves out. The engine favours its n-grams: see `engine/decoding/ngram_bias.py`."""
 
 from functools import lru_cache
 

@@ -20,7 +20,7 @@ from foretype.cli.commands.serve import served_model
 from foretype.cli.setting_sources import read_settings
 from foretype.context import nearby
 from foretype.context.chooser import Context
-from foretype.engine import sampler
+from foretype.engine.decoding import sampler
 from foretype.evaluation.history import holes_since
 from foretype.evaluation.holes import Hole
 from foretype.evaluation.repository import Repository

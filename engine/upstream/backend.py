@@ -11,8 +11,8 @@ from ...models.prompts.prompt import Prompt
 from ...models.prompts.prompt_format import PromptFormat
 from ...models.tokens.codec import CONTROL_NAME
 from ..backend import NO_LOGPROB, Finish, Piece, Sampling, Score, UpstreamError, UpstreamTimeoutError
-from ..sampler import GREEDY_BELOW
-from ..text_stream import TextStream
+from ..decoding.sampler import GREEDY_BELOW
+from ..decoding.text_stream import TextStream
 from .client import FAILURES, CompletionChunk, RefusedError, UpstreamClient
 from .separation import KeySeparation
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from ...engine.text_stream import TextStream
+from ...engine.decoding.text_stream import TextStream
 from ...syntax.lexer import indent_of
 from ...text import with_line_feeds
 from ..cursor.cursor import Cursor

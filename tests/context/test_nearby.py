@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from foretype.context.nearby import choose_nearby
-from foretype.engine.radix_tree import shared_length
+from foretype.engine.cache.radix_tree import shared_length
 from foretype.models.prompts.prompt import Document, Snippet
 
 from support.vocabularies import infill_format

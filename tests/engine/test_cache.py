@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from foretype.engine.backend import Priority
-from foretype.engine.cache import MIN_LOGITS_ROWS, CacheAuditError
-from foretype.engine.drafting import Draft, Drafter
-from foretype.engine.proposer import DraftToken
-from foretype.engine.sequence import CachedSequence
+from foretype.engine.cache.prefix_cache import MIN_LOGITS_ROWS, CacheAuditError
+from foretype.engine.cache.sequence import CachedSequence
+from foretype.engine.decoding.drafting import Draft, Drafter
+from foretype.engine.decoding.proposer import DraftToken
 from foretype.models.runners.runner import LOGITS_SHARE, PAGE_TOKENS, Feed, pages_for
 
 from support.engines import Stepped, bytes_for

@@ -8,9 +8,9 @@ import pytest
 
 from foretype.engine import step_loop
 from foretype.engine.backend import Sampling
-from foretype.engine.drafting import AcceptanceModel, StepCostModel
+from foretype.engine.decoding.drafting import AcceptanceModel, StepCostModel
+from foretype.engine.decoding.proposer import DraftToken, NgramProposer
 from foretype.engine.job import Job
-from foretype.engine.proposer import DraftToken, NgramProposer
 from foretype.models.prompts.prompt import Document
 from foretype.models.runners.runner import Feed
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from foretype.engine.backend import EngineError, Sampling
+from foretype.engine.cache.sequence import CachedSequence
 from foretype.engine.local import LocalEngine
-from foretype.engine.sequence import CachedSequence
 from foretype.engine.step_loop import StepLoop
 from foretype.models.runners.runner import pages_for
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from foretype.engine.moves import FIRST_TOKENS, LAST_TOKENS, MIN_MOVED_TOKENS, find_moves
+from foretype.engine.cache.moves import FIRST_TOKENS, LAST_TOKENS, MIN_MOVED_TOKENS, find_moves
 from foretype.models.runners.native.library import instruction_sets, load_kernels
 from foretype.models.runners.runner import Feed, PageMove
 

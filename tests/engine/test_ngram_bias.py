@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from foretype.engine.backend import Sampling
+from foretype.engine.decoding.ngram_bias import NgramBias
 from foretype.engine.job import Job
-from foretype.engine.ngram_bias import NgramBias
 from foretype.models.prompts.prompt import Document
 from foretype.models.tokens.vocabulary import Vocabulary
 from foretype.protocol import SUGGEST_PATH

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from transformers import RepetitionPenaltyLogitsProcessor, TemperatureLogitsWarper, TopKLogitsWarper, TopPLogitsWarper
 
 from foretype.engine.backend import Sampling
-from foretype.engine.sampler import Sampler
-from foretype.engine.text_stream import TextStream
+from foretype.engine.decoding.sampler import Sampler
+from foretype.engine.decoding.text_stream import TextStream
 
 
 def row(*values):

@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from foretype.engine.radix_tree import shared_length
+from foretype.engine.cache.radix_tree import shared_length
 from foretype.models.prompts.prompt import Document
 from foretype.suggest.cursor.cursor import Cursor
 from foretype.suggest.infill_cuts import InfillCuts

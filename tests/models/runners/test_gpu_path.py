@@ -15,7 +15,7 @@ from torch.nn.attention import SDPBackend
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from foretype.engine.drafting import StepCostModel
+from foretype.engine.decoding.drafting import StepCostModel
 from foretype.models.checkpoints.folder import FolderCheckpoint
 from foretype.models.families import FAMILIES
 from foretype.models.runners.pytorch import decoder as decoder_module

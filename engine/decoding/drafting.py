@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .job import Job
+from ..job import Job
 from .proposer import DraftToken, NgramProposer
 from .sampler import GREEDY_BELOW
 

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ..models.runners.runner import PAGE_TOKENS, Logits
+from ...models.runners.runner import PAGE_TOKENS, Logits
 
 _SUGGESTIONS = 6
 _RECENT_PROMPTS = 16

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable
 import numpy as np
 from numpy.typing import NDArray
 
-from ..models.runners.runner import Logits
-from ..models.tokens.vocabulary import Ids, Vocabulary
-from .backend import Sampling, Score
+from ...models.runners.runner import Logits
+from ...models.tokens.vocabulary import Ids, Vocabulary
+from ..backend import Sampling, Score
 
 GREEDY_BELOW = 0.001
 _LIKELY_NUCLEUS = 256  # sorting this many usually finds top_p's cut, for a fiftieth of a full sort's cost

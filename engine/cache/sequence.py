@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ..models.runners.runner import PAGE_TOKENS, Logits, PageMove, pages_for
-from .cache import MIN_LOGITS_ROWS, PrefixCache
+from ...models.runners.runner import PAGE_TOKENS, Logits, PageMove, pages_for
 from .moves import MIN_MOVED_TOKENS, Move
+from .prefix_cache import MIN_LOGITS_ROWS, PrefixCache
 from .radix_tree import EDITED_TOKENS, Node, Root, walk
 
 _LOGITS_BEHIND = 8  # logits are kept for this many positions before a prompt's end, for backspacing

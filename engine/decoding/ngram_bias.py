@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..models.runners.runner import Logits
-from ..models.tokens.vocabulary import Ids, Vocabulary
+from ...models.runners.runner import Logits
+from ...models.tokens.vocabulary import Ids, Vocabulary
 
 _LONGEST_MATCH = 5  # tokens
 _WEIGHT_PER_TOKEN = 5.0  # A match's vote is multiplied by this for each token that it matches after the first.

@@ -3,8 +3,8 @@
 from collections import Counter, OrderedDict
 from collections.abc import Sequence
 
-from ..models.prompts.prompt import Prompt
-from ..models.runners.runner import LOGITS_SHARE, PAGE_TOKENS, Logits, Runner, pool_pages
+from ...models.prompts.prompt import Prompt
+from ...models.runners.runner import LOGITS_SHARE, PAGE_TOKENS, Logits, Runner, pool_pages
 from .moves import find_moves
 from .radix_tree import Node, Root
 

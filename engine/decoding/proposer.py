@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..models.tokens.vocabulary import Ids
+from ...models.tokens.vocabulary import Ids
 
 _LONGEST_MATCH = 8
 _WEIGHT_PER_TOKEN = 4.0  # a match's vote is multiplied by this for each token that it matches

@@ -1,0 +1,1 @@
+"""Chooses tokens from logits and turns them into text. Start at `sampler.py`, or at `drafting.py` for drafts."""
