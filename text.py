@@ -1,8 +1,5 @@
 """Text as the rest of Foretype expects it: decoded, with LF line ends, and with no half characters."""
 
-import io
-import json
-import tokenize
 from collections.abc import Iterable
 from contextlib import suppress
 
@@ -13,15 +10,10 @@ Point = tuple[int, int]
 
 
 def decode_text(data: bytes, name: str, errors: str = "strict") -> str:
-    """Decodes a user's file as UTF-8, unless a byte-order mark or a `coding:` comment names another encoding."""
-    encoding: str = json.detect_encoding(data)
-    if encoding not in ("utf-16", "utf-32"):  # It gives these two only for a byte-order mark.
-        encoding = "utf-8-sig"
-        with suppress(SyntaxError):
-            encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
-    with suppress(LookupError, UnicodeError):
-        if "\0" not in (text := data.decode(encoding, errors)) or errors != "strict":
-            return text
+    """Decodes a user's file as UTF-8, with or without a byte-order mark."""
+    with suppress(UnicodeDecodeError):
+        if b"\0" not in data:  # Text in UTF-16 can be valid UTF-8, with a NUL beside each letter.
+            return data.decode("utf-8-sig", errors)
     raise UsageError(f"{name} is not UTF-8 text. Save it as UTF-8.")
 
 

@@ -73,8 +73,10 @@ async def _receive(request: Request) -> bytearray:
 
 
 def _parse(data: bytearray, limits: Limits) -> Json:
+    if b"\0" in data:
+        raise ApiError(400, "The body is not UTF-8 text. Send it as UTF-8.")
+    text = data.decode("utf-8-sig", "replace")  # Vim sends a file's invalid bytes as they are.
     try:
-        text = data.decode(json.detect_encoding(data), "replace")
         _check_shape(text, limits)
         fields = json.loads(text)
     except json.JSONDecodeError as error:

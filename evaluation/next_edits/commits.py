@@ -18,7 +18,7 @@ from ...context.git_repository import GitRepository
 from ...context.index.listing import is_minified
 from ...errors import UsageError
 from ...languages.registry import language_of
-from ...text import decode_text, with_line_feeds
+from ...text import with_line_feeds
 from ..repository import Repository
 
 _MAX_FILES = 10  # A commit that changes more was probably made by a tool.
@@ -87,7 +87,7 @@ def _changed_files(git: Repo, entry: WalkEntry, root: Path, repository: Reposito
 
 
 def _lines(data: bytes) -> list[str]:
-    text = with_line_feeds(decode_text(data, "", "replace")) if len(data) <= MAX_FILE_BYTES else ""
+    text = with_line_feeds(data.decode("utf-8-sig", "replace")) if len(data) <= MAX_FILE_BYTES else ""
     return text.rstrip().split("\n") if text and is_shareable(text) and not is_minified(text) else []
 
 

@@ -120,7 +120,7 @@ def test_a_damaged_checkpoint_gets_one_too(tiny_folder, tmp_path):
 def test_complete_prints_only_the_continuation_of_a_file_or_of_standard_input(real_folder, tuned_model, tmp_path):
     code = "# café\ndef add(a, b):\n    ret"
     expected = Stepped(tuned_model).run(code).text
-    (tmp_path / "windows.py").write_bytes(code.replace("\n", "\r\n").encode("utf-16"))
+    (tmp_path / "windows.py").write_bytes(code.replace("\n", "\r\n").encode("utf-8-sig"))
     options = ["complete", "--model", TEST_MODEL, "--max-tokens", 12, "--device", "cpu"]
     assert expected.startswith("urn a + b\n")
     assert foretype(*options, stdin=code.encode()).stdout.decode() == expected

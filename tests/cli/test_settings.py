@@ -123,9 +123,8 @@ def test_a_path_in_the_file_starts_from_the_files_folder(tmp_path):
     assert (settings.model, settings.tokenizer) == (tmp_path / "weights", Path.home() / "words")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
-def test_a_file_saved_on_windows_is_read(encoding, tmp_path):
-    assert from_file(tmp_path, "# café\r\nport = 5\r\n".encode(encoding)).port == 5
+def test_a_file_saved_on_windows_is_read(tmp_path):
+    assert from_file(tmp_path, "# café\r\nport = 5\r\n".encode("utf-8-sig")).port == 5
 
 
 @pytest.mark.parametrize(

@@ -46,8 +46,7 @@ PYTHON = "import os\nLIMIT = 3\n"
         b"\xef\xbb\xbf" + PYTHON.encode(),
         PYTHON.replace("\n", "\r\n"),
         PYTHON.replace("\n", "\r"),
-        PYTHON.encode("utf-16"),
-        b"# coding: latin-1\n# \xe9\n" + PYTHON.encode(),
+        "# encoding: base64\n" + PYTHON,
     ],
 )
 def test_a_file_saved_on_any_system_gives_the_same_context(saved, root, access):
@@ -56,10 +55,9 @@ def test_a_file_saved_on_any_system_gives_the_same_context(saved, root, access):
     assert "\ufeff" not in related(access, root / "geo.py")
 
 
-def test_a_module_in_latin_1_arrives_whole_or_is_left_out_and_named_once(root, access, caplog):
-    write(root, {"geo.py": "# coding: latin-1\nCITY = 'Besançon'\n".encode("latin-1")})
-    assert "CITY = 'Besançon'\n" in related(access, root / "geo.py")
-    write(root, {"geo.py": "CITY = 'Besançon'\n".encode("latin-1")})
+@pytest.mark.parametrize("encoding", ["latin-1", "utf-16"])
+def test_a_module_that_is_not_utf8_is_left_out_and_named_once(encoding, root, access, caplog):
+    write(root, {"geo.py": "# coding: latin-1\nCITY = 'Besançon'\n".encode(encoding)})
     assert related(access, root / "geo.py") == related(access, root / "geo.py") == ""
     [message] = caplog.messages
     assert "geo.py is not UTF-8 text" in message

@@ -198,5 +198,26 @@ def test_our_own_rules_outrank_gits_and_reach_into_nested_repositories(root):
 
 def test_a_new_rule_of_our_own_takes_effect_at_once(root):
     assert excluded(root, ["a.py"]) == []
-    write(root, {".foretypeignore": "a.py\n".encode("utf-16")})
+    write(root, {".foretypeignore": "a.py\n"})
     assert excluded(root, ["a.py"]) == ["a.py"]
+
+
+@pytest.mark.parametrize("name", [".foretypeignore", ".gitignore", ".git/info/exclude"])
+@pytest.mark.parametrize(
+    "rules",
+    [
+        "privé.py\r\n".encode("utf-16"),
+        "privé.py\r\n".encode("latin-1"),
+        "a.py\r\n".encode("utf-16-le"),
+        b"*.log\r\n" + "a.py\r\n".encode("utf-16-le"),  # PowerShell's `>>` appends in this way.
+    ],
+)
+def test_an_ignore_file_that_is_not_utf8_excludes_everything_and_is_named(name, rules, root, caplog):
+    write(repository(root, {"a.py": ""}), {name: rules})
+    assert excluded(root, ["a.py", "privé.py", "other.py"]) == ["a.py", "privé.py", "other.py"]
+    assert "is not UTF-8 text. Save it as UTF-8." in caplog.text
+
+
+def test_a_comment_that_names_an_encoding_changes_no_rule(root):
+    write(root, {".foretypeignore": "# response encoding: latin1\nprivé.py\n"})
+    assert excluded(root, ["a.py", "privé.py"]) == ["privé.py"]

@@ -75,7 +75,7 @@ def test_places_follow_the_seed_and_run_out_without_repeats(project):
     assert {name for name, *_ in places(project / "bisect.py")} == {"bisect.py"}
 
 
-@pytest.mark.parametrize(("end", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8"), ("\r\n", "utf-16")])
+@pytest.mark.parametrize(("end", "encoding"), [("\r\n", "utf-8-sig"), ("\r", "utf-8")])
 def test_line_ends_and_encodings_change_no_place(end, encoding, tmp_path):
     (tmp_path / "a.py").write_text(text := PYTHON.replace("unit", "é中"))
     expected = places(tmp_path)

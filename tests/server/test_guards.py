@@ -251,7 +251,7 @@ def test_a_request_that_hangs_up_in_the_queue_is_never_run(tiny_model):
 @pytest.mark.parametrize(
     "path", ["/v1/completions/", "/v1/engines/a/completions//", "/infill/", "/v1/fim/completions/"]
 )
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_oddities_are_served_like_clean_input_on_every_route(path, encoding, script):
     script.reply = "42"
     content = '{"prompt": "s = \'\\ud83d\'\\nx = ", "n": null, "stop": null}'.encode(encoding)
@@ -264,6 +264,12 @@ def test_a_byte_that_is_not_utf8_is_replaced(path, script):
     script.reply = "42"
     reply = script.http.post(path, content=b'{"prompt": "# caf\xe9\\nx = ", "prefix": "# caf\xe9\\nx = "}')
     assert (reply.status_code, '"42"' in reply.text, script.calls[0].prompt) == (200, True, "# caf\ufffd\nx = ")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-32"])
+def test_a_body_in_another_encoding_is_refused_with_the_cure(encoding, script):
+    reply = script.http.post("/v1/completions", content='{"prompt": "x = "}'.encode(encoding))
+    assert (reply.status_code, "Send it as UTF-8" in reply.text) == (400, True)
 
 
 def test_metrics_count_tokens_reuse_times_and_suggestions(tiny_model):

@@ -92,7 +92,7 @@ def test_keys_as_the_usual_generators_make_them_are_keys(file):
     assert [key.text for key in read_key_file(file).keys] == made
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_file_of_version_1_opens_whole_and_keeps_its_lines_when_it_is_changed(encoding, file, add, tiny_folder):
     old = f"# the team\r\n{FIRST}\r\n\r\n  {SECOND}  # Zoë Smith\r\n{THIRD} # replaces {FIRST}"
     file.write_bytes(old.encode(encoding))
@@ -103,6 +103,14 @@ def test_a_file_of_version_1_opens_whole_and_keeps_its_lines_when_it_is_changed(
         assert old in file.read_bytes().decode()
         assert main(["keys", "revoke", names[0]]) == 0
         assert [name_of(script, key) for key in (FIRST, SECOND, THIRD, new)] == [None, *names[1:3], "dan"]
+
+
+def test_a_file_in_utf16_is_refused_and_left_as_it_is(file):
+    file.write_bytes(saved := f"{FIRST}\r\n".encode("utf-16"))
+    with pytest.raises(UsageError, match="Save it as UTF-8"):
+        read_key_file(file)
+    assert main(["keys", "add", "dan"]) != 0
+    assert file.read_bytes() == saved
 
 
 def test_a_key_is_stored_as_a_hash_in_a_private_file_and_the_hash_is_no_key(file, add, tiny_folder):
