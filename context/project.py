@@ -9,7 +9,7 @@ from pathlib import Path
 from ..masking.scan import secret_values
 from ..protocol import ContextSnippet
 from ..syntax.snapshot import Snapshot
-from ..text import Point, joined_lines
+from ..text import Point, joined_lines, whole_characters
 from .exclusions import FileFilter, is_shareable
 from .index.search import SearchIndex
 
@@ -79,9 +79,9 @@ class Project:
         """Shortens a text from `path`, and records that file as a source."""
         self.sources.add(path)
         lines = [line.rstrip() for line in text[: 4 * _SNIPPET_CHARS].splitlines() if line.strip()][:_SNIPPET_LINES]
-        text = textwrap.dedent("\n".join(lines)) + "\n"
-        name = self.file_filter.name(path)
-        return ContextSnippet(path=utf8_safe(name), text=utf8_safe(text[: text.rfind("\n", 0, _SNIPPET_CHARS) + 1]))
+        text = whole_characters(textwrap.dedent("\n".join(lines))) + "\n"
+        name = whole_characters(self.file_filter.name(path))
+        return ContextSnippet(path=name, text=text[: text.rfind("\n", 0, _SNIPPET_CHARS) + 1])
 
     def secrets(self) -> frozenset[str]:
         """Gives the secrets of the edited file, the open ones and the sources, whose names a snippet may cut off."""
@@ -104,7 +104,3 @@ class Project:
 @lru_cache(64)
 def _secrets_in(text: str) -> frozenset[str]:
     return frozenset(secret_values(text))
-
-
-def utf8_safe(text: str) -> str:
-    return text.encode(errors="replace").decode()

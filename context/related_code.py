@@ -1,8 +1,9 @@
 """Finds more code like the lines above the cursor than a prompt could hold. The server favours its n-grams."""
 
 from ..protocol import SUFFIX_CHARS
+from ..text import whole_characters
 from .index.windows import WINDOW_LINES
-from .project import LINE_CHARS, Project, utf8_safe
+from .project import LINE_CHARS, Project
 from .staged_changes import staged_text
 
 _WINDOWS = 20
@@ -25,4 +26,4 @@ def related_code(project: Project) -> str:
             break
         project.sources.add(window.path)
         kept.append(text)
-    return utf8_safe("".join(kept))
+    return whole_characters("".join(kept))

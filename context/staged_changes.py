@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 from ..protocol import SUFFIX_CHARS, ContextSnippet
+from ..text import whole_characters
 from .exclusions import is_shareable
 from .git_repository import GitRepository
-from .project import LINE_CHARS, Project, utf8_safe
+from .project import LINE_CHARS, Project
 
 _MAX_FILES = 8
 _LINES_SHOWN = 6  # of each file, so that a small budget has room for several
@@ -22,7 +23,7 @@ def staged_text(project: Project) -> str:
     changes = _changes(project)
     project.sources.update(path for path, _ in changes)
     text = "".join(f"{line}\n" for _, lines in changes for line in lines)
-    return utf8_safe(text[: text.rfind("\n", 0, SUFFIX_CHARS // 2) + 1])
+    return whole_characters(text[: text.rfind("\n", 0, SUFFIX_CHARS // 2) + 1])
 
 
 def _changes(project: Project) -> list[tuple[Path, list[str]]]:

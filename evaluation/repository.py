@@ -10,6 +10,7 @@ from pathlib import Path
 from ..context.exclusions import MAX_FILE_BYTES, FileFilter, read_source
 from ..context.index.listing import is_minified, is_source, source_folders
 from ..languages.registry import language_of
+from ..text import whole_characters
 from .holes import KINDS, File, Hole, Kind, holes_in
 
 _MAX_FILES_TRIED = 100  # for one hole; then its kind is given up, since some languages have no bodies
@@ -57,7 +58,7 @@ class Repository:
     def file(self, path: Path) -> File | None:
         if not self.file_filter.allows(path) or (text := read_source(path)) is None or is_minified(text):
             return None
-        name = path.relative_to(self.root).as_posix().encode(errors="replace").decode()
+        name = whole_characters(path.relative_to(self.root).as_posix())
         return File(name, language_of("", path.name).name, text)
 
     def _sizes(self) -> Iterator[tuple[Path, int]]:

@@ -24,6 +24,7 @@ from ...evaluation.report import Report, is_report
 from ...evaluation.repository import Repository
 from ...evaluation.scores import Result
 from ...evaluation.targets import PipelineTarget, ServerTarget, Target, run_evaluation
+from ...text import whole_characters
 from ..addresses import api_url
 from ..backends import Backends, check_backend
 from ..files import write_whole
@@ -59,7 +60,7 @@ def run(flags: Namespace) -> int:
     with ExitStack() as closing:
         repository, holes = _choose_holes(path, flags, closing)
         target, about = _local(settings, repository, closing) if flags.url is None else _remote(settings, flags)
-        name = path.resolve().name.encode(errors="replace").decode()
+        name = whole_characters(path.resolve().name)
         about |= {
             "path": name,
             "seed": flags.seed,
