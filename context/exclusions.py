@@ -9,8 +9,7 @@ from ..errors import UsageError
 from ..masking.secret_files import has_private_key, is_in_secret_folder, is_secret
 from ..text import decode_text, with_line_feeds
 from .git_repository import GitRepository, home_folder
-from .ignore_rules import has_rule_for, ignored_by
-from .unreadable import report_unreadable
+from .ignore_rules import has_rule_for, ignored_by, report_unreadable
 
 MAX_FILE_BYTES = 1 << 20
 

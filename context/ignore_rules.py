@@ -1,9 +1,10 @@
-"""Matches paths against files that have the syntax of `.gitignore`."""
+"""Matches paths against files that have the syntax of `.gitignore`, and reports the files that cannot be read."""
 
+import logging
 import os
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,8 @@ from pathspec import GitIgnoreSpec
 from ..errors import UsageError
 from ..text import decode_text
 from .git_repository import file_state
-from .unreadable import report_unreadable
+
+_log = logging.getLogger(__name__)
 
 
 class _Rules(NamedTuple):
@@ -79,3 +81,14 @@ def _is_rule(line: str) -> bool:
     except (ValueError, re.error):
         return False
     return True
+
+
+def report_unreadable(path: Path, error: OSError | UsageError, consequence: str) -> None:
+    """Names each file only once."""
+    cause = f"{path.name} cannot be read: {error.strerror}. Mend that." if isinstance(error, OSError) else str(error)
+    _warn_once(f"In {str(path.parent)!r}, {cause} Until then, {consequence}.".replace("\n", "\\n"))
+
+
+@cache
+def _warn_once(message: str) -> None:
+    _log.warning("%s", message)

@@ -11,7 +11,7 @@ from .fixes import Fix
 from .log import Edit, EditLog
 from .plan import Place, Plan
 from .predictor import Predictor
-from .project.references import References
+from .project.files import References
 
 _MAX_ANSWERS = 8
 _MAX_MOVES = 500  # An answer that comes more keystrokes late than this is dropped.

@@ -11,18 +11,17 @@ from ..syntax.changes import Lines
 from ..syntax.snapshot import Snapshot
 from ..text import Point, whole_characters
 from .changed_words import ChangedWord, changed_words, rename_at
-from .checks import sensible
-from .examples import Example, examples_of
 from .excerpts import excerpt_around, is_self_contained
 from .fixes import Fix
 from .imports.missing import import_places, is_being_typed
 from .log import Edit
 from .plan import Place, Plan, Rename
-from .project.files import OtherFiles, Project
-from .project.references import References
+from .project.files import OtherFiles, Project, References
 from .renames import Renaming
-from .repeats import Repeat
-from .rewriting import Rewrite
+from .repeats.checks import sensible
+from .repeats.examples import Example, examples_of
+from .repeats.rewriting import Rewrite
+from .repeats.search import Repeat
 from .signatures.detection import signature_change
 from .signatures.places import signature_places
 

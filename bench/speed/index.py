@@ -19,8 +19,8 @@ import psutil
 
 from foretype.context.exclusions import FileFilter
 from foretype.context.index.workspace import WorkspaceIndex
+from foretype.context.nearby import similar_code
 from foretype.context.project import Project
-from foretype.context.similar_code import similar_code
 from foretype.languages.registry import language_of
 from foretype.syntax.snapshot import Snapshot
 

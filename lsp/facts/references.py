@@ -9,7 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from ...context.project_files import ProjectFiles
-from ...edits.project.references import References
+from ...edits.project.files import References
 from ...edits.signatures.callers import subject_of
 from ...edits.signatures.parameters import function_around, parameter_list
 from ...syntax.snapshot import Snapshot

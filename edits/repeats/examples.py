@@ -9,13 +9,13 @@ from functools import lru_cache
 
 from rapidfuzz.distance import Indel
 
-from ..languages.language import Language
-from ..syntax.changes import Lines, common_ends
-from ..syntax.snapshot import Snapshot
-from ..syntax.tokens import CLOSERS, NEWLINE, OPENERS, Tokens, is_word, unpaired
-from ..text import Point
-from .log import MAX_EDITS, Edit
-from .plan import MAX_LINE_CHARS
+from ...languages.language import Language
+from ...syntax.changes import Lines, common_ends
+from ...syntax.snapshot import Snapshot
+from ...syntax.tokens import CLOSERS, NEWLINE, OPENERS, Tokens, is_word, unpaired
+from ...text import Point
+from ..log import MAX_EDITS, Edit
+from ..plan import MAX_LINE_CHARS
 
 ROWS_AROUND = 8  # A call's name may be this far above its changed argument.
 CONTEXT_TOKENS = 4

@@ -8,18 +8,18 @@ from itertools import islice
 
 from tree_sitter import Node
 
-from ..syntax.changes import Change
-from ..syntax.lexer import indent_of
-from ..syntax.names.occurrences import Occurrence
-from ..syntax.names.scopes import Binding, Scopes
-from ..syntax.parsing import ancestors
-from ..syntax.snapshot import Snapshot
-from ..syntax.tokens import is_word
-from ..text import Point
+from ...syntax.changes import Change
+from ...syntax.lexer import indent_of
+from ...syntax.names.occurrences import Occurrence
+from ...syntax.names.scopes import Binding, Scopes
+from ...syntax.parsing import ancestors
+from ...syntax.snapshot import Snapshot
+from ...syntax.tokens import is_word
+from ...text import Point
+from ..plan import Place
 from .contexts import fits_context, function_at
-from .plan import Place
-from .repeats import Repeat
 from .rewriting import Rewrite
+from .search import Repeat
 
 _MAX_CALLERS = 30
 _DEFINED = frozenset({"local", "global", "member"})  # the kinds of name that the file defines

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from ..syntax.tokens import NEWLINE, Tokens, is_word
+from ...syntax.tokens import NEWLINE, Tokens, is_word
+from ..plan import Place
 from .examples import Example
-from .plan import Place
 
 _ATTACHED = frozenset(",.;:?!([")  # Inserted text that begins with one of these follows the token before it directly.
 

@@ -9,9 +9,9 @@ from itertools import takewhile
 
 from tree_sitter import Node
 
-from ..syntax.parsing import ancestors
-from ..syntax.snapshot import Snapshot
-from ..text import Point
+from ...syntax.parsing import ancestors
+from ...syntax.snapshot import Snapshot
+from ...text import Point
 from .examples import Example
 
 _LOOP = re.compile(r"(?:\A|_)(?:do|for|foreach|loop|until|while)(?:_|\Z)")

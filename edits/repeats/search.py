@@ -10,12 +10,12 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 from typing import TypeVar
 
-from ..languages.language import Language
-from ..syntax.parsing import is_keyword
-from ..syntax.snapshot import Snapshot
-from ..syntax.tokens import CLOSERS, NEWLINE, OPENERS, Tokens, is_distinctive, is_word
+from ...languages.language import Language
+from ...syntax.parsing import is_keyword
+from ...syntax.snapshot import Snapshot
+from ...syntax.tokens import CLOSERS, NEWLINE, OPENERS, Tokens, is_distinctive, is_word
+from ..plan import MAX_LINE_CHARS
 from .examples import CONTEXT_TOKENS, ROWS_AROUND, Example, Template, call_at
-from .plan import MAX_LINE_CHARS
 from .rewriting import Rewrite, rewrite_at
 
 _MAX_ROWS_TRIED = 100
