@@ -109,7 +109,10 @@ class FileFilter:
         return None
 
     def _matches_git_rules(self, path: Path, is_folder: bool) -> bool:
-        if (repository := GitRepository.around(path)) is None or not _matches(repository, path, is_folder):
+        repository = GitRepository.around(path)
+        if repository is not None and repository.has_unknown_rules:
+            return True
+        if repository is None or not _matches(repository, path, is_folder):
             return False
         project = self._separate_project(repository, path)
         return project is None or bool(ignored_by(".gitignore", path, project, is_folder=is_folder))

@@ -1,21 +1,22 @@
 """Asks git about a repository: which files it tracks, where its ignore rules are, and what is staged.
 
-If git is not installed, or refuses the repository because another user owns it, dulwich answers the first two.
-It is only the second choice, because it reads neither a split index nor `includeIf` by itself.
+Where git is not installed, or fails, no file counts as tracked. So a failure can only leave more files ignored.
 """
 
-import io
+import logging
 import os
+import re
 import shutil
-import struct
 import subprocess
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+_log = logging.getLogger(__name__)
+
 _GIT_TIMEOUT_S = 5
 _CONFIG_VARIABLES = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+_MAY_NAME_RULES = re.compile(rb"(?i)excludesFile|\[include")
 
 
 @dataclass(frozen=True)
@@ -35,8 +36,28 @@ class GitRepository:
             return cls(Path(os.path.normpath(git_folder / link)).parent)
         if git_folder.name == ".git":
             return cls(git_folder.parent)
-        submodule = _git(cls(git_folder), "config", "-z", "--file=config", "--get", "core.worktree")
+        submodule = cls(git_folder).run("config", "-z", "--file=config", "--get", "core.worktree")
         return cls(Path(os.path.normpath(git_folder / os.fsdecode(submodule.rstrip(b"\0"))))) if submodule else None
+
+    def run(
+        self, *arguments: str, index: Path | None = None, stdin: bytes = b"", timeout_s: float | None = _GIT_TIMEOUT_S
+    ) -> bytes | None:
+        """Gives git's output, or None if it fails. It runs no program that the repository supplies or configures."""
+        program = shutil.which("git")
+        if program is None or not Path(program).is_absolute():  # A relative path could lead into the workspace.
+            return None
+        try:
+            return subprocess.run(
+                [program, "-C", self.root, "-c", "core.fsmonitor=", *arguments],
+                input=stdin,
+                capture_output=True,
+                check=True,
+                env=_environment(index),
+                timeout=timeout_s,
+                creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            ).stdout
+        except (OSError, ValueError, subprocess.SubprocessError):
+            return None
 
     def staged_files(self) -> list[Path]:
         names = self._staged("--name-only", "-z").split(b"\0")
@@ -49,7 +70,7 @@ class GitRepository:
         """While `git commit FILE` or `git commit -a` waits for its message, what it will commit is in a lock file."""
         locks = [*self.git_folder.glob("next-index-*.lock"), *self.git_folder.glob("index.lock")]
         diff = ("--literal-pathspecs", "diff", "--cached", "--no-color", "--no-ext-diff", "--no-textconv")
-        return _git(self, *diff, "--ignore-submodules", *arguments, index=locks[0] if locks else None) or b""
+        return self.run(*diff, "--ignore-submodules", *arguments, index=locks[0] if locks else None) or b""
 
     def tracks(self, path: Path) -> bool:
         """Tells whether the index has this file, or any file in this folder."""
@@ -57,8 +78,13 @@ class GitRepository:
 
     def exclude_files(self) -> list[Path]:
         """Gives the user's global ignore file, and then the repository's private one, which overrides it."""
-        named = _excludes_file(self, tuple(map(file_state, self.config_files)))
+        named = self._global_rules
         return [self.root / named if named else _user_folder() / "ignore", self._common_folder / "info" / "exclude"]
+
+    @property
+    def has_unknown_rules(self) -> bool:
+        """Tells whether there may be a global ignore file that only git could have named."""
+        return self._global_rules is None
 
     @property
     def git_folder(self) -> Path:
@@ -71,6 +97,10 @@ class GitRepository:
         named = os.environ.get("GIT_CONFIG_GLOBAL")
         own = [Path(named)] if named else [_user_folder() / "config", home_folder() / ".gitconfig"]
         return [*own, self._common_folder / "config", self.git_folder / "config.worktree"]
+
+    @property
+    def _global_rules(self) -> str | None:
+        return _excludes_file(self, tuple(map(file_state, self.config_files)))
 
     @property
     def _common_folder(self) -> Path:
@@ -94,71 +124,33 @@ def home_folder() -> Path:
 
 @lru_cache(1024)
 def _tracks(repository: GitRepository, name: str, index_state: object) -> bool:
-    if index_state is None:
-        return False
-    if (listed := _git(repository, "--literal-pathspecs", "ls-files", "-z", "--", name)) is not None:
-        return bool(listed)
-    return os.fsencode(name) in _names_without_git(repository, index_state)
+    return index_state is not None and bool(repository.run("--literal-pathspecs", "ls-files", "-z", "--", name))
 
 
 @lru_cache(64)
-def _excludes_file(repository: GitRepository, _config_states: object) -> str:
-    named = _git(repository, "config", "-z", "--path", "--default=", "--get", "core.excludesFile")
-    if named is None:
-        named = _setting_without_git(repository, b"core", b"excludesFile")
-    return os.path.expanduser(os.fsdecode(named.rstrip(b"\0")))  # noqa: PTH111 (pathlib raises for an unknown ~user)
+def _excludes_file(repository: GitRepository, _config_states: object) -> str | None:
+    """Gives "" if `core.excludesFile` is not set, and None if that cannot be told."""
+    # Git would silently skip the settings of a repository that another user owns.
+    own = [word for path in repository.config_files[-2:] for word in ("-c", f"include.path={path}")]
+    named = repository.run(*own, "config", "-z", "--path", "--default=", "--get", "core.excludesFile")
+    if named is not None:
+        return os.fsdecode(named.rstrip(b"\0"))
+    if not any(_MAY_NAME_RULES.search(_bytes_of(path)) for path in repository.config_files):
+        return ""
+    _log.warning(
+        "`git config` cannot be run in %r to find the global ignore file, so every file there counts as ignored. "
+        "Put a working git on the PATH, and restart the editor.",
+        str(repository.root),
+    )
+    return None
 
 
-def _git(repository: GitRepository, *arguments: str, index: Path | None = None) -> bytes | None:
-    """Gives git's output, or None if it fails. It runs no program that the repository supplies or configures."""
-    program = shutil.which("git")
-    if program is None or not Path(program).is_absolute():  # A relative path could lead into the workspace.
-        return None
+def _environment(index: Path | None) -> dict[str, str]:
     # An editor that git started has inherited variables, such as GIT_INDEX_FILE, that describe another repository.
     environment = {name: value for name, value in os.environ.items() if name[:4] != "GIT_" or name in _CONFIG_VARIABLES}
     # Reading an index runs `core.fsmonitor`. In a partial clone it may also fetch, which runs `core.sshCommand`.
     environment |= {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1", "GIT_OPTIONAL_LOCKS": "0"}
-    environment |= {"GIT_INDEX_FILE": str(index)} if index else {}
-    try:
-        return subprocess.run(
-            [program, "-C", repository.root, "-c", "core.fsmonitor=", *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            check=True,
-            env=environment,
-            timeout=_GIT_TIMEOUT_S,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
-        ).stdout
-    except (OSError, ValueError, subprocess.SubprocessError):
-        return None
-
-
-@lru_cache(4)
-def _names_without_git(repository: GitRepository, _index_state: object) -> frozenset[bytes]:
-    """Gives the files in the index, and the folders that hold them. A damaged index has none."""
-    from dulwich.index import UnsupportedIndexFormat, read_index
-    from dulwich.object_format import get_object_format
-
-    names: set[bytes] = set()
-    with suppress(AssertionError, UnsupportedIndexFormat, ValueError, struct.error):
-        hash_name = _setting_without_git(repository, b"extensions", b"objectFormat") or b"sha1"
-        index = io.BytesIO(_bytes_of(repository.git_folder / "index"))
-        for entry in read_index(index, get_object_format(hash_name.decode())):
-            name = entry.name
-            while name and name not in names:
-                names.add(name)
-                name = name.rpartition(b"/")[0]
-    return frozenset(names)
-
-
-def _setting_without_git(repository: GitRepository, section: bytes, name: bytes) -> bytes:
-    from dulwich.config import ConfigFile
-
-    for path in reversed(repository.config_files):
-        with suppress(KeyError, ValueError):
-            config = ConfigFile.from_path(path, file_opener=lambda file: io.BytesIO(_bytes_of(Path(file))))
-            return config.get(section, name)
-    return b""
+    return environment | ({"GIT_INDEX_FILE": str(index)} if index else {})
 
 
 def _user_folder() -> Path:

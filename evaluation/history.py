@@ -4,6 +4,7 @@ Nothing that was written later can then be found by a search. In the edited file
 new version, and the text below it is the old one, as if the author had worked from the top down.
 """
 
+import io
 import os
 import random
 import stat
@@ -11,20 +12,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from dulwich.errors import NotGitRepository, NotTreeError
-from dulwich.object_store import iter_tree_contents
-from dulwich.objectspec import parse_commit, parse_object
-from dulwich.repo import Repo
-from rapidfuzz.distance import LCSseq
-
 from ..context.exclusions import IGNORE_FILES, MAX_FILE_BYTES
 from ..context.git_repository import GitRepository
 from ..errors import UsageError
-from ..syntax.lexer import Bracket
-from .holes import File, Hole, holes_in, lex_file
+from ..languages.registry import language_of
+from ..syntax.changes import differences
+from ..syntax.snapshot import Snapshot
+from .holes import File, Hole, holes_in
 from .repository import Repository
 
 TYPED_CHARS = 3
+
+_FILES_AT_ONCE = 200  # One run of git reads this many.
 
 
 @dataclass(frozen=True)
@@ -63,23 +62,37 @@ def _files_at(now: Repository, revision: str) -> Iterator[tuple[Path, bytes]]:
     """Yields the commit's plain files under the evaluated folder, except those that today's rules exclude."""
     if (repository := GitRepository.around(now.root / "any")) is None:
         raise UsageError(f"{now.root} is not in a git repository, so it takes no --since.")
-    try:
-        with Repo(repository.root) as git:
-            commit = parse_commit(git, parse_object(git, os.fsencode(revision or "?")).id)
-            for entry in iter_tree_contents(git.object_store, commit.tree):
-                path = repository.root / os.fsdecode(entry.path)
-                is_inside = path.is_relative_to(now.root) and not {"..", ".git"} & set(path.relative_to(now.root).parts)
-                if (
-                    is_inside
-                    and stat.S_ISREG(entry.mode)
-                    and path.name not in IGNORE_FILES
-                    and now.file_filter.allows(path)
-                ):
-                    data = git[entry.sha].as_raw_string()
-                    if len(data) <= MAX_FILE_BYTES:
-                        yield path.relative_to(now.root), data
-    except (LookupError, ValueError, AssertionError, NotGitRepository, NotTreeError) as error:
-        raise UsageError(f"Cannot read the commit {revision!r}. Give --since a commit that `git log` shows.") from error
+    unreadable = UsageError(f"Git cannot read the commit {revision!r}. Give --since a commit that `git log` shows.")
+    listing = repository.run(
+        "ls-tree", "-r", "-z", "--long", "--end-of-options", f"{revision}^{{commit}}", timeout_s=None
+    )
+    if listing is None:
+        raise unreadable
+    wanted = []
+    for entry in filter(None, listing.split(b"\0")):
+        details, name = entry.split(b"\t", 1)
+        mode, _, blob, size = details.split()
+        path = repository.root / os.fsdecode(name)
+        if not stat.S_ISREG(int(mode, 8)) or not _is_evaluated(path, now):
+            continue
+        if not size.isdigit():  # A partial clone lacks the file.
+            raise unreadable
+        if int(size) <= MAX_FILE_BYTES:
+            wanted.append((path.relative_to(now.root), blob, int(size)))
+    for start in range(0, len(wanted), _FILES_AT_ONCE):
+        batch = wanted[start : start + _FILES_AT_ONCE]
+        output = repository.run("cat-file", "--batch", stdin=b"\n".join(blob for _, blob, _ in batch), timeout_s=None)
+        if output is None:
+            raise unreadable
+        contents = io.BytesIO(output)
+        for path, _, length in batch:
+            contents.readline()  # Git puts a header before each file, and a line break after it.
+            yield path, contents.read(length + 1)[:-1]
+
+
+def _is_evaluated(path: Path, now: Repository) -> bool:
+    is_inside = path.is_relative_to(now.root) and not {"..", ".git"} & set(path.relative_to(now.root).parts)
+    return is_inside and path.name not in IGNORE_FILES and now.file_filter.allows(path)
 
 
 def _renamed_from(new: File, gone: dict[Path, File | None]) -> Path | None:
@@ -93,19 +106,15 @@ def _renamed_from(new: File, gone: dict[Path, File | None]) -> Path | None:
 def _added_lines(old_text: str, new: File) -> Iterator[_AddedLine]:
     if old_text == new.text:
         return
-    old_lines, new_lines, lexed = old_text.split("\n"), new.text.split("\n"), lex_file(new)
+    old_lines, new_lines = old_text.split("\n"), new.text.split("\n")
+    states = Snapshot(language_of(new.language), new_lines).lexer_states
     holes = {hole.row: hole for hole in holes_in(new) if hole.kind == "line"}
-    old_start = new_start = 0
-    for block in LCSseq.opcodes(old_lines, new_lines).as_matching_blocks():
-        replaced = {line.strip() for line in old_lines[old_start : block.a]}  # A line that only moved was not typed.
-        for row in range(new_start, block.b):
+    for removed, added in differences(old_lines, new_lines):
+        replaced = {old_lines[row].strip() for row in removed}  # A line that only moved was not typed.
+        for row in added:
             hole = holes.get(row)
             if hole and hole.hidden not in replaced and any(map(str.isalnum, hole.hidden[TYPED_CHARS:])):
-                around = [one for one in lexed[row - 1].state.brackets if row and one in lexed[row].state.brackets]
-                closed = [one for one in around if one not in lexed[block.b - 1].state.brackets]
-                yield _AddedLine(hole, _closing_lines(closed), old_lines, block.a)
-        old_start, new_start = block.a + block.size, block.b + block.size
-
-
-def _closing_lines(brackets: list[Bracket]) -> str:
-    return "".join(f"\n{bracket.indent}{bracket.closer}" for bracket in reversed(brackets))
+                around = [bracket for bracket in states[row].brackets if bracket in states[row + 1].brackets]
+                closed = [bracket for bracket in around if bracket not in states[added.stop].brackets]
+                closers = "".join(f"\n{bracket.indent}{bracket.closer}" for bracket in reversed(closed))
+                yield _AddedLine(hole, closers, old_lines, removed.stop)

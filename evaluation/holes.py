@@ -58,17 +58,14 @@ class Hole:
         return self.file.text.count("\n", 0, self.start)
 
 
-def lex_file(file: File) -> list[LexedLine]:
-    lexicon, (first, *later) = lexicon_of(file.language), file.text.split("\n")
-    return list(
-        accumulate(later, lambda last, line: lex(lexicon, last.state, line), initial=lex(lexicon, LexerState(), first))
-    )
-
-
 def holes_in(file: File) -> Iterator[Hole]:
     """Yields every hole. None is in a comment or a string, hides only punctuation, or starts the file."""
-    lexicon, lines, state = lexicon_of(file.language), file.text.split("\n"), LexerState()
-    starts, lexed_lines = [0, *accumulate(len(line) + 1 for line in lines)], lex_file(file)
+    lexicon, lines = lexicon_of(file.language), file.text.split("\n")
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    lexed_lines = [lex(lexicon, LexerState(), lines[0])]
+    for line in lines[1:]:
+        lexed_lines.append(lex(lexicon, lexed_lines[-1].state, line))
+    state = LexerState()
     for row, (line, lexed) in enumerate(zip(lines, lexed_lines, strict=True)):
         before, state = state, lexed.state
         if before.literal or state.literal or not is_code(lexicon, line) or len(line) > _MAX_LINE_CHARS:

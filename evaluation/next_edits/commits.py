@@ -2,27 +2,23 @@
 
 import os
 import re
-import stat
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-from dulwich.diff_tree import CHANGE_MODIFY
-from dulwich.errors import MissingCommitError, NotGitRepository
-from dulwich.repo import Repo
-from dulwich.walk import WalkEntry
-from rapidfuzz.distance import LCSseq
 
 from ...context.exclusions import MAX_FILE_BYTES, is_shareable
 from ...context.git_repository import GitRepository
 from ...context.index.listing import is_minified
 from ...errors import UsageError
 from ...languages.registry import language_of
+from ...syntax.changes import differences
 from ...text import with_line_feeds
 from ..repository import Repository
 
 _MAX_FILES = 10  # A commit that changes more was probably made by a tool.
 _TOKEN = re.compile(r"\w+|\S")
+# `git diff-tree` gives two modes, two blobs and a name. A plain file's mode begins with 100.
+_MODIFIED_FILE = re.compile(r":\d+ 100\d+ (\w+) (\w+) M\0([^\0]+)\0")
 
 
 @dataclass(eq=False)
@@ -57,33 +53,34 @@ def tokens_of(lines: Sequence[str]) -> list[str]:
 
 def latest_commits(repository: Repository) -> Iterator[list[ChangedFile]]:
     """Yields the source files that each commit modified under the folder, the newest commit first. It skips merges."""
-    if (around := GitRepository.around(repository.root / "any")) is None or not repository.is_folder:
+    if (git := GitRepository.around(repository.root / "any")) is None or not repository.is_folder:
         raise UsageError("--edits replays a git history. Name a folder in a git repository.")
-    try:
-        with Repo(around.root) as git:
-            for entry in git.get_walker():
-                if len(entry.commit.parents) == 1 and (files := _changed_files(git, entry, around.root, repository)):
-                    yield files
-    except (KeyError, MissingCommitError, NotGitRepository) as error:
-        raise UsageError(f"Cannot read the history of {around.root}. It needs commits, and all their files.") from error
+    for commit in _output(git, "rev-list", "--min-parents=1", "--max-parents=1", "HEAD", "--").decode().split():
+        if files := _changed_files(git, commit, repository):
+            yield files
 
 
-def _changed_files(git: Repo, entry: WalkEntry, root: Path, repository: Repository) -> list[ChangedFile]:
+def _changed_files(git: GitRepository, commit: str, repository: Repository) -> list[ChangedFile]:
+    changes = os.fsdecode(_output(git, "diff-tree", "-r", "-z", "--no-commit-id", "--diff-filter=M", commit, "--"))
     modified = []
-    for change in entry.changes():
-        if isinstance(change, list) or change.type != CHANGE_MODIFY or change.old is None or change.new is None:
-            continue
-        path = root / os.fsdecode(change.new.path)
+    for old_blob, new_blob, name in _MODIFIED_FILE.findall(changes):
+        path = git.root / name
         language = language_of("", path.name)
-        is_source = language.kind == "code" and language.grammar and stat.S_ISREG(change.new.mode)
+        is_source = language.kind == "code" and language.grammar
         if is_source and path.is_relative_to(repository.root) and repository.file_filter.allows(path):
-            modified.append((path, change.old.sha, change.new.sha))
+            modified.append((path, old_blob, new_blob))
     files = []
-    for path, *versions in modified if len(modified) <= _MAX_FILES else ():
-        old, new = (_lines(git[sha].as_raw_string()) for sha in versions)
+    for path, *blobs in modified if len(modified) <= _MAX_FILES else ():
+        old, new = (_lines(_output(git, "cat-file", "blob", blob)) for blob in blobs)
         if old and new:
             files.append(ChangedFile(path, _hunks(old, new)))
     return files
+
+
+def _output(git: GitRepository, *arguments: str) -> bytes:
+    if (output := git.run(*arguments, timeout_s=None)) is None:
+        raise UsageError(f"Git cannot read the history of {git.root}. It needs commits, and all their files.")
+    return output
 
 
 def _lines(data: bytes) -> list[str]:
@@ -92,11 +89,8 @@ def _lines(data: bytes) -> list[str]:
 
 
 def _hunks(old: list[str], new: list[str]) -> list[Hunk]:
-    hunks, above, old_at, new_at = [], list[str](), 0, 0
-    for block in LCSseq.opcodes(old, new).as_matching_blocks():
-        if block.a > old_at or block.b > new_at:
-            hunks.append(Hunk(above, old[old_at : block.a], new[new_at : block.b]))
-            above = []
-        above += old[block.a : block.a + block.size]
-        old_at, new_at = block.a + block.size, block.b + block.size
-    return [*hunks, Hunk([*above, ""], [], [])]
+    hunks, row = [], 0
+    for removed, added in differences(old, new):
+        hunks.append(Hunk(old[row : removed.start], old[removed.start : removed.stop], new[added.start : added.stop]))
+        row = removed.stop
+    return [*hunks, Hunk([*old[row:], ""], [], [])]

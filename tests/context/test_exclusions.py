@@ -1,3 +1,4 @@
+import os
 import shutil
 from contextlib import contextmanager
 
@@ -10,6 +11,7 @@ from support.repositories import git, repository, write
 BUILT = {".gitignore": "build/\n*.gen.py\n", "build/kept.py": "", "build/out.py": "", "[a].gen.py": "", "a.gen.py": ""}
 TRACKED = [".gitignore", "build/kept.py", "[a].gen.py"]
 UNTRACKED = ["build/out.py", "a.gen.py"]
+MATCHED = [name for name in BUILT if name != ".gitignore"]  # by a rule, whether tracked or not
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +59,7 @@ def test_ignore_files_are_read_as_git_reads_them(root, ignored):
 
 
 @pytest.mark.parametrize("form", ["plain", "index version 4", "sha256", "worktree", "submodule", "separate git folder"])
-def test_a_tracked_file_is_never_ignored(form, root, tmp_path, ignored):
+def test_a_tracked_file_is_never_ignored(form, root, tmp_path):
     flags = {"sha256": ["--object-format=sha256"], "separate git folder": [f"--separate-git-dir={tmp_path}/git"]}
     repository(root, BUILT, TRACKED, flags.get(form, ()))
     if form == "index version 4":
@@ -71,7 +73,7 @@ def test_a_tracked_file_is_never_ignored(form, root, tmp_path, ignored):
         git(outer, "submodule", "add", "--force", root, "vendor/lib")
         root = outer / "vendor/lib"
     for opened in ([root], [tmp_path], []):
-        assert ignored(root, [*TRACKED, "new.py", *UNTRACKED], opened) == UNTRACKED
+        assert excluded(root, [*TRACKED, "new.py", *UNTRACKED], opened) == UNTRACKED
 
 
 def test_a_split_index_is_read(root):
@@ -80,13 +82,41 @@ def test_a_split_index_is_read(root):
     assert excluded(root, TRACKED) == ["build/kept.py"]
 
 
-def test_a_change_to_the_index_takes_effect_at_once(root, ignored):
+def test_a_change_to_the_index_takes_effect_at_once(root):
     repository(root, BUILT)
-    assert ignored(root, UNTRACKED) == UNTRACKED
+    assert excluded(root, UNTRACKED) == UNTRACKED
     git(root, "add", "--force", "a.gen.py")
-    assert ignored(root, UNTRACKED) == ["build/out.py"]
+    assert excluded(root, UNTRACKED) == ["build/out.py"]
     git(root, "rm", "--cached", "a.gen.py")
-    assert ignored(root, UNTRACKED) == UNTRACKED
+    assert excluded(root, UNTRACKED) == UNTRACKED
+
+
+def test_without_git_the_rules_hold_for_tracked_files_too(root, home, monkeypatch):
+    repository(root, BUILT, TRACKED)
+    write(home, {".gitconfig": "[user]\nname = Ann\n", ".config/git/ignore": "mine.py"})
+    monkeypatch.delenv("XDG_CONFIG_HOME", raising=False)
+    monkeypatch.setenv("PATH", "")
+    assert excluded(root, ["new.py", "mine.py", *BUILT]) == ["mine.py", *MATCHED]
+
+
+@pytest.mark.parametrize("config", ["[core]\nexcludesfile = ~/rules\n", '[includeIf "gitdir:/"]\npath = more\n'])
+def test_without_git_an_unknown_global_ignore_file_leaves_everything_ignored(config, root, home, monkeypatch, caplog):
+    repository(root, {"sub/a.py": "", ".foretypeignore": "!b.py"})
+    write(home, {".gitconfig": config})
+    monkeypatch.setenv("PATH", "")
+    for opened in ([root], [root / "sub"], []):
+        assert excluded(root, ["a.py", "sub/a.py", "b.py"], opened) == ["a.py", "sub/a.py"]
+    assert FileFilter().file_test(root / "sub") is None
+    [message] = caplog.messages
+    assert "Put a working git on the PATH" in message
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can give a folder away.")
+def test_the_rules_hold_in_a_repository_that_git_refuses_for_its_owner(root, home):
+    git(repository(root, BUILT, TRACKED), "config", "core.excludesFile", "~/rules")
+    write(home, {"rules": "mine.py"})
+    os.chown(root, 12345, 12345)
+    assert excluded(root, ["new.py", "mine.py", *BUILT]) == ["mine.py", *MATCHED]
 
 
 @pytest.mark.parametrize("index", [b"", b"DIRC\0\0\0\2\0\0\0\7cut", b"DIRC\0\0\0\x09\0\0\0\0"])
@@ -138,7 +168,7 @@ def test_a_git_in_the_workspace_is_not_run(root, monkeypatch):
     monkeypatch.chdir(root)
     monkeypatch.setenv("PATH", ".")
     with never_run(root / "git"):
-        assert excluded(root, BUILT) == UNTRACKED
+        assert excluded(root, BUILT) == MATCHED
 
 
 def test_gits_rules_count_only_inside_a_repository(root, home):
@@ -151,12 +181,12 @@ def test_gits_rules_count_only_inside_a_repository(root, home):
     assert excluded(root, ["a.py", "b.py"]) == []
 
 
-def test_the_global_rules_and_a_worktrees_shared_rules_count(root, home, tmp_path, ignored):
+def test_the_global_rules_and_a_worktrees_shared_rules_count(root, home, tmp_path):
     git(repository(root, BUILT, TRACKED), "worktree", "add", tmp_path / "other")
     write(home, {".gitconfig": "[include]\npath = more\n", "more": '[core]\n\texcludesFile = "~/rules"\r\n'})
     write(home, {"rules": "a.py"})
     write(root, {".git/info/exclude": "b.py"})
-    assert ignored(tmp_path / "other", ["a.py", "b.py", "c.py"]) == ["a.py", "b.py"]
+    assert excluded(tmp_path / "other", ["a.py", "b.py", "c.py"]) == ["a.py", "b.py"]
 
 
 @pytest.mark.parametrize("rules", ["*", "/*\n!/.bashrc", "*\n!*/\n!.bashrc"])

@@ -45,6 +45,13 @@ def test_the_holes_are_the_added_lines_with_the_new_text_above_and_the_old_below
     ]
 
 
+def test_the_commits_files_are_written_byte_for_byte(tmp_path):
+    files = {f"d/é {number}\t.py": b"\n\0" * number for number in range(250)}
+    root = repository(tmp_path / "project", files | {"large.py": "a" * (2 << 20)}, ["."], ["--object-format=sha256"])
+    then, _ = since(root, "HEAD")
+    assert {path.relative_to(then.root).as_posix(): path.read_bytes() for path in then.root.rglob("*.py")} == files
+
+
 @pytest.mark.parametrize("is_excluded", [False, True])
 def test_only_the_commits_files_are_searched_under_todays_rules(is_excluded, project, script):
     write(project, {".foretypeignore": "b.py" * is_excluded})
@@ -54,7 +61,7 @@ def test_only_the_commits_files_are_searched_under_todays_rules(is_excluded, pro
     assert "future" not in script.calls[0].prompt
 
 
-@pytest.mark.parametrize("revision", ["nothing", "HEAD~9", "", "HEAD^{tree}", "é", "0" * 40])
+@pytest.mark.parametrize("revision", ["nothing", "HEAD~9", "", "HEAD^{tree}", "é", "0" * 40, "--help"])
 def test_a_revision_that_is_no_commit_is_refused(revision, project):
     with pytest.raises(UsageError, match="git log"):
         since(project, revision)
