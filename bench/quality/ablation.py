@@ -1,4 +1,7 @@
-"""Switches off one part of the pipeline at a time, and types the same places as `foretype eval` would."""
+"""Switches off one part of the pipeline at a time, and types the same places as `foretype eval` would.
+
+To use --since with two releases of a project, make them into a repository of two commits.
+"""
 
 import argparse
 import asyncio

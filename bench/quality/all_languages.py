@@ -3,6 +3,8 @@
 The corpus has a folder for each language, named as in `languages/records/`. Each place is asked three times, as an
 automatic request: the output is exactly the hidden text, then the file from the cursor on, and then the model's own.
 The language's own compiler, from `compilers.py`, judges what the model wrote.
+
+The corpus for the figures in docs/benchmarks.md had 8 to 14 files in each language.
 """
 
 import argparse

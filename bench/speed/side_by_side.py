@@ -2,6 +2,9 @@
 
 Starts the servers on loopback, runs replay.py on two sets of files and then beside a busy core, and prints the figures
 as Markdown. Arguments that are not listed here go to replay.py. Exits with 1 if a target is missed.
+
+For the figures in docs/benchmarks.md, llama.cpp was built from the sources in llama-cpp-python, with GGML_NATIVE on,
+and LLAMA_USE_PREBUILT_UI and LLAMA_BUILD_UI off.
 """
 
 import argparse

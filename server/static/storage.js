@@ -1,4 +1,4 @@
-// Keeps the user's text in the tab's sessionStorage. docs/page.md describes the format.
+// Keeps the user's text in the tab's sessionStorage. docs/clients.md describes the format.
 
 const VERSION = 1;
 const SAVE_DELAY_MS = 250;

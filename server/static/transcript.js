@@ -1,4 +1,4 @@
-// Draws the chat's rounds. A round is `{ question, answer, ending, dropped }`, as docs/page.md describes.
+// Draws the chat's rounds. A round is `{ question, answer, ending, dropped }`, as docs/clients.md describes.
 
 import { answerElements, questionElements } from "./markdown.js";
 
