@@ -88,7 +88,9 @@ class UpstreamBackend:
         limit = min(sampling.max_tokens, self._prompt_format.window - prompt.token_count)
         # Allow extra tokens for the forced bytes. The upstream may use fewer, so we then count the output ourselves.
         spare, is_healed = max(0, prompt.token_count - len(ids)) if forced else 0, bool(forced)
-        body = self._fields(prompt, replace(sampling, max_tokens=max(1, limit + spare)))
+        body = _sampling_fields(replace(sampling, max_tokens=max(1, limit + spare)))
+        body |= {"model": self._model_name, "stop_token_ids": sorted(prompt.stop_ids)}
+        body |= self._separation.fields(sampling.owner)
         written, cached, reason, padding, unscored = 0, 0, None, prompt.padding, len(forced)
         async with aclosing(self._events(self._separation.lead(sampling.owner), ids, body)) as events:
             async for event in events:
@@ -120,10 +122,6 @@ class UpstreamBackend:
         ending: Literal["stop", "length"] = "length" if reason == "length" or limit <= 0 else "stop"
         yield Piece(stream.flush(), finish=Finish(ending, written, cached))
 
-    def _fields(self, prompt: Prompt, sampling: Sampling) -> dict[str, object]:
-        fields = _sampling_fields(sampling) | {"model": self._model_name, "stop_token_ids": sorted(prompt.stop_ids)}
-        return fields | self._separation.fields(sampling.owner)
-
     async def _events(
         self, lead: tuple[int, ...], ids: tuple[int, ...], body: dict[str, object]
     ) -> AsyncGenerator[CompletionChunk]:
@@ -134,10 +132,9 @@ class UpstreamBackend:
         spells_control = any(name in plain for name in self._control_names.values())
         is_exact = own and not spells_control and tokenizer.encode(text) == own
         if spells_control or (not is_exact and self._takes_ids):
+            sent_ids = [*start, *lead, *own] if lead else list(ids)
             try:
-                async with aclosing(
-                    self._client.events(body | {"prompt": [*start, *lead, *own] if lead else list(ids)})
-                ) as events:
+                async with aclosing(self._client.events(body | {"prompt": sent_ids})) as events:
                     async for event in events:
                         yield event
                 return

@@ -1,17 +1,16 @@
 """Calls the upstream's completions route. Errors never repeat its replies, which may quote the user's code."""
 
 import asyncio
-import itertools
 import json
 import math
 import ssl
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
-import httpx
+import httpx2
 
 from ...text import whole_characters
 from ..backend import NO_LOGPROB, EngineError, Score, UpstreamError, UpstreamTimeoutError
@@ -30,7 +29,7 @@ class RefusedError(UpstreamError):
 class RateLimitError(UpstreamError):
     """The upstream answered 429."""
 
-    retry_after_s = 0.0  # from its `Retry-After` header
+    retry_after = ""  # its `Retry-After` header, as it was sent
 
 
 @dataclass(frozen=True)
@@ -42,14 +41,7 @@ class ErrorWording:
     if_slow: str = "If it is only slow, raise --upstream-timeout-seconds."
     if_refused: str = "See its log, and check that its window is at least our --context."
 
-    def garbled(self) -> UpstreamError:
-        cure = f"Check that {self.flag} is the /v1 URL of a completions API."
-        return UpstreamError(f"The {self.server}'s reply cannot be read. {cure}")
-
-    def reported(self) -> UpstreamError:
-        return UpstreamError(f"The {self.server} reported an error. {self.if_refused}")
-
-    def answered(self, reply: httpx.Response) -> UpstreamError:
+    def answered(self, reply: httpx2.Response) -> UpstreamError:
         status = reply.status_code
         cures = {
             400: self.if_refused,
@@ -60,8 +52,8 @@ class ErrorWording:
         cure = f"Give {self.flag} the URL that it redirects to." if 300 <= status < 400 else "See its log."
         kind = {400: RefusedError, 422: RefusedError, 429: RateLimitError}.get(status, UpstreamError)
         error = kind(f"The {self.server} answered {status}. {cures.get(status, cure)}")
-        if isinstance(error, RateLimitError) and (wait := reply.headers.get("Retry-After", "")).isdecimal():
-            error.retry_after_s = float(wait)
+        if isinstance(error, RateLimitError):
+            error.retry_after = reply.headers.get("Retry-After", "")
         return error
 
 
@@ -72,6 +64,9 @@ class CompletionChunk:
     finish_reason: str | None = None
     completion_tokens: int | None = None
     cached_tokens: int | None = None
+
+
+_END = CompletionChunk(finish_reason="")  # ends a whole reply whose server gave no reason
 
 
 class UpstreamClient:
@@ -88,9 +83,9 @@ class UpstreamClient:
         self._is_closed = False
         # No proxy and no redirect: either would send code to a place that the user did not name. No keep-alive
         # either: reusing a connection that the upstream has since closed would fail a request.
-        self._http = httpx.AsyncClient(
+        self._http = httpx2.AsyncClient(
             headers={"Authorization": f"Bearer {key}"} if key else {},
-            limits=httpx.Limits(max_connections=None, max_keepalive_connections=0),
+            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
             timeout=None,
             trust_env=False,
             verify=ssl.create_default_context(),
@@ -103,26 +98,22 @@ class UpstreamClient:
             async with self._wait():
                 request = await self._request(body)
                 reply = await self._http.send(request, stream=True)
-            split, parse = (_lines, _parse_ollama) if self._is_ollama else (_payloads, json.loads)
-            async with aclosing(reply), aclosing(split(reply.aiter_bytes(), wording)) as payloads:
+            async with aclosing(reply), aclosing(self._chunks(reply)) as chunks:
                 if reply.status_code != 200:
                     raise wording.answered(reply)
                 self._loaded_until = time.monotonic() + _OLLAMA_LOADED_S
-                for count in itertools.count():
+                while True:
                     async with self._wait():
-                        payload = await anext(payloads, None)
-                    if payload is None:
+                        chunk = await anext(chunks, None)
+                    if chunk is None:
                         return
-                    if payload != b"[DONE]":
-                        yield _event(payload, parse, wording)
-                    elif count:
-                        yield CompletionChunk(finish_reason="")
+                    yield chunk
         except TimeoutError:
             if self._is_closed:
                 raise EngineError("The server is stopping. Try again when it is back.") from None
             cause = f"The {wording.server} was silent for {self._timeout_s:g} s."
             raise UpstreamTimeoutError(f"{cause} {wording.if_slow}") from None
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 cure = "Add it to this system's authorities, or name its file in SSL_CERT_FILE."
                 raise UpstreamError(f"The {wording.server}'s certificate is not trusted for this URL. {cure}") from None
@@ -141,7 +132,7 @@ class UpstreamClient:
             with suppress(RuntimeError):  # the loop has closed
                 loop.call_soon_threadsafe(expire, wait)
 
-    async def _request(self, body: Mapping[str, object]) -> httpx.Request:
+    async def _request(self, body: Mapping[str, object]) -> httpx2.Request:
         if self._is_ollama is not False and time.monotonic() > self._loaded_until:
             if self._preparing is None or self._preparing.done():
                 self._preparing = asyncio.create_task(self._prepare(body))
@@ -155,7 +146,7 @@ class UpstreamClient:
 
     async def _prepare(self, body: Mapping[str, object]) -> None:
         """Has Ollama load the model. It gives up when its client hangs up, so no keystroke may cancel this."""
-        with suppress(httpx.HTTPError):  # The request itself will meet the same fault, and report it.
+        with suppress(httpx2.HTTPError):  # The request itself will meet the same fault, and report it.
             if self._is_ollama is None:
                 reply = await self._http.get(f"{self._root}/api/version", timeout=self._timeout_s)
                 if reply.status_code not in (502, 503, 504):  # A proxy cannot reach it yet.
@@ -163,6 +154,28 @@ class UpstreamClient:
             if self._is_ollama:
                 load = ollama.load_request(body, self._window)
                 await self._http.post(f"{self._root}/api/generate", json=load, timeout=_OLLAMA_LOAD_TIMEOUT_S)
+
+    async def _chunks(self, reply: httpx2.Response) -> AsyncGenerator[CompletionChunk]:
+        wording = self._wording
+        try:
+            if self._is_ollama:
+                async for line in _json_values(reply, one_per_line=True):
+                    yield _chunk(ollama.as_openai_chunk(line), wording)
+            elif reply.headers.get("Content-Type", "").startswith("application/json"):  # The server does not stream.
+                async for whole in _json_values(reply, one_per_line=False):
+                    yield _chunk(whole, wording)
+                    yield _END
+            else:
+                has_begun = False
+                async for event in httpx2.EventSource(reply, _MAX_EVENT_BYTES):
+                    if event.data not in ("", "[DONE]"):
+                        has_begun = True
+                        yield _chunk(event.json(), wording)
+                    elif event.data and has_begun:
+                        yield _END
+        except (httpx2.SSEError, ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            cure = f"Check that {wording.flag} is the /v1 URL of a completions API."
+            raise UpstreamError(f"The {wording.server}'s reply cannot be read. {cure}") from None
 
     @asynccontextmanager
     async def _wait(self) -> AsyncIterator[None]:
@@ -176,84 +189,51 @@ class UpstreamClient:
                 del self._waits[wait]
 
 
-async def _payloads(chunks: AsyncIterator[bytes], wording: ErrorWording) -> AsyncGenerator[bytes]:
-    """Yields each `data:` line, or a whole JSON body. It splits bytes, as text would also split at U+2028 in JSON."""
+async def _json_values(reply: httpx2.Response, *, one_per_line: bool) -> AsyncIterator[Any]:
+    """It splits bytes, because `aiter_lines` would also split at a U+0085 or a U+2028 inside a JSON string."""
     rest = b""
-    async for chunk in chunks:
-        rest += chunk
+    async for data in reply.aiter_bytes():
+        rest += data
         if len(rest) > _MAX_EVENT_BYTES:
-            raise wording.garbled()
-        if not rest.lstrip().startswith(b"{"):  # a body that begins with `{` is a reply that is not streamed
-            *lines, rest = rest.split(b"\n")
-            for line in lines:
-                if line.startswith(b"data:"):
-                    yield line[5:].strip()
-                elif line.startswith(b"error:"):  # as older versions of llama.cpp do
-                    raise wording.reported()
-    if rest.lstrip().startswith(b"{"):
-        yield rest
-        yield b"[DONE]"
-    elif rest.startswith(b"data:"):
-        yield rest[5:].strip()
+            raise ValueError("it is too long")
+        while one_per_line and b"\n" in rest:
+            line, _, rest = rest.partition(b"\n")
+            yield json.loads(line)
+    if rest:
+        yield json.loads(rest)
 
 
-async def _lines(chunks: AsyncIterator[bytes], wording: ErrorWording) -> AsyncGenerator[bytes]:
-    rest = b""
-    async for chunk in chunks:
-        *lines, rest = (rest + chunk).split(b"\n")
-        if len(rest) > _MAX_EVENT_BYTES:
-            raise wording.garbled()
-        for line in filter(None, lines):
-            yield line
-
-
-def _parse_ollama(line: bytes) -> Any:
-    return ollama.as_openai_chunk(json.loads(line))
-
-
-def _event(payload: bytes, parse: Callable[[bytes], Any], wording: ErrorWording) -> CompletionChunk:
-    try:
-        found = parse(payload)
-        if found.get("error"):
-            raise wording.reported()
-        usage = found.get("usage") or {}
-        choice: dict[str, Any] = next(iter((found.get("choices") or []) if usage else found["choices"]), {"text": ""})
-        if "message" in choice and "text" not in choice:  # a chat's reply
-            raise wording.garbled()
-        reason = choice.get("finish_reason")
-        text = choice.get("text") if reason else choice["text"]
-        cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
-        counts = usage.get("completion_tokens"), cached
-        return CompletionChunk(
-            whole_characters("" if text is None else text),
-            _scores(choice.get("logprobs") or {}),
-            None if reason is None else str(reason),
-            *(count if type(count) is int and count >= 0 else None for count in counts),
-        )
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
-        raise wording.garbled() from None
-
-
-def _scores(found: dict[str, Any]) -> tuple[Score, ...]:
-    if "content" in found:  # llama.cpp answers in chat's shape
-        rows = [
-            (one["token"], one["logprob"], {top["token"]: top["logprob"] for top in one.get("top_logprobs") or []})
-            for one in found["content"] or []
-        ]
-    else:
-        tokens = found.get("tokens") or []
-        tables = found.get("top_logprobs") or [{}] * len(tokens)
-        rows = list(zip(tokens, found.get("token_logprobs") or [], tables, strict=False))
-    return tuple(
-        Score(
-            label := whole_characters(token),
-            label.encode(),
-            _finite(logprob),
-            {whole_characters(name): _finite(value) for name, value in (table or {}).items()}
-            | {label: _finite(logprob)},
-        )
-        for token, logprob, table in rows
+def _chunk(found: Any, wording: ErrorWording) -> CompletionChunk:
+    if found.get("error"):
+        raise UpstreamError(f"The {wording.server} reported an error. {wording.if_refused}")
+    usage = found.get("usage") or {}
+    choice: dict[str, Any] = next(iter((found.get("choices") or []) if usage else found["choices"]), {"text": ""})
+    if "message" in choice and "text" not in choice:
+        raise ValueError("it is a chat's reply")
+    reason = choice.get("finish_reason")
+    text = choice.get("text") if reason else choice["text"]
+    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
+    counts = usage.get("completion_tokens"), cached
+    return CompletionChunk(
+        whole_characters("" if text is None else text),
+        tuple(_scores(choice.get("logprobs") or {})),
+        None if reason is None else str(reason),
+        *(count if type(count) is int and count >= 0 else None for count in counts),
     )
+
+
+def _scores(found: dict[str, Any]) -> Iterator[Score]:
+    for entry in found.get("content") or []:  # llama.cpp answers in chat's shape.
+        rivals = {rival["token"]: rival["logprob"] for rival in entry.get("top_logprobs") or []}
+        yield _score(entry["token"], entry["logprob"], rivals)
+    tokens = found.get("tokens") or []
+    yield from map(_score, tokens, found.get("token_logprobs") or [], found.get("top_logprobs") or [{}] * len(tokens))
+
+
+def _score(token: str, logprob: float | None, rivals: Mapping[str, float | None] | None) -> Score:
+    label = whole_characters(token)
+    table = {whole_characters(name): _finite(value) for name, value in (rivals or {}).items()}
+    return Score(label, label.encode(), _finite(logprob), table | {label: _finite(logprob)})
 
 
 def _finite(logprob: float | None) -> float:
