@@ -1,4 +1,7 @@
-"""Runs a step of loading in a child process, so that the memory it needs is not held for good."""
+"""Runs a step of loading in a child process, so that the memory it needs is not held for good.
+
+`multiprocessing` does not serve: its child imports modules from the working directory, and prints to our own output.
+"""
 
 import pickle
 import subprocess
