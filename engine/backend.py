@@ -77,11 +77,6 @@ class Finish:
     reason: Literal["stop", "length"]
     completion_tokens: int
     cached_tokens: int  # prompt tokens that came from the prefix cache
-    # The suggestion pipeline sets the rest. A backend never does.
-    empty_reason: str | None = None  # why there is no text
-    confidence: float | None = None  # the estimated chance that the text is right
-    withheld: str = ""  # the sure start, if it was too short to show
-    replaced: str = ""  # the characters after the cursor whose place the text takes
 
 
 @dataclass(frozen=True)
@@ -95,10 +90,6 @@ class Piece:
     # Running totals of the counts in `Finish`, for a reader that stops before the last piece.
     completion_tokens: int = 0
     cached_tokens: int = 0
-
-    @property
-    def empty_reason(self) -> str | None:
-        return self.finish.empty_reason if self.finish else None
 
 
 class Backend(Protocol):

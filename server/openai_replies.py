@@ -13,12 +13,13 @@ from fastapi import Request, Response
 
 from ..engine.backend import Finish, Piece, Score
 from ..engine.streams import Generation, distinct, merged
+from ..suggest.outcome import Outcome, outcome_of
 from .monitoring.request_stats import RequestStats, stats_of
 from .replies import Json, after_first_event, awaited_reply, cancel_on_disconnect, stream_reply, truncation_headers
 from .sampling_fields import SamplingFields
 from .service import ServedModel
 
-_SUPERSEDED = Piece(finish=Finish("stop", 0, 0, "superseded"))
+_SUPERSEDED = Piece(finish=Outcome("stop", 0, 0, "superseded"))
 _CUT_SHORT = Piece(finish=Finish("length", 0, 0))
 
 
@@ -91,7 +92,7 @@ class OpenAiReply:
                 yield index
         if not with_text and (finish := self.choices[0].finish):
             is_warm_up = not self.generations[0].sampling.max_tokens
-            stats.empty_reason = finish.empty_reason or ("warm_up" if is_warm_up else "blank")
+            stats.empty_reason = outcome_of(finish).empty_reason or ("warm_up" if is_warm_up else "blank")
 
     def _usage(self, stats: RequestStats) -> Json:
         prompt_tokens = sum(generation.prompt.token_count for generation in self.generations)
@@ -104,7 +105,7 @@ class OpenAiReply:
 
 
 def finish_fields(finish: Finish | None) -> Json:
-    reason = {"empty_reason": finish.empty_reason} if finish and finish.empty_reason else {}
+    reason = {"empty_reason": finish.empty_reason} if isinstance(finish, Outcome) and finish.empty_reason else {}
     return {"finish_reason": finish and finish.reason, **reason}
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import islice
 
-from ..engine.backend import Finish, Piece
+from ..engine.backend import Piece
 from ..engine.streams import joined
 from .cleanup.cleaner import Cleaner
 from .cleanup.replacement import is_replaceable
@@ -16,6 +16,7 @@ from .cleanup.start_fitting import Fitted, fitted_start
 from .cursor.completeness import leaves_syntax_error
 from .cursor.cursor import Cursor
 from .cursor.scope import Scope
+from .outcome import Outcome, outcome_of
 from .starts import MIN_KEYS, SureOutput, best_start, keys_in, repeated_starts
 
 _MAX_TRIES = 8  # Each start that is tried costs a parse.
@@ -35,38 +36,37 @@ class Judge:
         """Waits for the clean-up of the sure output, and yields one piece. If that has no text, it has a reason."""
         async with aclosing(cleaned):
             whole = reduce(joined, [piece async for piece in cleaned])
-        assert whole.finish is not None
-        yield await asyncio.to_thread(self._decide, whole.text, whole.finish)
+        yield await asyncio.to_thread(self._decide, whole.text, outcome_of(whole.finish))
 
-    def _decide(self, text: str, finish: Finish) -> Piece:
-        cursor, sure, shown = self.cursor, self.sure, Fitted(text, finish.replaced)
+    def _decide(self, text: str, outcome: Outcome) -> Piece:
+        cursor, sure, shown = self.cursor, self.sure, Fitted(text, outcome.replaced)
         if text and sure.lacks_scores:
-            return self._unscored(text, finish)
-        if text and not (sure.is_cut or finish.replaced) and leaves_syntax_error(cursor, text):
-            shown, finish = Fitted(""), replace(finish, empty_reason="unfinished")
+            return self._unscored(text, outcome)
+        if text and not (sure.is_cut or outcome.replaced) and leaves_syntax_error(cursor, text):
+            shown, outcome = Fitted(""), replace(outcome, empty_reason="unfinished")
         # A line that fails as a whole may still begin well.
-        if sure.is_cut or (sure.has_scores and finish.empty_reason in ("syntax", "unfinished")):
-            shown, finish = self._start(shown), replace(finish, reason="length")
-        elif sure.has_scores and finish.reason == "stop" and "\n" not in text and is_replaceable(cursor):
+        if sure.is_cut or (sure.has_scores and outcome.empty_reason in ("syntax", "unfinished")):
+            shown, outcome = self._start(shown), replace(outcome, reason="length")
+        elif sure.has_scores and outcome.reason == "stop" and "\n" not in text and is_replaceable(cursor):
             shown = self._with_closers(shown)
         if (first := self._first_of_chain(shown)) is not None:
-            shown, finish = first, replace(finish, reason="length")
+            shown, outcome = first, replace(outcome, reason="length")
         if self.skips_comments and _begins_comment(cursor, shown.text):
-            return Piece(finish=replace(finish, replaced="", empty_reason="comment"))
+            return Piece(finish=replace(outcome, replaced="", empty_reason="comment"))
         if not sure.has_scores or not (shown.text or sure.is_cut):
-            return Piece(shown.text, finish=finish)
-        finish = replace(finish, replaced="", confidence=sure.confidence_in(shown.text))
+            return Piece(shown.text, finish=outcome)
+        outcome = replace(outcome, replaced="", confidence=sure.confidence_in(shown.text))
         if not _is_worth_a_tab(shown):
-            return Piece(finish=replace(finish, empty_reason="unsure", withheld=shown.text))
-        return Piece(shown.text, finish=replace(finish, replaced=shown.replaced, empty_reason=None))
+            return Piece(finish=replace(outcome, empty_reason="unsure", withheld=shown.text))
+        return Piece(shown.text, finish=replace(outcome, replaced=shown.replaced, empty_reason=None))
 
-    def _unscored(self, text: str, finish: Finish) -> Piece:
+    def _unscored(self, text: str, outcome: Outcome) -> Piece:
         shown = self._first_fit(self.cursor, repeated_starts(self.cursor.prefix, text))
         if not _is_worth_a_tab(shown):
-            return Piece(finish=replace(finish, replaced="", empty_reason="unsure"))
+            return Piece(finish=replace(outcome, replaced="", empty_reason="unsure"))
         if self.skips_comments and _begins_comment(self.cursor, shown.text):
-            return Piece(finish=replace(finish, replaced="", empty_reason="comment"))
-        return Piece(shown.text, finish=replace(finish, reason="length", replaced=shown.replaced))
+            return Piece(finish=replace(outcome, replaced="", empty_reason="comment"))
+        return Piece(shown.text, finish=replace(outcome, reason="length", replaced=shown.replaced))
 
     def _start(self, cleaned: Fitted) -> Fitted:
         """Gives the lines that are whole, with the start of the next, or else the start of the first."""
@@ -110,10 +110,10 @@ class Judge:
         """Takes in the closers that the model is sure of, so that the Tab also moves the cursor past them."""
         cursor = self.cursor
         fitted = self._longest_fit(cursor, 0)
-        lines = (one.text + cursor.rest.removeprefix(one.replaced) for one in (whole, fitted))
+        lines = (option.text + cursor.rest.removeprefix(option.replaced) for option in (whole, fitted))
         # An earlier start may have left a bracket or a string open. The clean-up would pair that with the wrong closer.
-        own_brackets = [one for one in cursor.whole_line.state.brackets if one.point[0] == cursor.point[0]]
-        is_open = own_brackets or cursor.whole_line.unclosed_column is not None
+        has_open_bracket = any(bracket.point[0] == cursor.point[0] for bracket in cursor.whole_line.state.brackets)
+        is_open = has_open_bracket or cursor.whole_line.unclosed_column is not None
         return fitted if fitted.text and (len(set(lines)) == 1 or is_open) else whole
 
 

@@ -18,6 +18,7 @@ from ..masking.secret_files import has_private_key, names_secret_file
 from ..masking.suggestions import SuggestionGuard
 from ..models.prompts.prompt import Document, Snippet
 from ..protocol import PREFIX_CHARS
+from .outcome import outcome_of
 from .request import CompletionModel
 
 _CHARS_PER_TOKEN = 32  # No real text has more, so what lies beyond a window of these never enters a prompt.
@@ -107,7 +108,7 @@ async def _guarded(pieces: AsyncGenerator[Piece], guard: SuggestionGuard) -> Asy
                 sent_chars = len(sure)
     kept, finish, scores = guard.safe_start(whole.text), whole.finish, whole.scores
     if kept != whole.text and finish is not None:
-        finish = replace(finish, reason="stop", replaced="", empty_reason=None if kept else "secret")
+        finish = replace(outcome_of(finish), reason="stop", replaced="", empty_reason=None if kept else "secret")
         ends = accumulate(len(score.text) for score in scores)  # The tokens would spell the mask too.
         scores = tuple(score for score, end in zip(scores, ends, strict=True) if end <= len(kept.encode()))
     yield replace(whole, text=kept[sent_chars:], scores=scores, finish=finish)

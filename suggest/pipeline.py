@@ -25,6 +25,7 @@ from .cursor.scope import Scope, scope_at
 from .estimate import Estimator
 from .judge import Judge
 from .masked_documents import is_secret_file, masked_document, without_masks
+from .outcome import Outcome, outcome_of
 from .request import CompletionModel, SuggestionRequest
 from .starts import LIKELIEST, SureOutput
 from .unseen_text import unseen_ids
@@ -49,18 +50,18 @@ class Suggestions(Generation):
             return [piece async for _, piece in pieces]
 
     async def editor_reply(self) -> EditorReply:
-        suggestions = [
-            Suggestion(
+        suggestions = []
+        for piece in await self.alternatives():
+            outcome = outcome_of(piece.finish)
+            suggestion = Suggestion(
                 text=piece.text,
-                replaced=end.replaced,
-                reason=end.empty_reason,
-                confidence=end.confidence,
-                is_start=end.confidence is not None and end.reason == "length",
-                withheld=end.withheld,
+                replaced=outcome.replaced,
+                reason=outcome.empty_reason,
+                confidence=outcome.confidence,
+                is_start=outcome.confidence is not None and outcome.reason == "length",
+                withheld=outcome.withheld,
             )
-            for piece in await self.alternatives()
-            if (end := piece.finish)
-        ]
+            suggestions.append(suggestion)
         return EditorReply(suggestions=suggestions, is_shortened=self.is_short_window)
 
 
@@ -116,16 +117,15 @@ def _no_suggestions(request: SuggestionRequest, model: CompletionModel) -> Sugge
 
 
 async def _nothing(reason: Reason) -> AsyncGenerator[Piece]:
-    yield Piece(finish=Finish("stop", 0, 0, empty_reason=reason))
+    yield Piece(finish=Outcome("stop", 0, 0, empty_reason=reason))
 
 
 def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepared:
     """Parses and tokenises, which is too slow for the event loop."""
-    (given, guard), prompt_format = masked_document(request.document, model), model.prompt_format
-    prefix, suffix = (
-        with_line_feeds(given.prefix).removeprefix("\ufeff"),
-        given.suffix and with_line_feeds(given.suffix),
-    )
+    prompt_format = model.prompt_format
+    given, guard = masked_document(request.document, model)
+    prefix = with_line_feeds(given.prefix).removeprefix("\ufeff")
+    suffix = given.suffix and with_line_feeds(given.suffix)
     if not (language := language_of(given.language, given.path)).name:
         language = language_in(prefix[-PREFIX_CHARS:])
     cursor = cursor_at(prefix, suffix or "", language)
@@ -212,21 +212,16 @@ async def _clean(
             if text[sent_chars:] or last.scores:
                 yield Piece(text[sent_chars:], last.scores)
             sent_chars = len(text)
-    finish = last.finish or Finish("stop", last.completion_tokens, last.cached_tokens)
+    outcome = outcome_of(last.finish or Finish("stop", last.completion_tokens, last.cached_tokens))
     text = await asyncio.to_thread(protect_line_suffix, cursor, cleaner.text) if protects_suffix else cleaner.text
     if isinstance(cleaner, Replacer) and (replacement := await asyncio.to_thread(cleaner.replacement)):
-        text, finish = replacement, replace(finish, replaced=cursor.rest)
+        text, outcome = replacement, replace(outcome, replaced=cursor.rest)
     reason = None if text else "blank" if cleaner.text else cleaner.reason
     # The judge cannot tell that the token limit cut a line short if the file has the rest of that line.
-    if (
-        request.is_automatic
-        and text
-        and finish.reason == "length"
-        and cursor.rest.strip()
-        and not cleaner.has_whole_line
-    ):
+    is_cut_short = outcome.reason == "length" and not cleaner.has_whole_line
+    if request.is_automatic and text and is_cut_short and cursor.rest.strip():
         text, reason = "", "unfinished"
-    yield Piece(text[sent_chars:], last.scores, finish=replace(finish, empty_reason=reason))
+    yield Piece(text[sent_chars:], last.scores, finish=replace(outcome, empty_reason=reason))
 
 
 def _cleaner(request: SuggestionRequest, prepared: _Prepared) -> Cleaner | Replacer:

@@ -11,6 +11,7 @@ from ...engine.backend import Piece, Priority
 from ...languages.registry import language_of
 from ...models.prompts.prompt import Document, Snippet
 from ...protocol import MAX_SNIPPETS
+from ...suggest.outcome import outcome_of
 from ...suggest.pipeline import suggest
 from ...suggest.request import SuggestionRequest
 from ..body import GenerationRoute
@@ -80,7 +81,7 @@ async def infill(request: Request, body: InfillRequest) -> Response:
 
     async def results() -> list[Json]:
         pieces = await suggestions.alternatives()
-        stats.empty_reason = pieces[0].empty_reason if suggestions.sampling.max_tokens else "warm_up"
+        stats.empty_reason = outcome_of(pieces[0].finish).empty_reason if suggestions.sampling.max_tokens else "warm_up"
         report = _report(model, stats) | {"truncated": bool(suggestions.prompt.dropped_chars)}
         return [_result(index, piece) | report for index, piece in enumerate(pieces)]
 

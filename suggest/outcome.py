@@ -1,0 +1,21 @@
+"""What the pipeline reports about a suggestion, in the last piece of its stream."""
+
+from dataclasses import dataclass
+
+from ..engine.backend import Finish
+
+
+@dataclass(frozen=True)
+class Outcome(Finish):
+    empty_reason: str | None = None  # why there is no text
+    confidence: float | None = None  # the estimated chance that the text is right
+    withheld: str = ""  # the sure start, if it was too short to show
+    replaced: str = ""  # the characters after the cursor whose place the text takes
+
+
+def outcome_of(finish: Finish | None) -> Outcome:
+    """Takes a last piece's `finish`. That of a raw generation has nothing to report beyond its counts."""
+    assert finish is not None
+    if isinstance(finish, Outcome):
+        return finish
+    return Outcome(finish.reason, finish.completion_tokens, finish.cached_tokens)
