@@ -172,9 +172,8 @@ async def _ask_with_retries(target: Target, hole: Hole) -> tuple[Suggestion, flo
         except RateLimitError as error:
             if (wait_s := next(waits_s, None)) is None:
                 raise
-            await asyncio.sleep(
-                min(float(error.retry_after) if error.retry_after.isdecimal() else wait_s, _MAX_RETRY_WAIT_S)
-            )
+            asked_s = float(error.retry_after) if error.retry_after.isdecimal() else 0
+            await asyncio.sleep(min(asked_s or wait_s, _MAX_RETRY_WAIT_S))
 
 
 async def run_evaluation(target: Target, holes: Sequence[Hole], results: list[Result], *, is_one_line: bool) -> None:

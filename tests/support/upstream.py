@@ -36,9 +36,8 @@ class StandIn(BaseHTTPRequestHandler):
         self.server.asked.append(body | {"path": self.path, "key": self.headers["Authorization"]})
         answer = self.server.answer(body)
         self.send_response(answer if isinstance(answer, int) else 200)
-        is_json = isinstance(answer, list) and any(
-            isinstance(first, bytes) and first[:1] == b"{" for first in answer[:1]
-        )
+        first = answer[0] if isinstance(answer, list) and answer else None
+        is_json = isinstance(first, bytes) and first.startswith(b"{")
         self.send_header("Content-Type", "application/json" if is_json else "text/event-stream")
         self.send_header("Location", "/elsewhere")
         self.end_headers()
