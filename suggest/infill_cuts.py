@@ -11,8 +11,9 @@ Any cut gives a valid prompt of the request's own text. Recent cuts are remember
 
 import re
 import threading
-from collections import OrderedDict, deque
+from collections import deque
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import NamedTuple
 
 from ..models.prompts.prompt import Document, Prompt
@@ -71,7 +72,7 @@ class InfillCuts:
     """Each API key has cuts of its own, or its prompts would show what another key has sent."""
 
     def __init__(self) -> None:
-        self._recent: OrderedDict[str, _Recent] = OrderedDict()  # by owner
+        self._recent_of = lru_cache(_MAX_OWNERS)(lambda owner: _Recent())
         self._lock = threading.Lock()
 
     def applied(self, document: Document, cursor: Cursor, owner: str) -> Document:
@@ -83,9 +84,8 @@ class InfillCuts:
             recent = self._recent_of(owner)
             cuts = recent.cuts
             for cut in cuts:
-                if (skipped := cut.closer_chars(suffix)) is not None and (
-                    typed := cut.middle_chars(prefix)
-                ) is not None:
+                skipped, typed = cut.closer_chars(suffix), cut.middle_chars(prefix)
+                if skipped is not None and typed is not None:
                     cuts.remove(cut)
                     break
             else:
@@ -93,8 +93,8 @@ class InfillCuts:
                 end = len(prefix) - typed
                 cut = _Cut(prefix[max(0, end - _LANDMARK_CHARS) : end], suffix[skipped : skipped + _LANDMARK_CHARS])
             cuts.appendleft(cut)
-            length = recent.suffix_chars(suffix := suffix[skipped:])
-        return replace(document, suffix=suffix, middle_chars=typed, max_suffix_chars=length)
+            length = recent.suffix_chars(suffix[skipped:])
+        return replace(document, suffix=suffix[skipped:], middle_chars=typed, max_suffix_chars=length)
 
     def remember_end(self, document: Document, prompt: Prompt, owner: str) -> None:
         """Notes where the prompt's suffix ends. `document` is what `applied` gave."""
@@ -109,24 +109,13 @@ class InfillCuts:
                 ends.remove(end)
             ends.appendleft(end)
 
-    def _recent_of(self, owner: str) -> _Recent:
-        recent = self._recent.setdefault(owner, _Recent())
-        self._recent.move_to_end(owner)
-        if len(self._recent) > _MAX_OWNERS:
-            self._recent.popitem(last=False)
-        return recent
-
 
 def _closer_chars(cursor: Cursor) -> int:
     """Counts the brackets and quotes directly after the cursor that close something opened before it."""
     count, start = 0, len(cursor.head)
     for end in cursor.whole_line.ends:
         is_users = end.opened is not None and end.opened < cursor.point
-        if (
-            end.column == start + count
-            and is_users
-            and _CLOSERS.fullmatch(end.text)
-            and cursor.rest.startswith(end.text, count)
-        ):
+        is_next = end.column == start + count and cursor.rest.startswith(end.text, count)
+        if is_users and is_next and _CLOSERS.fullmatch(end.text):
             count += len(end.text)
     return count

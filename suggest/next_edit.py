@@ -18,7 +18,7 @@ async def rewrite_region(body: RegionRequest, model: CompletionModel) -> str | N
 
 
 async def _rewritten(body: RegionRequest, model: CompletionModel) -> str | None:
-    history = [Diff(_one_line(one.path), one.row, one.before, one.after) for one in body.history]
+    history = [Diff(_one_line(diff.path), diff.row, diff.before, diff.after) for diff in body.history]
     region = Region(_one_line(body.path), body.prefix, body.region, body.suffix, body.original, body.cursor, history)
     layout = choose_edit_format(model.prompt_format.control_ids)
     if layout is None or has_markers(region):

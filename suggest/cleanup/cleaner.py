@@ -1,22 +1,28 @@
 """Turns a model's output, as it arrives, into a suggestion. It decides a line at a time, and never takes one back."""
 
 import copy
+from dataclasses import dataclass
 
 from ...protocol import Reason
 from ...syntax.lexer import LexedLine, LexerState, indent_of, is_code, leading_closer
 from ..cursor.cursor import Cursor
 from ..cursor.scope import Scope
 from ..cursor.syntax import Syntax, Verdict
-from .candidates import Candidate, candidate_at, is_dangling
 from .chatter import is_sentence
-from .duplicate_keys import repeats_key
-from .indentation import Indenter, fits_offside_rule
+from .indentation import Indenter, fits_offside_rule, may_end
 from .line_suffix import Ending, LineSuffixMerger, MergedLine
 from .output_filter import OutputFilter
-from .repetition import loop_start, loops, safe_lines
+from .repetition import loop_start, loops, repeats_key, safe_lines
 from .scope_end import goes_on, is_outside, is_too_shallow, may_be_continued
 
 _MAX_BLANK_LINES = 2
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    lines: int  # how many non-blank lines it has
+    is_finished: bool  # False if the last line needs another after it, as `if a:` does
 
 
 class Cleaner:
@@ -43,7 +49,7 @@ class Cleaner:
 
     @property
     def has_lines(self) -> bool:
-        return any(one.is_finished for one in self._candidates)
+        return any(candidate.is_finished for candidate in self._candidates)
 
     @property
     def text(self) -> str:
@@ -51,7 +57,8 @@ class Cleaner:
         if self.is_over:
             return self._candidates[-1].text + self._tail if self._candidates else ""
         safe = safe_lines(self._lines)
-        return next((one.text for one in reversed(self._candidates) if one.is_finished and one.lines <= safe), "")
+        texts = [candidate.text for candidate in self._candidates if candidate.is_finished and candidate.lines <= safe]
+        return texts[-1] if texts else ""
 
     def add(self, piece: str, ending: Ending | None = None) -> None:
         """Takes the next piece of output. Pass `ending` with the last one."""
@@ -97,7 +104,7 @@ class Cleaner:
             return self._end("syntax")
         self._lines.append(whole)
         if (kept := loop_start(self._lines)) is not None:
-            self._candidates = [one for one in self._candidates if one.lines <= kept]
+            self._candidates = [candidate for candidate in self._candidates if candidate.lines <= kept]
             return self._end_early("repetition")
 
         return self._merge_line(line, lexed, ending)
@@ -174,11 +181,43 @@ class Cleaner:
 
     def _add_candidate(self, merged: MergedLine, ending: Ending) -> None:
         """Of several unfinished lines in a row, a later one counts only if it opens a block."""
-        if (new := candidate_at(self._cursor, self._syntax, self._text, self._lines, merged, ending)) is None:
+        if (new := self._candidate_at(merged, ending)) is None:
             return
         follows_unfinished = self._candidates and not self._candidates[-1].is_finished
         if new.is_finished or not follows_unfinished or merged.joined.state.last in ":{":
             self._candidates.append(new)
+
+    def _candidate_at(self, merged: MergedLine, ending: Ending) -> Candidate | None:
+        """Gives None if ending with this line leaves something open that would take in the lines below."""
+        cursor, state, text = self._cursor, merged.joined.state, self._text + merged.line
+        is_open = cursor.leaves_open(merged.joined)
+        own = [bracket for bracket in state.brackets if bracket.point >= cursor.point and is_open]
+        if any(bracket.point[0] < state.row - 1 or cursor.stays_open(bracket) for bracket in own):
+            return None
+        if self._is_dangling(state) and cursor.next_line and ending is Ending.NEWLINE:
+            return None
+        is_finished = not is_open and merged.verdict is not Verdict.UNFINISHED and not state.is_continued
+        if cursor.language.offside and state.starts_statement:
+            is_finished &= state.last != ":" and not cursor.is_annotation(self._lines[-1])
+            if (is_finished or self._text) and not may_end(cursor, text, state):
+                return None
+        if not is_finished and ending is Ending.NEWLINE and self._is_whole_without_comma(text, state):
+            return Candidate(text[:-1], len(self._lines), True)
+        return Candidate(text, len(self._lines), is_finished)
+
+    def _is_dangling(self, state: LexerState) -> bool:
+        """Tells whether the last line ends in a mark such as `\\`, although the line below does not continue it."""
+        cursor = self._cursor
+        if not state.is_continued or cursor.state.is_continued or cursor.has_body(state.indent):
+            return False
+        return not cursor.lex(LexerState(), cursor.next_line).state.is_continued
+
+    def _is_whole_without_comma(self, text: str, state: LexerState) -> bool:
+        """Tells whether `text` ends a list with a comma, in a language that forbids that."""
+        cursor = self._cursor
+        if not text.endswith(",") or cursor.rest.strip() or not leading_closer(cursor.lexicon, cursor.next_code):
+            return False
+        return self._syntax.verdict(text[:-1], state, len(text) - 1) is Verdict.CLEAN
 
     def _is_cut_off(self, merged: MergedLine, is_open: bool, ending: Ending) -> bool:
         """Tells whether the statement needs another line that the file does not have, as `a +` does."""
@@ -186,9 +225,8 @@ class Cleaner:
         if cursor.rest.strip() or cursor.has_body(state.indent):
             return False
         is_unfinished = merged.verdict is Verdict.UNFINISHED and state.last != ":" and not is_open
-        return (
-            is_unfinished or is_dangling(cursor, state) or (ending is Ending.NEWLINE and cursor.lacks_terminator(state))
-        )
+        lacks_terminator = ending is Ending.NEWLINE and cursor.lacks_terminator(state)
+        return is_unfinished or self._is_dangling(state) or lacks_terminator
 
     def _is_echo(self, whole: str, line: str) -> bool:
         below = self._cursor.next_line.rstrip()
@@ -227,7 +265,7 @@ class Cleaner:
         """Ends early. A candidate whose last line only opens a block is kept only if there is no finished one."""
         literal, literal_row = self._state.literal, self._state.literal_point[0]
         if self.has_lines:
-            self._candidates = [one for one in self._candidates if one.is_finished]
+            self._candidates = [candidate for candidate in self._candidates if candidate.is_finished]
         elif not self._candidates and literal and not literal.is_heredoc and literal_row == self._cursor.point[0]:
             # If a docstring or a comment never ended, we close it after its first line.
             line = self._text.partition("\n")[0]

@@ -90,7 +90,8 @@ class Indenter:
 
     def _block_closed_by(self, line: str, state: LexerState) -> Bracket | None:
         closer = leading_closer(self._cursor.lexicon, line)
-        return next((one for one in state.brackets[-1:] if one.closer == closer and is_block(one.closer)), None)
+        innermost = state.brackets[-1] if state.brackets else None
+        return innermost if innermost and innermost.closer == closer and is_block(innermost.closer) else None
 
     def _in_our_characters(self, line: str, state: LexerState) -> str:
         """Gives the line's indent in tabs or spaces, whichever the file uses."""
@@ -103,7 +104,7 @@ class Indenter:
         if not self._tab_width:  # The depth that the line most likely has tells how many spaces make a level.
             beside = depth - bool(self._block_closed_by(line, state))
             depths = [depth + 1] if state.opens_block else [beside, *range(depth + 1 + bool(state.brackets))]
-            self._tab_width = next((size for one in depths for size in (4, 2, 8, 3) if width == size * one), 4)
+            self._tab_width = next((size for levels in depths for size in (4, 2, 8, 3) if width == size * levels), 4)
         return "\t" * (width // self._tab_width) + " " * (width % self._tab_width)
 
     def _is_expected(self, indent: str, code: str) -> bool:
@@ -114,7 +115,7 @@ class Indenter:
         if state.needs_tab and not state.is_continued:
             return indent == "\t"
         above, below = cursor.above[state.last_point[0]], indent_of(cursor.next_code)
-        deepest = max(len(one.expandtabs(8)) for one in (state.indent, indent_of(above), below))
+        deepest = max(len(other.expandtabs(8)) for other in (state.indent, indent_of(above), below))
         is_beside = len(indent.expandtabs(8)) <= deepest
         is_free = language.keeps_alignment or state.is_continued or state.text_floor is not None
         if is_free or _is_in_parentheses(state) or (language.offside and state.brackets):
@@ -133,7 +134,7 @@ class Indenter:
     def _is_copied(self, indent: str, above: str) -> bool:
         """Where any indent may line up with something, tells whether this is just the editor's, written twice."""
         head, state = self._cursor.head, self._cursor.state
-        opens = state.opens_block or any(one.point[0] == state.last_point[0] for one in state.brackets[-1:])
+        opens = state.opens_block or any(bracket.point[0] == state.last_point[0] for bracket in state.brackets[-1:])
         if opens or (state.is_continued and not self._cursor.upper.states[-2].is_continued):
             is_placed = head == state.indent + (self._unit or head) and (state.opens_block or state.last in "([\\")
         else:
@@ -143,7 +144,7 @@ class Indenter:
     def _may_go_on(self, above: str) -> bool:
         """Tells whether the statement on the line above may be unfinished, so that a deeper line may follow."""
         state, language = self._cursor.state, self._cursor.language
-        is_item = state.last == "," and any(one.point[0] < state.last_point[0] for one in state.brackets[-1:])
+        is_item = state.last == "," and any(bracket.point[0] < state.last_point[0] for bracket in state.brackets[-1:])
         if state.last in ";}" or is_item or language.kind != "code" or language.tags:
             return False
         return language.needs_semicolons or state.last in f",{_OPERATORS}" or bool(_BRACELESS_HEADER.match(above))

@@ -202,9 +202,8 @@ class LineSuffixMerger:
 
         def rank(merged: MergedLine) -> tuple[bool, int, int, bool, int]:
             # Only brackets that opened nearby count, since the others may close beyond the text that we see.
-            rows = (
-                row - one.point[0] - _NEAR_ROWS * (not is_block(one.closer)) for one in merged.joined.state.brackets
-            )
+            brackets = merged.joined.state.brackets
+            rows = (row - bracket.point[0] - _NEAR_ROWS * (not is_block(bracket.closer)) for bracket in brackets)
             unclosed = min(sum(distance <= 0 for distance in rows), merged.balance.unclosed)
             unpaired = abs(excess(self._lead + merged.line + rest, rest[0]))  # This also sees strings and comments.
             return (

@@ -93,9 +93,9 @@ def repeats_punctuation(cursor: Cursor, line: str) -> bool:
 
 def excess(text: str, closer: str) -> int:
     """Counts how many more of `closer` than of its opening bracket the text has, in strings and comments too."""
-    opener = next((one for one, other in CLOSERS.items() if other == closer), None)
+    opener = next((opener for opener, its_closer in CLOSERS.items() if its_closer == closer), None)
     return 0 if opener is None else text.count(closer) - text.count(opener)
 
 
-def _shared_start(one: str, other: str) -> str:
-    return one[: next((at for at, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), len(other))]
+def _shared_start(text: str, other: str) -> str:
+    return text[: next((at for at, (a, b) in enumerate(zip(text, other, strict=False)) if a != b), len(other))]

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable
 
 from ...protocol import Reason
-from ...syntax.lexer import lex_lines
 from ...text import has_in_order
 from ..cursor.completeness import leaves_syntax_error
 from ..cursor.cursor import Cursor
@@ -88,7 +87,7 @@ class Replacer:
     def _fits(self, text: str) -> bool:
         """Tells whether `text` closes all that the rest of the line closed, and leaves nothing else unfinished."""
         cursor, bare = self._cursor, self._bare
-        last = lex_lines(bare.lexicon, bare.state, bare.head + text)
+        last = bare.lex_after(text)
         if last.comment_column is not None and (text != self._cleaner.text.rstrip() or cursor.rest != cursor.rest_code):
             return False  # What we add would land in the model's comment.
         is_closed = set(last.state.brackets) <= set(cursor.whole_line.state.brackets) or last.state.opens_block

@@ -8,7 +8,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ...syntax.lexer import CLOSERS, LexedLine, closers_of, is_word, lex_lines
+from ...syntax.lexer import CLOSERS, LexedLine, closers_of, is_word
 from ...text import has_in_order
 from ..cursor.cursor import Cursor
 from ..cursor.scope import Scope, scope_at
@@ -42,7 +42,7 @@ def fitted_start(
     # Directly inside a pair such as `{}`, Enter has the editor lay the lines out.
     if "\n" in text and (not has_closers or cursor.head.rstrip().endswith(tuple(CLOSERS))):
         return None
-    typed = lex_lines(cursor.lexicon, cursor.state, cursor.head + text)
+    typed = cursor.lex_after(text)
     if typed.comment_column is not None and not cursor.is_in_comment:
         return None  # The comment would swallow the rest of the line.
     if not has_closers:
@@ -76,8 +76,8 @@ def _closers_written(cursor: Cursor, text: str, typed: LexedLine) -> int | None:
 
 def _surplus(cursor: Cursor, text: str, typed: LexedLine, replaced: int) -> int:
     """Counts the file's stray closers, once the user has closed what the text leaves open."""
-    line = cursor.head + text + _own_closers(cursor, text, typed) + cursor.rest[replaced:]
-    return cursor.balance_with(lex_lines(cursor.lexicon, cursor.state, line)).surplus
+    closed = text + _own_closers(cursor, text, typed) + cursor.rest[replaced:]
+    return cursor.balance_with(cursor.lex_after(closed)).surplus
 
 
 def _own_closers(cursor: Cursor, text: str, typed: LexedLine) -> str:
@@ -92,6 +92,6 @@ def _own_closers(cursor: Cursor, text: str, typed: LexedLine) -> str:
 
 def _is_outside(cursor: Cursor, text: str) -> bool:
     """Tells whether no bracket or string of the cursor's line is open after `text`."""
-    typed = lex_lines(cursor.lexicon, cursor.state, cursor.head + text)
+    typed = cursor.lex_after(text)
     is_in_string = typed.unclosed_column is not None or typed.state.literal is not None
     return not is_in_string and all(bracket.point[0] < cursor.point[0] for bracket in typed.state.brackets)

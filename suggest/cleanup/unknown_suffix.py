@@ -7,7 +7,7 @@ In `f(|);`, Copilot asks as if the line ended at the cursor. What it hides is cl
 
 from itertools import groupby
 
-from ...syntax.lexer import Bracket, LexedLine, LexerState, closers_of, indent_of, is_block, is_code, is_word, lex_lines
+from ...syntax.lexer import Bracket, LexerState, closers_of, indent_of, is_block, is_code, is_word
 from ..cursor.cursor import Cursor
 from ..cursor.syntax import Syntax, Verdict
 
@@ -28,9 +28,10 @@ def protect_line_suffix(cursor: Cursor, text: str) -> str:
     """
     if cursor.is_in_comment or not text:
         return text
-    hidden, syntax, lexed = _hidden_brackets(cursor), Syntax(cursor), _last_line(cursor, text)
+    hidden, syntax, lexed = _hidden_brackets(cursor), Syntax(cursor), cursor.lex_after(text)
     if lexed.state.literal is not None or lexed.unclosed_column is not None:
-        is_exposed = not cursor.is_in_code and any(mark in text for mark in ("'", '"', *(one.closer for one in hidden)))
+        at_risk = ("'", '"', *(bracket.closer for bracket in hidden))
+        is_exposed = not cursor.is_in_code and any(mark in text for mark in at_risk)
         return "" if is_exposed and lexed.state.literal_point[0] == cursor.point[0] else text
     if lexed.comment_column is not None:
         bare = text[: len(text) - len((cursor.head + text).rpartition("\n")[2]) + lexed.comment_column].rstrip()
@@ -42,7 +43,7 @@ def protect_line_suffix(cursor: Cursor, text: str) -> str:
     # If the client would find the closer of a bracket that is still open, close them all ourselves. The iterator
     # makes `in` search in order, as the client does.
     characters = iter(text)
-    if still_open and all(one.closer in characters for one in hidden[: len(hidden) - still_open + 1]):
+    if still_open and all(bracket.closer in characters for bracket in hidden[: len(hidden) - still_open + 1]):
         kept = len(cursor.typed.state.brackets) - len(hidden)
         text, still_open = text + closers_of(lexed.state.brackets[kept:]), 0
     # Likewise, a hidden `;` is lost only if the text contains one.
@@ -50,20 +51,16 @@ def protect_line_suffix(cursor: Cursor, text: str) -> str:
     return text + mark if mark in text else text
 
 
-def _last_line(cursor: Cursor, text: str) -> LexedLine:
-    return lex_lines(cursor.lexicon, cursor.state, cursor.head + text)
-
-
 def _lacking_mark(cursor: Cursor, syntax: Syntax, text: str) -> str:
     """Gives the `:`, `,` or `;` that the file needs after `text` in order to parse, or "" if there is none."""
 
     def is_clean(text: str) -> bool:
-        return syntax.verdict(text, _last_line(cursor, text).state, len(text)) is Verdict.CLEAN
+        return syntax.verdict(text, cursor.lex_after(text).state, len(text)) is Verdict.CLEAN
 
     if is_clean(text):
         return ""
     # If the suffix ends inside a list, nothing parses. The next item's comma then shows that we need one.
-    state, sibling = _last_line(cursor, text).state, cursor.next_code.rstrip()
+    state, sibling = cursor.lex_after(text).state, cursor.next_code.rstrip()
     is_listed = state.brackets and not is_block(state.brackets[-1].closer) and indent_of(sibling) == state.indent
     is_item = is_listed and sibling.endswith(",") and text.endswith((")", "]", "}"))
     return next((mark for mark in _MARKS if is_clean(text + mark)), "," if is_item else "")

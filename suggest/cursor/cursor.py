@@ -20,6 +20,7 @@ from ...syntax.lexer import (
     is_word,
     leading_closer,
     lex,
+    lex_lines,
 )
 from ...syntax.lexicon import Lexicon, compiled, lexicon_of
 from .lines import lines_of
@@ -66,6 +67,10 @@ class Cursor:
 
     def lex(self, state: LexerState, line: str) -> LexedLine:
         return lex(self.lexicon, state, line)
+
+    def lex_after(self, text: str) -> LexedLine:
+        """Gives the last line that there would be if `text` followed `head`."""
+        return lex_lines(self.lexicon, self.state, self.head + text)
 
     @property
     def is_in_code(self) -> bool:
@@ -160,7 +165,7 @@ class Cursor:
 
     def _closer_lines_up(self, state: LexerState) -> bool:
         """Tells whether the first unmatched closer below has the indent of the innermost bracket, and of no other."""
-        places = [(one.closer, one.indent) for one in state.brackets]
+        places = _closers_with_indents(state)
         first = self.lower.unmatched(state.literal).closers[:1]
         return bool(places) and first == places[-1:] and places.count(places[-1]) == 1
 
@@ -171,8 +176,8 @@ class Cursor:
 
     def lacks_block_end(self, state: LexerState) -> bool:
         """Tells whether the cursor's line opens a keyword pair or a tag with no body or closer below, as `def |`."""
-        typed = (one for one in state.brackets if (self.point[0], 0) <= one.point < self.point)
-        bracket = next((one for one in typed if is_word(one.closer)), None)
+        typed = (bracket for bracket in state.brackets if (self.point[0], 0) <= bracket.point < self.point)
+        bracket = next((bracket for bracket in typed if is_word(bracket.closer)), None)
         return bracket is not None and not self.rest.strip() and self.balance.unclosed > 0 and self.stays_open(bracket)
 
     def lacks_terminator(self, state: LexerState) -> bool:
@@ -197,15 +202,16 @@ class Cursor:
         literal = self.whole_line.state.literal
         if literal is not None and state.literal is None and _is_one_way(literal):
             return self.may_close_below(literal)
-        before, after = ({(one.closer, one.indent) for one in each.brackets} for each in (self.typed.state, state))
+        lost = set(_closers_with_indents(self.typed.state)) - set(_closers_with_indents(state))
         next_closer = self.lower.unmatched(state.literal).closers[:1]  # the first unmatched one below, with its indent
         closed = self.state.brackets[len(state.brackets) :][:1]  # the outermost bracket that the suggestion closes
         opens_block = state.opens_block  # as in `} else {`, which gives the lines below a new header
         if not next_closer and not opens_block and any(map(self._fills_view, closed)):
             return True
         if next_closer or self._sees_end or opens_block:  # Has the `}` below lost the `{` with the same indent?
-            return any(is_block(closer[0]) and closer in before - after for closer in next_closer)
-        return any(one.closer != ")" and self.has_body(one.indent) for one in closed)  # A `)` has no usual indent.
+            return any(is_block(closer[0]) and closer in lost for closer in next_closer)
+        # A `)` has no usual indent.
+        return any(bracket.closer != ")" and self.has_body(bracket.indent) for bracket in closed)
 
     def _fills_view(self, bracket: Bracket) -> bool:
         """Tells whether all the code that we can see below is this bracket's body, as when a client sends little."""
@@ -223,6 +229,10 @@ class Cursor:
         if last.literal is None or last.literal.is_optional_closer:
             return False
         return last.literal_point[0] < 0 or (self._sees_end and not last.literal.is_comment)
+
+
+def _closers_with_indents(state: LexerState) -> list[tuple[str, str | None]]:
+    return [(bracket.closer, bracket.indent) for bracket in state.brackets]
 
 
 def _is_one_way(literal: LiteralKind) -> bool:

@@ -6,7 +6,7 @@ from enum import IntEnum
 from functools import cached_property, partial
 
 from ...syntax.errors import allowing_newer, syntax_errors
-from ...syntax.lexer import LexerState, closers_of, indent_of, lex_lines
+from ...syntax.lexer import LexerState, closers_of, indent_of
 from ...syntax.lexicon import found
 from .cursor import Cursor
 
@@ -55,7 +55,7 @@ class Syntax:
             return False
         if any(at < -len(cursor.head.encode()) for at in self._parser.old_errors or ()):
             return False  # The parser is lost before it gets here.
-        state = lex_lines(cursor.lexicon, cursor.state, cursor.head + text + cursor.rest).state
+        state = cursor.lex_after(text + cursor.rest).state
         return any(0 <= at < size or at - size in offsets for at in self._parser.errors(text, state) or ())
 
     def is_near_macro(self, text: str = "") -> bool:
