@@ -85,7 +85,8 @@ class LocalEngine:
 
         if sampling.priority == Priority.INLINE:
             self._has_no_inline_job.clear()
-        self._inbox.put(job := Job(prompt, sampling, self._prompt_format, send))
+        job = Job(prompt, sampling, self._prompt_format, send)
+        self._inbox.put(job)
         if self._has_stopped:  # Checked after the put: either the thread's last sweep fails the job, or this does.
             raise EngineError(_STOPPED)
         return job.cancel

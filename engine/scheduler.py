@@ -194,7 +194,7 @@ class Scheduler:
         found = walk(self._root(job), [] if job.is_scoring else job.tokens)
         held = {run.job: run.sequence.full_nodes for run in self.running}
         held[job] = [node for node, count in found if count == PAGE_TOKENS]
-        to_write = sum(pages_for(one.max_length) - len(nodes) for one, nodes in held.items())
+        to_write = sum(pages_for(holder.max_length) - len(nodes) for holder, nodes in held.items())
         return len(set().union(*held.values())) + to_write <= self._cache.capacity
 
     def _is_about_to_cache(self, run: RunningJob, job: Job) -> bool:

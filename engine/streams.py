@@ -36,7 +36,8 @@ async def read_outbox(start: Callable[[Outbox], Callable[[], object]]) -> AsyncG
         while piece.finish is None:
             if isinstance(item := await outbox.get(), EngineError):
                 raise item
-            yield (piece := item)
+            piece = item
+            yield piece
     finally:
         cancel()
 

@@ -20,19 +20,6 @@ UNSUPPORTED = "left out: it is not supported"
 _PENALTY = "a number from -2 to 2"
 _NO_BEAMS = "left out: beam search is not supported. For alternatives, use n with a temperature"
 
-# These carry over to `Sampling` as they are.
-_PLAIN_FIELDS = {
-    "max_tokens",
-    "min_tokens",
-    "temperature",
-    "top_k",
-    "top_p",
-    "presence_penalty",
-    "frequency_penalty",
-    "repetition_penalty",
-    "seed",
-}
-
 
 class Body(BaseModel):
     """Each description finishes the sentence "<field> must be ...". Unknown fields are ignored."""
@@ -44,14 +31,8 @@ class StreamOptions(Body):
     include_usage: bool | None = None
 
 
-class SamplingFields(Body):
-    model: str | None = Field(None, description="text; any name will do")
-    n: int = Field(1, ge=1, description=CHOICES)
-    stream: bool = Field(False, description=FLAG)
-    stream_options: StreamOptions = Field(StreamOptions(), description='like {"include_usage": true}')
-    stop: str | list[str] = Field(
-        "", description="text of at most $max_stop_chars characters, or a list of at most $max_stops such"
-    )
+class _PlainFields(Body):
+    """These carry over to `Sampling` as they are."""
 
     max_tokens: int | None = Field(None, ge=0, description=COUNT)
     min_tokens: int | None = Field(None, ge=0, description=COUNT)
@@ -62,6 +43,16 @@ class SamplingFields(Body):
     frequency_penalty: float | None = Field(None, ge=-2, le=2, description=_PENALTY)
     repetition_penalty: float | None = Field(None, gt=0, description="a number above 0; 1 changes nothing")
     seed: int | None = Field(None, description="a whole number")
+
+
+class SamplingFields(_PlainFields):
+    model: str | None = Field(None, description="text; any name will do")
+    n: int = Field(1, ge=1, description=CHOICES)
+    stream: bool = Field(False, description=FLAG)
+    stream_options: StreamOptions = Field(StreamOptions(), description='like {"include_usage": true}')
+    stop: str | list[str] = Field(
+        "", description="text of at most $max_stop_chars characters, or a list of at most $max_stops such"
+    )
 
     # We do not support these. Ignoring them would silently give a different result, so only neutral values pass.
     best_of: int = Field(1, ge=1, description=_NO_BEAMS)
@@ -75,7 +66,7 @@ class SamplingFields(Body):
     def sampling(self, defaults: Sampling) -> Sampling:
         if self.best_of > self.n:
             raise ApiError(400, f"best_of must be {_NO_BEAMS}.", "best_of")
-        named = replace(defaults, **self.model_dump(include=_PLAIN_FIELDS, exclude_none=True))
+        named = replace(defaults, **self.model_dump(include=set(_PlainFields.model_fields), exclude_none=True))
         if self.max_tokens is not None and named.min_tokens > self.max_tokens:
             raise ApiError(400, "min_tokens must be at most max_tokens.", "min_tokens")
         return replace(

@@ -63,7 +63,7 @@ class Root(Node):
 def shared_length(first: Sequence[int], second: Sequence[int]) -> int:
     if first == second:
         return len(first)
-    differences = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    differences = (at for at, (token, other) in enumerate(zip(first, second, strict=False)) if token != other)
     return next(differences, min(len(first), len(second)))
 
 

@@ -50,7 +50,8 @@ class NgramProposer:
         weights = _WEIGHT_PER_TOKEN**lengths * _SUGGESTED_WEIGHT**is_suggested / (1 + distances / _HALF_WEIGHT_TOKENS)
         tokens, candidates = np.unique(text[places], return_inverse=True)
         votes = np.bincount(candidates, weights)
-        voters = candidates == (best := votes.argmax())
+        best = votes.argmax()
+        voters = candidates == best
         evidence = (
             math.log1p(lengths[voters].max()),
             votes[best] / votes.sum(),

@@ -108,7 +108,7 @@ def _wait_until_running(name: str, count: int, needs: ReplicaResources) -> None:
         if application := serve.status().applications.get(name):
             if application.status == "RUNNING":
                 return
-            report = "\n".join([application.message, *(each.message for each in application.deployments.values())])
+            report = "\n".join([application.message, *(status.message for status in application.deployments.values())])
             if application.status in ("DEPLOY_FAILED", "UNHEALTHY", "DELETING"):
                 raise load_failure(report) or _not_started(report)
             if "to be scheduled" in report:  # what is free is scattered over the nodes, or another job took it

@@ -51,7 +51,7 @@ class CopilotExtra(Body):
         context = "\n".join(part for part in parts if isinstance(part, str))
         own = _OWN_PATH.match(context)
         lead, *others = _HEADING.split(context[own.end() if own else 0 :])
-        paths = (one or other or "" for one, other in zip(others[0::3], others[1::3], strict=True))
+        paths = (compared or named or "" for compared, named in zip(others[0::3], others[1::3], strict=True))
         # Copilot puts the most useful last, nearest the code.
         found = [Snippet("", lead), *map(Snippet, paths, others[2::3])][::-1]
         references = (*document.references, *(other for other in found if other.text.strip()))[:MAX_SNIPPETS]
@@ -131,7 +131,8 @@ class ActiveRequests:
         Requests are ordered by `arrived`, because a large one takes longer to parse and may get here after a newer one.
         """
         active = self._by_editor.setdefault(editor, [])
-        active.append(own := _Active(arrived, is_speculative, asyncio.get_running_loop().create_future()))
+        own = _Active(arrived, is_speculative, asyncio.get_running_loop().create_future())
+        active.append(own)
         newest = max((other.arrived for other in active if not other.is_speculative), default=-1)
         for other in active:
             if other.arrived < newest and not other.superseded.done():

@@ -39,9 +39,9 @@ async def ask(request: Request, body: MossRequest) -> Response:
     model = model_for(request, "chat")
     histories: Histories = request.app.state.histories.setdefault(model.owner, Histories())
     uid = body.uid if body.uid in histories else str(uuid.uuid4())
-    earlier = [
-        one for asked, told in histories.get(uid) for one in (Message("user", asked), Message("assistant", told))
-    ]
+    earlier: list[Message] = []
+    for asked, told in histories.get(uid):
+        earlier += [Message("user", asked), Message("assistant", told)]
     sampling = replace(model.chat_defaults, top_p=body.top_p, temperature=body.temperature)
     try:
         generation = await start_chat(model, [*earlier, Message("user", body.prompt)], sampling, body.max_length)

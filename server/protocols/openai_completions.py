@@ -22,7 +22,6 @@ from ..openai_replies import CompletionChoice, OpenAiReply
 from ..replies import Json
 from ..sampling_fields import FLAG, LIKELIEST, Body, SamplingFields
 from ..service import ServedModel, model_for
-from . import twinny
 from .copilot import CopilotExtra, CopilotHeaders, quotes_other_files
 from .infill_markers import read_layout
 from .tabby import TabbyRequest
@@ -78,7 +77,21 @@ class CompletionRequest(SamplingFields):
 
 
 class _TwinnyRequest(CompletionRequest):
-    """A request that arrived with Ollama's fields, and so needs Ollama's fields in its reply."""
+    """twinny's "OpenAI compatible" provider sends Ollama's fields to OpenAI's path, and reads Ollama's reply."""
+
+    @staticmethod
+    def with_response(event: Json) -> Json:
+        first: Json = next(iter(event["choices"]), {})
+        return event | {"response": first.get("text", ""), "done": first.get("finish_reason") is not None}
+
+
+def _from_ollamas(options: Json) -> Json:
+    """Gives Ollama's options as OpenAI's fields. A value outside OpenAI's range, such as -1 tokens, is dropped."""
+    fields = {}
+    for theirs, ours, most in (("num_predict", "max_tokens", 1 << 30), ("temperature", "temperature", 2)):
+        if isinstance(value := options.get(theirs), int | float) and 0 <= value <= most:
+            fields[ours] = value
+    return fields
 
 
 class _CompletionRoute(GenerationRoute):
@@ -86,8 +99,10 @@ class _CompletionRoute(GenerationRoute):
         """Three clients post different bodies to these paths."""
         if fields.get("prompt") is None and fields.get("segments") is not None:
             return validated(fields, TabbyRequest, limits)
-        if twinny.is_ollamas(fields):
-            return validated(twinny.as_openai(fields), _TwinnyRequest, limits)
+        options = fields["options"] if isinstance(fields.get("options"), dict) else {}
+        if fields.get("keep_alive") is not None or "num_predict" in options:
+            given = {name: value for name, value in fields.items() if value is not None}
+            return validated(_from_ollamas(options) | given, _TwinnyRequest, limits)
         return validated(fields, CompletionRequest, limits)
 
 
@@ -108,9 +123,8 @@ async def complete(request: Request, body: CompletionRequest | TabbyRequest) -> 
         stats.client = "copilot" if is_copilots else stats.client
     if copilot.editor is not None:
         active = request.app.state.active_requests
-        reply = replace(
-            reply, superseding=active.track((stats.owner, copilot.editor), stats.began, copilot.is_speculative)
-        )
+        superseding = active.track((stats.owner, copilot.editor), stats.began, copilot.is_speculative)
+        reply = replace(reply, superseding=superseding)
     return await reply.send(request)
 
 
@@ -122,7 +136,7 @@ async def _reply(body: CompletionRequest, model: ServedModel, is_speculative: bo
     generations = [await suggest(part, model) if isinstance(part, SuggestionRequest) else part for part in parts]
     choices = [CompletionChoice(index, echoes[index // body.n], is_scored) for index in range(len(parts) * body.n)]
     drops_repeats = is_copilots and body.n > 1 and len(parts) == 1 and isinstance(parts[0], SuggestionRequest)
-    reshape = twinny.with_response if isinstance(body, _TwinnyRequest) else dict
+    reshape = body.with_response if isinstance(body, _TwinnyRequest) else dict
     return OpenAiReply(model, body, generations, choices, drops_repeats, reshape=reshape)
 
 
