@@ -19,8 +19,7 @@ from .cleanup.line_suffix import Ending
 from .cleanup.output_filter import OutputFilter
 from .cleanup.replacement import Replacer, is_replaceable
 from .cleanup.unknown_suffix import may_have_line_suffix, protect_line_suffix
-from .cursor.cursor import Cursor
-from .cursor.embedded import cursor_at
+from .cursor.cursor import Cursor, cursor_at
 from .cursor.scope import Scope, scope_at
 from .estimate import Estimator
 from .judge import Judge

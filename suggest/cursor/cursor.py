@@ -5,7 +5,7 @@ from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
-from ...languages.language import LiteralKind
+from ...languages.language import Language, LiteralKind
 from ...protocol import PREFIX_CHARS, SUFFIX_CHARS
 from ...syntax.lexer import (
     Bracket,
@@ -276,3 +276,21 @@ def _first_quotes_close(text: str) -> bool:
         if _BEFORE_CLOSER.search(before[-3:]):
             return count % 2 == 0
     return len(parts) > 1 and bool(parts[0].strip())
+
+
+def cursor_at(prefix: str, suffix: str, language: Language) -> Cursor:
+    """Inside an embedded region, such as the JavaScript in an HTML page, the cursor sees only that region."""
+    start = max(0, len(prefix) - PREFIX_CHARS)
+    for region in language.embedded:
+        openers = list(compiled(region.opener).finditer(prefix, start))
+        if not openers:
+            continue
+        inside, closer = prefix[openers[-1].end() :], compiled(region.closer)
+        ended = closer.search(inside)
+        if (ended is not None and ended[0]) or "\n" not in inside:
+            continue
+        # If the region begins or ends on the cursor's line, only the outer language can tell what that line holds.
+        end = closer.search(suffix)
+        if end is not None and (not end[0] or "\n" in suffix[: end.start()]):
+            return Cursor(inside, suffix[: end.start()], region.language, end[0] if end[0].startswith("</") else "")
+    return Cursor(prefix, suffix, language.name)

@@ -9,7 +9,7 @@ from foretype.suggest.cleanup.cleaner import Cleaner
 from foretype.suggest.cleanup.line_suffix import Ending
 from foretype.suggest.cleanup.output_filter import OutputFilter
 from foretype.suggest.cleanup.replacement import Replacer, is_replaceable
-from foretype.suggest.cursor.embedded import cursor_at
+from foretype.suggest.cursor.cursor import cursor_at
 from foretype.suggest.cursor.scope import scope_at
 from foretype.text import with_line_feeds
 
