@@ -62,7 +62,8 @@ class Plan(NamedTuple):
 
 def check_model(source: ModelSource, options: LoadOptions) -> None:
     """Downloads the model if need be, and raises if it could not run here. It loads no weights."""
-    checkpoint = _downloaded(source, options, devices := choose_devices(options.device))
+    devices = choose_devices(options.device)
+    checkpoint = _downloaded(source, options, devices)
     plan(model_name(source), checkpoint, devices, options)
     check_checkpoint(checkpoint, PromptFiles(source, checkpoint.folder, checkpoint.config, options).tokenizer, options)
 

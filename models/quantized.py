@@ -82,8 +82,6 @@ def float_rows(weight: NDArray[Any]) -> Iterator[tuple[slice, Floats]]:
 def pack(codes: Codes, bits: int) -> Codes:
     if bits != 4:
         return codes
-    if codes.shape[-1] % 2:
-        codes = np.concatenate([codes, np.zeros_like(codes[..., :1])], axis=-1)
     return np.asarray(codes[..., 0::2] | codes[..., 1::2] << 4, np.uint8)
 
 

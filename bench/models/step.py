@@ -44,8 +44,8 @@ def main() -> int:
         prompt_ms = min(elapsed_ms(lambda: [runner.step([chunk]) for chunk in chunks]) for _ in range(3))
 
         # A step reads all of the weights file but the embedding, and the context's keys and values.
-        embedding_bytes = runner.vocab_size * runner._converted.embedding[[0]].nbytes
-        size = runner._converted.file.nbytes - embedding_bytes + CONTEXT * runner.bytes_per_token
+        embedding_bytes = runner.vocab_size * runner._weights.embedded([0]).nbytes
+        size = runner._weights.data.nbytes - embedding_bytes + CONTEXT * runner.bytes_per_token
         parts = np.array_split(np.ones(size, np.uint8), threads)
         works = {f"Reading {size / 1e6:.0f} MB": lambda: list(pool.map(np.max, parts))}
         works |= {f"{n} tokens": partial(runner.step, [Feed(pages, CONTEXT, ids[:n], n)]) for n in COUNTS}

@@ -31,6 +31,9 @@ class AdapterFile(Protocol):
 
 
 class Checkpoint(ABC):
+    is_quantized = False  # The tensors are stored in a quantised form that is read as floats unless it is in 4 bits.
+    saved_bits = 0.0  # A weight of the blocks takes this much less, on average, because int8 keeps its shorter code.
+
     def __init__(
         self, folder: Path, paths: Sequence[Path], adapters: Sequence[Path], others: Sequence[AdapterFile] = ()
     ) -> None:
@@ -44,21 +47,10 @@ class Checkpoint(ABC):
         self._files = [*paths, *(file for adapter in self.all_adapters for file in adapter.files)]
         self.stamps = [_stamp(file) for file in self._files]
 
-    @property
-    def is_quantized(self) -> bool:
-        """Tells whether the tensors are stored in a quantised form that is read as floats unless it is in 4 bits."""
-        return False
-
-    @property
-    def saved_bits(self) -> float:
-        """Gives the bits that a weight of the blocks takes less, on average, because int8 keeps its shorter code."""
-        return 0
-
     @abstractmethod
     def __contains__(self, name: str) -> bool: ...
 
-    @abstractmethod
-    def check(self, layers: int) -> None:
+    def check(self, layers: int) -> None:  # noqa: B027
         """Refuses, before any long load, a GGUF file with more layers, or an adapter for a tensor that is not there."""
 
     def stored(self, path: Path) -> list[StoredTensor]:

@@ -38,3 +38,8 @@ def read_config(folder: Path) -> Config:
 
 def stored_dtype(config: Config) -> str:
     return str(config.get("dtype") or config.get("torch_dtype"))
+
+
+def stated_end_ids(config: Config) -> tuple[int, ...]:
+    ids = config.get("eos_token_id")
+    return tuple(id_ for id_ in (ids if isinstance(ids, list) else [ids]) if type(id_) is int)

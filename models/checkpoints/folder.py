@@ -45,7 +45,6 @@ class FolderCheckpoint(Checkpoint):
             if not path.is_file():
                 raise ModelError(f"The shard {path} is missing. Download the model again.")
         self._open: tuple[Path, TensorFile] | None = None
-        self._shapes: dict[str, tuple[int, ...]] | None = None
 
     def __contains__(self, name: str) -> bool:
         return name in self._weight_map
@@ -70,18 +69,17 @@ class FolderCheckpoint(Checkpoint):
         except (ArithmeticError, TypeError, ValueError) as error:
             raise DamagedError(self.paths[0], f"{module}qweight is wrong: {first_line(error)}") from error
 
+    @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
         """Gives each tensor's shape. A GPTQ matrix appears as the weight that it stands for."""
-        if self._shapes is None:
-            shapes: dict[str, tuple[int, ...]] = {}
-            for path in self.paths:
-                shard = self._shard(path)
-                shapes |= {name: shard[name].shape for name in shard if self._weight_map.get(name) == path}
-            for module in [name.removesuffix("qweight") for name in shapes if name.endswith(".qweight")]:
-                outputs, inputs = shapes[module + "qweight"][1:], shapes.get(module + "g_idx", ())
-                shapes[module + "weight"] = outputs + inputs
-            self._shapes = shapes
-        return self._shapes
+        shapes: dict[str, tuple[int, ...]] = {}
+        for path in self.paths:
+            shard = self._shard(path)
+            shapes |= {name: shard[name].shape for name in shard if self._weight_map.get(name) == path}
+        for module in [name.removesuffix("qweight") for name in shapes if name.endswith(".qweight")]:
+            outputs, inputs = shapes[module + "qweight"][1:], shapes.get(module + "g_idx", ())
+            shapes[module + "weight"] = outputs + inputs
+        return shapes
 
     def is_zero(self, name: str) -> bool:
         return not self.read(name).astype(np.float32).any()

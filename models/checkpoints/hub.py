@@ -177,7 +177,7 @@ def _download_gguf(repository: str, quant: str) -> Path:
     info = huggingface_hub.model_info(repository, timeout=_TIMEOUT_S)
     listed = [file.rfilename for file in info.siblings or []]
     if (name := _quant_file(listed, quant)) is None:
-        others = sorted({found[1].upper() for one in listed if (found := _QUANT.search(one))})
+        others = sorted({found[1].upper() for found in map(_QUANT.search, listed) if found})
         cure = f"It has {', '.join(others)}." if others else "It has no GGUF file, so leave that ending out."
         raise FetchError(f"{repository} has no file for {quant}. {cure}")
     return min(_download_file(repository, part.as_posix(), info.sha) for part in parts_of(Path(name)))

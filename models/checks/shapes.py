@@ -43,7 +43,7 @@ _IN_QKV = re.compile(r"\.([qkv]_proj|query_key_value)\.")
 
 
 def check_shapes(checkpoint: FolderCheckpoint, family: Family, spec: Spec) -> None:
-    stored = checkpoint.shapes()
+    stored = checkpoint.shapes
     stored_layers = max((int(found[0]) + 1 for name in stored if (found := _LAYER.search(name))), default=0)
     recorder = _Recorder(checkpoint, stored)
     weights = family.weights(spec, recorder)
@@ -122,7 +122,7 @@ def check_tied_head(checkpoint: FolderCheckpoint) -> None:
     """Some programs would use the stored head and others the embedding, so the config must say which is meant."""
     if not checkpoint.config.get("tie_word_embeddings") or HEAD not in checkpoint:
         return
-    embedding = next(filter(_EMBEDDING.search, checkpoint.shapes()))
+    embedding = next(filter(_EMBEDDING.search, checkpoint.shapes))
     head, table = checkpoint.read(HEAD), checkpoint.read(embedding)
     for start in range(0, len(head), 1024):
         ours, theirs = (rows[start : start + 1024].astype(np.float32) for rows in (head, table))
@@ -145,7 +145,7 @@ def impossible_config(folder: Path, config: Config, error: Exception, checkpoint
         return ConfigError(folder, f"it gives {stated(config, others)}, which describes no model ({fault})")
     fault = f"it gives {stated(config, (*HEADS, *KV_HEADS, *HEAD_SIZE, 'rotary_dim', *_WIDTH))}, and {fault}"
     if isinstance(checkpoint, FolderCheckpoint):
-        for name, shape in sorted(checkpoint.shapes().items()):
+        for name, shape in sorted(checkpoint.shapes.items()):
             if re.search(r"\.(k_proj|qkv_proj|W_pack|query_key_value)\.weight$", name):
                 return ConfigError(folder, f"{fault} ({name} has the shape {list(shape)})")
     return ConfigError(folder, fault)
@@ -205,9 +205,6 @@ class _Recorder(Checkpoint):
 
     def __contains__(self, name: str) -> bool:
         return name in self._stored
-
-    def check(self, layers: int) -> None:
-        """It has no adapters."""
 
     def _floats(self, name: str, shape: Shape) -> Array:
         self.wanted[name] = shape

@@ -88,7 +88,7 @@ def settle_by_trial(
 
 def _refusal(checkpoint: FolderCheckpoint, better: Config) -> ConfigError:
     endings = ("qkv_proj.weight", "W_pack.weight", "q_proj.weight")
-    tensor = min(name for name in checkpoint.shapes() if name.endswith(endings))
+    tensor = min(name for name in checkpoint.shapes if name.endswith(endings))
     fault = f"{tensor} and its like predict a sample text far better with {stated(better, better)}"
     return ConfigError(checkpoint.folder, f"it gives {stated(checkpoint.config, better)}, but {fault}")
 
@@ -96,7 +96,7 @@ def _refusal(checkpoint: FolderCheckpoint, better: Config) -> ConfigError:
 def _other_head_counts(checkpoint: FolderCheckpoint, family: Family, spec: Spec) -> Iterator[Config]:
     """Yields nothing if a second field has to agree with the count, since the shapes then show a mistake."""
     config = checkpoint.config
-    if any(map(config.get, KV_HEADS)) or any(name.endswith("q_norm.weight") for name in checkpoint.shapes()):
+    if any(map(config.get, KV_HEADS)) or any(name.endswith("q_norm.weight") for name in checkpoint.shapes):
         return
     field = next(field for field in HEADS if field in config)
     counts = range(max(1, spec.heads // 4), 4 * spec.heads + 1)

@@ -1,6 +1,6 @@
 """Lists the families that run on our own (native) decoder, by their config's `model_type`. Start at `family.py`."""
 
-from . import baichuan, codegeex, codegen, llama, moss, qwen2, qwen3, starcoder2
+from . import baichuan, codegeex, codegen, llama, qwen, starcoder2
 from .family import Family, GenerationDefaults
 
 __all__ = ["FAMILIES", "Family", "GenerationDefaults"]
@@ -11,8 +11,8 @@ FAMILIES: dict[str, Family] = {
     "codegen": codegen.FAMILY,
     "llama": llama.FAMILY,
     "mistral": llama.MISTRAL,
-    "moss": moss.FAMILY,
-    "qwen2": qwen2.FAMILY,
-    "qwen3": qwen3.FAMILY,
+    "moss": codegen.MOSS,
+    "qwen2": qwen.QWEN2,
+    "qwen3": qwen.QWEN3,
     "starcoder2": starcoder2.FAMILY,
 }

@@ -1,4 +1,4 @@
-"""CodeGen and CodeGen2: parallel blocks, and queries, values and keys packed in interleaved groups."""
+"""CodeGen, CodeGen2 and MOSS: parallel blocks, and queries, values and keys packed in interleaved groups."""
 
 import re
 
@@ -82,6 +82,13 @@ def _weights(spec: Spec, checkpoint: Checkpoint) -> Weights:
 
 
 # Published configs give ids 1 and 2 as the start and the end of a document; those are `"` and `#`.
-FAMILY = Family(
-    _spec, _weights, lambda config, generation_config: GenerationDefaults(end_tokens=("<|endoftext|>",)), _guesses
+_CODEGEN = GenerationDefaults(end_tokens=("<|endoftext|>",))
+# MOSS has a larger vocabulary, is tuned for chat, and is also published in GPTQ form.
+_MOSS = GenerationDefaults(
+    end_tokens=("<eom>", "<|endoftext|>"),
+    chat_template="moss",
+    chat_sampling={"temperature": 0.7, "top_p": 0.8, "top_k": 40, "repetition_penalty": 1.02},
 )
+
+FAMILY = Family(_spec, _weights, lambda config, generation_config: _CODEGEN, _guesses)
+MOSS = Family(_spec, _weights, lambda config, generation_config: _MOSS, _guesses)

@@ -93,10 +93,8 @@ def weights(spec: Spec, checkpoint: Checkpoint, *, qkv_bias: bool = False, packe
 def stacked(checkpoint: Checkpoint, parent: str, rows: dict[str, int], inputs: int, biased: bool) -> Affine[Matrix]:
     """Reads several linear layers of one parent module as a single layer."""
     modules = {f"{parent}.{name}": count for name, count in rows.items()}
-    bias = (
-        np.concatenate([checkpoint.tensor(f"{one}.bias", count) for one, count in modules.items()]) if biased else None
-    )
-    return Affine(checkpoint.stacked(modules, inputs), bias)
+    biases = [checkpoint.tensor(f"{module}.bias", count) for module, count in modules.items() if biased]
+    return Affine(checkpoint.stacked(modules, inputs), np.concatenate(biases) if biased else None)
 
 
 FAMILY = Family(_spec, weights)

@@ -7,7 +7,7 @@ it. Other publishers' chat models are not always so careful, and their base mode
 import re
 from pathlib import Path
 
-from ..checkpoints.config import Config
+from ..checkpoints.config import Config, stated_end_ids
 from ..tokens.tokenizer import Tokenizer
 
 _END_OF_TURN = "<|im_end|>"
@@ -32,6 +32,5 @@ def is_base_qwen(source: Path | str, template: str, tokenizer: Tokenizer, config
     # A folder may have any name, so that counts only if a trainer has also changed the tokenizer's end.
     if isinstance(source, Path) and _TUNED_NAME.search(source.name) and tokenizer.end_name == _END_OF_TURN:
         return False
-    stated = (settings.get("eos_token_id") for settings in (generation, config))
-    ends = [id_ for ids in stated for id_ in (ids if isinstance(ids, list) else [ids]) if type(id_) is int]
+    ends = stated_end_ids(generation) + stated_end_ids(config)
     return end_of_turn not in (ends or tokenizer.ids_of([tokenizer.end_name]))

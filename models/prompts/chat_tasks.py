@@ -29,13 +29,13 @@ class Task:
 
 def task_messages(task: Task, *, is_codegeex4: bool) -> list[Message]:
     if not is_codegeex4:
-        code = "".join(f"{one.path}:\n{_fenced(one.text, task.language)}\n" for one in task.code)
+        code = "".join(f"{file.path}:\n{_fenced(file.text, task.language)}\n" for file in task.code)
         request = "\n".join(filter(None, (_REQUESTS.get(task.kind), task.instruction)))
         return [Message("system", _SYSTEM), *task.history, Message("user", code + request)]
     trained = trained_strings()["codegeex4"]
     system = " ".join(filter(None, (trained["system"], trained["tasks"].get(task.kind))))
     code = "".join(
-        f"###PATH: {one.path}\n" * (task.kind == "ask") + one.text.removesuffix("\n") + "\n" for one in task.code
+        f"###PATH: {file.path}\n" * (task.kind == "ask") + file.text.removesuffix("\n") + "\n" for file in task.code
     )
     query = {"explain": trained["explain_query"], "rewrite": _REQUESTS["rewrite"]}.get(task.kind)
     question = code + "\n".join(filter(None, (query, task.instruction)))

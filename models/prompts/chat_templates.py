@@ -84,9 +84,9 @@ def model_template(folders: Sequence[Path], family_name: str | None) -> Template
     family = built_in_templates().get(family_name or "")
     for folder in folders:
         path = folder / "chat_template.jinja"
-        source = (
-            _read(path) if path.is_file() else read_json(path := folder / "tokenizer_config.json").get("chat_template")
-        )
+        if not path.is_file():
+            path = folder / "tokenizer_config.json"
+        source = _read(path) if path.suffix == ".jinja" else read_json(path).get("chat_template")
         if isinstance(source, list):
             named = (entry for entry in source if isinstance(entry, dict) and entry.get("name") == "default")
             source = next(named, {}).get("template")

@@ -49,16 +49,15 @@ class EditFormat:
             if len(ids) <= min(_MAX_PROMPT_TOKENS, model.window - max_tokens):
                 stop_ids = model.stop_ids_with(self.ends)
                 # Most of the reply copies the region, so the region is its draft.
-                return Prompt(
-                    model.checked(ids), len(ids), stop_ids, stop_text=self.end_text, following=copy
-                ), max_tokens
+                prompt = Prompt(model.checked(ids), len(ids), stop_ids, stop_text=self.end_text, following=copy)
+                return prompt, max_tokens
             if not (region.prefix or region.suffix or len(region.history) > 1):
                 return None
             region = _with_less_context(region)
 
 
 def choose_edit_format(ids: ControlIds) -> EditFormat | None:
-    return next((one for one in _FORMATS if all(name in ids for name in one.needs)), None)
+    return next((layout for layout in _FORMATS if all(name in ids for name in layout.needs)), None)
 
 
 def rewritten(region: Region, reply: str) -> str | None:

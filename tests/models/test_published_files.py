@@ -11,7 +11,8 @@ import pytest
 from foretype.models.checkpoints.catalog import CATALOG
 from foretype.models.checkpoints.checkpoint import Checkpoint
 from foretype.models.families import FAMILIES
-from foretype.models.generation_config import make_chat_format, make_prompt_format
+from foretype.models.generation_config import PromptFiles
+from foretype.models.options import LoadOptions
 from foretype.models.prompts.prompt import Document, Message, Snippet
 from foretype.models.tokens.files import load_tokenizer
 
@@ -34,16 +35,10 @@ def read(path):
 @cache
 def published(name):
     config = read(f"configs/{CONFIGS[name]}/config.json")
-    generation = read(f"tokenizers/{name}/generation_config.json") if name == "baichuan2" else {}
-    family, folder = FAMILIES[config["model_type"]], shared(f"models/tokenizers/{name}")
-    defaults, vocab_size = family.defaults(config, generation), family.spec(config).vocab_size
-    tokenizer = load_tokenizer(folder, defaults.appended_tokens)
-    prompt_format = make_prompt_format(tokenizer, vocab_size, 2048, defaults, [generation, config])
-    return (
-        prompt_format,
-        make_chat_format(prompt_format, None, [folder], defaults, None),
-        read(f"tokenizers/{name}/expected.json"),
-    )
+    folder, vocab_size = shared(f"models/tokenizers/{name}"), FAMILIES[config["model_type"]].spec(config).vocab_size
+    files = PromptFiles(folder, folder, config, LoadOptions(weights_cache=None))
+    prompt_format, chat_format, _ = files.formats(vocab_size, 2048, None)
+    return prompt_format, chat_format, read(f"tokenizers/{name}/expected.json")
 
 
 @pytest.mark.slow

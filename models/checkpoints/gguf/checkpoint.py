@@ -36,16 +36,13 @@ class GgufCheckpoint(Checkpoint):
         self._tensors = read_json(self.folder / TENSORS)
         # An adapter is merged into floats.
         self._kept_bits = {kind: bits for kind, bits in KEPT_BITS.items() if bits <= max_kept_bits and not adapters}
+        self.is_quantized = any(kind not in _FLOATS for _, kind, _, _ in self._tensors.values())
+        self.saved_bits = self._saved_bits()
 
     def __contains__(self, name: str) -> bool:
         return self._own_name(name) in self._tensors
 
-    @property
-    def is_quantized(self) -> bool:
-        return any(kind not in _FLOATS for _, kind, _, _ in self._tensors.values())
-
-    @property
-    def saved_bits(self) -> float:
+    def _saved_bits(self) -> float:
         sizes = [(math.prod(shape), kind) for name, (_, kind, _, shape) in self._tensors.items() if name[:4] == "blk."]
         # With its scale and zero point, a kept code takes one more bit.
         saved = sum(size * (7 - self._kept_bits[kind]) for size, kind in sizes if kind in self._kept_bits)

@@ -46,7 +46,7 @@ def header_folder(path: Path, cache: Path) -> Path:
     if missing := next((part for part in parts if not part.is_file()), None):
         raise ModelError(f"The part {missing} is missing. Download the model again.")
     stamps = [(part.stat().st_size, part.stat().st_mtime_ns, part.stat().st_ctime_ns) for part in parts]
-    what, state = (hashlib.sha256(repr(one).encode()).hexdigest()[:16] for one in (parts[0].resolve(), stamps))
+    what, state = (hashlib.sha256(repr(value).encode()).hexdigest()[:16] for value in (parts[0].resolve(), stamps))
     folder = cache / f"{what}-{FORMAT_VERSION}.header"
     with suppress(OSError):
         files = {file.name: file.read_bytes() for file in folder.iterdir()}
@@ -85,12 +85,13 @@ def _small_files(parts: list[Path]) -> dict[str, bytes]:
             values = {name: field.contents() for name, field in reader.fields.items()} | values
         except Exception as error:  # The reader raises a dozen unrelated types on bad bytes.
             raise DamagedError(part, "it is cut short, or is not a GGUF file") from error
-        for one in reader.tensors:
-            if one.data_offset + one.n_bytes > part.stat().st_size:
+        for tensor in reader.tensors:
+            if tensor.data_offset + tensor.n_bytes > part.stat().st_size:
                 raise DamagedError(part, "it is cut short")
-            tensors[one.name] = number, int(one.tensor_type), int(one.data_offset), one.shape.tolist()[::-1]
-            if one.name == "rope_freqs.weight":
-                values[one.name] = one.data.tolist()
+            shape = tensor.shape.tolist()[::-1]
+            tensors[tensor.name] = number, int(tensor.tensor_type), int(tensor.data_offset), shape
+            if tensor.name == "rope_freqs.weight":
+                values[tensor.name] = tensor.data.tolist()
     try:
         config = _config(values, tensors, parts[0])
         return tokenizer_files(values) | {
@@ -105,11 +106,8 @@ def _small_files(parts: list[Path]) -> dict[str, bytes]:
 def _config(values: Mapping[str, Any], tensors: Mapping[str, Any], path: Path) -> dict[str, object]:
     kind = values["general.architecture"]
     own = {name.removeprefix(f"{kind}."): value for name, value in values.items()}
-    if (
-        kind not in _ARCHITECTURES
-        or own.get("expert_count")
-        or own.get("rope.scaling.type") not in (None, "none", "linear")
-    ):
+    is_plain = not own.get("expert_count") and own.get("rope.scaling.type") in (None, "none", "linear")
+    if kind not in _ARCHITECTURES or not is_plain:
         raise ModelError(
             f"{path} holds a kind of {str(kind)[:40]} model that Foretype does not read as GGUF. It reads plain "
             f"{', '.join(_ARCHITECTURES)} models. Use the model's Hugging Face name instead."

@@ -10,7 +10,6 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
@@ -18,26 +17,17 @@ from filelock import FileLock
 from ...checkpoints.checkpoint import Checkpoint
 from ...checkpoints.records import checked_once, digest
 from ...errors import DamagedError, ModelError
-from ...spec import Array, Spec, Weights
+from ...spec import Spec, Weights
 from .convert import write_model
 from .layout import FORMAT_VERSION
-from .mapped_file import EMBEDDING_TYPE, MappedFile
-from .mapped_file import checksum as _checksum
+from .mapped_file import EMBEDDING_TYPE, MappedFile, checksum
 
 _log = logging.getLogger(__name__)
 
 OpenWeights = Callable[[], AbstractContextManager[Weights]]
 
 
-@dataclass(frozen=True)
-class Converted:
-    file: Array  # all of its bytes
-    model: Array  # the bytes of its `Model` struct
-    embedding: Array | MappedFile
-    mapping: MappedFile | None = None  # None if the arrays are in memory, where nothing can change them
-
-
-def converted(spec: Spec, weights: OpenWeights, bits: int, checkpoint: Checkpoint, cache: Path) -> Converted:
+def converted(spec: Spec, weights: OpenWeights, bits: int, checkpoint: Checkpoint, cache: Path) -> MappedFile:
     """Converts the weights, unless a sound file of them is there."""
     sources = [checkpoint.folder, *(adapter.place for adapter in checkpoint.all_adapters)]
     what = digest([FORMAT_VERSION, list(vars(spec)), bits, *(str(source.resolve()) for source in sources)])
@@ -47,30 +37,27 @@ def converted(spec: Spec, weights: OpenWeights, bits: int, checkpoint: Checkpoin
         try:
             cache.mkdir(parents=True, exist_ok=True, mode=0o700)
             stack.enter_context(FileLock(cache / f"{what}.lock"))  # servers started together convert once
-            found = _read(cache / name)
-            if found is None:
-                checkpoint.check_unchanged()  # Or the files that are deleted next might be the current ones.
-                for outdated in cache.glob(f"{what}-*"):
-                    with suppress(OSError):  # Windows keeps a file that another server has open
-                        outdated.unlink()
-                found = _write(cache / name, spec, weights, bits)
+            if (found := _read(cache / name)) is not None:
+                return found
+            checkpoint.check_unchanged()  # Or the files that are deleted next might be the current ones.
+            for outdated in cache.glob(f"{what}-*"):
+                with suppress(OSError):  # Windows keeps a file that another server has open
+                    outdated.unlink()
+            return _write(cache / name, spec, weights, bits)
         except OSError as error:
-            found = _read(cache / name)  # A read-only cache may hold the file.
-            if found is None:
-                _log.warning("Cannot keep converted weights in %s: %s. See --weights-cache.", cache, error.strerror)
-                found = _write_for_now(name, spec, weights, bits)
-    return Converted(found.data, found.model, found, found)
+            if (found := _read(cache / name)) is not None:  # A read-only cache may hold the file.
+                return found
+            _log.warning("Cannot keep converted weights in %s: %s. See --weights-cache.", cache, error.strerror)
+            return _write_for_now(name, spec, weights, bits)
 
 
 def _write_for_now(name: str, spec: Spec, weights: OpenWeights, bits: int) -> MappedFile:
     try:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-            found = _write(Path(scratch) / name, spec, weights, bits)
+            return _write(Path(scratch) / name, spec, weights, bits)
     except OSError as error:
-        raise ModelError(
-            f"Cannot write the converted weights: {error.strerror}. Give --weights-cache a folder with room."
-        ) from error
-    return found
+        cure = "Give --weights-cache a folder with room."
+        raise ModelError(f"Cannot write the converted weights: {error.strerror}. {cure}") from error
 
 
 def _write(path: Path, spec: Spec, open_weights: OpenWeights, bits: int) -> MappedFile:
@@ -79,7 +66,7 @@ def _write(path: Path, spec: Spec, open_weights: OpenWeights, bits: int) -> Mapp
     try:
         with unfinished.open("w+b") as file, open_weights() as weights:
             file.write(EMBEDDING_TYPE.pack(write_model(file, spec, weights, bits).encode()))
-            file.write(_checksum(file, path.name, file.tell()))
+            file.write(checksum(file, path.name, file.tell()))
             file.flush()
             os.fsync(file.fileno())
         unfinished.replace(path)

@@ -47,11 +47,8 @@ class MappedFile:
         """Reads the whole file, and tells whether it is sound. If so, `read_safely` accepts it as it is now."""
         with suppress(OSError):
             stamp, length = settled_stamp(self._file.fileno()), self._size - CHECKSUM.size
-            if (
-                not self._has_faulted
-                and length > 0
-                and checksum(self._file, self.path.name, length) == self._file.read()
-            ):
+            is_readable = length > 0 and not self._has_faulted
+            if is_readable and checksum(self._file, self.path.name, length) == self._file.read():
                 self._stamp = stamp
                 return True
         return False
@@ -76,7 +73,7 @@ class MappedFile:
         self.model = np.frombuffer(bytes(model), np.uint8)
         return self._is_unchanged()
 
-    def __getitem__(self, tokens: list[int]) -> Array:
+    def embedded(self, tokens: list[int]) -> Array:
         """Reads rows of the embedding, which begins the file. Its mapping would bring in each row's neighbours too."""
         size = self._width * self._dtype.itemsize
         rows = b"".join(self._read(token * size, size) for token in tokens)

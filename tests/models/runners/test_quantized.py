@@ -139,7 +139,7 @@ def test_a_conversion_that_is_cut_short_leaves_no_file(tiny_folder, tmp_path, mo
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(converted, "_checksum", interrupt)
+    monkeypatch.setattr(converted, "checksum", interrupt)
     with pytest.raises(KeyboardInterrupt):
         load(tiny_folder, "int8", weights_cache=tmp_path)
     assert list(tmp_path.glob("*-*")) == []

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from ctypes import sizeof
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -19,7 +20,6 @@ import torch
 
 from foretype.models.quantized import Quantized, pack
 from foretype.models.runners.native.convert import write_model
-from foretype.models.runners.native.converted import Converted
 from foretype.models.runners.native.layout import Model
 from foretype.models.runners.native.runner import NativeRunner
 from foretype.models.runners.pytorch.decoder import Decoder
@@ -103,7 +103,13 @@ def float32_runner(spec, weights):
 def native_runner(spec, weights, threads=2):
     write_model(file := io.BytesIO(), spec, weights, 8)
     data = np.frombuffer(file.getvalue(), np.uint8).copy()
-    return NativeRunner(spec, Converted(data, data[-sizeof(Model) :], weights.embedding()), WINDOW, threads, 0)
+    in_memory = SimpleNamespace(  # stands in for a `MappedFile`, with offsets that hold in another process too
+        data=data,
+        model=data[-sizeof(Model) :],
+        embedded=weights.embedding().__getitem__,
+        read_safely=lambda read: read() is None,
+    )
+    return NativeRunner(spec, in_memory, WINDOW, threads, 0, rebuild=None)
 
 
 def required(program):
@@ -149,7 +155,7 @@ def redirected(runner, command):
         logits.flat = np.frombuffer(process.stdout.read(logits.nbytes), np.float32).reshape(logits.shape)
 
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        send(runner._converted.file, runner._converted.model, runner._cache)
+        send(runner._weights.data, runner._weights.model, runner._cache)
         runner._run = run
         yield runner
     assert process.returncode == 0
