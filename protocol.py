@@ -1,14 +1,18 @@
 """Defines the messages between the language server and the HTTP server.
 
-Either side may be an older version, so fields are only ever added, and an unknown reason is accepted.
+Both sides must have the same `PROTOCOL_VERSION`. Raise it with any change that the other side would misread.
 """
 
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+PROTOCOL_VERSION = 1
+PROTOCOL_HEADER = "x-foretype-protocol"  # The server gives its version in every reply.
+
 SUGGEST_PATH = "/foretype/v1/suggest"
 STATUS_PATH = "/foretype/v1/status"
+MODEL_PATH = "/foretype/v1/model"
 EVENTS_PATH = "/foretype/v1/events"
 STATS_PATH = "/foretype/v1/stats"
 CHAT_PATH = "/foretype/v1/chat"
@@ -142,8 +146,22 @@ class ChatEvent(_Message):
 
 
 class Status(_Message):
-    status: str  # "loading", "ok" or "failed"
-    detail: str = ""  # the current step while loading, and the model's name after that
-    has_edit_model: bool = False
+    status: Literal["loading", "ok", "failed"]
+    detail: str  # the step of loading, the model's name, or the reason for the failure
+    activity: str = ""  # the step of a load that is under way, which may be that of the next model
     notice: str = ""  # why the model is not the one that the user would expect; an editor shows it once
-    settings_stamp: str = ""  # the version of the settings file whose model was last loaded, or failed to load
+    device: str = ""
+    precision: str = ""
+    deadline_s: float = 0  # The language server stops waiting for a suggestion soon after this.
+    has_edit_model: bool = False
+    version: str = ""  # of the package
+    key: str = ""  # the name of the caller's API key
+
+
+class ModelChange(_Message):
+    model: str = Field(min_length=1, max_length=4096, pattern=r"^[^\x00]+$", description="a model's name or path")
+
+
+class ModelProgress(_Message):
+    step: str = ""
+    model: str = ""  # the new model's name, in the last event

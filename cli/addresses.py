@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from urllib.parse import urlsplit
 
+from ..client.launcher import LaunchCommand
+from ..client.records import ServerAddress, ServerRecord, live_records
 from ..errors import UsageError
-from ..lsp.client.launcher import LaunchCommand
-from ..lsp.client.records import ServerAddress, ServerRecord, live_records
 from ..server.guards.key_file import read_key_file
 from .setting_sources import checked_key, keep_keys_private, origin_of, read_settings, settings_digest, settings_file
 from .settings import Settings

@@ -2,10 +2,9 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -24,22 +23,16 @@ from ..models.loading import ModelInfo, describe_model, load_model
 from ..models.options import LoadOptions
 from ..models.prompts.chat_format import NoChat
 from ..models.prompts.edit_formats import choose_edit_format
+from ..server.served_model import ServedModel
+from ..server.service import Role
 from .addresses import api_url, is_loopback
 from .setting_sources import checked_key
 from .settings import SECRETS, Settings
-from .startup import chat_model_options, edit_model_options, load
+from .startup import chat_model_options, edit_model_options, load, served_model
 
 _CLUSTER_THREADS = 4  # for each CPU replica on a shared cluster, unless --threads is set
-_POLL_S, _IDLE_POLLS = 0.5, 4
 
 _Named = TypeVar("_Named")
-
-
-@dataclass(frozen=True)
-class StartedModel:
-    model: ModelInfo
-    backend: Backend
-    notice: str = ""  # for the user, if this is not the model that they would expect
 
 
 def check_backend(settings: Settings) -> None:
@@ -69,54 +62,31 @@ class Backends:
         """When `closing` is closed, unfinished requests fail and everything that was started is shut down."""
         self._settings, self._closing, self._on_crash = settings, closing, on_crash
         self._has_cluster = False
-        self._main: LocalEngine | None = None
-        self._main_on_cpu: LocalEngine | None = None
-        self._engines: list[LocalEngine] = []
+        self._engines: dict[LocalEngine, bool] = {}  # whether each is a code model on the CPU, the newest last
+        self._lock = threading.Lock()  # for `_engines`
         closing.callback(self._close_engines)
 
-    def main(self) -> StartedModel:
-        settings = self._settings
-        started, notice = load(settings, lambda source, options: self._start(source, options, settings.upstream_model))
-        if isinstance(started.backend, LocalEngine):
-            self._main = started.backend
-            self._main_on_cpu = started.backend if started.model.device == "cpu" else None
-            for engine in list(self._engines):
-                engine.yields_to = None if engine is self._main else self._main_on_cpu
-        return replace(started, notice=notice)
+    def code(self, source: ModelSource | None) -> ServedModel:
+        """Starts the model that completes code. None is the default model."""
+        settings = self._settings.model_copy(update={"model": source})
+        check_backend(settings)
+        served, notice = load(settings, partial(self._start, "code"))
+        return replace(served, notice=notice)
 
-    def replace_main(self, source: ModelSource | None, serve: Callable[[StartedModel], None]) -> None:
-        """Loads a model beside the main one and gives it to `serve`. The old one ends when its requests have."""
-        old, self._settings = self._main, self._settings.model_copy(update={"model": source})
-        serve(self.main())
-        if old is not None:
-            old.yields_to = None
-            threading.Thread(target=self._close_when_idle, args=[old], daemon=True).start()
+    def chat(self, source: ModelSource) -> ServedModel:
+        return self._start("chat", source, chat_model_options(self._settings))
 
-    def chat(self) -> StartedModel | None:
-        if (source := self._settings.chat_model) is None:
-            return None
-        return self._start(source, chat_model_options(self._settings), None, _check_chat)
+    def edit(self, source: ModelSource) -> ServedModel:
+        return self._start("edit", source, edit_model_options(self._settings))
 
-    def edit(self) -> StartedModel | None:
-        if (source := self._settings.edit_model) is None:
-            return None
-        return self._start(source, edit_model_options(self._settings), None, _check_edit)
-
-    def _start(
-        self,
-        source: ModelSource,
-        options: LoadOptions,
-        upstream_name: str | None,
-        check: Callable[[ModelInfo], None] = lambda _: None,
-    ) -> StartedModel:
-        """`check` may refuse the model. It runs before an engine starts, so a refused model's memory is freed."""
+    def _start(self, role: Role, source: ModelSource, options: LoadOptions) -> ServedModel:
         settings = self._settings
         if settings.upstream is not None:
             from ..engine.upstream.backend import UpstreamBackend  # Other servers save the HTTP client's memory.
             from ..engine.upstream.client import UpstreamClient
 
             described = describe_model(source, options, "upstream")
-            check(described)
+            _check_fits(role, described)
             client = UpstreamClient(
                 api_url(settings.upstream, "--upstream", settings),
                 (settings.upstream_key or "").strip(),
@@ -125,30 +95,37 @@ class Backends:
             )
             self._closing.callback(client.close)
             described.prompt_format.window -= LEAD_TOKENS
-            backend = UpstreamBackend(client, upstream_name or described.name, described.prompt_format)
-            return StartedModel(described, backend)
+            name = settings.upstream_model if role == "code" and settings.upstream_model else described.name
+            return served_model(settings, described, UpstreamBackend(client, name, described.prompt_format))
         if settings.replicas is not None:
-            check((started := self._start_replicas(source, options, settings.replicas)).model)
-            return started
-        check(model := load_model(source, options))
-        engine = LocalEngine(model.runner, model.prompt_format, options.cache_bytes, self._on_crash, self._main_on_cpu)
-        self._engines.append(engine)
-        return StartedModel(model, engine)
+            described, replicas = self._start_replicas(source, options, settings.replicas)
+            _check_fits(role, described)
+            return served_model(settings, described, replicas)
+        model = load_model(source, options)
+        _check_fits(role, model)  # This is before the engine starts, so that a refused model's memory is freed.
+        engine = LocalEngine(model.runner, model.prompt_format, options.cache_bytes, self._on_crash)
+        with self._lock:
+            self._engines[engine] = role == "code" and model.device == "cpu"
+            self._share_cores()
+        return replace(served_model(settings, model, engine), close=partial(self._close, engine))
+
+    def _close(self, engine: LocalEngine) -> None:
+        engine.close()
+        with self._lock:
+            self._engines.pop(engine, None)
+            self._share_cores()
 
     def _close_engines(self) -> None:
         for engine in list(self._engines):
-            engine.close()
+            self._close(engine)
 
-    def _close_when_idle(self, engine: LocalEngine) -> None:
-        """A request that has just chosen this engine may still be building its prompt, so one look is not enough."""
-        idle_polls = 0
-        while idle_polls < _IDLE_POLLS:
-            time.sleep(_POLL_S)
-            idle_polls = idle_polls + 1 if engine.is_idle else 0
-        engine.close()
-        self._engines.remove(engine)
+    def _share_cores(self) -> None:
+        """The chat model and the edit model pause while the code model makes a suggestion on the same cores."""
+        code_engines = [engine for engine, is_code_on_cpu in self._engines.items() if is_code_on_cpu]
+        for engine in self._engines:
+            engine.yields_to = code_engines[-1] if code_engines and engine not in code_engines else None
 
-    def _start_replicas(self, source: ModelSource, options: LoadOptions, count: int) -> StartedModel:
+    def _start_replicas(self, source: ModelSource, options: LoadOptions, count: int) -> tuple[ModelInfo, Backend]:
         address = self._settings.ray_address
         # Ray is slow to start, so a bad model or device is refused first.
         refuse_source(source)
@@ -165,16 +142,13 @@ class Backends:
         options, needs = replica_share(options, count, is_local=address is None)
         start = partial(_start_in_replica, _absolute(source), options)
         backend, loaded = self._closing.enter_context(deployed(start, count, needs, is_shared=address is not None))
-        return StartedModel(_with_replica_info(described, loaded), backend)
+        return _with_replica_info(described, loaded), backend
 
 
-def _check_chat(model: ModelInfo) -> None:
-    if isinstance(model.chat, NoChat):
+def _check_fits(role: Role, model: ModelInfo) -> None:
+    if role == "chat" and isinstance(model.chat, NoChat):
         raise UsageError(f"The --chat-model {model.name} cannot chat. {model.chat.reason}")
-
-
-def _check_edit(model: ModelInfo) -> None:
-    if choose_edit_format(model.prompt_format.control_ids) is None:
+    if role == "edit" and choose_edit_format(model.prompt_format.control_ids) is None:
         raise UsageError(
             f"The --edit-model {model.name} has the control tokens of neither Sweep nor Zeta 2. Name one of those."
         )

@@ -1,4 +1,7 @@
-"""Writes the log from a background thread, so that a blocked standard error delays neither requests nor exit."""
+"""Writes the log from a background thread, so that a blocked standard error delays neither requests nor exit.
+
+The standard `QueueListener` will not do: it waits for its thread when it stops, and so does its handler's lock at exit.
+"""
 
 import logging
 import os

@@ -1,18 +1,20 @@
-"""Writes the settings file's `model`, and lets a running server notice that it has changed."""
+"""Changes the settings file's `model`, through the running servers if there are any."""
 
 import os
-import time
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
+from contextlib import aclosing
 from pathlib import Path
 
-from ..errors import ForetypeError
+import tomlkit
+
+from ..client.api import ServerClient
+from ..client.records import ServerRecord
+from ..errors import UsageError
+from ..files import write_whole
 from ..text import decode_text
-from .files import write_whole
+from .addresses import running_servers
 from .setting_sources import flag, read_settings, settings_path
 from .settings import TIED_TO_MODEL, Settings
-
-_STILL_S = 0.5
 
 
 def fixed_by(settings: Settings, flags: Mapping[str, object]) -> str | None:
@@ -24,8 +26,6 @@ def fixed_by(settings: Settings, flags: Mapping[str, object]) -> str | None:
 
 def write_model(path: Path, model: str) -> None:
     """Keeps the file's other lines, its comments and its line endings."""
-    import tomlkit  # A server never needs it.
-
     text = decode_text(path.read_bytes(), str(path)) if path.exists() else ""
     table = tomlkit.parse(text.replace("\r\n", "\n"))
     table["model"] = model
@@ -42,23 +42,31 @@ def stamp_of(path: Path) -> str:
         return "missing"
 
 
-class ModelSetting:
-    def __init__(self, settings: Settings, flags: Mapping[str, object]) -> None:
-        self.path = None if fixed_by(settings, flags) else settings_path(flags).absolute()  # None if not followed
-        self.served = self.wanted = settings.model
-        self.stamp = ""  # of the file that `wanted` was read from
-        self._flags, self._seen, self._seen_at = flags, "", 0.0
+def settings_to_change(flags: Mapping[str, object]) -> Settings:
+    """Reads the settings, where the flag `model` is the new model, and refuses a change that would have no effect."""
+    settings = read_settings(flags)
+    if settings.server is not None:
+        raise UsageError(f"Your model is that of the server at {settings.server}. Change it there.")
+    if cause := fixed_by(settings, {}):
+        path = settings_path(flags).absolute()
+        raise UsageError(f"{cause} is set, so the model cannot be changed alone. Remove it, or edit {path}.")
+    return settings
 
-    def reread(self) -> bool:
-        """Tells whether the file has changed, and has then held still, since an editor may save it in two steps."""
-        if self.path is None:
-            return False
-        if (stamp := stamp_of(self.path)) != self._seen:
-            self._seen, self._seen_at = stamp, time.monotonic()
-        if stamp == self.stamp or time.monotonic() < self._seen_at + _STILL_S:
-            return False
-        self.stamp, self.wanted = stamp, self.served
-        with suppress(ForetypeError, OSError):  # A file that cannot be read changes nothing.
-            if not fixed_by(settings := read_settings(self._flags), self._flags):
-                self.wanted = settings.model
-        return True
+
+def model_text(settings: Settings) -> str:
+    """Names the model in a way that means the same in any working directory."""
+    return str(settings.model.absolute() if isinstance(settings.model, Path) else settings.model)
+
+
+def followers(flags: Mapping[str, object]) -> list[ServerRecord]:
+    """Lists the running servers that take their model from the settings file."""
+    return [record for record in running_servers() if record.followed_file == str(settings_path(flags).absolute())]
+
+
+async def change_servers(servers: list[ServerRecord], settings: Settings, on_step: Callable[[str], None]) -> str:
+    """Has each server load the model and then save it in the settings file. Gives the model's name."""
+    name = ""
+    for record in servers:
+        async with aclosing(ServerClient(record.address)) as client:
+            name = await client.change_model(model_text(settings), on_step)
+    return name

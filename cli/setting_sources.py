@@ -41,6 +41,12 @@ def read_settings(flags: Mapping[str, object]) -> Settings:
         raise UsageError(f"{entry.origin} cannot be {shown}. {fault['msg']}.") from None
 
 
+def model_source(text: str, folder: Path) -> str | Path:
+    """Reads a model's name as it is read from a settings file in `folder`."""
+    source = _value("model", _RawSetting(text, "The model", folder))
+    return source if isinstance(source, Path) else text
+
+
 def origin_of(name: str, flags: Mapping[str, object]) -> str:
     """Says where a setting was given, or else where to give it."""
     entry = _given(flags).get(name)

@@ -6,8 +6,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 DEFAULT_MODEL = "Qwen/Qwen2.5-Coder-0.5B"
-EARLIER_DEFAULT_MODEL = "Salesforce/codegen-350M-mono"
-FALLBACK_MODELS = (EARLIER_DEFAULT_MODEL, "HuggingFaceTB/SmolLM2-135M")
+FALLBACK_MODEL = "HuggingFaceTB/SmolLM2-135M"  # if the default cannot be downloaded
 
 CLIENT_SETTINGS = ("server", "server_fingerprint", "allow_http", "api_key", "api_key_file")
 PERSONAL_SETTINGS = ("eagerness", "min_confidence", "ask_only", "skip_comments")

@@ -1,17 +1,25 @@
 """Turns the settings into loaded models and their default sampling."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar
 
 import platformdirs
 
-from ..engine.backend import Priority, Sampling
+from ..engine.backend import Backend, Priority, Sampling
+from ..engine.deduplication import DeduplicatingBackend
+from ..engine.local import LocalEngine
+from ..errors import UsageError
 from ..models.checkpoints.hub import ModelSource
+from ..models.errors import FetchError
 from ..models.loading import ModelInfo
 from ..models.options import LoadOptions
-from .default_model import load_default
-from .settings import Settings
+from ..server.served_model import ServedModel
+from ..suggest.infill_cuts import InfillCuts
+from .settings import DEFAULT_MODEL, EDITOR_WINDOW, FALLBACK_MODEL, Settings
+
+_log = logging.getLogger(__name__)
 
 _SAMPLING = {"max_tokens", "temperature", "top_k", "top_p", "repetition_penalty"}
 
@@ -23,7 +31,45 @@ def load(settings: Settings, loader: Callable[[ModelSource, LoadOptions], _Loade
     options = model_options(settings)
     if settings.model:
         return loader(settings.model, options), ""
-    return load_default(settings, lambda name: loader(name, options))
+    check_model_is_named(settings)
+    try:
+        return loader(DEFAULT_MODEL, options), ""
+    except FetchError as error:
+        _log.warning("%s", error)
+        try:
+            loaded = loader(FALLBACK_MODEL, options)
+        except FetchError:
+            raise error from None
+        notice = f"Using {FALLBACK_MODEL} instead, a smaller model that is weaker at code."
+        _log.warning(notice)
+        return loaded, f"{error} {notice}"
+
+
+def check_model_is_named(settings: Settings) -> None:
+    if not settings.model and (settings.tokenizer or settings.adapter):
+        raise UsageError("--tokenizer and --adapter need --model. Name the model that they were made for.")
+
+
+def served_model(settings: Settings, model: ModelInfo, backend: Backend) -> ServedModel:
+    served = ServedModel(
+        name=model.name,
+        backend=DeduplicatingBackend(backend),
+        prompt_format=model.prompt_format,
+        defaults=default_sampling(settings),
+        chat=model.chat,
+        chat_defaults=default_chat_sampling(settings, model),
+        deadline_s=settings.deadline_ms / 1000,
+        editor_window=lambda: settings.context or EDITOR_WINDOW,
+        min_confidence=settings.least_confidence,
+        infill_cuts=InfillCuts() if settings.infill_cut == "fixed" else None,
+        device=model.device,
+        precision=model.precision,
+        is_remote=bool(settings.upstream or settings.replicas),
+    )
+    if not isinstance(backend, LocalEngine):
+        return served
+    window = served.editor_window if settings.context else backend.fitted_window
+    return replace(served, occupancy=backend.occupancy, prefill_s=backend.prefill_s, editor_window=window)
 
 
 def default_sampling(settings: Settings) -> Sampling:

@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 
 from ..errors import UsageError
-from .files import write_whole
+from ..files import write_whole
 
 _LABEL = "foretype"
 _UNIT = """\

@@ -63,6 +63,7 @@ class Context:
     related: str = ""
     row: int = 0  # the cursor's
     secrets: frozenset[str] = frozenset()  # They must be masked even where the request shows no sign of what they are.
+    found: Choice[Nearby] | None = None  # the result of a search, if it differs from what keystrokes use
 
     def request_fields(self, rows_ahead: int = 0) -> dict[str, Any]:
         """Gives the fields of an `EditorRequest` whose cursor is this many rows further down."""
@@ -95,17 +96,20 @@ class ContextChooser:
         secrets = snippets.secrets.union(*(choice.secrets for choice in (kept, related) if choice))
         return Context(snippets.value, nearby, related.value if related else "", place.row, secrets)
 
-    async def search(self, place: Place) -> tuple[Context, Callable[[], None] | None]:
-        """Gives the context with new nearby snippets and, if they differ, a function that makes keystrokes use them."""
+    async def search(self, place: Place) -> Context:
+        """Gives the context with new nearby snippets. If they differ, keystrokes use them only after `keep`."""
         context = await self.context(place)
         if context.nearby is None:
-            return context, None
+            return context
         choice = await self._choose(choose_nearby, Nearby(), place)
         kept, context = context.nearby, replace(context, secrets=context.secrets | choice.secrets)
         if choice.value.snippets == kept.snippets:  # Left where they are, they need no prefill.
             self._nearby = replace(choice, value=replace(choice.value, row=kept.row))
-            return replace(context, nearby=self._nearby.value), None
-        return replace(context, nearby=choice.value), lambda: setattr(self, "_nearby", choice)
+            return replace(context, nearby=self._nearby.value)
+        return replace(context, nearby=choice.value, found=choice)
+
+    def keep(self, context: Context) -> None:
+        self._nearby = context.found or self._nearby
 
     async def _kept_snippets(self, place: Place) -> Choice[list[ContextSnippet]]:
         if self._snippets is not None:

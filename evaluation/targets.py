@@ -97,9 +97,7 @@ class SimulatedEditor:
         chooser = self._choosers.setdefault(
             hole.file.name, ContextChooser(self._repository.file_filter, self._index.search)
         )
-        _, keep = await chooser.search(paused)
-        if keep is not None:
-            keep()
+        chooser.keep(await chooser.search(paused))
         return await chooser.context(now)
 
     def _place(self, hole: Hole, cursor: int) -> Place:

@@ -9,7 +9,7 @@ from ..languages.language import Language
 from ..syntax.changes import Lines
 from ..syntax.snapshot import Snapshot
 from ..text import Point, whole_characters
-from .deletions import Deletions
+from .completion.deletions import Deletions
 from .messages import Change, Position
 
 _LINE_END = re.compile(r"(\r\n|\r|\n)")  # Unlike `splitlines`, editors do not break at a form feed or U+2028.

@@ -2,17 +2,17 @@
 
 import asyncio
 import sys
-from collections.abc import Callable, Sequence
 
+from ..client.records import state_folder
 from ..context.exclusions import FileFilter
 from ..context.index.background import BackgroundIndexer
 from . import messages
-from .calibration import Calibration
 from .chat.assistant import Assistant
-from .client.connection import Connection
-from .client.launcher import LaunchCommand
-from .client.records import ServerAddress, state_folder
-from .completer import Completer
+from .completion.acceptances import Acceptances
+from .completion.calibration import Calibration
+from .completion.completer import Completer
+from .completion.fetcher import Fetcher
+from .connection import Connection
 from .facts.asking import Asker
 from .handlers.chat import ChatHandlers
 from .handlers.completions import Json, add_inline, add_menu
@@ -21,11 +21,11 @@ from .handlers.models import add_models
 from .handlers.next_edit import add_next_edit
 from .handlers.sync import add_sync
 from .next_edits import NextEdits
-from .preferences import Preferences
 from .status import StatusReporter
 from .transport import Transport
 from .uris import path_of
 from .usage import UsageLog
+from .user_settings import UserSettings
 from .workspace import Workspace
 
 _CAPABILITIES: Json = {
@@ -39,15 +39,7 @@ _CAPABILITIES: Json = {
 _MENU: Json = {"completionProvider": {"triggerCharacters": [".", "(", "[", " "]}}
 
 
-def run_language_server(
-    locate: Callable[[], ServerAddress | LaunchCommand],
-    command: Callable[[str], Sequence[str]],
-    preferences: Callable[[], Preferences],
-    version: str,
-    *,
-    has_menu: bool,
-    has_index: bool,
-) -> int:
+def run_language_server(settings: UserSettings, version: str, *, has_menu: bool, has_index: bool) -> int:
     transport, file_filter = Transport(), FileFilter()
     reporter = StatusReporter(transport.protocol)
     indexer = (
@@ -56,11 +48,11 @@ def run_language_server(
         else None
     )
     workspace = Workspace(file_filter, indexer)
-    connection = Connection(locate, reporter)
-    completer = Completer(
-        workspace, connection, reporter, usage := UsageLog(), calibration := Calibration(), preferences
-    )
+    connection, usage, calibration = Connection(settings.server, reporter), UsageLog(), Calibration()
     next_edits = NextEdits(workspace, connection, asker := Asker(transport.protocol))
+    fetcher = Fetcher(connection, file_filter, calibration, settings.preferences)
+    acceptances = Acceptances(connection, usage, calibration)
+    completer = Completer(workspace, fetcher, next_edits, acceptances, reporter, settings.preferences)
     chat = ChatHandlers(transport, workspace, Assistant(workspace, connection))
     exit_code = 1
 
@@ -70,11 +62,9 @@ def run_language_server(
         if indexer is not None:
             indexer.start(asyncio.get_running_loop())
         reporter.shows_progress = bool(params.capabilities and params.capabilities.window.work_done_progress)
-        options = params.initialization_options or messages.Options()
-        reporter.wants_status, completer.warms_on_open = options.status_notifications, options.warm_on_open
-        reporter.wants_silence = options.silence_notifications
+        transport.editor, options = params, params.options
+        reporter.wants_status, reporter.wants_silence = options.status_notifications, options.silence_notifications
         reporter.plugin_info = options.editor_plugin_info
-        completer.range_support.initialize(params)
         next_edits.may_leave_file, next_edits.shows_plans = options.edits_other_files, options.shows_plans
         asker.is_possible = options.finishes_refactors
         chat.asks_for_instruction, chat.shows_progress = options.asks_for_instruction, reporter.shows_progress
@@ -93,10 +83,10 @@ def run_language_server(
     transport.on("shutdown", messages.Params, shutdown)
     transport.on("exit", messages.Params, lambda _: sys.exit())
     add_sync(transport, workspace, completer, next_edits, reporter)
-    add_inline(transport, completer, next_edits, reporter)
+    add_inline(transport, completer, reporter)
     add_next_edit(transport, workspace, next_edits)
-    add_copilot(transport, completer, reporter, version)
-    add_models(transport, connection, reporter, command)
+    add_copilot(transport, workspace, completer, reporter, version)
+    add_models(transport, connection, reporter, settings)
     if has_menu:
         add_menu(transport, completer)
     try:

@@ -1,5 +1,6 @@
 """Declares the parameters that editors send. Parsing is lenient, as clients vary. Columns count UTF-16 code units."""
 
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,9 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from ..protocol import TaskKind
+
+# LSP4IJ gives the IDE's name as its own, but its version is like `GoLand (build GO-241.1)`.
+_LSP4IJ_VERSION = re.compile(r"\(build [A-Z]+-\d")
 
 
 def _text(value: object) -> str:
@@ -57,12 +61,6 @@ class Range(Params):
     start: Position
     end: Position
 
-    @model_validator(mode="before")
-    @classmethod
-    def _from_pair(cls, fields: Any) -> Any:
-        """Accepts `[start, end]`, which some versions of VS Code's client send."""
-        return dict(zip(("start", "end"), fields, strict=False)) if isinstance(fields, list) else fields
-
 
 class DocumentId(Params):
     uri: Text
@@ -94,7 +92,6 @@ class Closed(Params):
 
 class Focused(Params):
     text_document: DocumentId | None = None
-    uri: Text = ""  # Older versions of Copilot's plugins send this instead.
 
 
 class AtCursor(Params):
@@ -292,7 +289,6 @@ class Options(Params):
 
 
 class ClientInfo(Params):
-    name: str = ""
     version: str = ""
 
 
@@ -302,6 +298,17 @@ class Initialize(Params):
     workspace_folders: list[DocumentId] = []
     capabilities: Annotated[Capabilities | None, _NONE_IF_INVALID] = None
     initialization_options: Annotated[Options | None, _NONE_IF_INVALID] = None
+
+    @property
+    def options(self) -> Options:
+        return self.initialization_options or Options()
+
+    @property
+    def may_replace(self) -> bool:
+        """Tells whether the editor deletes the text in an item's range. LSP says that it must, but LSP4IJ does not."""
+        if self.options.may_replace is not None:
+            return self.options.may_replace
+        return not (self.client_info and _LSP4IJ_VERSION.search(self.client_info.version))
 
 
 class FolderChanges(Params):

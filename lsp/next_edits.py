@@ -13,7 +13,7 @@ from ..edits.plan import Place, Plan
 from ..edits.predictor import Predictor
 from ..masking.requests import masked_region_request, restored_region
 from ..text import Point, whole_characters
-from .client.connection import Connection
+from .connection import Connection
 from .document import TextDocument
 from .facts.asking import Asker
 from .facts.problems import FixFinder

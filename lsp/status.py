@@ -52,7 +52,7 @@ class StatusReporter:
         self.plugin_info: object = None  # Only Copilot's plugins have this. They ignore `window/showMessage`.
         self._editor = editor
         self._state = ("", "")
-        self.model, self._notice = "", ""
+        self._model, self._notice = "", ""
         self.wants_silence = False
         self._silence = ""  # why the latest request gave no suggestion
         self._excluded: ExcludedFile | None = None  # the file that the user is in, if it is excluded
@@ -88,14 +88,9 @@ class StatusReporter:
     def tell(self, message: str) -> None:
         self._show(message, _INFO)
 
-    def ready(self, model: str) -> None:
-        self.model = model
+    def ready(self, model: str, notice: str) -> None:
+        self._model = model
         self._change("ready", model)
-
-    def serving(self, model: str, notice: str) -> None:
-        """Follows a change of model. An older server does not name its model in a reply."""
-        if model and model != self.model:
-            self.ready(model)
         if notice and notice != self._notice:
             self.warn(notice)
         self._notice = notice
@@ -114,9 +109,9 @@ class StatusReporter:
             self._shown_request_failures.add(message)
             self._show(message)
 
-    def recovered(self) -> None:
+    def answered(self, model: str, notice: str) -> None:
         self._shown_failure = ""
-        self._clear_request_failure()
+        self.ready(model, notice)
 
     def focused(self, excluded: ExcludedFile | None) -> None:
         """Records the file that the user is now in. None stands for any file that is not excluded."""
@@ -134,7 +129,7 @@ class StatusReporter:
         self._explain_silence(f"No suggestion (excluded): {_EXCLUSIONS[reason]}")
 
     def empty(self, reason: str) -> None:
-        self._explain_silence(f"No suggestion ({reason}): {_REASONS.get(reason, 'see the docs')}.")
+        self._explain_silence(f"No suggestion ({reason}): {_REASONS[reason]}.")
 
     def suggested(self) -> None:
         self._explain_silence("")
@@ -148,7 +143,7 @@ class StatusReporter:
 
     def _clear_request_failure(self) -> None:
         if self._state == ("error", self._request_failure):
-            self._change("ready", self.model)
+            self._change("ready", self._model)
 
     def _change(self, state: str, detail: str) -> bool:
         if (state, detail) == self._state:

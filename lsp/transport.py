@@ -21,7 +21,7 @@ from pygls.protocol import JsonRPCProtocol
 from pygls.protocol.json_rpc import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage
 from pygls.server import JsonRPCServer
 
-from .messages import Command, Params
+from .messages import Command, Initialize, Params
 
 _log = logging.getLogger(__name__)
 
@@ -78,6 +78,7 @@ class Transport(JsonRPCServer):
         super().__init__(_Protocol, Converter)  # pygls's default converter takes half a second to set up.
         logging.getLogger("pygls").setLevel(logging.CRITICAL)  # Lower levels would log the user's code.
         self.commands: dict[str, Callable[[object], None]] = {}
+        self.editor = Initialize()  # what the editor has said of itself
         self.on("workspace/executeCommand", Command, self._execute)
 
     def enter(self, phase: Phase) -> None:

@@ -8,9 +8,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
+from ..client.records import records_folder
 from ..database import open_database
 from ..errors import UsageError
-from .client.records import records_folder
 
 _log = logging.getLogger(__name__)
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..context.chooser import ContextChooser, Place
+from ..context.chooser import Context, ContextChooser, Place
 from ..context.exclusions import MAX_FILE_BYTES, Exclusion, FileFilter
 from ..context.index.background import BackgroundIndexer
 from ..context.project_files import ProjectFiles
@@ -106,14 +106,24 @@ class Workspace:
                     break
         return "".join(f"{text}\n\n" for text in reversed(texts) if text)
 
-    def chooser(self, document: TextDocument) -> ContextChooser:
+    async def context(self, document: TextDocument, point: Point) -> Context:
+        """Gives the context for a keystroke, without waiting for a search."""
+        return await self._chooser(document).context(self._place(document, point), waits=False)
+
+    async def new_context(self, document: TextDocument, point: Point) -> Context:
+        """Searches the project. Keystrokes go on using the old context until `keep_context` is given this one."""
+        return await self._chooser(document).search(self._place(document, point))
+
+    def keep_context(self, document: TextDocument, context: Context) -> None:
+        self._chooser(document).keep(context)
+
+    def _chooser(self, document: TextDocument) -> ContextChooser:
         if document.uri not in self._choosers:
-            self._choosers[document.uri] = ContextChooser(
-                self.file_filter, self.indexer.search if self.indexer else None
-            )
+            index = self.indexer.search if self.indexer else None
+            self._choosers[document.uri] = ContextChooser(self.file_filter, index)
         return self._choosers[document.uri]
 
-    def place(self, document: TextDocument, point: Point) -> Place:
+    def _place(self, document: TextDocument, point: Point) -> Place:
         """A notebook's earlier cells count as the top of the file."""
         earlier, others = self.earlier_cells(document).split("\n")[:-1], self._others(document)
         own, row = document.snapshot, min(point[0], len(document.lines) - 1)

@@ -32,7 +32,7 @@ from .protocols import (
     tabby,
 )
 from .replies import Json, error_reply, json_reply
-from .service import Service, service_of
+from .service import LeaseScope, Service, service_of
 
 _PROTOCOLS = (
     *(openai_completions, openai_chat, copilot, mistral, llama_cpp, tabby, codegeex, moss),
@@ -52,6 +52,7 @@ def create_app(service: Service, access: AccessPolicy, limits: Limits, key_usage
     )
     metrics = Metrics(key_usage)
     app.state.service, app.state.limits, app.state.metrics = service, limits, metrics
+    app.state.access = access
     app.state.active_requests, app.state.histories = copilot.ActiveRequests(), {}
     for routes in (*(protocol.router for protocol in _PROTOCOLS), page.router, router):
         app.include_router(routes)
@@ -59,7 +60,7 @@ def create_app(service: Service, access: AccessPolicy, limits: Limits, key_usage
     for kind in (ApiError, PromptError, EngineError, HTTPException, Exception):
         app.add_exception_handler(kind, _handle_error)
 
-    admission = AdmissionControl(app, limits.max_waiting)
+    admission = AdmissionControl(LeaseScope(app, service), limits.max_waiting)
     metrics.waiting.set_function(lambda: len(admission.waiting))
     metrics.in_flight.set_function(lambda: len(admission.in_flight))
     metrics.slots.set_function(lambda: sum(model.occupancy()[0] for model in service.models))
@@ -69,7 +70,7 @@ def create_app(service: Service, access: AccessPolicy, limits: Limits, key_usage
 
 @router.get("/health", tags=[POLLED], summary="Whether the model is ready")
 async def health(request: Request) -> Response:
-    status = service_of(request).status
+    status, _ = service_of(request).status
     return json_reply({"status": status}, 200 if status == "ok" else 503)
 
 

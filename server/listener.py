@@ -14,6 +14,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from ..errors import ForetypeError
+from ..protocol import PROTOCOL_HEADER, PROTOCOL_VERSION
 
 
 class ListenError(ForetypeError):
@@ -23,12 +24,13 @@ class ListenError(ForetypeError):
 class _SleepingServer(uvicorn.Server):
     """Uvicorn's own loop wakes ten times a second, to see whether it should exit and to renew the `Date` header.
 
-    This one sleeps instead, so replies have no such header.
+    This one sleeps instead, so replies have no such header. Every reply has our protocol's version.
     """
 
     def __init__(self, config: uvicorn.Config) -> None:
         super().__init__(config)
         self.exit_wanted: Future[None] = Future()
+        self.server_state.default_headers = [(PROTOCOL_HEADER.encode(), str(PROTOCOL_VERSION).encode())]
 
     async def main_loop(self) -> None:
         await asyncio.wrap_future(self.exit_wanted)

@@ -17,7 +17,7 @@ from ..suggest.outcome import Outcome, outcome_of
 from .monitoring.request_stats import RequestStats, stats_of
 from .replies import Json, after_first_event, awaited_reply, cancel_on_disconnect, stream_reply, truncation_headers
 from .sampling_fields import SamplingFields
-from .service import ServedModel
+from .served_model import ServedModel
 
 _SUPERSEDED = Piece(finish=Outcome("stop", 0, 0, "superseded"))
 _CUT_SHORT = Piece(finish=Finish("length", 0, 0))

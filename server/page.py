@@ -13,6 +13,7 @@ from ..protocol import STATS_PATH
 from .monitoring.metrics import metrics_of
 from .monitoring.request_log import POLLED
 from .monitoring.request_stats import stats_of
+from .protocols.language_server import current_status
 from .replies import Json, json_reply
 from .service import Service, service_of
 
@@ -46,15 +47,8 @@ def asset(request: Request, name: str) -> Response:
 @router.get(STATS_PATH)
 async def stats(request: Request) -> Response:
     service, recent = service_of(request), metrics_of(request).recent(stats_of(request).owner)
-    problems = await _problems(service)
-    state = {
-        "version": request.app.version,
-        "key": stats_of(request).key_name,
-        "status": service.status,
-        "activity": service.activity,
-        "notice": service.notice,
-    }
-    return json_reply(state | problems | _models(service) | {"recent": [asdict(entry) for entry in recent]})
+    figures = await _figures(service) | {"recent": [asdict(entry) for entry in recent]}
+    return json_reply(current_status(request).model_dump() | figures)
 
 
 @cache
@@ -63,24 +57,18 @@ def _assets() -> dict[str, tuple[bytes, str]]:
     return {name: (content, f'"{hashlib.sha256(content).hexdigest()[:16]}"') for name, content in contents.items()}
 
 
-async def _problems(service: Service) -> Json:
-    """Says why the loaded models cannot answer at present, as when their upstream is down."""
-    if service.model is None or service.has_failed:
+async def _figures(service: Service) -> Json:
+    """A problem says why a loaded model cannot answer at present, as when its upstream is down."""
+    if (model := service.code.model) is None or service.has_crashed:
         return {}
-    problem = await service.health.problem(service.model)
-    chat_problem = await service.chat_health.problem(service.chat_model) if service.chat_model else problem
-    return {"problem": problem, "chat_problem": chat_problem}
-
-
-def _models(service: Service) -> Json:
-    if (model := service.model) is None:
-        return {}
-    chatting, is_deferred = service.chat_model or model, "chat" in service.deferred
+    chat = service.slot("chat")
+    chatting, is_deferred = chat.model or model, service.chat not in (None, chat)
+    problem = await service.code.health.problem(model)
     return {
         "model": model.name,
-        "device": model.device,
-        "precision": model.precision,
         "window": model.prompt_format.window,
+        "problem": problem,
         "chat_model": "the chat model" if is_deferred else chatting.name,
+        "chat_problem": problem if chat is service.code else await chat.health.problem(chatting),
         "no_chat": chatting.chat.reason if isinstance(chatting.chat, NoChat) and not is_deferred else None,
     }

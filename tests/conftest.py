@@ -112,7 +112,7 @@ def script(shared_server):
 @pytest.fixture
 def whole_lines(script):
     """Has automatic requests give whole lines, however short, with no estimate."""
-    script.service.model = replace(script.service.model, min_confidence=0)
+    script.service.code.swap(replace(script.service.code.model, min_confidence=0))
 
 
 @pytest.fixture(scope="module")

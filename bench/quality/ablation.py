@@ -19,7 +19,6 @@ from unittest.mock import patch
 from tqdm import tqdm
 
 from foretype.cli.backends import Backends
-from foretype.cli.commands.serve import served_model
 from foretype.cli.setting_sources import read_settings
 from foretype.context import nearby
 from foretype.context.chooser import Context
@@ -31,7 +30,7 @@ from foretype.evaluation.scores import Result, scored, summary
 from foretype.evaluation.targets import PipelineTarget, cut_plainly, first_line
 from foretype.models.prompts.prompt_format import PromptFormat
 from foretype.models.telemetry import disable_telemetry
-from foretype.server.service import ServedModel
+from foretype.server.served_model import ServedModel
 from foretype.suggest import judge, pipeline
 from foretype.suggest.cleanup import cleaner
 from foretype.suggest.cleanup.line_suffix import LineSuffixMerger
@@ -146,8 +145,8 @@ def main() -> None:
     disable_telemetry()
     settings = read_settings(vars(options))
     with ExitStack() as closing:
-        started = Backends(settings, closing, lambda: None).main()
-        results = asyncio.run(measure(served_model(settings, started.model, started.backend), options))
+        model = Backends(settings, closing, lambda: None).code(settings.model)
+        results = asyncio.run(measure(model, options))
     if options.json:
         options.json.write_text(json.dumps({name: list(map(asdict, ours)) for name, ours in results.items()}))
     show(results)

@@ -22,7 +22,6 @@ from pathlib import Path
 import compilers
 
 from foretype.cli.backends import Backends
-from foretype.cli.commands.serve import served_model
 from foretype.cli.setting_sources import read_settings
 from foretype.engine.backend import Finish, Piece
 from foretype.evaluation.holes import KINDS, File, Hole, holes_in
@@ -139,8 +138,8 @@ def main() -> None:
     disable_telemetry()
     settings = read_settings(vars(options) | {"min_confidence": 0})
     with ExitStack() as closing:
-        started = Backends(settings, closing, lambda: None).main()
-        asyncio.run(run(replace(served_model(settings, started.model, started.backend), deadline_s=600), options))
+        model = Backends(settings, closing, lambda: None).code(settings.model)
+        asyncio.run(run(replace(model, deadline_s=600), options))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[2] / "tests"))  # for the editor t
 from replay import FILES, is_code
 from side_by_side import MODEL
 
-from foretype.lsp.client.records import records_folder
+from foretype.client.records import records_folder
 from foretype.models.loading import describe_model
 from foretype.models.options import LoadOptions
 from foretype.suggest.pipeline import SHORT_WINDOW

@@ -24,13 +24,12 @@ from ...evaluation.report import Report, is_report
 from ...evaluation.repository import Repository
 from ...evaluation.scores import Result
 from ...evaluation.targets import PipelineTarget, ServerTarget, Target, run_evaluation
+from ...files import write_whole
 from ...text import whole_characters
 from ..addresses import api_url
-from ..backends import Backends, check_backend
-from ..files import write_whole
+from ..backends import Backends
 from ..setting_sources import checked_key, flag, read_settings
 from ..settings import CONFIDENCE_BY_EAGERNESS, EDITOR_WINDOW, EVAL_SETTINGS, Settings
-from .serve import served_model
 
 _log = logging.getLogger(__name__)
 
@@ -161,10 +160,9 @@ def _choose_holes(path: Path, flags: Namespace, closing: ExitStack) -> tuple[Rep
 
 
 def _local(settings: Settings, repository: Repository | None, closing: ExitStack) -> tuple[Target, About]:
-    check_backend(settings := settings.model_copy(update={"replicas": None, "ray_address": None}))
-    started = Backends(settings, closing, lambda: None).main()
+    settings = settings.model_copy(update={"replicas": None, "ray_address": None})
     window = settings.context or EDITOR_WINDOW  # It is not fitted to the machine, so that two runs can be compared.
-    model = replace(served_model(settings, started.model, started.backend), editor_window=lambda: window)
+    model = replace(Backends(settings, closing, lambda: None).code(settings.model), editor_window=lambda: window)
     about: About = {
         "model": model.name,
         "device": model.device,

@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from ...client.records import ServerRecord
 from ...errors import UsageError
-from ...lsp.client.records import ServerRecord
+from ...files import copy_owner, write_whole
 from ...server.guards.key_file import HEADER, NAME, Key, KeyFile, digest_of, read_key_file
 from ...server.monitoring.key_usage import Use, read_use
 from ..addresses import is_loopback, running_servers
-from ..files import copy_owner, write_whole
 from ..setting_sources import origin_of, read_settings
 from ..settings import Settings
 from ..team.access_policy import OWN_KEY_NAME, key_file_path, key_usage_path

@@ -4,8 +4,8 @@ import sys
 import time
 from argparse import Namespace
 
+from ...client.records import log_path
 from ...errors import UsageError
-from ...lsp.client.launcher import log_path
 
 _POLL_S = 0.2
 

@@ -4,18 +4,17 @@ import html
 import webbrowser
 from argparse import Namespace
 
-from ...errors import UsageError
-from ...lsp.client.records import ServerAddress, records_folder
+from ...client.api import status_of
+from ...client.records import ServerAddress, records_folder
 from ..addresses import locate_server, running_server
-from ..server_calls import figures_of
 
 
 def run(flags: Namespace) -> int:
     located = locate_server(vars(flags))
     address = located if isinstance(located, ServerAddress) else running_server().address
-    # A browser does not know the fingerprint, and would give the key to any server.
-    if address is located and not figures_of(address):
-        raise UsageError(f"The server at {address.url} cannot be used. `foretype status` says why.")
+    # A browser does not know the fingerprint, and would give the key to any server. So we check it first.
+    if address is located:
+        status_of(address)
     url = target = f"{address.url}/#key={address.key}" if address.key else address.url
     if address.key:  # Other users can read a browser's command line, so the key goes in a private file.
         redirect = records_folder() / "open.html"

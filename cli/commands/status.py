@@ -3,18 +3,14 @@
 import time
 from argparse import Namespace
 from contextlib import suppress
-from typing import Any
 
-import httpx
 import psutil
 
-from ...errors import UsageError
-from ...lsp.client.api import why_unreachable
-from ...lsp.client.launcher import log_path
-from ...lsp.client.records import ServerAddress, ServerRecord
-from ...protocol import STATS_PATH
+from ...client.api import status_of
+from ...client.errors import ServerError
+from ...client.records import ServerAddress, ServerRecord, log_path
+from ...protocol import Status
 from ..addresses import client_address, running_server, running_servers, server_url
-from ..server_calls import ask, figures_of
 from ..setting_sources import origin_of, read_settings
 from ..terminal import printable
 
@@ -39,34 +35,29 @@ def _print(servers: list[dict[str, str]]) -> None:
 
 
 def _describe_named(address: ServerAddress, origin: str) -> dict[str, str]:
-    try:
-        figures = dict(ask(address, STATS_PATH).json())
-        lines = {"server": f"{address.url}, from {origin}", **_describe_model(figures), "version": figures["version"]}
-    except httpx.TransportError as error:
-        raise UsageError(why_unreachable(address, error)) from None
-    except (httpx.HTTPError, LookupError, TypeError, ValueError) as error:
-        if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401:
-            raise UsageError(address.key_refusal) from None
-        raise UsageError(f"{address.url} does not answer as Foretype does. Run `foretype doctor`.") from None
-    if figures.get("key"):
-        lines["key"] = f"{figures['key']}, from {address.key_origin}"
+    status = status_of(address)
+    lines = {"server": f"{address.url}, from {origin}", **_describe_model(status), "version": status.version}
+    if status.key:
+        lines["key"] = f"{status.key}, from {address.key_origin}"
     trust = "pinned by its fingerprint" if address.fingerprint else "with a certificate that this machine trusts"
     return lines | {"tls": f"on, {trust}" if address.url.startswith("https:") else "off"}
 
 
-def _describe_model(figures: dict[str, Any]) -> dict[str, str]:
-    if figures.get("status") == "ok":
-        model = ", ".join(filter(None, (figures["model"], figures["device"], figures["precision"])))
-    elif figures.get("status") == "loading":
-        model = figures["activity"] or "Loading"
-    else:
-        model = "The server has failed, or does not answer. See its log."
-    return {"model": model} | ({"notice": figures["notice"]} if figures.get("notice") else {})
+def _describe_model(status: Status) -> dict[str, str]:
+    lines = {
+        "model": ", ".join(filter(None, (status.detail, status.device, status.precision))),
+        "changing": status.activity if status.status == "ok" else "",
+        "notice": status.notice,
+    }
+    return {name: text for name, text in lines.items() if text}
 
 
 def _describe_own(record: ServerRecord) -> dict[str, str]:
     lines = {"server": f"{record.url}, started by {'an editor' if record.token else 'you'}"}
-    lines |= _describe_model(figures_of(record.address))
+    try:
+        lines |= _describe_model(status_of(record.address))
+    except ServerError as error:
+        lines["model"] = str(error)
     lines |= {"tls": f"on, with the fingerprint {record.fingerprint}"} if record.fingerprint else {}
     with suppress(psutil.Error):
         process = psutil.Process(record.pid)

@@ -3,8 +3,8 @@
 import asyncio
 from argparse import Namespace
 
+from ...client.launcher import stop
 from ...errors import UsageError
-from ...lsp.client.launcher import stop
 from ..addresses import running_servers
 
 

@@ -49,7 +49,7 @@ def access_policy(settings: Settings, own_key: str = "") -> AccessPolicy:
         _log.warning("This server asks for no key. If a proxy lets others reach it, run `foretype keys add NAME`.")
     hosts = (settings.host.strip("[]").lower(), *map(_host, settings.allow_host))
     origins = tuple(map(_origin, settings.allow_origin))
-    return AccessPolicy(keys, hosts if is_local and "*" not in hosts else None, origins)
+    return AccessPolicy(keys, hosts if is_local and "*" not in hosts else None, origins, own_key)
 
 
 def _host(text: str) -> str:

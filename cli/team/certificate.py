@@ -12,9 +12,9 @@ import psutil
 from filelock import FileLock
 
 from ...errors import UsageError
+from ...files import write_whole
 from ...server.guards.access import host_name
 from ..addresses import is_any_address, is_loopback
-from ..files import write_whole
 from ..settings import Settings
 
 _log = logging.getLogger(__name__)

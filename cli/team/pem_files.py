@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from ...lsp.client.tls import fingerprint_of
+from ...client.tls import fingerprint_of
 
 _VALID_FOR = datetime.timedelta(days=3650)
 _CLOCK_ERROR = datetime.timedelta(days=2)  # A client whose clock is behind must accept a new certificate too.

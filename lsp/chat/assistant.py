@@ -17,7 +17,7 @@ from ...masking.scan import secret_values
 from ...protocol import EDITING_TASKS, MAX_CHAT_CHARS, ChatEvent, ChatTurn, ContextSnippet, TaskRequest
 from ...syntax.snapshot import Snapshot
 from ...text import has_in_order, whole_characters, with_line_feeds
-from ..client.connection import Connection
+from ..connection import Connection
 from ..document import TextDocument
 from ..messages import ChatTask
 from ..workspace import Workspace

@@ -6,28 +6,27 @@ from functools import partial
 from ...protocol import Suggestion
 from ...text import Point, whole_characters
 from .. import messages
-from ..completer import Completer
+from ..completion.completer import Completer, Request, Trigger
 from ..document import TextDocument
 from ..status import StatusReporter
 from ..transport import Transport
+from ..workspace import Workspace
 from .completions import Json
 
 _USER = "local"
 
 
-def add_copilot(transport: Transport, completer: Completer, reporter: StatusReporter, version: str) -> None:
-    async def completions(params: messages.CopilotRequest, is_invoked: bool) -> Json:
-        if (document := completer.begin(params.doc, is_invoked=is_invoked)) is None:
+def add_copilot(
+    transport: Transport, workspace: Workspace, completer: Completer, reporter: StatusReporter, version: str
+) -> None:
+    async def completions(params: messages.CopilotRequest, trigger: Trigger) -> Json:
+        document = workspace.documents.get(params.doc.uri)
+        if document and not _can_rewrite_line(document, document.point(params.doc.position), reporter.plugin_info):
             return {"completions": []}
-        cursor = document.point(params.doc.position)
-        line = document.lines[cursor[0]]
-        if whole_characters(line) != line:  # A completion rewrites its line, and JSON cannot carry a bad byte back.
+        request = Request(params.doc, params.doc.position, trigger, params.doc.indent, transport.editor.may_replace)
+        if (found := await completer.complete(request)) is None:
             return {"completions": []}
-        if line[cursor[1] :].strip() and not _keeps_rest_of_line(reporter.plugin_info):
-            return {"completions": []}
-        query = completer.query(document, cursor, cursor, params.doc.indent, may_replace=True)
-        suggestions = await completer.complete(query, is_invoked=is_invoked)
-        return {"completions": [_completion(document, cursor, suggestion) for suggestion in suggestions]}
+        return {"completions": [_completion(found.query.document, found.end, each) for each in found.suggestions]}
 
     def answer(result: object, _: messages.Params) -> object:
         return result
@@ -42,8 +41,8 @@ def add_copilot(transport: Transport, completer: Completer, reporter: StatusRepo
 
     transport.on("notifyAccepted", messages.Params, accepted)
     transport.on("checkStatus", messages.Params, status)
-    transport.on_async("getCompletions", messages.CopilotRequest, partial(completions, is_invoked=False))
-    transport.on_async("getCompletionsCycling", messages.CopilotRequest, partial(completions, is_invoked=True))
+    transport.on_async("getCompletions", messages.CopilotRequest, partial(completions, trigger=Trigger.TYPED))
+    transport.on_async("getCompletionsCycling", messages.CopilotRequest, partial(completions, trigger=Trigger.INVOKED))
     fixed_answers: Json = {
         **{method: {"status": "AlreadySignedIn", "user": _USER} for method in ("signIn", "signInInitiate")},
         **dict.fromkeys(("notifyShown", "notifyRejected", "setEditorInfo"), "OK"),
@@ -53,6 +52,12 @@ def add_copilot(transport: Transport, completer: Completer, reporter: StatusRepo
     }
     for method, result in fixed_answers.items():
         transport.on(method, messages.Params, partial(answer, result))
+
+
+def _can_rewrite_line(document: TextDocument, cursor: Point, plugin_info: object) -> bool:
+    """A completion rewrites its whole line, and JSON cannot carry a bad byte back."""
+    line = document.lines[cursor[0]]
+    return whole_characters(line) == line and (not line[cursor[1] :].strip() or _keeps_rest_of_line(plugin_info))
 
 
 def _keeps_rest_of_line(plugin_info: object) -> bool:

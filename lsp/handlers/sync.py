@@ -1,7 +1,7 @@
 """Handles the notifications that keep our copy of the workspace in step with the editor's."""
 
 from .. import messages
-from ..completer import Completer
+from ..completion.completer import Completer
 from ..next_edits import NextEdits
 from ..status import StatusReporter
 from ..transport import Transport
@@ -15,10 +15,8 @@ def add_sync(
     def opened(params: messages.Opened) -> None:
         document = workspace.open(params.text_document)
         completer.edited(document.uri)
-        # The cursor is not known yet, so prefill for the end of the file. In a short file that covers any cursor.
-        # In a long one it misses the top, but a prompt there is short and quick to prefill anyway.
-        if completer.warms_on_open:
-            completer.warm_up(document, (len(document.lines) - 1, len(document.lines[-1])), is_cursor=False)
+        if transport.editor.options.warm_on_open:
+            completer.warm_up(document, None)
 
     def change(target: messages.DocumentId, changes: list[messages.Change]) -> None:
         if rows := workspace.change(target, changes):
@@ -33,13 +31,12 @@ def add_sync(
         completer.edited(uri)
 
     def cursor_moved(params: messages.AtCursor) -> None:
-        completer.range_support.cursor_reported()
         if (document := workspace.documents.get(params.text_document.uri)) is not None:
             completer.warm_up(document, document.point(params.position))
             next_edits.references.cursor_moved(document, document.point(params.position))
 
     def focused(params: messages.Focused) -> None:
-        completer.focus(workspace.documents.get(params.text_document.uri if params.text_document else params.uri))
+        completer.focus(workspace.documents.get(params.text_document.uri) if params.text_document else None)
 
     def notebook_opened(params: messages.NotebookOpened) -> None:
         workspace.notebooks[params.notebook_document.uri] = [cell.document for cell in params.notebook_document.cells]

@@ -24,6 +24,11 @@ class AccessPolicy:
     keys: AcceptedKeys = field(default_factory=AcceptedKeys)
     hosts: tuple[str, ...] | None = ()  # accepted as well as the loopback names; None accepts any host
     origins: tuple[str, ...] = ()  # accepted as well as the server's own; * accepts any origin
+    owner_key: str = field(default="", repr=False)  # Only the user who runs the server can read it, from its record.
+
+    def is_owner(self, headers: Headers) -> bool:
+        key = presented_key(headers)
+        return bool(key) and hmac.compare_digest(digest_of(key), digest_of(self.owner_key))
 
 
 def guarded(app: ASGIApp, access: AccessPolicy) -> ASGIApp:

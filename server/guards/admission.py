@@ -2,6 +2,7 @@
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from ...protocol import MODEL_PATH
 from ..errors import ApiError
 from ..monitoring.request_stats import SCOPE_KEY, RequestStats
 from ..replies import error_reply
@@ -19,7 +20,7 @@ class AdmissionControl:
         return [stats for stats in self.in_flight if stats.first_token_s is None]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["method"] != "POST" or scope["path"].endswith(("/events", "/health")):
+        if scope["method"] != "POST" or scope["path"].endswith(("/events", "/health", MODEL_PATH)):
             return await self._app(scope, receive, send)
         stats, waiting = scope[SCOPE_KEY], self.waiting
         # An API key with nothing waiting is always let in, so that one key's flood cannot lock out the others.

@@ -1,17 +1,30 @@
 """The internal routes that our own language server and page call. Their messages are in the top-level `protocol.py`."""
 
 import asyncio
+import threading
+from collections.abc import AsyncGenerator
 
 from fastapi import APIRouter, Request, Response
 
-from ...protocol import EVENTS_PATH, STATUS_PATH, SUGGEST_PATH, EditorRequest, Status, UsageEvent
+from ...protocol import (
+    EVENTS_PATH,
+    MODEL_PATH,
+    STATUS_PATH,
+    SUGGEST_PATH,
+    EditorRequest,
+    ModelChange,
+    ModelProgress,
+    Status,
+    UsageEvent,
+)
 from ...suggest.pipeline import suggest
 from ...suggest.request import SuggestionRequest
 from ..body import GenerationRoute, read_fields, validated
+from ..errors import ApiError
 from ..monitoring.metrics import metrics_of
 from ..monitoring.request_log import POLLED
 from ..monitoring.request_stats import stats_of
-from ..replies import Json, awaited_reply, json_reply
+from ..replies import Json, awaited_reply, json_reply, stream_reply
 from ..service import model_for, service_of
 
 router = APIRouter(include_in_schema=False)
@@ -34,18 +47,47 @@ router.add_api_route(SUGGEST_PATH, suggest_at_cursor, methods=["POST"], route_cl
 
 @router.get(STATUS_PATH, tags=[POLLED])
 async def status(request: Request) -> Response:
+    return json_reply(current_status(request).model_dump())
+
+
+def current_status(request: Request) -> Status:
     service = service_of(request)
-    detail = service.activity if service.model is None else service.model.name
-    # The language server stops waiting for a suggestion soon after this deadline.
-    headers = {"X-Foretype-Deadline-Ms": f"{1000 * service.model.deadline_s:.0f}"} if service.model else {}
-    reply = Status(
-        status=service.status,
+    (state, detail), model = service.status, service.code.model
+    return Status(
+        status=state,
         detail=detail,
-        has_edit_model=service.has_edit_model,
+        activity=detail if state == "loading" else service.code.activity,
         notice=service.notice,
-        settings_stamp=service.settings_stamp,
+        device=model.device if model else "",
+        precision=model.precision if model else "",
+        deadline_s=model.deadline_s if model else 0,
+        has_edit_model=service.has_edit_model,
+        version=request.app.version,
+        key=stats_of(request).key_name,
     )
-    return json_reply(reply.model_dump(), headers=headers)
+
+
+@router.post(MODEL_PATH, tags=[POLLED])
+async def change_model(request: Request) -> Response:
+    """Streams the steps of the change. Other clients can follow them in the status."""
+    service = service_of(request)
+    if not request.app.state.access.is_owner(request.headers):
+        raise ApiError(403, "Only the user who runs this server can change its model, with `foretype use`.")
+    if (setting := service.setting) is None:
+        raise ApiError(409, "This server's model is fixed by how it was started. Restart it with another.")
+    body = validated(await read_fields(request), ModelChange, request.app.state.limits)
+
+    async def events() -> AsyncGenerator[Json]:
+        has_left = threading.Event()
+        load = service.code.change(lambda: setting.load_and_save(body.model, has_left.is_set))
+        try:
+            async for step in service.code.progress(load):
+                yield ModelProgress(step=step).model_dump()
+        finally:
+            has_left.set()
+        yield ModelProgress(model=load.result()).model_dump()
+
+    return stream_reply(events(), stats_of(request), {}, says_done=False)
 
 
 @router.post(EVENTS_PATH, tags=[POLLED])

@@ -19,7 +19,8 @@ from ..monitoring.request_stats import RequestStats, stats_of
 from ..openai_replies import finish_fields
 from ..replies import Json, after_first_event, awaited_reply, cancel_on_disconnect, stream_reply, truncation_headers
 from ..sampling_fields import CHOICES, Body, SamplingFields
-from ..service import ServedModel, model_for
+from ..served_model import ServedModel
+from ..service import model_for
 
 
 class _LlamaRoute(GenerationRoute):

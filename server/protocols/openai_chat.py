@@ -13,7 +13,8 @@ from ...models.prompts.prompt import Message
 from ..body import GenerationRoute
 from ..openai_replies import OpenAiReply
 from ..sampling_fields import COUNT, FLAG, LIKELIEST, POSITIVE, UNSUPPORTED, Body, SamplingFields
-from ..service import ServedModel, model_for, service_of
+from ..served_model import ServedModel
+from ..service import model_for, service_of
 
 router = APIRouter(route_class=GenerationRoute)
 

@@ -21,7 +21,8 @@ from ..monitoring.request_stats import stats_of
 from ..openai_replies import CompletionChoice, OpenAiReply
 from ..replies import Json
 from ..sampling_fields import FLAG, LIKELIEST, Body, SamplingFields
-from ..service import ServedModel, model_for
+from ..served_model import ServedModel
+from ..service import model_for
 from .copilot import CopilotExtra, CopilotHeaders, quotes_other_files
 from .infill_markers import read_layout
 from .tabby import TabbyRequest

@@ -18,7 +18,8 @@ from ..monitoring.request_stats import stats_of
 from ..openai_replies import CompletionChoice, OpenAiReply
 from ..replies import json_reply
 from ..sampling_fields import Body, SamplingFields
-from ..service import ServedModel, service_of
+from ..served_model import ServedModel
+from ..service import service_of
 
 router = APIRouter()
 

@@ -8,13 +8,14 @@ import pytest
 
 from foretype.cli.commands.doctor import install
 from foretype.cli.main import main
+from foretype.client.records import ServerRecord, published
 from foretype.engine.backend import EngineError
-from foretype.lsp.client.records import ServerRecord, published
 from foretype.models import footprint
 from foretype.server.guards.access import EditorTokenGuard
 
 from support.commands import foretype, foretype_serve, ready_url
 from support.scripted_model import scripted
+from support.slots import unload
 
 
 def findings(printed):
@@ -97,9 +98,9 @@ def test_the_servers_own_troubles_get_their_cures(doctor, script):
     assert "The model wrote nothing" in doctor("--server", script.url)["completion"]
     script.reply = fail
     assert "500. The output is not finite. Use --dtype" in doctor("--server", script.url)["completion"]
-    script.service.model, script.service.activity = None, "Downloading"
+    unload(script.service, "Downloading")
     assert "still loading (Downloading)" in doctor("--server", script.url)["server"]
-    script.service.has_failed = True
+    script.service.has_crashed = True
     assert "restart it" in doctor("--server", script.url)["server"]
 
 

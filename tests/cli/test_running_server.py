@@ -3,7 +3,6 @@
 import plistlib
 import re
 import shutil
-import subprocess
 
 import httpx
 import pytest
@@ -11,11 +10,11 @@ from playwright.sync_api import expect
 
 from foretype.cli.commands.models import recommended_model
 from foretype.cli.model_setting import write_model
-from foretype.cli.server_calls import status_of
 from foretype.cli.user_service import write_service
-from foretype.lsp.client.records import live_records, records_folder
+from foretype.client.api import status_of
+from foretype.client.records import live_records, records_folder
 
-from support.commands import FORETYPE, foretype, foretype_serve, ready_url, wait_until
+from support.commands import foretype, wait_until
 from support.editor import Editor
 
 pytestmark = pytest.mark.usefixtures("own_servers")
@@ -64,19 +63,6 @@ def test_open_shows_the_page_with_its_key_which_is_on_no_command_line(browser, t
             assert record.token not in page.url
             page.reload()
     assert httpx.get(f"{record.url}/foretype/v1/stats", trust_env=False).status_code == 401
-
-
-@pytest.mark.slow
-def test_use_changes_a_running_servers_model_and_fails_no_request(config, tiny_folder, tmp_path):
-    other = shutil.copytree(tiny_folder, tmp_path / "other")
-    with foretype_serve("--port", 0) as server, httpx.Client(base_url=ready_url(server), trust_env=False) as http:
-        models = []
-        with subprocess.Popen([FORETYPE, "use", other], stdout=subprocess.DEVNULL) as use:
-            while use.poll() is None and len(models) < 300:  # Nothing reads the server's log.
-                models.append(http.post("/v1/completions", json={"prompt": "a", "max_tokens": 60}).json()["model"])
-        assert (use.returncode, models[0]) == (0, tiny_folder.name)
-        assert http.post("/v1/completions", json={"prompt": "a"}).json()["model"] == "other"
-    assert config.read_text() == f"model = '{other}'  # mine\nmax_tokens = 2\ndevice = 'cpu'\n"
 
 
 @pytest.mark.slow

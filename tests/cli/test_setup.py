@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from foretype.cli.main import main
-from foretype.lsp.client.records import ServerRecord, published
+from foretype.client.records import ServerRecord, published
 
 from support import ROOT
 from support.client_requests import request

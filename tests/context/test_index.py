@@ -51,8 +51,8 @@ def test_after_any_changes_the_index_equals_a_fresh_one_and_no_excluded_text_is_
 
     async def request_text(is_pause):
         place = Place(own, (3, 15), list(buffers.values()), tuple(buffers.values()))
-        if is_pause and (keep := (await chooser.search(place))[1]):
-            keep()
+        if is_pause:
+            chooser.keep(await chooser.search(place))
         return repr((await chooser.context(place)).request_fields())
 
     def allowed_text():

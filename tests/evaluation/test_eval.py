@@ -277,7 +277,7 @@ def test_only_a_deadline_on_the_command_line_cuts_a_run_short_and_that_is_said(p
 def test_the_pipeline_is_sent_similar_code_from_other_files(script, tmp_path):
     (tmp_path / "shapes.py").write_text("from shapes import circumference\nshow(circumference(9))\n")
     (tmp_path / "main.py").write_text(text := "from shapes import circumference\n\nprint(circumference(2))\n")
-    pipeline = PipelineTarget(script.service.model, Repository(tmp_path))
+    pipeline = PipelineTarget(script.service.code.model, Repository(tmp_path))
     asyncio.run(pipeline.ask(Hole(File("main.py", "python", text), "line", text.index("print"), len(text) - 1)))
     assert "# show(circumference(9))" in script.calls[0].prompt
 

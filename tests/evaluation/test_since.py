@@ -56,7 +56,7 @@ def test_the_commits_files_are_written_byte_for_byte(tmp_path):
 def test_only_the_commits_files_are_searched_under_todays_rules(is_excluded, project, script):
     write(project, {".foretypeignore": "b.py" * is_excluded})
     then, holes = since(project)
-    asyncio.run(PipelineTarget(script.service.model, then).ask(holes[0]))
+    asyncio.run(PipelineTarget(script.service.code.model, then).ask(holes[0]))
     assert ("from_the_past" in script.calls[0].prompt) != is_excluded
     assert "future" not in script.calls[0].prompt
 

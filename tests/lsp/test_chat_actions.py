@@ -2,7 +2,7 @@
 
 import pytest
 
-from foretype.lsp.client.records import records_folder
+from foretype.client.records import records_folder
 
 from support.commands import wait_until
 from support.editor import CANCELLED, Editor, replaced

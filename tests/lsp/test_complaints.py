@@ -6,6 +6,7 @@ import pytest
 
 from support.commands import wait_until
 from support.editor import CANCELLED, Editor, open_notebook, position_after, replaced
+from support.slots import unload
 from support.tiny_models import stdlib
 
 
@@ -160,7 +161,7 @@ def test_19_of_ten_requests_to_a_slow_model_only_the_last_runs_to_its_end(edits,
 
 @pytest.mark.slow
 def test_20_loading_is_shown_and_outlasts_cancelled_requests(script, tmp_path):
-    model, script.service.model, script.service.activity = script.service.model, None, "Downloading a.bin"
+    model = unload(script.service, "Downloading a.bin")
     with Editor("--server", script.url, root=tmp_path) as editor:
         buffer, answers = editor.open("x = §"), []
         for _ in range(10):
@@ -168,7 +169,8 @@ def test_20_loading_is_shown_and_outlasts_cancelled_requests(script, tmp_path):
             answers.append(buffer.ask())
             editor.call("checkStatus")  # Once this is answered, the request before it has begun.
         assert answers[-1].result(60)["result"] == {"items": []}
-        script.reply, script.service.model = " + 2", replace(model, name="the model")
+        script.reply = " + 2"
+        script.service.code.swap(replace(model, name="the model"))
         editor.wait_ready()
         assert buffer.texts() == [" + 2"]
         assert all(answer.done() for answer in answers)

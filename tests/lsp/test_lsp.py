@@ -148,7 +148,7 @@ def test_an_edit_stops_a_real_engine_in_the_middle_of_a_prompt(tiny_model, tmp_p
         wait_until(lambda: server.runner.steps)
         buffer.type("1")
         assert answer.result(60)["error"]["code"] == CANCELLED
-        wait_until(lambda: server.service.model.occupancy()[0] == 0)
+        wait_until(lambda: server.service.code.model.occupancy()[0] == 0)
         steps = len(server.runner.steps)
         # Any work that was left would share the steps of this request, or come before it.
         server.http.post("/v1/completions", json={"prompt": [1], "max_tokens": 1}).raise_for_status()
@@ -325,7 +325,7 @@ def test_a_client_can_keep_opened_files_from_the_server(script, tmp_path):
 
 
 def test_copilots_plugins_hear_of_a_failure_in_their_own_terms(script, tmp_path):
-    script.service.has_failed, options = True, {"editorPluginInfo": {"name": "copilot.vim"}}
+    script.service.has_crashed, options = True, {"editorPluginInfo": {"name": "copilot.vim"}}
     with Editor("--server", script.url, root=tmp_path, initialize={"initializationOptions": options}) as editor:
         assert editor.open("x = §").items() == []
         [message] = editor.messages("window/showMessageRequest")

@@ -6,7 +6,6 @@ These tests know nothing of a mask's form. They learn it from what is sent.
 import json
 import random
 import re
-from dataclasses import replace
 
 import pytest
 
@@ -15,6 +14,7 @@ from support.editor import Editor, position_after, replaced
 from support.made_up_secrets import FILES, leaked, nameless, samples, token
 from support.repositories import write
 from support.scripted_model import scripted
+from support.slots import slot_with
 from support.tiny_models import save_with_controls
 from support.upstream import forwarding, stream
 
@@ -42,7 +42,7 @@ def recording(bodies):
 def server(tmp_path_factory):
     folder, bodies = save_with_controls(tmp_path_factory.mktemp("model"), ["<|file_sep|>"]), []
     with scripted(folder, guard=recording(bodies), chat_template="chatml") as script:
-        script.service.edit_model, script.bodies, script.chars = replace(script.service.model), bodies, 4
+        script.service.edit, script.bodies, script.chars = slot_with(script.service.code.model), bodies, 4
         yield script
 
 

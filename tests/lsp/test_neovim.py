@@ -3,7 +3,7 @@
 import httpx
 import pytest
 
-from foretype.lsp.client.records import live_records
+from foretype.client.records import live_records
 
 from support.commands import wait_until
 from support.neovim import MARKS, ghost, neovim, press, saved

@@ -2,13 +2,13 @@
 
 import random
 import re
-from dataclasses import replace
 
 import pytest
 
 from support.editor import Editor, ObservedEditor, offset_of, replaced
 from support.next_edits import METHOD, accept, ask, offer, retype, set_text
 from support.scripted_model import scripted
+from support.slots import slot_with
 from support.tiny_models import save_with_controls
 from support.typist import retyping
 
@@ -138,7 +138,7 @@ AFTER = BEFORE.replace("(items)", "(items, tax)")
 @pytest.fixture(scope="module", params=CONTROLS)
 def edit_server(request, tmp_path_factory):
     with scripted(save_with_controls(tmp_path_factory.mktemp("edit"), CONTROLS[request.param])) as script:
-        script.service.edit_model, script.format = replace(script.service.model), request.param
+        script.service.edit, script.format = slot_with(script.service.code.model), request.param
         with ObservedEditor("--server", script.url, "--no-index") as script.editor:
             script.editor.wait_ready()
             yield script

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from foretype.lsp.client.records import records_folder
+from foretype.client.records import records_folder
 
 from support.commands import wait_until
 from support.editor import Editor

@@ -138,25 +138,20 @@ def test_the_menu_only_inserts_even_if_a_replacement_is_cached(script, tmp_path)
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("client", "options", "reports_cursor", "text"),
+    ("client", "options", "text"),
     [
-        ({"name": "JetBrains Rider 2025.2", "version": "JetBrains Rider (build RD-252.23892.524)"}, {}, False, "a"),
-        ({"name": "IntelliJ", "version": "GoLand (build GO-241.18034.61)"}, {"mayReplace": True}, False, "a);"),
-        ({"name": "Any"}, {"mayReplace": False}, False, "a"),
-        ({"name": "Neovim"}, {}, True, "a"),  # with a copy of our configuration that can only insert
-        ({"name": "Neovim"}, {"mayReplace": True}, True, "a"),  # with one that replaces only a line's whole rest
-        ({"name": "Neovim"}, {"mayReplace": True, "showsPlans": True}, True, "a);"),
-        ({"name": "Neovim"}, {}, False, "a);"),
+        ({"name": "JetBrains Rider 2025.2", "version": "JetBrains Rider (build RD-252.23892.524)"}, {}, "a"),
+        ({"name": "IntelliJ", "version": "GoLand (build GO-241.18034.61)"}, {"mayReplace": True}, "a);"),
+        ({"name": "Any"}, {"mayReplace": False}, "a"),
+        ({"name": "Neovim"}, {}, "a);"),
     ],
 )
 @pytest.mark.usefixtures("whole_lines")
-def test_an_editor_that_cannot_replace_gets_an_insertion(client, options, reports_cursor, text, script, tmp_path):
+def test_an_editor_that_cannot_replace_gets_an_insertion(client, options, text, script, tmp_path):
     script.reply, params = "a);\n", {"clientInfo": client, "initializationOptions": options}
     with Editor("--server", script.url, root=tmp_path, initialize=params) as editor:
         editor.wait_ready()
         buffer = editor.open("foo(§)\n", "app.js")
-        if reports_cursor:
-            editor.notify("foretype/cursor", buffer.at_cursor)
         assert buffer.texts() == [text]
 
 

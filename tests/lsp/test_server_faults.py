@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from starlette.responses import JSONResponse
 
-from foretype.lsp.client.records import live_records
+from foretype.client.records import live_records
 from foretype.protocol import SUGGEST_PATH
 
 from support.commands import foretype_serve, ready_url, wait_until
@@ -81,7 +81,7 @@ def test_the_next_request_is_answered_after_a_short_or_meaningless_retry_after(h
 
 def test_a_request_that_a_healthy_server_never_answers_ends_after_that_servers_deadline(tiny_folder, tmp_path):
     with faulty(tiny_folder, tmp_path, [never_answer], deadline_ms=2000) as (editor, script):
-        assert script.http.get("/foretype/v1/status").headers["X-Foretype-Deadline-Ms"] == "2000"
+        assert script.http.get("/foretype/v1/status").json()["deadline_s"] == 2
         buffer = editor.open("x = f(§)")
         assert (buffer.texts(), buffer.texts()) == ([], ["one"])
         [message] = editor.messages()

@@ -8,7 +8,7 @@ import httpx
 import psutil
 import pytest
 
-from foretype.lsp.client.records import ServerRecord, live_records, records_folder
+from foretype.client.records import ServerRecord, live_records, records_folder
 
 from support.commands import foretype_serve, ready_url, wait_until
 from support.editor import Editor
@@ -85,7 +85,7 @@ def test_a_dead_servers_port_is_not_trusted(script, tmp_path):
     assert script.every_call == []
 
 
-@pytest.mark.parametrize("change", ["settings", "version"])
+@pytest.mark.parametrize("change", ["settings", {"version": "0.0.1"}, {"protocol": 0}, {"protocol": 99}], ids=str)
 def test_a_new_window_replaces_an_outdated_server_and_the_old_window_follows(change, config, tmp_path):
     with Editor(root=tmp_path) as old:
         old.wait_ready()
@@ -93,7 +93,7 @@ def test_a_new_window_replaces_an_outdated_server_and_the_old_window_follows(cha
         if change == "settings":
             config.write_text(config.read_text() + "top_k = 1\n")
         else:
-            older = before.model_copy(update={"version": "0.0.1"})
+            older = before.model_copy(update=change)
             (records_folder() / f"{before.pid}.json").write_text(older.model_dump_json())
         with Editor(root=tmp_path) as new:
             new.wait_ready()

@@ -87,7 +87,7 @@ def test_the_trigger_the_switch_the_log_and_an_error(script, project, tmp_path):
         choose(page, "Turn on for python")
         expect(status(page)).to_contain_text("ready")
 
-        script.service.has_failed = True
+        script.service.has_crashed = True
         choose(page, "Restart")
         expect(status(page)).to_contain_text("error")
         expect(page.locator(".notification-list-item-message")).to_contain_text("has failed")

@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from foretype import protocol
-from foretype.lsp.client.connection import Connection
+from foretype.lsp.connection import Connection
 from foretype.masking.requests import Masked, masked_region_request, masked_suggestion_request, masked_task
 
 from support.made_up_secrets import token

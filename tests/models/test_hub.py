@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from foretype.cli.settings import DEFAULT_MODEL, EARLIER_DEFAULT_MODEL, FALLBACK_MODELS
+from foretype.cli.settings import DEFAULT_MODEL, FALLBACK_MODEL
 
 from support.commands import foretype, wait_until
 from support.damage import flip_bit
@@ -21,7 +21,6 @@ from support.tiny_models import random_model, save
 pytestmark = pytest.mark.slow
 
 COMMIT = "a" * 40
-FALLBACK_MODEL = FALLBACK_MODELS[-1]
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -162,20 +161,17 @@ def test_an_unreachable_hub_is_explained(hub):
     assert (status, "Check the network" in log, "Traceback" in log) == (1, True, False)
 
 
-def test_a_user_who_has_the_earlier_default_keeps_it_and_is_told_once(hub, tiny_folder, own_servers):
-    hub.models = dict.fromkeys((DEFAULT_MODEL, EARLIER_DEFAULT_MODEL), tiny_folder)
-    for name in (EARLIER_DEFAULT_MODEL, DEFAULT_MODEL):
-        assert complete("--model", name)[0] == 0
-    logs = [complete()[2], complete()[2]]
-    assert [f"Loading {EARLIER_DEFAULT_MODEL}" in log for log in logs] == [True, True]
-    assert ["foretype use qwen2.5-coder-0.5b" in log for log in logs] == [True, False]
+def test_a_tokenizer_with_no_model_is_refused_rather_than_paired_with_the_default(hub, tiny_folder):
+    hub.models[DEFAULT_MODEL] = tiny_folder
+    status, _, log = complete("--tokenizer", tiny_folder)
+    assert (status, "need --model" in log, hub.requests) == (1, True, [])
 
 
 def test_a_fallback_is_announced_in_the_editor_and_a_download_shows_progress(hub, tiny_folder, tmp_path, own_servers):
-    hub.models = dict.fromkeys((*FALLBACK_MODELS, "owner/model"), tiny_folder)
+    hub.models = dict.fromkeys((FALLBACK_MODEL, "owner/model"), tiny_folder)
     with Editor(root=tiny_folder, XDG_CONFIG_HOME=tmp_path) as editor:
         wait_until(editor.messages)
-        assert f"Using {EARLIER_DEFAULT_MODEL} instead" in editor.messages()[0]
+        assert f"Using {FALLBACK_MODEL} instead" in editor.messages()[0]
         assert editor.call("foretype/useModel", {"model": "owner/model"}) == {
             "message": "The model is now owner/model."
         }

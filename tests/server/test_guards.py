@@ -213,7 +213,7 @@ def test_a_reader_who_stalls_holds_no_one_else_up(tiny_model):
         stalled.sendall(
             f"POST /completions HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
         )
-        wait_until(lambda: server.runner.tokens_fed > 1000 and server.service.model.occupancy()[0] == 0)
+        wait_until(lambda: server.runner.tokens_fed > 1000 and server.service.code.model.occupancy()[0] == 0)
         assert complete(server).status_code == 200
 
 

@@ -15,6 +15,7 @@ from support.browser import await_refreshes, code, opened, send_message, start_o
 from support.commands import wait_until
 from support.engines import served
 from support.scripted_model import scripted
+from support.slots import alter_model, slot_with, unload
 from support.upstream import event, forwarding, stream
 
 pytestmark = pytest.mark.slow
@@ -48,11 +49,10 @@ def test_the_real_model_completes_what_is_typed(browser, tuned_model):
 def test_the_page_follows_the_server_from_loading_to_gone(browser, tiny_folder):
     with browser.new_context() as context:
         with scripted(tiny_folder) as script:
-            model, script.service.model, script.reply = script.service.model, None, "return 1"
-            script.service.activity = "Downloading <b>"
+            model, script.reply = unload(script.service, "Downloading <b>"), "return 1"
             (page := context.new_page()).goto(script.url)
             expect(page.locator("#notice")).to_contain_text("Downloading <b>")
-            script.service.model = model
+            script.service.code.swap(model)
             expect(page.locator(".ghost")).to_have_text("return 1")
             expect(page.locator("#notice")).to_be_hidden()
         expect(page.locator("#notice")).to_contain_text("foretype serve")
@@ -154,7 +154,7 @@ def test_the_header_finds_a_failing_upstream_where_the_editor_asks_for_nothing(b
 
 def test_the_header_shows_an_upstream_that_is_silent_but_has_not_timed_out(browser, script, monkeypatch):
     monkeypatch.setattr(service, "_MAX_SILENCE_S", 0.2)
-    script.service.model = replace(script.service.model, is_remote=True)
+    alter_model(script.service, is_remote=True)
     script.reply, script.delay_s = "return 1", 600
     with opened(browser, script.url) as page:
         expect(page.locator("#notice")).to_contain_text("stopped answering")
@@ -178,7 +178,7 @@ def test_a_failing_chat_model_is_told_apart_from_the_code_model(browser, tiny_fo
         yield
 
     with scripted(tiny_folder, chat_template="chatml") as script, opened(browser, script.url) as page:
-        script.service.chat_model = replace(script.service.model, backend=SimpleNamespace(generate=fail))
+        script.service.chat = slot_with(replace(script.service.code.model, backend=SimpleNamespace(generate=fail)))
         send_message(page, "why?")
         expect(page.locator("#state")).to_have_text("Chat is failing")
         script.reply = "return 2"

@@ -12,6 +12,7 @@ from foretype.models.prompts.chat_format import NoChat
 from support.browser import MARKUP, await_refreshes, code, opened, send_message
 from support.commands import wait_until
 from support.scripted_model import scripted
+from support.slots import alter_model
 
 pytestmark = pytest.mark.slow
 
@@ -76,7 +77,7 @@ def test_a_failed_chat_says_why_and_gives_the_question_back(browser, script):
         page.get_by_role("button", name="Send").click()
         expect(page.locator("#chat-error")).to_have_text("The model failed to run.")
         expect(page.get_by_label("Message")).to_have_value("why?")
-        script.service.model = replace(script.service.model, chat=NoChat("Use --chat-model."))
+        alter_model(script.service, chat=NoChat("Use --chat-model."))
         expect(page.locator("#chat-error")).to_contain_text("cannot chat. Use --chat-model.")
         expect(page.get_by_role("button", name="Send")).to_be_disabled()
 
@@ -103,8 +104,8 @@ def test_the_error_of_one_question_stays_until_the_users_next_step(step, page, s
 
 
 def test_only_a_reply_that_reached_the_limit_is_marked_as_cut_off(page, script):
-    model = script.service.model
-    script.service.model = replace(model, chat_defaults=replace(model.chat_defaults, max_tokens=5))
+    model = script.service.code.model
+    alter_model(script.service, chat_defaults=replace(model.chat_defaults, max_tokens=5))
     script.reply = "```py\nabcdefghijklmnopqrstuvwxyz"
     expect(ask(page, "one").locator(".note")).to_contain_text("cut off at the length limit")
     script.reply = "Short."

@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from dataclasses import replace
 
 import pytest
 
@@ -18,6 +17,7 @@ from support.cleanup import TRIM_CASES
 from support.commands import wait_until
 from support.editor import Editor
 from support.engines import bytes_for, load, served
+from support.slots import alter_model
 from support.tiny_models import random_model, save, save_with_controls, stdlib
 from support.upstream import FIM, event, forwarding, stream
 
@@ -36,7 +36,7 @@ def test_an_unsure_suggestion_is_hidden_unless_it_is_asked_for(tuned_model, tmp_
         assert buffer.texts(kind=1)
         body = {"prompt": unsure.partition("§")[0], "suffix": "\n"}
         assert server.http.post("/v1/completions", json=body).json()["choices"][0]["text"]
-        server.service.model = replace(server.service.model, min_confidence=0)
+        alter_model(server.service, min_confidence=0)
         assert editor.open(unsure, "c.py").texts()
 
 
@@ -146,7 +146,7 @@ def test_a_warm_up_is_shortened_only_if_it_is_much_slower_than_a_keystroke_allow
     def prefill_s(prompt, _):
         return full_s * (len(prompt.ids) > SHORT_WINDOW)
 
-    script.service.model = replace(script.service.model, prefill_s=prefill_s)
+    alter_model(script.service, prefill_s=prefill_s)
     reply = script.http.post(SUGGEST_PATH, json={"prefix": LONG, "may_shorten": True, "count": count})
     assert reply.json()["is_shortened"] == is_shortened
 
@@ -190,7 +190,7 @@ def test_nothing_is_prefetched_while_the_full_window_is_still_read(is_reported, 
         async for piece in generate(prompt, sampling):
             yield piece
 
-    script.service.model = replace(script.service.model, prefill_s=lambda prompt, _: len(prompt.ids) / 100)
+    alter_model(script.service, prefill_s=lambda prompt, _: len(prompt.ids) / 100)
     script.generate, script.reply = slow_if_full, "a = 1\n    b = 2\n"
     buffer = editor.open("".join(f"value_{n} = compute({n})\n" for n in range(90)) + "def f():\n    §\n")
     [text] = buffer.texts()

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from foretype.lsp.client.records import live_records
+from foretype.client.records import live_records
 
 from support import ROOT
 from support.commands import foretype, wait_until

@@ -9,8 +9,9 @@ from pathlib import Path
 import httpx
 import numpy as np
 
-from foretype.cli.commands.serve import limits_of, served_model
+from foretype.cli.commands.serve import limits_of
 from foretype.cli.settings import Settings
+from foretype.cli.startup import served_model
 from foretype.cli.team.access_policy import access_policy
 from foretype.engine.backend import EngineError, Sampling
 from foretype.engine.job import Job
@@ -24,6 +25,8 @@ from foretype.models.runners.runner import LOGITS_SHARE, PAGE_TOKENS
 from foretype.server.app import create_app
 from foretype.server.listener import Listener
 from foretype.server.service import Service
+
+from .slots import slot_with
 
 PAGES = range(128)  # for a test that feeds a runner one sequence
 
@@ -147,7 +150,7 @@ def served(model, cache_bytes=1 << 30, **defaults):
     runner, settings = Watched(model.runner), Settings(**defaults)
     runner.chunk_tokens = settings.chunk_tokens or runner.chunk_tokens
     engine = LocalEngine(runner, model.prompt_format, cache_bytes)
-    service = Service(served_model(settings, model, engine))
+    service = Service(slot_with(served_model(settings, model, engine)))
     listener = Listener(app_of(service, settings), "127.0.0.1", 0)
     try:
         with httpx.Client(base_url=listener.url, timeout=120, trust_env=False) as http:

@@ -10,14 +10,15 @@ from functools import cache
 
 import httpx
 
-from foretype.cli.commands.serve import served_model
 from foretype.cli.settings import Settings
+from foretype.cli.startup import served_model
 from foretype.engine.backend import Finish, Piece, Sampling, Score
 from foretype.models.prompts.prompt import Prompt
 from foretype.models.prompts.prompt_format import PromptFormat
 from foretype.server.listener import Listener
 from foretype.server.service import Service
 
+from .slots import slot_with
 from support.commands import wait_until
 from support.engines import app_of, load
 
@@ -94,7 +95,8 @@ def _scripted_app(folder, **settings):
     own = model.prompt_format
     script = Script(PromptFormat(own.tokenizer, own.vocab_size, 2048, own.stop_ids))
     settings = Settings(**settings)
-    script.service = Service(replace(served_model(settings, model, script), prompt_format=script.prompt_format))
+    served = replace(served_model(settings, model, script), prompt_format=script.prompt_format)
+    script.service = Service(slot_with(served))
     return script, app_of(script.service, settings)
 
 

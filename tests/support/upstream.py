@@ -9,11 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx
 
 from foretype.cli.backends import Backends
-from foretype.cli.commands.serve import served_model
 from foretype.cli.settings import Settings
 from foretype.server.listener import Listener
 from foretype.server.service import Service
 
+from .slots import slot_with
 from support.engines import app_of
 
 FIM = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"]
@@ -58,10 +58,8 @@ def forwarding(folder, **more):
         threading.Thread(target=upstream.serve_forever, args=[0.02], daemon=True).start()
         closing.callback(upstream.shutdown)
         settings = Settings(model=folder, upstream=f"http://127.0.0.1:{upstream.server_port}/v1/", **more)
-        started = Backends(settings, closing, lambda: None).main()
-        listener = Listener(
-            app_of(Service(served_model(settings, started.model, started.backend)), settings), "127.0.0.1", 0
-        )
+        model = Backends(settings, closing, lambda: None).code(folder)
+        listener = Listener(app_of(Service(slot_with(model)), settings), "127.0.0.1", 0)
         closing.callback(listener.drain, 10)
         http = closing.enter_context(httpx.Client(base_url=listener.url, timeout=60, trust_env=False))
         upstream.ask = lambda headers=None, **body: http.post("/v1/completions", json=body, headers=headers)

@@ -17,9 +17,8 @@ from ....models.options import LoadOptions
 from ....models.prompts.chat_templates import named_template
 from ...addresses import speaks_tls
 from ...backends import check_backend
-from ...default_model import default_model
-from ...settings import Settings
-from ...startup import chat_model_options, edit_model_options, model_options
+from ...settings import DEFAULT_MODEL, Settings
+from ...startup import chat_model_options, check_model_is_named, edit_model_options, model_options
 from ...team.access_policy import access_policy
 from ...team.certificate import server_certificate
 from . import Finding
@@ -38,6 +37,7 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
         if speaks_tls(settings) and settings.tls_cert:
             server_certificate(settings)
         check_backend(settings)
+        check_model_is_named(settings)
         if settings.chat_template is not None:
             named_template(settings.chat_template)
     except ForetypeError as error:
@@ -49,9 +49,7 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
         yield Finding("ok", "model", "The running server's")
         yield Finding("ok", "memory", f"{gigabytes(free_bytes(devices))} GB free")
     else:
-        yield from _check_model(
-            "model", settings.model or default_model(settings), model_options(settings), devices, is_serving
-        )
+        yield from _check_model("model", settings.model or DEFAULT_MODEL, model_options(settings), devices, is_serving)
     if settings.chat_model is not None:
         yield from _check_model("chat model", settings.chat_model, chat_model_options(settings), devices, is_serving)
     if settings.edit_model is not None:

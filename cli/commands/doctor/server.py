@@ -9,20 +9,31 @@ from dataclasses import dataclass, replace
 from importlib.metadata import version
 from urllib.parse import urlsplit
 
-import httpx
+import httpx2
+from pydantic import AliasPath, BaseModel, Field
 
+from ....client.api import call_once, status_of
+from ....client.errors import KeyRefusedError, NoAnswerError, RefusedError, ServerError, VersionError
+from ....client.records import ServerAddress
+from ....client.tls import tls_problem
 from ....errors import ForetypeError
-from ....lsp.client.records import ServerAddress
-from ....lsp.client.tls import tls_problem
 from ....protocol import Status
 from ...addresses import client_address, listening_url, own_server, running_servers, server_url
-from ...server_calls import ask, figures_of, status_of
 from ...setting_sources import checked_key
 from ...settings import Settings
 from . import Finding
 
 _COMPLETION_TIMEOUT_S = 120
-_PROMPT = "def add(a, b):\n    return"
+
+
+class _CompletionRequest(BaseModel):
+    prompt: str = "def add(a, b):\n    return"
+    max_tokens: int = 8
+    temperature: float = 0
+
+
+class _Completion(BaseModel):
+    text: str = Field(validation_alias=AliasPath("choices", 0, "text"))
 
 
 @dataclass(frozen=True)
@@ -54,7 +65,7 @@ def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
         address = record.address
     try:
         return Server(address, status_of(address), is_editor_started=bool(record and record.token))
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
+    except ServerError as error:
         is_expected = is_named or records or flags.get("host") or flags.get("port")
         if not is_expected and _is_caused_by(error, ConnectionRefusedError):
             return Server(address, is_expected=False)
@@ -67,15 +78,15 @@ def check_server(server: Server) -> Iterator[Finding]:
     yield _try_completion(server) if can_answer else Finding("skip", "completion", "It needs the server.")
 
 
-def _diagnose(address: ServerAddress, error: Exception, is_named: bool) -> str:
+def _diagnose(address: ServerAddress, error: ServerError, is_named: bool) -> str:
     url, parts = address.url, urlsplit(address.url)
-    if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 401:
-        return address.key_refusal
-    if isinstance(error, httpx.HTTPStatusError) and error.response.status_code == 403:
+    if isinstance(error, KeyRefusedError | VersionError):
+        return str(error)
+    if isinstance(error, RefusedError) and error.status == 403:
         return f"The server at {url} refuses to be called by that name. Start it with --allow-host."
     for other in (f"{parts.scheme}://{parts.netloc}", f"http://{parts.netloc}"):
         # Try the URL without its path, then without TLS. A key meant for HTTPS is never sent over plain HTTP.
-        with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError):
+        with suppress(ServerError):
             if other != url and status_of(replace(address, url=other, key=address.key * url.startswith(other))):
                 return f"The URL {url} is wrong: the server answers at {other}. Give --server that URL."
 
@@ -83,7 +94,7 @@ def _diagnose(address: ServerAddress, error: Exception, is_named: bool) -> str:
         return problem
     if parts.scheme == "http" and _speaks_tls(parts.netloc):
         return f"The server at {url} speaks TLS. Give --server an https:// URL, and set server_fingerprint."
-    if not isinstance(error, httpx.TransportError) or isinstance(error, httpx.ProtocolError):
+    if isinstance(error, RefusedError) or _is_caused_by(error, httpx2.ProtocolError):
         cause = f"What answers at {url} is not Foretype."
         cure = "Correct the URL in --server." if is_named else "Start `foretype serve` with another --port."
     elif _is_caused_by(error, socket.gaierror):
@@ -105,8 +116,8 @@ def _diagnose(address: ServerAddress, error: Exception, is_named: bool) -> str:
 def _speaks_tls(netloc: str) -> bool:
     """No certificate has this fingerprint, so the attempt ends with the handshake."""
     try:
-        ask(ServerAddress(f"https://{netloc}", "", fingerprint="none"), "/health", timeout_s=3)
-    except httpx.HTTPError as error:
+        call_once(ServerAddress(f"https://{netloc}", "", fingerprint="none"), lambda client: client.status(timeout_s=3))
+    except ServerError as error:
         return _is_caused_by(error, ssl.SSLCertVerificationError)
     return True
 
@@ -119,39 +130,33 @@ def _check_status(server: Server) -> Finding:
     url = server.address.url
     if not server.is_expected:
         return Finding("note", "server", "None is running. An editor starts its own; plugins need `foretype serve`.")
-    if server.status is None:
+    if (status := server.status) is None:
         return Finding("FAIL", "server", server.fault)
-    if server.status.status == "loading":
-        activity = f" ({server.status.detail})" if server.status.detail else ""
-        return Finding("FAIL", "server", f"{url} is still loading{activity}. Wait, and run `foretype doctor` again.")
-    if server.status.status == "failed":
-        return Finding("FAIL", "server", f"The engine at {url} has failed. See the server's log, and restart it.")
-    text, stats = f"{url} serves {server.status.detail}", figures_of(server.address)
-    if stats.get("version") != version("foretype"):
+    if status.status == "loading":
+        return Finding("FAIL", "server", f"{url} is still loading ({status.detail}). Wait, and run this again.")
+    if status.status == "failed":
+        return Finding("FAIL", "server", f"{url} cannot answer. {status.detail}")
+    text = f"{url} serves {status.detail}"
+    if status.version != version("foretype"):
         return Finding("note", "server", f"{text}, with another version of Foretype. Restart it to use this one.")
-    text += f" on {stats.get('device')}" + (f", in {stats['precision']}" if stats.get("precision") else "")
+    text += f" on {status.device}" + (f", in {status.precision}" if status.precision else "")
     if server.is_editor_started:
         return Finding("note", "server", f"{text}. An editor started it for itself; plugins need `foretype serve`.")
     return Finding("ok", "server", text)
 
 
 def _try_completion(server: Server) -> Finding:
-    began, body = time.monotonic(), {"prompt": _PROMPT, "max_tokens": 8, "temperature": 0}
+    began, body = time.monotonic(), _CompletionRequest()
     try:
-        text = str(ask(server.address, "/v1/completions", body, _COMPLETION_TIMEOUT_S).json()["choices"][0]["text"])
-    except httpx.TimeoutException:
+        text = call_once(
+            server.address, lambda client: client.call("/v1/completions", _Completion, _COMPLETION_TIMEOUT_S, body)
+        ).text
+    except NoAnswerError:
         cure = "If the server is not busy, use a smaller model or a GPU."
         return Finding("FAIL", "completion", f"There was no answer in {_COMPLETION_TIMEOUT_S} seconds. {cure}")
-    except (httpx.HTTPError, LookupError, TypeError, ValueError) as error:
-        return Finding("FAIL", "completion", _describe_failure(error))
+    except ServerError as error:
+        return Finding("FAIL", "completion", str(error))
     if not text.strip():
         cure = "Check that --model is a code model, with its own --tokenizer, and try --dtype float32."
         return Finding("FAIL", "completion", f"The model wrote nothing. {cure}")
-    return Finding("ok", "completion", f"{_PROMPT!r} went on with {text!r} in {time.monotonic() - began:.2f} s")
-
-
-def _describe_failure(error: Exception) -> str:
-    if isinstance(error, httpx.HTTPStatusError):
-        with suppress(LookupError, TypeError, ValueError):
-            return f"The server answered {error.response.status_code}. {error.response.json()['error']['message']}"
-    return f"The request failed ({type(error).__name__}). See the server's log, and restart it."
+    return Finding("ok", "completion", f"{body.prompt!r} went on with {text!r} in {time.monotonic() - began:.2f} s")

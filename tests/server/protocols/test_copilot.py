@@ -10,6 +10,7 @@ from foretype.server.protocols.copilot import CopilotExtra
 from support.client_requests import COPILOT_PATH, copilot_headers, events, request, streamed_texts
 from support.commands import wait_until
 from support.engines import Stepped
+from support.slots import unload
 from support.tiny_models import some_ids
 
 SLOW = "".join(f"value_{n} + " for n in range(400))
@@ -219,7 +220,7 @@ def test_speculative_work_gives_way_and_then_writes_what_it_would_have(slots, he
     ("host", "expected"), [("localhost:9000", "http://localhost:9000"), ("LOCALHOST", "http://LOCALHOST")]
 )
 def test_the_token_is_a_placeholder_and_every_endpoint_is_ours(host, expected, script):
-    script.service.model = None  # signing in does not wait for the model
+    unload(script.service)  # signing in does not wait for the model
     headers = {"Host": host, "Authorization": "token secret"}
     token, user = (script.http.get(f"/copilot_internal/{name}", headers=headers) for name in ("v2/token", "user"))
     assert all(reply.status_code == 200 and reply.headers["x-github-request-id"] for reply in (token, user))

@@ -13,6 +13,7 @@ from foretype.engine.job import Job
 
 from support.commands import wait_until
 from support.engines import favour, served
+from support.slots import unload
 from support.tiny_models import END, random_model, reference_logits, shared, some_ids, stdlib
 
 CODE = stdlib("shutil.py")
@@ -259,9 +260,9 @@ def test_health_tells_loading_ready_and_failed_apart(http, server):
         return health.status_code, health.json()["status"], completion.status_code, "retry-after" in completion.headers
 
     assert state() == (200, "ok", 200, False)
-    server.service.model = None
+    unload(server.service)
     assert state() == (503, "loading", 503, True)
-    server.service.has_failed = True
+    server.service.has_crashed = True
     assert state() == (503, "failed", 503, True)
 
 

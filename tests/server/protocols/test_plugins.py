@@ -15,6 +15,7 @@ from support.client_requests import events, request, streamed_texts
 from support.commands import wait_until
 from support.engines import load, served
 from support.scripted_model import Script
+from support.slots import unload
 from support.tiny_models import save_with_controls
 
 LAYOUTS = {
@@ -76,7 +77,8 @@ def test_a_foreign_layout_is_laid_out_again_for_an_infill_model(tmp_path):
         text_of(server, prompt=LAYOUTS["codellama"].format("def f():\n    return 1", "\nx = 2\n"), max_tokens=1)
     fed = server.runner.steps[0][0].tokens
     assert [token for token in fed if token >= 512] == [512, 513, 514]
-    assert server.service.model.prompt_format.tokenizer.decode(fed[fed.index(513) + 1 : fed.index(514)]) == "\nx = 2\n"
+    tokenizer = server.service.code.model.prompt_format.tokenizer
+    assert tokenizer.decode(fed[fed.index(513) + 1 : fed.index(514)]) == "\nx = 2\n"
 
 
 def test_minuets_language_line_turns_the_syntax_check_on(script):
@@ -112,7 +114,7 @@ def test_tabbys_segments_become_the_prompt(script):
 def test_tabbys_health_has_a_version_and_turns_no_chat_on(method, script):
     health = script.http.request(method, "/v1/health").json()
     assert (health["version"]["git_describe"][0], "chat_model" in health) == ("v", False)
-    script.service.model = None
+    unload(script.service)
     assert script.http.request(method, "/v1/health").status_code == 503
 
 

@@ -1,4 +1,4 @@
-"""Notices when a suggestion is shown and when it is accepted, for `foretype stats` and the server's metrics.
+"""Notices when a suggestion is shown and when it is accepted, for the statistics and the calibration.
 
 Few editors report that only a word or a line was accepted. So that is recognised by its edit: more than one letter
 of the suggestion arrives at once.
@@ -9,10 +9,11 @@ from dataclasses import dataclass
 
 from rapidfuzz.distance import Prefix
 
-from ..protocol import UsageEvent
-from .client.connection import Connection
-from .suggestion_cache import Offer
-from .usage import UsageLog
+from ...protocol import UsageEvent
+from ..connection import Connection
+from ..usage import UsageLog
+from .calibration import Calibration
+from .query import Offer, Query
 
 _LETTERS = re.compile(r"\w\w")
 
@@ -25,19 +26,21 @@ class _Shown:
 
 
 class Acceptances:
-    def __init__(self, connection: Connection, usage: UsageLog) -> None:
-        self._connection, self._usage = connection, usage
+    def __init__(self, connection: Connection, usage: UsageLog, calibration: Calibration) -> None:
+        self._connection, self._usage, self._calibration = connection, usage, calibration
         self._shown: _Shown | None = None
 
-    def is_new(self, offer: Offer) -> bool:
-        """What is left of the last offer is not a new one."""
-        left = self._shown.offer.remainder(offer.query) if self._shown else None
-        return left is None or left.text != offer.text
+    def typed(self, now: Query) -> None:
+        self._calibration.typed(now)
 
-    def shown(self, offer: Offer, model: str, latency_s: float) -> None:
-        self._shown = _Shown(offer)
-        self._connection.report(UsageEvent(kind="shown"))
-        self._usage.shown(offer.query.document.language.name, model, latency_s)
+    def shown(self, offer: Offer, confidence: float | None, latency_s: float) -> None:
+        """What is left of the last offer does not count as a new one."""
+        left = self._shown.offer.remainder(offer.query) if self._shown else None
+        if left is None or left.text != offer.text:
+            self._shown, model = _Shown(offer), self._connection.model
+            self._calibration.shown(offer, model, confidence)
+            self._connection.report(UsageEvent(kind="shown"))
+            self._usage.shown(offer.query.document.language.name, model, latency_s)
 
     def edited(self, uri: str) -> None:
         if (shown := self._shown) is None:

@@ -1,17 +1,15 @@
-"""Remembers recent suggestions, so that the server is not asked again while the user types what was suggested."""
+"""A place where a suggestion is wanted, and how one that was made there fits after more typing."""
 
 import re
-from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..protocol import ContextSnippet, Suggestion
-from ..text import Point, has_in_order
-from .document import TextDocument
+from ...protocol import PREFIX_CHARS, SUFFIX_CHARS, Suggestion
+from ...text import Point, has_in_order
+from ..document import TextDocument
 
-_NEAR_CHARS = 1000  # This much text on each side of the cursor is compared.
+NEAR_CHARS = 1000  # This much text on each side of the cursor is compared.
 _NEAR_ROWS = 100
-_KEPT = 64
 _MAX_CLOSERS = 8
 _CLOSERS = tuple(")]}\"'`")
 
@@ -26,8 +24,16 @@ class Query:
     suffix: str
     indent: str | None = None
     rows_ahead: int = 0  # the lines at the end of `prefix` that are suggested but not typed yet
-    is_inline: bool = True  # False for the completion menu
     may_replace: bool = False  # A suggestion may replace the rest of the line.
+    is_inline: bool = True  # False for the completion menu
+
+    @classmethod
+    def between(cls, start: Point, end: Point, document: TextDocument, earlier_cells: str) -> "Query":
+        """Gives the query for text that will stand in place of this range."""
+        suffix = document.after(end, SUFFIX_CHARS)
+        if document.language.is_commit_message:  # Git's notes below it may have the diff of an excluded file.
+            suffix = suffix.partition(f"\n{document.language.line_comment}")[0]
+        return cls(document, start, earlier_cells + document.before(start, PREFIX_CHARS), suffix)
 
     @property
     def rest(self) -> str:
@@ -71,7 +77,7 @@ class Offer:
         if now.document is not then.document or not then.point <= now.point <= (then.point[0] + _NEAR_ROWS, 0):
             return None
         typed = now.document.snapshot.between(then.point, now.point)
-        return typed if now.prefix.endswith(then.prefix[-_NEAR_CHARS:] + typed) else None
+        return typed if now.prefix.endswith(then.prefix[-NEAR_CHARS:] + typed) else None
 
     def remainder(self, now: Query) -> Suggestion | None:
         """Gives what is still needed to make the same document, or None if the user has typed something else."""
@@ -80,12 +86,12 @@ class Offer:
         if now.document is not then.document or now.indent != then.indent or not 0 <= rows < len(lines):
             return None
         typed = sum(len(line) + 1 for line in lines[:rows]) + now.point[1] - (0 if rows else then.point[1])
-        if not 0 <= typed <= len(text) or not now.prefix.endswith(then.prefix[-_NEAR_CHARS:] + text[:typed]):
+        if not 0 <= typed <= len(text) or not now.prefix.endswith(then.prefix[-NEAR_CHARS:] + text[:typed]):
             return None
         # The text stands in for what it replaces, and for the brackets and quotes that the editor has closed since.
-        following = self.accepted().suffix[:_NEAR_CHARS]
+        following = self.accepted().suffix[:NEAR_CHARS]
         counts = range(len(self.replaced) + _MAX_CLOSERS + 1 if typed or text else 1)
-        covered = (now.suffix[:count] for count in counts if now.suffix[count : count + _NEAR_CHARS] == following)
+        covered = (now.suffix[:count] for count in counts if now.suffix[count : count + NEAR_CHARS] == following)
         return next(filter(None, (self._in_place_of(closers, text[typed:], now) for closers in covered)), None)
 
     def is_being_typed(self, uri: str, rows: Sequence[int]) -> bool:
@@ -94,8 +100,8 @@ class Offer:
         own_rows = range(self.query.point[0], min(accepted.point[0] + 1, len(document.lines)))
         if uri != document.uri or any(row not in own_rows for row in rows):
             return False
-        now, suffix = document.after(self.query.point, len(text) + _NEAR_CHARS), accepted.suffix[:_NEAR_CHARS]
-        counts = (count for count in range(len(text) + 1) if now[count : count + _NEAR_CHARS] == suffix)
+        now, suffix = document.after(self.query.point, len(text) + NEAR_CHARS), accepted.suffix[:NEAR_CHARS]
+        counts = (count for count in range(len(text) + 1) if now[count : count + NEAR_CHARS] == suffix)
         return any(text.startswith(now[:count].rstrip(")]}\"'" + self.replaced)) for count in counts)
 
     def _in_place_of(self, closers: str, untyped: str, now: Query) -> Suggestion | None:
@@ -111,33 +117,3 @@ class Offer:
         if untyped.endswith(closers) and not (can_replace and closers == self.replaced):
             return Suggestion(text=untyped.removesuffix(closers))
         return replacement if can_replace and has_in_order(untyped, closers) else None
-
-
-class SuggestionCache:
-    def __init__(self) -> None:
-        # Each entry also has the snippets that were sent, and the server's answer. The newest is first.
-        self._entries: deque[tuple[Offer, Sequence[ContextSnippet], Suggestion]] = deque(maxlen=_KEPT)
-
-    def add(self, query: Query, snippets: Sequence[ContextSnippet], suggestions: Sequence[Suggestion]) -> None:
-        for one in reversed(suggestions):
-            suffix = query.suffix[: len(one.replaced) + _NEAR_CHARS]
-            near = replace(query, prefix=query.prefix[-_NEAR_CHARS:], suffix=suffix)
-            if one.reason != "deadline":
-                self._entries.appendleft((Offer(near, one.text, one.replaced), snippets, one))
-
-    def get(self, now: Query, snippets: Sequence[ContextSnippet]) -> Suggestion | None:
-        for offer, sent, answer in self._entries:
-            rest = offer.remainder(now) if sent == snippets else None
-            if rest is not None and (rest.text.strip() or not offer.text):
-                return rest.model_copy(update={"reason": answer.reason, "confidence": answer.confidence})
-        return None
-
-    def edited(self, uri: str, rows: Sequence[int]) -> None:
-        """Keeps only the offers on the edited rows. An edit elsewhere, such as a rename, may have made them wrong."""
-
-        def contains_edit(offer: Offer) -> bool:
-            # A prefetched offer lies below the rows on which the user is still typing the one before it.
-            first, last = offer.query.point[0] - offer.query.rows_ahead, offer.accepted().point[0]
-            return offer.query.document.uri == uri and all(first <= row <= last for row in rows)
-
-        self._entries = deque((entry for entry in self._entries if rows and contains_edit(entry[0])), _KEPT)

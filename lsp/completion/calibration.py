@@ -1,15 +1,15 @@
 """Corrects the server's estimates from what the user goes on to type, by a number for each model and language."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from .client.records import records_folder
-from .suggestion_cache import Offer, Query
+from ...client.records import records_folder
+from ...files import write_whole
+from .query import Offer, Query
 
 FORMAT_VERSION = 1
 
@@ -73,6 +73,4 @@ def _clamped(shift: float) -> float:
 
 def _write(text: str) -> None:
     with suppress(OSError):
-        draft = records_folder() / f"calibration.{os.getpid()}"
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(records_folder() / "calibration.json")
+        write_whole({records_folder() / "calibration.json": text.encode()})

@@ -5,7 +5,7 @@ from collections import deque
 
 from rapidfuzz.distance import Prefix
 
-from ..edits.log import Edit
+from ...edits.log import Edit
 
 _KEPT_LINES = 32
 _MAX_LINE_CHARS = 1000

@@ -14,6 +14,8 @@ import platformdirs
 from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from ..files import write_whole
+
 
 @dataclass(frozen=True)
 class ServerAddress:
@@ -21,6 +23,7 @@ class ServerAddress:
     key: str = field(repr=False)
     fingerprint: str = ""  # of the one certificate to trust; if empty, the system's authorities decide
     key_origin: str = "--api-key"  # where the key was set, or else where to set one
+    record: "ServerRecord | None" = field(default=None, repr=False)  # if the server was found by its record
 
     @property
     def key_refusal(self) -> str:
@@ -38,6 +41,7 @@ class ServerRecord(BaseModel):
     url: str
     pid: int
     version: str
+    protocol: int = 0
     token: str = ""  # the API key of a server that an editor started; empty if the user started it
     key: str = ""  # an API key for the user's editors, if the user started the server
     settings_digest: str = ""  # a hash of the settings file, if an editor started the server
@@ -48,7 +52,7 @@ class ServerRecord(BaseModel):
 
     @property
     def address(self) -> ServerAddress:
-        return ServerAddress(self.url, self.token or self.key, self.fingerprint)
+        return ServerAddress(self.url, self.token or self.key, self.fingerprint, record=self)
 
     @property
     def member_url(self) -> str:
@@ -75,6 +79,15 @@ def records_folder() -> Path:
     return folder
 
 
+def log_path() -> Path:
+    """Gives the log of the servers that editors start."""
+    return records_folder() / "server.log"
+
+
+def why_server_ended() -> str:
+    return f"The server ended unexpectedly. See {log_path()}; if it ran out of memory, choose a smaller model."
+
+
 @contextmanager
 def published(record: ServerRecord) -> Iterator[None]:
     path = _path(record.pid)
@@ -87,10 +100,7 @@ def published(record: ServerRecord) -> Iterator[None]:
 
 
 def write_record(record: ServerRecord) -> None:
-    draft = _path(record.pid).with_suffix(".draft")
-    draft.touch(0o600)
-    draft.write_text(record.model_dump_json(), encoding="utf-8")
-    draft.replace(_path(record.pid))
+    write_whole({_path(record.pid): record.model_dump_json().encode()}, is_private=True)
 
 
 def live_records() -> list[ServerRecord]:

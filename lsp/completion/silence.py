@@ -2,8 +2,8 @@
 
 import re
 
-from ..syntax.lexer import indent_of
-from .suggestion_cache import Query
+from ...syntax.lexer import indent_of
+from .query import Query
 
 _ONLY_CLOSERS = re.compile(r"[)\]}][\s)\]}]*")
 

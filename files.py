@@ -1,4 +1,4 @@
-"""Writes the user's files so that a failure never leaves one cut short."""
+"""Writes files so that a failure never leaves one cut short."""
 
 import os
 import shutil

@@ -1,0 +1,81 @@
+"""Keeps a running server's model and the settings file's `model` the same, whichever of them is changed.
+
+Only `follow` runs on the event loop. The rest runs where models are loaded, one change at a time.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+from ..errors import ForetypeError, UsageError
+from ..models.checkpoints.hub import ModelSource
+from ..server.served_model import ServedModel
+from ..server.slot import LoadQueue, ModelSlot
+from .model_setting import fixed_by, stamp_of, write_model
+from .setting_sources import model_source, read_settings, settings_path
+
+_log = logging.getLogger(__name__)
+
+_STILL_S = 0.5
+
+
+class FollowedSetting:
+    def __init__(
+        self,
+        flags: Mapping[str, object],
+        source: ModelSource | None,
+        slot: ModelSlot,
+        loads: LoadQueue,
+        load: Callable[[ModelSource | None], ServedModel],
+    ) -> None:
+        """`source` is the model that the server starts with."""
+        self._flags, self._source, self._slot, self._loads, self._load = flags, source, slot, loads, load
+        self._path = settings_path(flags).absolute()
+        self._stamp = stamp_of(self._path)
+        self.problem = ""
+
+    def load_and_save(self, name: str, is_abandoned: Callable[[], bool]) -> ServedModel:
+        source = model_source(name, self._path.parent)
+        model = self._load_beside_current(source)
+        try:
+            if is_abandoned():
+                raise UsageError("The change of model was cancelled.")
+            write_model(self._path, str(source))
+        except BaseException:
+            model.close()
+            raise
+        self._source, self.problem = source, ""
+        return model
+
+    def follow(self) -> None:
+        if (stamp := stamp_of(self._path)) != self._stamp:
+            self._stamp = stamp
+            self._loads.add(lambda: self._change_to_files_model(stamp))
+
+    def _change_to_files_model(self, stamp: str) -> None:
+        time.sleep(_STILL_S)  # An editor may save a file in two steps.
+        if stamp_of(self._path) != stamp:
+            return
+        source = self._source
+        with suppress(ForetypeError):  # A file that cannot be read changes nothing.
+            settings = read_settings(self._flags)
+            if not fixed_by(settings, self._flags):
+                source = settings.model
+        self.problem = ""
+        if source != self._source:
+            try:
+                self._slot.load_now(lambda: self._load_beside_current(source))
+                self._source = source
+            except ForetypeError as error:
+                self.problem = str(error)
+
+    def _load_beside_current(self, source: ModelSource | None) -> ServedModel:
+        try:
+            model = self._load(source)
+        except ForetypeError as error:
+            if (current := self._slot.model) is None:
+                raise
+            raise UsageError(f"{error} Still using {current.name}.") from None
+        _log.info("Loaded %s", model.name)
+        return model

@@ -1,0 +1,1 @@
+"""Answers an editor's request for a completion. Start at `Completer.complete`, which takes each step in turn."""
