@@ -34,7 +34,10 @@ MAX_CHAT_CHARS = 200_000
 TaskKind = Literal["ask", "explain", "document", "fix", "test", "rewrite"]
 EDITING_TASKS = ("document", "fix", "rewrite")  # Their reply takes the place of the selection.
 
-Reason = Literal["blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "comment", "secret"]
+Reason = Literal[
+    "blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "comment", "secret", "error"
+]
+"""Why a suggestion is empty. Only `foretype eval` gives the last, for a request that failed."""
 
 
 class _Message(BaseModel):
@@ -87,7 +90,7 @@ class UsageEvent(_Message):
 class Suggestion(_Message):
     text: str  # the text to insert at the cursor, with LF line endings
     replaced: str = ""  # `text` replaces these characters after the cursor, and has them all.
-    reason: str | None = None  # why `text` is empty, as a `Reason`
+    reason: Reason | None = None  # why `text` is empty
     confidence: float | None = None  # the estimated chance that `text` is right, if there is one
     is_start: bool = False  # The model was not sure of what follows, so the code may be unfinished.
     withheld: str = ""  # a sure start that was too short to show, if the reason is "unsure"

@@ -94,7 +94,7 @@ def _parser() -> argparse.ArgumentParser:
     for_lsp = (*CLIENT_SETTINGS, *PERSONAL_SETTINGS)
     lsp = command("lsp", "Serve an editor, as a language server on standard input and output.", for_lsp)
     lsp.add_argument("--menu", action="store_true", help="also offer suggestions in the completion menu")
-    lsp.add_argument("--no-index", action="store_true", help="neither search the workspace nor check names against it")
+    lsp.add_argument("--no-index", action="store_true", help="neither index nor search the workspace")
     lsp.add_argument("--stdio", action="store_true", help="changes nothing; editors pass it")
     lsp.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     lsp.add_argument("--version", action="version", version=f"foretype {version('foretype')}")

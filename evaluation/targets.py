@@ -11,6 +11,7 @@ from typing import Protocol
 
 from tqdm import tqdm
 
+from ..client.retry import backoff_s, retry_after_s
 from ..context.chooser import Context, ContextChooser, Place
 from ..context.index.workspace import WorkspaceIndex
 from ..engine.backend import EngineError
@@ -33,7 +34,7 @@ from .scores import Result, scored
 from .typist import Typing, type_hole
 
 _MAX_FAILURES = 3  # in a row
-_RETRY_WAITS_S = (1, 2, 4, 8, 16, 32)  # after a 429 that names no time
+_MAX_RETRIES = 6  # after a 429
 _MAX_RETRY_WAIT_S = 120
 
 
@@ -162,16 +163,16 @@ def first_line(suggestion: Suggestion) -> Suggestion:
 
 async def _ask_with_retries(target: Target, hole: Hole) -> tuple[Suggestion, float]:
     """Also gives the time at which the last attempt began, since waiting out a rate limit is not latency."""
-    waits_s = iter(_RETRY_WAITS_S)
+    failures = 0
     while True:
         began = time.perf_counter()
         try:
             return await target.ask(hole), began
         except RateLimitError as error:
-            if (wait_s := next(waits_s, None)) is None:
+            failures += 1
+            if failures > _MAX_RETRIES:
                 raise
-            asked_s = float(error.retry_after) if error.retry_after.isdecimal() else 0
-            await asyncio.sleep(min(asked_s or wait_s, _MAX_RETRY_WAIT_S))
+            await asyncio.sleep(min(retry_after_s(error.retry_after) or backoff_s(failures), _MAX_RETRY_WAIT_S))
 
 
 async def run_evaluation(target: Target, holes: Sequence[Hole], results: list[Result], *, is_one_line: bool) -> None:

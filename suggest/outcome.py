@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from ..engine.backend import Finish
+from ..protocol import Reason
 
 
 @dataclass(frozen=True)
 class Outcome(Finish):
-    empty_reason: str | None = None  # why there is no text
+    empty_reason: Reason | None = None  # why there is no text
     confidence: float | None = None  # the estimated chance that the text is right
     withheld: str = ""  # the sure start, if it was too short to show
     replaced: str = ""  # the characters after the cursor whose place the text takes
