@@ -8,9 +8,10 @@ NO_CPU_TORCH := The CPU build of torch cannot be reached, so the default build w
 KERNELS := $(wildcard models/runners/native/kernels/*)
 # The install compiles the CPU kernels, so it is run again when they change.
 INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py $(KERNELS)
+EXTENSION := $(wildcard $(addprefix vscode-config/,*.json *.md src/*.ts src/*/*.ts media/*))
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
 
-.PHONY: run check test test-ray lint bench vsix editors clients oracles codemirror
+.PHONY: run check test test-ray lint lint-scripts format bench vsix editors clients oracles codemirror
 
 run: .venv/installed
 	$(BIN)/foretype serve $(ARGS)
@@ -31,14 +32,28 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# The TypeScript, JavaScript and Lua. Neovim's files share their locals, so selene reads them as they are printed.
+lint-scripts: .linters/installed vscode-config/node_modules/installed .venv/installed-dev
+	.linters/bin/biome check --error-on-warnings
+	cd vscode-config && npx tsc
+	.linters/bin/stylua --check cli/commands/setups
+	$(BIN)/foretype setup neovim > .linters/foretype.lua
+	.linters/bin/selene --config .ci/selene.toml --no-summary .linters/foretype.lua cli/commands/setups/minuet.lua
+
+format: .linters/installed .venv/installed-dev
+	$(BIN)/ruff format
+	$(BIN)/clang-format -i $(KERNELS)
+	.linters/bin/biome check --write
+	.linters/bin/stylua cli/commands/setups
+
 bench: .venv/installed-bench
 	$(BIN)/python bench/speed/side_by_side.py --llama "$(LLAMA)" $(ARGS)
 
 vsix: dist/foretype.vsix
 
-dist/foretype.vsix: $(wildcard vscode-config/*.json vscode-config/*.md vscode-config/src/* vscode-config/media/*)
+dist/foretype.vsix: vscode-config/node_modules/installed $(EXTENSION)
 	mkdir -p dist
-	cd vscode-config && npm ci --ignore-scripts && npm run package
+	cd vscode-config && npm run package
 
 # The editors that the tests drive, and llama.cpp and Ollama as upstreams;
 # without them those tests skip. VS Code's also needs Chromium on the PATH.
@@ -64,6 +79,14 @@ oracles:
 # The page's libraries, CodeMirror and markdown-it. The result is committed, so that installing Foretype needs no Node.js.
 codemirror:
 	cd web && npm ci --ignore-scripts && node bundle.mjs
+
+vscode-config/node_modules/installed: vscode-config/package-lock.json
+	cd vscode-config && npm ci --ignore-scripts
+	@touch $@
+
+.linters/installed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.linters --channel conda-forge 'biome=2.4' 'stylua=2.5' 'selene=0.29'
+	@touch $@
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Foretype needs Python 3.11 or later. Name one: make PYTHON=python3.11")'

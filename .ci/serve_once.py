@@ -24,7 +24,7 @@ with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
         with opener.open(f"{url}/v1/engines/codegen/completions", body, timeout=60) as reply:
             text = json.load(reply)["choices"][0]["text"]
-        for path in ("/", "/foretype/static/codemirror.js"):  # a missing one raises
+        for path in ("/", "/foretype/static/vendor/codemirror.js"):  # a missing one raises
             opener.open(url + path, timeout=60).close()
     finally:
         server.terminate()

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import asdict
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
 from starlette.exceptions import HTTPException
@@ -34,7 +34,7 @@ def page(request: Request) -> Response:
     return asset(request, "index.html")
 
 
-@router.get("/foretype/static/{name}")
+@router.get("/foretype/static/{name:path}")
 def asset(request: Request, name: str) -> Response:
     if name not in _assets():
         raise HTTPException(404)
@@ -53,7 +53,8 @@ async def stats(request: Request) -> Response:
 
 @cache
 def _assets() -> dict[str, tuple[bytes, str]]:
-    contents = {file.name: file.read_bytes() for file in (files(__package__) / "static").iterdir()}
+    folder = Path(__file__).with_name("static")
+    contents = {file.relative_to(folder).as_posix(): file.read_bytes() for file in folder.rglob("*.*")}
     return {name: (content, f'"{hashlib.sha256(content).hexdigest()[:16]}"') for name, content in contents.items()}
 
 

@@ -1,5 +1,5 @@
 // Bundles the page's libraries, each with the licence of every package that goes into it.
-import { readFileSync, readdirSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";
 
 const CREDITS = {
@@ -8,7 +8,7 @@ const CREDITS = {
 };
 
 for (const [library, credit] of Object.entries(CREDITS)) {
-  const target = `../server/static/${library}`;
+  const target = `../server/static/vendor/${library}`;
   const { metafile } = await build({
     entryPoints: [`./${library}.js`],
     outfile: `${target}.js`,

@@ -9,5 +9,5 @@ export { python } from "@codemirror/lang-python";
 export { rust } from "@codemirror/lang-rust";
 export { bracketMatching, indentOnInput, indentUnit, syntaxHighlighting } from "@codemirror/language";
 export { EditorState, Prec, StateEffect, StateField } from "@codemirror/state";
-export { Decoration, EditorView, ViewPlugin, WidgetType, keymap, lineNumbers } from "@codemirror/view";
+export { Decoration, EditorView, keymap, lineNumbers, ViewPlugin, WidgetType } from "@codemirror/view";
 export { classHighlighter } from "@lezer/highlight";

@@ -22,7 +22,8 @@ export async function call(path, body, signal) {
   const { status } = reply;
   if (status === 401) throw Object.assign(new Error(key ? WRONG_KEY : NO_KEY), { status, isWrongKey: Boolean(key) });
   const failure = await reply.json().catch(() => null);
-  const message = failure?.error?.message ?? `The server answered ${status}. See its log, and that of any proxy before it.`;
+  const message =
+    failure?.error?.message ?? `The server answered ${status}. See its log, and that of any proxy before it.`;
   throw Object.assign(new Error(message), { status });
 }
 
@@ -30,7 +31,9 @@ export async function* events(reply) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   const cut = new Error("The connection was lost before the reply ended. Ask again.");
   for (let rest = ""; ; ) {
-    const { value, done } = await reader.read().catch((error) => Promise.reject(error.name === "AbortError" ? error : cut));
+    const { value, done } = await reader
+      .read()
+      .catch((error) => Promise.reject(error.name === "AbortError" ? error : cut));
     if (done) throw cut;
     const frames = (rest + value).split("\n\n");
     rest = frames.pop();

@@ -1,8 +1,9 @@
 // The page's entry point. It sets up the tabs and polls the server's status.
 
 import { call } from "./api.js";
-import { clearChatError, setChatRefusal, startChat } from "./chat.js";
-import { resumeEditor, startEditor } from "./editor.js";
+import { clearChatError, setChatRefusal, startChat } from "./chat/chat.js";
+import { byId } from "./dom.js";
+import { resumeEditor, startEditor } from "./editor/editor.js";
 import { showState, showStats } from "./stats.js";
 import { restore, saver } from "./storage.js";
 
@@ -10,7 +11,7 @@ const POLL_MS = 2000;
 const STATS_TIMEOUT_MS = 10_000;
 
 const tabs = [...document.querySelectorAll('[role="tab"]')];
-const [keyField, keyInput] = ["key-field", "key"].map((id) => document.getElementById(id));
+const [keyField, keyInput] = ["key-field", "key"].map(byId);
 const saveTab = saver("tab", () => ({ id: tabs.find((tab) => tab.tabIndex === 0).id }));
 let [couldSuggest, couldChat] = [false, false];
 let [refreshesBegun, refreshShown] = [0, 0];
@@ -19,7 +20,7 @@ function select(chosen) {
   for (const tab of tabs) {
     tab.ariaSelected = String(tab === chosen);
     tab.tabIndex = tab === chosen ? 0 : -1;
-    document.getElementById(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
+    byId(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
   }
   saveTab();
 }

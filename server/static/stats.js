@@ -1,11 +1,12 @@
 // Shows the server's state and its latest requests.
 
-import { explain } from "./reasons.js";
+import { byId, element, setText } from "./dom.js";
+import { REASONS } from "./reasons.js";
 
 const ROWS = 6;
 const UNLISTED = ["cancelled", "warm_up"]; // Nobody waited for the answer to a request with one of these outcomes.
 
-const element = (id) => document.getElementById(id);
+const put = (id, text) => setText(byId(id), text || "–");
 const duration = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
 const share = (part, whole) => (whole ? `${Math.round((100 * part) / whole)}%` : "–");
 
@@ -13,24 +14,25 @@ export function showStats(stats) {
   showState(...stateOf(stats));
   put("version", stats.version);
   put("key-name", stats.key);
-  element("key-name").parentElement.hidden = !stats.key;
+  byId("key-name").parentElement.hidden = !stats.key;
   put("model", stats.model);
   put("chat-model", stats.chat_model);
-  element("chat-model").parentElement.hidden = stats.chat_model === stats.model;
+  byId("chat-model").parentElement.hidden = stats.chat_model === stats.model;
   put("device", [stats.device, stats.precision].filter(Boolean).join(", "));
   put("window", stats.window && `${stats.window.toLocaleString("en")} tokens`);
   showRecent(stats.recent);
 }
 
 export function showState(state, label, notice) {
-  element("state").dataset.state = element("notice").dataset.state = state;
-  element("notice").hidden = !notice;
+  byId("state").dataset.state = byId("notice").dataset.state = state;
+  byId("notice").hidden = !notice;
   put("state", label);
   put("notice", notice);
 }
 
 function stateOf({ status, activity, problem, chat_problem }) {
-  if (status === "loading") return ["loading", "Loading", `${activity || "Loading the model"}. The page will carry on by itself.`];
+  const doing = activity || "Loading the model";
+  if (status === "loading") return ["loading", "Loading", `${doing}. The page will carry on by itself.`];
   if (status === "failed") return ["failed", "Failed", "The engine has failed. See the server's log, and restart it."];
   if (problem) return ["failed", "Failing", problem];
   if (chat_problem) return ["failed", "Chat is failing", chat_problem];
@@ -47,21 +49,16 @@ function showRecent(recent) {
   put("slow", within(0.95));
   put("hits", share(total("cached_tokens"), total("prompt_tokens")));
 
-  const table = element("recent");
+  const table = byId("recent");
   table.replaceChildren();
   for (const entry of listed.slice(-ROWS).reverse()) {
     const row = table.insertRow();
     const tokens = `${entry.completion_tokens} ${entry.completion_tokens === 1 ? "token" : "tokens"}`;
-    const [answer, explanation] = entry.outcome === "text" ? [tokens, ""] : explain(entry.outcome);
+    const [answer, explanation] = entry.outcome === "text" ? [tokens, ""] : REASONS[entry.outcome];
     row.title = explanation;
-    [entry.client, duration(entry.ms), share(entry.cached_tokens, entry.prompt_tokens), answer].forEach((text, column) =>
-      Object.assign(row.insertCell(), { textContent: text, className: column === 1 || column === 2 ? "number" : "" }),
-    );
+    const cell = (textContent, className = "") => element("td", { textContent, className });
+    const cached = share(entry.cached_tokens, entry.prompt_tokens);
+    row.append(cell(entry.client), cell(duration(entry.ms), "number"), cell(cached, "number"), cell(answer));
   }
   if (!listed.length) Object.assign(table.insertRow().insertCell(), { textContent: "None yet", colSpan: 4 });
-}
-
-// Writes only on a change, because a screen reader announces every write to a live region.
-function put(id, text) {
-  if (element(id).textContent !== (text || "–")) element(id).textContent = text || "–";
 }

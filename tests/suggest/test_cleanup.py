@@ -340,7 +340,7 @@ def real_files(language):
         "python": (sysconfig.get_path("stdlib"), "*.py"),
         "c": (sysconfig.get_path("include"), "**/*.h"),
         "cpp": (Path(torch.__file__).parent / "include/c10/core", "*.h"),
-        "typescript": (ROOT / "vscode-config/src", "*.ts"),
+        "typescript": (ROOT / "vscode-config/src", "**/*.ts"),
     }[language]
     texts = [path.read_text(encoding="utf-8") for path in sorted(Path(folder).glob(pattern))]
     return [text for text in texts if 500 < len(text) < 40_000]

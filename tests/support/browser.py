@@ -10,7 +10,8 @@ OFFLINE = ["--disable-background-networking", "--disable-component-update", "--d
 ONLY_LOOPBACK = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 MARKUP = '<script>window.ran = true</script><img src="x" onerror="window.ran = true">'
 
-_VIEW = '(await import("./foretype/static/codemirror.js")).EditorView.findFromDOM(document.querySelector(".cm-editor"))'
+_CODEMIRROR = '(await import("./foretype/static/vendor/codemirror.js"))'
+_VIEW = f'{_CODEMIRROR}.EditorView.findFromDOM(document.querySelector(".cm-editor"))'
 
 expect.set_options(timeout=90_000)
 

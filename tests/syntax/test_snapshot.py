@@ -12,7 +12,7 @@ from foretype.syntax.snapshot import Snapshot
 
 from support import ROOT
 
-SOURCES = ["syntax/names/members.py", "vscode-config/src/client.ts", "server/static/ghost.js"]
+SOURCES = ["syntax/names/members.py", "vscode-config/src/client.ts", "server/static/editor/ghost.js"]
 
 
 def snapshot(name, text=None):

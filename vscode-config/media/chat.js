@@ -1,15 +1,17 @@
 // Shows the conversation. Every text is set as text, so nothing that a model writes can become markup.
 
 const vscode = acquireVsCodeApi();
-const [log, input, send, stop, clear, undo] = ["rounds", "question", "send", "stop", "clear", "undo"].map((id) => document.getElementById(id));
+const IDS = ["rounds", "question", "send", "stop", "clear", "undo"];
+const [log, input, send, stop, clear, undo] = IDS.map((id) => document.getElementById(id));
 
 function element(tag, className, textContent) {
   return Object.assign(document.createElement(tag), { className, textContent });
 }
 
-// Every second part is inside a code fence.
-function answerElements(answer) {
-  return answer.split(/^ {0,3}```.*\n?/m).map((part, index) => element(index % 2 ? "pre" : "p", "answer", part.replace(/^\n+|\n+$/g, "")));
+function roundElements({ question, answer, note }) {
+  const texts = answer.split(/^ {0,3}```.*\n?/m).map((part) => part.replace(/^\n+|\n+$/g, ""));
+  const parts = texts.map((text, index) => element(index % 2 ? "pre" : "p", "answer", text)); // Every second is code.
+  return [element("p", "question", question), ...parts, element("p", "note", note)];
 }
 
 function submit() {
@@ -20,9 +22,7 @@ function submit() {
 
 window.addEventListener("message", ({ data: { rounds, isAsking, canUndo } }) => {
   const isAtEnd = log.scrollHeight - log.scrollTop - log.clientHeight < 20;
-  log.replaceChildren(
-    ...rounds.flatMap(({ question, answer, note }) => [element("p", "question", question), ...answerElements(answer), element("p", "note", note)]),
-  );
+  log.replaceChildren(...rounds.flatMap(roundElements));
   if (isAtEnd) log.scrollTop = log.scrollHeight;
   [send.disabled, stop.disabled] = [isAsking, !isAsking];
   undo.hidden = !canUndo;
@@ -34,7 +34,7 @@ input.addEventListener("keydown", (event) => {
   submit();
 });
 send.addEventListener("click", submit);
-stop.addEventListener("click", () => vscode.postMessage({ kind: "stop" }));
-clear.addEventListener("click", () => vscode.postMessage({ kind: "clear" }));
-undo.addEventListener("click", () => vscode.postMessage({ kind: "undo" }));
+for (const button of [stop, clear, undo]) {
+  button.addEventListener("click", () => vscode.postMessage({ kind: button.id }));
+}
 vscode.postMessage({ kind: "ready" });

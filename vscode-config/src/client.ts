@@ -1,15 +1,15 @@
 // Starts `foretype-lsp`, and asks it for no suggestions in the languages that the user has turned off.
 
-import { spawn, type ChildProcess } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import * as os from "node:os";
 import * as vscode from "vscode";
 import { LanguageClient, RevealOutputChannelOn, State } from "vscode-languageclient/node";
-import type { Task } from "./chat";
-import { answer } from "./facts";
-import type { NextEdits } from "./nextEdit";
+import type { Task } from "./chat/chat";
+import { answer } from "./edits/facts";
+import type { NextEdits } from "./edits/nextEdit";
 import { executable, isOn, serverArguments } from "./settings";
-import type { Status } from "./status";
+import { type Status, showError } from "./status";
 
 const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
 
@@ -28,7 +28,7 @@ export async function startClient(
       "Run `foretype setup vscode`, and put what it prints in your user settings.";
     log.error(message);
     report({ state: "error", message });
-    void vscode.window.showErrorMessage(`Foretype: ${message}`);
+    showError(message);
     return undefined;
   }
   const nextProcess = async (): Promise<ChildProcess> => {
@@ -41,14 +41,23 @@ export async function startClient(
     outputChannel: log,
     revealOutputChannelOn: RevealOutputChannelOn.Never,
     // `sendCursor` starts the warm-ups instead, because it skips the languages that are turned off.
-    initializationOptions: { statusNotifications: true, warmOnOpen: false, editsOtherFiles: true, showsPlans: true, finishesRefactors: true, asksForInstruction: true },
+    initializationOptions: {
+      statusNotifications: true,
+      warmOnOpen: false,
+      editsOtherFiles: true,
+      showsPlans: true,
+      finishesRefactors: true,
+      asksForInstruction: true,
+    },
     middleware: {
       provideInlineCompletionItems: async (document, position, context, token) => {
         const isInvoked = context.triggerKind === vscode.InlineCompletionTriggerKind.Invoke;
-        const items = nextEdits.allowsGhostText(isInvoked) ? await suggest(client, document, position, context, token) : undefined;
+        const isWanted = nextEdits.allowsGhostText(isInvoked) && isOn(document.languageId);
+        const items = isWanted ? await suggest(client, document, position, context, token) : undefined;
         return nextEdits.allowsGhostText(false) ? items : undefined; // A plan may have come in the meantime.
       },
-      executeCommand: (command, args, next) => (command === "foretype.chatTask" ? runTask(args[0]) : next(command, args)),
+      executeCommand: (command, args, next) =>
+        command === "foretype.chatTask" ? runTask(args[0]) : next(command, args),
     },
   });
   client.onNotification("foretype/status", report);
@@ -64,7 +73,8 @@ export async function startClient(
 }
 
 export function sendCursor(client: LanguageClient | undefined, editor: vscode.TextEditor | undefined): void {
-  if (client?.isRunning() && editor && SCHEMES.includes(editor.document.uri.scheme) && isOn(editor.document.languageId)) {
+  const isWanted = editor && SCHEMES.includes(editor.document.uri.scheme) && isOn(editor.document.languageId);
+  if (client?.isRunning() && isWanted) {
     const params = client.code2ProtocolConverter.asTextDocumentPositionParams(editor.document, editor.selection.active);
     void client.sendNotification("foretype/cursor", params);
   }
@@ -85,9 +95,6 @@ async function suggest(
   context: vscode.InlineCompletionContext,
   token: vscode.CancellationToken,
 ): Promise<vscode.InlineCompletionItem[] | vscode.InlineCompletionList | undefined> {
-  if (!isOn(document.languageId)) {
-    return undefined;
-  }
   const options = vscode.window.visibleTextEditors.find((editor) => editor.document === document)?.options;
   const params = {
     ...client.code2ProtocolConverter.asInlineCompletionParams(document, position, context),

@@ -2,15 +2,15 @@
 
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
-import { Actions } from "./actions";
-import { chatThrough } from "./chat";
-import { ChatPanel } from "./chatPanel";
+import { Actions } from "./chat/actions";
+import { chatThrough } from "./chat/chat";
+import { ChatPanel } from "./chat/chatPanel";
 import { sendCursor, startClient } from "./client";
-import { sendProblems } from "./facts";
+import { sendProblems } from "./edits/facts";
+import { NextEdits } from "./edits/nextEdit";
 import { pickModel } from "./models";
-import { NextEdits } from "./nextEdit";
 import { isOn, toggle } from "./settings";
-import { StatusItem, type Status } from "./status";
+import { type Status, StatusItem } from "./status";
 
 let client: LanguageClient | undefined;
 let restarting = Promise.resolve();

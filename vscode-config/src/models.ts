@@ -2,12 +2,13 @@
 
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
+import { showError } from "./status";
 
 const OTHER = { label: "Another model...", description: "a hub name, a folder, a GGUF file or an Ollama name" };
 
 export async function pickModel(client: LanguageClient | undefined): Promise<void> {
   if (!client?.isRunning()) {
-    return void vscode.window.showErrorMessage("Foretype: The language server is not running. See the log.");
+    return showError("The language server is not running. See the log.");
   }
   try {
     const choices = client
@@ -20,6 +21,6 @@ export async function pickModel(client: LanguageClient | undefined): Promise<voi
       void vscode.window.showInformationMessage(`Foretype: ${message}`);
     }
   } catch (error) {
-    void vscode.window.showErrorMessage(`Foretype: ${(error as Error).message}`);
+    showError((error as Error).message);
   }
 }

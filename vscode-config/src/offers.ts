@@ -24,18 +24,25 @@ export function wireRange({ start, end }: vscode.Range): WireRange {
   return { start: { line: start.line, character: start.character }, end: { line: end.line, character: end.character } };
 }
 
-function loaded({ uri }: Offer["textDocument"]): vscode.TextDocument | undefined {
+export function wireDocument({ uri, version }: vscode.TextDocument): { uri: string; version: number } {
+  return { uri: uri.toString(), version };
+}
+
+export function loaded({ uri }: Offer["textDocument"]): vscode.TextDocument | undefined {
   const wanted = vscode.Uri.parse(uri).toString();
   return vscode.workspace.textDocuments.find((document) => document.uri.toString() === wanted);
 }
 
 // Gives the offer's document, unless that has been changed or is not loaded.
-export function documentOf({ textDocument, lines, range }: Partial<Offer> & Pick<Offer, "textDocument">): vscode.TextDocument | undefined {
+export function documentOf(offer: Partial<Offer> & Pick<Offer, "textDocument">): vscode.TextDocument | undefined {
+  const { textDocument, lines, range } = offer;
   const document = loaded(textDocument);
   if (!document || !lines || !range) {
     return document?.version === textDocument.version ? document : undefined;
   }
-  const isSame = range.end.line < document.lineCount && lines.every((line, at) => document.lineAt(range.start.line + at).text === line);
+  const isSame =
+    range.end.line < document.lineCount &&
+    lines.every((line, at) => document.lineAt(range.start.line + at).text === line);
   return isSame ? document : undefined;
 }
 
@@ -51,13 +58,17 @@ export async function load(offers: Offer[]): Promise<void> {
 
 // Applies the offer as one undo step. VS Code itself refuses it if a keystroke overtakes it.
 export async function apply(editor: vscode.TextEditor, offer: Offer): Promise<boolean> {
-  return documentOf(offer) === editor.document && editor.edit((builder) => builder.replace(rangeOf(offer.range), offer.text));
+  return (
+    documentOf(offer) === editor.document && editor.edit((builder) => builder.replace(rangeOf(offer.range), offer.text))
+  );
 }
 
 // Applies all the offers as one undo step, or none of them. They may be for several documents, and none is saved.
 export async function applyAll(offers: Offer[]): Promise<boolean> {
   await load(offers);
   const edit = new vscode.WorkspaceEdit();
-  offers.forEach(({ textDocument, range, text }) => edit.replace(vscode.Uri.parse(textDocument.uri), rangeOf(range), text));
+  for (const { textDocument, range, text } of offers) {
+    edit.replace(vscode.Uri.parse(textDocument.uri), rangeOf(range), text);
+  }
   return offers.every(documentOf) && vscode.workspace.applyEdit(edit);
 }

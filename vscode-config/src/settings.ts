@@ -29,6 +29,8 @@ export function hasNextEdits(): boolean {
   return own ?? fallback;
 }
 
+export const wantsEdits = ({ languageId }: vscode.TextDocument) => hasNextEdits() && isOn(languageId);
+
 export async function toggle(languageId: string): Promise<void> {
   const languages = { ...userSetting<Record<string, boolean>>("languages").own, [languageId]: !isOn(languageId) };
   await vscode.workspace.getConfiguration("foretype").update("languages", languages, vscode.ConfigurationTarget.Global);

@@ -6,7 +6,7 @@ import { isOn } from "./settings";
 export interface Status {
   state: "loading" | "ready" | "error";
   message: string;
-  excluded?: { uri: string; reason: string }; // If this is present, `message` explains it.
+  excluded?: { uri: string; reason: keyof typeof EXCLUDED }; // If this is present, `message` explains it.
 }
 
 const LOOKS = {
@@ -15,7 +15,7 @@ const LOOKS = {
   error: "$(error) Foretype: error",
 };
 
-const EXCLUDED: Record<string, string> = {
+const EXCLUDED = {
   secret: "off (secret file)",
   foretypeignore: "off (.foretypeignore)",
   gitignore: "on request (ignored by git)",
@@ -44,7 +44,7 @@ export class StatusItem implements vscode.Disposable {
       this.item.text = "$(circle-slash) Foretype: off";
       this.item.tooltip = `Foretype is off for ${document.languageId}`;
     } else if (excluded && excluded.uri === document?.uri.toString()) {
-      this.item.text = `$(circle-slash) Foretype: ${EXCLUDED[excluded.reason] ?? "off"}`;
+      this.item.text = `$(circle-slash) Foretype: ${EXCLUDED[excluded.reason]}`;
       this.item.tooltip = message;
     } else {
       this.item.text = LOOKS[state];
@@ -56,4 +56,8 @@ export class StatusItem implements vscode.Disposable {
   dispose(): void {
     this.item.dispose();
   }
+}
+
+export function showError(message: string): void {
+  void vscode.window.showErrorMessage(`Foretype: ${message}`);
 }

@@ -2,6 +2,22 @@
 --   mkdir -p ~/.config/nvim/plugin && foretype setup neovim > ~/.config/nvim/plugin/foretype.lua
 -- In insert mode: Tab accepts the ghost text, Alt-Right its next word, and Alt-Down its next line.
 -- Alt-\ asks now, and Alt-] and Alt-[ go through the alternatives. :Foretype says why there is no suggestion.
+
+local group = vim.api.nvim_create_augroup('foretype', {})
+
+local function on(events, callback)
+  -- Neovim would delete an autocommand whose callback returned true.
+  vim.api.nvim_create_autocmd(events, { group = group, callback = function(event) callback(event) end })
+end
+
+local function client_of(buffer) return vim.lsp.get_clients({ bufnr = buffer, name = 'foretype' })[1] end
+
+local function is_inserting() return vim.startswith(vim.fn.mode(), 'i') end
+
+local function echo(message, is_kept)
+  vim.api.nvim_echo({ { ('Foretype: ' .. message):sub(1, vim.v.echospace) } }, is_kept, {})
+end
+
 -- include: neovim/requests.lua
 
 local streams = {} -- A function for each chat reply that is arriving, by its progress token.
@@ -24,12 +40,10 @@ vim.lsp.config('foretype', {
     ['foretype/status'] = function(_, status)
       vim.g.foretype_status = status
       if status.excluded then
-        vim.api.nvim_echo({ { ('Foretype: ' .. status.message):sub(1, vim.v.echospace) } }, true, {})
+        echo(status.message, true)
       end
     end,
-    ['foretype/silence'] = function(_, silence)
-      vim.g.foretype_silence = silence.message
-    end,
+    ['foretype/silence'] = function(_, silence) vim.g.foretype_silence = silence.message end,
     ['$/progress'] = function(failure, params, context)
       if not vim.startswith(tostring(params.token), 'foretype-') then
         return vim.lsp.handlers['$/progress'](failure, params, context)
@@ -40,20 +54,15 @@ vim.lsp.config('foretype', {
   },
 })
 
-local group = vim.api.nvim_create_augroup('foretype', {})
-
 -- The model reads the file while you are still looking at it, and other language servers are asked about the name there.
 local cursor_tick
-vim.api.nvim_create_autocmd({ 'BufEnter', 'CursorMoved', 'CursorMovedI', 'InsertEnter', 'LspAttach' }, {
-  group = group,
-  callback = function(event)
-    local is_typing = event.event == 'CursorMovedI' and cursor_tick ~= vim.b.changedtick
-    cursor_tick = vim.b.changedtick
-    for _, client in ipairs(is_on(0) and not is_typing and vim.lsp.get_clients({ bufnr = 0, name = 'foretype' }) or {}) do
-      client:notify('foretype/cursor', vim.lsp.util.make_position_params(0, 'utf-16'))
-    end
-  end,
-})
+on({ 'BufEnter', 'CursorMoved', 'CursorMovedI', 'InsertEnter', 'LspAttach' }, function(event)
+  local is_typing = event.event == 'CursorMovedI' and cursor_tick ~= vim.b.changedtick
+  cursor_tick = vim.b.changedtick
+  if is_on(0) and not is_typing and client_of(0) then
+    client_of(0):notify('foretype/cursor', vim.lsp.util.make_position_params(0, 'utf-16'))
+  end
+end)
 
 -- include: neovim/completions.lua
 

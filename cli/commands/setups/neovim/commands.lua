@@ -32,9 +32,8 @@ local function use_model(name)
   end
   call('foretype/models', vim.empty_dict(), function(result)
     local function label(model) return ('%s (%s)'):format(model.name, model.description) end
-    vim.ui.select(result.models, { prompt = 'Model', format_item = label }, function(model)
-      return model and use_model(model.name)
-    end)
+    local function choose(model) return model and use_model(model.name) end
+    vim.ui.select(result.models, { prompt = 'Model', format_item = label }, choose)
   end)
 end
 
@@ -43,7 +42,9 @@ local subcommands = {
   on = function(language) turn(true, language) end,
   off = function(language) turn(false, language) end,
   model = use_model,
-  toggle = function() call('workspace/executeCommand', { command = 'foretype.toggleAskOnly' }, function() end) end,
+  toggle = function()
+    call('workspace/executeCommand', { command = 'foretype.toggleAskOnly' }, function() end)
+  end,
 }
 
 for _, name in ipairs({ 'ask', 'document', 'explain', 'rewrite', 'test' }) do
@@ -51,7 +52,8 @@ for _, name in ipairs({ 'ask', 'document', 'explain', 'rewrite', 'test' }) do
     local task = { task = name, instruction = instruction or '' }
     if command.range > 0 then
       task.textDocument = vim.lsp.util.make_text_document_params(0)
-      task.range = { start = { line = command.line1 - 1, character = 0 }, ['end'] = { line = command.line2, character = 0 } }
+      local first, last = { line = command.line1 - 1, character = 0 }, { line = command.line2, character = 0 }
+      task.range = { start = first, ['end'] = last }
     end
     start_task(task, vim.api.nvim_get_current_buf())
   end
@@ -68,12 +70,9 @@ vim.api.nvim_create_user_command('Foretype', function(command)
 end, { nargs = '*', range = true, complete = function() return names end })
 
 -- Neovim has no place for a server's progress unless a plugin gives it one.
-vim.api.nvim_create_autocmd('LspProgress', {
-  group = group,
-  callback = function(event)
-    local value = event.data.params.value
-    if value.title == 'Foretype' and vim.startswith(value.message or '', 'Downloading') then
-      vim.api.nvim_echo({ { ('Foretype: ' .. value.message):sub(1, vim.v.echospace) } }, false, {})
-    end
-  end,
-})
+on('LspProgress', function(event)
+  local value = event.data.params.value
+  if value.title == 'Foretype' and vim.startswith(value.message or '', 'Downloading') then
+    echo(value.message, false)
+  end
+end)

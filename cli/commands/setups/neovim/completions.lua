@@ -25,7 +25,11 @@ local function still_missing(item)
   end
   -- A plugin may have closed a bracket that the text leaves open. That closer stays.
   local text, closers = item.insertText:sub(#typed + 1), rest:sub(1, after - 1)
-  while OPENERS[closers:sub(-1)] and typed:find(OPENERS[closers:sub(-1)], 1, true) and not has_in_order(text, closers) do
+  while
+    OPENERS[closers:sub(-1)]
+    and typed:find(OPENERS[closers:sub(-1)], 1, true)
+    and not has_in_order(text, closers)
+  do
     closers = closers:sub(1, -2)
   end
   if text == closers or text == '' or not has_in_order(text, closers) then
@@ -62,15 +66,14 @@ redraw_ghost_text = function()
 end
 
 -- Neovim makes its own autocommand when the client attaches, and ours must run after that.
-vim.api.nvim_create_autocmd('LspAttach', {
-  group = group,
-  callback = vim.schedule_wrap(function(event)
+on('LspAttach', function(event)
+  vim.schedule(function()
     if vim.api.nvim_buf_is_valid(event.buf) then
       local events = { 'CursorMovedI', 'TextChangedI', 'TextChangedP' }
       vim.api.nvim_create_autocmd(events, { group = group, buffer = event.buf, callback = redraw_ghost_text })
     end
-  end),
-})
+  end)
+end)
 
 local function plain_tab()
   return vim.snippet.active({ direction = 1 }) and '<Cmd>lua vim.snippet.jump(1)<CR>' or '<Tab>'
@@ -99,7 +102,8 @@ local function map_accept(key, description, part_of, otherwise)
         accepted = true
         return item -- Another server's item is left as it is.
       end
-      accepted = still_missing({ insertText = item.insert_text, command = item.command, made_at = { item.range:to_extmark() } })
+      local made_at = { item.range:to_extmark() }
+      accepted = still_missing({ insertText = item.insert_text, command = item.command, made_at = made_at })
       if accepted then
         item.insert_text = accepted.text
         item.range = vim.range(0, accepted.row, accepted.column, accepted.row, accepted.column + #accepted.replaced)
@@ -118,10 +122,10 @@ local function map_accept(key, description, part_of, otherwise)
   end, { expr = true, desc = description })
 end
 
-local function next_word(text)
-  return text:match('^%s*[%w_\128-\255]+') or text:match('^%s*[^%s%w_\128-\255]*')
-end
+local function next_line(text) return text:match('^%s*[^\n]*') end
+
+local function next_word(text) return text:match('^%s*[%w_\128-\255]+') or text:match('^%s*[^%s%w_\128-\255]*') end
 
 map_accept('<Tab>', 'Accept the suggestion', function(text) return text end, plain_tab)
 map_accept('<M-Right>', 'Accept a word', next_word, function() return '<C-Right>' end)
-map_accept('<M-Down>', 'Accept a line', function(text) return text:match('^%s*[^\n]*') end, function() return '<Down>' end)
+map_accept('<M-Down>', 'Accept a line', next_line, function() return '<Down>' end)

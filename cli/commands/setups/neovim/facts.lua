@@ -1,9 +1,7 @@
 -- Passes Foretype's questions on to the buffer's other language servers, and their answers and problems back.
 local MAX_RESOLVED = 8 -- A fix's edit may be worked out only when it is asked for.
 
-local function wants_edits(buffer)
-  return client_of(buffer) and is_on(buffer) and vim.g.foretype_next_edits ~= false
-end
+local function wants_edits(buffer) return client_of(buffer) and is_on(buffer) and vim.g.foretype_next_edits ~= false end
 
 local function position_in(buffer, row, column, encoding)
   local line = vim.api.nvim_buf_get_lines(buffer, row, row + 1, false)[1] or ''
@@ -12,13 +10,17 @@ end
 
 local function ask_for_fixes(client, buffer, params, finish)
   local row, column = byte_place(buffer, params.position)
-  local problems = vim.iter(vim.diagnostic.get(buffer, { lnum = row }))
-    :map(function(problem) return problem.lnum == row and problem.col == column and vim.tbl_get(problem, 'user_data', 'lsp') or nil end)
-    :totable()
+  local problems = {}
+  for _, problem in ipairs(vim.diagnostic.get(buffer, { lnum = row })) do
+    if problem.lnum == row and problem.col == column then
+      problems[#problems + 1] = vim.tbl_get(problem, 'user_data', 'lsp')
+    end
+  end
   if #problems == 0 then
     return finish()
   end
-  local asked = { textDocument = { uri = params.uri }, range = problems[1].range, context = { diagnostics = problems, only = { 'quickfix' } } }
+  local context = { diagnostics = problems, only = { 'quickfix' } }
+  local asked = { textDocument = { uri = params.uri }, range = problems[1].range, context = context }
   client:request(params.method, asked, function(failure, actions)
     actions = not failure and actions or {}
     local function resolve(index)
@@ -60,30 +62,28 @@ local function answer(params)
   local unanswered, best = #clients, vim.NIL
   for _, client in ipairs(clients) do
     local ask_client = params.method == 'textDocument/codeAction' and ask_for_fixes or ask_for_locations
-    ask_client(client, buffer, params, vim.schedule_wrap(function(reply, is_empty)
+    local function finish(reply, is_empty)
       best = reply and vim.tbl_extend('error', reply, { encoding = client.offset_encoding }) or best
       unanswered = reply and not is_empty and math.min(0, unanswered - 1) or unanswered - 1
       if unanswered == 0 then
         coroutine.resume(waiting, best)
       end
-    end))
+    end
+    ask_client(client, buffer, params, vim.schedule_wrap(finish))
   end
   return coroutine.yield()
 end
 
 vim.lsp.config('foretype', { handlers = { ['foretype/ask'] = function(_, params) return answer(params) end } })
 
-vim.api.nvim_create_autocmd('DiagnosticChanged', {
-  group = group,
-  callback = function(event)
-    if event.buf == vim.api.nvim_get_current_buf() and wants_edits(event.buf) then
-      local problems = vim.tbl_map(function(problem)
-        local first = position_in(event.buf, problem.lnum, problem.col, 'utf-16')
-        local last = position_in(event.buf, problem.end_lnum, problem.end_col, 'utf-16')
-        return { range = { start = first, ['end'] = last }, severity = problem.severity, message = problem.message }
-      end, vim.diagnostic.get(event.buf))
-      local document = { uri = vim.uri_from_bufnr(event.buf), version = vim.lsp.util.buf_versions[event.buf] }
-      client_of(event.buf):notify('foretype/problems', { textDocument = document, problems = problems })
-    end
-  end,
-})
+on('DiagnosticChanged', function(event)
+  if event.buf == vim.api.nvim_get_current_buf() and wants_edits(event.buf) then
+    local problems = vim.tbl_map(function(problem)
+      local first = position_in(event.buf, problem.lnum, problem.col, 'utf-16')
+      local last = position_in(event.buf, problem.end_lnum, problem.end_col, 'utf-16')
+      return { range = { start = first, ['end'] = last }, severity = problem.severity, message = problem.message }
+    end, vim.diagnostic.get(event.buf))
+    local document = { uri = vim.uri_from_bufnr(event.buf), version = vim.lsp.util.buf_versions[event.buf] }
+    client_of(event.buf):notify('foretype/problems', { textDocument = document, problems = problems })
+  end
+end)

@@ -11,10 +11,6 @@ local turn_number = 0 -- It goes up with each change of phase, so that a late an
 local seen_tick, landing -- the buffer's version at that change, and where the plan last put the cursor
 local draw, ask_for_plan
 
-local function is_inserting()
-  return vim.startswith(vim.fn.mode(), 'i')
-end
-
 local function enter(new_phase, ask_in_ms, new_plan)
   phase, plan, turn_number, seen_tick = new_phase, new_plan, turn_number + 1, vim.b.changedtick
   timer:stop()
@@ -44,9 +40,11 @@ function ask_for_plan(is_key_waiting)
   if wants_edits(0) then
     local params = vim.lsp.util.make_position_params(0, 'utf-16')
     params.rulesOnly = is_key_waiting -- A key never waits for a model.
-    client_of(0):request('textDocument/copilotInlineEdit', params, function(_, reply)
-      return number == turn_number and show(reply)
-    end) -- With no buffer named, Neovim first sends the changes that it has put off in all of them.
+    client_of(0):request(
+      'textDocument/copilotInlineEdit',
+      params,
+      function(_, reply) return number == turn_number and show(reply) end
+    ) -- With no buffer named, Neovim first sends the changes that it has put off in all of them.
   end
 end
 
@@ -72,12 +70,12 @@ end
 
 local function is_at(edit)
   local row = vim.fn.line('.') - 1
-  return vim.api.nvim_get_current_buf() == edit.buffer and edit.range.start.line <= row and row <= edit.range['end'].line
+  return vim.api.nvim_get_current_buf() == edit.buffer
+    and edit.range.start.line <= row
+    and row <= edit.range['end'].line
 end
 
-local function has_landed()
-  return vim.deep_equal(landing, vim.fn.getpos('.'))
-end
+local function has_landed() return vim.deep_equal(landing, vim.fn.getpos('.')) end
 
 -- In a line's indentation Tab indents, unless the plan has put the cursor there. A snippet keeps its Tab too.
 local function is_tab_taken()
@@ -221,13 +219,9 @@ function allows_ghost_text(is_invoked)
   return phase == 'idle' or phase == 'typing'
 end
 
-local function on(events, callback)
-  vim.api.nvim_create_autocmd(events, { group = group, callback = function(event) callback(event.event) end })
-end
-
 -- Neovim puts TextChanged off while keys are waiting, and one of them may be a Tab. It does not put off the other two.
 on({ 'TextChanged', 'TextChangedI', 'InsertCharPre', 'InsertLeave' }, function(event)
-  if event == 'InsertCharPre' or vim.b.changedtick ~= seen_tick or phase == 'typing' then
+  if event.event == 'InsertCharPre' or vim.b.changedtick ~= seen_tick or phase == 'typing' then
     landing = nil
     enter(wants_edits(0) and 'typing' or 'idle', is_inserting() and PAUSE_MS or 0)
   end

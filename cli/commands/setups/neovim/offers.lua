@@ -1,7 +1,3 @@
-local function client_of(buffer)
-  return vim.lsp.get_clients({ bufnr = buffer, name = 'foretype' })[1]
-end
-
 -- An offered edit is for one version of one buffer. One for a file that was not open names the lines that it is for.
 local function is_current(edit)
   if not vim.api.nvim_buf_is_loaded(edit.buffer) then

@@ -20,7 +20,8 @@ local function draw_place(edit)
   local end_row, end_column = byte_place(edit.buffer, edit.range['end'])
   local lines = vim.tbl_map(function(line) return { { line, 'DiffAdd' } } end, vim.split(edit.text, '\r?\n'))
   mark(edit.buffer, row, column, { end_row = end_row, end_col = end_column, hl_group = 'DiffDelete' })
-  mark(edit.buffer, end_row, end_column, { virt_text = table.remove(lines, 1), virt_text_pos = 'inline', virt_lines = lines })
+  local first = table.remove(lines, 1)
+  mark(edit.buffer, end_row, end_column, { virt_text = first, virt_text_pos = 'inline', virt_lines = lines })
 end
 
 local function draw_hint(text)

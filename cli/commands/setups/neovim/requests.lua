@@ -1,4 +1,3 @@
-
 local is_off_everywhere = false
 
 -- To start with some off, set for example: vim.g.foretype_enabled = { ['*'] = true, markdown = false }
@@ -34,7 +33,7 @@ end
 
 -- After a Tab the next piece is usually ready, but Neovim would wait 200 ms before it asks.
 local function ask_at_once()
-  if ask_again and vim.startswith(vim.fn.mode(), 'i') then
+  if ask_again and is_inserting() then
     ask_again()
   end
 end

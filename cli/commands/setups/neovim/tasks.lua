@@ -8,7 +8,7 @@ local function run_task(task, buffer)
   local view = vim.api.nvim_create_buf(false, true)
   local window = vim.api.nvim_open_win(view, true, { split = 'below' })
   vim.bo[view].bufhidden = 'wipe'
-  local function show(text, title)
+  local function display(text, title)
     if vim.api.nvim_buf_is_valid(view) then
       vim.api.nvim_buf_set_lines(view, 0, -1, false, vim.split(text, '\n'))
       vim.wo[window][0].winbar = 'Foretype: ' .. title:gsub('%%', '%%%%')
@@ -18,24 +18,24 @@ local function run_task(task, buffer)
   task.partialResultToken = 'foretype-' .. view
   streams[task.partialResultToken] = function(piece)
     written = written .. piece.text
-    show(written, (piece.status ~= '' and piece.status or 'Writing') .. ' (q cancels)')
+    display(written, (piece.status ~= '' and piece.status or 'Writing') .. ' (q cancels)')
   end
-  local _, id = client:request('foretype/chat', task, function(failure, answer)
+  local _, id = client:request('foretype/chat', task, function(failure, reply)
     if not vim.api.nvim_buf_is_valid(view) then
       return
     elseif failure then
-      return show(failure.message .. '\n\n' .. written, 'Failed (q closes)')
+      return display(failure.message .. '\n\n' .. written, 'Failed (q closes)')
     end
-    local change = answer.change ~= vim.NIL and answer.change
+    local change = reply.change ~= vim.NIL and reply.change
     vim.bo[view].syntax = change and 'diff' or task.task == 'test' and vim.bo[buffer].filetype or 'markdown'
     if not change then
-      return show(answer.text, 'Done (q closes)')
+      return display(reply.text, 'Done (q closes)')
     end
     change.buffer = buffer
-    show(change.diff, 'Enter applies, q discards. ' .. change.warning)
+    display(change.diff, 'Enter applies, q discards. ' .. change.warning)
     vim.keymap.set('n', '<CR>', function()
       if not is_current(change) then
-        return show(change.diff, 'The file has changed since you asked, so this was not applied.')
+        return display(change.diff, 'The file has changed since you asked, so this was not applied.')
       end
       vim.api.nvim_buf_delete(view, {})
       apply({ change })
@@ -64,6 +64,4 @@ local function start_task(task, buffer)
   end)
 end
 
-vim.lsp.commands['foretype.chatTask'] = function(command, context)
-  start_task(command.arguments[1], context.bufnr)
-end
+vim.lsp.commands['foretype.chatTask'] = function(command, context) start_task(command.arguments[1], context.bufnr) end

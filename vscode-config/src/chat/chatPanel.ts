@@ -1,7 +1,7 @@
 // The chat view. The conversation is kept here, and `media/chat.js` only shows it.
 
 import * as vscode from "vscode";
-import { placeIn, type Chat, type Task } from "./chat";
+import { type Chat, type Piece, placeIn, type Task } from "./chat";
 
 interface Round {
   question: string;
@@ -23,7 +23,8 @@ export class ChatPanel implements vscode.WebviewViewProvider {
   ) {}
 
   resolveWebviewView(view: vscode.WebviewView): void {
-    const { webview } = (this.view = view);
+    this.view = view;
+    const { webview } = view;
     const url = (name: string) => webview.asWebviewUri(vscode.Uri.joinPath(this.media, name));
     webview.options = { enableScripts: true, localResourceRoots: [this.media] };
     webview.html = `<!doctype html>
@@ -54,7 +55,8 @@ export class ChatPanel implements vscode.WebviewViewProvider {
 
   async ask(task: Task, question: string): Promise<void> {
     this.asking?.cancel();
-    const asking = (this.asking = new vscode.CancellationTokenSource());
+    const asking = new vscode.CancellationTokenSource();
+    this.asking = asking;
     const history = this.rounds.flatMap(({ sent, answer }) =>
       sent ? [{ role: "user", text: sent } as const, { role: "assistant", text: answer } as const] : [],
     );
@@ -66,8 +68,9 @@ export class ChatPanel implements vscode.WebviewViewProvider {
     };
     await vscode.commands.executeCommand(`${ChatPanel.id}.focus`);
     try {
-      const answer = await this.chat({ ...task, history }, ({ text, status }) => update({ answer: round.answer + text, note: status }), asking.token);
-      update({ answer: answer.text, sent: answer.question, note: answer.sources.length ? `Read ${answer.sources.join(", ")}` : "" });
+      const onPiece = ({ text, status }: Piece) => update({ answer: round.answer + text, note: status });
+      const { text, question: sent, sources } = await this.chat({ ...task, history }, onPiece, asking.token);
+      update({ answer: text, sent, note: sources.length ? `Read ${sources.join(", ")}` : "" });
     } catch (error) {
       update({ note: asking.token.isCancellationRequested ? "Stopped." : (error as Error).message });
     }

@@ -16,7 +16,8 @@ export class Typing {
 
   // Every rename begins with a move to a word. At the start of a line's first word, Tab is more likely to indent.
   hasMovedToWord({ document, selection: { end } }: vscode.TextEditor): boolean {
-    const isAfterCode = end.character > document.lineAt(document.validatePosition(end)).firstNonWhitespaceCharacterIndex;
+    const isAfterCode =
+      end.character > document.lineAt(document.validatePosition(end)).firstNonWhitespaceCharacterIndex;
     return isAfterCode && !this.wasAt(document.offsetAt(end)) && document.getWordRangeAtPosition(end) !== undefined;
   }
 

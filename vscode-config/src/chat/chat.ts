@@ -1,9 +1,9 @@
 // Sends a chat task to the language server, and reports each piece of the reply.
 
 import { randomUUID } from "node:crypto";
-import * as vscode from "vscode";
-import { ProgressType, type LanguageClient } from "vscode-languageclient/node";
-import type { Offer, WireRange } from "./offers";
+import type * as vscode from "vscode";
+import { type LanguageClient, ProgressType } from "vscode-languageclient/node";
+import { type Offer, type WireRange, wireDocument, wireRange } from "../offers";
 
 export interface Task {
   task: "ask" | "explain" | "document" | "fix" | "test" | "rewrite";
@@ -43,7 +43,6 @@ export function chatThrough(currentClient: () => LanguageClient | undefined): Ch
   };
 }
 
-export function placeIn({ uri, version }: vscode.TextDocument, { start, end }: vscode.Range): Pick<Task, "textDocument" | "range"> {
-  const plain = ({ line, character }: vscode.Position) => ({ line, character });
-  return { textDocument: { uri: uri.toString(), version }, range: { start: plain(start), end: plain(end) } };
+export function placeIn(document: vscode.TextDocument, range: vscode.Range): Pick<Task, "textDocument" | "range"> {
+  return { textDocument: wireDocument(document), range: wireRange(range) };
 }

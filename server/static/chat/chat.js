@@ -1,11 +1,12 @@
 // The chat tab: it sends the user's questions, and keeps the conversation.
 
-import { call, events } from "./api.js";
-import { restore, saver } from "./storage.js";
+import { call, events } from "../api.js";
+import { byId, setText } from "../dom.js";
+import { restore, saver } from "../storage.js";
 import { addRound, markDropped, removeRound, updateRound } from "./transcript.js";
 
 const IDS = ["ask", "question", "send", "stop", "clear", "undo-clear", "chat-error"];
-const [form, input, send, stop, clear, undo, notice] = IDS.map((id) => document.getElementById(id));
+const [form, input, send, stop, clear, undo, notice] = IDS.map(byId);
 let rounds = [];
 let cleared = []; // the conversations that Undo brings back, the latest last
 let asking = null;
@@ -148,5 +149,5 @@ function showControls() {
   undo.hidden = !cleared.length;
   const text = refusal ?? failure ?? "";
   notice.hidden = !text;
-  if (notice.textContent !== text) notice.textContent = text; // A screen reader announces every write.
+  setText(notice, text);
 }

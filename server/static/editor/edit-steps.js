@@ -1,8 +1,8 @@
 // Keeps the latest steps of the user's work, and asks the server what plan they lead to. The server replays them all,
 // and so keeps nothing of ours.
 
-import { call } from "./api.js";
-import { StateEffect, StateField } from "./codemirror.js";
+import { call } from "../api.js";
+import { StateEffect, StateField } from "../vendor/codemirror.js";
 
 const PATH = "foretype/v1/next-edit";
 const [MAX_CHARS, MAX_LINES, MAX_STEP_CHARS] = [100_000, 10_000, 2000];
@@ -60,8 +60,12 @@ export async function fetchPlan({ state, dom }, signal, { rulesOnly }) {
     column: [...state.sliceDoc(line.from, head)].length,
     rules_only: rulesOnly,
   };
-  const plan = await call(PATH, body, signal).then((reply) => reply.json()).catch(() => null);
+  const plan = await call(PATH, body, signal)
+    .then((reply) => reply.json())
+    .catch(() => null);
   if (!plan?.remaining?.length) return null;
-  const offset = ([row, column]) => doc.line(row + 1).from + [...doc.line(row + 1).text].slice(0, column).join("").length;
-  return { ...plan, remaining: plan.remaining.map(({ start, end, text }) => ({ from: offset(start), to: offset(end), insert: text })) };
+  const offset = ([row, column]) =>
+    doc.line(row + 1).from + [...doc.line(row + 1).text].slice(0, column).join("").length;
+  const change = ({ start, end, text }) => ({ from: offset(start), to: offset(end), insert: text });
+  return { ...plan, remaining: plan.remaining.map(change) };
 }

@@ -2,11 +2,11 @@
 
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
+import { apply, applyAll, documentOf, isCurrent, load, type Offer, rangeOf } from "../offers";
+import { wantsEdits } from "../settings";
 import { HeldKey } from "./heldKey";
-import { apply, applyAll, documentOf, isCurrent, load, rangeOf, type Offer } from "./offers";
-import { fetchPlan, tell, type Plan } from "./plans";
+import { fetchPlan, type Plan, tell } from "./plans";
 import { PlanView, whereIs } from "./planView";
-import { hasNextEdits, isOn } from "./settings";
 import { Typing } from "./typing";
 
 const PAUSE_MS = 300;
@@ -19,12 +19,11 @@ type Phase = "idle" | "typing" | "showing" | "stepping" | "done";
 type Action = (plan: Plan, editor: vscode.TextEditor) => Promise<void>;
 
 const run = vscode.commands.executeCommand;
-const wantsEdits = ({ languageId }: vscode.TextDocument) => hasNextEdits() && isOn(languageId);
 
 export class NextEdits implements vscode.Disposable {
   private readonly view = new PlanView();
   private readonly typing = new Typing();
-  private readonly subscriptions: vscode.Disposable[];
+  private readonly subscriptions: vscode.Disposable;
   private phase: Phase = "idle";
   private plan: Plan | undefined;
   private asking: vscode.CancellationTokenSource | undefined;
@@ -37,7 +36,7 @@ export class NextEdits implements vscode.Disposable {
     // A key binding's argument is the command that its key would otherwise run.
     const command = (name: string, action: Action) =>
       vscode.commands.registerCommand(name, (args?: { otherwise?: string }) => this.press(action, args?.otherwise));
-    this.subscriptions = [
+    this.subscriptions = vscode.Disposable.from(
       this.view,
       command("foretype.acceptEdit", (plan, editor) => this.jumpOrAccept(plan, editor)),
       command("foretype.acceptAllEdits", (plan, editor) => this.acceptAll(plan, editor)),
@@ -46,12 +45,12 @@ export class NextEdits implements vscode.Disposable {
       vscode.workspace.onDidChangeTextDocument((event) => this.changed(event)),
       vscode.window.onDidChangeActiveTextEditor(() => (this.plan ? this.draw() : this.enter("idle", PAUSE_MS))),
       vscode.window.onDidChangeTextEditorSelection(({ kind }) => this.moved(kind)),
-    ];
+    );
   }
 
   dispose(): void {
     clearTimeout(this.timer);
-    this.subscriptions.forEach((subscription) => subscription.dispose());
+    this.subscriptions.dispose();
   }
 
   // Tells whether ghost text may show. If the user has asked for it, the plan gives way until the next change.
@@ -108,7 +107,9 @@ export class NextEdits implements vscode.Disposable {
         await key?.release(otherwise);
       }
     };
-    return (this.keys = this.keys.then(handle).catch(() => this.enter("idle")).finally(() => key?.dispose()));
+    const handled = this.keys.then(handle).catch(() => this.enter("idle"));
+    this.keys = handled.finally(() => key?.dispose());
+    return this.keys;
   }
 
   private async jumpOrAccept(plan: Plan, editor: vscode.TextEditor): Promise<void> {
@@ -119,20 +120,22 @@ export class NextEdits implements vscode.Disposable {
       return this.step(false);
     }
     const end = document.offsetAt(range.start) + offer.text.length;
+    const landAtEnd = (at: vscode.TextEditor) => this.land(at, document.positionAt(end));
     if (offer.kind === "import") {
       await this.applying(() => apply(editor, offer));
       return this.handBack("idle");
     } else if (!offer.kind && this.isAt(editor, offer)) {
-      return this.change(async () => (await apply(editor, offer)) && this.land(editor, document.positionAt(end)), !next);
+      return this.change(async () => (await apply(editor, offer)) && landAtEnd(editor), !next);
     }
     this.landing = range.start;
-    const shown = await vscode.window.showTextDocument(document, { selection: new vscode.Range(range.start, range.start) });
+    const selection = new vscode.Range(range.start, range.start);
+    const shown = await vscode.window.showTextDocument(document, { selection });
     shown.revealRange(range, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
     if (offer.kind !== "blank") {
       return this.draw();
     }
     await tell(this.client(), "foretype.acceptedEdit", plan);
-    await this.applying(async () => (!offer.text || (await apply(shown, offer))) && this.land(shown, document.positionAt(end)));
+    await this.applying(async () => (!offer.text || (await apply(shown, offer))) && landAtEnd(shown));
     this.typing.isNewWord = true;
     this.handBack("typing");
   }
@@ -140,7 +143,8 @@ export class NextEdits implements vscode.Disposable {
   // The places at which the user has to write something are left, and are offered next.
   private async acceptAll(plan: Plan, editor: vscode.TextEditor): Promise<void> {
     const edits = plan.remaining.filter(({ kind }) => kind !== "blank");
-    return edits.length ? this.change(() => applyAll(edits), edits.length === plan.remaining.length) : this.jumpOrAccept(plan, editor);
+    const isAll = edits.length === plan.remaining.length;
+    return edits.length ? this.change(() => applyAll(edits), isAll) : this.jumpOrAccept(plan, editor);
   }
 
   // The user goes on writing at the cursor, so ghost text may show there again.
@@ -150,7 +154,8 @@ export class NextEdits implements vscode.Disposable {
   }
 
   private land(editor: vscode.TextEditor, position: vscode.Position): true {
-    editor.selection = new vscode.Selection(position, (this.landing = position));
+    this.landing = position;
+    editor.selection = new vscode.Selection(position, position);
     return true;
   }
 
@@ -186,8 +191,11 @@ export class NextEdits implements vscode.Disposable {
       return this.enter("idle");
     }
     this.enter(this.phase === "done" ? "idle" : this.phase, undefined, this.plan);
-    const { token } = (this.asking = new vscode.CancellationTokenSource());
-    const answered = fetchPlan(client, editor, isKeyWaiting, token).then((plan) => token.isCancellationRequested || this.show(plan));
+    this.asking = new vscode.CancellationTokenSource();
+    const { token } = this.asking;
+    const answered = fetchPlan(client, editor, isKeyWaiting, token).then(
+      (plan) => token.isCancellationRequested || this.show(plan),
+    );
     await Promise.race([answered, new Promise((resolve) => setTimeout(resolve, PATIENCE_MS))]);
     if (!token.isCancellationRequested) {
       [this.phase, this.plan] = ["idle", undefined]; // The keys are given back, but a late answer still shows.
@@ -196,12 +204,15 @@ export class NextEdits implements vscode.Disposable {
   }
 
   private show(plan: Plan | undefined): void {
-    if (!plan) {
-      return this.phase === "stepping" ? this.enter("done", DONE_MS) : this.enter("idle");
+    if (plan) {
+      void run("editor.action.inlineSuggest.hide");
+      void run("hideSuggestWidget");
+      this.enter("showing", undefined, plan);
+    } else if (this.phase === "stepping") {
+      this.enter("done", DONE_MS);
+    } else {
+      this.enter("idle");
     }
-    void run("editor.action.inlineSuggest.hide");
-    void run("hideSuggestWidget");
-    this.enter("showing", undefined, plan);
   }
 
   private enter(phase: Phase, askInMs?: number, plan?: Plan): void {
@@ -234,7 +245,8 @@ export class NextEdits implements vscode.Disposable {
     if (!this.plan || !editor) {
       return this.phase === "done" ? "Done" : "";
     }
-    const { number, total, remaining: [offer] } = this.plan;
+    const { number, total, remaining } = this.plan;
+    const [offer] = remaining;
     if (offer.kind === "import") {
       return `Tab adds ${offer.title} · Esc skip`;
     }
@@ -249,16 +261,19 @@ export class NextEdits implements vscode.Disposable {
   // Tab indents a selection. It also indents in a line's indentation, unless the plan has put the cursor there.
   private meansIndent(): boolean {
     const editor = vscode.window.activeTextEditor;
-    if (!editor || !editor.selection.isEmpty || editor.selections.length > 1) {
+    if (!editor?.selection.isEmpty || editor.selections.length > 1) {
       return true;
     }
     const { active } = editor.selection;
-    return !this.landing?.isEqual(active) && !editor.document.getText(new vscode.Range(active.with({ character: 0 }), active)).trim();
+    const before = editor.document.getText(new vscode.Range(active.with({ character: 0 }), active));
+    return !this.landing?.isEqual(active) && !before.trim();
   }
 
   private isAt({ document, selection: { active }, visibleRanges }: vscode.TextEditor, offer: Offer): boolean {
     const { start, end } = rangeOf(offer.range);
-    const isOnScreen = this.landing?.isEqual(start) || visibleRanges.some((seen) => seen.start.line <= end.line && start.line <= seen.end.line);
+    const isOnScreen =
+      this.landing?.isEqual(start) ||
+      visibleRanges.some((seen) => seen.start.line <= end.line && start.line <= seen.end.line);
     return document === documentOf(offer) && start.line <= active.line && active.line <= end.line && isOnScreen;
   }
 }

@@ -1,24 +1,26 @@
 // The code tab: an editor that asks for a suggestion whenever its text changes.
 
-import { call } from "./api.js";
-import * as cm from "./codemirror.js";
+import { call } from "../api.js";
+import { byId, setText } from "../dom.js";
+import { REASONS } from "../reasons.js";
+import { restore, saver } from "../storage.js";
+import * as cm from "../vendor/codemirror.js";
 import { fetchPlan } from "./edit-steps.js";
 import { accept, ghost, hide, show } from "./ghost.js";
 import { giveWay, nextEdits, tab } from "./next-edit.js";
 import { hint, plan } from "./plan.js";
-import { explain } from "./reasons.js";
-import { restore, saver } from "./storage.js";
 
 const SUGGEST_PATH = "foretype/v1/suggest";
 const PAUSE_MS = 40;
 const PATIENCE_MS = 1500;
 const [PREFIX_CHARS, SUFFIX_CHARS] = [48_000, 12_000]; // as in protocol.py
 
+const typescript = cm.javascript({ typescript: true });
 // Each entry is a name, CodeMirror's language support, an indent, and a sample in which | marks the cursor.
 const LANGUAGES = {
   python: ["Python", cm.python(), "    ", 'def is_even(number):\n    """Tell whether the number is even."""\n    |\n'],
   javascript: ["JavaScript", cm.javascript(), "  ", "function isEven(number) {\n  |\n}\n"],
-  typescript: ["TypeScript", cm.javascript({ typescript: true }), "  ", "function isEven(n: number): boolean {\n  |\n}\n"],
+  typescript: ["TypeScript", typescript, "  ", "function isEven(n: number): boolean {\n  |\n}\n"],
   go: ["Go", cm.go(), "\t", "package main\n\nfunc isEven(number int) bool {\n\t|\n}\n"],
   rust: ["Rust", cm.rust(), "    ", "fn is_even(number: i32) -> bool {\n    |\n}\n"],
   java: ["Java", cm.java(), "    ", "class Numbers {\n    static boolean isEven(int number) {\n        |\n    }\n}\n"],
@@ -28,7 +30,7 @@ const WORD_START = /^[\p{L}\p{N}_$]/u;
 const SELECTED = "No suggestion while text is selected. Put the cursor where the code should go.";
 const BEFORE_WORD = "No suggestion directly before a word. Press Suggest to ask anyway.";
 
-const [menu, outcome, editHint, acceptButton] = ["language", "outcome", "edit-hint", "accept"].map((id) => document.getElementById(id));
+const [menu, outcome, editHint, acceptButton] = ["language", "outcome", "edit-hint", "accept"].map(byId);
 const states = new Map(); // Each language that has been opened keeps its own text, cursor and undo history.
 let view, language, timer, asking;
 let onAnswer = () => {};
@@ -52,7 +54,7 @@ export function startEditor(answered) {
     menu.append(new Option(name, id, false, id === stored.language));
     if (typeof stored.drafts?.[id]?.text === "string") states.set(id, newState(id, stored.drafts[id]));
   }
-  view = new cm.EditorView({ parent: document.getElementById("editor") });
+  view = new cm.EditorView({ parent: byId("editor") });
   open(menu.value);
   menu.addEventListener("change", () => {
     dismiss();
@@ -60,13 +62,16 @@ export function startEditor(answered) {
     open(menu.value);
     askUnlessBeforeWord();
   });
-  for (const [button, action] of [[acceptButton, () => take() || tab(view)], [document.getElementById("suggest"), askNow]]) {
-    button.addEventListener("click", () => {
-      action();
-      view.focus();
-    });
-  }
+  onClick(acceptButton, () => take() || tab(view));
+  onClick(byId("suggest"), askNow);
   view.focus();
+}
+
+function onClick(button, action) {
+  button.addEventListener("click", () => {
+    action();
+    view.focus();
+  });
 }
 
 // Asks once the server can answer, unless the editor already has its answer.
@@ -80,7 +85,7 @@ export function resumeEditor() {
 }
 
 function open(id) {
-  language = document.getElementById("editor").dataset.language = id;
+  language = byId("editor").dataset.language = id;
   view.setState(states.get(id) ?? newState(id, sampleOf(id)));
   view.dispatch({ scrollIntoView: true });
 }
@@ -117,7 +122,7 @@ function newState(id, { text, anchor, head }) {
 
 function onUpdate({ state, docChanged, selectionSet, transactions }) {
   const isShown = Boolean(state.field(ghost));
-  if (editHint.textContent !== hint(state)) editHint.textContent = hint(state);
+  setText(editHint, hint(state));
   acceptButton.disabled = !isShown && !hint(state);
   if (!transactions.length) return;
   states.set(language, state);
@@ -158,8 +163,9 @@ function askNow() {
 
 function ask(options) {
   stopAsking();
-  if (view.state.selection.main.empty) request((asking = new AbortController()).signal, options);
-  else say(SELECTED);
+  if (!view.state.selection.main.empty) return say(SELECTED);
+  asking = new AbortController();
+  request(asking.signal, options);
 }
 
 function stopAsking() {
@@ -171,7 +177,8 @@ function stopAsking() {
 function aroundCursor() {
   const { state } = view;
   const at = state.selection.main.head;
-  return { prefix: state.sliceDoc(Math.max(0, at - PREFIX_CHARS), at), suffix: state.sliceDoc(at, at + SUFFIX_CHARS), language };
+  const prefix = state.sliceDoc(Math.max(0, at - PREFIX_CHARS), at);
+  return { prefix, suffix: state.sliceDoc(at, at + SUFFIX_CHARS), language };
 }
 
 async function request(signal, { yieldsToPlan, isAutomatic }) {
@@ -191,7 +198,7 @@ async function request(signal, { yieldsToPlan, isAutomatic }) {
       report("shown");
       say(`Suggested in ${Math.round(performance.now() - began)} ms`);
     } else {
-      const [, explanation] = explain(text ? (text === replaced ? "echo" : "misfit") : (reason ?? "blank"));
+      const [, explanation] = REASONS[text ? (text === replaced ? "echo" : "misfit") : (reason ?? "blank")];
       say(`No suggestion. ${explanation}`);
     }
   } catch (error) {
@@ -203,6 +210,6 @@ async function request(signal, { yieldsToPlan, isAutomatic }) {
 }
 
 function say(text, isError = false) {
-  if (outcome.textContent !== text) outcome.textContent = text; // A screen reader announces every write.
+  setText(outcome, text);
   outcome.classList.toggle("error", isError);
 }

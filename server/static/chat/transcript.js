@@ -1,15 +1,19 @@
 // Draws the chat's rounds. A round is `{ question, answer, ending, dropped }`, as docs/clients.md describes.
 
+import { byId, element } from "../dom.js";
 import { answerElements, questionElements } from "./markdown.js";
 
 const FOLLOW_WITHIN_PX = 40;
 const ENDINGS = new Map([
-  ["length", "The reply was cut off at the length limit. Ask for less, or raise the server's --max-tokens or --context."],
+  [
+    "length",
+    "The reply was cut off at the length limit. Ask for less, or raise the server's --max-tokens or --context.",
+  ],
   ["stopped", "You stopped the reply here."],
   ["interrupted", "The reply was interrupted here. Ask again for the whole of it."],
 ]);
 
-const list = document.getElementById("messages");
+const list = byId("messages");
 const messages = new WeakMap(); // maps a round to the elements of its question and its answer
 let isAtEnd = true;
 
@@ -33,21 +37,21 @@ export function updateRound(round) {
 }
 
 export function removeRound(round) {
-  for (const element of messages.get(round)) element.remove();
+  for (const node of messages.get(round)) node.remove();
 }
 
 // Marks the rounds that the server left out of the latest prompt.
 export function markDropped(rounds) {
   rounds.forEach((round, index) => {
-    for (const element of messages.get(round)) element.classList.toggle("dropped", index < rounds.at(-1).dropped);
+    for (const node of messages.get(round)) node.classList.toggle("dropped", index < rounds.at(-1).dropped);
   });
 }
 
 function message(name) {
-  const element = Object.assign(document.createElement("div"), { className: "message" });
-  element.dataset.name = name;
-  element.append(Object.assign(document.createElement("div"), { className: "text" }));
-  return element;
+  const box = element("div", { className: "message" });
+  box.dataset.name = name;
+  box.append(element("div", { className: "text" }));
+  return box;
 }
 
 function drawAnswer(round) {
@@ -57,7 +61,7 @@ function drawAnswer(round) {
   // Markdown draws nothing for some texts, such as a line that defines a link.
   if (!text.firstChild) text.append(...questionElements(round.answer));
   const notes = [ENDINGS.get(round.ending), droppedNote(round.dropped)].filter(Boolean);
-  const paragraphs = notes.map((textContent) => Object.assign(document.createElement("p"), { className: "note", textContent }));
+  const paragraphs = notes.map((textContent) => element("p", { className: "note", textContent }));
   replaceChanged(told, [text, ...paragraphs]);
   told.ariaBusy = String(!round.ending);
 }
@@ -70,11 +74,11 @@ function droppedNote(count) {
 // Leaves equal children in place, so that what the user has selected in them stays selected as a reply grows.
 function replaceChanged(parent, elements) {
   const old = [...parent.children];
-  elements.forEach((element, index) => {
-    if (index >= old.length) parent.append(element);
-    else if (!old[index].isEqualNode(element)) old[index].replaceWith(element);
+  elements.forEach((node, index) => {
+    if (index >= old.length) parent.append(node);
+    else if (!old[index].isEqualNode(node)) old[index].replaceWith(node);
   });
-  for (const element of old.slice(elements.length)) element.remove();
+  for (const node of old.slice(elements.length)) node.remove();
 }
 
 // The list follows new text unless the user has scrolled up. It has no height while the other tab is open.

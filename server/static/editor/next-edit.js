@@ -1,6 +1,6 @@
 // A CodeMirror extension that asks for a plan when the typing pauses, and decides when the keys are the plan's.
 
-import { EditorView, Prec, indentWithTab, keymap } from "./codemirror.js";
+import { EditorView, indentWithTab, keymap, Prec } from "../vendor/codemirror.js";
 import { fetchPlan, steps } from "./edit-steps.js";
 import { acceptAll, dismissPlan, jumpOrAccept, meansIndent, plan, showPlan, skip } from "./plan.js";
 
@@ -10,7 +10,7 @@ const PLAN_KEYS = ["Tab", "Escape", "Shift"];
 
 let timer, asking;
 let isDue = false; // The text has changed, and the server has not yet said whether there is a plan.
-let held = []; // what the keys that wait for that answer will do, in order
+const held = []; // what the keys that wait for that answer will do, in order
 
 export const tab = (view) => press(view, jumpOrAccept, indentWithTab.run);
 
@@ -28,7 +28,7 @@ export const nextEdits = [
   Prec.high(
     keymap.of([
       { key: "Tab", run: tab, shift: (view) => press(view, acceptAll, indentWithTab.shift) },
-      { key: "Escape", run: (view) => escape(view, skip), shift: (view) => escape(view, dismissPlan) },
+      { key: "Escape", run: (view) => pressEscape(view, skip), shift: (view) => pressEscape(view, dismissPlan) },
     ]),
   ),
   EditorView.updateListener.of(({ view, state, docChanged }) => {
@@ -54,8 +54,8 @@ function press(view, action, otherwise) {
 }
 
 // Once no plan is left, this reports the key as unhandled, so that CodeMirror lets the next Tab leave the editor.
-function escape(view, action) {
-  if (held.length) return Boolean(held.push(() => escape(view, action)));
+function pressEscape(view, action) {
+  if (held.length) return Boolean(held.push(() => pressEscape(view, action)));
   const shown = view.state.field(plan);
   if (shown?.remaining.length) action(view, shown);
   else giveWay(view);
@@ -85,7 +85,8 @@ function askAfter(view, delayMs) {
 async function ask(view, options) {
   clearTimeout(timer);
   asking?.abort();
-  const [{ doc }, { signal }] = [view.state, (asking = new AbortController())];
+  asking = new AbortController();
+  const [{ doc }, { signal }] = [view.state, asking];
   if (view.state.field(plan)) showPlan(view, null);
   const found = await fetchPlan(view, signal, options);
   if (signal.aborted || view.state.doc !== doc) return;

@@ -1,7 +1,7 @@
 // Draws a plan's next place in the text, and a hint beside the cursor that says what the keys will do.
 
 import * as vscode from "vscode";
-import { documentOf, rangeOf, type Offer } from "./offers";
+import { documentOf, type Offer, rangeOf } from "../offers";
 
 const color = (id: string) => new vscode.ThemeColor(id);
 
@@ -23,7 +23,8 @@ export class PlanView implements vscode.Disposable {
   draw(offer: Offer | undefined, hint: string): void {
     for (const editor of vscode.window.visibleTextEditors) {
       editor.setDecorations(this.place, offer && editor.document === documentOf(offer) ? [inPlace(offer)] : []);
-      editor.setDecorations(this.hint, hint && editor === vscode.window.activeTextEditor ? [afterCursorLine(editor, hint)] : []);
+      const isActive = editor === vscode.window.activeTextEditor;
+      editor.setDecorations(this.hint, hint && isActive ? [afterCursorLine(editor, hint)] : []);
     }
   }
 }
@@ -31,7 +32,9 @@ export class PlanView implements vscode.Disposable {
 // Says where a jump would go, such as "line 3" or "lib/prices.py".
 export function whereIs(offer: Offer, editor: vscode.TextEditor): string {
   const uri = vscode.Uri.parse(offer.textDocument.uri);
-  return editor.document === documentOf(offer) ? `line ${offer.range.start.line + 1}` : vscode.workspace.asRelativePath(uri);
+  return editor.document === documentOf(offer)
+    ? `line ${offer.range.start.line + 1}`
+    : vscode.workspace.asRelativePath(uri);
 }
 
 // A decoration has one line, so line breaks are drawn as marks. The hover has the text as it will be.

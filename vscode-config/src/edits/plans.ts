@@ -2,8 +2,8 @@
 
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
-import { documentOf, isCurrent, type Offer } from "./offers";
-import { isOn } from "./settings";
+import { documentOf, isCurrent, type Offer, wireDocument } from "../offers";
+import { isOn } from "../settings";
 
 const MAX_TABS = 20; // The language server looks at no more files than this.
 
@@ -26,12 +26,12 @@ export async function fetchPlan(
   token: vscode.CancellationToken,
 ): Promise<Plan | undefined> {
   await loadTabs();
-  const { uri, version } = editor.document;
   const position = client.code2ProtocolConverter.asPosition(editor.selection.active);
-  const params = { textDocument: { uri: uri.toString(), version }, position, rulesOnly };
+  const params = { textDocument: wireDocument(editor.document), position, rulesOnly };
   const reply = await client.sendRequest<Reply>("textDocument/copilotInlineEdit", params, token).catch(() => undefined);
   const plan = reply?.plan && { ...reply.plan, arguments: reply.edits[0].command.arguments };
-  return plan?.remaining.every(isCurrent) && isOn((documentOf(plan.remaining[0]) ?? editor.document).languageId) ? plan : undefined;
+  const { languageId } = (plan && documentOf(plan.remaining[0])) ?? editor.document;
+  return plan?.remaining.every(isCurrent) && isOn(languageId) ? plan : undefined;
 }
 
 export async function tell(client: LanguageClient | undefined, command: string, plan: Plan): Promise<void> {
@@ -43,5 +43,6 @@ async function loadTabs(): Promise<void> {
   const loaded = new Set(vscode.workspace.textDocuments.map(({ uri }) => uri.toString()));
   const inputs = vscode.window.tabGroups.all.flatMap(({ tabs }) => tabs.map(({ input }) => input));
   const files = inputs.filter((input) => input instanceof vscode.TabInputText).slice(0, MAX_TABS);
-  await Promise.allSettled(files.filter(({ uri }) => !loaded.has(uri.toString())).map(({ uri }) => vscode.workspace.openTextDocument(uri)));
+  const unloaded = files.filter(({ uri }) => !loaded.has(uri.toString()));
+  await Promise.allSettled(unloaded.map(({ uri }) => vscode.workspace.openTextDocument(uri)));
 }

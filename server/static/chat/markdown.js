@@ -1,6 +1,7 @@
 // Turns chat messages into elements. HTML in a message stays text, and nothing in a message makes the browser load anything.
 
-import { MarkdownIt } from "./markdown-it.js";
+import { element } from "../dom.js";
+import { MarkdownIt } from "../vendor/markdown-it.js";
 
 const parser = new MarkdownIt({ html: false, breaks: true });
 const { escapeHtml } = parser.utils;
@@ -15,11 +16,13 @@ parser.renderer.rules.image = (tokens, index) => {
 
 // A link opens in a new tab, and shows its address on hover.
 function linkTag(url) {
-  return url ? `<a href="${escapeHtml(url)}" title="${escapeHtml(url)}" target="_blank" rel="noopener noreferrer">` : "<a>";
+  return url
+    ? `<a href="${escapeHtml(url)}" title="${escapeHtml(url)}" target="_blank" rel="noopener noreferrer">`
+    : "<a>";
 }
 
 export function answerElements(text) {
-  const template = document.createElement("template");
+  const template = element("template");
   template.innerHTML = parser.render(text);
   return [...template.content.children];
 }
@@ -30,13 +33,16 @@ export function questionElements(text) {
   const elements = [];
   let next = 0;
   const addLinesUpTo = (end) => {
-    const textContent = lines.slice(next, end).join("\n").replace(/^\n+|\n+$/g, "");
-    if (textContent) elements.push(Object.assign(document.createElement("p"), { className: "verbatim", textContent }));
+    const textContent = lines
+      .slice(next, end)
+      .join("\n")
+      .replace(/^\n+|\n+$/g, "");
+    if (textContent) elements.push(element("p", { className: "verbatim", textContent }));
   };
   for (const { type, level, map, content } of parser.parse(text, {})) {
     if (type !== "fence" || level > 0) continue;
     addLinesUpTo(map[0]);
-    elements.push(Object.assign(document.createElement("pre"), { textContent: content }));
+    elements.push(element("pre", { textContent: content }));
     next = map[1];
   }
   addLinesUpTo(lines.length);

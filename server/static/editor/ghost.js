@@ -1,18 +1,19 @@
 // A CodeMirror extension that shows a suggestion as ghost text, at the cursor and among the characters that it replaces.
 
-import { Decoration, EditorView, StateEffect, StateField, ViewPlugin, WidgetType, isolateHistory } from "./codemirror.js";
+import { element } from "../dom.js";
+import * as cm from "../vendor/codemirror.js";
 import { insertions } from "./insertions.js";
 
 const MARGIN_PX = 8;
 
-class GhostText extends WidgetType {
-  constructor(text) {
+class AddedText extends cm.WidgetType {
+  constructor(text, className) {
     super();
-    this.text = text;
+    [this.text, this.className] = [text, className];
   }
 
   eq(other) {
-    return other.text === this.text;
+    return other.text === this.text && other.className === this.className;
   }
 
   get lineBreaks() {
@@ -20,21 +21,26 @@ class GhostText extends WidgetType {
   }
 
   toDOM() {
-    return Object.assign(document.createElement("span"), { className: "ghost", textContent: this.text });
+    return element("span", { className: this.className, textContent: this.text });
   }
 }
 
-const offer = StateEffect.define();
+// Draws text that is not in the document.
+export function addedText(text, className, at) {
+  return cm.Decoration.widget({ widget: new AddedText(text, className), side: 1 }).range(at);
+}
+
+const offer = cm.StateEffect.define();
 
 // Keeps the ghost text in view when the editor changes size, as it does when a notice appears or its tab is opened.
-const followSize = ViewPlugin.define((view) => {
+const followSize = cm.ViewPlugin.define((view) => {
   const observer = new ResizeObserver(() => scrollToGhost(view));
   observer.observe(view.scrollDOM);
   return { destroy: () => observer.disconnect() };
 });
 
 // Holds the shown suggestion, or null. Typing the start of its text shortens it; any other edit or move clears it.
-export const ghost = StateField.define({
+export const ghost = cm.StateField.define({
   create: () => null,
   update(shown, transaction) {
     const offered = transaction.effects.find((effect) => effect.is(offer));
@@ -45,10 +51,8 @@ export const ghost = StateField.define({
   },
   provide: (field) => [
     followSize,
-    EditorView.decorations.from(field, (shown) =>
-      Decoration.set(
-        shown?.changes.map(({ from, insert }) => Decoration.widget({ widget: new GhostText(insert), side: 1 }).range(from)) ?? [],
-      ),
+    cm.EditorView.decorations.from(field, (shown) =>
+      cm.Decoration.set(shown?.changes.map(({ from, insert }) => addedText(insert, "ghost", from)) ?? []),
     ),
   ],
 });
@@ -76,7 +80,7 @@ export function accept(view) {
     changes: shown.changes,
     selection: { anchor: shown.from + shown.text.length },
     effects: offer.of(null),
-    annotations: isolateHistory.of("full"), // It is one undo step, apart from the typing before and after it.
+    annotations: cm.isolateHistory.of("full"), // It is one undo step, apart from the typing before and after it.
     filter: false, // Otherwise CodeMirror would indent the last line again, and insert other text than was shown.
     scrollIntoView: true,
     userEvent: "input.complete",

@@ -1,20 +1,11 @@
 // A CodeMirror extension that holds a plan of edits, draws its next place, and carries it out.
 
-import { Decoration, EditorView, StateEffect, StateField, WidgetType, isolateHistory } from "./codemirror.js";
+import { Decoration, EditorView, isolateHistory, StateEffect, StateField } from "../vendor/codemirror.js";
 import { noted } from "./edit-steps.js";
-
-class Inserted extends WidgetType {
-  constructor(text) {
-    super();
-    this.text = text;
-  }
-
-  toDOM() {
-    return Object.assign(document.createElement("span"), { className: "inserted", textContent: this.text });
-  }
-}
+import { addedText } from "./ghost.js";
 
 const planned = StateEffect.define();
+const removed = Decoration.mark({ class: "removed" });
 
 // Holds the plan, or null. Its `remaining` places are changes of the current text, and are none once it is done.
 // Its `landing` is where it last put the cursor.
@@ -29,8 +20,8 @@ export const plan = StateField.define({
     EditorView.decorations.from(field, (shown) => {
       const place = shown?.remaining[0];
       if (!place) return Decoration.none;
-      const added = Decoration.widget({ widget: new Inserted(place.insert), side: 1 }).range(place.to);
-      return Decoration.set(place.from < place.to ? [Decoration.mark({ class: "removed" }).range(place.from, place.to), added] : [added]);
+      const added = addedText(place.insert, "inserted", place.to);
+      return Decoration.set(place.from < place.to ? [removed.range(place.from, place.to), added] : [added]);
     }),
 });
 
@@ -62,17 +53,21 @@ function isAt({ doc, selection }, place) {
 export function jumpOrAccept(view, shown) {
   const [place] = shown.remaining;
   if (isAt(view.state, place)) return acceptFirst(view, shown, 1, place.from + place.insert.length);
-  view.dispatch({ selection: { anchor: place.from }, effects: planned.of({ ...shown, landing: place.from }), scrollIntoView: true });
+  const effects = planned.of({ ...shown, landing: place.from });
+  view.dispatch({ selection: { anchor: place.from }, effects, scrollIntoView: true });
 }
 
 export function acceptAll(view, shown) {
-  acceptFirst(view, shown, shown.remaining.length, view.state.changes(shown.remaining).mapPos(view.state.selection.main.head, 1));
+  const landing = view.state.changes(shown.remaining).mapPos(view.state.selection.main.head, 1);
+  acceptFirst(view, shown, shown.remaining.length, landing);
 }
 
 // The other places move along with the change, so the next key needs no answer from the server.
 function acceptFirst(view, { number, remaining }, count, landing) {
   const changes = view.state.changes(remaining.slice(0, count));
-  const moved = remaining.slice(count).map(({ from, to, insert }) => ({ from: changes.mapPos(from), to: changes.mapPos(to), insert }));
+  const moved = remaining
+    .slice(count)
+    .map(({ from, to, insert }) => ({ from: changes.mapPos(from), to: changes.mapPos(to), insert }));
   view.dispatch({
     changes,
     selection: { anchor: landing },

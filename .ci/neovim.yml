@@ -1,0 +1,5 @@
+# The globals that Neovim gives its Lua, for selene.
+base: lua51
+globals:
+  vim:
+    any: true
