@@ -66,7 +66,9 @@ class KernelBuildHook(BuildHookInterface[Any]):
         # Each library is moved into place whole, because a running server may have the old one mapped.
         with tempfile.TemporaryDirectory(dir=libraries) as scratch:
             # Zig's cache would otherwise stay in the cache folder of whoever installs, which in an image is root.
-            os.environ["ZIG_GLOBAL_CACHE_DIR"] = os.environ["ZIG_LOCAL_CACHE_DIR"] = scratch
+            # CI builds four times, and names a cache that lasts.
+            cache = os.environ.get("KERNELS_CACHE", scratch)
+            os.environ["ZIG_GLOBAL_CACHE_DIR"] = os.environ["ZIG_LOCAL_CACHE_DIR"] = cache
             for name in INSTRUCTION_SETS[target.partition("-")[0]]:
                 compile_kernels(target, name, built := Path(scratch, name + suffix), "-shared", "-fPIC")
                 built.replace(libraries / built.name)
