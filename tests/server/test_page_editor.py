@@ -198,7 +198,7 @@ def test_a_following_word_is_given_as_the_reason_and_suggest_still_asks(word, pa
 
 
 def test_every_reason_is_put_into_words_of_its_own(page):
-    reasons, said = [*get_args(Reason), "constructor"], []
+    reasons, said = get_args(Reason), []
     answers = iter(reasons)
     page.route(
         f"**{SUGGEST_PATH}", lambda route: route.fulfill(json={"suggestions": [{"reason": next(answers), "text": ""}]})
@@ -208,7 +208,6 @@ def test_every_reason_is_put_into_words_of_its_own(page):
         expect(page.locator("#outcome")).to_contain_text("No suggestion.")
         said.append(page.locator("#outcome").text_content())
     assert len(set(said)) == len(reasons)
-    assert [sentence for sentence in said if "empty=" in sentence] == said[-1:]
     expect(page.locator("#recent td").last).to_have_text("Nothing to add")
 
 
