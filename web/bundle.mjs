@@ -18,7 +18,7 @@ for (const [library, credit] of Object.entries(CREDITS)) {
     metafile: true,
     banner: { js: `// ${credit}: see ${library}-licenses.txt. Built by \`make codemirror\`.` },
   });
-  writeFileSync(`${target}-licenses.txt`, licences(Object.keys(metafile.inputs)));
+  writeFileSync(`../server/static/${library}-licenses.txt`, licences(Object.keys(metafile.inputs)));
 }
 
 function licences(inputs) {
