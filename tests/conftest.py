@@ -1,5 +1,7 @@
+import gc
 import os
 import signal
+import sys
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -15,6 +17,18 @@ limit_thread_spinning()
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+sys.dont_write_bytecode = False  # Otherwise each run would compile every test, and rewrite its assertions.
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The objects that imports make last for the whole run, so the garbage collector need not visit them."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -25,10 +39,11 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_runtest_setup(item):
-    import torch
+    if item.get_closest_marker("gpu"):
+        import torch
 
-    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA device")
+        if not torch.cuda.is_available():
+            pytest.skip("needs a CUDA device")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -40,6 +55,27 @@ def nothing_of_the_users(tmp_path_factory):
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("FORETYPE_WEIGHTS_CACHE", str(tmp_path_factory.mktemp("weights")))
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def routes_prepared_once():
+    """FastAPI takes longer to prepare an app's routes than most tests take. They hold no state, so apps share them."""
+    from fastapi import FastAPI
+
+    prepared = {}
+
+    class SharingApp(FastAPI):
+        def include_router(self, router):
+            if id(router) in prepared:
+                self.routes.extend(prepared[id(router)])
+            else:
+                count = len(self.routes)
+                super().include_router(router)
+                prepared[id(router)] = self.routes[count:]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("foretype.server.app.FastAPI", SharingApp)
         yield
 
 

@@ -14,6 +14,7 @@ from foretype.languages.registry import language_of
 
 from support.commands import wait_until
 from support.repositories import git, repository, write
+from support.seeds import seeds
 from support.workspaces import filter_for, source
 
 PYTHON = language_of("python")
@@ -42,7 +43,7 @@ def files_in(search, root):
     return {path.relative_to(root).as_posix() for path, _ in contents(search)[0]}
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(8, quick=2))
 def test_after_any_changes_the_index_equals_a_fresh_one_and_no_excluded_text_is_sent(seed, tmp_path):
     rng, root, buffers, file_filter = random.Random(seed), repository(tmp_path, {}), {}, filter_for(tmp_path)
     index, sent = scanned(root), 0

@@ -15,6 +15,7 @@ from foretype.engine.decoding.proposer import DraftToken
 from foretype.models.runners.runner import LOGITS_SHARE, PAGE_TOKENS, Feed, pages_for
 
 from support.engines import Stepped, bytes_for
+from support.seeds import seeds
 from support.tiny_models import some_ids
 
 LIKELY = 3  # the model writes only the first few tokens, so that sequences often agree by chance
@@ -73,7 +74,7 @@ def model(tiny_model):
 
 
 @pytest.mark.parametrize("pages", [10, 13, 25, 1000])
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, 6))])
+@pytest.mark.parametrize("seed", seeds(6, quick=1))
 def test_no_history_changes_a_token_or_loses_a_page(seed, pages, model, monkeypatch):
     def guess(drafter, job, *_):
         count = rng.randint(0, min(5, job.tokens_left - 1)) if job.tokens_left else 0

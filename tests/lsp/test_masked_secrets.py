@@ -14,6 +14,7 @@ from support.editor import Editor, position_after, replaced
 from support.made_up_secrets import FILES, leaked, nameless, samples, token
 from support.repositories import write
 from support.scripted_model import scripted
+from support.seeds import seeds
 from support.slots import slot_with
 from support.tiny_models import save_with_controls
 from support.upstream import forwarding, stream
@@ -236,7 +237,7 @@ def test_eval_sends_another_server_no_secret(model, tmp_path):
     assert leaked([TOKEN], sent(model)) == []
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", seeds(3, quick=1))
 def test_no_mask_ever_reaches_a_file(seed, model):
     """The model copies a mask, whole or in part, to random places. We take every offer, and what would follow it."""
     rng, masks, files = random.Random(seed), set(), []

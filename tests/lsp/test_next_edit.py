@@ -8,6 +8,7 @@ import pytest
 from support.editor import Editor, ObservedEditor, offset_of, replaced
 from support.next_edits import METHOD, accept, ask, offer, retype, set_text
 from support.scripted_model import scripted
+from support.seeds import seeds
 from support.slots import slot_with
 from support.tiny_models import save_with_controls
 from support.typist import retyping
@@ -96,7 +97,7 @@ def check_offer(edit, text):
     assert old != edit["text"] == re.findall(r"def f\d\((\w+)", head)[-1]
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", seeds(6, quick=2))
 def test_no_offer_is_applied_to_other_text_than_it_was_made_for(seed, editor):
     """Answers race with later edits. Whichever version an offer names, it must be right for that version's text."""
     rng, newline = random.Random(seed), "\r\n" if seed % 2 else "\n"

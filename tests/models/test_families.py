@@ -67,6 +67,7 @@ def test_each_family_decodes_on_the_tuned_runner_as_it_prefills(name, tiny_folde
     np.testing.assert_allclose(logits, expected["logits"], atol=INT8_TOLERANCE, rtol=0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", FIXTURE_NAMES)
 def test_the_int8_tolerance_would_catch_a_wrong_qkv_layout(name, tiny_folder, tmp_path, monkeypatch):
     write = convert._Writer.block

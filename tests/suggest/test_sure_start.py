@@ -16,6 +16,7 @@ from support.cleanup import TRIM_CASES, TRIM_CASES_2
 from support.commands import wait_until
 from support.editor import offset_of
 from support.scripted_model import writing
+from support.seeds import seeds
 from support.upstream import event, forwarding, stream
 
 
@@ -185,7 +186,7 @@ def expression(rng, depth=0):
 
 
 @pytest.mark.parametrize("closes", [True, False], ids=["auto-close", "no auto-close"])
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", seeds(12, quick=3))
 def test_any_mix_of_tabs_and_typing_ends_in_the_line_that_the_model_meant(seed, closes, script, editor):
     """The editor closes what you open and types over its own closers, or does neither. It never closes for a Tab."""
     rng = random.Random(seed)

@@ -18,6 +18,7 @@ from foretype.models.spec import Rotary, rotary_frequencies
 
 from support.commands import wait_until
 from support.kernels import BUILD, built, float32_runner, native_runner, random_decoder, redirected
+from support.seeds import seeds
 
 # Rounding to 8 bits moves these logits by about 2% of their size. `test_the_bound_...` shows that a mistake does more.
 MAX_ERROR = 0.04
@@ -48,7 +49,7 @@ def worst_error(runner, spec, weights, seed):
     return (np.linalg.norm(ours - exact, axis=1) / np.linalg.norm(exact, axis=1)).max()
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(4, 24))])
+@pytest.mark.parametrize("seed", seeds(24, quick=4))
 def test_each_build_for_this_processor_agrees_with_float32(seed):
     spec, weights = random_decoder(seed)
     for name in instruction_sets():

@@ -76,7 +76,11 @@ def test_each_build_of_the_cpu_kernels_agrees_with_float32(rotary):
         assert error(runner, spec, weights) < 0.03, name
 
 
-@pytest.mark.parametrize("capture", [None, lambda step: make_fx(lambda: step())()], ids=["eager", "recorded"])
+@pytest.mark.parametrize(
+    "capture",
+    [None, pytest.param(lambda step: make_fx(lambda: step())(), marks=pytest.mark.slow)],
+    ids=["eager", "recorded"],
+)
 @pytest.mark.parametrize(("dtype", "limit"), [(torch.float16, 0.005), (torch.bfloat16, 0.03)], ids=str)
 @pytest.mark.parametrize("rotary", ROTARIES.values(), ids=ROTARIES)
 def test_half_precision_agrees_with_float32(rotary, dtype, limit, capture):
