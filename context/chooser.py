@@ -14,8 +14,7 @@ from typing import Any, Generic, TypeVar
 from ..protocol import ContextSnippet
 from ..syntax.snapshot import Snapshot
 from ..text import Point
-from .disk_state import DiskState
-from .exclusions import FileFilter
+from .exclusions import DiskState, FileFilter
 from .index.search import SearchIndex
 from .nearby import Nearby, choose_nearby
 from .project import Project

@@ -1,14 +1,14 @@
 """Decides which files may be shown to the model, and says why the others may not."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from enum import StrEnum
 from pathlib import Path
 
 from ..errors import UsageError
 from ..masking.secret_files import has_private_key, is_in_secret_folder, is_secret
 from ..text import decode_text, with_line_feeds
-from .git_repository import GitRepository, home_folder
+from .git_repository import GitRepository, file_state, home_folder
 from .ignore_rules import has_rule_for, ignored_by, report_unreadable
 
 MAX_FILE_BYTES = 1 << 20
@@ -89,7 +89,8 @@ class FileFilter:
         """Gives the workspace folder that holds a file, or else its git repository, or else its parent folder."""
         if roots := [folder for folder in path.parents if folder in self.roots]:
             return roots[-1]
-        return repository.root if (repository := GitRepository.around(path)) else path.parent
+        repository = GitRepository.around(path)
+        return repository.root if repository else path.parent
 
     def name(self, path: Path) -> str:
         """Gives the path to show in a prompt, which is relative to the project."""
@@ -135,6 +136,31 @@ class FileFilter:
             return opened if _matches_all_in(repository, opened) else None
         # A hidden folder in the home folder holds a program's settings, and often its keys.
         return inner[0] if ignores_everything and inner and not inner[0].name.startswith(".") else None
+
+
+class DiskState:
+    """Tells, cheaply enough for every keystroke, whether a source of context has changed or been excluded."""
+
+    def __init__(self, paths: Collection[Path], file_filter: FileFilter) -> None:
+        self._file_filter = file_filter
+        self._files = {path: file_state(path) for path in paths}
+        # Files in one folder have the same rules, unless they are links.
+        samples = {path if path.is_symlink() else path.parent: path for path in paths}.values()
+        self._rule_files = list({rule for path in samples for rule in file_filter.rule_files(path)})
+        self._rules: object = None  # their states when all of the files were last found to be allowed
+        self.is_current()
+
+    def is_current(self) -> bool:
+        if any(file_state(path) != state for path, state in self._files.items()):
+            return False
+        rules = self._file_filter.roots, list(map(file_state, self._rule_files))
+        if rules != self._rules and not all(map(self._is_allowed, self._files)):
+            return False
+        self._rules = rules
+        return True
+
+    def _is_allowed(self, path: Path) -> bool:
+        return self._file_filter.allows_folder(path) if path.is_dir() else self._file_filter.allows_as_context(path)
 
 
 def read_source(path: Path) -> str | None:

@@ -41,7 +41,7 @@ def ignored_by(name: str, path: Path, top: Path, outer: Sequence[Path] = (), *, 
             for start, rules in reversed(specs)
             if rules is not None
         )
-        if verdict := next((one for one in verdicts if one is not None), None):
+        if verdict := next((found for found in verdicts if found is not None), None):
             break
     return verdict
 

@@ -43,7 +43,7 @@ def choose_nearby(project: Project) -> Nearby:
     for match in similar_code(project):
         lines = [*match.before[-_LINES_BEFORE:], *match.following[:_LINES_SHOWN]]
         snippets.append(project.snippet(match.path, "\n".join(lines)))
-    return Nearby([one for one in snippets if one.text], max(0, project.row - _ROWS_ABOVE))
+    return Nearby([snippet for snippet in snippets if snippet.text], max(0, project.row - _ROWS_ABOVE))
 
 
 class Match(NamedTuple):
@@ -60,7 +60,8 @@ def similar_code(project: Project) -> list[Match]:
     query = [_tokens(line) for line in reversed(project.lines_above)]
     # The windows that hold the query itself score far above the rest, so they are no measure for those.
     own_rows = range(project.row - 2 * WINDOW_LINES, project.row + 1)
-    best = next((one.score for one in windows if one.path != project.own.path or one.row not in own_rows), math.inf)
+    others = (window for window in windows if window.path != project.own.path or window.row not in own_rows)
+    best = max((window.score for window in others), default=math.inf)
     found: list[Match] = []
     for window in windows:
         if (text := project.read(window.path)) is not None:

@@ -14,7 +14,7 @@ def related_code(project: Project) -> str:
     if project.language.is_commit_message:
         return staged_text(project)
     found = project.index.windows(project.search_text, project.language, 4 * _WINDOWS)
-    windows = [one for one in found if one.path != project.own.path or one.row - project.row not in _OWN_ROWS]
+    windows = [hit for hit in found if hit.path != project.own.path or hit.row - project.row not in _OWN_ROWS]
     kept, room = [], SUFFIX_CHARS * 3 // 4  # Masks may make the text longer.
     for window in windows[:_WINDOWS]:
         if (source := project.read(window.path)) is None:

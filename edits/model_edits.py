@@ -62,7 +62,8 @@ def plan_from(predictor: Predictor, cursor: Point, rewritten: str) -> Plan:
     if whole_characters(old_text) != old_text:  # The model could not have copied a byte that is not UTF-8.
         return Plan()
     head = common_ends(old, new)[0]
-    rejoined = next((one for one in LCSseq.opcodes(old, new).as_matching_blocks() if one.a + one.size > head), None)
+    unchanged = LCSseq.opcodes(old, new).as_matching_blocks()
+    rejoined = next((block for block in unchanged if block.a + block.size > head), None)
     first = (*new[: rejoined.b], *old[rejoined.a :]) if rejoined else new
     for lines in dict.fromkeys((first, new)):
         offer = Place.between(name, rows.start, old_text, "\n".join(lines))

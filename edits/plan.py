@@ -132,6 +132,9 @@ class Plan:
         signature = self.signature and self.signature.after(replace(place, end=place.start, text=""))
         return replace(self, pending=pending, signature=signature, skipped=self.skipped + 1, blank=None)
 
+    def without_closed(self, file: str) -> "Plan":
+        return replace(self, closed={name: kept for name, kept in self.closed.items() if name != file})
+
     def without(self, file: str) -> "Plan":
         """Takes a file that has been opened, closed or changed on disk. That may change the plan's places."""
         signature = self.signature
@@ -145,10 +148,8 @@ class Plan:
         renames, signature = self.renames, self.signature
         if renames or signature:
             change = Place.of_edit(edit)
-            renames, signature = (
-                tuple(rename.after(change) for rename in renames),
-                signature and signature.after(change),
-            )
+            renames = tuple(rename.after(change) for rename in renames)
+            signature = signature and signature.after(change)
         interruptions = self.interruptions + (is_new and self.blank != (edit.file, edit.row))
         # If a finished plan gets more places, they are counted anew.
         counted = self if self.pending or self.skipped else Plan()
@@ -160,8 +161,7 @@ def renamed_place(name: str, file: Snapshot, occurrence: Occurrence, new: str) -
     start, end = file.span(occurrence)
     if (mark := occurrence.marks.first(occurrence.node, "shorthand")) is None:
         return Place(start, end, new, name)
-    whole = mark.detail("whole") or occurrence.node
-    first, last = (file.point_from_bytes(*point) for point in (whole.start_point, whole.end_point))
+    first, last = file.extent(mark.detail("whole") or occurrence.node)
     template = mark.settings.get("key" if occurrence.is_key else "variable") or "{before}{new}"
     text = template.format(old=file.between(start, end), new=new, before=file.between(first, start))
     return Place(first, last, text, name)

@@ -83,9 +83,7 @@ class Planner:
         """The plan goes on if it was worked out for these same lines, as when the user jumps to one of its places."""
         self._move(partial(References.with_opened, file=file, lines=lines))
         if (known := self.plan.closed.get(file)) is not None and known.lines == lines:
-            self.plan = replace(
-                self.plan, closed={name: kept for name, kept in self.plan.closed.items() if name != file}
-            )
+            self.plan = self.plan.without_closed(file)
         else:
             self.forget(file)
 

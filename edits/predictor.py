@@ -1,6 +1,5 @@
 """Works out the plan that the user's latest edit leads to, or stays silent."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from itertools import islice
 
 from ..syntax.changes import Lines
 from ..syntax.snapshot import Snapshot
+from ..syntax.tokens import words
 from ..text import Point, whole_characters
 from .changed_words import ChangedWord, changed_words, rename_at
 from .excerpts import excerpt_around, is_self_contained
@@ -30,7 +30,6 @@ _MAX_INTERRUPTIONS = 2  # A rename outlasts this many other edits, since the cod
 _MAX_EDITS_BETWEEN = 8  # Two changes with more edits than this between them may be alike by chance, and need a third.
 _MIN_EDITS_ABOVE = 2  # This many edits above a place, and then one below it, show that the user went past it.
 _MIN_SHARE = 0.5  # A change that is a smaller part of its edit than this is incidental to it.
-_PIECE = re.compile(r"\w+|\S")
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,7 @@ class Predictor:
     def plan(self, cursor: Point) -> Plan:
         for name, file in self.earlier.closed.items() if self.others else ():
             if (now := self._project.file(name)) is None or now.lines != file.lines:
-                closed = {other: kept for other, kept in self.earlier.closed.items() if other != name}
-                return replace(self, earlier=replace(self.earlier.without(name), closed=closed)).plan(cursor)
+                return replace(self, earlier=self.earlier.without(name).without_closed(name)).plan(cursor)
         earlier = self.earlier
         is_reachable = all(place.file in earlier.closed or self._project.file(place.file) for place in earlier.pending)
         is_current = bool(earlier.pending) and not earlier.is_stale and is_reachable
@@ -58,9 +56,8 @@ class Predictor:
             return earlier
         for plan in self._all_plans(cursor):
             if pending := self._in_order(plan.pending, cursor):
-                closed = {
-                    place.file: self._file(place.file) for place in pending if self._project.is_closed(place.file)
-                }
+                names = (place.file for place in pending)
+                closed = {name: self._file(name) for name in names if self._project.is_closed(name)}
                 return replace(plan, pending=pending, closed=closed, is_stale=False, has_news=False)
         return replace(earlier, pending=(), closed={}, is_stale=False, has_news=False)
 
@@ -132,17 +129,17 @@ class Predictor:
         if not changed_words(edit)[0] or (excerpt := excerpt_around(file, edit.row)) is None:
             return []
         found = list(replace(self, files={edit.file: excerpt}, others=None)._renamings_in(edit))
-        return found if all(is_self_contained(one, file, excerpt, self._project) for one in found) else []
+        return found if all(is_self_contained(renaming, file, excerpt, self._project) for renaming in found) else []
 
     def _renamings_in(self, edit: Edit) -> Iterator[Renaming]:
-        words, other_changes = changed_words(edit)
-        distinct = {(word.old, word.new): word for word in reversed(words)}.values()
+        changed, other_changes = changed_words(edit)
+        distinct = {(word.old, word.new): word for word in reversed(changed)}.values()
         found = (self._renaming_at(word, edit) for word in distinct)
         renamings = [renaming for renaming in found if renaming is not None and renaming.binding is not None]
         defined = [renaming for renaming in renamings if renaming.is_at_definition]
         is_rewritten = bool(other_changes) or len(defined) < len(distinct)
         yield from (renaming for renaming in defined if renaming.is_plausible_at_definition(is_rewritten))
-        if not defined and len(words) == 1 and not (other_changes or edit.is_revert):
+        if not defined and len(changed) == 1 and not (other_changes or edit.is_revert):
             yield from (renaming for renaming in renamings if renaming.is_plausible_at_use)
 
     def _renaming_at(self, word: ChangedWord, edit: Edit) -> Renaming | None:
@@ -166,11 +163,9 @@ class Predictor:
     def _repeats_of(self, example: Example) -> Iterator[Place]:
         same = [other for other in self._examples if other.rewrite == example.rewrite]
         same = [other for other in same if not self.files[other.file].is_in_text(other.start)] if len(same) > 1 else []
-        if (
-            len({(other.file, other.start[0]) for other in same}) < 2
-            or same[0].file != example.file
-            or (repeat := self._rule(same)) is None
-        ):
+        if len({(other.file, other.start[0]) for other in same}) < 2 or same[0].file != example.file:
+            return
+        if (repeat := self._rule(same)) is None:
             return
         between = self.edits.index(same[0].edit) - self.edits.index(same[1].edit) - 1
         if len(same) == 2 and between > _MAX_EDITS_BETWEEN:
@@ -253,16 +248,12 @@ class Predictor:
         for place in sorted(places, key=lambda place: (names.index(place.file), place.start, place.end, place.text)):
             if not apart or apart[-1].file != place.file or apart[-1].end < place.start:
                 apart.append(place)
-        return tuple(
-            sorted(
-                apart,
-                key=lambda place: (
-                    place.kind == "blank",
-                    names.index(place.file),
-                    place.file == names[0] and place.start[0] < cursor[0],
-                ),
-            )
-        )
+
+        def turn(place: Place) -> tuple[bool, int, bool]:
+            is_above_cursor = place.file == names[0] and place.start[0] < cursor[0]
+            return place.kind == "blank", names.index(place.file), is_above_cursor
+
+        return tuple(sorted(apart, key=turn))
 
 
 def _is_in(added: Edit, example: Example) -> bool:
@@ -285,5 +276,5 @@ def _is_part(edit: Edit, before: Lines, after: Lines) -> bool:
 
 
 def _difference(before: Lines, after: Lines) -> tuple[Counter[str], Counter[str]]:
-    old, new = (Counter(_PIECE.findall("\n".join(lines))) for lines in (before, after))
+    old, new = Counter(words(before)), Counter(words(after))
     return old - new, new - old

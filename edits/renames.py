@@ -86,21 +86,18 @@ class Renaming:
             return True
         definitions = [name for name in self.references if name.is_definition]
         first = self.binding.first if self.binding and self.binding.first in definitions else None
-        leading = (
-            [first]
-            if first and not first.has("forward")
-            else definitions[: 1 + sum(name.has("forward") for name in definitions)]
-        )
-        return any(map(self._is_done, leading))
+        if first and not first.has("forward"):
+            return self._is_done(first)
+        prototypes = sum(name.has("forward") for name in definitions)
+        return any(map(self._is_done, definitions[: 1 + prototypes]))
 
     def is_plausible_at_definition(self, is_rewritten: bool) -> bool:
         """In a line that was rewritten, or in a list of imports, an unlike name is more often a different thing."""
         rename, changed = self.rename, self._changed
         if changed is None or rename.new == "_" or (is_rewritten and not changed.is_definition):
             return False
-        if is_rewritten and any(
-            self._row(name) == rename.origin[0] and not self._is_done(name) for name in self.references
-        ):
+        on_its_line = (name for name in self.references if self._row(name) == rename.origin[0])
+        if is_rewritten and not all(map(self._is_done, on_its_line)):
             return False  # The user has just written that one, and may mean something else by it.
         module, original = changed.role.detail("module"), changed.role.detail("imported")
         is_on_one_line = module is not None and module.start_point.row == changed.node.start_point.row
@@ -131,13 +128,9 @@ class Renaming:
 
     def is_like(self, renamed: Occurrence) -> bool:
         """Tells whether it is at a variable's first definition, of the same kind as one that the user has renamed."""
-        first = self.binding and self.binding.first
-        return (
-            first is not None
-            and first == self._changed
-            and first.role.pattern == renamed.role.pattern
-            and not first.is_member
-        )
+        if self.binding is None or (first := self.binding.first) != self._changed:
+            return False
+        return first.role.pattern == renamed.role.pattern and not first.is_member
 
     def places(self) -> list[Place]:
         """Gives nothing unless every use is certain, and the new name would mean just what the old one did."""
@@ -177,13 +170,12 @@ class Renaming:
         exports, own = self.file.interface.exports, binding.first
         if own.node not in exports.get(self.rename.new, ()):
             return []
-        names = filter(None, (self.scopes.at(node.start_byte) for node in exports.get(self.rename.old, ())))
+        names = filter(None, map(self.scopes.at_node, exports.get(self.rename.old, ())))
         other = next((name for name in names if name.is_definition and not name.shares_namespace(own)), None)
         if other is None:
             return []
-        return replace(
-            self, rename=Rename(self.rename.file, self.file.span(other)[0], self.rename.old, self.rename.new)
-        ).places()
+        namesake = Rename(self.rename.file, self.file.span(other)[0], self.rename.old, self.rename.new)
+        return replace(self, rename=namesake).places()
 
     def _at_callers(self, parameter: Occurrence) -> list[Place]:
         function = function_around(self.file, self.file.span(parameter)[0])
@@ -209,7 +201,7 @@ class Renaming:
         new, language = self.rename.new, self.file.language
         has_sigil = self.scopes.source[name.start - 1 : name.start] == b"$"
         is_keyword = is_reserved(language, new) and not has_sigil
-        return not (is_keyword or name.is_import or (name.has("capitalised") and not new[0].isupper()))
+        return name.may_be_spelled(new) and not (is_keyword or name.is_import)
 
     def _is_done(self, name: Occurrence) -> bool:
         return self.scopes.spelling(name) == self.rename.new

@@ -93,7 +93,7 @@ def auto_closed(hole: Hole) -> Hole:
 def _line_spans(line: str, row: int, lexed: LexedLine) -> Iterator[tuple[Kind, int, int]]:
     end = len(line.rstrip())
     yield "line", len(indent_of(line)), end
-    pairs = [(one.opened[1], one.column) for one in lexed.ends if one.opened and one.opened[0] == row]
+    pairs = [(closer.opened[1], closer.column) for closer in lexed.ends if closer.opened and closer.opened[0] == row]
     literals = [(start, stop) for start, stop in pairs if line[start] not in "([{"]
     yield from (
         ("brackets", start + 1, stop) for start, stop in pairs if line[start] + line[stop] in ("()", "[]", "{}")

@@ -68,7 +68,6 @@ class Repository:
                     yield path, size
 
     def _by_kind(self, path: Path) -> dict[Kind, list[Hole]]:
-        found: dict[Kind, list[Hole]] = {kind: [] for kind in KINDS}
-        for hole in holes_in(file) if (file := self.file(path)) else ():
-            found[hole.kind].append(hole)
-        return found
+        file = self.file(path)
+        holes = list(holes_in(file)) if file else []
+        return {kind: [hole for hole in holes if hole.kind == kind] for kind in KINDS}

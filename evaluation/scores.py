@@ -93,7 +93,7 @@ def scored(hole: Hole, suggestion: Suggestion, latency_ms: float) -> Result:
 
 def summary(results: Sequence[Result]) -> dict[str, Figures]:
     """Gives the figures for each kind of hole that occurs, and for "all" of them."""
-    groups = {kind: [one for one in results if kind in (one.kind, "all")] for kind in (*KINDS, "added", "all")}
+    groups = {kind: [result for result in results if kind in (result.kind, "all")] for kind in (*KINDS, "added", "all")}
     return {name: _figures(group) for name, group in groups.items() if group}
 
 
@@ -125,18 +125,18 @@ def _typing_figures(typings: Sequence[Typing]) -> dict[str, float | None]:
 
 
 def _figures(results: Sequence[Result]) -> Figures:
-    answered = [one for one in results if one.reason != "error"] or results  # Quick errors would skew latency.
-    count, times = len(results), sorted(one.latency_ms for one in answered)
-    exact = statistics.fmean(one.is_exact for one in results)
-    judged = [one.breaks_syntax for one in results if one.breaks_syntax is not None]
+    answered = [result for result in results if result.reason != "error"] or results  # Quick errors skew latency.
+    count, times = len(results), sorted(result.latency_ms for result in answered)
+    exact = statistics.fmean(result.is_exact for result in results)
+    judged = [result.breaks_syntax for result in results if result.breaks_syntax is not None]
     return Figures(
         places=count,
         **_typing_figures([result.typing[0] for result in results if result.typing]),
-        shown=statistics.fmean(bool(one.suggestion) for one in results),
+        shown=statistics.fmean(bool(result.suggestion) for result in results),
         exact=exact,
         exact_margin=1.96 * math.sqrt(count * exact * (1 - exact) + 0.96) / (count + 3.84),  # Wilson score interval
-        similarity=statistics.fmean(one.similarity for one in results),
-        saved_chars=statistics.fmean(one.saved_chars for one in results),
+        similarity=statistics.fmean(result.similarity for result in results),
+        saved_chars=statistics.fmean(result.saved_chars for result in results),
         breaks_syntax=statistics.fmean(judged) if judged else None,
         latency_p50_ms=statistics.median(times),
         latency_p95_ms=times[math.ceil(0.95 * len(times)) - 1],

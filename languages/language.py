@@ -149,6 +149,8 @@ class Language:
     soft_keywords: str = ""  # the grammar's keywords that are also valid as names
     has_explicit_names: bool = False  # A bare name is never an inherited member, or another file's with no import.
     package_clause: str = ""  # Files of one folder in which this matches the same text see each other's names.
+    private_name: str = ""  # matches a name that no file outside its package can use
+    private_member: str = ""  # does the same for members only
     has_implicit_interfaces: bool = False  # A type implements an interface without naming it, as in Go.
     has_keyword_arguments: bool = False
     absent_argument: str = ""  # Passing this leaves a parameter at its default.

@@ -20,8 +20,10 @@ UNKNOWN = Language(
 """This stands for a file whose language nothing tells."""
 
 # Clients send an extension in place of an id, and some ids are also extensions, so one table serves for both.
-_BY_NAME = {name: one for one in LANGUAGES for name in (one.name, *one.ids.split(), *one.extensions.split())}
-_BY_FILE_NAME = [(pattern, one) for one in LANGUAGES for pattern in one.file_names.split()]
+_BY_NAME = {
+    name: record for record in LANGUAGES for name in (record.name, *record.ids.split(), *record.extensions.split())
+}
+_BY_FILE_NAME = [(pattern, record) for record in LANGUAGES for pattern in record.file_names.split()]
 _ANY_FILE_NAME = re.compile("|".join(translate(pattern) for pattern, _ in _BY_FILE_NAME))
 _TAG = re.compile(r"\s{0,4}(?:#|//|/\*|--) {0,2}[Ll]anguage: ([\w+#]+)")  # minuet and twinny send this.
 
@@ -47,7 +49,7 @@ def language_in(text: str) -> Language:
     """Guesses the language from the code: from a "Language:" comment, or else from the records' signatures."""
     if (tag := _TAG.match(text)) and tag[1].lower() in _BY_NAME:
         return _BY_NAME[tag[1].lower()]
-    return next((one for one in LANGUAGES if one.signature and re.search(one.signature, text)), UNKNOWN)
+    return next((record for record in LANGUAGES if record.signature and re.search(record.signature, text)), UNKNOWN)
 
 
 def is_known(language: Language) -> bool:
@@ -61,4 +63,4 @@ def _by_path(path: str) -> Language | None:
         return by_extension
     # `Makefile.am` is a makefile, but `makefile.py` is Python.
     patterns = (entry for entry in _BY_FILE_NAME if by_extension is None or not entry[0].endswith("*"))
-    return next((one for pattern, one in patterns if fnmatchcase(file.name, pattern)), by_extension)
+    return next((record for pattern, record in patterns if fnmatchcase(file.name, pattern)), by_extension)

@@ -64,18 +64,16 @@ def _own_value(text: str, name: Name, is_open: bool) -> Span | None:
     if (link := _TYPED.match(text, name.end)) and (span := _quoted(text, link.end(), name.kind, is_open)):
         return span
     if link := next(filter(None, (pattern.match(text, name.end) for pattern in _ASSIGNED)), None):
-        return _quoted(text, link.end(), name.kind, is_open) or unquoted_secret(
-            text, link.end(), name, is_open, is_spaced=False
-        )
+        quoted = _quoted(text, link.end(), name.kind, is_open)
+        return quoted or unquoted_secret(text, link.end(), name, is_open, is_spaced=False)
     if link := _ARGUMENT.match(text, name.end):
         # In a call such as `set("password", "...")` the next string is its value. In a list it is another name.
         is_call = re.search(r"""\(\s*\\?["'`]\Z""", text[max(0, name.start - 20) : name.start])
         return _quoted(text, link.end(), name.kind if is_call else min(name.kind, Kind.TOKEN), is_open)
     if (link := _SPACED.match(text, name.end)) and not text.startswith("`", link.end()):
         name = name._replace(kind=Kind.TOKEN) if name.text.lower() == "pass" else name  # It is mostly a verb.
-        return _quoted(text, link.end(), name.kind, is_open) or unquoted_secret(
-            text, link.end(), name, is_open, is_spaced=True
-        )
+        quoted = _quoted(text, link.end(), name.kind, is_open)
+        return quoted or unquoted_secret(text, link.end(), name, is_open, is_spaced=True)
     return None
 
 

@@ -39,7 +39,8 @@ class Masks:
         # A file may itself contain a word that looks like a mask. That number is passed over.
         source = "\n".join(text for text in self._found if MASK_STEM in text)
         taken = {mask[: len(MASK_STEM) + 3] for mask in _MASK.findall(source)} | set(_MASK.findall(source))
-        self._unused = (mask for number in count(1) if (mask := f"{MASK_STEM}{number:03}") not in taken)
+        numbered = (f"{MASK_STEM}{number:03}" for number in count(1))
+        self._unused = (mask for mask in numbered if mask not in taken)
 
     @property
     def secrets(self) -> list[str]:

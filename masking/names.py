@@ -94,19 +94,17 @@ def kind_of(name: str) -> Kind | None:
 
 
 def _kind_of_word(earlier: str, word: str) -> Kind | None:
-    if _PASSWORD.fullmatch(word) or (word in ("key", "keys") and earlier == "api"):
+    is_key = word in ("key", "keys")
+    if _PASSWORD.fullmatch(word) or (is_key and earlier == "api"):
         return Kind.PASSWORD
-    if (
-        _TOKEN.fullmatch(word)
-        or (word == "pat" and earlier)
-        or (word in ("key", "keys") and _SECRET_KEY.fullmatch(earlier))
-    ):
+    if _TOKEN.fullmatch(word) or (word == "pat" and earlier) or (is_key and _SECRET_KEY.fullmatch(earlier)):
         return Kind.TOKEN
     return Kind.DOUBTFUL if _DOUBTFUL.fullmatch(word) and not _OTHER_KEY.fullmatch(earlier) else None
 
 
 def _length(pattern: re.Pattern[str], text: str) -> int:
-    return found.end() if (found := pattern.match(text)) else 0
+    found = pattern.match(text)
+    return found.end() if found else 0
 
 
 def is_secret(value: str, kind: Kind, *, is_cut: bool = False) -> bool:

@@ -94,7 +94,8 @@ def _original_names(name: str) -> Iterator[str]:
     name = name.removeprefix("#")
     yield name
     while (mark := _COPY_MARK.search(name)) and mark.start():
-        yield (name := name[: mark.start()])
+        name = name[: mark.start()]
+        yield name
 
 
 def _is_secret_data(name: str, folder: str) -> bool:

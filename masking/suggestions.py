@@ -31,7 +31,8 @@ class SuggestionGuard:
     def sure_start(self, text: str) -> str:
         """Gives the part of an unfinished text that `safe_start` will keep, however the text goes on."""
         lines = text[: text.rfind("\n") + 1]
-        return self._whole_lines(lines) if (kept := self.safe_start(lines)) == lines else kept
+        kept = self.safe_start(lines)
+        return self._whole_lines(lines) if kept == lines else kept
 
     def _whole_lines(self, text: str) -> str:
         """Gives the longest run of complete lines after which no new bracket, string or block is open."""

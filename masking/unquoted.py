@@ -53,7 +53,8 @@ def _passphrase(text: str, start: int, name: Name) -> Span | None:
 
 
 def _bare_value(text: str, start: int, stop: int) -> str:
-    value = found[0] if (found := _BARE.match(text, start, stop)) else ""
+    found = _BARE.match(text, start, stop)
+    value = found[0] if found else ""
     return value.rstrip(",;.\\" + "".join(closer for opener, closer in ("()", "[]", "{}") if opener not in value))
 
 

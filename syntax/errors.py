@@ -47,7 +47,8 @@ def respelled(language: Language, source: bytes) -> bytes:
 def _tree_errors(language: Language, source: bytes) -> list[int] | None:
     if (grammar := language.grammar) is None or (tree := parse(language, source)) is None:
         return None
-    return sorted({gap.end() for offset in errors_in(grammar, tree) if (gap := _SPACE.match(source, offset))})
+    gaps = (_SPACE.match(source, offset) for offset in errors_in(grammar, tree))
+    return sorted({gap.end() for gap in gaps if gap})
 
 
 def errors_in(grammar: Grammar, tree: Tree, rows: range | None = None) -> list[int]:

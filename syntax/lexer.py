@@ -95,7 +95,7 @@ def is_block(closer: str) -> bool:
 
 def closers_of(brackets: Iterable[Bracket]) -> str:
     """Gives a text that closes these brackets, the innermost first."""
-    return "".join("\n" * is_word(one.closer) + one.closer for one in reversed(list(brackets)))
+    return "".join("\n" * is_word(bracket.closer) + bracket.closer for bracket in reversed(list(brackets)))
 
 
 def leading_closer(lexicon: Lexicon, line: str) -> str | None:
@@ -130,12 +130,8 @@ def lex(lexicon: Lexicon, state: LexerState, line: str) -> LexedLine:
 class _LineLexer:
     def __init__(self, lexicon: Lexicon, before: LexerState, line: str) -> None:
         self._lexicon, self._language, self._before, self._line = lexicon, lexicon.language, before, line
-        self._row, self._brackets, self._indent, self._blocks = (
-            before.row,
-            before.brackets,
-            before.indent,
-            before.blocks,
-        )
+        self._row, self._brackets = before.row, before.brackets
+        self._indent, self._blocks = before.indent, before.blocks
         self._literal, self._literal_point = before.literal, before.literal_point
         self._heredoc: tuple[LiteralKind, Point] | None = None  # one that begins on the next line
         self._code_end = 0  # the column after the last character of code
@@ -250,7 +246,7 @@ class _LineLexer:
             unchanged = before.last, before.last_point, before.opens_block
             return LexerState(*so_far, *unchanged, False, before.needs_tab, before.text_floor)
         code = self._line[max(0, end - _HEADER_CHARS) : end]
-        opens_pair = any(is_word(one.closer) and one.point[0] == row for one in self._brackets[-1:])
+        opens_pair = any(is_word(bracket.closer) and bracket.point[0] == row for bracket in self._brackets[-1:])
         is_header = opens_pair or (not code[-1].isspace() and found(language.header, code))
         is_in_rule = before.needs_tab and (before.is_continued or code.startswith("\t"))
         needs_tab = is_in_rule or (not before.is_continued and found(language.tab_header, code))

@@ -121,6 +121,12 @@ class Snapshot:
         """Gives the file's imports and exports."""
         return interface_of(self.language, self.tree.root_node, self.source) if self.tree else Interface()
 
+    @cached_property
+    def package_clause(self) -> str:
+        """Gives the line that names the file's package, or "" if there is none."""
+        clause = re.search(self.language.package_clause, self.text)
+        return clause[0] if clause else ""
+
     def name_at(self, point: Point) -> Occurrence | None:
         """Gives the name that has the character after this point in it."""
         if self.scopes is None or (node := self.node(point, (point[0], point[1] + 1))) is None:

@@ -15,6 +15,7 @@ from .lexicon import lexicon_of
 NEWLINE = "\n"
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
 _SEVERAL_WORDS = re.compile(r"[^\W_]_[^\W_]|[a-z][A-Z]|^_[^\W_]")
+_WORD_OR_MARK = re.compile(r"\w+|\S")
 _CODE_TOKEN = re.compile(r"[^\W\d][\w$]*|\d[\w.]*|[=!<>]==?|[-=]>|::|&&|\|\||[-+*/:|&]=|\S")
 
 
@@ -82,6 +83,11 @@ class Tokens:
             elif text in CLOSERS and stack:
                 stack.pop()
         return openers
+
+
+def words(lines: Sequence[str]) -> list[str]:
+    """Splits code or prose into words and marks, those in strings and comments too."""
+    return _WORD_OR_MARK.findall("\n".join(lines))
 
 
 def is_word(token: object) -> bool:

@@ -84,15 +84,14 @@ class BackgroundIndexer:
             self._requests -= 1
 
     def _run(self) -> None:
-        with suppress(_ClosedError):
-            while not self._closed.is_set():
-                try:
-                    self._follow_changes()
-                except _ClosedError:
-                    raise
-                except Exception as error:  # Its message might quote the user's code.
-                    _log.warning("Indexing failed (%s), and will be tried again.", type(error).__name__)
-                    self._closed.wait(_RESCAN_S)
+        while not self._closed.is_set():
+            try:
+                self._follow_changes()
+            except _ClosedError:
+                return
+            except Exception as error:  # Its message might quote the user's code.
+                _log.warning("Indexing failed (%s), and will be tried again.", type(error).__name__)
+                self._closed.wait(_RESCAN_S)
 
     def _follow_changes(self) -> None:
         """Returns when there are other folders to watch."""
@@ -130,10 +129,11 @@ class BackgroundIndexer:
         # Linux needs a watch for each folder anyway, and a recursive one would spend them on `node_modules`.
         is_recursive = not _WATCHES_EACH_FOLDER
         watched = [folder for folder in folders if not is_recursive or folder.parent not in folders]
+        readable = [folder for folder in watched if os.access(folder, os.R_OK | os.X_OK)]
         # WSL reports no change on Windows's drives. There the library polls, which it would otherwise do in all of WSL.
         may_poll = any(root.is_relative_to("/mnt") for root in self._file_filter.roots)
         batches = watch(
-            *(readable := [folder for folder in watched if os.access(folder, os.R_OK | os.X_OK)]),
+            *readable,
             watch_filter=None,
             step=_TICK_MS,
             rust_timeout=_TICK_MS,

@@ -58,7 +58,8 @@ class SavedFiles:
         with index.writer() as writer:
             while left and (len(left) == len(stale) or time.monotonic() < commit_at):
                 self._progress(total - len(left), total)
-                self._write_file(writer, file := left.pop(), stored.get(file))
+                file = left.pop()
+                self._write_file(writer, file, stored.get(file))
         index.reload()
         return not left
 

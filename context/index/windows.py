@@ -59,7 +59,8 @@ def words_of(text: str) -> list[str]:
 
 
 def put(writer: IndexWriter, path: str, language: Language, text: str, version: int = 0) -> None:
-    writer.delete_documents_by_term("file", file := number_of(path))
+    file = number_of(path)
+    writer.delete_documents_by_term("file", file)
     lines, family = whole_characters(text).split("\n"), whole_characters(language.family_name)
     for row in range(0, len(lines), WINDOW_LINES):
         window = Document(file=file, row=row, family=family, words="\n".join(lines[row : row + WINDOW_LINES]))

@@ -44,8 +44,8 @@ class WorkspaceIndex:
         states, roots, settled_ns = {}, self._file_filter.roots, time.time_ns() - _SETTLING_NS
         for folder, allowed in source_folders(self._file_filter, reversed(self._buffers)):
             # A folder that has just changed may have changed since it was listed, so its state proves nothing.
-            is_settled = (state := file_state(folder)) is not None and state[1] < settled_ns
-            states[folder] = _state_of(folder) if is_settled else None
+            state = file_state(folder)
+            states[folder] = _state_of(folder) if state is not None and state[1] < settled_ns else None
             self._progress(0, 0)
             listed[folder], count = allowed[: MAX_FILES - count], count + len(allowed)
             if count > MAX_FILES or len(listed) > MAX_FOLDERS:

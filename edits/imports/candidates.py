@@ -167,8 +167,8 @@ class _Search:
         return replace(what, module=module) if module else None
 
     def _package_named(self, other: Snapshot) -> Iterator[_Evidence]:
-        wanted, clause = self._wanted, re.search(other.language.package_clause, other.text)
-        if clause and clause[0].split()[-1] == wanted.name and self._linker.offered_by(other, wanted.member):
+        wanted = self._wanted
+        if other.package_clause.split()[-1:] == [wanted.name] and self._linker.offered_by(other, wanted.member):
             yield _Evidence(other.path.parent, self._from(other, Import(""), ""), other, False)
 
     def _is_out_of_reach(self, other: Snapshot) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import groupby
 
+from ...syntax.lexicon import found
 from ...syntax.names.linker import Linker
 from ...syntax.names.occurrences import Occurrence
 from ...syntax.names.scopes import Binding
@@ -33,8 +34,8 @@ class ProjectRenaming:
         if not self.told and isinstance(goal, Binding) and linker.file_of(goal.first) is not self._home:
             return []  # It is an override, whose base and siblings keep their name.
         certain = () if only_told else certain_uses(definition, self._project, linker, {rename.old, *rename.former})
-        found = dict.fromkeys([*certain, *told_uses(definition, linker, self.told)])
-        uses = sorted(found, key=lambda use: (str(use.file.path), use.point))
+        distinct = dict.fromkeys([*certain, *told_uses(definition, linker, self.told)])
+        uses = sorted(distinct, key=lambda use: (str(use.file.path), use.point))
         if self._is_taken(uses):
             return []
         by_file = ((file, list(group)) for file, group in groupby(uses, lambda use: use.file))
@@ -77,7 +78,7 @@ class ProjectRenaming:
         if (before := self._linker.scopes(file)) is None or file.scopes is None:
             return True
         names = [use.name for use in uses if use.name is not None]
-        if not all(map(self._may_take_name, names)):
+        if not all(name.may_be_spelled(self._rename.new) and self._can_import(name) for name in names):
             return False
         own = file.scopes
         if any(own.spelling(name) == self._rename.new and name not in names for name in self._spellings(file)):
@@ -90,11 +91,9 @@ class ProjectRenaming:
                     return False
         return True
 
-    def _may_take_name(self, name: Occurrence) -> bool:
+    def _can_import(self, name: Occurrence) -> bool:
         """The module that the name comes from may have another meaning for the new one, or may not pass it on."""
         linker, new = self._linker, self._rename.new
-        if name.has("capitalised") and not new[0].isupper():
-            return False
         if (module := linker.module_of(name)) is not None:
             return linker.in_module(module, new) is None
         if name.is_member or linker.scopes_of(name).resolve(name) != "free":
@@ -104,11 +103,8 @@ class ProjectRenaming:
 
     @cached_property
     def _becomes_private(self) -> bool:
-        """Go exports only the names that begin with a capital, and Python keeps a `__member` to its class."""
-        old, new = self._rename.old, self._rename.new
-        if self._home.language.name == "python":
-            return self._definition.is_member and new.startswith("__") and not new.endswith("__")
-        return bool(self._home.language.package_clause) and old[:1].isupper() and not new[:1].isupper()
+        language, new = self._home.language, self._rename.new
+        return found(language.private_name, new) or (self._definition.is_member and found(language.private_member, new))
 
     def _places(self, file: Snapshot, uses: Sequence[Use]) -> Iterator[Place]:
         name, rename = self._project.name_of(file), self._rename

@@ -76,21 +76,17 @@ class _Trial:
     def _keeps_structure(self) -> bool:
         place, moved = self.rewrite.place, self.moved
         # `a or b` would fall apart in `assert a or b == c`.
-        if not all(
-            self.after.is_node(moved.point_at(part.start), moved.point_at(part.stop)) for part in self.rewrite.nodes
-        ):
-            return False
+        for part in self.rewrite.nodes:
+            if not self.after.is_node(moved.point_at(part.start), moved.point_at(part.stop)):
+                return False
         if not place.text and _is_sole_body(self.before, place):
             return False
         roles = {_role(self.files[example.file], example.start, example.end) for example in self.repeat.examples}
         if len(roles) == 1 and _role(self.after, moved.start, moved.new_end) not in roles:
             return False
         # An argument that was added to two calls does not belong in the function's definition.
-        lists = {
-            _is_in_parameters(self.files[example.file], example.start)
-            for example in self.repeat.examples
-            if example.call
-        }
+        in_calls = (example for example in self.repeat.examples if example.call)
+        lists = {_is_in_parameters(self.files[example.file], example.start) for example in in_calls}
         return self.repeat.callee is None or len(lists) > 1 or _is_in_parameters(self.after, moved.start) in lists
 
     def _names_fit(self, scopes: Scopes) -> bool:
@@ -102,9 +98,8 @@ class _Trial:
                 theirs[file.between(*file.span(name))].add(_kind(file.scopes, name))
         for name in self._brought(self.after, self.moved.start, self.moved.new_end):
             binding, kinds = scopes.resolve(name), theirs[scopes.spelling(name)]
-            if (isinstance(binding, Binding) and _is_circular(scopes, name, binding)) or (
-                kinds and _kind(scopes, name) not in kinds
-            ):
+            is_circular = isinstance(binding, Binding) and _is_circular(scopes, name, binding)
+            if is_circular or (kinds and _kind(scopes, name) not in kinds):
                 return False
         return True
 
@@ -138,9 +133,8 @@ class _Trial:
     def _keeps_bindings(self, scopes: Scopes) -> bool:
         """What the changed lines define must keep all its uses, and a constant must not be assigned."""
         place, moved = self.rewrite.place, self.moved
-        were = _definitions(
-            self.before, place.start[0], place.end[0] - (place.end[1] == 0 < place.end[0] - place.start[0])
-        )
+        ends_with_line = place.end[1] == 0 and place.end[0] > place.start[0]
+        were = _definitions(self.before, place.start[0], place.end[0] - ends_with_line)
         are = _definitions(self.after, moved.start[0], moved.new_end[0] - moved.text.endswith("\n"))
         if any(len(are[text][1] if text in are else ()) < len(uses) for text, (_, uses) in were.items()):
             return False

@@ -69,8 +69,8 @@ def _result_type(file: Snapshot, point: Point) -> Hashable:
     """Two results are alike if they differ only in their type arguments, as `Result<A>` and `Result<B>` do."""
     if (function := function_at(file, point)) is None or file.scopes is None:
         return None
-    written = filter(None, (mark.detail("type") for mark in file.scopes.marks.of(function, "function")))
-    return re.sub(r"<.*>", "", next(map(file.scopes.text, written), ""))
+    written = file.scopes.marks.detail(function, "function", "type")
+    return re.sub(r"<.*>", "", file.scopes.text(written)) if written else ""
 
 
 def _around(file: Snapshot, point: Point) -> list[Node]:

@@ -71,9 +71,8 @@ def examples_of(edit: Edit, file: Snapshot) -> tuple[Example, ...]:
     below = file.lines[edit.rows.stop : edit.rows.stop + 2]
     if any(len(line) > MAX_LINE_CHARS for line in (*above, *edit.before, *edit.after, *below)):
         return ()
-    return _examples(file.language, edit, edit.row - len(above), *(
-        (*above, *lines, *below) for lines in (edit.before, edit.after)
-    ))  # fmt: skip
+    old_lines, new_lines = above + edit.before + below, above + edit.after + below
+    return _examples(file.language, edit, edit.row - len(above), old_lines, new_lines)
 
 
 def call_at(tokens: Tokens, index: int) -> Call | None:
@@ -96,7 +95,7 @@ def _examples(language: Language, edit: Edit, row: int, old_lines: Lines, new_li
     if all("," in _cut(*side) for side in ((before, whole[0]), (after, whole[1]))):
         whole = _with_their_list(before, *whole)  # Its items may have changed places.
     changes = [_aligned(before, after, *change) for change in _changes(before, after, old, new)]
-    are_separate = all(unpaired(_cut(before, one)) == unpaired(_cut(after, other)) == (0, 0) for one, other in changes)
+    are_separate = all(unpaired(_cut(before, was)) == unpaired(_cut(after, now)) == (0, 0) for was, now in changes)
     examples = []
     for old, new in dict.fromkeys([whole, *changes * (are_separate and len(changes) <= _MAX_CHANGES)]):
         is_code = any(
@@ -116,10 +115,7 @@ def _changes(before: Tokens, after: Tokens, old: range, new: range) -> Iterator[
     for block in blocks:
         if block.size != 1 or before.texts[old.start + block.a] != ".":
             if block.a > old_at or block.b > new_at:
-                yield (
-                    range(old.start + old_at, old.start + block.a),
-                    range(new.start + new_at, new.start + block.b),
-                )
+                yield old[old_at : block.a], new[new_at : block.b]
             old_at, new_at = block.a + block.size, block.b + block.size
 
 
@@ -137,7 +133,8 @@ def _aligned(before: Tokens, after: Tokens, old: range, new: range) -> tuple[ran
             at = shift - (step < 0)
             if texts[span.start + at] != texts[span.stop + at]:
                 break
-            shifts.append(shift := shift + step)
+            shift += step
+            shifts.append(shift)
 
     def rank(shift: int) -> tuple[bool, ...]:
         start, stop = span.start + shift, span.stop + shift
@@ -179,11 +176,11 @@ def _variables(before: Tokens, after: Tokens, old: range, new: range) -> Iterato
 
     def carry(span: range) -> bool:
         wanted, taken = _cut(before, span), {at for copy in carried.values() for at in copy}
-        copies = (range(at, at + len(span)) for at in range(new.start, new.stop - len(span) + 1))
-        copy = next((one for one in copies if _cut(after, one) == wanted and taken.isdisjoint(one)), None)
-        if copy is not None:
-            carried[span] = copy
-        return copy is not None
+        for copy in (range(at, at + len(span)) for at in range(new.start, new.stop - len(span) + 1)):
+            if _cut(after, copy) == wanted and taken.isdisjoint(copy):
+                carried[span] = copy
+                return True
+        return False
 
     pending = list(_arguments(before, old))
     while pending:

@@ -35,21 +35,18 @@ class Repeat:
     @classmethod
     def of(cls, examples: Sequence[Example]) -> "Repeat":
         # Old text that has a distinctive name needs little context.
-        reach = 1 if any(isinstance(one, str) and is_distinctive(one) for one in examples[0].old) else CONTEXT_TOKENS
-        left, right = _common_start([one.left for one in examples]), _common_start([one.right for one in examples])
-        return cls(
-            tuple(examples),
-            left[:reach],
-            right[:reach],
-            _shared([one.call.name if one.call else None for one in examples]),
-        )
+        reach = 1 if any(map(is_distinctive, _tokens_in(examples[0].old))) else CONTEXT_TOKENS
+        left = _common_start([example.left for example in examples])
+        right = _common_start([example.right for example in examples])
+        callee = _shared([example.call.name if example.call else None for example in examples])
+        return cls(tuple(examples), left[:reach], right[:reach], callee)
 
     def loosened(self) -> "Repeat":
         """A change to a call is told by the function's name. What else the examples share may be mere chance."""
         old, new = self.examples[0].rewrite
         if self._changes_argument:
             return replace(self, left=_only(self.left, "("), right=_only(self.right, ")"))
-        if old and new and any(is_word(one) and after == "(" for one, after in pairwise((*old, *self.right[:1]))):
+        if old and new and any(is_word(token) and after == "(" for token, after in pairwise((*old, *self.right[:1]))):
             receiver = self.left[:2] if self.left[:1] == (".",) else ()
             return replace(self, left=receiver, right=_only(self.right, "("), callee=None)
         return self
@@ -62,24 +59,24 @@ class Repeat:
     @cached_property
     def anchors(self) -> list[str]:
         """Lists the names and strings that every place must have. Marks and numbers alone would match too much."""
-        tokens = (*self.examples[0].old, *self.left, *self.right, self.callee)
-        return [one for one in tokens if isinstance(one, str) and (is_word(one) or (one[0] in "\"'`" and len(one) > 3))]
+        tokens = _tokens_in((*self.examples[0].old, *self.left, *self.right, self.callee))
+        return [token for token in tokens if is_word(token) or (token[0] in "\"'`" and len(token) > 3)]
 
     def is_anchored(self, language: Language) -> bool:
         """A whole line, a constant or an operator needs a name, since `try:` or `return 1` could be anywhere."""
         old, new = self.examples[0].rewrite
         is_line = not (old and new) and (old or new)[-1] == NEWLINE
-        is_value = old and all(isinstance(one, str) and (not is_word(one) or one in _CONSTANTS) for one in old + new)
-        common = (one for one in self.anchors if is_keyword(language, one) or one in (*_CONSTANTS, *_RECEIVERS))
+        has_name = any(isinstance(part, int) or (is_word(part) and part not in _CONSTANTS) for part in old + new)
+        is_value = old and not has_name
+        common = (word for word in self.anchors if is_keyword(language, word) or word in (*_CONSTANTS, *_RECEIVERS))
         return bool(set(self.anchors) - set(common if is_line or is_value else ()))
 
     def rewrites(self, name: str, file: Snapshot, first_row: int, stop_row: int | None) -> Iterator[Rewrite]:
         """Yields the places from one row down to another. With no `stop_row`, it goes on from the top of the file."""
         anchor = min(self.anchors, key=lambda anchor: (file.text.count(anchor), anchor))
         rows = [row for row, line in enumerate(file.lines[:stop_row]) if anchor in line]
-        rows = (
-            sorted(rows, key=lambda row: row < first_row) if stop_row is None else rows[bisect_left(rows, first_row) :]
-        )
+        first_index = bisect_left(rows, first_row)
+        rows = rows[first_index:] + (rows[:first_index] if stop_row is None else [])
         seen: set[Rewrite] = set()
         for row in rows[:_MAX_ROWS_TRIED]:
             near = range(max(0, row - ROWS_AROUND), row + ROWS_AROUND + 1)
@@ -112,18 +109,18 @@ class Repeat:
             return True
         if (call := call_at(tokens, at)) is None or call.name != self.callee:
             return False
-        calls = [one.call for one in self.examples if one.call]
+        calls = [example.call for example in self.examples if example.call]
         # `requests.get` is not `settings.get`, and an argument with no name has its position.
-        if not is_distinctive(call.name) and _shared([one.receiver for one in calls]) not in (None, call.receiver):
+        if not is_distinctive(call.name) and _shared([other.receiver for other in calls]) not in (None, call.receiver):
             return False
         is_positional = self.anchors == [self.callee] and not {"=", ":"} & set(self.examples[0].new)
-        return not is_positional or _shared([one.argument for one in calls]) in (None, call.argument)
+        return not is_positional or _shared([other.argument for other in calls]) in (None, call.argument)
 
     def _fits(self, tokens: Tokens, span: range, values: dict[int, range]) -> bool:
         example, texts = self.examples[0], tokens.texts
         # The examples may also share that they follow no dot, or that they begin no line.
         excluded = (".", NEWLINE) if not example.old or not is_word(example.old[0]) else (".",)
-        if texts[span.start - 1] in excluded and all(one.left[0] != texts[span.start - 1] for one in self.examples):
+        if texts[span.start - 1] in excluded and all(other.left[0] != texts[span.start - 1] for other in self.examples):
             return False
         if example.old[:1] == (0,) and not self.left and not _is_operand(tokens, values[0]):
             return False
@@ -135,8 +132,12 @@ class Repeat:
         return not _is_done(example, tokens, span.start, span.stop, values)
 
 
+def _tokens_in(parts: Sequence[str | int | None]) -> list[str]:
+    return [part for part in parts if isinstance(part, str)]
+
+
 def _ends_arguments(tokens: Tokens, span: range) -> bool:
-    following = (one for one in tokens.texts[span.stop : span.stop + 3] if one not in (",", NEWLINE))
+    following = (token for token in tokens.texts[span.stop : span.stop + 3] if token not in (",", NEWLINE))
     return tokens.texts[span.start - 1] not in ("(", ",", NEWLINE) and next(following, None) == ")"
 
 
@@ -181,9 +182,8 @@ def _is_done(example: Example, tokens: Tokens, start: int, stop: int, values: di
         for part in example.new
         for text in ([part] if isinstance(part, str) else [texts[at] for at in values[part]])
     ]
-    if len(new) > stop - start and any(
-        texts[at : at + len(new)] == new for at in range(max(0, stop - len(new)), start + 1)
-    ):
+    starts = range(max(0, stop - len(new)), start + 1)
+    if len(new) > stop - start and any(texts[at : at + len(new)] == new for at in starts):
         return True
     if example.old == (0,):  # The variable may have matched text that is already wrapped.
         return _match(tokens, start, example.new) is not None

@@ -50,10 +50,10 @@ def new_arguments(
             keywords[argument], values = parameter.name + argument.text.removeprefix(argument.keyword), []
         elif argument is not None:
             values = [argument.text]
+        elif parameter.is_optional:
+            values = []
         else:
-            values = (
-                [] if parameter.is_optional else [parameter.name if has(parameter.name) else BLANK + parameter.name]
-            )
+            values = [parameter.name if has(parameter.name) else BLANK + parameter.name]
         if not values:
             gaps += 1
         elif parameter.kind == "keyword" or (gaps and parameter.kind == "either"):
@@ -62,9 +62,11 @@ def new_arguments(
             return "unknown"
         else:
             ordered, gaps = [*ordered, *[language.absent_argument] * gaps, *values], 0
-    named = (argument for argument in arguments if argument.keyword)
-    kept = [keywords.get(one, one.text) for one in named if one in keywords or one not in bound.by_parameter.values()]
-    return [*ordered, *kept, *added_keywords, *(one.text for one in arguments if one.spread == "keywords")]
+    dropped = set(bound.by_parameter.values()) - keywords.keys()
+    named = (argument for argument in arguments if argument.keyword and argument not in dropped)
+    kept = [keywords.get(argument, argument.text) for argument in named]
+    spread = [argument.text for argument in arguments if argument.spread == "keywords"]
+    return [*ordered, *kept, *added_keywords, *spread]
 
 
 def _bind(arguments: Sequence[Argument], parameters: Parameters) -> _Bound | Literal["unrelated", "unknown"]:

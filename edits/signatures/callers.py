@@ -1,7 +1,7 @@
 """Finds the calls of a function and its overrides, in the whole project."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -15,15 +15,13 @@ from .parameters import parameter_list
 _MAX_SUBCLASSES = 30
 
 
-@dataclass(frozen=True)
-class Callers:
-    calls: list[Occurrence] = field(default_factory=list)  # the names that are called
-    overrides: list[Occurrence] = field(default_factory=list)  # the method's other definitions, a base's too
+class Callers(NamedTuple):
+    calls: Sequence[Occurrence] = ()  # the names that are called
+    overrides: Sequence[Occurrence] = ()  # the method's other definitions, a base's too
 
 
 def argument_list(called: Occurrence) -> Node | None:
-    mark = called.marks.first(called.node, "called")
-    return mark and mark.detail("arguments")
+    return called.marks.detail(called.node, "called", "arguments")
 
 
 def subject_of(function: Occurrence, scopes: Scopes) -> Occurrence:
@@ -89,7 +87,7 @@ def _called_in(class_name: Occurrence, linker: Linker) -> Iterator[Occurrence]:
     scopes, declaration = linker.scopes_of(class_name), class_name.named("class")
     start, end = declaration.byte_range if declaration else (0, 0)
     nodes = (mark.node for mark in scopes.marks.everywhere("called") if start <= mark.node.start_byte < end)
-    names = filter(None, (scopes.at(node.start_byte) for node in nodes))
+    names = filter(None, map(scopes.at_node, nodes))
     return (name for name in names if name.enclosing("class") == declaration)
 
 

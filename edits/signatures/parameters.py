@@ -31,14 +31,12 @@ def function_around(file: Snapshot, point: Point) -> Occurrence | None:
     """Gives the name of the function whose list of parameters has this point in it."""
     if (scopes := file.scopes) is None:
         return None
-    marks = (scopes.marks.first(node, "parameters") for node in ancestors(file.node(point, point)))
-    name = next((mark.detail("signature") for mark in marks if mark is not None), None)
-    return name and scopes.at(name.start_byte)
+    names = (scopes.marks.detail(node, "parameters", "signature") for node in ancestors(file.node(point, point)))
+    return scopes.at_node(next(filter(None, names), None))
 
 
 def parameter_list(function: Occurrence) -> Node | None:
-    mark = function.marks.first(function.node, "signature")
-    return mark and mark.detail("parameters")
+    return function.marks.detail(function.node, "signature", "parameters")
 
 
 def items_of(listing: Node) -> list[Node]:
@@ -95,15 +93,15 @@ def is_ambiguous(old: Parameters, new: Parameters) -> bool:
 def _names_in(item: Node, scopes: Scopes) -> Iterator[tuple[str, str, Occurrence | None]]:
     """Yields a name, its text and its definition. Go's `a, b int` is two parameters, `a int` and `b int`."""
     parts = [*item.named_children[:1], item] if item.named_child_count else [item]
-    shared = next((mark.detail("type") for mark in scopes.marks.of(item, "parameter") if mark.detail("type")), None)
+    shared = scopes.marks.detail(item, "parameter", "type")
     if shared is not None and len(names := [child for child in items_of(item) if child != shared]) > 1:
         for name in names:
-            yield scopes.text(name), f"{scopes.text(name)} {scopes.text(shared)}", scopes.at(name.start_byte)
+            yield scopes.text(name), f"{scopes.text(name)} {scopes.text(shared)}", scopes.at_node(name)
         return
     definition = _first_definition([*item.named_children[:2], *parts], scopes)
     yield scopes.text(definition.node if definition else parts[0]), scopes.text(item), definition
 
 
 def _first_definition(nodes: Sequence[Node], scopes: Scopes) -> Occurrence | None:
-    names = (scopes.at(node.start_byte) for node in nodes if not node.named_child_count)
+    names = (scopes.at_node(node) for node in nodes if not node.named_child_count)
     return next((name for name in names if name is not None and name.is_definition), None)

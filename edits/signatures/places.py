@@ -47,13 +47,13 @@ def keyword_places(file: Snapshot, function: Occurrence, old: str, new: str, pro
                 names += scopes.references(binding)
     for called in callers.calls:
         listing, scopes = argument_list(called), linker.scopes_of(called)
-        marks = (scopes.marks.first(item, "argument") for item in (items_of(listing) if listing else ()))
-        nodes = filter(None, (mark.detail("name") for mark in marks if mark is not None))
-        keywords = {scopes.text(node): scopes.at(node.start_byte) for node in nodes}
+        nodes = (scopes.marks.detail(item, "argument", "name") for item in (items_of(listing) if listing else ()))
+        keywords = {scopes.text(node): scopes.at_node(node) for node in nodes if node is not None}
         if (keyword := keywords.get(old)) is not None and new not in keywords:
             names.append(keyword)
     for name in names:
-        yield renamed_place(project.name_of(other := linker.file_of(name)), other, name, new)
+        other = linker.file_of(name)
+        yield renamed_place(project.name_of(other), other, name, new)
 
 
 class _Carrier:

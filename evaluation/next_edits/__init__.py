@@ -1,1 +1,1 @@
-"""`foretype eval --edits` retypes a git history through the language server, and scores its next edits."""
+"""`foretype eval --edits` retypes a git history, and scores the language server's next edits. Start at `replay.py`."""

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +12,11 @@ from ...context.index.listing import is_minified
 from ...errors import UsageError
 from ...languages.registry import language_of
 from ...syntax.changes import differences
+from ...syntax.tokens import words
 from ...text import with_line_feeds
 from ..repository import Repository
 
 _MAX_FILES = 10  # A commit that changes more was probably made by a tool.
-_TOKEN = re.compile(r"\w+|\S")
 # `git diff-tree` gives two modes, two blobs and a name. A plain file's mode begins with 100.
 _MODIFIED_FILE = re.compile(r":\d+ 100\d+ (\w+) (\w+) M\0([^\0]+)\0")
 
@@ -30,7 +30,7 @@ class Hunk:
     @property
     def is_done(self) -> bool:
         """White space is ignored."""
-        return tokens_of(self.lines) == tokens_of(self.target)
+        return words(self.lines) == words(self.target)
 
 
 @dataclass(eq=False)
@@ -44,11 +44,7 @@ class ChangedFile:
 
     def row_of(self, hunk: Hunk) -> int:
         earlier = self.hunks[: self.hunks.index(hunk)]
-        return sum(len(one.above) + len(one.lines) for one in earlier) + len(hunk.above)
-
-
-def tokens_of(lines: Sequence[str]) -> list[str]:
-    return _TOKEN.findall("\n".join(lines))
+        return sum(len(other.above) + len(other.lines) for other in earlier) + len(hunk.above)
 
 
 def latest_commits(repository: Repository) -> Iterator[list[ChangedFile]]:

@@ -11,15 +11,13 @@ from typing import Any
 from pygls.client import JsonRPCClient
 
 from ...protocol import ACCEPTED_EDIT, NEXT_EDIT_METHOD, REJECTED_EDIT
-from ...text import Point
+from ...syntax.changes import Change
+from ...text import Point, utf16_length
 
 
 @dataclass(frozen=True)
-class Offer:
+class Offer(Change):
     path: Path
-    start: Point
-    end: Point
-    text: str
     id: int
 
 
@@ -43,7 +41,9 @@ class Editor:
         change = {"range": {"start": self._position(path, start), "end": self._position(path, end)}, "text": text}
         self._versions[path] += 1
         self._server.notify("textDocument/didChange", {"textDocument": self._id(path), "contentChanges": [change]})
-        return splice(self.lines[path], start, end, text)
+        made = Change(start, end, text)
+        self.lines[path][start[0] : end[0] + 1] = made.new_lines(self.lines[path])
+        return made.new_end
 
     async def next_edit(self, path: Path, cursor: Point) -> Offer | None:
         params = {"textDocument": self._id(path), "position": self._position(path, cursor)}
@@ -51,9 +51,9 @@ class Editor:
         began = time.perf_counter()
         for edit in (await self._server.send_request_async(NEXT_EDIT_METHOD, params)).edits:
             self.times_ms.append(1000 * (time.perf_counter() - began))
-            target = next(one for one in self.lines if one.as_uri() == edit.textDocument.uri)
+            target = next(opened for opened in self.lines if opened.as_uri() == edit.textDocument.uri)
             start, end = self._point(target, edit.range.start), self._point(target, edit.range.end)
-            return Offer(target, start, end, edit.text, edit.command.arguments[0])
+            return Offer(start, end, edit.text, target, edit.command.arguments[0])
         return None
 
     async def answer(self, offer: Offer, *, is_accepted: bool) -> None:
@@ -64,18 +64,11 @@ class Editor:
         return {"uri": path.as_uri(), "version": self._versions[path]}
 
     def _position(self, path: Path, point: Point) -> dict[str, int]:
-        return {"line": point[0], "character": len(self.lines[path][point[0]][: point[1]].encode("utf-16-le")) // 2}
+        return {"line": point[0], "character": utf16_length(self.lines[path][point[0]][: point[1]])}
 
     def _point(self, path: Path, position: Any) -> Point:
         line = self.lines[path][position.line].encode("utf-16-le")
         return position.line, len(line[: 2 * position.character].decode("utf-16-le"))
-
-
-def splice(lines: list[str], start: Point, end: Point, text: str) -> Point:
-    """Replaces a range of the lines, and gives the end of the new text."""
-    *above, last = (lines[start[0]][: start[1]] + text).split("\n")
-    lines[start[0] : end[0] + 1] = [*above, last + lines[end[0]][end[1] :]]
-    return start[0] + len(above), len(last)
 
 
 @asynccontextmanager

@@ -10,9 +10,10 @@ from rapidfuzz.distance import Indel
 from tqdm import tqdm
 
 from ...edits.log import Edit
+from ...syntax.tokens import words
 from ...text import Point
-from .commits import ChangedFile, Hunk, tokens_of
-from .editor import Editor, Offer, splice
+from .commits import ChangedFile, Hunk
+from .editor import Editor, Offer
 
 _SIMILAR = 0.5  # A line is edited into one that is at least this like it, and is otherwise deleted or added.
 
@@ -104,13 +105,13 @@ class _Commit:
         """An offer is right if it changes one hunk only, and each token that it changes brings the commit closer."""
         file = self.files[offer.path]
         old, new, row = file.lines, file.lines, 0
-        splice(new, offer.start, offer.end, offer.text)
+        new[offer.start[0] : offer.end[0] + 1] = offer.new_lines(old)
         for hunk in file.hunks:
             start = row + len(hunk.above)
             row = start + len(hunk.lines)
             stop = row + len(new) - len(old)
             if start <= stop and new[:start] == old[:start] and new[stop:] == old[row:]:
-                before, after, target = map(tokens_of, (hunk.lines, new[start:stop], hunk.target))
+                before, after, target = map(words, (hunk.lines, new[start:stop], hunk.target))
                 step = Indel.distance(before, after)
                 if step and Indel.distance(before, target) == step + Indel.distance(after, target):
                     hunk.lines = new[start:stop]

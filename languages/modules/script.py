@@ -18,7 +18,7 @@ class ScriptModules(ModuleSystem):
     def paths(self, module: str, importer: Path) -> Iterator[Path]:
         if module.startswith("."):  # Any other name is a package's.
             stem = _ENDING.sub("", os.path.normpath(importer.parent / module.replace("\0", "")))
-            kind = found[1] if (found := _ENDING.search(module)) else ""
+            kind = "".join(_ENDING.findall(module))  # "c" or "m", as in `.cjs`
             endings = [f".{kind}ts", f".{kind}js"] if kind else [".ts", ".tsx", ".d.ts", ".js", ".jsx", ".mjs", ".cjs"]
             yield from (Path(f"{stem}{index}{ending}") for index in ("", "/index") for ending in endings)
 

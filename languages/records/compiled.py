@@ -41,6 +41,7 @@ LANGUAGES = (
         builtins="any append bool byte cap clear close copy delete error float64 int int64 len make max min new panic "
         "print println rune string uint",
         package_clause=r"(?m)^package \w+",
+        private_name=r"^\P{Lu}",
         modules=GoModules(),
         has_implicit_interfaces=True,
     ),

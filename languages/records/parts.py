@@ -36,8 +36,8 @@ def block_comment(opener: str, closer: str) -> LiteralKind:
     return replace(raw(opener, closer), is_comment=True)
 
 
-def heredoc(start: str, name: str = r"[A-Za-z_]\w*") -> LiteralKind:
-    return replace(raw(rf"""{start}['"]?(?P<name>{name})['"]?""", "{name}"), is_heredoc=True)
+def heredoc(start: str) -> LiteralKind:
+    return replace(raw(rf"""{start}['"]?(?P<name>[A-Za-z_]\w*)['"]?""", "{name}"), is_heredoc=True)
 
 
 def interpolating(pattern: str, *kinds: LiteralKind) -> tuple[LiteralKind, ...]:

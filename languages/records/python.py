@@ -29,7 +29,7 @@ def _first_error(source: bytes, is_strict: bool) -> list[int] | None:
         if is_elsewhere or not error.lineno or not error.offset or error.lineno > len(lines):
             return None
         *above, line = lines[: error.lineno]
-        return [sum(len(one) + 1 for one in above) + len(line.decode()[: max(error.offset - 1, 0)].encode())]
+        return [sum(len(earlier) + 1 for earlier in above) + len(line.decode()[: max(error.offset - 1, 0)].encode())]
     except (MemoryError, RecursionError, ValueError):
         return None
     return []
@@ -68,6 +68,7 @@ LANGUAGES = (
         builtins=" ".join(dir(builtins)),
         soft_keywords="case exec match print type",
         has_explicit_names=True,
+        private_member=r"^__.*(?<!__)$",
         modules=PythonModules(),
         has_keyword_arguments=True,
         constructor="__init__",

@@ -83,9 +83,8 @@ class Assistant:
             code=code,
             history=history,
         )
-        files = [
-            document.snapshot for document in self._workspace.documents.values() if document.size <= MAX_FILE_BYTES
-        ]
+        opened = self._workspace.documents.values()
+        files = [document.snapshot for document in opened if document.size <= MAX_FILE_BYTES]
         masked = await asyncio.to_thread(_masked, request, files, frozenset(self._secrets))
         masks, reply, question, finish = masked.masks, "", "", None
         self._secrets.update(masks.secrets)
@@ -150,10 +149,8 @@ class Assistant:
             text: str | None = None if workspace.exclusion(document) else document.snapshot.text
         else:
             is_inside = any(path.resolve().is_relative_to(root.resolve()) for root in workspace.file_filter.roots)
-            is_allowed = (
-                is_inside and workspace.file_filter.allows(path) and not language_of("", path.name).holds_secrets
-            )
-            text = read_source(path) if is_allowed else None
+            is_allowed = workspace.file_filter.allows(path) and not language_of("", path.name).holds_secrets
+            text = read_source(path) if is_inside and is_allowed else None
         self._check_allowed(name, text is not None and is_shareable(text))
         return ContextSnippet(path=name, text=whole_characters(text or ""))
 

@@ -11,7 +11,8 @@ from ...syntax.changes import differences
 from ...syntax.lexer import indent_of, lex
 from ...syntax.lexicon import found, lexicon_of
 from ...syntax.snapshot import Snapshot
-from .replies import TaskError, likeness, words
+from ...syntax.tokens import words
+from .replies import TaskError, likeness
 
 _DOTS = r"(?:\.{3,}|…|⋯|\. \. \.)"
 # A model may use another language's comment, or only brackets.
@@ -191,7 +192,8 @@ def _headers(above: list[str], inner: str) -> Iterator[str]:
     """Yields the headers of the blocks that a line is in, the innermost first."""
     for line in above:
         if _is_inside(inner, line):
-            yield (inner := line)
+            yield line
+            inner = line
 
 
 def _leaves_block(lines: Sequence[str]) -> bool:

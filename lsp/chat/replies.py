@@ -10,10 +10,10 @@ from ...errors import ForetypeError
 from ...languages.language import Language
 from ...languages.registry import is_known, language_of
 from ...syntax.snapshot import Snapshot
+from ...syntax.tokens import words
 
 _THINKING = "(?:think|thinking|thought|reasoning)>"
 _FENCE = re.compile(r"([ \t]*)(?:[A-Z][^`]*[:.!] ?)?(`{3,}|~{3,})([^`]*)")
-_WORD = re.compile(r"\w+|\S")
 
 
 class TaskError(ForetypeError):
@@ -71,8 +71,11 @@ def _length(block: Block, fence: str, language: Language) -> int:
         later = [row for row, _ in fences]
         closers = [row for at, row in enumerate(later) if row in closers and not _opens(later[at + 1 :], closers)]
     states = Snapshot(language, block.lines[: max(closers, default=0)]).lexer_states
-    outside = (row for row in closers if (literal := states[row].literal) is None or literal.is_optional_closer)
-    return next(outside, min(closers, default=len(block.lines)))
+    for row in closers:
+        literal = states[row].literal
+        if literal is None or literal.is_optional_closer:
+            return row
+    return min(closers, default=len(block.lines))
 
 
 def _opens(later_fences: list[int], untagged: list[int]) -> bool:
@@ -83,11 +86,6 @@ def trimmed(lines: Sequence[str]) -> list[str]:
     """Gives the lines without the blank ones at either end."""
     written = [row for row, line in enumerate(lines) if line.strip()]
     return list(lines[written[0] : written[-1] + 1]) if written else []
-
-
-def words(lines: Sequence[str]) -> list[str]:
-    """Splits code or prose into words and marks, those in strings and comments too."""
-    return _WORD.findall("\n".join(lines))
 
 
 def likeness(first: Sequence[str], second: Sequence[str]) -> float:

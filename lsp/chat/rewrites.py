@@ -7,9 +7,10 @@ from itertools import pairwise
 from ...syntax.lexer import indent_of, is_code
 from ...syntax.lexicon import lexicon_of
 from ...syntax.snapshot import Snapshot
+from ...syntax.tokens import words
 from .indentation import dedented, indented_like, margin_of
 from .losses import elision, without_surroundings
-from .replies import Block, TaskError, blocks_in, likeness, trimmed, without_thinking, words
+from .replies import Block, TaskError, blocks_in, likeness, trimmed, without_thinking
 
 _ALIKE = 0.5
 _SENTENCE = re.compile(

@@ -42,13 +42,10 @@ class FixFinder:
         if document is None or document.version != params.text_document.version:
             return
         serious = [problem for problem in params.problems if problem and problem.severity <= _WARNING]
-        spans = (
-            (document.point(one.range.start), document.point(one.range.end), one) for one in serious[:_MAX_PROBLEMS]
-        )
-        between = document.snapshot.between
-        self._problems[document.uri] = [
-            _Problem(start, end, between(start, end), one.message) for start, end, one in spans
-        ]
+        self._problems[document.uri] = problems = []
+        for problem in serious[:_MAX_PROBLEMS]:
+            start, end = document.point(problem.range.start), document.point(problem.range.end)
+            problems.append(_Problem(start, end, document.snapshot.between(start, end), problem.message))
         self.seek(document)
 
     def edited(self, document: TextDocument) -> None:
@@ -64,10 +61,11 @@ class FixFinder:
         if self._edit is None or self._edit[1] != document.uri or not self._workspace.is_usable(document):
             return
         file, rows = document.snapshot, self._workspace.planner.typed_rows(document.name)
-        standing = [one for one in self._problems.get(document.uri, ()) if one.end[0] < len(file.lines)]
+        standing = [problem for problem in self._problems.get(document.uri, ()) if problem.end[0] < len(file.lines)]
         standing = [problem for problem in standing if file.between(problem.start, problem.end) == problem.text]
         new = Counter(problem.message for problem in standing) - (self._earlier or Counter())
-        likely = [one for one in standing if one.start[0] in rows or (self._earlier is not None and one.message in new)]
+        caused = new if self._earlier is not None else ()
+        likely = [problem for problem in standing if problem.start[0] in rows or problem.message in caused]
         likely = sorted(likely, key=lambda problem: abs(problem.start[0] - rows[0]))[:_MAX_ASKED] if rows else []
         if likely and self._asked != (asked := (self._workspace.revision, likely)):
             if self._seeking is not None:
@@ -82,7 +80,8 @@ class FixFinder:
             answer = await self._asker.ask("codeAction", document, document.version, file, problem.start)
             if answer is None or document.snapshot is not file:
                 return
-            fixes = [_quick_fix(action, document, answer.encoding) for action in answer.actions if _is_fix(action)]
+            actions = (action for action in answer.actions if _is_fix(action))
+            fixes = [QuickFix(_changes(action, document, answer.encoding), action.is_preferred) for action in actions]
             at = document.name, file, problem.start, problem.end, fixes
             fix = await on_thread(partial(import_fix, *at))
             if fix is None and problem.message in new:
@@ -97,23 +96,20 @@ def _is_fix(action: messages.CodeAction) -> bool:
     return action.kind.startswith("quickfix") and action.disabled is None
 
 
-def _quick_fix(action: messages.CodeAction, document: TextDocument, encoding: str) -> QuickFix:
-    file = document.snapshot
-    edit = action.edit or messages.WorkspaceEdit()
-    targets: list[tuple[messages.DocumentId | None, list[messages.TextEdit]]]
-    targets = [(messages.DocumentId.model_construct(uri=uri), edits) for uri, edits in edit.changes.items()]
-    targets = [(one.text_document, one.edits) for one in edit.document_changes] or targets
-    is_plain = action.command is None or action.command.command.startswith(_HARMLESS_COMMANDS)
+def _changes(action: messages.CodeAction, document: TextDocument, encoding: str) -> list[Change]:
+    """Gives none unless the action does nothing but edit this version of the document."""
+    if action.edit is None or (action.command and not action.command.command.startswith(_HARMLESS_COMMANDS)):
+        return []
+    targets = [(change.text_document, change.edits) for change in action.edit.document_changes]
+    if not targets:
+        targets = [(messages.DocumentId.model_construct(uri=uri), edits) for uri, edits in action.edit.changes.items()]
+    changes = []
     for target, edits in targets:
-        is_own = target is not None and path_of(target.uri) == document.path and target.version in (0, document.version)
-        is_plain = is_plain and is_own and all(one.new_text is not None for one in edits)
-    changes = [
-        Change(
-            point_in(file, one.range.start, encoding),
-            point_in(file, one.range.end, encoding),
-            with_line_feeds(one.new_text or ""),
-        )
-        for _, edits in (targets if is_plain else ())
-        for one in edits
-    ]
-    return QuickFix(changes if all(change.start <= change.end for change in changes) else [], action.is_preferred)
+        if target is None or path_of(target.uri) != document.path or target.version not in (0, document.version):
+            return []
+        for edit in edits:
+            start, end = (point_in(document.snapshot, at, encoding) for at in (edit.range.start, edit.range.end))
+            if edit.new_text is None or start > end:
+                return []
+            changes.append(Change(start, end, with_line_feeds(edit.new_text)))
+    return changes

@@ -5,7 +5,6 @@ import re
 from collections.abc import Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 from ...context.project_files import ProjectFiles
@@ -60,19 +59,15 @@ class ReferenceFinder:
         if subject is None or document.snapshot is not file or (is_typing and subject.start <= cursor <= subject.end):
             return
         question = document.name, subject.start[0], subject.name
-        if question != self._asked or not (
-            is_typing or self._answered_at == clock or self._is_known(document, subject)
-        ):
+        is_current = is_typing or self._answered_at == clock or self._is_known(document, subject)
+        if question != self._asked or not is_current:
             self._asked, self._answered_at = question, clock
             self._asker.start(self._learn(document, subject))  # It goes on when the cursor moves.
 
     def _is_known(self, document: TextDocument, subject: _Subject) -> bool:
         """While its parameters are being changed, a Go method no longer matches the interfaces that it did."""
-        plan = self._workspace.planner.plan
-        return plan.signature is not None and (plan.signature.file, plan.signature.origin) == (
-            document.name,
-            subject.start,
-        )
+        signature = self._workspace.planner.plan.signature
+        return signature is not None and signature.file == document.name and signature.origin == subject.start
 
     async def _learn(self, document: TextDocument, subject: _Subject) -> None:
         planner, files = self._workspace.planner, self._workspace.project_files(document)
@@ -87,7 +82,7 @@ class ReferenceFinder:
             self._answered_at = None
             return
         names = {file: document.name if file is home else str(file.path) for file, _ in places}
-        points = {name: frozenset(point for one, point in places if one is file) for file, name in names.items()}
+        points = {name: frozenset(point for other, point in places if other is file) for file, name in names.items()}
         closed = {name: file.lines for file, name in names.items() if not files.is_open(file.path)}
         planner.learn(References(document.name, subject.start, subject.name, points, closed), clock)
         if planner.clock != clock or planner.plan.signature is not None:
@@ -123,7 +118,7 @@ class _Question:
         answer = await self.asker.ask(method, self.document, self.version, file, point)
         if answer is None or len(answer.locations) > _MAX_REFERENCES:
             return None
-        return await asyncio.get_running_loop().run_in_executor(self.thread, partial(self._read, answer))
+        return await asyncio.get_running_loop().run_in_executor(self.thread, self._read, answer)
 
     async def with_interfaces(self, file: Snapshot, point: Point) -> _Places | None:
         """Adds the interfaces that the method implements, and their other implementations.

@@ -49,9 +49,7 @@ def _casts_doubt(scopes: Scopes, name: Occurrence, binding: Binding) -> bool:
 
 def _has_undeclared_overrides(member: Occurrence) -> bool:
     declaration = member.enclosing("class")
-    return declaration is not None and any(
-        "undeclared" in mark.settings for mark in member.marks.of(declaration, "class")
-    )
+    return declaration is not None and member.marks.has(declaration, "class", "undeclared")
 
 
 def _is_field(other: Occurrence, name: Occurrence) -> bool:
@@ -60,9 +58,7 @@ def _is_field(other: Occurrence, name: Occurrence) -> bool:
 
 def _is_named_as_its_type(scopes: Scopes, definition: Occurrence) -> bool:
     """After `Color Color`, only a compiler knows which of the two `Color.Red` begins with."""
-    mark = scopes.marks.first(definition.node, "instance")
-    written = mark and mark.detail("type")
-    name = written and scopes.at(written.start_byte)
+    name = scopes.at_node(scopes.marks.detail(definition.node, "instance", "type"))
     return name is not None and scopes.spelling(name) == scopes.spelling(definition)
 
 
@@ -78,11 +74,10 @@ def _length(items: Node) -> int:
 
 def _is_quoted(scopes: Scopes, name: Occurrence) -> bool:
     """Tells whether the name is an argument of a macro that makes it a string, a member or a part of a word."""
-    call = scopes.marks.first(name.path[2], "call") if len(name.path) > 2 else None
-    callee = call and call.detail("callee")
+    callee = scopes.marks.detail(name.path[2], "call", "callee") if len(name.path) > 2 else None
     if callee is None or not scopes.marks.of(scopes.marks.root, "macros") or callee == name.path[1]:
         return False
-    macro = scopes.at(callee.start_byte)
+    macro = scopes.at_node(callee)
     found = macro and scopes.resolve(macro)
     return isinstance(found, Binding) and any(definition.is_marked("quotes") for definition in found.definitions)
 

@@ -128,8 +128,7 @@ class Linker:
         what = site.what
         if not what.imported and not what.alias:  # `import a.b` defines `a`.
             return Module(modules.name_of(what.module), file)
-        written = name.role.detail("imported")
-        original = written and scopes.at(written.start_byte)
+        original = scopes.at_node(name.role.detail("imported"))
         return self.imported(Import(what.module, scopes.spelling(original)) if original else what, file)
 
     def free(self, file: Snapshot, text: str) -> Target:
@@ -156,7 +155,7 @@ class Linker:
     def _exported(self, file: Snapshot, scopes: Scopes, text: str) -> Iterator[Occurrence]:
         for public, nodes in file.interface.exports.items():
             if public == text or text in self._spellings(file).values():
-                for name in filter(None, (scopes.at(node.start_byte) for node in nodes)):
+                for name in filter(None, map(scopes.at_node, nodes)):
                     if text == (scopes.spelling(name) if public == scopes.text(name.node) else public):
                         yield name
 
@@ -164,13 +163,13 @@ class Linker:
         sites = (site for site in file.interface.imports if site.is_reexport == is_reexport)
         sources = (self.module_file(Module(site.what.module, file)) for site in sites if site.what.imported == WILDCARD)
         likely = (source for source in sources if source and (self._mentions(source, text) or _has_wildcard(source)))
-        return _agreed([found for source in likely if (found := self.offered_by(source, text))])
+        return _agreed(list(filter(None, (self.offered_by(source, text) for source in likely))))
 
     def _package(self, file: Snapshot) -> list[Snapshot]:
-        if not (pattern := file.language.package_clause) or not (own := re.search(pattern, file.text)):
+        if not file.package_clause:
             return [file]
         others = (other for other in self._files.beside(file) if other.path != file.path)
-        return [file, *(other for other in others if (found := re.search(pattern, other.text)) and found[0] == own[0])]
+        return [file, *(other for other in others if other.package_clause == file.package_clause)]
 
     def _mentions(self, file: Snapshot, text: str) -> bool:
         return text in file.text or text in self._spellings(file).values()

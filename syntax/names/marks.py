@@ -58,6 +58,13 @@ class Marks:
     def first(self, node: Node, kind: str) -> Mark | None:
         return next(iter(self.of(node, kind)), None)
 
+    def detail(self, node: Node, kind: str, name: str) -> Node | None:
+        """Gives the capture that describes the node's mark, such as the `@type` of its `@function`."""
+        return next(filter(None, (mark.detail(name) for mark in self.of(node, kind))), None)
+
+    def has(self, node: Node, kind: str, setting: str) -> bool:
+        return any(setting in mark.settings for mark in self.of(node, kind))
+
     def path(self, node: Node) -> list[Node]:
         """Gives the node and then each node around it."""
         path = [self.root]

@@ -42,20 +42,17 @@ class Members:
         self._bases: dict[_Class, list[tuple[_Class, bool]]] = {}
         self._depth = 0
 
-    def member(self, name: Occurrence) -> _Definitions:
-        return self._lookup(self._class_of(name), self._scopes.spelling(name), name)
-
     def module_of(self, member: Occurrence) -> Module | None:
         """Gives the module that stands before the name, as in `util.load`."""
         receiver = member.role.detail("object")
         while receiver and (alias := self._marks.first(receiver, "alias")):  # `a.b` stands for `b`.
             receiver = alias.detail("value")
-        name = receiver and self._scopes.at(receiver.start_byte)
+        name = self._scopes.at_node(receiver)
         found = self._linker.target(name) if self._linker and name and name.node == receiver else None
         return found if isinstance(found, Module) else None
 
     def sibling(self, member: Occurrence, text: str) -> _Definitions:
-        """Looks another name up in the member's class."""
+        """Looks a name up in the member's class. It may be the member's own."""
         return self._lookup(self._class_of(member), text, member)
 
     def class_named_by(self, member: Occurrence) -> Occurrence | None:
@@ -70,7 +67,7 @@ class Members:
 
     def inherited(self, name: Occurrence, scope: Node) -> _Definitions:
         """Gives the members that a bare name can mean in a class's body, in a language such as Java."""
-        if not any("inherits" in mark.settings for mark in self._marks.of(scope, "scope")):
+        if not self._marks.has(scope, "scope", "inherits"):
             return []
         return self._lookup(self._class_with(scope), self._scopes.spelling(name), name)
 
@@ -189,8 +186,7 @@ class Members:
         return self._scopes.language.constructor or self._class_name(owner)
 
     def name_of(self, node: Node, kind: str) -> Occurrence | None:
-        name = next(filter(None, (mark.detail("name") for mark in self._marks.of(node, kind))), None)
-        return name and self._scopes.at(name.start_byte)
+        return self._scopes.at_node(self._marks.detail(node, kind, "name"))
 
     def _value(self, node: Node | None) -> _Value | None:
         """Tells what an expression or a type stands for, if that is known."""
@@ -223,14 +219,13 @@ class Members:
             for around in self._marks.path(node):
                 if self._marks.of(around, "detached"):
                     break
-                if any(
-                    "class" in scope.labels or "inherits" in scope.settings for scope in self._marks.of(around, "scope")
-                ):
+                is_body = any("class" in scope.labels for scope in self._marks.of(around, "scope"))
+                if is_body or self._marks.has(around, "scope", "inherits"):
                     return _Value("class" if "class" in mark.labels else "instance", self._class_with(around))
         return None
 
     def _named_value(self, node: Node) -> _Value | None:
-        name = self._scopes.at(node.start_byte)
+        name = self._scopes.at_node(node)
         if name is None or name.node != node:
             return None
         binding = self._scopes.resolve(name)
@@ -261,8 +256,7 @@ class Members:
         return values.pop() if len(values) == 1 else None
 
     def _result(self, function: _Class) -> _Value | None:
-        marks = self._marks.of(function, "function") if isinstance(function, Node) else []
-        return self._instance(next(filter(None, (mark.detail("type") for mark in marks)), None))
+        return self._instance(self._marks.detail(function, "function", "type")) if isinstance(function, Node) else None
 
     def _instance(self, written_type: Node | None) -> _Value | None:
         value = self._value(written_type)

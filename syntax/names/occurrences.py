@@ -55,6 +55,10 @@ class Occurrence:
         """Tells whether the name, or a pattern that it is a part of, has such a mark."""
         return any(self.marks.of(node, kind) for node in _with_patterns(self.marks, self.path))
 
+    def may_be_spelled(self, text: str) -> bool:
+        """Some names must begin with a capital to keep their meaning, as a component does in JSX."""
+        return not self.has("capitalised") or text[0].isupper()
+
     def shares_namespace(self, other: "Occurrence") -> bool:
         return not self.role.labels.isdisjoint(other.role.labels)
 

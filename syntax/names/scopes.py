@@ -48,6 +48,10 @@ class Scopes:
     def at(self, offset: int) -> Occurrence | None:
         return next(iter(occurrences_at(self.marks, self.source, offset)), None)
 
+    def at_node(self, node: Node | None) -> Occurrence | None:
+        """Gives the name that the node begins with."""
+        return node and self.at(node.start_byte)
+
     def text(self, node: Node) -> str:
         return self.source[node.start_byte : node.end_byte].decode(errors="replace")
 
@@ -114,7 +118,7 @@ class Scopes:
         elif "callee" in name.role.match:
             groups = self.members.parameter(name)
         elif name.is_member:
-            groups = self.members.member(name)
+            groups = self.members.sibling(name, self.spelling(name))
         elif not (groups := self._visible(name)):
             return "free"
         elif groups[0][0].is_member and groups[0][0] != name:
@@ -146,28 +150,30 @@ class Scopes:
             ]
             declared = {found.role.settings.get("declares") for found in owned}
             if "global" in declared:
-                owned = self._owned_by(self.marks.root, self.spelling(name))
-                return [group] if (group := [found for found in owned if found.is_definition]) else []
+                group = self.top_level(self.spelling(name))
+                return [group] if group else []
             if "outer" in declared:
                 continue
             if group := self._in_effect(name, scope, owned):
                 return [group]
             if inherited := self.members.inherited(name, scope):
                 return inherited
-            if self._scope_has(scope, "isolated") and not (namespaces := namespaces - {"value"}):
+            if self.marks.has(scope, "scope", "isolated") and not (namespaces := namespaces - {"value"}):
                 break
         return []
 
     def _scopes_seen(self, name: Occurrence) -> Iterator[Node]:
         nodes, is_nested = name.surroundings, False
         for node in nodes[nodes.index(name.owner) :] if name.is_definition else nodes:
-            if not (is_nested and self._scope_has(node, "private")):
+            if not (is_nested and self.marks.has(node, "scope", "private")):
                 yield node
             is_nested = is_nested or bool(self.marks.of(node, "scope"))
 
     def _in_effect(self, name: Occurrence, scope: Node, definitions: list[Occurrence]) -> list[Occurrence]:
         """Leaves out the definitions that begin after the name, that a later one hides, or that only assign."""
-        if self._scope_has(scope, "private"):  # Until a Python class has assigned a name, it sees the outer one.
+        if self.marks.has(
+            scope, "scope", "private"
+        ):  # Until a Python class has assigned a name, it sees the outer one.
             return [found for found in definitions if found.path[1].end_byte <= name.start]
         definitions = [found for found in definitions if not (found.has("implicit") and self._assigns_outer(found))]
         is_ordered = scope != self.marks.root
@@ -187,7 +193,7 @@ class Scopes:
             )
             if scope != definition.owner and any(map(definition.shares_namespace, earlier)):
                 return True
-            if self._scope_has(scope, "isolated"):
+            if self.marks.has(scope, "scope", "isolated"):
                 break
         return False
 
@@ -204,9 +210,6 @@ class Scopes:
     def _region(self, scope: Node) -> Node:
         """Gives the function or the file that holds all of a scope's definitions, with the parameters."""
         return next((node for node in self.marks.path(scope) if self.marks.of(node, "function")), self.marks.root)
-
-    def _scope_has(self, scope: Node, setting: str) -> bool:
-        return any(setting in mark.settings for mark in self.marks.of(scope, "scope"))
 
 
 def _may_mean(name: Occurrence, variable: Occurrence) -> bool:
