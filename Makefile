@@ -9,18 +9,23 @@ KERNELS := $(wildcard models/runners/native/kernels/*)
 # The install compiles the CPU kernels, so it is run again when they change.
 INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py $(KERNELS)
 EXTENSION := $(wildcard $(addprefix vscode-config/,*.json *.md src/*.ts src/*/*.ts media/*))
-PYTEST := $(BIN)/pytest --numprocesses 2 --dist worksteal
+# There is one worker more than CI has cores, because tests often wait for a timer or another process.
+WORKERS ?= 3
+PYTEST := $(BIN)/pytest --dist worksteal
 
-.PHONY: run check test test-ray lint lint-scripts format bench vsix editors clients oracles codemirror
+.PHONY: run check test test-quick test-ray lint lint-scripts format bench vsix editors clients oracles codemirror
 
 run: .venv/installed
 	$(BIN)/foretype serve $(ARGS)
 
 test: .venv/installed-dev
-	$(PYTEST) $(ARGS)
+	$(PYTEST) --numprocesses $(WORKERS) $(ARGS)
 
-check: lint
-	$(PYTEST) -m 'not slow and not ray' $(ARGS)
+check: .venv/installed-dev
+	@$(MAKE) --no-print-directory --jobs=2 lint test-quick
+
+test-quick: .venv/installed-dev
+	$(PYTEST) --numprocesses 2 -m 'not slow and not ray' $(ARGS)
 
 test-ray: .venv/installed-dev .venv/installed-ray
 	$(BIN)/pytest tests/engine/test_replicas.py -m 'ray or not ray' $(ARGS)

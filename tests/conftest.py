@@ -52,6 +52,7 @@ def nothing_of_the_users(tmp_path_factory):
         for name in [name for name in os.environ if name.startswith("FORETYPE_")]:
             patch.delenv(name)
         patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # Or each command that we run would compile our source.
+        patch.setenv("NODE_COMPILE_CACHE", str(tmp_path_factory.mktemp("node")))  # Likewise for code-server's.
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config")))
         patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
         patch.setenv("FORETYPE_WEIGHTS_CACHE", str(tmp_path_factory.mktemp("weights")))

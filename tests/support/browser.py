@@ -1,5 +1,6 @@
 """Chromium, kept to loopback, and ways to drive Foretype's page in it."""
 
+import shutil
 from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
@@ -18,7 +19,8 @@ expect.set_options(timeout=90_000)
 
 @contextmanager
 def chromium():
-    program = real_editor("chromium")
+    # The whole browser spends a second on its own window for each page. The shell has the same engine, and no window.
+    program = shutil.which("chromium-headless-shell") or real_editor("chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program, args=[*OFFLINE, ONLY_LOOPBACK])
 
