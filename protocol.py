@@ -35,9 +35,10 @@ TaskKind = Literal["ask", "explain", "document", "fix", "test", "rewrite"]
 EDITING_TASKS = ("document", "fix", "rewrite")  # Their reply takes the place of the selection.
 
 Reason = Literal[
-    "blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "comment", "secret", "error"
-]
-"""Why a suggestion is empty. Only `foretype eval` gives the last, for a request that failed."""
+    "blank", "echo", "syntax", "repetition", "deadline", "unfinished", "unsure", "comment", "secret",
+    "superseded", "error",
+]  # fmt: skip
+"""Why a suggestion is empty. The last two are only for Copilot's requests and for `foretype eval`."""
 
 
 class _Message(BaseModel):

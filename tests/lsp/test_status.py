@@ -9,7 +9,7 @@ from foretype.lsp.status import StatusReporter
 from foretype.protocol import Reason
 
 
-@pytest.mark.parametrize("reason", sorted(set(get_args(Reason)) - {"error"}))
+@pytest.mark.parametrize("reason", sorted(set(get_args(Reason)) - {"superseded", "error"}))
 def test_each_of_the_servers_reasons_is_explained(reason):
     messages = []
     StatusReporter(SimpleNamespace(notify=lambda _, params: messages.append(params["message"]))).empty(reason)
