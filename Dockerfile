@@ -10,7 +10,7 @@ ENV FORETYPE_HOST=0.0.0.0
 VOLUME /data
 EXPOSE 8978
 # The server's record says on which port it listens, and whether it speaks TLS.
-HEALTHCHECK --start-period=30m CMD ["python", "-c", "from foretype.cli import addresses, server_calls; server_calls.ask(addresses.running_server().address, '/health')"]
+HEALTHCHECK --start-period=30m CMD ["python", "-c", "from foretype.cli.addresses import running_server; from foretype.client.api import status_of; assert status_of(running_server().address).status == 'ok'"]
 ENTRYPOINT ["foretype"]
 CMD ["serve"]
 

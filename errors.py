@@ -7,3 +7,10 @@ class ForetypeError(Exception):
 
 class UsageError(ForetypeError):
     """A setting, a flag or an input file is wrong."""
+
+
+def describe_error(error: Exception) -> str:
+    """Gives the line that the user is shown."""
+    if isinstance(error, OSError):
+        return f"{error.strerror or error}: {error.filename or 'check the disk and the output'}"
+    return str(error) or type(error).__name__

@@ -3,19 +3,16 @@
 Only `follow` runs on the event loop. The rest runs where models are loaded, one change at a time.
 """
 
-import logging
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from ..errors import ForetypeError, UsageError
+from ..errors import ForetypeError, UsageError, describe_error
 from ..models.checkpoints.hub import ModelSource
 from ..server.served_model import ServedModel
 from ..server.slot import LoadQueue, ModelSlot
 from .model_setting import fixed_by, stamp_of, write_model
 from .setting_sources import model_source, read_settings, settings_path
-
-_log = logging.getLogger(__name__)
 
 _STILL_S = 0.5
 
@@ -72,10 +69,8 @@ class FollowedSetting:
 
     def _load_beside_current(self, source: ModelSource | None) -> ServedModel:
         try:
-            model = self._load(source)
-        except ForetypeError as error:
+            return self._load(source)
+        except (ForetypeError, OSError) as error:
             if (current := self._slot.model) is None:
                 raise
-            raise UsageError(f"{error} Still using {current.name}.") from None
-        _log.info("Loaded %s", model.name)
-        return model
+            raise UsageError(f"{describe_error(error)} Still using {current.name}.") from None

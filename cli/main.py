@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 
-from ..errors import ForetypeError
+from ..errors import ForetypeError, describe_error
 from ..models.devices import limit_thread_spinning
 from ..models.telemetry import disable_telemetry
 from .setting_sources import flag
@@ -32,17 +32,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         exit_code: int = import_module(f"foretype.cli.commands.{flags.command}").run(flags)
         return exit_code
-    except ForetypeError as error:
-        print(f"foretype: {error}", file=sys.stderr)
-        return 1
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # as in `foretype complete | head -1`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Otherwise the flush at exit fails too.
         return 0
-    except OSError as error:
-        detail = error.filename or "check the disk and the output"
-        print(f"foretype: {error.strerror or error}: {detail}", file=sys.stderr)
+    except (ForetypeError, OSError) as error:
+        print(f"foretype: {describe_error(error)}", file=sys.stderr)
         return 1
 
 

@@ -41,7 +41,7 @@ _MENU: Json = {"completionProvider": {"triggerCharacters": [".", "(", "[", " "]}
 
 def run_language_server(settings: UserSettings, version: str, *, has_menu: bool, has_index: bool) -> int:
     transport, file_filter = Transport(), FileFilter()
-    reporter = StatusReporter(transport.protocol)
+    reporter = StatusReporter(transport)
     indexer = (
         BackgroundIndexer(file_filter, state_folder() / "index", reporter.indexing, reporter.warn)
         if has_index
@@ -53,7 +53,7 @@ def run_language_server(settings: UserSettings, version: str, *, has_menu: bool,
     fetcher = Fetcher(connection, file_filter, calibration, settings.preferences)
     acceptances = Acceptances(connection, usage, calibration)
     completer = Completer(workspace, fetcher, next_edits, acceptances, reporter, settings.preferences)
-    chat = ChatHandlers(transport, workspace, Assistant(workspace, connection))
+    ChatHandlers(transport, workspace, Assistant(workspace, connection))
     exit_code = 1
 
     def initialize(params: messages.Initialize) -> Json:
@@ -61,13 +61,9 @@ def run_language_server(settings: UserSettings, version: str, *, has_menu: bool,
         file_filter.roots = frozenset(path_of(uri) for uri in folders if uri)
         if indexer is not None:
             indexer.start(asyncio.get_running_loop())
-        reporter.shows_progress = bool(params.capabilities and params.capabilities.window.work_done_progress)
         transport.editor, options = params, params.options
-        reporter.wants_status, reporter.wants_silence = options.status_notifications, options.silence_notifications
-        reporter.plugin_info = options.editor_plugin_info
         next_edits.may_leave_file, next_edits.shows_plans = options.edits_other_files, options.shows_plans
         asker.is_possible = options.finishes_refactors
-        chat.asks_for_instruction, chat.shows_progress = options.asks_for_instruction, reporter.shows_progress
         commands = {"executeCommandProvider": {"commands": list(transport.commands)}}
         capabilities = _CAPABILITIES | commands | (_MENU if has_menu else {})
         transport.enter("running")
@@ -86,7 +82,7 @@ def run_language_server(settings: UserSettings, version: str, *, has_menu: bool,
     add_inline(transport, completer, reporter)
     add_next_edit(transport, workspace, next_edits)
     add_copilot(transport, workspace, completer, reporter, version)
-    add_models(transport, connection, reporter, settings)
+    add_models(transport, connection, settings)
     if has_menu:
         add_menu(transport, completer)
     try:

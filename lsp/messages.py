@@ -284,7 +284,7 @@ class Options(Params):
     edits_other_files: bool = False
     shows_plans: bool = False
     finishes_refactors: bool = False
-    asks_for_instruction: bool = False
+    asks_for_instruction: bool = False  # The client prompts its user for the instruction of a rewrite.
     editor_plugin_info: object = None  # Only Copilot's plugins send this, so it identifies them.
 
 
@@ -302,6 +302,14 @@ class Initialize(Params):
     @property
     def options(self) -> Options:
         return self.initialization_options or Options()
+
+    @property
+    def is_copilot_plugin(self) -> bool:
+        return self.options.editor_plugin_info is not None
+
+    @property
+    def shows_progress(self) -> bool:
+        return bool(self.capabilities and self.capabilities.window.work_done_progress)
 
     @property
     def may_replace(self) -> bool:

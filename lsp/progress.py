@@ -4,18 +4,18 @@ import uuid
 from concurrent.futures import Future
 from typing import Any
 
-from pygls.protocol import JsonRPCProtocol
+from .transport import Transport
 
 
 class Progress:
-    def __init__(self, editor: JsonRPCProtocol, *, is_cancellable: bool = False) -> None:
-        self._editor, self._is_cancellable = editor, is_cancellable
+    def __init__(self, transport: Transport, *, is_cancellable: bool = False) -> None:
+        self._transport, self._is_cancellable = transport, is_cancellable
         self.token: str | None = None  # identifies the indicator
         self._has_begun, self._message = False, ""
 
     def show(self, message: str) -> None:
         self._message = message
-        if self.token is None:
+        if self.token is None and self._transport.editor.shows_progress:
             self._create()
         elif self._has_begun:
             self._send("report", message=message)
@@ -33,7 +33,8 @@ class Progress:
                 self._has_begun = True
                 self._send("begin", title="Foretype", message=self._message, cancellable=self._is_cancellable)
 
-        self._editor.send_request("window/workDoneProgress/create", {"token": token}).add_done_callback(begin)
+        created = self._transport.protocol.send_request("window/workDoneProgress/create", {"token": token})
+        created.add_done_callback(begin)
 
     def _send(self, kind: str, **fields: object) -> None:
-        self._editor.notify("$/progress", {"token": self.token, "value": {"kind": kind, **fields}})
+        self._transport.protocol.notify("$/progress", {"token": self.token, "value": {"kind": kind, **fields}})

@@ -2,10 +2,9 @@
 
 from typing import NamedTuple
 
-from pygls.protocol import JsonRPCProtocol
-
 from ..context.exclusions import Exclusion
 from .progress import Progress
+from .transport import Transport
 
 _ERROR, _WARNING, _INFO, _LOG = 1, 2, 3, 4  # LSP's message types
 
@@ -46,20 +45,16 @@ class ExcludedFile(NamedTuple):
 
 
 class StatusReporter:
-    def __init__(self, editor: JsonRPCProtocol) -> None:
-        self.shows_progress = False
-        self.wants_status = False
-        self.plugin_info: object = None  # Only Copilot's plugins have this. They ignore `window/showMessage`.
-        self._editor = editor
+    def __init__(self, transport: Transport) -> None:
+        self._transport, self._editor = transport, transport.protocol
         self._state = ("", "")
         self._model, self._notice = "", ""
-        self.wants_silence = False
         self._silence = ""  # why the latest request gave no suggestion
         self._excluded: ExcludedFile | None = None  # the file that the user is in, if it is excluded
         self._request_failure = ""  # the latest one, which stays in the status until a request succeeds
         self._shown_request_failures: set[str] = set()
         self._shown_failure = ""  # It is not shown again until a request has succeeded.
-        self._loading, self._indexing = Progress(editor), Progress(editor)
+        self._loading, self._indexing = Progress(transport), Progress(transport)
 
     @property
     def failure(self) -> str | None:
@@ -71,14 +66,14 @@ class StatusReporter:
         return self.failure or (_EXCLUSIONS[self._excluded.reason] if self._excluded else None)
 
     def loading(self, detail: str) -> None:
-        if self._change("loading", detail) and self.shows_progress:
+        if self._change("loading", detail):
             self._loading.show(detail)
 
     def indexing(self, detail: str | None) -> None:
         """None means that the work is done."""
         if detail is None:
             self._indexing.end()
-        elif self.shows_progress:
+        else:
             self._indexing.show(detail)
 
     def warn(self, message: str) -> None:
@@ -137,7 +132,7 @@ class StatusReporter:
     def _explain_silence(self, message: str) -> None:
         if message:
             self._log(_LOG, message)
-        if self.wants_silence and message != self._silence:
+        if self._transport.editor.options.silence_notifications and message != self._silence:
             self._editor.notify("foretype/silence", {"message": message})
         self._silence = message
 
@@ -160,20 +155,20 @@ class StatusReporter:
         state, message = self._state
         excluded = self._excluded if state == "ready" else None
         message = _EXCLUSIONS[excluded.reason] if excluded else message
-        if self.plugin_info is not None:
+        if self._transport.editor.is_copilot_plugin:
             kind = "Error" if state == "error" else "Inactive" if excluded else "Normal"
             text = "" if state == "ready" and not excluded else message
             self._editor.notify("didChangeStatus", {"kind": kind, "busy": state == "loading", "message": text})
             # copilot.lua reads only this older notification, which has no value for an excluded file.
             older = "InProgress" if state == "loading" else "Warning" if excluded else kind
             self._editor.notify("statusNotification", {"status": older, "message": text})
-        if self.wants_status:
+        if self._transport.editor.options.status_notifications:
             file = {"excluded": {"uri": excluded.uri, "reason": excluded.reason.value}} if excluded else {}
             self._editor.notify("foretype/status", {"state": state, "message": message, **file})
 
     def _show(self, message: str, kind: int = _ERROR) -> None:
         params = {"type": kind, "message": f"Foretype: {message}"}
-        if self.plugin_info is not None:
+        if self._transport.editor.is_copilot_plugin:  # These ignore `window/showMessage`.
             self._editor.send_request("window/showMessageRequest", params | {"actions": []})
         else:
             self._editor.notify("window/showMessage", params)

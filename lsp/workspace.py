@@ -91,7 +91,7 @@ class Workspace:
         return next((document for document in reversed(self.documents.values()) if document.name == name), None)
 
     def project_files(self, current: TextDocument) -> ProjectFiles:
-        opened = {one.path: one.snapshot for one in self.documents.values() if one.name != one.uri}
+        opened = {file.path: file.snapshot for file in self.documents.values() if file.name != file.uri}
         return ProjectFiles(self.file_filter, self.indexer.search if self.indexer else None, opened, current.path)
 
     def earlier_cells(self, document: TextDocument) -> str:

@@ -22,6 +22,11 @@ class ServedModel(CompletionModel):
     close: Callable[[], None] = lambda: None  # It frees the model's memory, and fails any unfinished work.
 
     @property
+    def description(self) -> str:
+        precision = f", precision {self.precision}" if self.precision else ""
+        return f"{self.name}, device {self.device}{precision}, window {self.prompt_format.window} tokens"
+
+    @property
     def chat_format(self) -> ChatFormat:
         if isinstance(self.chat, NoChat):
             raise ApiError(400, f"{self.name} cannot chat. {self.chat.reason}")

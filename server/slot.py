@@ -14,7 +14,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Literal
 
-from ..errors import ForetypeError
+from ..errors import ForetypeError, describe_error
 from .errors import ApiError
 from .health import BackendHealth
 from .monitoring.request_log import log as request_log
@@ -52,7 +52,7 @@ class ModelSlot:
         self._lock = threading.Lock()  # for the counts of leases
         self._current: _LeasedModel | None = None
         self._latest_load: Future[str] | None = None
-        self.activity = ""  # the step of the load that is under way, such as "Downloading model.safetensors"
+        self.steps = [""]  # of every load, such as "Downloading model.safetensors"; "" marks the end of one
         self.health = BackendHealth()
 
     @property
@@ -69,6 +69,11 @@ class ModelSlot:
         if self._current is not None:
             return "ready"
         return "loading" if is_loading else "empty" if load is None else "failed"
+
+    @property
+    def activity(self) -> str:
+        """Gives the step of the load that is under way, if there is one."""
+        return self.steps[-1]
 
     @property
     def failure(self) -> str:
@@ -113,12 +118,15 @@ class ModelSlot:
 
     async def progress(self, load: Future[str]) -> AsyncGenerator[str]:
         """Yields each step until the load has ended, and raises if it failed. Leaving early does not stop it."""
-        shown = ""
-        while not load.done():
-            if self.activity not in ("", shown):
-                shown = self.activity
-                yield shown
-            await asyncio.sleep(_POLL_S)
+        shown, is_done = len(self.steps) - 1, False
+        while not is_done:
+            is_done = load.done()
+            for step in self.steps[shown:]:
+                shown += 1
+                if step:
+                    yield step
+            if not is_done:
+                await asyncio.sleep(_POLL_S)
         if error := load.exception():
             raise ApiError(500, str(error))
 
@@ -127,12 +135,15 @@ class ModelSlot:
             with _steps_shown_by(self):
                 model = load()
         except Exception as error:
-            if self.model is not None or not isinstance(error, ForetypeError):
-                _log.error("%s", error, exc_info=not isinstance(error, ForetypeError))
             # The error itself is not kept, since its traceback would hold on to the weights.
-            result.set_exception(ForetypeError(str(error) or type(error).__name__))
+            failure = ForetypeError(describe_error(error))
+            is_expected = isinstance(error, ForetypeError | OSError)
+            if self.model is not None or not is_expected:  # Whoever asked for a slot's first model reports its failure.
+                _log.error("%s", failure, exc_info=not is_expected)
+            result.set_exception(failure)
         else:
             self.swap(model)
+            _log.info("Loaded the model %s", model.description)
             result.set_result(model.name)
 
     def _release(self, leased: _LeasedModel) -> None:
@@ -149,13 +160,13 @@ def _steps_shown_by(slot: ModelSlot) -> Iterator[None]:
     class StepHandler(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             if record.name != request_log.name:
-                slot.activity = record.getMessage().rpartition("\n")[2]
+                slot.steps.append(record.getMessage().rpartition("\n")[2])
 
     logger, handler = logging.getLogger("foretype"), StepHandler()
-    slot.activity = "Loading the model"
+    slot.steps.append("Loading the model")
     logger.addHandler(handler)
     try:
         yield
     finally:
         logger.removeHandler(handler)
-        slot.activity = ""
+        slot.steps.append("")

@@ -16,7 +16,7 @@ from ...client.records import ServerRecord
 from ...errors import UsageError
 from ...files import copy_owner, write_whole
 from ...server.guards.key_file import HEADER, NAME, Key, KeyFile, digest_of, read_key_file
-from ...server.monitoring.key_usage import Use, read_use
+from ...server.monitoring.key_usage import KeyUsageLog, Use
 from ..addresses import is_loopback, running_servers
 from ..setting_sources import origin_of, read_settings
 from ..settings import Settings
@@ -108,7 +108,7 @@ def _revoke(name: str, path: Path, settings: Settings, key_origin: str) -> None:
 
 def _list(path: Path, days: int) -> None:
     first_day = first_of_last_days(days)
-    keys, used = _read(path).keys if path.exists() else [], read_use(key_usage_path(), first_day)
+    keys, used = _read(path).keys if path.exists() else [], KeyUsageLog(key_usage_path()).totals(first_day)
     if not keys and not used:
         print(f"{path} holds no key. Make one with `foretype keys add NAME`.")
         return

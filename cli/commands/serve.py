@@ -83,19 +83,19 @@ def run(flags: Namespace) -> int:
         cleanup.enter_context(logging_in_background())
         cleanup.callback(_stop, listener, engines, settings.drain_seconds)
         _publish(record, cleanup)
-        if token_guard:
-            try:
-                _announce(record, [_describe("model", _load_now(service.code, loads))])
-            except ForetypeError as error:
-                _log.error("%s", error)
-        else:
-            slots = {"model": service.code, "chat model": service.chat, "edit model": service.edit}
-            lines = [_describe(role, _load_now(slot, loads)) for role, slot in slots.items() if slot]
+        slots = {"model": service.code} | ({} if token else {"chat model": service.chat, "edit model": service.edit})
+        try:
+            lines = [f"Foretype is ready at {listener.url}"]
+            lines += [f"  {role} {_load_now(slot, loads).description}" for role, slot in slots.items() if slot]
             if access.keys.is_required:
                 lines.append(f"  listening on {settings.host}, for API keys only; key file {record.key_file}")
             if certificate is not None:
                 lines += [f"  certificate {certificate.path}", f"  fingerprint {certificate.fingerprint}"]
-            _announce(record, lines)
+            print("\n".join(lines) + "\n", end="", flush=True)  # This is one write, so no log line comes in between.
+        except ForetypeError as error:
+            if not token:
+                raise
+            _log.error("%s", error)
         while not crashed.is_set():
             loads.run_next(_WAKE_S)
             if token_guard and token_guard.idle_s > 60 * settings.idle_minutes:
@@ -151,11 +151,6 @@ def _load_now(slot: ModelSlot, loads: LoadQueue) -> ServedModel:
     return slot.model
 
 
-def _announce(record: ServerRecord, lines: list[str]) -> None:
-    """This is one write, so that no line of the log comes between its lines."""
-    print("".join(f"{line}\n" for line in (f"Foretype is ready at {record.url}", *lines)), end="", flush=True)
-
-
 def limits_of(settings: Settings) -> Limits:
     return Limits(**settings.model_dump(include={field.name for field in fields(Limits)}))
 
@@ -167,11 +162,6 @@ def _publish(record: ServerRecord, cleanup: ExitStack) -> None:
         if record.token:
             raise
         _log.warning("Editors will need --server to find this server: %s: %s.", error.strerror, error.filename)
-
-
-def _describe(role: str, model: ServedModel) -> str:
-    placement = f"device {model.device}" + (f", precision {model.precision}" if model.precision else "")
-    return f"  {role} {model.name}, {placement}, window {model.prompt_format.window} tokens"
 
 
 def _stop(listener: Listener, engines: ExitStack, drain_s: float) -> None:

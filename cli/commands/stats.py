@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ...lsp.usage import Count, read_counts, usage_path
+from ...lsp.usage import Count, UsageLog, usage_path
 from ..terminal import table
 
 _HEADINGS = ("shown", "accepted", "rate", "characters saved", "p50 ms", "p95 ms")
@@ -13,7 +13,7 @@ _HEADINGS = ("shown", "accepted", "rate", "characters saved", "p50 ms", "p95 ms"
 
 def run(flags: Namespace) -> int:
     first_day = first_of_last_days(flags.days)
-    if not (counts := read_counts(first_day)):
+    if not (counts := UsageLog().counts(first_day)):
         print(f"No suggestion was shown in your editors since {first_day}.")
         return 0
     for column in ("day", "language", "model"):
@@ -33,9 +33,9 @@ def first_of_last_days(days: int) -> str:
 
 
 def _figures(counts: Sequence[Count]) -> list[str]:
-    shown, accepted = sum(one.shown for one in counts), sum(one.accepted for one in counts)
-    by_latency = sorted(counts, key=lambda one: one.latency_ms)
-    ranks = list(zip(accumulate(one.shown for one in by_latency), by_latency, strict=True))
-    latencies = (next(one.latency_ms for rank, one in ranks if rank >= share * shown) for share in (0.5, 0.95))
-    saved = sum(one.characters for one in counts)
+    shown, accepted = sum(count.shown for count in counts), sum(count.accepted for count in counts)
+    by_latency = sorted(counts, key=lambda count: count.latency_ms)
+    ranks = list(zip(accumulate(count.shown for count in by_latency), by_latency, strict=True))
+    latencies = (next(count.latency_ms for rank, count in ranks if rank >= share * shown) for share in (0.5, 0.95))
+    saved = sum(count.characters for count in counts)
     return [f"{shown:,}", f"{accepted:,}", f"{accepted / max(1, shown):.0%}", f"{saved:,}", *map(str, latencies)]

@@ -28,8 +28,7 @@ _APPLY = "Apply"
 
 class ChatHandlers:
     def __init__(self, transport: Transport, workspace: Workspace, assistant: Assistant) -> None:
-        self.asks_for_instruction = False  # The client prompts its user for the instruction of a rewrite.
-        self.shows_progress = False
+        self._transport = transport
         self._editor, self._workspace, self._assistant = transport.protocol, workspace, assistant
         self._running: dict[asyncio.Task[None], Progress] = {}
         transport.on("textDocument/codeAction", messages.CodeActionRequest, self._actions)
@@ -66,12 +65,12 @@ class ChatHandlers:
             comment = marker and re.match(
                 rf"\s*{re.escape(marker)}(.*\w.*)", document.lines[document.point(params.range.start)[0]]
             )
-            if self.asks_for_instruction:
+            if self._transport.editor.options.asks_for_instruction:
                 actions.append(action("Rewrite...", "rewrite", params.range))
             elif comment:
                 actions.append(action("Rewrite as the comment says", "rewrite", params.range, comment[1].strip()))
-        only = params.context.only
-        return [one for one in actions if not only or any(f"{one['kind']}.".startswith(f"{kind}.") for kind in only)]
+        wanted_kinds = tuple(f"{kind}." for kind in params.context.only)
+        return [action for action in actions if not wanted_kinds or f"{action['kind']}.".startswith(wanted_kinds)]
 
     async def _chat(self, task: messages.ChatTask) -> Json:
         def report(event: ChatEvent) -> None:
@@ -91,7 +90,7 @@ class ChatHandlers:
 
     def _start(self, argument: object) -> None:
         """The command returns at once, since clients wait for it, and some for only a few seconds."""
-        progress = Progress(self._editor, is_cancellable=True)
+        progress = Progress(self._transport, is_cancellable=True)
         running = asyncio.ensure_future(
             self._run_and_show(read_params(_COMMAND, messages.ChatTask, argument), progress)
         )
@@ -105,7 +104,7 @@ class ChatHandlers:
 
     async def _run_and_show(self, task: messages.ChatTask, progress: Progress) -> None:
         def report(event: ChatEvent) -> None:
-            if event.status and self.shows_progress:
+            if event.status:
                 progress.show(event.status)
 
         try:

@@ -20,8 +20,8 @@ def add_copilot(
     transport: Transport, workspace: Workspace, completer: Completer, reporter: StatusReporter, version: str
 ) -> None:
     async def completions(params: messages.CopilotRequest, trigger: Trigger) -> Json:
-        document = workspace.documents.get(params.doc.uri)
-        if document and not _can_rewrite_line(document, document.point(params.doc.position), reporter.plugin_info):
+        document, plugin_info = workspace.documents.get(params.doc.uri), transport.editor.options.editor_plugin_info
+        if document and not _can_rewrite_line(document, document.point(params.doc.position), plugin_info):
             return {"completions": []}
         request = Request(params.doc, params.doc.position, trigger, params.doc.indent, transport.editor.may_replace)
         if (found := await completer.complete(request)) is None:

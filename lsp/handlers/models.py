@@ -6,22 +6,20 @@ from ...errors import ForetypeError
 from .. import messages
 from ..connection import Connection
 from ..progress import Progress
-from ..status import StatusReporter
 from ..transport import REQUEST_FAILED, Transport
 from ..user_settings import UserSettings
 from .completions import Json
 
 
-def add_models(transport: Transport, connection: Connection, reporter: StatusReporter, settings: UserSettings) -> None:
+def add_models(transport: Transport, connection: Connection, settings: UserSettings) -> None:
     async def list_models(_: messages.Params) -> Json:
         return {"models": await settings.list_models()}
 
     async def use_model(params: messages.ModelChoice) -> Json:
-        progress = Progress(transport.protocol)
-        show = progress.show if reporter.shows_progress else lambda _: None
-        show(f"Changing to {params.model}")
+        progress = Progress(transport)
+        progress.show(f"Changing to {params.model}")
         try:
-            name = await settings.use_model(params.model, show)
+            name = await settings.use_model(params.model, progress.show)
         except ForetypeError as error:
             raise JsonRpcException(str(error), REQUEST_FAILED) from None
         finally:

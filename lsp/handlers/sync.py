@@ -58,7 +58,8 @@ def add_sync(
             close(uri)
 
     def folders_changed(params: messages.FoldersChanged) -> None:
-        removed, added = ({path_of(one.uri) for one in side} for side in (params.event.removed, params.event.added))
+        removed = {path_of(folder.uri) for folder in params.event.removed}
+        added = {path_of(folder.uri) for folder in params.event.added}
         workspace.set_roots(workspace.file_filter.roots - removed | added)
 
     transport.on("textDocument/didOpen", messages.Opened, opened)

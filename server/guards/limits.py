@@ -28,7 +28,8 @@ class Limits:
         if isinstance(prompts, list) and len(prompts) > MAX_CHOICES and not {str, list}.isdisjoint(map(type, prompts)):
             return "prompt"
         stops = stop if isinstance(stop := fields.get("stop", []), list) else [stop]
-        if len(stops) > self.max_stops or any(isinstance(one, str) and len(one) > self.max_stop_chars for one in stops):
+        longest = max((len(text) for text in stops if isinstance(text, str)), default=0)
+        if len(stops) > self.max_stops or longest > self.max_stop_chars:
             return "stop"
         references = extra.get("references") if isinstance(extra := fields.get("extra"), dict) else None
         return "extra" if isinstance(references, list) and len(references) > self.max_snippets else None

@@ -35,7 +35,7 @@ async def run_task(request: Request, body: TaskRequest) -> Response:
         model = model_for(request, "chat")
         if isinstance(model.chat, NoChat):
             raise ApiError(400, _NO_CHAT_MODEL)
-        code = [Snippet(one.path, one.text) for one in body.code]
+        code = [Snippet(snippet.path, snippet.text) for snippet in body.code]
         history = [Message(turn.role, turn.text) for turn in body.history]
         infill = model.prompt_format.infill
         messages = task_messages(

@@ -11,7 +11,6 @@ from playwright.sync_api import expect
 from foretype.cli.commands.models import recommended_model
 from foretype.cli.model_setting import write_model
 from foretype.cli.user_service import write_service
-from foretype.client.api import status_of
 from foretype.client.records import live_records, records_folder
 
 from support.commands import foretype, wait_until
@@ -77,7 +76,7 @@ def test_a_model_that_does_not_load_leaves_the_working_one_serving(config, tiny_
     for model in (broken, tiny_folder):
         assert printed("use", model) == f"The model is now {model.name}.\n"
     config.write_text(before.replace(str(tiny_folder), "./nowhere"))
-    wait_until(lambda: "nowhere" in status_of(record.address).notice)
+    wait_until(lambda: re.search("notice .*nowhere", printed("status")))
     with Editor(root=tmp_path) as editor:
         wait_until(editor.messages)
         assert f"Still using {tiny_folder.name}" in editor.messages()[0]

@@ -11,6 +11,7 @@ from foretype.cli.addresses import locate_server
 from foretype.cli.main import main
 from foretype.cli.setting_sources import read_settings
 from foretype.cli.team.access_policy import access_policy
+from foretype.client.records import records_folder
 from foretype.lsp.usage import UsageLog, usage_path
 
 from support.commands import foretype
@@ -35,7 +36,7 @@ def test_a_settings_file_and_a_key_file_of_version_1(more, tmp_path, caplog):
 
 
 def test_usage_of_version_1_is_shown_and_added_to(own_servers, capsys):
-    shutil.copy(FOLDER / "usage-1.sqlite", usage_path())
+    shutil.copy(FOLDER / "usage-1.sqlite", records_folder() / usage_path().name)
     (log := UsageLog()).shown("go", "other", 0.3)
     log.close()
     assert main(["stats", "--days", "100000"]) == 0

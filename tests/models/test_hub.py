@@ -100,7 +100,6 @@ def test_the_fallback_serves_only_when_no_model_was_named(hub, tiny_folder):
     assert f"Cannot fetch {DEFAULT_MODEL}" in log
     assert f"Using {FALLBACK_MODEL} instead" in log
     for status, _, log in (
-        complete("--tokenizer", tiny_folder),
         complete("--model", DEFAULT_MODEL),
         complete(FORETYPE_MODEL=DEFAULT_MODEL),
     ):

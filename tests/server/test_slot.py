@@ -18,7 +18,7 @@ from support.commands import wait_until
 
 def model_named(name):
     closed = threading.Event()
-    return SimpleNamespace(name=name, closed=closed, close=closed.set)
+    return SimpleNamespace(name=name, description=name, closed=closed, close=closed.set)
 
 
 def fail():

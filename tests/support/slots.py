@@ -18,5 +18,5 @@ def alter_model(service, **changes):
 def unload(service, step=""):
     """Has the server seem to be at this step of its first load. Gives the model, to be swapped in later."""
     model, service.code = service.code.model, ModelSlot(LoadQueue(), lambda: None)
-    service.code.activity = step
+    service.code.steps.append(step)
     return model
