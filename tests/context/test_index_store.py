@@ -149,9 +149,9 @@ def test_a_damaged_index_is_built_again(harm, root):
     for number in range(len(stored(root))):
         data = bytearray((path := stored(root)[number % len(stored(root))]).read_bytes())
         data[rng.randrange(len(data))] ^= 0xFF
-        path.write_bytes(data if harm == "flip" else data[: len(data) // 2])
-        if harm == "delete":
-            path.unlink()
+        path.unlink()  # A thread of tantivy's may still have the file mapped, and cutting that would end the process.
+        if harm != "delete":
+            path.write_bytes(data if harm == "flip" else data[: len(data) // 2])
         assert having(window(root), "common") == list(FILES), path.name
 
 
