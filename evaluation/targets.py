@@ -195,4 +195,6 @@ async def run_evaluation(target: Target, holes: Sequence[Hole], results: list[Re
                 ended = time.perf_counter()
             result = scored(hole, first_line(suggestion) if is_one_line else suggestion, 1000 * (ended - began))
             results.append(replace(result, typing=typing))
-            progress.set_postfix_str(f"{sum(result.is_exact for result in results) / len(results):.0%} exact", refresh=False)
+            progress.set_postfix_str(
+                f"{sum(result.is_exact for result in results) / len(results):.0%} exact", refresh=False
+            )

@@ -119,7 +119,7 @@ def _output_paths(out: str) -> tuple[Path, Path]:
     name = stem.name.removesuffix(".json").removesuffix(".html")
     outputs = stem.parent / f"{name}.json", stem.parent / f"{name}.html"
     for path in (*outputs, *_partial_paths(outputs)):
-        is_writable = all(os.access(one, os.W_OK) for one in (path.resolve().parent, path) if one.exists())
+        is_writable = all(os.access(place, os.W_OK) for place in (path.resolve().parent, path) if place.exists())
         if path.is_dir() or not path.parent.is_dir() or not is_writable:
             raise UsageError(f"Cannot write {path}. Give --out a name in a folder that you can write to.")
         if path.is_file() and path.stat().st_size and not is_report(path.read_bytes()):
@@ -193,7 +193,7 @@ def _write(report: Report, outputs: tuple[Path, Path]) -> None:
     write_whole(contents, is_private=True)  # They quote code that other users may not be able to read.
     print(report.table())
     for reason, cause in (("deadline", "ran into the deadline (see --deadline-ms)"), ("error", "failed")):
-        if count := sum(one.reason == reason for one in report.results):
+        if count := sum(result.reason == reason for result in report.results):
             _log.warning("%d of %d requests %s, and count as misses.", count, len(report.results), cause)
     ending = "" if report.about["is_complete"] else ", of the places that were done"
     _log.info("Wrote %s and %s%s. They quote your code.", *outputs, ending)

@@ -63,7 +63,7 @@ def _check_device(devices: Sequence[str], settings: Settings) -> Finding:
     import torch
 
     if devices[0] != "cpu":
-        return Finding("ok", "device", ", ".join(f"{one} ({torch.cuda.get_device_name(one)})" for one in devices))
+        return Finding("ok", "device", ", ".join(f"{gpu} ({torch.cuda.get_device_name(gpu)})" for gpu in devices))
     if settings.device == "auto" and shutil.which("nvidia-smi"):
         cure = "check what `nvidia-smi` says" if torch.version.cuda else "install a CUDA build of torch"
         return Finding("note", "device", f"{text}. NVIDIA's driver is installed; to use a GPU, {cure}.")
