@@ -28,7 +28,9 @@ def test_a_rewrite_is_previewed_applied_and_undone_and_the_chat_shows_text(model
     with code_server(tmp_path / "home", file, {"foretype.server": model.url}) as page:
         expect(status(page)).to_contain_text("ready")
         page.locator(".view-lines").first.click()
-        press(page, "Control+Home", "ArrowDown", "Shift+ArrowDown", "Shift+End", "Control+Shift+R")
+        press(page, "Control+Home", "ArrowDown", "Shift+ArrowDown", "Shift+End")
+        expect(page.locator(".lightBulbWidget")).to_be_visible()  # Its request would cancel the key's.
+        press(page, "Control+Shift+R")
         expect(page.locator(".action-widget").first).to_contain_text("Foretype: Rewrite")
         press(page, "ArrowUp", "Enter")  # It is the last entry.
         expect(page.get_by_text("How should the selection change?")).to_be_visible()

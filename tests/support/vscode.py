@@ -24,6 +24,7 @@ QUIET = {
     "files.autoSave": "afterDelay",
     "files.autoSaveDelay": 100,
     "security.workspace.trust.enabled": False,
+    "telemetry.telemetryLevel": "off",
     "workbench.colorTheme": "Dark Modern",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
