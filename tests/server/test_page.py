@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from foretype.engine.backend import EngineError
-from foretype.server import service
+from foretype.server import health
 
 from support.browser import await_refreshes, code, opened, send_message, start_over
 from support.commands import wait_until
@@ -153,7 +153,7 @@ def test_the_header_finds_a_failing_upstream_where_the_editor_asks_for_nothing(b
 
 
 def test_the_header_shows_an_upstream_that_is_silent_but_has_not_timed_out(browser, script, monkeypatch):
-    monkeypatch.setattr(service, "_MAX_SILENCE_S", 0.2)
+    monkeypatch.setattr(health, "_MAX_SILENCE_S", 0.2)
     alter_model(script.service, is_remote=True)
     script.reply, script.delay_s = "return 1", 600
     with opened(browser, script.url) as page:

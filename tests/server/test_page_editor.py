@@ -198,7 +198,8 @@ def test_a_following_word_is_given_as_the_reason_and_suggest_still_asks(word, pa
 
 
 def test_every_reason_is_put_into_words_of_its_own(page):
-    reasons, said = get_args(Reason), []
+    # The route that the page calls never gives the other two.
+    reasons, said = [reason for reason in get_args(Reason) if reason not in ("superseded", "error")], []
     answers = iter(reasons)
     page.route(
         f"**{SUGGEST_PATH}", lambda route: route.fulfill(json={"suggestions": [{"reason": next(answers), "text": ""}]})
