@@ -140,6 +140,11 @@ class Served:
     service: Service
 
 
+def http_client(url):
+    """For plain HTTP. Reading the certificates for `verify` would take longer than most tests do."""
+    return httpx.Client(base_url=url, timeout=120, trust_env=False, verify=False)
+
+
 def app_of(service, settings):
     return create_app(service, access_policy(settings), limits_of(settings))
 
@@ -153,7 +158,7 @@ def served(model, cache_bytes=1 << 30, **defaults):
     service = Service(slot_with(served_model(settings, model, engine)))
     listener = Listener(app_of(service, settings), "127.0.0.1", 0)
     try:
-        with httpx.Client(base_url=listener.url, timeout=120, trust_env=False) as http:
+        with http_client(listener.url) as http:
             yield Served(listener.url, http, runner, service)
     finally:
         engine.close()

@@ -8,8 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cache
 
-import httpx
-
 from foretype.cli.settings import Settings
 from foretype.cli.startup import served_model
 from foretype.engine.backend import Finish, Piece, Sampling, Score
@@ -20,7 +18,7 @@ from foretype.server.service import Service
 
 from .slots import slot_with
 from support.commands import wait_until
-from support.engines import app_of, load
+from support.engines import app_of, http_client, load
 
 
 @dataclass
@@ -107,7 +105,7 @@ def scripted(folder, port=0, guard=lambda app: app, **settings):
     listener = Listener(guard(app), "127.0.0.1", port)
     script.url = listener.url
     try:
-        with httpx.Client(base_url=listener.url, timeout=60, trust_env=False) as script.http:
+        with http_client(listener.url) as script.http:
             yield script
     finally:
         listener.drain(10)
@@ -131,7 +129,7 @@ class SharedServer:
     def scripted(self):
         script, self._app = _scripted_app(self._folder)
         script.url = self.listener.url
-        with httpx.Client(base_url=script.url, timeout=60, trust_env=False) as script.http:
+        with http_client(script.url) as script.http:
             yield script
             script.http.get("/health")  # A request that was sent before this one now counts as in flight.
         script.hurry()

@@ -6,15 +6,13 @@ import time
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx
-
 from foretype.cli.backends import Backends
 from foretype.cli.settings import Settings
 from foretype.server.listener import Listener
 from foretype.server.service import Service
 
 from .slots import slot_with
-from support.engines import app_of
+from support.engines import app_of, http_client
 
 FIM = ["<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"]
 
@@ -61,7 +59,7 @@ def forwarding(folder, **more):
         model = Backends(settings, closing, lambda: None).code(folder)
         listener = Listener(app_of(Service(slot_with(model)), settings), "127.0.0.1", 0)
         closing.callback(listener.drain, 10)
-        http = closing.enter_context(httpx.Client(base_url=listener.url, timeout=60, trust_env=False))
+        http = closing.enter_context(http_client(listener.url))
         upstream.ask = lambda headers=None, **body: http.post("/v1/completions", json=body, headers=headers)
         upstream.http = http
         yield upstream
