@@ -1,5 +1,6 @@
 """The server's model slots, and how a request gets a model from one."""
 
+import logging
 from collections.abc import AsyncGenerator, Callable
 from contextlib import ExitStack, aclosing
 from dataclasses import dataclass, replace
@@ -13,6 +14,8 @@ from .health import WatchedBackend
 from .monitoring.request_stats import stats_of
 from .served_model import ServedModel
 from .slot import ModelSlot
+
+_log = logging.getLogger(__name__)
 
 _LEASES = "foretype.leases"
 _CRASHED = "The engine has failed. See the server's log, and restart it."
@@ -86,6 +89,7 @@ class Service:
             async with aclosing(slot.progress(slot.fill())) as steps:
                 async for step in steps:
                     yield step
+            _log.info("Loaded the %s model %s", role, self.ready_model(role).description)
 
     def ready_model(self, role: Role = "code") -> ServedModel:
         status, detail = self.status

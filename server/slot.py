@@ -97,6 +97,7 @@ class ModelSlot:
         with self._lock:
             old, self._current, self.health = self._current, _LeasedModel(model), BackendHealth()
         if old is not None:
+            _log.info("Changed to the model %s", model.description)
             self._release(old)
 
     def fill(self) -> Future[str]:
@@ -143,7 +144,6 @@ class ModelSlot:
             result.set_exception(failure)
         else:
             self.swap(model)
-            _log.info("Loaded the model %s", model.description)
             result.set_result(model.name)
 
     def _release(self, leased: _LeasedModel) -> None:

@@ -168,7 +168,7 @@ def test_an_editors_server_loads_the_chat_model_on_first_use(tiny_folder, instru
         assert instruct_folder.name not in log.read_text()
         assert send(buffer, "explain", partialResultToken="t").result(300)["result"]["text"].strip()
         assert any("Loading" in one["value"].get("status", "") for one in editor.said("$/progress"))
-        assert f"Loaded the model {instruct_folder.name}" in log.read_text()
+        assert f"chat model {instruct_folder.name}" in log.read_text()
         buffer.type("y = 2\n")
         assert editor.call("textDocument/copilotInlineEdit", buffer.at_cursor) == {"edits": []}
         assert "neither Sweep nor Zeta 2" in editor.messages()[0]
