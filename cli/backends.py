@@ -62,8 +62,9 @@ class Backends:
         """When `closing` is closed, unfinished requests fail and everything that was started is shut down."""
         self._settings, self._closing, self._on_crash = settings, closing, on_crash
         self._has_cluster = False
-        self._engines: dict[LocalEngine, bool] = {}  # whether each is a code model on the CPU, the newest last
-        self._lock = threading.Lock()  # for `_engines`
+        self._engines: list[LocalEngine] = []
+        self._code_engines_on_cpu: list[LocalEngine] = []  # There are two during a change, the newer last.
+        self._lock = threading.Lock()  # for those two lists
         closing.callback(self._close_engines)
 
     def code(self, source: ModelSource | None) -> ServedModel:
@@ -105,14 +106,17 @@ class Backends:
         _check_fits(role, model)  # This is before the engine starts, so that a refused model's memory is freed.
         engine = LocalEngine(model.runner, model.prompt_format, options.cache_bytes, self._on_crash)
         with self._lock:
-            self._engines[engine] = role == "code" and model.device == "cpu"
+            self._engines.append(engine)
+            if role == "code" and model.device == "cpu":
+                self._code_engines_on_cpu.append(engine)
             self._share_cores()
         return replace(served_model(settings, model, engine), close=partial(self._close, engine))
 
     def _close(self, engine: LocalEngine) -> None:
         engine.close()
         with self._lock:
-            self._engines.pop(engine, None)
+            self._engines = [other for other in self._engines if other is not engine]
+            self._code_engines_on_cpu = [other for other in self._code_engines_on_cpu if other is not engine]
             self._share_cores()
 
     def _close_engines(self) -> None:
@@ -121,7 +125,7 @@ class Backends:
 
     def _share_cores(self) -> None:
         """The chat model and the edit model pause while the code model makes a suggestion on the same cores."""
-        code_engines = [engine for engine, is_code_on_cpu in self._engines.items() if is_code_on_cpu]
+        code_engines = self._code_engines_on_cpu
         for engine in self._engines:
             engine.yields_to = code_engines[-1] if code_engines and engine not in code_engines else None
 

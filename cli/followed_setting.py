@@ -1,6 +1,6 @@
 """Keeps a running server's model and the settings file's `model` the same, whichever of them is changed.
 
-Only `follow` runs on the event loop. The rest runs where models are loaded, one change at a time.
+The server calls `follow` at each request. The rest runs where models are loaded, one change at a time.
 """
 
 import time
@@ -9,12 +9,14 @@ from contextlib import suppress
 
 from ..errors import ForetypeError, UsageError, describe_error
 from ..models.checkpoints.hub import ModelSource
+from ..server.loads import LoadQueue
 from ..server.served_model import ServedModel
-from ..server.slot import LoadQueue, ModelSlot
+from ..server.slot import ModelSlot
 from .model_setting import fixed_by, stamp_of, write_model
 from .setting_sources import model_source, read_settings, settings_path
 
 _STILL_S = 0.5
+_CANCELLED = "The change of model was cancelled."
 
 
 class FollowedSetting:
@@ -33,11 +35,13 @@ class FollowedSetting:
         self.problem = ""
 
     def load_and_save(self, name: str, is_abandoned: Callable[[], bool]) -> ServedModel:
+        if is_abandoned():
+            raise UsageError(_CANCELLED)
         source = model_source(name, self._path.parent)
         model = self._load_beside_current(source)
         try:
             if is_abandoned():
-                raise UsageError("The change of model was cancelled.")
+                raise UsageError(_CANCELLED)
             write_model(self._path, str(source))
         except BaseException:
             model.close()
@@ -52,7 +56,8 @@ class FollowedSetting:
 
     def _change_to_files_model(self, stamp: str) -> None:
         time.sleep(_STILL_S)  # An editor may save a file in two steps.
-        if stamp_of(self._path) != stamp:
+        if stamp_of(self._path) != stamp or self._slot.unfinished_load:
+            self._stamp = ""  # A later request looks again.
             return
         source = self._source
         with suppress(ForetypeError):  # A file that cannot be read changes nothing.
@@ -61,16 +66,20 @@ class FollowedSetting:
                 source = settings.model
         self.problem = ""
         if source != self._source:
-            try:
-                self._slot.load_now(lambda: self._load_beside_current(source))
-                self._source = source
-            except ForetypeError as error:
-                self.problem = str(error)
+            self._slot.change(lambda: self._load_from_file(source))
+
+    def _load_from_file(self, source: ModelSource | None) -> ServedModel:
+        try:
+            model = self._load_beside_current(source)
+        except UsageError as error:
+            self.problem = str(error)
+            raise
+        self._source = source
+        return model
 
     def _load_beside_current(self, source: ModelSource | None) -> ServedModel:
         try:
             return self._load(source)
         except (ForetypeError, OSError) as error:
-            if (current := self._slot.model) is None:
-                raise
-            raise UsageError(f"{describe_error(error)} Still using {current.name}.") from None
+            still = f" Still using {self._slot.model.name}." if self._slot.model else ""
+            raise UsageError(describe_error(error) + still) from None

@@ -29,9 +29,13 @@ def write_model(path: Path, model: str) -> None:
     text = decode_text(path.read_bytes(), str(path)) if path.exists() else ""
     table = tomlkit.parse(text.replace("\r\n", "\n"))
     table["model"] = model
-    path.parent.mkdir(parents=True, exist_ok=True)
     newline = "\r\n" if "\r\n" in text else "\n"
-    write_whole({path: tomlkit.dumps(table).replace("\n", newline).encode()}, is_private=True)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write_whole({path: tomlkit.dumps(table).replace("\n", newline).encode()}, is_private=True)
+    except OSError as error:
+        cause = f"Cannot write {path} ({error.strerror}), so the model is as before."
+        raise UsageError(f"{cause} Make the file and its folder writable.") from None
 
 
 def stamp_of(path: Path) -> str:

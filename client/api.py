@@ -54,12 +54,13 @@ class ServerClient:
     async def change_model(self, model: str, on_step: Callable[[str], None]) -> str:
         """Gives the new model's name, once it is being served. Cancelling this leaves the old model in place."""
         await self.status()  # A server of another version may lack the route.
-        async with aclosing(self.stream(MODEL_PATH, ModelProgress, ModelChange(model=model))) as events:
-            async for event in events:
-                if event.model:
-                    return event.model
-                on_step(event.step)
-        raise ServerError("The server stopped while it loaded the model, so the setting is as before.")
+        with suppress(UnreachableError):
+            async with aclosing(self.stream(MODEL_PATH, ModelProgress, ModelChange(model=model))) as events:
+                async for event in events:
+                    if event.model:
+                        return event.model
+                    on_step(event.step)
+        raise ServerError("The server ended while it loaded the model, so the setting is as before. See its log.")
 
     async def call(self, path: str, shape: type[_Reply], timeout_s: float, body: BaseModel | None = None) -> _Reply:
         async with self._reply(path, body, timeout_s) as reply:
@@ -67,7 +68,7 @@ class ServerClient:
                 message = shape.model_validate_json(await reply.aread())
             except ValidationError:
                 raise self._refusal(reply) from None
-        if PROTOCOL_HEADER not in reply.headers:  # The reply is one of ours, so its version is simply not stated.
+        if PROTOCOL_HEADER not in reply.headers:  # The reply is in our form, but from before there was a version.
             raise self._version_error(0)
         return message
 
@@ -117,17 +118,18 @@ class ServerClient:
         return RefusedError(message, status, reply.headers.get("Retry-After", ""))
 
     def _version_error(self, version: int) -> VersionError:
-        if version < PROTOCOL_VERSION:
+        if version < PROTOCOL_VERSION and self.address.is_editor_started:
+            cure = "is older than this client. Run `foretype stop`, and your editor starts a new one."
+        elif version < PROTOCOL_VERSION:
             cure = "is older than this client. Upgrade Foretype on the server, and restart it."
         else:
             cure = "is newer than this client. Upgrade Foretype on this machine, and restart your editor."
         return VersionError(f"The server at {self.address.url} {cure}")
 
     def _why_unreachable(self, error: Exception) -> str:
-        url, record = self.address.url, self.address.record
-        if record is not None and record.token:
+        if self.address.is_editor_started:
             return why_server_ended()
-        cure = "Start it with `foretype serve`, or check --server."
+        url, cure = self.address.url, "Start it with `foretype serve`, or check --server."
         if url.startswith("http:") and isinstance(error, httpx2.RemoteProtocolError | httpx2.ReadError):
             cure = "It hung up. If it speaks TLS, give --server an https:// URL, and set server_fingerprint."
         return tls_problem(url, error) or f"Cannot reach the server at {url} ({type(error).__name__}). {cure}"

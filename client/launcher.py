@@ -7,13 +7,12 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 
 from filelock import AsyncFileLock
 
 from ..protocol import PROTOCOL_VERSION
-from .api import ServerClient
 from .errors import ServerError
 from .records import ServerAddress, ServerRecord, live_records, log_path, records_folder, why_server_ended
 
@@ -40,12 +39,14 @@ async def find_server(
     if isinstance(target, ServerAddress):
         return target
     try:
+        if not live_records():  # Another window may be the one that starts it.
+            on_step("Starting the server")
         async with asyncio.timeout(_START_S), AsyncFileLock(records_folder() / "start.lock", run_in_executor=False):
             for record in live_records():
-                if not await _needs_replacing(record, target, is_new_window):
+                if not _needs_replacing(record, target, is_new_window):
                     return record.address
+                on_step("Starting the server")
                 await stop(record)
-            on_step("Starting the server")
             return (await _start(target)).address
     except TimeoutError:
         raise ServerError(f"The server did not start in {_START_S} seconds. Run `foretype serve` to see why.") from None
@@ -64,19 +65,14 @@ async def stop(record: ServerRecord) -> None:
         await asyncio.sleep(_POLL_S)
 
 
-async def _needs_replacing(record: ServerRecord, launch: LaunchCommand, is_new_window: bool) -> bool:
+def _needs_replacing(record: ServerRecord, launch: LaunchCommand, is_new_window: bool) -> bool:
     if not record.token:  # The user started it.
         return False
     if record.protocol < PROTOCOL_VERSION:
         return True
     theirs = (record.protocol, record.version, record.settings_digest)
     # If every window replaced a server that is not as it would start it, two windows would take turns.
-    if is_new_window and theirs != (PROTOCOL_VERSION, launch.version, launch.settings_digest):
-        return True
-    with suppress(ServerError):  # A server whose model did not load is started again, as the cause may be gone.
-        async with aclosing(ServerClient(record.address)) as client:
-            return (await client.status(timeout_s=2)).status == "failed"
-    return False
+    return is_new_window and theirs != (PROTOCOL_VERSION, launch.version, launch.settings_digest)
 
 
 async def _start(launch: LaunchCommand) -> ServerRecord:

@@ -26,6 +26,10 @@ class ServerAddress:
     record: "ServerRecord | None" = field(default=None, repr=False)  # if the server was found by its record
 
     @property
+    def is_editor_started(self) -> bool:
+        return self.record is not None and bool(self.record.token)
+
+    @property
     def key_refusal(self) -> str:
         if not self.key:
             return f"The server at {self.url} needs a key. Ask its admin for one, and set it as {self.key_origin}."

@@ -168,7 +168,8 @@ class Connection:
 
     async def _connect(self) -> None:
         try:
-            address = await find_server(self._locate(), self._reporter.loading, is_new_window=self._latest is None)
+            has_connected = self._latest is not None
+            address = await find_server(self._locate(), self._reporter.loading, is_new_window=not has_connected)
             if self._latest is None or self._latest.address != address:
                 self._latest = ServerClient(address, "foretype-lsp")
             status = await self._latest.wait_until_ready(self._reporter.loading)

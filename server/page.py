@@ -15,6 +15,7 @@ from .monitoring.request_log import POLLED
 from .monitoring.request_stats import stats_of
 from .protocols.language_server import current_status
 from .replies import Json, json_reply
+from .served_model import ServedModel
 from .service import Service, service_of
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml", "txt": "text/plain"}
@@ -62,14 +63,15 @@ async def _figures(service: Service) -> Json:
     """A problem says why a loaded model cannot answer at present, as when its upstream is down."""
     if (model := service.code.model) is None or service.has_crashed:
         return {}
-    chat = service.slot("chat")
-    chatting, is_deferred = chat.model or model, service.chat not in (None, chat)
     problem = await service.code.health.problem(model)
-    return {
-        "model": model.name,
-        "window": model.prompt_format.window,
-        "problem": problem,
-        "chat_model": "the chat model" if is_deferred else chatting.name,
-        "chat_problem": problem if chat is service.code else await chat.health.problem(chatting),
-        "no_chat": chatting.chat.reason if isinstance(chatting.chat, NoChat) and not is_deferred else None,
-    }
+    figures = {"model": model.name, "window": model.prompt_format.window, "problem": problem}
+    if service.chat is None:
+        return figures | _chat_figures(model, problem)
+    if (chat_model := service.chat.model) is None:  # It is loaded on first use.
+        return figures | {"chat_model": "the chat model", "chat_problem": problem, "no_chat": None}
+    return figures | _chat_figures(chat_model, await service.chat.health.problem(chat_model))
+
+
+def _chat_figures(model: ServedModel, problem: str | None) -> Json:
+    refusal = model.chat.reason if isinstance(model.chat, NoChat) else None
+    return {"chat_model": model.name, "chat_problem": problem, "no_chat": refusal}

@@ -86,7 +86,7 @@ class Service:
         """Loads a role's own model if this is its first use, and yields each step of that."""
         slot = self.chat if role == "chat" else self.edit
         if slot is not None and slot.model is None:
-            async with aclosing(slot.progress(slot.fill())) as steps:
+            async with aclosing(slot.fill().progress()) as steps:
                 async for step in steps:
                     yield step
             _log.info("Loaded the %s model %s", role, self.ready_model(role).description)
@@ -102,7 +102,10 @@ class Service:
 
 @dataclass(frozen=True)
 class LeaseScope:
-    """This middleware ends a request's leases once its reply has been sent, or its client has left."""
+    """This middleware ends a request's leases once its reply has been sent, or its client has left.
+
+    A request is also the server's occasion to look at the settings file, so an idle server does no work.
+    """
 
     app: ASGIApp
     service: Service

@@ -13,7 +13,7 @@ from ...client.records import ServerAddress
 from ...errors import ForetypeError, UsageError
 from ...lsp.language_server import run_language_server
 from ...lsp.user_settings import Preferences
-from ..addresses import locate_server, own_command, running_servers
+from ..addresses import locate_server, own_command
 from ..model_setting import change_servers, followers, settings_to_change, stamp_of
 from ..setting_sources import read_settings, settings_path
 
@@ -53,8 +53,7 @@ class _UserSettings:
 
     async def use_model(self, model: str, on_step: Callable[[str], None]) -> str:
         settings = settings_to_change({**self._flags, "model": model})
-        if not running_servers():
-            await find_server(self.server(), on_step)
+        address = await find_server(self.server(), on_step, is_new_window=False)
         if not (servers := followers(self._flags)):
-            raise UsageError(f"Your server does not take its model from {self._path}. Restart it without --model.")
+            raise UsageError(f"The server at {address.url} does not take its model from {self._path}. Stop it first.")
         return await change_servers(servers, settings, on_step)

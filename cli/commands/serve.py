@@ -6,9 +6,10 @@ import secrets
 import signal
 import sys
 import threading
+import time
 from argparse import Namespace
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import fields
 from functools import partial
 from importlib.metadata import version
@@ -20,10 +21,11 @@ from ...server.app import create_app
 from ...server.guards.access import AccessPolicy, EditorTokenGuard
 from ...server.guards.limits import Limits
 from ...server.listener import Listener
+from ...server.loads import LoadQueue
 from ...server.monitoring.key_usage import KeyUsageLog
 from ...server.served_model import ServedModel
 from ...server.service import Service
-from ...server.slot import LoadQueue, ModelSlot
+from ...server.slot import ModelSlot
 from ..addresses import speaks_tls
 from ..backends import Backends
 from ..followed_setting import FollowedSetting
@@ -38,6 +40,7 @@ from ..team.member_settings import server_lines
 _log = logging.getLogger(__name__)
 
 _FINAL_DRAIN_S = 1.0
+_FAILED_S = 5  # Editors that are waiting for the model have this long to read why it did not load.
 _WAKE_S = 1.0  # how often the main thread looks for a crash, a signal or the end of its idle time
 
 
@@ -45,8 +48,8 @@ def run(flags: Namespace) -> int:
     """Runs until a signal arrives or an engine crashes.
 
     An editor passes `--for-editors`. The server then takes a free port, requires a token, and exits when idle. It
-    loads the chat model and the edit model only when they are first used. If its code model fails to load, it stays,
-    to say why and to be given another.
+    loads the chat model and the edit model only when they are first used. If its code model fails to load, it stays
+    a few seconds, to say why or to be given another.
     """
     settings = read_settings(vars(flags))
     keep_keys_private(vars(flags))
@@ -86,7 +89,7 @@ def run(flags: Namespace) -> int:
         slots = {"model": service.code} | ({} if token else {"chat model": service.chat, "edit model": service.edit})
         try:
             lines = [f"Foretype is ready at {listener.url}"]
-            lines += [f"  {role} {_load_now(slot, loads).description}" for role, slot in slots.items() if slot]
+            lines += [f"  {role} {_filled(slot, loads).description}" for role, slot in slots.items() if slot]
             if access.keys.is_required:
                 lines.append(f"  listening on {settings.host}, for API keys only; key file {record.key_file}")
             if certificate is not None:
@@ -96,12 +99,26 @@ def run(flags: Namespace) -> int:
             if not token:
                 raise
             _log.error("%s", error)
-        while not crashed.is_set():
+        return _run_until_exit(service, loads, crashed, token_guard, 60 * settings.idle_minutes)
+
+
+def _run_until_exit(
+    service: Service, loads: LoadQueue, crashed: threading.Event, editors: EditorTokenGuard | None, max_idle_s: float
+) -> int:
+    usable_at = time.monotonic()
+    while not crashed.is_set():
+        try:
             loads.run_next(_WAKE_S)
-            if token_guard and token_guard.idle_s > 60 * settings.idle_minutes:
-                return 0
-        service.has_crashed = True
-        return 1
+        except ForetypeError as error:
+            _log.error("%s", error)
+        if service.code.state != "failed":
+            usable_at = time.monotonic()
+        elif time.monotonic() > usable_at + _FAILED_S:
+            return 1
+        if editors and editors.idle_s > max_idle_s:
+            return 0
+    service.has_crashed = True
+    return 1
 
 
 def _on_sighup(reload: Callable[[], None]) -> None:
@@ -142,11 +159,13 @@ def _service(backends: Backends, settings: Settings, flags: Namespace, loads: Lo
     return service
 
 
-def _load_now(slot: ModelSlot, loads: LoadQueue) -> ServedModel:
-    loading = slot.fill()
-    while not loading.done():
-        loads.run_next(_WAKE_S)
-    loading.result()
+def _filled(slot: ModelSlot, loads: LoadQueue) -> ServedModel:
+    """Runs the slot's first load, and any other that was queued before it."""
+    result = slot.fill().result
+    while not result.done():
+        with suppress(ForetypeError):
+            loads.run_next(_WAKE_S)
+    result.result()
     assert slot.model is not None
     return slot.model
 

@@ -30,6 +30,7 @@ def run(flags: Namespace) -> int:
                 if (status := status_of(servers[0].address)).status == "ok":
                     raise UsageError(f"{error} Still using {status.detail}.") from None
             raise
+    if servers := followers(vars(flags)):  # They may have come or gone during the download.
         asyncio.run(change_servers(servers, settings, lambda step: _log.info("%s", printable(step))))
     else:
         load_model(settings.model, model_options(settings))

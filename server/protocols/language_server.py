@@ -81,11 +81,11 @@ async def change_model(request: Request) -> Response:
         has_left = threading.Event()
         load = service.code.change(lambda: setting.load_and_save(body.model, has_left.is_set))
         try:
-            async for step in service.code.progress(load):
+            async for step in load.progress():
                 yield ModelProgress(step=step).model_dump()
         finally:
             has_left.set()
-        yield ModelProgress(model=load.result()).model_dump()
+        yield ModelProgress(model=load.result.result()).model_dump()
 
     return stream_reply(events(), stats_of(request), {}, says_done=False)
 

@@ -2,10 +2,11 @@
 
 import os
 import shutil
+import signal
 import threading
 import tomllib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -14,8 +15,8 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from foretype.client.api import status_of
-from foretype.client.records import live_records
-from foretype.protocol import MODEL_PATH
+from foretype.client.records import live_records, log_path
+from foretype.protocol import MODEL_PATH, REGION_PATH
 
 from support.commands import foretype, foretype_serve, ready_url, wait_until
 from support.editor import Editor
@@ -59,7 +60,7 @@ def stalled(folder):
     finally:
         path.unlink()
         for pipe in pipes:
-            with pipe:
+            with suppress(BrokenPipeError), pipe:
                 pipe.write("{}")
 
 
@@ -122,6 +123,9 @@ def test_a_change_whose_caller_has_left_is_dropped(config, copy):
         with stalled(folder := copy("second")) as wait_for_load:
             with ask_to_use(http.record, folder):
                 wait_for_load()
+            os.mkfifo(copy("queued") / "special_tokens_map.json")  # To load this would take for ever.
+            with ask_to_use(http.record, folder.with_name("queued")):
+                pass
             assert "changing" in foretype("status").stdout.decode()
         wait_until(lambda: not status_of(http.record.address).activity)
         assert saved_model(config) == complete(http).json()["model"] == "first"
@@ -167,10 +171,35 @@ def test_an_editor_whose_model_does_not_load_hears_why_and_can_choose_another(co
     assert saved_model(config) == "good"
 
 
-def test_a_server_whose_model_did_not_load_is_started_again(config, copy, tmp_path):
+def test_a_server_whose_model_did_not_load_exits_and_is_started_again(config, copy, tmp_path):
     config.write_text("model = './later'\ndevice = 'cpu'\n")
     with Editor(root=tmp_path) as editor:
         wait_until(editor.messages)
+        wait_until(lambda: not live_records())
         copy("later")
         buffer = editor.open("x = §")
         wait_until(lambda: buffer.items() is not None and "Ready: later" in editor.messages("window/logMessage"))
+
+
+def test_a_stopped_server_tells_whoever_is_changing_its_model(config, copy):
+    with (
+        serving() as http,
+        stalled(folder := copy("second")) as wait_for_load,
+        ask_to_use(http.record, folder) as reply,
+    ):
+        wait_for_load()
+        os.kill(http.record.pid, signal.SIGTERM)
+        assert b"The server stopped while it loaded" in reply.read()
+    assert saved_model(config) == "first"
+
+
+def test_an_edit_model_that_fails_is_logged_and_not_tried_again(config, tiny_folder, tmp_path):
+    config.write_text(config.read_text() + f"edit_model = '{tiny_folder}'\n")
+    with Editor(root=tmp_path) as editor:
+        editor.wait_ready()
+    [record] = live_records()
+    body = {"path": "a.py", "prefix": "", "region": "a", "suffix": "", "original": "b", "cursor": 0, "history": []}
+    headers = {"Authorization": f"Bearer {record.token}"}
+    assert httpx.post(record.url + REGION_PATH, json=body, headers=headers, trust_env=False).status_code == 500
+    wait_until(lambda: "neither Sweep nor Zeta" in log_path().read_text())
+    assert not status_of(record.address).has_edit_model

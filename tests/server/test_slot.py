@@ -11,7 +11,8 @@ import pytest
 
 from foretype.errors import ForetypeError, UsageError
 from foretype.protocol import MODEL_PATH
-from foretype.server.slot import LoadQueue, ModelSlot
+from foretype.server.loads import LoadQueue
+from foretype.server.slot import ModelSlot
 
 from support.commands import wait_until
 
@@ -29,16 +30,17 @@ def test_a_slot_goes_from_empty_through_failed_to_ready_and_then_stays_ready():
     slot = ModelSlot(loads := LoadQueue(), fail)
     assert slot.state == "empty"
     assert (slot.fill() is slot.fill(), slot.state) == (True, "loading")
-    loads.run_next(0)
+    with pytest.raises(ForetypeError, match="It is broken"):
+        loads.run_next(0)
     assert (slot.state, slot.failure) == ("failed", "It is broken.")
     good, bad = slot.change(lambda: model_named("good")), slot.change(fail)
     assert slot.state == "loading"
-    for _ in range(2):
-        loads.run_next(0)
-        assert (slot.state, slot.model.name) == ("ready", "good")
-    assert (good.result(0), slot.model.closed.is_set()) == ("good", False)
+    loads.run_next(0)
+    assert (slot.state, good.result.result(0)) == ("ready", "good")
     with pytest.raises(ForetypeError, match="It is broken"):
-        bad.result(0)
+        loads.run_next(0)
+    assert (slot.state, slot.model.name, slot.model.closed.is_set()) == ("ready", "good", False)
+    assert str(bad.result.exception(0)) == "It is broken."
 
 
 def test_a_model_is_closed_only_when_its_last_lease_ends():
@@ -86,6 +88,7 @@ def test_any_client_can_follow_a_change_while_the_old_model_serves(script, caplo
 
     def load():
         logging.getLogger("foretype.models").info("Downloading a.bin")
+        logging.getLogger("foretype.server.guards.keys").warning("This is not a step.")
         may_end.wait(60)
         return replace(model, name="new")
 

@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from foretype.server.slot import LoadQueue, ModelSlot
+from foretype.server.loads import LoadQueue
+from foretype.server.slot import ModelSlot
 
 
 def slot_with(model):
@@ -18,5 +19,5 @@ def alter_model(service, **changes):
 def unload(service, step=""):
     """Has the server seem to be at this step of its first load. Gives the model, to be swapped in later."""
     model, service.code = service.code.model, ModelSlot(LoadQueue(), lambda: None)
-    service.code.steps.append(step)
+    service.code.fill().steps.append(step)
     return model

@@ -41,7 +41,6 @@ class Server:
     address: ServerAddress
     status: Status | None = None
     fault: str = ""  # why there is no status, and how to fix that
-    is_editor_started: bool = False
     is_expected: bool = True  # False if none is running and the user named none, as before an editor's first use
 
 
@@ -64,7 +63,7 @@ def find_server(settings: Settings, flags: Mapping[str, object]) -> Server:
     if record is not None and (record.token or not is_named):  # Named settings are checked as an editor uses them.
         address = record.address
     try:
-        return Server(address, status_of(address), is_editor_started=bool(record and record.token))
+        return Server(address, status_of(address))
     except ServerError as error:
         is_expected = is_named or records or flags.get("host") or flags.get("port")
         if not is_expected and _is_caused_by(error, ConnectionRefusedError):
@@ -140,7 +139,7 @@ def _check_status(server: Server) -> Finding:
     if status.version != version("foretype"):
         return Finding("note", "server", f"{text}, with another version of Foretype. Restart it to use this one.")
     text += f" on {status.device}" + (f", in {status.precision}" if status.precision else "")
-    if server.is_editor_started:
+    if server.address.is_editor_started:
         return Finding("note", "server", f"{text}. An editor started it for itself; plugins need `foretype serve`.")
     return Finding("ok", "server", text)
 
