@@ -27,7 +27,7 @@ _Body = TypeVar("_Body", bound=BaseModel)
 
 
 class GenerationRoute(APIRoute):
-    """A route whose handler takes `(request, body)` and needs the model.
+    """A route whose handler takes `(request, body)` and needs the model. A hang-up cancels the handler.
 
     FastAPI derives the OpenAPI schema from the type of `body`, but does not read it. Its reader insists on a
     Content-Type, knows none of our limits, and would block the event loop on a large body.
@@ -46,8 +46,7 @@ class GenerationRoute(APIRoute):
             data = await _receive(request)
             service_of(request).ready_model()
             body = await asyncio.to_thread(lambda: self.validate(_parse(data, limits), limits))
-            response: Response = await self.endpoint(request, body)
-            return response
+            return await _cancel_on_disconnect(request, self.endpoint(request, body))
 
         return handle
 
@@ -55,6 +54,18 @@ class GenerationRoute(APIRoute):
 async def read_fields(request: Request) -> Json:
     """Reads the body of a route that is not a `GenerationRoute`."""
     return await asyncio.to_thread(_parse, await _receive(request), request.app.state.limits)
+
+
+async def _cancel_on_disconnect(request: Request, reply: Coroutine[Any, Any, Response]) -> Response:
+    """Cancels `reply` as soon as the client hangs up. The request's own body must have been read."""
+    work = asyncio.ensure_future(reply)
+    hang_up = asyncio.ensure_future(request.receive())
+    try:
+        await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
+        return work.result() if work.done() else Response(status_code=499)
+    finally:
+        work.cancel()
+        hang_up.cancel()
 
 
 async def _receive(request: Request) -> bytearray:

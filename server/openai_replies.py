@@ -15,7 +15,13 @@ from ..engine.backend import Finish, Piece, Score
 from ..engine.streams import Generation, distinct, merged
 from ..suggest.outcome import Outcome, outcome_of
 from .monitoring.request_stats import RequestStats, stats_of
-from .replies import Json, after_first_event, awaited_reply, cancel_on_disconnect, stream_reply, truncation_headers
+from .replies import (
+    Json,
+    after_first_event,
+    json_reply,
+    stream_reply,
+    truncation_headers,
+)
 from .sampling_fields import SamplingFields
 from .served_model import ServedModel
 
@@ -50,14 +56,11 @@ class OpenAiReply:
         envelope = {"id": reply_id, "object": kind, "created": int(time.time()), "model": self.model.name}
         headers = truncation_headers(*(generation.prompt for generation in self.generations))
         if not self.body.stream:
-            return await awaited_reply(request, self._whole(envelope, stats), headers)
-
-        async def streamed() -> Response:
-            events = self._events(envelope, stats)
-            events = await after_first_event(events) if self.model.is_remote else events
-            return stream_reply(events, stats, headers, event_name, says_done=event_name is None)
-
-        return await (cancel_on_disconnect(request, streamed()) if self.model.is_remote else streamed())
+            return json_reply(await self._whole(envelope, stats), headers=headers)
+        events = self._events(envelope, stats)
+        if self.model.is_remote:
+            events = await after_first_event(events)
+        return stream_reply(events, stats, headers, event_name, says_done=event_name is None)
 
     async def _whole(self, envelope: Json, stats: RequestStats) -> Json:
         async with aclosing(self._updates(stats)) as updates:

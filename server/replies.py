@@ -1,16 +1,14 @@
 """Writes JSON and event streams in the form that every known client can read."""
 
-import asyncio
 import json
 import logging
 import traceback
 import uuid
-from collections.abc import AsyncGenerator, Coroutine, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import Any
 
 from sse_starlette import EventSourceResponse, ServerSentEvent
-from starlette.requests import Request
 from starlette.responses import Response
 
 from ..engine.backend import EngineError
@@ -79,27 +77,6 @@ def stream_reply(
 
     # CRLF makes Copilot log errors, and a ping makes Continue lose the end of a stream.
     return EventSourceResponse(lines(), headers=headers, sep="\n", ping=0, send_timeout=_STALLED_READER_S)
-
-
-async def awaited_reply(
-    request: Request, body: Coroutine[Any, Any, Json | list[Json]], headers: Mapping[str, str]
-) -> Response:
-    async def reply() -> Response:
-        return json_reply(await body, headers=headers)
-
-    return await cancel_on_disconnect(request, reply())
-
-
-async def cancel_on_disconnect(request: Request, reply: Coroutine[Any, Any, Response]) -> Response:
-    """Cancels `reply` as soon as the client hangs up. The request's own body must have been read."""
-    work = asyncio.ensure_future(reply)
-    hang_up = asyncio.ensure_future(request.receive())
-    try:
-        await asyncio.wait([work, hang_up], return_when=asyncio.FIRST_COMPLETED)
-        return work.result() if work.done() else Response(status_code=499)
-    finally:
-        work.cancel()
-        hang_up.cancel()
 
 
 async def after_first_event(events: AsyncGenerator[Json]) -> AsyncGenerator[Json]:

@@ -24,7 +24,7 @@ from ..errors import ApiError
 from ..monitoring.metrics import metrics_of
 from ..monitoring.request_log import POLLED
 from ..monitoring.request_stats import stats_of
-from ..replies import Json, awaited_reply, json_reply, stream_reply
+from ..replies import Json, json_reply, stream_reply
 from ..service import model_for, service_of
 
 router = APIRouter(include_in_schema=False)
@@ -32,14 +32,10 @@ router = APIRouter(include_in_schema=False)
 
 async def suggest_at_cursor(request: Request, body: EditorRequest) -> Response:
     model = model_for(request)
-
-    async def answer() -> Json:
-        suggestions = await suggest(SuggestionRequest.from_editor(body, model), model)
-        reply = await suggestions.editor_reply()
-        stats_of(request).empty_reason = reply.suggestions[0].reason if body.count else "warm_up"
-        return reply.model_dump() | {"model": model.name, "notice": service_of(request).notice}
-
-    return await awaited_reply(request, answer(), {})
+    suggestions = await suggest(SuggestionRequest.from_editor(body, model), model)
+    reply = await suggestions.editor_reply()
+    stats_of(request).empty_reason = reply.suggestions[0].reason if body.count else "warm_up"
+    return json_reply(reply.model_dump() | {"model": model.name, "notice": service_of(request).notice})
 
 
 router.add_api_route(SUGGEST_PATH, suggest_at_cursor, methods=["POST"], route_class_override=GenerationRoute)

@@ -17,7 +17,12 @@ from ...suggest.request import SuggestionRequest
 from ..body import GenerationRoute
 from ..monitoring.request_stats import RequestStats, stats_of
 from ..openai_replies import finish_fields
-from ..replies import Json, after_first_event, awaited_reply, cancel_on_disconnect, stream_reply, truncation_headers
+from ..replies import (
+    Json,
+    json_reply,
+    stream_reply,
+    truncation_headers,
+)
 from ..sampling_fields import CHOICES, Body, SamplingFields
 from ..served_model import ServedModel
 from ..service import model_for
@@ -79,26 +84,18 @@ async def infill(request: Request, body: InfillRequest) -> Response:
     model, stats = model_for(request), stats_of(request)
     suggestions = await suggest(body.suggestion_request(model), model)
     headers = truncation_headers(suggestions.prompt)
-
-    async def results() -> list[Json]:
-        pieces = await suggestions.alternatives()
-        stats.empty_reason = outcome_of(pieces[0].finish).empty_reason if suggestions.sampling.max_tokens else "warm_up"
-        report = _report(model, stats) | {"truncated": bool(suggestions.prompt.dropped_chars)}
-        return [_result(index, piece) | report for index, piece in enumerate(pieces)]
-
-    async def whole() -> Json | list[Json]:
-        return await results() if body.n_cmpl > 1 else (await results())[0]
+    pieces = await suggestions.alternatives()
+    stats.empty_reason = outcome_of(pieces[0].finish).empty_reason if suggestions.sampling.max_tokens else "warm_up"
+    report = _report(model, stats) | {"truncated": bool(suggestions.prompt.dropped_chars)}
+    results = [_result(index, piece) | report for index, piece in enumerate(pieces)]
+    if not body.stream:
+        return json_reply(results if body.n_cmpl > 1 else results[0], headers=headers)
 
     async def events() -> AsyncGenerator[Json]:
-        for result in await results():
+        for result in results:
             yield result
 
-    async def streamed() -> Response:
-        return stream_reply(await after_first_event(events()), stats, headers, says_done=False)
-
-    return await (
-        cancel_on_disconnect(request, streamed()) if body.stream else awaited_reply(request, whole(), headers)
-    )
+    return stream_reply(events(), stats, headers, says_done=False)
 
 
 def _result(index: int, piece: Piece) -> Json:

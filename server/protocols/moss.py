@@ -12,7 +12,7 @@ from pydantic import Field
 from ...models.errors import ChatError, PromptError
 from ...models.prompts.prompt import Message
 from ..body import GenerationRoute
-from ..replies import Json, awaited_reply, truncation_headers
+from ..replies import json_reply, truncation_headers
 from ..sampling_fields import POSITIVE, TEMPERATURE, TOP_P, Body
 from ..service import model_for
 from .openai_chat import start_chat
@@ -47,15 +47,12 @@ async def ask(request: Request, body: MossRequest) -> Response:
         generation = await start_chat(model, [*earlier, Message("user", body.prompt)], sampling, body.max_length)
     except ChatError as error:
         raise PromptError(str(error)) from error  # The reply then blames `prompt`, as this API has no `messages`.
-
-    async def answer() -> Json:
-        async with aclosing(generation.streams[0]) as pieces:
-            response = "".join([piece.text async for piece in pieces])
-        histories.add(uid, body.prompt, response)
-        now = time.strftime("%Y-%m-%d %H:%M:%S")
-        return {"response": response, "history": histories.get(uid), "status": 200, "time": now, "uid": uid}
-
-    return await awaited_reply(request, answer(), truncation_headers(generation.prompt))
+    async with aclosing(generation.streams[0]) as pieces:
+        response = "".join([piece.text async for piece in pieces])
+    histories.add(uid, body.prompt, response)
+    now = time.strftime("%Y-%m-%d %H:%M:%S")
+    reply = {"response": response, "history": histories.get(uid), "status": 200, "time": now, "uid": uid}
+    return json_reply(reply, headers=truncation_headers(generation.prompt))
 
 
 class Histories:

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import Literal
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from ...edits.log import Edit
 from ...edits.model_edits import plan_from, region_request
@@ -19,7 +19,8 @@ from ...syntax.snapshot import Snapshot
 from ..body import GenerationRoute
 from ..errors import ApiError
 from ..monitoring.request_log import POLLED
-from ..replies import Json, awaited_reply
+from ..replies import json_reply
+from ..sampling_fields import Body
 from ..service import model_for, service_of
 
 router = APIRouter(route_class=GenerationRoute, include_in_schema=False)
@@ -29,30 +30,24 @@ _MAX_CHARS, _MAX_LINES, _MAX_STEPS = 200_000, 20_000, 500
 _MAX_OFFERS = 16  # Each costs a parse and a plan, so older ones are passed over.
 
 
-class _Change(BaseModel):
+class _Change(Body):
     """It replaces `count` lines at `row` with `text`."""
-
-    model_config = ConfigDict(strict=True)
 
     row: int = Field(ge=0)
     count: int = Field(ge=1)
     text: str = Field(max_length=_MAX_CHARS)
 
 
-class _Step(BaseModel):
+class _Step(Body):
     """A keystroke, a plan that was shown with the cursor on `row`, or the user's answer to that plan."""
-
-    model_config = ConfigDict(strict=True)
 
     kind: Literal["edit", "offer", "skip", "dismiss"]
     changes: list[_Change] = Field(default=[], max_length=_MAX_STEPS)  # in order; for a skip, what was turned down
     row: int = Field(default=0, ge=0)
 
 
-class PageRequest(BaseModel):
+class PageRequest(Body):
     """The server keeps nothing of the page's, so each request has an earlier text and the steps since then."""
-
-    model_config = ConfigDict(strict=True)
 
     language: str = Field(description="text")
     text: str = Field(max_length=_MAX_CHARS, description=f"at most {_MAX_CHARS:,} characters")
@@ -64,27 +59,21 @@ class PageRequest(BaseModel):
 
 @router.post(REGION_PATH)
 async def rewrite(request: Request, body: RegionRequest) -> Response:
-    async def answer() -> Json:
-        return RegionReply(text=await _rewritten(request, body)).model_dump()
-
-    return await awaited_reply(request, answer(), {})
+    return json_reply(RegionReply(text=await _rewritten(request, body)).model_dump())
 
 
 @router.post(PAGE_EDIT_PATH, tags=[POLLED])
 async def next_edit(request: Request, body: PageRequest) -> Response:
-    async def answer() -> Json:
-        predictor = await asyncio.to_thread(_replayed, body)
-        lines = predictor.files[_FILE].lines
-        cursor = (row := min(body.row, len(lines) - 1)), min(body.column, len(lines[row]))
-        plan = await asyncio.to_thread(predictor.plan, cursor)
-        if not plan.pending and not body.rules_only and service_of(request).has_edit_model:
-            region = region_request(predictor, cursor, {_FILE: _FILE})
-            if region and (text := await _rewritten(request, region)) is not None:
-                plan = await asyncio.to_thread(plan_from, predictor, cursor, text)
-        remaining = [{"start": place.start, "end": place.end, "text": place.text} for place in plan.pending]
-        return {"number": plan.accepted + plan.skipped + 1, "remaining": remaining}
-
-    return await awaited_reply(request, answer(), {})
+    predictor = await asyncio.to_thread(_replayed, body)
+    lines = predictor.files[_FILE].lines
+    cursor = (row := min(body.row, len(lines) - 1)), min(body.column, len(lines[row]))
+    plan = await asyncio.to_thread(predictor.plan, cursor)
+    if not plan.pending and not body.rules_only and service_of(request).has_edit_model:
+        region = region_request(predictor, cursor, {_FILE: _FILE})
+        if region and (text := await _rewritten(request, region)) is not None:
+            plan = await asyncio.to_thread(plan_from, predictor, cursor, text)
+    remaining = [{"start": place.start, "end": place.end, "text": place.text} for place in plan.pending]
+    return json_reply({"number": plan.accepted + plan.skipped + 1, "remaining": remaining})
 
 
 async def _rewritten(request: Request, region: RegionRequest) -> str | None:
