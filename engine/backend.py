@@ -75,8 +75,6 @@ class Score:
 @dataclass(frozen=True)
 class Finish:
     reason: Literal["stop", "length"]
-    completion_tokens: int
-    cached_tokens: int  # prompt tokens that came from the prefix cache
 
 
 @dataclass(frozen=True)
@@ -87,9 +85,9 @@ class Piece:
     scores: tuple[Score, ...] = ()
     prompt_scores: tuple[Score, ...] = ()  # in the first piece, if asked for
     finish: Finish | None = None  # in the last piece
-    # Running totals of the counts in `Finish`, for a reader that stops before the last piece.
+    # These are running totals, so a reader that stops before the last piece has them too.
     completion_tokens: int = 0
-    cached_tokens: int = 0
+    cached_tokens: int = 0  # prompt tokens that came from the prefix cache
 
 
 class Backend(Protocol):

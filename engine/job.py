@@ -134,7 +134,7 @@ class Job:
         if reason is not None:
             self.is_over = True
             text += self._text.flush()
-            finish = Finish(reason, self._written, cached)
+            finish = Finish(reason)
         if text or scores or finish:
             self._send(Piece(text, scores, tuple(self._prompt_scores), finish, self._written, cached))
             self._prompt_scores.clear()

@@ -25,8 +25,8 @@ from .replies import (
 from .sampling_fields import SamplingFields
 from .served_model import ServedModel
 
-_SUPERSEDED = Piece(finish=Outcome("stop", 0, 0, "superseded"))
-_CUT_SHORT = Piece(finish=Finish("length", 0, 0))
+_SUPERSEDED = Piece(finish=Outcome("stop", "superseded"))
+_CUT_SHORT = Piece(finish=Finish("length"))
 
 
 @dataclass(frozen=True)

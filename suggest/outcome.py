@@ -15,8 +15,6 @@ class Outcome(Finish):
 
 
 def outcome_of(finish: Finish | None) -> Outcome:
-    """Takes a last piece's `finish`. That of a raw generation has nothing to report beyond its counts."""
+    """Takes a last piece's `finish`. That of a raw generation has nothing to report beyond its reason."""
     assert finish is not None
-    if isinstance(finish, Outcome):
-        return finish
-    return Outcome(finish.reason, finish.completion_tokens, finish.cached_tokens)
+    return finish if isinstance(finish, Outcome) else Outcome(finish.reason)

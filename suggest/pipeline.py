@@ -116,7 +116,7 @@ def _no_suggestions(request: SuggestionRequest, model: CompletionModel) -> Sugge
 
 
 async def _nothing(reason: Reason) -> AsyncGenerator[Piece]:
-    yield Piece(finish=Outcome("stop", 0, 0, empty_reason=reason))
+    yield Piece(finish=Outcome("stop", empty_reason=reason))
 
 
 def _build_prompt(request: SuggestionRequest, model: CompletionModel) -> _Prepared:
@@ -194,7 +194,7 @@ async def _clean(
                     last = await anext(output)
             except TimeoutError:
                 cleaner.expire()
-                last = Piece(finish=Finish("length", last.completion_tokens, last.cached_tokens))
+                last = Piece(finish=Finish("length"))
                 break
             if sure is not None and sure.is_cut and not sure.has_whole_line:
                 break  # The judge will fit a start of this line by itself, so cleaning it would be wasted.
@@ -211,7 +211,7 @@ async def _clean(
             if text[sent_chars:] or last.scores:
                 yield Piece(text[sent_chars:], last.scores)
             sent_chars = len(text)
-    outcome = outcome_of(last.finish or Finish("stop", last.completion_tokens, last.cached_tokens))
+    outcome = outcome_of(last.finish or Finish("stop"))
     text = await asyncio.to_thread(protect_line_suffix, cursor, cleaner.text) if protects_suffix else cleaner.text
     if isinstance(cleaner, Replacer) and (replacement := await asyncio.to_thread(cleaner.replacement)):
         text, outcome = replacement, replace(outcome, replaced=cursor.rest)

@@ -108,11 +108,9 @@ class SureOutput:
                 return
         # The model may be sure that the line ends, and doubt only how far the next is indented.
         lines = next((start.text for start in self.cuts() if start.text.endswith("\n")), "")
-        counts = piece.finish or piece
-        written, cached = counts.completion_tokens, counts.cached_tokens
-        yield Piece(lines[len(self._passed) :], completion_tokens=written, cached_tokens=cached)
+        yield Piece(lines[len(self._passed) :])
         self.is_cut = True
-        yield Piece(finish=Finish("length", written, cached))
+        yield Piece(finish=Finish("length"))
 
     def starts(self) -> Iterator[Start]:
         """Yields the sure starts that end with a whole word or a mark, the longest first."""

@@ -46,7 +46,7 @@ class Replay:
     reason: str
 
     async def generate(self, *_: object) -> AsyncGenerator[Piece]:
-        yield Piece(self.text, finish=Finish(self.reason, 1, 0))
+        yield Piece(self.text, finish=Finish(self.reason), completion_tokens=1)
 
 
 def places(folder: Path, count: int, seed: int) -> list[Hole]:

@@ -120,7 +120,7 @@ class UpstreamBackend:
         if forced:
             raise _HealingMismatchError
         ending: Literal["stop", "length"] = "length" if reason == "length" or limit <= 0 else "stop"
-        yield Piece(stream.flush(), finish=Finish(ending, written, cached))
+        yield Piece(stream.flush(), finish=Finish(ending), completion_tokens=written, cached_tokens=cached)
 
     async def _events(
         self, lead: tuple[int, ...], ids: tuple[int, ...], body: dict[str, object]

@@ -59,11 +59,10 @@ class _Metered:
         try:
             async with aclosing(self.backend.generate(prompt, replace(sampling, owner=stats.owner))) as pieces:
                 async for piece in pieces:
-                    counts = piece.finish or piece
                     stats.first_token_s = stats.first_token_s or stats.elapsed_s
-                    stats.cached_tokens += (counts.cached_tokens - cached) * is_first
-                    stats.completion_tokens += counts.completion_tokens - written
-                    cached, written = counts.cached_tokens, counts.completion_tokens
+                    stats.cached_tokens += (piece.cached_tokens - cached) * is_first
+                    stats.completion_tokens += piece.completion_tokens - written
+                    cached, written = piece.cached_tokens, piece.completion_tokens
                     yield piece
         except Exception:
             stats.error = "engine"

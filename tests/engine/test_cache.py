@@ -116,9 +116,9 @@ def test_no_history_changes_a_token_or_loses_a_page(seed, pages, model, monkeypa
 def test_moved_tokens_count_as_cached_and_stay_with_their_owner(model):
     engine, prompt = Stepped(model), some_ids(140)
     engine.run(prompt, may_move=True)
-    assert engine.run(prompt[3:], may_move=True, owner="other").finish.cached_tokens == 0
-    assert engine.run(prompt[3:], may_move=True).finish.cached_tokens == model.moved > 80
-    assert engine.run(prompt[3:]).finish.cached_tokens == 0
+    assert engine.run(prompt[3:], may_move=True, owner="other").last.cached_tokens == 0
+    assert engine.run(prompt[3:], may_move=True).last.cached_tokens == model.moved > 80
+    assert engine.run(prompt[3:]).last.cached_tokens == 0
 
 
 def test_the_estimate_of_what_can_be_reused_leaves_out_what_was_evicted(model):
@@ -164,7 +164,7 @@ def test_files_share_the_pages_of_a_common_start(model):
 def test_forty_typists_in_turn_each_keep_their_file(model):
     engine, files = Stepped(model, bytes_for(model, 40 * 9)), [some_ids(120, seed) for seed in range(40)]
     for end in range(100, 120, 4):
-        cached = [engine.run(file[:end], owner=str(at % 2)).finish.cached_tokens for at, file in enumerate(files)]
+        cached = [engine.run(file[:end], owner=str(at % 2)).last.cached_tokens for at, file in enumerate(files)]
         assert min(cached) >= (end - 4 if end > 100 else 0)
 
 
@@ -172,7 +172,7 @@ def test_moving_up_a_file_costs_none_of_it(model):
     engine, file = Stepped(model), some_ids(140)
     for end in (140, 40, 48, 70):
         engine.run(file[:end])
-    assert engine.run(file).finish.cached_tokens == 140
+    assert engine.run(file).last.cached_tokens == 140
 
 
 def test_choices_that_share_a_prompt_are_charged_for_it_once(model):

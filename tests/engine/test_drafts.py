@@ -33,7 +33,8 @@ def drafted(engine):
 
 def told(output):
     scores = [score for piece in output.items for score in piece.scores]
-    return output.ids, output.text, output.finish, [score.label for score in scores], [s.logprob for s in scores]
+    ending = output.finish.reason, output.last.completion_tokens
+    return output.ids, output.text, ending, [score.label for score in scores], [s.logprob for s in scores]
 
 
 @pytest.mark.slow
@@ -55,12 +56,7 @@ def test_drafts_change_no_token_greedy_or_sampled_while_a_user_types(kind, eager
         )
         *ours, our_scores = told(fast.run(CODE[5000:end], **options))
         *theirs, their_scores = told(slow.run(CODE[5000:end], **options))
-        assert ours[:2] == theirs[:2]
-        assert (ours[2].reason, ours[2].completion_tokens, ours[3]) == (
-            theirs[2].reason,
-            theirs[2].completion_tokens,
-            theirs[3],
-        )
+        assert ours == theirs
         np.testing.assert_allclose(our_scores, their_scores, atol=1e-3)
     assert len(fast.runner.steps) < len(slow.runner.steps) - 20  # some guesses were right
     assert fast.runner.tokens_fed > slow.runner.tokens_fed + 20  # and some wrong

@@ -71,8 +71,8 @@ def test_a_repeated_request_needs_no_step(engine):
 
 def test_switching_between_files_with_the_same_header_starts_none_over(engine):
     files = [some_ids(100) + some_ids(60, seed) for seed in (1, 2, 3)] + [some_ids(6, seed) for seed in (4, 5)]
-    assert [engine.run(file).finish.cached_tokens for file in files] == [0, 100, 100, 0, 0]
-    assert [engine.run([*file, 9]).finish.cached_tokens for file in files] == list(map(len, files))
+    assert [engine.run(file).last.cached_tokens for file in files] == [0, 100, 100, 0, 0]
+    assert [engine.run([*file, 9]).last.cached_tokens for file in files] == list(map(len, files))
 
 
 def test_typing_in_one_file_keeps_the_pages_of_one_sequence(engine):
@@ -84,7 +84,7 @@ def test_typing_in_one_file_keeps_the_pages_of_one_sequence(engine):
 def test_the_least_recently_used_file_goes_first_and_from_its_end(tiny_model):
     engine = Stepped(tiny_model, bytes_for(tiny_model, 32))
     one, two, three = (some_ids(15 * 16, seed) for seed in (1, 2, 3))
-    cached = [engine.run(file, max_tokens=1).finish.cached_tokens for file in (one, two, one, three, one, two)]
+    cached = [engine.run(file, max_tokens=1).last.cached_tokens for file in (one, two, one, three, one, two)]
     assert cached == [0, 0, 240, 0, 240, 2 * 16]
 
 
@@ -104,7 +104,7 @@ def test_cancelling_stops_prefill_within_a_chunk_and_keeps_what_was_done(engine)
     output.job.cancel()
     engine.finish()
     assert (engine.runner.tokens_fed, output.items) == (2 * chunk, [])
-    assert engine.run(prompt).finish.cached_tokens == 2 * chunk
+    assert engine.run(prompt).last.cached_tokens == 2 * chunk
 
 
 def test_a_short_request_does_not_wait_for_a_long_prefill(engine):
@@ -117,13 +117,13 @@ def test_a_short_request_does_not_wait_for_a_long_prefill(engine):
 def test_the_end_token_stops_and_is_counted_but_not_shown(engine):
     favour(engine.runner, *ids_of(engine, "a", "b"), 0)
     output = engine.run([5, 6])
-    assert (output.text, output.finish.reason, output.finish.completion_tokens) == ("ab", "stop", 3)
+    assert (output.text, output.finish.reason, output.last.completion_tokens) == ("ab", "stop", 3)
 
 
 def test_a_stop_string_across_tokens_is_never_sent(engine):
     favour(engine.runner, *ids_of(engine, "a", "\n", "#", "!"))
     output = engine.run([5, 6], stop=("\n#!",))
-    assert (output.text, output.finish.reason, output.finish.completion_tokens) == ("a", "stop", 4)
+    assert (output.text, output.finish.reason, output.last.completion_tokens) == ("a", "stop", 4)
 
 
 def test_half_a_stop_string_is_sent_when_the_length_runs_out(engine):
@@ -143,7 +143,7 @@ def test_min_tokens_holds_off_the_end_token_and_stop_strings(engine):
 
 def test_output_ends_where_the_window_does(engine):
     output = engine.run(some_ids(500), max_tokens=100, min_tokens=100)
-    assert (output.finish.reason, output.finish.completion_tokens) == ("length", 12)
+    assert (output.finish.reason, output.last.completion_tokens) == ("length", 12)
 
 
 def test_healing_in_many_small_tokens_cannot_overrun_the_window(tiny_folder):
@@ -160,13 +160,13 @@ def test_healed_output_never_contradicts_or_repeats_what_was_typed(engine):
         output = engine.run(prompt, temperature=2, seed=seed, max_tokens=3, min_tokens=3, logprobs=2)
         new = b"".join(score.text for piece in output.items for score in piece.scores)
         assert vocabulary.join(output.job.tokens) == prompt.encode() + new
-        assert output.finish.completion_tokens == 3
+        assert output.last.completion_tokens == 3
 
 
 def test_zero_tokens_warms_the_cache(engine):
     output = engine.run(some_ids(100), max_tokens=0)
-    assert (output.text, output.finish.reason, output.finish.completion_tokens) == ("", "length", 0)
-    assert engine.run(some_ids(100)).finish.cached_tokens == 100
+    assert (output.text, output.finish.reason, output.last.completion_tokens) == ("", "length", 0)
+    assert engine.run(some_ids(100)).last.cached_tokens == 100
 
 
 def test_non_finite_logits_fail_that_request_alone(engine, other_model):
@@ -175,7 +175,7 @@ def test_non_finite_logits_fail_that_request_alone(engine, other_model):
     engine.finish()
     assert "not finite" in str(one.error)
     assert two.ids == Stepped(other_model).run(some_ids(5, 2)).ids
-    assert engine.run(some_ids(5, 1)).finish.cached_tokens == 0
+    assert engine.run(some_ids(5, 1)).last.cached_tokens == 0
 
 
 def test_a_failed_step_is_not_cached_and_the_next_request_works(engine, other_model):
@@ -186,7 +186,7 @@ def test_a_failed_step_is_not_cached_and_the_next_request_works(engine, other_mo
     assert "out of memory" in str(engine.run(some_ids(20)).error)
     engine.runner.after_step = lambda logits: None
     again = engine.run(some_ids(20))
-    assert (again.ids, again.finish.cached_tokens) == (Stepped(other_model).run(some_ids(20)).ids, 0)
+    assert (again.ids, again.last.cached_tokens) == (Stepped(other_model).run(some_ids(20)).ids, 0)
 
 
 async def read(engine, prompt_format, pieces=None, **sampling):

@@ -69,8 +69,8 @@ def test_a_move_outside_the_pool_never_reaches_the_kernels(move):
 def test_a_runner_that_cannot_move_shares_one_tree(tiny_model):
     engine, prompt = Stepped(tiny_model), some_ids(90)
     engine.run(prompt, may_move=True)
-    assert engine.run(prompt).finish.cached_tokens == 90
-    assert engine.run(prompt[5:], may_move=True).finish.cached_tokens == 0
+    assert engine.run(prompt).last.cached_tokens == 90
+    assert engine.run(prompt[5:], may_move=True).last.cached_tokens == 0
 
 
 @pytest.fixture

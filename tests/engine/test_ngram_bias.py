@@ -65,7 +65,7 @@ def test_the_engine_stops_at_the_token_that_makes_the_output_too_unlikely(tiny_m
     whole = Stepped(tiny_model).run("def f():\n", logprobs=0)
     logprobs = [score.logprob for piece in whole.items for score in piece.scores]
     cut = Stepped(tiny_model).run("def f():\n", logprobs=0, min_probability=math.exp(sum(logprobs[:3]) + 1e-4))
-    assert (cut.finish.completion_tokens, cut.finish.reason, len(logprobs)) == (3, "length", 12)
+    assert (cut.last.completion_tokens, cut.finish.reason, len(logprobs)) == (3, "length", 12)
     assert whole.text.startswith(cut.text)
 
 

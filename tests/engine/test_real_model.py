@@ -68,7 +68,7 @@ def test_a_warm_cache_equals_a_cold_one_while_typing(heal, real_model):
     engine = Stepped(real_model)
     warm = [engine.run(prompt, heal=heal, max_tokens=8) for prompt in prompts]
     assert [output.text for output in warm] == cold
-    assert all(output.finish.cached_tokens for output in warm[1:])
+    assert all(output.last.cached_tokens for output in warm[1:])
 
 
 @pytest.mark.parametrize(

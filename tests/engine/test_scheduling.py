@@ -97,7 +97,7 @@ def test_one_owners_many_choices_do_not_hold_another_up(tiny_model):
     other = engine.start([99, 98], owner="b")
     assert steps_until(engine, lambda: other.ids) == 1
     engine.finish()
-    assert [output.finish.completion_tokens for output in many] == [12] * 20
+    assert [output.last.completion_tokens for output in many] == [12] * 20
 
 
 def test_waiting_chats_never_come_to_hold_every_slot(tiny_model):
@@ -115,9 +115,9 @@ def test_waiting_chats_never_come_to_hold_every_slot(tiny_model):
 @pytest.mark.parametrize("slots", [1, 4])
 def test_nothing_that_one_owner_has_cached_serves_another(slots, tiny_model):
     engine, prompt = Stepped(tiny_model, slots=slots), some_ids(100)
-    assert [engine.run(prompt, owner=owner).finish.cached_tokens for owner in "aab"] == [0, 100, 0]
+    assert [engine.run(prompt, owner=owner).last.cached_tokens for owner in "aab"] == [0, 100, 0]
     assert engine.runner.tokens_fed >= 200
-    assert engine.run(prompt, owner="a").finish.cached_tokens == 100
+    assert engine.run(prompt, owner="a").last.cached_tokens == 100
 
 
 def failing(engine, error, at_steps):
@@ -133,7 +133,7 @@ def failing(engine, error, at_steps):
 def test_out_of_memory_evicts_and_tries_once_more(options, step, tiny_model):
     def outcome(output):
         scored = [score.label for piece in output.items for score in piece.prompt_scores]
-        return output.text, scored, output.finish.completion_tokens
+        return output.text, scored, output.last.completion_tokens
 
     expected = Stepped(tiny_model).run(some_ids(150), min_tokens=12, **options)
     engine = Stepped(tiny_model)

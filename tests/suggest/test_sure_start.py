@@ -117,7 +117,7 @@ def test_the_rivals_of_a_doubtful_token_count_where_they_agree(tokens, start):
             logprobs = {label: math.log(probability) for label, probability in table.items()}
             label = next(iter(table))
             yield Piece(label, (Score(label, label.encode(), logprobs[label], logprobs),))
-        yield Piece(finish=Finish("stop", 0, 0))
+        yield Piece(finish=Finish("stop"))
 
     async def read():
         return [piece async for piece in sure.passed(output())]

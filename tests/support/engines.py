@@ -93,8 +93,12 @@ class Output:
         return "".join(piece.text for piece in self.items)
 
     @property
+    def last(self):
+        return self.items[-1]
+
+    @property
     def finish(self):
-        return self.items[-1].finish
+        return self.last.finish
 
     @property
     def ids(self):

@@ -80,7 +80,7 @@ class Script:
                 yield Piece(chunk, tuple(scores), completion_tokens=count)
             call.state = "finished"
             reason = "length" if len(chunks) > sampling.max_tokens else "stop"
-            yield Piece(finish=Finish(reason, min(len(chunks), sampling.max_tokens), 0))
+            yield Piece(finish=Finish(reason), completion_tokens=min(len(chunks), sampling.max_tokens))
         finally:
             call.state = "stopped" if call.state == "running" else call.state
 
