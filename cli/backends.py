@@ -22,9 +22,9 @@ from ..models.devices import DEVICE_PATTERN, choose_devices, default_threads
 from ..models.loading import ModelInfo, describe_model, load_model
 from ..models.options import LoadOptions
 from ..models.prompts.chat_format import NoChat
-from ..models.prompts.edit_formats import choose_edit_format
 from ..server.served_model import ServedModel
 from ..server.service import Role
+from ..suggest.next_edit import choose_edit_format
 from .addresses import api_url, is_loopback
 from .setting_sources import checked_key
 from .settings import SECRETS, Settings
