@@ -21,14 +21,14 @@ from pygls.protocol import JsonRPCProtocol
 from pygls.protocol.json_rpc import JsonRPCNotification, JsonRPCRequestMessage, JsonRPCResponseMessage
 from pygls.server import JsonRPCServer
 
+from ..errors import ForetypeError
 from .messages import Command, Initialize, Params
 
 _log = logging.getLogger(__name__)
 
 _Params = TypeVar("_Params", bound=Params)
 
-
-REQUEST_FAILED = -32803  # LSP's code for a valid request that could not be done
+_REQUEST_FAILED = -32803  # LSP's code for a valid request that could not be done
 
 Phase = Literal["new", "running", "shut down"]
 _REFUSALS = {
@@ -92,7 +92,10 @@ class Transport(JsonRPCServer):
         """Registers a handler that runs as a task. Cancelling the task answers with RequestCancelled (-32800)."""
 
         async def handler(params: Any) -> object:  # If this were typed `object`, pygls would pass its server.
-            return await handle(read_params(method, shape, params))
+            try:
+                return await handle(read_params(method, shape, params))
+            except ForetypeError as error:
+                raise JsonRpcException(str(error), _REQUEST_FAILED) from None
 
         self.feature(method)(handler)
 

@@ -15,7 +15,7 @@ from ...protocol import ChatEvent
 from .. import messages
 from ..chat.assistant import MOVED, Answer, Assistant, Change
 from ..progress import Progress
-from ..transport import REQUEST_FAILED, Transport, read_params
+from ..transport import Transport, read_params
 from ..workspace import Workspace
 from .completions import Json, versioned_edit
 
@@ -78,10 +78,7 @@ class ChatHandlers:
                 value = {"text": event.text, "status": event.status}
                 self._editor.notify("$/progress", {"token": task.partial_result_token, "value": value})
 
-        try:
-            answer = await self._assistant.run(task, report)
-        except ForetypeError as error:
-            raise JsonRpcException(str(error), REQUEST_FAILED) from None
+        answer = await self._assistant.run(task, report)
         change = answer.change and _text_edit(answer.change) | {
             "diff": answer.change.diff,
             "warning": answer.change.warning,

@@ -1,12 +1,9 @@
 """Lets an editor list the models and change the model."""
 
-from pygls.exceptions import JsonRpcException
-
-from ...errors import ForetypeError
 from .. import messages
 from ..connection import Connection
 from ..progress import Progress
-from ..transport import REQUEST_FAILED, Transport
+from ..transport import Transport
 from ..user_settings import UserSettings
 from .completions import Json
 
@@ -20,8 +17,6 @@ def add_models(transport: Transport, connection: Connection, settings: UserSetti
         progress.show(f"Changing to {params.model}")
         try:
             name = await settings.use_model(params.model, progress.show)
-        except ForetypeError as error:
-            raise JsonRpcException(str(error), REQUEST_FAILED) from None
         finally:
             progress.end()
         await connection.refresh()
