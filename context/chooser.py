@@ -7,17 +7,15 @@ and is chosen for each line.
 
 import asyncio
 import logging
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from ..protocol import ContextSnippet
-from ..syntax.snapshot import Snapshot
-from ..text import Point
 from .exclusions import DiskState, FileFilter
 from .index.search import SearchIndex
 from .nearby import Nearby, choose_nearby
-from .project import Project
+from .project import Place, Project
 from .related_code import related_code
 from .snippets import choose_snippets
 
@@ -27,21 +25,6 @@ _FAR_ROWS = 150  # This is about one window of code, so after moving further the
 _NEARBY_ROWS = 40  # Nearby snippets are dropped once the cursor is this far below them.
 
 _Value = TypeVar("_Value")
-
-
-@dataclass(frozen=True)
-class Place:
-    """A cursor, and the state of the editor around it."""
-
-    own: Snapshot
-    point: Point
-    others: Sequence[Snapshot] = ()  # the other open files, the most recently used first
-    revision: Hashable = None  # changes when the other open files do
-    edits: Sequence[tuple[Snapshot, int]] = ()  # the rows that were edited, the most recent first
-
-    @property
-    def row(self) -> int:
-        return self.point[0]
 
 
 @dataclass(frozen=True)
@@ -138,7 +121,7 @@ class ContextChooser:
     ) -> asyncio.Future[Choice[_Value]]:
         def run() -> Choice[_Value]:
             try:
-                project = Project(place.own, place.point, place.others, self._file_filter, self._index, place.edits)
+                project = Project(place, self._file_filter, self._index)
                 value = choose(project)
                 # Saving the edited file itself changes nothing.
                 disk = DiskState(project.sources - {place.own.path}, self._file_filter)

@@ -1,7 +1,8 @@
 """Gives a choice of context its view of the project: the cursor, the open files, and then the disk."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
@@ -22,28 +23,31 @@ _SECRET_ROWS = 5000  # on each side of the cursor, in a file that is too long to
 _OPEN_FILES_CHARS = 400_000  # This much of the most recently used files is searched for secrets.
 
 
+@dataclass(frozen=True)
+class Place:
+    """A cursor, and the state of the editor around it."""
+
+    own: Snapshot  # the file being edited
+    point: Point
+    others: Sequence[Snapshot] = ()  # the other open files, the most recently used first
+    revision: Hashable = None  # changes when the other open files do
+    edits: Sequence[tuple[Snapshot, int]] = ()  # the rows that were edited, the most recent first
+
+    @property
+    def row(self) -> int:
+        return self.point[0]
+
+
 class Project:
     """Every text that goes into a request comes from `read`, so the exclusion rules hold whatever the index says."""
 
-    def __init__(
-        self,
-        own: Snapshot,
-        point: Point,
-        others: Sequence[Snapshot],
-        file_filter: FileFilter,
-        index: SearchIndex | None = None,
-        edits: Sequence[tuple[Snapshot, int]] = (),
-    ) -> None:
-        """`own` is the file being edited. `others` are the other open files, and `edits` the rows that were edited.
-
-        Both lists begin with the most recent.
-        """
-        self.own, self.others, self.file_filter, self._index = own, others, file_filter, index
-        self.row, self.column = point
-        self.language, self.edits = own.language, edits
+    def __init__(self, place: Place, file_filter: FileFilter, index: SearchIndex | None = None) -> None:
+        self.own, self.others, self.edits = place.own, place.others, place.edits
+        self.row, self.column = place.point
+        self.language, self.file_filter, self._index = self.own.language, file_filter, index
         self.sources: set[Path] = set()  # the files that the chosen context came from
-        self._root = file_filter.root_of(own.path)
-        self._buffers = {other.path: other for other in reversed(others)}
+        self._root = file_filter.root_of(self.own.path)
+        self._buffers = {other.path: other for other in reversed(self.others)}
         self._texts: dict[Path, str | None] = {}
         self._room = _MAX_READ_CHARS
 

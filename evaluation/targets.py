@@ -12,8 +12,9 @@ from typing import Protocol
 from tqdm import tqdm
 
 from ..client.retry import backoff_s, retry_after_s
-from ..context.chooser import Context, ContextChooser, Place
+from ..context.chooser import Context, ContextChooser
 from ..context.index.workspace import WorkspaceIndex
+from ..context.project import Place
 from ..engine.backend import EngineError
 from ..engine.upstream.client import FAILURES, RateLimitError, UpstreamClient
 from ..languages.registry import language_of

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
-from ..context.chooser import Context, ContextChooser, Place
+from ..context.chooser import Context, ContextChooser
 from ..context.exclusions import MAX_FILE_BYTES, Exclusion, FileFilter
 from ..context.index.background import BackgroundIndexer
+from ..context.project import Place
 from ..context.project_files import ProjectFiles
 from ..edits.planner import Planner
 from ..languages.registry import language_of

@@ -20,7 +20,7 @@ import psutil
 from foretype.context.exclusions import FileFilter
 from foretype.context.index.workspace import WorkspaceIndex
 from foretype.context.nearby import similar_code
-from foretype.context.project import Project
+from foretype.context.project import Place, Project
 from foretype.languages.registry import language_of
 from foretype.syntax.snapshot import Snapshot
 
@@ -57,7 +57,7 @@ def measure(root: Path, files: list[Path]) -> tuple[float, float, float]:
         lines = (path := rng.choice(files)).read_text(errors="replace").splitlines()
         if len(lines) > 20:
             own = Snapshot(language_of("python"), lines, path)
-            project = Project(own, (rng.randrange(10, len(lines)), 0), [], file_filter, index.search)
+            project = Project(Place(own, (rng.randrange(10, len(lines)), 0)), file_filter, index.search)
             began = time.perf_counter()
             similar_code(project)
             times.append(1000 * (time.perf_counter() - began))

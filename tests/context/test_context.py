@@ -3,7 +3,7 @@ import os
 import pytest
 
 from foretype.context.index.search import SearchIndex
-from foretype.context.project import Project
+from foretype.context.project import Place, Project
 from foretype.context.related_code import related_code
 from foretype.context.snippets import choose_snippets
 from foretype.models.prompts.prompt import Document, Snippet
@@ -25,7 +25,7 @@ def access(root):
 
 
 def chosen(access, own, others=(), row=None, edits=()):
-    project = Project(own, (len(own.lines) - 1 if row is None else row, 0), others, access, edits=edits)
+    project = Project(Place(own, (len(own.lines) - 1 if row is None else row, 0), others, edits=edits), access)
     return [(snippet.path, snippet.text) for snippet in choose_snippets(project)]
 
 
@@ -34,7 +34,7 @@ def related(access, path, others=(), indexed="LIMIT = 3"):
     own, index = source(next(iter(access.roots)) / "a.py", "LIMIT = CITY\r\n"), SearchIndex()
     index.put(path, own.language, indexed)
     index.commit()
-    return related_code(Project(own, (1, 0), others, access, index))
+    return related_code(Project(Place(own, (1, 0), others), access, index))
 
 
 PYTHON = "import os\nLIMIT = 3\n"

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 
 import pytest
 
-from foretype.context.chooser import ContextChooser, Place
+from foretype.context.chooser import ContextChooser
 from foretype.context.index import background, workspace
 from foretype.context.index.background import BackgroundIndexer
 from foretype.context.index.workspace import WorkspaceIndex
+from foretype.context.project import Place
 from foretype.languages.registry import language_of
 
 from support.commands import wait_until

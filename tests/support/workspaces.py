@@ -4,7 +4,7 @@ import re
 
 from foretype.context.exclusions import FileFilter
 from foretype.context.index.workspace import WorkspaceIndex
-from foretype.context.project import Project
+from foretype.context.project import Place, Project
 from foretype.languages.registry import language_of
 from foretype.syntax.snapshot import Snapshot
 
@@ -29,4 +29,4 @@ def project_at(root, name, text, files=()):
     index = WorkspaceIndex(file_filter)
     index.set_buffers([own])
     index.scan()
-    return Project(own, (before.count("\n"), len(before.rpartition("\n")[2])), [], file_filter, index.search)
+    return Project(Place(own, (before.count("\n"), len(before.rpartition("\n")[2]))), file_filter, index.search)
