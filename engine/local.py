@@ -28,15 +28,11 @@ _SHORT_WINDOW_TOKENS = 512  # room for a short window's prompt, its output and t
 
 class LocalEngine:
     def __init__(
-        self,
-        runner: Runner,
-        prompt_format: PromptFormat,
-        cache_bytes: int,
-        on_crash: Callable[[], None] = lambda: None,
-        yields_to: "LocalEngine | None" = None,
+        self, runner: Runner, prompt_format: PromptFormat, cache_bytes: int, on_crash: Callable[[], None] = lambda: None
     ) -> None:
-        """`yields_to` is an engine on the same cores. This one pauses between steps while that makes a suggestion."""
-        self._prompt_format, self._on_crash, self.yields_to = prompt_format, on_crash, yields_to
+        self._prompt_format, self._on_crash = prompt_format, on_crash
+        # This engine pauses between steps while that one, which runs on the same cores, makes a suggestion.
+        self.yields_to: LocalEngine | None = None
         self._has_no_inline_job = threading.Event()
         self._has_no_inline_job.set()
         self._loop = StepLoop(runner, cache_bytes)

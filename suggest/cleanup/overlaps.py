@@ -2,6 +2,7 @@
 
 import re
 
+from ...syntax.changes import common_ends
 from ...syntax.lexer import CLOSERS, LexedLine, indent_of
 from ..cursor.cursor import Cursor
 
@@ -18,7 +19,7 @@ def overlaps(line: str, rest: str) -> list[tuple[int, bool]]:
         return []
     pattern = rf"\b{token[0]}\b" if token[0].isalnum() else re.escape(token[0])
     starts = [found.start() for found in re.finditer(pattern, line) if line[: found.start()].strip()]
-    shared = {at: _shared_start(line[at:], rest)[token.end() :].strip() for at in starts}
+    shared = {at: rest[token.end() : common_ends(line[at:], rest)[0]].strip() for at in starts}
     return [(at, len(shared[at]) > 1) for at in sorted(starts, key=lambda at: -len(shared[at]))]
 
 
@@ -95,7 +96,3 @@ def excess(text: str, closer: str) -> int:
     """Counts how many more of `closer` than of its opening bracket the text has, in strings and comments too."""
     opener = next((opener for opener, its_closer in CLOSERS.items() if its_closer == closer), None)
     return 0 if opener is None else text.count(closer) - text.count(opener)
-
-
-def _shared_start(text: str, other: str) -> str:
-    return text[: next((at for at, (a, b) in enumerate(zip(text, other, strict=False)) if a != b), len(other))]

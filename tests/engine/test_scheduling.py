@@ -179,7 +179,8 @@ def test_a_second_engine_takes_no_step_while_the_first_makes_a_suggestion(tiny_f
     for name, model in models.items():
         runner = Watched(model.runner)
         runner.after_step = lambda _, name=name: steps.append(name)
-        engines[name] = LocalEngine(runner, model.prompt_format, 1 << 24, yields_to=engines.get("code"))
+        engines[name] = LocalEngine(runner, model.prompt_format, 1 << 24)
+    engines["chat"].yields_to = engines["code"]
 
     def pieces(name, count, priority):
         prompt = models[name].prompt_format.exact_prompt(some_ids(5), count)
