@@ -90,8 +90,6 @@ def _mapped_value(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, BaseModel):
         return _mapped(value, change, {})
     if isinstance(value, list):
-        if value and all(isinstance(item, str) and "\n" not in item for item in value):
-            return change("\n".join(value) + "\n").split("\n")[:-1]  # Thousands of names cost one scan.
         return [_mapped_value(item, change) for item in value]
     if value is None or isinstance(value, int | float):
         return value
