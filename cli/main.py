@@ -2,12 +2,14 @@
 
 import argparse
 import difflib
+import gc
 import logging
 import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
+from types import ModuleType
 
 from ..errors import ForetypeError, describe_error
 from ..models.devices import limit_thread_spinning
@@ -30,7 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     limit_thread_spinning()
     _configure_logging()
     try:
-        exit_code: int = import_module(f"foretype.cli.commands.{flags.command}").run(flags)
+        exit_code: int = _import_command(flags.command).run(flags)
         return exit_code
     except KeyboardInterrupt:
         return 130
@@ -45,6 +47,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def lsp_main() -> int:
     """Runs `foretype-lsp`, which exists for plugins that accept a program's path but no arguments."""
     return main(["lsp", *sys.argv[1:]])
+
+
+def _import_command(name: str) -> ModuleType:
+    """What imports make lasts until the exit. Collecting garbage among it would take a third of the start."""
+    gc.disable()
+    try:
+        return import_module(f"foretype.cli.commands.{name}")
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _parse_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
