@@ -9,8 +9,7 @@ KERNELS := $(wildcard models/runners/native/kernels/*)
 # The install compiles the CPU kernels, so it is run again when they change.
 INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py $(KERNELS)
 EXTENSION := $(wildcard $(addprefix vscode-config/,*.json *.md src/*.ts src/*/*.ts media/*))
-# There is one worker more than CI has cores, because tests often wait for a timer or another process.
-WORKERS ?= 3
+WORKERS ?= 2
 PYTEST := $(BIN)/pytest --dist worksteal
 
 .PHONY: run check test test-quick test-ray lint lint-scripts format bench vsix editors clients oracles codemirror

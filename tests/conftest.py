@@ -13,6 +13,7 @@ from foretype.models.telemetry import disable_telemetry
 
 disable_telemetry()
 limit_thread_spinning()
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # Each worker has one core. Numpy reads this too.
 # A shell starts a background job with SIGINT ignored. The servers that the tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -242,6 +242,7 @@ def test_with_no_replica_a_request_gets_a_503_until_one_can_load(tiny_folder, tm
 
 
 @pytest.mark.ray
+@pytest.mark.ray_in_ci  # It fails if any of our three replacements of Ray's private functions has stopped working.
 @isolated
 def test_a_local_cluster_keeps_to_itself_and_ends_with_the_server(tiny_folder, tiny_model):
     key, other_key, code = "key-on-the-command-line", "key-in-the-environment", "zebra_quagga = okapi(" * 8

@@ -207,6 +207,7 @@ def test_every_reason_is_put_into_words_of_its_own(page):
     for _ in reasons:
         page.keyboard.press("Alt+\\")
         expect(page.locator("#outcome")).to_contain_text("No suggestion.")
+        expect(page.locator("#outcome")).not_to_have_text(said[-1] if said else "")
         said.append(page.locator("#outcome").text_content())
     assert len(set(said)) == len(reasons)
     expect(page.locator("#recent td").last).to_have_text("Nothing to add")

@@ -32,12 +32,9 @@ PAGES = range(128)  # for a test that feeds a runner one sequence
 
 
 def load(source, dtype="float32", device="cpu", **options):
-    return load_model(
-        source,
-        LoadOptions(
-            **{"weights_cache": Path(os.environ["FORETYPE_WEIGHTS_CACHE"])} | options, device=device, dtype=dtype
-        ),
-    )
+    """It takes one thread, since the tests' other worker has the other core."""
+    defaults = {"weights_cache": Path(os.environ["FORETYPE_WEIGHTS_CACHE"]), "threads": 1}
+    return load_model(source, LoadOptions(**defaults | options, device=device, dtype=dtype))
 
 
 def bytes_for(model, pages):

@@ -46,10 +46,12 @@ def code_server(home, file, settings=(), folder=None):
     ):  # the second has the remote settings
         (home / scope).mkdir(parents=True)
         (home / scope / "settings.json").write_text(json.dumps(values))
-    command = [program, "--user-data-dir", home, "--extensions-dir", home / "extensions", "--config", home / "config"]
+    extensions = Path(os.environ["XDG_CONFIG_HOME"], "extensions")  # The tests of one run share the install.
+    command = [program, "--user-data-dir", home, "--extensions-dir", extensions, "--config", home / "config"]
     path = f"{Path(program).parent}{os.pathsep}{os.environ['PATH']}"  # for its own Node.js
     environment = os.environ | {"PATH": path, "XDG_DATA_HOME": str(home), "EXTENSIONS_GALLERY": "{}"}
-    subprocess.run([*command, "--install-extension", VSIX], env=environment, check=True, capture_output=True)
+    if not extensions.exists():
+        subprocess.run([*command, "--install-extension", VSIX], env=environment, check=True, capture_output=True)
     flags = ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"]
     with subprocess.Popen(
         [*command, *flags], env=environment, stdout=subprocess.PIPE, start_new_session=True

@@ -8,7 +8,6 @@ import runpy
 import shutil
 import struct
 import subprocess
-import sys
 from contextlib import contextmanager
 from ctypes import sizeof
 from dataclasses import replace
@@ -124,12 +123,12 @@ def built(name, folder):
     program, sources = folder / "kernels", ["-I", BUILD["NATIVE"] / "kernels", HERE / "main.c"]
     if name.startswith("arm"):
         emulator = required("qemu-aarch64")
-        # Zig takes half a minute to build a C library for a processor, so both builds are linked to the baseline's.
-        BUILD["compile_kernels"]("aarch64-linux-musl", name.split()[1], objects := folder / "kernels.o", "-r", *sources)
-        link = [sys.executable, "-m", "ziglang", "cc", "-target", "aarch64-linux-musl", "-O3", "-s"]
-        subprocess.run([*link, objects, "-o", program], check=True)
+        # With Debian's C library for Arm, Zig need not spend half a minute on building one.
+        libraries = Path("/usr/aarch64-linux-gnu")
+        required(str(libraries / "lib/ld-linux-aarch64.so.1"))
+        BUILD["compile_kernels"]("aarch64-linux-gnu.2.17", name.split()[1], program, *sources)
         # The Cortex-A72 has no dot product, so it would refuse a baseline build that used one.
-        return [emulator, "-cpu", "cortex-a72" if "baseline" in name else "neoverse-n1", program]
+        return [emulator, "-L", libraries, "-cpu", "cortex-a72" if "baseline" in name else "neoverse-n1", program]
     if "lanes" in name and platform.machine() != "x86_64":
         pytest.skip("needs an x86 processor")
     flags = {
