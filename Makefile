@@ -23,8 +23,9 @@ test: .venv/installed-dev
 check: .venv/installed-dev
 	@$(MAKE) --no-print-directory --jobs=2 lint test-quick
 
+# A third worker uses the time in which a test waits. The slow tests, with their real editors, are flaky under that load.
 test-quick: .venv/installed-dev
-	$(PYTEST) --numprocesses 2 -m 'not slow and not ray' $(ARGS)
+	$(PYTEST) --numprocesses 3 -m 'not slow and not ray' $(ARGS)
 
 test-ray: .venv/installed-dev .venv/installed-ray
 	$(BIN)/pytest tests/engine/test_replicas.py -m 'ray or not ray' $(ARGS)

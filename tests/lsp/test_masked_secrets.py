@@ -10,7 +10,7 @@ import re
 import pytest
 
 from support.commands import foretype, wait_until
-from support.editor import Editor, position_after, replaced
+from support.editor import Editor, ObservedEditor, position_after, replaced
 from support.made_up_secrets import FILES, leaked, nameless, samples, token
 from support.repositories import write
 from support.scripted_model import scripted
@@ -44,7 +44,9 @@ def server(tmp_path_factory):
     folder, bodies = save_with_controls(tmp_path_factory.mktemp("model"), ["<|file_sep|>"]), []
     with scripted(folder, guard=recording(bodies), chat_template="chatml") as script:
         script.service.edit, script.bodies, script.chars = slot_with(script.service.code.model), bodies, 4
-        yield script
+        with ObservedEditor("--server", script.url, "--menu") as script.editor:
+            script.editor.wait_ready()
+            yield script
 
 
 @pytest.fixture
@@ -52,8 +54,7 @@ def model(server, tmp_path):
     server.every_call.clear()
     server.bodies.clear()
     server.reply = ""
-    with Editor("--server", server.url, "--menu", root=tmp_path) as server.editor:
-        server.editor.wait_ready()
+    with server.editor.workspace(tmp_path):
         yield server
 
 
