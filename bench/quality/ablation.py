@@ -47,6 +47,7 @@ class Uncleaned:
     def __init__(self, hole: Hole) -> None:
         self._hole, self._written = hole, ""
         self.text, self.reason, self.is_over, self.has_lines = "", "blank", False, False
+        self.has_whole_line = False
 
     def add(self, piece: str, ending: object) -> None:
         self._written += piece
