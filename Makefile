@@ -12,7 +12,7 @@ EXTENSION := $(wildcard $(addprefix vscode-config/,*.json *.md src/*.ts src/*/*.
 WORKERS ?= 2
 PYTEST := $(BIN)/pytest --dist worksteal
 
-.PHONY: run check test test-quick test-ray lint lint-scripts format bench vsix editors clients oracles codemirror
+.PHONY: run check test test-quick test-ray lint lint-scripts format bench dist vsix editors clients oracles codemirror
 
 run: .venv/installed
 	$(BIN)/foretype serve $(ARGS)
@@ -53,6 +53,9 @@ format: .linters/installed .venv/installed-dev
 
 bench: .venv/installed-bench
 	$(BIN)/python bench/speed/side_by_side.py --llama "$(LLAMA)" $(ARGS)
+
+dist: .venv/installed-dist
+	$(BIN)/python -m bundles.build $(ARGS)
 
 vsix: dist/foretype.vsix
 

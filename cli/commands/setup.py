@@ -82,5 +82,7 @@ def _url(settings: Settings) -> str:
 
 def _program() -> str:
     """Finds the full path of `foretype-lsp`. An editor started from the desktop lacks our virtualenv on its PATH."""
-    folders = (str(Path(sys.argv[0]).resolve().parent), sysconfig.get_path("scripts"), None)
+    # In an archive, `bin` is beside the `python` folder, which has the interpreter one or two levels down.
+    in_archive = [str(parent / "bin") for parent in Path(sys.executable).resolve().parents[1:3]]
+    folders = (str(Path(sys.argv[0]).resolve().parent), sysconfig.get_path("scripts"), *in_archive, None)
     return next(filter(None, (shutil.which("foretype-lsp", path=folder) for folder in folders)), "foretype-lsp")

@@ -159,6 +159,18 @@ def test_a_broken_install_is_named(doctor, closed_port, monkeypatch):
     assert ("but <1 is needed; absent is missing." in text, "pip install" in text) == (True, True)
 
 
+def test_an_install_may_lack_torch(monkeypatch):
+    def version(name):
+        if name != "foretype":
+            raise metadata.PackageNotFoundError
+        return "1"
+
+    monkeypatch.setattr(metadata, "requires", lambda name: ["torch>=2", "transformers>=5"])
+    monkeypatch.setattr(metadata, "version", version)
+    monkeypatch.setattr(install, "_import_error", lambda: "")
+    assert install.check_install().verdict == "ok"
+
+
 def test_no_server_is_no_fault_unless_one_was_named(doctor, closed_port, tiny_folder, monkeypatch):
     for port in (closed_port, 0):
         monkeypatch.setenv("FORETYPE_PORT", str(port))

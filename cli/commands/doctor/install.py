@@ -16,6 +16,7 @@ if importlib.util.find_spec("torch"):
 from foretype.models.runners.native.library import instruction_sets
 instruction_sets()
 """
+_OPTIONAL = ("torch", "transformers")  # The archives have neither. What needs them says so.
 _CURE = "In Foretype's folder, run `pip install --force-reinstall .`, or delete .venv and run `make run`."
 
 
@@ -28,7 +29,8 @@ def check_install() -> Finding:
             if not needed.specifier.contains(found := metadata.version(needed.name), prereleases=True):
                 faults.append(f"{needed.name} is {found}, but {needed.specifier} is needed")
         except metadata.PackageNotFoundError:
-            faults.append(f"{needed.name} is missing")
+            if needed.name not in _OPTIONAL:
+                faults.append(f"{needed.name} is missing")
     if not faults and (fault := _import_error()):
         faults.append(f"a library does not load ({fault})")
     if faults:

@@ -1,0 +1,1 @@
+"""Builds the archives that need nothing installed. `make dist` runs `build.py`."""
