@@ -82,7 +82,15 @@ def _exit_cleanly_on_signals() -> None:
     """A signal that is ignored, as under `nohup`, stays ignored."""
     for number in (signal.SIGTERM, getattr(signal, "SIGHUP", signal.SIGTERM)):
         if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+            signal.signal(number, _exit_for_signal)
+
+
+def _exit_for_signal(number: int, _: object) -> None:
+    """A running loop exits between two callbacks. An exception raised inside one could be lost, or strand a task."""
+    try:
+        asyncio.get_running_loop().call_soon_threadsafe(sys.exit, 128 + number)
+    except RuntimeError:  # No loop is running.
+        sys.exit(128 + number)
 
 
 async def _replay_edits(repository: Repository, max_hunks: int) -> None:
