@@ -8,12 +8,13 @@ import { LanguageClient, RevealOutputChannelOn, State } from "vscode-languagecli
 import type { Task } from "./chat/chat";
 import { answer } from "./edits/facts";
 import type { NextEdits } from "./edits/nextEdit";
-import { executable, isOn, serverArguments } from "./settings";
+import { isOn, serverArguments } from "./settings";
 import { type Status, showError } from "./status";
 
 const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
 
 export async function startClient(
+  executable: string,
   log: vscode.LogOutputChannel,
   report: (status: Status) => void,
   runTask: (task: Task) => Promise<void>,
@@ -21,10 +22,10 @@ export async function startClient(
 ): Promise<LanguageClient | undefined> {
   let first: ChildProcess | undefined;
   try {
-    first = await startProcess();
+    first = await startProcess(executable);
   } catch (error) {
     const message =
-      `Cannot run ${executable()} (${(error as NodeJS.ErrnoException).code}). ` +
+      `Cannot run ${executable} (${(error as NodeJS.ErrnoException).code}). ` +
       "Run `foretype setup vscode`, and put what it prints in your user settings.";
     log.error(message);
     report({ state: "error", message });
@@ -32,7 +33,7 @@ export async function startClient(
     return undefined;
   }
   const nextProcess = async (): Promise<ChildProcess> => {
-    const started = first ?? (await startProcess()); // After a crash, a new process is started.
+    const started = first ?? (await startProcess(executable)); // After a crash, a new process is started.
     first = undefined;
     return started;
   };
@@ -80,9 +81,9 @@ export function sendCursor(client: LanguageClient | undefined, editor: vscode.Te
   }
 }
 
-async function startProcess(): Promise<ChildProcess> {
+async function startProcess(executable: string): Promise<ChildProcess> {
   // Run from the home folder. In the workspace, a relative path (or on Windows a bare name) could run a repository's file.
-  const child = spawn(executable(), ["--stdio", ...serverArguments()], { cwd: os.homedir(), windowsHide: true });
+  const child = spawn(executable, ["--stdio", ...serverArguments()], { cwd: os.homedir(), windowsHide: true });
   await once(child, "spawn");
   return child;
 }

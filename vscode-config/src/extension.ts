@@ -9,6 +9,7 @@ import { sendCursor, startClient } from "./client";
 import { sendProblems } from "./edits/facts";
 import { NextEdits } from "./edits/nextEdit";
 import { pickModel } from "./models";
+import { Programs } from "./programs";
 import { isOn, toggle } from "./settings";
 import { type Status, StatusItem } from "./status";
 
@@ -18,6 +19,7 @@ let restarting = Promise.resolve();
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("Foretype", { log: true });
   const status = new StatusItem("foretype.menu");
+  const programs = new Programs(context);
   const chat = chatThrough(() => client);
   const panel = new ChatPanel(vscode.Uri.joinPath(context.extensionUri, "media"), chat);
   const actions = new Actions(chat, panel);
@@ -33,7 +35,8 @@ export function activate(context: vscode.ExtensionContext): void {
     (restarting = restarting.then(async () => {
       await stop();
       status.set({ state: "loading", message: "Starting" });
-      client = await startClient(log, report, (task) => actions.run(task), nextEdits);
+      programs.offerInTerminals();
+      client = await startClient(programs.languageServer, log, report, (task) => actions.run(task), nextEdits);
     }));
 
   context.subscriptions.push(

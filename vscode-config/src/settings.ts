@@ -8,9 +8,9 @@ function userSetting<T>(key: string): { own: T | undefined; fallback: T } {
   return { own: values?.globalValue, fallback: values?.defaultValue as T };
 }
 
-export function executable(): string {
-  const { own, fallback } = userSetting<string>("executable");
-  return (own?.trim() || fallback).replace(/^~(?=[\\/])/, os.homedir());
+export function ownExecutable(): string | undefined {
+  const path = userSetting<string>("executable").own?.trim();
+  return path ? path.replace(/^~(?=[\\/])/, os.homedir()) : undefined;
 }
 
 export function serverArguments(): string[] {
