@@ -116,6 +116,11 @@ def _parser() -> argparse.ArgumentParser:
     models.add_argument("--json", action="store_true", help=argparse.SUPPRESS)  # The language server passes this.
     use = command("use", "Download a model and change to it, also in the running server.", ("server",))
     use.add_argument("model", help="a short name, a hub name, a folder, a GGUF file or a name that Ollama has")
+    pack = command("pack", "Write a model into one file, for a machine with no network.", ("tokenizer",))
+    pack.add_argument("model", nargs="?", help="any name that `use` takes (default: the model of your settings)")
+    pack.add_argument("-o", "--output", metavar="FILE", help="the file to write (default: MODEL.foretype)")
+    unpack = command("unpack", "Check a file that `pack` wrote, and install its model.", ())
+    unpack.add_argument("file", help="the packed model")
     chat = command("chat", "Talk to the chat model.", CLIENT_SETTINGS)
     chat.add_argument("question", nargs="?", help="ask only this, followed by any standard input")
     keys = command("keys", "Add, list or revoke the API keys of a team's members.", KEYS_SETTINGS)

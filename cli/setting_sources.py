@@ -13,6 +13,7 @@ import platformdirs
 from pydantic import ValidationError
 
 from ..errors import UsageError
+from ..models.checkpoints.gguf.ollama import ollama_model
 from ..text import decode_text
 from .settings import SECRETS, TIED_TO_MODEL, Settings
 
@@ -158,11 +159,17 @@ def _value(name: str, entry: _RawSetting) -> object:
         # A local folder or file becomes a `Path`. A name, such as a hub name, stays a string.
         path = _path(value, entry)
         is_file_name = value.lower().endswith(".gguf") and "/" not in value and not entry.is_variable
-        is_deep = len(Path(value).parts) > 2 and ":" not in value
+        is_deep = len(Path(value).parts) > 2 and ":" not in value and not _begins_with_registry(value)
         is_path = os.path.isabs(value) or value.startswith((".", "~")) or is_deep or is_file_name
         # A variable applies in every directory, so a folder there with the model's name must not replace the model.
         return path if is_path or (not entry.is_variable and os.path.exists(str(path))) else value
     return value
+
+
+def _begins_with_registry(name: str) -> bool:
+    """Tells Ollama's `HOST/OWNER/MODEL` from a relative path of three parts."""
+    host, *rest = name.split("/")
+    return len(rest) == 2 and ("." in host or host == "localhost" or ollama_model(name) is not None)
 
 
 def _path(value: object, entry: _RawSetting) -> object:

@@ -9,6 +9,8 @@ from ..errors import ForetypeError
 _SMALL_FILES = (".jinja", ".json", ".model", ".txt")
 _MAX_LINKS = 8
 
+UNPACKED_SUFFIX = ".unpacked"  # of the folder of a model that came from a pack
+
 
 class ModelError(ForetypeError):
     """The model cannot be loaded as asked."""
@@ -66,6 +68,8 @@ def hub_blob(path: Path) -> Path | None:
 
 def _cure(path: Path) -> str:
     blob, real = hub_blob(path), path.resolve()
+    if any(parent.suffix == UNPACKED_SUFFIX for parent in path.parents):
+        return "Run `foretype unpack` with its pack again."
     if re.fullmatch(r"sha256-\w+", real.name):
         return f"Delete {'it' if real.name == path.name else real}, and run `ollama pull` or `ollama create` again."
     # The hub's cache holds links to blobs; deleting only a link would bring the same bytes back.

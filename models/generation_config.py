@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .checkpoints.catalog import hub_name
 from .checkpoints.config import Config, read_json, stated_end_ids
-from .checkpoints.hub import ModelSource, tokenizer_folder
+from .checkpoints.hub import ModelSource, own_tokenizer, tokenizer_folder
 from .checks.examination import check_small_files
 from .errors import ModelError
 from .families import FAMILIES, GenerationDefaults
@@ -34,7 +34,7 @@ class PromptFiles:
         self._config, self._generation = config, read_json(folder / "generation_config.json")
         family = FAMILIES.get(str(config.get("model_type")))
         self._defaults = GenerationDefaults() if family is None else family.defaults(config, self._generation)
-        self._folders = tokenizer_folder(options.tokenizer or folder), folder
+        self._folders = tokenizer_folder(options.tokenizer or own_tokenizer(source) or folder), folder
         self._system_prompt = options.system_prompt
         self.tokenizer = load_tokenizer(self._folders[0], self._defaults.appended_tokens, folder)
         if options.tokenizer is not None:

@@ -13,7 +13,7 @@ from .checkpoints.checkpoint import Checkpoint
 from .checkpoints.config import read_config, read_json, stored_dtype
 from .checkpoints.folder import FolderCheckpoint
 from .checkpoints.gguf.header import header_folder
-from .checkpoints.hub import ModelSource, model_path, own_adapters, small_files_path
+from .checkpoints.hub import ModelSource, model_path, own_adapters, own_tokenizer, small_files_path
 from .checks.examination import check_small_files, examine
 from .checks.shapes import check_shapes, impossible_config
 from .child_process import in_child_process
@@ -164,7 +164,7 @@ def _checked_plan(
     checkpoint: Checkpoint | None = None,
 ) -> Plan:
     """There is no `checkpoint` before the weights are downloaded."""
-    if options.tokenizer is None:
+    if options.tokenizer is None and own_tokenizer(name) is None:
         refuse_without_tokenizer(folder)
     config = read_config(folder)
     family, spec = _family_and_spec(folder, checkpoint)

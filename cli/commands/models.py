@@ -5,6 +5,7 @@ from argparse import Namespace
 
 from ...models.checkpoints.catalog import CATALOG, CatalogEntry
 from ...models.checkpoints.gguf.ollama import ollama_models
+from ...models.checkpoints.unpacked import unpacked_names
 from ...models.devices import Precision, choose_devices, default_threads
 from ...models.footprint import free_bytes, gigabytes
 from ..settings import DEFAULT_MODEL
@@ -25,6 +26,8 @@ def run(flags: Namespace) -> int:
     rows = [["--model", *_PRECISIONS, "infill", "chat", "weights run", "licence", "hub name", "note"]]
     print(table(rows + [[*_row(name, known), marks[name]] for name, known in CATALOG.items()]))
     print(f"\nFor {machine}, we recommend: foretype use {recommended}")
+    if unpacked := unpacked_names():
+        print(printable(f"You have unpacked these: {', '.join(unpacked)}"))
     if others := ollama_models():
         print(printable(f"Ollama has these on disk: {', '.join(others)}"))
     print("\nSizes are of the weights in memory. bfloat16 is as float16; int8 and int4 differ a little on a GPU.")

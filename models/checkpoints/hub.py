@@ -5,12 +5,13 @@ import logging
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import huggingface_hub
+from huggingface_hub import constants
 from huggingface_hub import errors as hub_errors
-from huggingface_hub.constants import HF_HUB_CACHE
 from tqdm import tqdm
 
 from ..errors import FetchError, ModelError, first_line
@@ -18,7 +19,8 @@ from ..tokens.files import LAYOUTS, main_file
 from .catalog import hub_name, nearest_name
 from .folder import WEIGHT_FILES, weight_paths
 from .gguf.header import is_gguf, parts_of
-from .gguf.ollama import OllamaModel, ollama_models
+from .gguf.ollama import OllamaModel, listed_name, ollama_model, ollama_models, unreadable_store
+from .unpacked import unpacked_model, unpacked_tokenizer
 
 _log = logging.getLogger(__name__)
 
@@ -27,7 +29,7 @@ ModelSource = Path | str
 
 _TIMEOUT_S = 10
 _QUANT = re.compile(r"(?i)[-._]((?:i?q|b?f|fp)\d\w*)(?:-00001-of-\d{5})?\.gguf$")
-_SMALL_FILES = (
+SMALL_FILES = (
     "config.json",
     "generation_config.json",
     "tokenizer.json",
@@ -51,18 +53,18 @@ def model_path(
 
 def local_path(source: ModelSource, *, with_tokenizer: bool) -> Path | None:
     """Returns the model's folder or GGUF file on this machine, or None for a model that is not fully downloaded."""
+    return _outside_cache(source) or _cached(source, "--model", partial(is_whole, with_tokenizer=with_tokenizer))
 
-    def is_whole(folder: Path) -> bool:
-        paths = weight_paths(folder)
-        has_weights = bool(paths) and all(path.is_file() for path in (*paths, folder / "config.json"))
-        return has_weights and (main_file(folder) is not None or not with_tokenizer)
 
-    return _local_gguf(source) or _local(source, "--model", is_whole)
+def is_whole(folder: Path, *, with_tokenizer: bool) -> bool:
+    paths = weight_paths(folder)
+    has_weights = bool(paths) and all(path.is_file() for path in (*paths, folder / "config.json"))
+    return has_weights and (main_file(folder) is not None or not with_tokenizer)
 
 
 def small_files_path(source: ModelSource) -> Path:
     """Returns a folder with the model's config and tokenizer, or a GGUF file. It downloads no other weights."""
-    found = _local_gguf(source) or _local(source, "--model", lambda folder: main_file(folder) is not None)
+    found = _outside_cache(source) or _cached(source, "--model", _has_tokenizer)
     return found or _fetched(str(source), "--model", None)
 
 
@@ -78,27 +80,41 @@ def tokenizer_folder(source: ModelSource) -> Path:
 def local_tokenizer_folder(source: ModelSource) -> Path | None:
     if isinstance(source, Path) and source.name == "tokenizer.json" and source.is_file():
         return source.parent
-    return _local(source, "--tokenizer", lambda folder: main_file(folder) is not None)
+    unpacked = unpacked_tokenizer(source) if isinstance(source, str) else None
+    return unpacked or _cached(source, "--tokenizer", _has_tokenizer)
 
 
 def own_adapters(source: ModelSource) -> tuple[Path, ...]:
     """Returns the adapters that are part of a model, as they may be of one that Ollama has."""
-    model = _ollama_model(source) if isinstance(source, str) else None
+    model = (unpacked_model(source) or _ollama_model(source)) if isinstance(source, str) else None
     return () if model is None else model.adapters
 
 
+def own_tokenizer(source: ModelSource) -> Path | None:
+    """Returns the folder of another tokenizer that was packed with a model, and that stands in for its own."""
+    model = unpacked_model(source) if isinstance(source, str) else None
+    return None if model is None else model.tokenizer
+
+
+def _has_tokenizer(folder: Path) -> bool:
+    return main_file(folder) is not None
+
+
 def _ollama_model(name: str) -> OllamaModel | None:
-    repository, _, tag = hub_name(name).partition(":")
-    return ollama_models().get(f"{repository}:{tag or 'latest'}".lower()) if tag or "/" not in repository else None
+    """A short name always means the hub's model, and `owner/model` does if that has been downloaded."""
+    if hub_name(name) != name or _cached(name, "--model", partial(is_whole, with_tokenizer=False)):
+        return None
+    return ollama_model(name)
 
 
-def _local_gguf(source: ModelSource) -> Path | None:
+def _outside_cache(source: ModelSource) -> Path | None:
+    """Finds a GGUF file or an unpacked model. The hub's client knows of neither."""
     if isinstance(source, Path):
         return source if source.is_file() and is_gguf(source) else None
-    repository, _, quant = hub_name(source).partition(":")
-    if model := _ollama_model(source):
+    if model := unpacked_model(source) or _ollama_model(source):
         return model.weights
-    snapshots = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
+    repository, _, quant = hub_name(source).partition(":")
+    snapshots = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
     for snapshot in snapshots.glob("*") if quant else ():
         names = (file.relative_to(snapshot).as_posix() for file in snapshot.rglob("*"))
         if (name := _quant_file(names, quant)) and all(part.is_file() for part in parts_of(snapshot / name)):
@@ -112,7 +128,7 @@ def _quant_file(names: Iterable[str], quant: str) -> str | None:
     return min((name for name in names if ending.search(name) and "mmproj" not in name), key=len, default=None)
 
 
-def _local(source: ModelSource, flag: str, is_whole: Callable[[Path], bool]) -> Path | None:
+def _cached(source: ModelSource, flag: str, is_enough: Callable[[Path], bool]) -> Path | None:
     if isinstance(source, Path):
         if source.is_dir():
             return source
@@ -120,30 +136,40 @@ def _local(source: ModelSource, flag: str, is_whole: Callable[[Path], bool]) -> 
         raise ModelError(f"{source} {fault}. Give {flag} a folder, or a hub name such as owner/model.")
     source = hub_name(source)
     with contextlib.suppress(hub_errors.HFValidationError):
-        for name in _SMALL_FILES:
+        for name in SMALL_FILES:
             found = huggingface_hub.try_to_load_from_cache(source, name)
-            if isinstance(found, str) and is_whole(folder := Path(found).parent) and not _has_lost_file(folder):
+            if isinstance(found, str) and is_enough(folder := Path(found).parent) and not _has_lost_file(folder):
                 return folder
     return None
 
 
 def _has_lost_file(snapshot: Path) -> bool:
     """Tells whether a small file's blob has been deleted, which is the cure for a damaged one."""
-    return any((snapshot / name).is_symlink() and not (snapshot / name).exists() for name in _SMALL_FILES)
+    return any((snapshot / name).is_symlink() and not (snapshot / name).exists() for name in SMALL_FILES)
 
 
 def _fetched(name: str, flag: str, precheck: Callable[[Path], None] | None) -> Path:
     repository, _, quant = name.partition(":")
-    if quant and "/" not in repository:
-        near = nearest_name(name, ollama_models())
-        cure = f"Did you mean {near}?" if near else f"Run `ollama pull {name}`, or set OLLAMA_MODELS to where it is."
-        raise FetchError(f"Ollama has no model {name} on this machine. {cure}")
     with _fetch_errors(name, flag):
         return _download_gguf(repository, quant) if quant else _download(hub_name(name), precheck)
 
 
+def _refuse_ollama_name(name: str) -> None:
+    """Only Ollama has names that begin with a registry, or that have a tag and no owner."""
+    if name.count("/") < 2 and ("/" in name or ":" not in name):
+        return
+    if store := unreadable_store():
+        cure = f"It may be in {store}, which you cannot read. Join the group that owns that folder."
+    elif near := nearest_name(listed_name(name), ollama_models()):
+        cure = f"Did you mean {near}?"
+    else:
+        cure = f"Run `ollama pull {name}`, or set OLLAMA_MODELS to where it is."
+    raise FetchError(f"Ollama has no model {name} on this machine. {cure}")
+
+
 @contextlib.contextmanager
 def _fetch_errors(name: str, flag: str) -> Iterator[None]:
+    _refuse_ollama_name(name)
     try:
         yield
     except ModelError:
@@ -160,7 +186,7 @@ def _download(name: str, precheck: Callable[[Path], None] | None) -> Path:
     """Downloads the config and tokenizer. If `precheck` is given and accepts them, it downloads the weights too."""
     listed = [file.rfilename for file in huggingface_hub.model_info(name, timeout=_TIMEOUT_S).siblings or []]
     _log.info("Downloading %s", name)
-    small = _SMALL_FILES + (() if "tokenizer.json" in listed else sum(LAYOUTS[1:], ()))
+    small = SMALL_FILES + (() if "tokenizer.json" in listed else sum(LAYOUTS[1:], ()))
     # The weights come last, so a folder that has them all has everything.
     folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=list(small)))
     weights = next((file for file in WEIGHT_FILES if file in listed), None)

@@ -1,4 +1,4 @@
-"""Finds the hash that a file should have, where the hub or Ollama has left one, and compares the file with it."""
+"""Finds the hash that a file should have, where the hub, Ollama or a pack has left one, and checks the file."""
 
 import hashlib
 import json
@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ..checkpoints.tensor_files import archive_members
+from ..checkpoints.unpacked import unpacked_file
 from ..errors import DamagedError, hub_blob
 
 _HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")  # SHA-1 for a file in git, and SHA-256 for a large one
@@ -43,7 +44,7 @@ def known_hash(path: Path) -> KnownHash | None:
     if named := re.fullmatch("sha256-([0-9a-f]{64})", path.resolve().name):
         return KnownHash(named[1], "Ollama")
     with suppress(OSError, ValueError, LookupError, TypeError):
-        found = _in_hub_cache(path) or _in_local_dir(path)
+        found = _in_unpacked(path) or _in_hub_cache(path) or _in_local_dir(path)
         return found if found and _HASH.fullmatch(found.value) else None
     return None
 
@@ -60,6 +61,13 @@ def verify_archive(path: Path) -> None:
             wrong.append(member)
     if 0 < len(wrong) < len(members):  # If all are wrong, torch was told not to compute them.
         raise DamagedError(path, f"its part {wrong[0].name} does not match its checksum")
+
+
+def _in_unpacked(path: Path) -> KnownHash | None:
+    if (file := unpacked_file(path)) is None:
+        return None
+    source = "the hub" if file.is_published else "its pack"
+    return KnownHash(file.sha256, source, is_edited=_is_later(path, file.written_at), size=file.size)
 
 
 def _in_hub_cache(path: Path) -> KnownHash | None:

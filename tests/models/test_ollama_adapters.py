@@ -3,7 +3,6 @@
 import os
 import subprocess
 
-import gguf
 import numpy as np
 import pytest
 
@@ -14,29 +13,15 @@ from support.commands import wait_until
 from support.damage import flip_bit, in_ollama
 from support.editor import real_editor
 from support.engines import PAGES, load
-from support.gguf_files import gguf_of
+from support.gguf_files import gguf_adapter, gguf_of
 from support.network import isolated
 from support.tiny_models import INT8_TOLERANCE, random_model, save, some_ids
-
-SHAPES = {"blk.0.attn_q": (64, 64), "blk.0.attn_k": (32, 64), "blk.1.ffn_down": (64, 96), "output": (512, 64)}
 
 
 @pytest.fixture
 def base(tmp_path, monkeypatch):
     monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "store"))
     return gguf_of(save(random_model(hidden_size=64, intermediate_size=96), tmp_path / "base"), tmp_path / "base.gguf")
-
-
-def adapter(path, shapes=SHAPES, architecture="llama", kind="lora", seed=0):
-    rng, writer = np.random.default_rng(seed), gguf.GGUFWriter(path, architecture)
-    writer.add_type("adapter")
-    writer.add_string("adapter.type", kind)
-    writer.add_float32("adapter.lora.alpha", 6)
-    for name, (outputs, inputs) in shapes.items():
-        writer.add_tensor(f"{name}.weight.lora_a", rng.normal(0, 0.2, (4, inputs)).astype(np.float16))
-        writer.add_tensor(f"{name}.weight.lora_b", rng.normal(0, 0.2, (outputs, 4)).astype(np.float32))
-    writer.write_header_to_file(), writer.write_kv_data_to_file(), writer.write_tensors_to_file(), writer.close()
-    return path
 
 
 def logits(source, dtype="float32", **options):
@@ -52,7 +37,7 @@ def merged_by_llama_cpp(base, *adapters):
 
 @isolated
 def test_adapter_layers_give_what_llama_cpp_merges_and_leave_the_base_model_alone(base, tmp_path):
-    adapters = [adapter(tmp_path / f"{seed}.gguf", seed=seed) for seed in (0, 1)]
+    adapters = [gguf_adapter(tmp_path / f"{seed}.gguf", seed=seed) for seed in (0, 1)]
     in_ollama(tmp_path / "store", "coder:tuned", base, *adapters)
     in_ollama(tmp_path / "store", "coder:plain", base)
     expected, plain = logits(merged_by_llama_cpp(base, *adapters)), logits("coder:plain", "auto")
@@ -66,7 +51,7 @@ def test_adapter_layers_give_what_llama_cpp_merges_and_leave_the_base_model_alon
 @pytest.mark.slow
 @isolated
 def test_a_model_that_real_ollama_created_with_an_adapter_is_served_with_it(base, tmp_path):
-    program, file = real_editor("ollama"), adapter(tmp_path / "lora.gguf")
+    program, file = real_editor("ollama"), gguf_adapter(tmp_path / "lora.gguf")
     (tmp_path / "Modelfile").write_text(f"FROM {base}\nADAPTER {file}\n")
     variables = {"HOME": str(tmp_path), "OLLAMA_NO_CLOUD": "1", "OLLAMA_MODELS": str(tmp_path / "store")}
     options = {
@@ -94,14 +79,14 @@ def test_a_model_that_real_ollama_created_with_an_adapter_is_served_with_it(base
     ],
 )
 def test_an_adapter_that_cannot_be_applied_is_refused_with_the_reason(options, reason, base, tmp_path):
-    in_ollama(tmp_path / "store", "coder:tuned", base, adapter(tmp_path / "lora.gguf", **options))
+    in_ollama(tmp_path / "store", "coder:tuned", base, gguf_adapter(tmp_path / "lora.gguf", **options))
     with pytest.raises(ModelError, match=reason):
         load("coder:tuned", "auto")
 
 
 @pytest.mark.parametrize("damage", [os.unlink, lambda blob: flip_bit(blob, -400)], ids=["missing", "flipped bit"])
 def test_a_damaged_adapter_layer_is_named(damage, base, tmp_path):
-    _, blob = in_ollama(tmp_path / "store", "coder:tuned", base, adapter(tmp_path / "lora.gguf"))
+    _, blob = in_ollama(tmp_path / "store", "coder:tuned", base, gguf_adapter(tmp_path / "lora.gguf"))
     damage(blob)
     with pytest.raises(ModelError, match=f"{blob.name} is damaged.*ollama"):
         load("coder:tuned", "auto")

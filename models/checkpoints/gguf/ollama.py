@@ -10,6 +10,14 @@ from typing import NamedTuple
 
 _WEIGHTS = "application/vnd.ollama.image.model"
 _ADAPTER = "application/vnd.ollama.image.adapter"
+_OWN_HOST = re.compile(r"(registry\.)?ollama\.[a-z]+")
+_SERVICE_STORES = (  # Each Linux package of Ollama's service has its own.
+    "/usr/share/ollama/.ollama/models",
+    "/var/lib/ollama/.ollama/models",
+    "/var/lib/ollama",
+    "/var/lib/ollama/models",
+    "/var/snap/ollama/common/models",
+)
 
 
 class OllamaModel(NamedTuple):
@@ -17,27 +25,61 @@ class OllamaModel(NamedTuple):
     adapters: tuple[Path, ...]
 
 
+def ollama_model(name: str) -> OllamaModel | None:
+    """Finds a model by any name that Ollama accepts: `[[SCHEME://]HOST/][OWNER/]MODEL[:TAG]`, in any case."""
+    models = ollama_models()
+    return models.get(_with_tag(name)) or models.get(listed_name(name))
+
+
 def ollama_models() -> dict[str, OllamaModel]:
     """Maps the names that `ollama list` shows, in lower case, to their files."""
     found: dict[str, OllamaModel] = {}
     for store in _stores():
+        own: dict[str, OllamaModel] = {}
         with suppress(OSError):
-            for manifest in sorted((store / "manifests").glob("*/*/*/*")):
-                *_, host, owner, name, tag = manifest.parts
-                # Ollama leaves its own registry out of a name, and also that registry's own library.
-                is_own = "ollama" in host
-                words = [*[host] * (not is_own), *[owner] * (not is_own or owner != "library"), name]
+            # If two hosts look like Ollama's own, the one with `registry.` is, and the other's models keep their host.
+            for manifest in sorted((store / "manifests").glob("*/*/*/*"), key=_is_on_other_host):
+                name = _with_tag("{}/{}/{}:{}".format(*manifest.parts[-4:]))
                 if (model := _model(store, manifest)) is not None:
-                    found.setdefault(f"{'/'.join(words)}:{tag}".lower(), model)
-    return found
+                    own[name if listed_name(name) in own else listed_name(name)] = model
+        found = own | found
+    return dict(sorted(found.items()))
+
+
+def listed_name(name: str) -> str:
+    """Gives the one spelling of a name: in lower case, with a tag, and without Ollama's own registry and library."""
+    *places, model = _with_tag(name).split("/")
+    if len(places) == 2 and _OWN_HOST.fullmatch(places[0]):
+        del places[0]
+    return model if places == ["library"] else "/".join([*places, model])
+
+
+def unreadable_store() -> Path | None:
+    """Finds a store that may hold models, but is closed to this user, as that of Ollama's service often is."""
+    for store in _stores():
+        try:
+            next((store / "manifests").iterdir(), None)
+        except PermissionError:
+            return store
+        except OSError:
+            continue
+    return None
+
+
+def _with_tag(name: str) -> str:
+    name = name.lower().rpartition("://")[2]
+    return name if ":" in name.rpartition("/")[2] else f"{name}:latest"  # A colon before a slash is a host's port.
+
+
+def _is_on_other_host(manifest: Path) -> bool:
+    return not manifest.parts[-4].startswith("registry.")
 
 
 def _stores() -> Iterator[Path]:
-    if named := os.environ.get("OLLAMA_MODELS"):
+    if named := os.environ.get("OLLAMA_MODELS", "").strip().strip("\"'"):  # Ollama drops the quotes too.
         yield Path(named)
-    # The last two belong to Ollama's system service on Linux.
-    for home in ("~", "/usr/share/ollama", "/var/lib/ollama"):
-        yield Path(os.path.expanduser(home), ".ollama", "models")  # noqa: PTH111
+    yield Path(os.path.expanduser("~"), ".ollama", "models")  # noqa: PTH111
+    yield from map(Path, _SERVICE_STORES)
 
 
 def _model(store: Path, manifest: Path) -> OllamaModel | None:
