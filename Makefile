@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
-# On Linux, torch's default build brings gigabytes of CUDA. uv knows where its makers keep the CPU build.
+# On Linux, torch's default build brings gigabytes of CUDA. uv knows where its makers keep the CPU build. Where that is
+# out of reach, as behind a company's mirror, pip goes on to install the default build.
 CPU_TORCH := $(BIN)/python -m pip install --quiet uv && \
-	$(BIN)/uv pip install --quiet --python .venv --torch-backend=auto --constraint constraints.txt torch
-NO_CPU_TORCH := The CPU build of torch cannot be reached, so the default build will be installed.
+	$(BIN)/uv pip install --quiet --system-certs --python .venv --torch-backend=auto --constraint constraints.txt torch
 KERNELS := $(wildcard models/runners/native/kernels/*)
 # The install compiles the CPU kernels, so it is run again when they change.
 INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py $(KERNELS)
@@ -54,7 +54,7 @@ format: .linters/installed .venv/installed-dev
 bench: .venv/installed-bench
 	$(BIN)/python bench/speed/side_by_side.py --llama "$(LLAMA)" $(ARGS)
 
-dist: .venv/installed-dist
+dist: .venv/installed-dist dist/foretype.vsix
 	$(BIN)/python -m bundles.build $(ARGS)
 
 vsix: dist/foretype.vsix
@@ -102,7 +102,7 @@ $(BIN)/pip:
 
 .venv/installed: $(INSTALLED_FROM) | $(BIN)/pip
 	@echo "Installing Foretype into .venv. The first time takes a few minutes."
-	@if [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null; then $(CPU_TORCH) || echo "$(NO_CPU_TORCH)"; fi
+	@if [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null; then ($(CPU_TORCH)) >/dev/null 2>&1 || true; fi
 	$(INSTALL) .
 	@touch $@
 

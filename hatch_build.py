@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 NATIVE = Path(__file__).parent / "models/runners/native"
 SOURCES = sorted((NATIVE / "kernels").glob("*.c"))
+_FLAGS = ("-std=gnu11", "-O3", "-fno-math-errno", "-fvisibility=hidden", "-fPIC", "-pthread", "-s")
 
 # The names are those that `kernels/cpu.c` gives, and the values are Zig's names for the processors' features.
 _AVX2 = "baseline+avx2+fma+f16c"
@@ -30,21 +32,19 @@ INSTRUCTION_SETS = {
 }
 
 
-def compile_kernels(target: str, instruction_set: str, output: Path, *arguments: str | Path) -> None:
-    """Compiles for a Zig target such as `x86_64-linux-gnu`."""
+def compile_kernels(
+    target: str, instruction_set: str, output: Path, *flags: str | Path, cache: Path, sources: Sequence[Path] = SOURCES
+) -> None:
+    """Compiles for a Zig target such as `x86_64-linux-gnu`. Zig keeps its work in the folder `cache`."""
+    cache = Path(os.environ.get("KERNELS_CACHE", cache))  # CI builds several times, and names a cache that lasts.
+    environment = os.environ | {"ZIG_GLOBAL_CACHE_DIR": str(cache), "ZIG_LOCAL_CACHE_DIR": str(cache)}
+    zig: list[str | Path] = [sys.executable, "-m", "ziglang", "cc", "-target", target, *_FLAGS, *flags]
     features = INSTRUCTION_SETS[target.partition("-")[0]][instruction_set]
-    flags = [
-        "-target",
-        target,
-        f"-mcpu={features}",
-        "-std=gnu11",
-        "-O3",
-        "-fno-math-errno",
-        "-fvisibility=hidden",
-        "-s",
-    ]
-    command = [sys.executable, "-m", "ziglang", "cc", *flags, *SOURCES, *arguments, "-o", output, "-lm", "-pthread"]
-    subprocess.run(command, check=True)
+    objects = [output.with_name(f"{source.stem}.o") for source in sources]
+    for source, built in zip(sources, objects, strict=True):
+        subprocess.run([*zig, f"-mcpu={features}", "-c", source, "-o", built], check=True, env=environment)
+    # Zig builds its C runtime anew for each processor that it links for, which for Windows takes a minute.
+    subprocess.run([*zig, "-mcpu=baseline", *objects, "-o", output, "-lm"], check=True, env=environment)
 
 
 def host_target() -> str:
@@ -58,20 +58,32 @@ def host_target() -> str:
     return f"{processor}-{ {'darwin': 'macos.11.0', 'win32': 'windows-gnu'}.get(sys.platform, linux) }"
 
 
+def library_suffix(target: str) -> str:
+    return ".dylib" if "macos" in target else ".dll" if "windows" in target else ".so"
+
+
+def build_libraries(target: str, folder: Path) -> None:
+    """Writes a library for each of the target's instruction sets."""
+    folder.mkdir(exist_ok=True)
+    # Each library is moved into place whole, because a running server may have the old one mapped.
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        for name in INSTRUCTION_SETS[target.partition("-")[0]]:
+            # Zig's cache would otherwise stay in the cache folder of whoever installs, which in an image is root.
+            built = Path(scratch, name + library_suffix(target))
+            compile_kernels(target, name, built, "-shared", cache=Path(scratch))
+            built.replace(folder / built.name)
+
+
+def platform_tag(target: str) -> str:
+    """On macOS, Python's own platform may be `universal2`, or a release such as 14.5, which is in no tag of pip's."""
+    if "macos" in target:
+        return f"macosx_11_0_{'arm64' if target.startswith('aarch64') else 'x86_64'}"
+    return sysconfig.get_platform().replace("-", "_").replace(".", "_")
+
+
 class KernelBuildHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         target = host_target()
-        suffix = {"darwin": ".dylib", "win32": ".dll"}.get(sys.platform, ".so")
-        (libraries := NATIVE / "lib").mkdir(exist_ok=True)
-        # Each library is moved into place whole, because a running server may have the old one mapped.
-        with tempfile.TemporaryDirectory(dir=libraries) as scratch:
-            # Zig's cache would otherwise stay in the cache folder of whoever installs, which in an image is root.
-            # CI builds four times, and names a cache that lasts.
-            cache = os.environ.get("KERNELS_CACHE", scratch)
-            os.environ["ZIG_GLOBAL_CACHE_DIR"] = os.environ["ZIG_LOCAL_CACHE_DIR"] = cache
-            for name in INSTRUCTION_SETS[target.partition("-")[0]]:
-                compile_kernels(target, name, built := Path(scratch, name + suffix), "-shared", "-fPIC")
-                built.replace(libraries / built.name)
-        platform_tag = sysconfig.get_platform().replace("-", "_").replace(".", "_")
-        build_data.update(pure_python=False, tag=f"py3-none-{platform_tag}")
-        build_data["artifacts"].append(f"/models/runners/native/lib/*{suffix}")
+        build_libraries(target, NATIVE / "lib")
+        build_data.update(pure_python=False, tag=f"py3-none-{platform_tag(target)}")
+        build_data["artifacts"].append(f"/models/runners/native/lib/*{library_suffix(target)}")

@@ -1,4 +1,4 @@
-"""Builds an archive for each platform, on Linux. Each has Python, our packages and no torch."""
+"""Builds an archive and an extension for each platform, on Linux. Each has Python, our packages and no torch."""
 
 import argparse
 import io
@@ -7,7 +7,6 @@ import platform as host
 import shutil
 import subprocess
 import sys
-import tarfile
 import tempfile
 import tomllib
 import zipfile
@@ -16,13 +15,15 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from hatch_build import INSTRUCTION_SETS, compile_kernels
+from foretype.installation import BUNDLE_CONSTRAINTS, TORCH_PACKAGES
+from hatch_build import build_libraries
 
-from .platforms import PLATFORMS, PYTHON_VERSION, Platform
+from .binaries import binary_faults
+from .packing import write_archive, write_extension
+from .platforms import OLDEST_MACOS, PLATFORMS, PYTHON_VERSION, Platform
 from .runtime import add_python
 
 ROOT = Path(__file__).parent.parent
-_LEFT_OUT = ("torch", "transformers")  # The CPU path needs neither.
 _LAUNCHERS = {"foretype": "", "foretype-lsp": "lsp"}  # with the command that each runs
 _NOTICE = """Foretype is under the MIT licence, which is in LICENSE.
 The licences of Python and of its libraries are in licenses/. The licence of each Python package is in its .dist-info
@@ -33,56 +34,74 @@ folder, in {site_packages}.
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--platforms", nargs="+", choices=PLATFORMS, default=list(PLATFORMS))
+    parser.add_argument("--extensions", nargs="*", choices=PLATFORMS, help="those that get one (default: all)")
     parser.add_argument("--out", type=Path, default=ROOT / "dist")
     options = parser.parse_args()
-    (downloads := options.out / "downloads").mkdir(parents=True, exist_ok=True)
+    (downloads := options.out.resolve() / "downloads").mkdir(parents=True, exist_ok=True)
+    os.environ.setdefault("KERNELS_CACHE", str(downloads / "zig"))
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", scratch], cwd=ROOT, check=True)
-        [wheel] = scratch.glob("*.whl")
+        wheel = _build_wheel(scratch)
         own = PLATFORMS["linux-arm64" if host.machine() == "aarch64" else "linux-x64"]
         add_python(own, scratch / "compiler", downloads)
         for platform in (PLATFORMS[name] for name in options.platforms):
             bundle = scratch / platform.name / "foretype"
             add_python(platform, bundle, downloads)
-            _add_packages(platform, bundle, wheel)
+            _add_dependencies(platform, bundle)
+            _add_foretype(platform, bundle, wheel)
             _add_launchers(platform, bundle)
             _compile_bytecode(bundle, scratch / "compiler" / own.python)
             shutil.copy(ROOT / "LICENSE", bundle)
-            (bundle / "NOTICE").write_text(_NOTICE.format(site_packages=f"{platform.standard_library}/site-packages"))
-            archive = _write_archive(platform, bundle, options.out)
-            print(f"{archive}: {archive.stat().st_size / 1e6:.0f} MB", flush=True)
+            (bundle / "NOTICE").write_text(_NOTICE.format(site_packages=platform.site_packages))
+            if faults := binary_faults(platform, bundle):
+                raise SystemExit("\n".join([f"The bundle for {platform.name} would not run:", *faults]))
+            _report(write_archive(platform, bundle, options.out))
+            if options.extensions is None or platform.name in options.extensions:
+                _report(write_extension(platform, bundle, ROOT / "dist/foretype.vsix", options.out))
+            shutil.rmtree(bundle)
 
 
-def _add_packages(platform: Platform, bundle: Path, wheel: Path) -> None:
-    site_packages = bundle / platform.standard_library / "site-packages"
-    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    wanted = [line for line in dependencies if Requirement(line).name not in _LEFT_OUT]
+def _report(file: Path) -> None:
+    print(f"{file}: {file.stat().st_size / 1e6:.0f} MB", flush=True)
+
+
+def _build_wheel(folder: Path) -> Path:
+    """Builds it with no kernels, since each platform gets its own."""
     command = [
         sys.executable,
         "-m",
-        "uv",
-        "pip",
-        "install",
-        "--quiet",
-        "--system-certs",
-        "--only-binary=:all:",
-        "--link-mode=copy",
+        "hatchling",
+        "build",
+        "--no-hooks",
+        "--target",
+        "wheel",
+        "--directory",
+        str(folder),
     ]
+    subprocess.run(command, cwd=ROOT, check=True)
+    [wheel] = folder.glob("*.whl")
+    return wheel
+
+
+def _add_dependencies(platform: Platform, bundle: Path) -> None:
+    site_packages = bundle / platform.site_packages
+    dependencies = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    wanted = [line for line in dependencies if Requirement(line).name not in TORCH_PACKAGES]
+    command = [sys.executable, "-m", "uv", "pip", "install", "--quiet", "--system-certs", "--only-binary=:all:"]
     command += ["--python-platform", platform.uv, "--python-version", PYTHON_VERSION, "--target", str(site_packages)]
-    command += ["--constraint", str(ROOT / "constraints.txt"), *wanted]
-    subprocess.run(command, check=True, env=os.environ | {"MACOSX_DEPLOYMENT_TARGET": "14.0"})
+    command += ["--link-mode=copy", "--constraint", "constraints.txt", *wanted, "pip"]  # pip is for `add-torch`.
+    environment = os.environ | {"MACOSX_DEPLOYMENT_TARGET": f"{OLDEST_MACOS}.0"}
+    subprocess.run(command, check=True, cwd=ROOT, env=environment)
     for unused in (site_packages / "bin", *site_packages.glob("numpy/**/tests")):  # Scripts have this machine's paths.
         shutil.rmtree(unused)
-    with zipfile.ZipFile(wheel) as archive:
-        archive.extractall(site_packages, [name for name in archive.namelist() if "/native/lib/" not in name])
-    (kernels := site_packages / "foretype/models/runners/native/lib").mkdir()
-    with tempfile.TemporaryDirectory() as scratch:  # Zig also writes import libraries and debugging files.
-        for name in INSTRUCTION_SETS[platform.zig.partition("-")[0]]:
-            compile_kernels(
-                platform.zig, name, built := Path(scratch, name + platform.library_suffix), "-shared", "-fPIC"
-            )
-            shutil.copy(built, kernels)
+
+
+def _add_foretype(platform: Platform, bundle: Path, wheel: Path) -> None:
+    site_packages = bundle / platform.site_packages
+    shutil.unpack_archive(wheel, site_packages, "zip")
+    build_libraries(platform.zig, site_packages / "foretype/models/runners/native/lib")
+    shutil.copy(ROOT / "constraints.txt", site_packages / "foretype" / BUNDLE_CONSTRAINTS.name)
+    shutil.copy(Path(__file__).with_name("sitecustomize.py"), site_packages)
 
 
 def _add_launchers(platform: Platform, bundle: Path) -> None:
@@ -110,19 +129,6 @@ def _compile_bytecode(bundle: Path, python: Path) -> None:
     """A bundle may be unpacked where its user cannot write. Bytecode is the same on every platform."""
     options = ["-qq", "-j0", "--invalidation-mode=checked-hash", "-s", str(bundle.parent)]
     subprocess.run([python, "-m", "compileall", *options, bundle / "python"], check=True)
-
-
-def _write_archive(platform: Platform, bundle: Path, out: Path) -> Path:
-    name = out / f"foretype-{platform.name}"
-    if platform.is_windows:
-        return Path(shutil.make_archive(str(name), "zip", bundle.parent, bundle.name))
-
-    def without_owner(entry: tarfile.TarInfo) -> tarfile.TarInfo:
-        return entry.replace(uid=0, gid=0, uname="", gname="", deep=False)
-
-    with tarfile.open(path := name.with_suffix(".tar.gz"), "w:gz", compresslevel=6) as archive:
-        archive.add(bundle, bundle.name, filter=without_owner)
-    return path
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 PYTHON_VERSION = "3.12"
+OLDEST_MACOS = 14
 
 
 @dataclass(frozen=True)
@@ -11,7 +12,7 @@ class Platform:
     conda: str
     uv: str
     zig: str
-    library_suffix: str
+    vscode: str
 
     @property
     def is_windows(self) -> bool:
@@ -26,13 +27,17 @@ class Platform:
     def standard_library(self) -> str:
         return "python/Lib" if self.is_windows else f"python/lib/python{PYTHON_VERSION}"
 
+    @property
+    def site_packages(self) -> str:
+        return f"{self.standard_library}/site-packages"
+
 
 PLATFORMS = {
     platform.name: platform
     for platform in (
-        Platform("linux-x64", "linux-64", "x86_64-manylinux_2_28", "x86_64-linux-gnu.2.17", ".so"),
-        Platform("linux-arm64", "linux-aarch64", "aarch64-manylinux_2_28", "aarch64-linux-gnu.2.17", ".so"),
-        Platform("windows-x64", "win-64", "x86_64-pc-windows-msvc", "x86_64-windows-gnu", ".dll"),
-        Platform("macos-arm64", "osx-arm64", "aarch64-apple-darwin", "aarch64-macos.11.0", ".dylib"),
+        Platform("linux-x64", "linux-64", "x86_64-manylinux_2_28", "x86_64-linux-gnu.2.17", "linux-x64"),
+        Platform("linux-arm64", "linux-aarch64", "aarch64-manylinux_2_28", "aarch64-linux-gnu.2.17", "linux-arm64"),
+        Platform("windows-x64", "win-64", "x86_64-pc-windows-msvc", "x86_64-windows-gnu", "win32-x64"),
+        Platform("macos-arm64", "osx-arm64", "aarch64-apple-darwin", "aarch64-macos.11.0", "darwin-arm64"),
     )
 }

@@ -24,6 +24,7 @@ _UNUSED_FILES = shutil.ignore_patterns(
     *("info", "include", "share", "man", "pkgconfig", "cmake", "libs", "Tools", "Scripts", "compiler_compat"),
     *("test", "idlelib", "tkinter", "turtledemo", "lib2to3", "ensurepip", "config-3.*", "__pycache__"),
     *("*.a", "*.lib", "*.pdb", "_test*", "_tkinter*", "readline.*", "_curses*", "libpython*"),
+    *("libgcc_s*.so", "libitm*", "libquadmath*", "vcamp*", "vccorlib*", "_ctypes_test*"),
 )
 
 
@@ -81,6 +82,7 @@ def _isolate(platform: Platform, bundle: Path) -> None:
     python, library = bundle / platform.python, bundle / platform.standard_library
     extensions = bundle / "python/DLLs" if platform.is_windows else library / "lib-dynload"
     lines = [os.path.relpath(path, python.parent) for path in (library, extensions, library / "site-packages")]
+    lines.append("import site")  # That imports `sitecustomize`.
     name = python.stem if platform.is_windows else python.name
     python.with_name(f"{name}._pth").write_text("".join(f"{line}\n" for line in lines))
     if platform.is_windows:  # Windows looks for the libraries beside the program, and conda's PATH is not set.

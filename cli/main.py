@@ -3,6 +3,7 @@
 import argparse
 import difflib
 import gc
+import io
 import logging
 import os
 import sys
@@ -27,6 +28,7 @@ from .settings import (
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    _write_utf8()
     flags = _parse_flags(arguments)
     disable_telemetry()
     limit_thread_spinning()
@@ -49,11 +51,18 @@ def lsp_main() -> int:
     return main(["lsp", *sys.argv[1:]])
 
 
+def _write_utf8() -> None:
+    """Windows would write to a file or a pipe in its old code page, which lacks most letters."""
+    for stream in (sys.stdout, sys.stderr):
+        if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+
+
 def _import_command(name: str) -> ModuleType:
     """What imports make lasts until the exit. Collecting garbage among it would take a third of the start."""
     gc.disable()
     try:
-        return import_module(f"foretype.cli.commands.{name}")
+        return import_module(f"foretype.cli.commands.{name.replace('-', '_')}")
     finally:
         gc.freeze()
         gc.enable()
@@ -121,6 +130,8 @@ def _parser() -> argparse.ArgumentParser:
     pack.add_argument("-o", "--output", metavar="FILE", help="the file to write (default: MODEL.foretype)")
     unpack = command("unpack", "Check a file that `pack` wrote, and install its model.", ())
     unpack.add_argument("file", help="the packed model")
+    add_torch = command("add-torch", "Add torch to an archive's install, for a GPU or a model that needs it.", ())
+    add_torch.add_argument("--wheels", metavar="FOLDER", help="install from the wheels in this folder, with no network")
     chat = command("chat", "Talk to the chat model.", CLIENT_SETTINGS)
     chat.add_argument("question", nargs="?", help="ask only this, followed by any standard input")
     keys = command("keys", "Add, list or revoke the API keys of a team's members.", KEYS_SETTINGS)

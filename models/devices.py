@@ -6,6 +6,7 @@ import math
 import os
 import re
 import runpy
+import shutil
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from typing import Literal
 
 import psutil
 
+from ..installation import add_torch_command
 from .errors import ModelError, first_line
 
 Precision = Literal["float16", "bfloat16", "float32", "int8", "int4"]
@@ -55,9 +57,16 @@ def has_torch() -> bool:
 
 
 def require_torch(subject: str, cure: str) -> None:
-    """An Intel Mac has no current torch, so Foretype is installed there without it."""
+    """A bundle has no torch until the user adds it, and an Intel Mac has no current one."""
     if not has_torch():
-        raise ModelError(f"{subject} needs torch, which is not installed. {cure}, or install torch and transformers.")
+        raise ModelError(f"{subject} needs torch, which is not installed. {cure}, or run `{add_torch_command()}`.")
+
+
+def unused_gpu_advice() -> str:
+    """Says how to use this machine's GPU if only torch is missing, and is otherwise empty."""
+    if has_torch() or not shutil.which("nvidia-smi"):
+        return ""
+    return f"This machine has NVIDIA's driver. A GPU needs torch, so to use one, run `{add_torch_command()}`."
 
 
 def _can_run(device: str) -> bool:

@@ -17,7 +17,7 @@ from .checkpoints.hub import ModelSource, model_path, own_adapters, own_tokenize
 from .checks.examination import check_small_files, examine
 from .checks.shapes import check_shapes, impossible_config
 from .child_process import in_child_process
-from .devices import Precision, choose_devices, choose_precision
+from .devices import Precision, choose_devices, choose_precision, unused_gpu_advice
 from .errors import DamagedError, FitError, ModelError, first_line
 from .families import FAMILIES, Family
 from .footprint import ModelSize, check_fit, release_freed_memory
@@ -83,6 +83,8 @@ def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
     prompt_files = PromptFiles(source, checkpoint.folder, checkpoint.config, options)
     check_checkpoint(checkpoint, prompt_files.tokenizer, options)
 
+    if options.device == "auto" and (advice := unused_gpu_advice()):
+        _log.info("%s", advice)
     _log.info("Loading %s", name)
     with _load_errors(name, checkpoint.place):
         if family is not None and spec is not None:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from ...models.checkpoints.catalog import CATALOG, CatalogEntry
 from ...models.checkpoints.gguf.ollama import ollama_models
 from ...models.checkpoints.unpacked import unpacked_names
-from ...models.devices import Precision, choose_devices, default_threads
+from ...models.devices import Precision, choose_devices, default_threads, unused_gpu_advice
 from ...models.footprint import free_bytes, gigabytes
 from ..settings import DEFAULT_MODEL
 from ..terminal import printable, table
@@ -28,6 +28,8 @@ def run(flags: Namespace) -> int:
     print(f"\nFor {machine}, we recommend: foretype use {recommended}")
     if unpacked := unpacked_names():
         print(printable(f"You have unpacked these: {', '.join(unpacked)}"))
+    if advice := unused_gpu_advice():
+        print(advice)
     if others := ollama_models():
         print(printable(f"Ollama has these on disk: {', '.join(others)}"))
     print("\nSizes are of the weights in memory. bfloat16 is as float16; int8 and int4 differ a little on a GPU.")

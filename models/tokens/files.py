@@ -8,6 +8,7 @@ import tokenizers
 
 from ..checkpoints.config import Config, read_json
 from ..child_process import in_child_process
+from ..devices import require_torch
 from ..errors import DamagedError, ModelError, first_line
 from .codec import Codec
 from .hf_codec import HfCodec
@@ -52,6 +53,7 @@ def _codec(path: Path, settings: Config, appended: Sequence[str]) -> Codec:
     if path.name == "tokenizer.json":
         return HfCodec(tokenizers.Tokenizer.from_file(str(path)))
     if path.name != "tokenizer.model":
+        require_torch(f"A tokenizer in {path.name}", "Name one that has a tokenizer.json with --tokenizer")
         return HfCodec(tokenizers.Tokenizer.from_str(in_child_process(partial(_converted, path, settings))))
 
     from .sentencepiece_codec import SentencePieceCodec

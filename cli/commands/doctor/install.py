@@ -7,6 +7,7 @@ from importlib import metadata
 
 from packaging.requirements import Requirement
 
+from ....installation import TORCH_PACKAGES, reinstall_cure
 from . import Finding
 
 _IMPORTS = """
@@ -16,8 +17,6 @@ if importlib.util.find_spec("torch"):
 from foretype.models.runners.native.library import instruction_sets
 instruction_sets()
 """
-_OPTIONAL = ("torch", "transformers")  # The archives have neither. What needs them says so.
-_CURE = "In Foretype's folder, run `pip install --force-reinstall .`, or delete .venv and run `make run`."
 
 
 def check_install() -> Finding:
@@ -29,12 +28,12 @@ def check_install() -> Finding:
             if not needed.specifier.contains(found := metadata.version(needed.name), prereleases=True):
                 faults.append(f"{needed.name} is {found}, but {needed.specifier} is needed")
         except metadata.PackageNotFoundError:
-            if needed.name not in _OPTIONAL:
+            if needed.name not in TORCH_PACKAGES:  # What needs those says so.
                 faults.append(f"{needed.name} is missing")
     if not faults and (fault := _import_error()):
         faults.append(f"a library does not load ({fault})")
     if faults:
-        return Finding("FAIL", "install", f"The install is incomplete: {'; '.join(faults)}. {_CURE}")
+        return Finding("FAIL", "install", f"The install is incomplete: {'; '.join(faults)}. {reinstall_cure()}")
     return Finding("ok", "install", f"Foretype {metadata.version('foretype')} on Python {platform.python_version()}")
 
 

@@ -8,7 +8,7 @@ from ....errors import ForetypeError
 from ....models.checkpoints.catalog import CATALOG, hub_name, refuse_source
 from ....models.checkpoints.checkpoint import Checkpoint
 from ....models.checkpoints.hub import ModelSource, check_on_hub, local_path, local_tokenizer_folder
-from ....models.devices import choose_devices, choose_precision, default_threads, has_torch
+from ....models.devices import choose_devices, choose_precision, default_threads, has_torch, unused_gpu_advice
 from ....models.errors import FitError
 from ....models.footprint import check_fit, free_bytes, gigabytes
 from ....models.generation_config import PromptFiles
@@ -59,7 +59,8 @@ def check_machine(settings: Settings, is_serving: bool) -> Iterator[Finding]:
 def _check_device(devices: Sequence[str], settings: Settings) -> Finding:
     text = f"cpu, {settings.threads or default_threads()} threads"
     if not has_torch():
-        return Finding("note", "device", f"{text}. Without torch, models run only in int8 or int4.")
+        advice = unused_gpu_advice() or "Without torch, models run only in int8 or int4."
+        return Finding("note", "device", f"{text}. {advice}")
     import torch
 
     if devices[0] != "cpu":

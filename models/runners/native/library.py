@@ -6,11 +6,11 @@ from ctypes import c_bool, c_char_p, c_int, c_int32, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
 
+from ....installation import reinstall_cure
 from ...errors import ModelError, first_line
 from .layout import FORMAT_VERSION
 
 _SUFFIX = {"darwin": ".dylib", "win32": ".dll"}.get(sys.platform, ".so")
-_CURE = "Install Foretype again, with `make run` or `pip install --force-reinstall .` in its folder."
 
 
 def instruction_sets() -> list[str]:
@@ -24,9 +24,9 @@ def load_kernels(instruction_set: str) -> ctypes.CDLL:
     try:
         kernels = ctypes.CDLL(str(Path(__file__).with_name("lib") / (instruction_set + _SUFFIX)))
     except OSError as error:
-        raise ModelError(f"The CPU kernels do not load ({first_line(error)}). {_CURE}") from error
+        raise ModelError(f"The CPU kernels do not load ({first_line(error)}). {reinstall_cure()}") from error
     if kernels.format_version() != FORMAT_VERSION:
-        raise ModelError(f"The CPU kernels were built from another version of Foretype. {_CURE}")
+        raise ModelError(f"The CPU kernels were built from another version of Foretype. {reinstall_cure()}")
     kernels.instruction_sets.restype = c_char_p
     kernels.create_pool.argtypes, kernels.create_pool.restype = [c_int], c_void_p
     kernels.destroy_pool.argtypes, kernels.destroy_pool.restype = [c_void_p], None

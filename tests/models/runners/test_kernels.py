@@ -142,7 +142,7 @@ def test_the_threads_sleep_when_idle_and_end_with_the_runner():
 @pytest.mark.parametrize("target", ["x86_64-windows-gnu", "aarch64-macos.11.0"])
 def test_the_kernels_compile_for_other_systems(target, tmp_path):
     best = list(BUILD["INSTRUCTION_SETS"][target.partition("-")[0]])[-1]
-    BUILD["compile_kernels"](target, best, tmp_path / "kernels.dll", "-shared", "-Wall", "-Werror")
+    BUILD["compile_kernels"](target, best, tmp_path / "kernels.dll", "-shared", "-Wall", "-Werror", cache=tmp_path)
     assert b"run_step" in (tmp_path / "kernels.dll").read_bytes()
 
 

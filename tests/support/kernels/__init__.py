@@ -126,7 +126,8 @@ def built(name, folder):
         # With Debian's C library for Arm, Zig need not spend half a minute on building one.
         libraries = Path("/usr/aarch64-linux-gnu")
         required(str(libraries / "lib/ld-linux-aarch64.so.1"))
-        BUILD["compile_kernels"]("aarch64-linux-gnu.2.17", name.split()[1], program, *sources)
+        target, all_sources = "aarch64-linux-gnu.2.17", [*BUILD["SOURCES"], HERE / "main.c"]
+        BUILD["compile_kernels"](target, name.split()[1], program, *sources[:2], cache=folder, sources=all_sources)
         # The Cortex-A72 has no dot product, so it would refuse a baseline build that used one.
         return [emulator, "-L", libraries, "-cpu", "cortex-a72" if "baseline" in name else "neoverse-n1", program]
     if "lanes" in name and platform.machine() != "x86_64":

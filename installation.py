@@ -1,0 +1,37 @@
+"""Knows how this Foretype was installed: as a bundle, which has its own Python and no torch, or by pip."""
+
+import sys
+import sysconfig
+from pathlib import Path
+
+import platformdirs
+
+# A bundle has this file. It lists the tested version of every package, also of those that the bundle leaves out.
+BUNDLE_CONSTRAINTS = Path(__file__).with_name("bundle-constraints.txt")
+TORCH_PACKAGES = ("torch", "transformers")
+
+
+def is_bundle() -> bool:
+    return BUNDLE_CONSTRAINTS.exists()
+
+
+def reinstall_cure() -> str:
+    if is_bundle():
+        return "Unpack Foretype's archive again, or install its extension again."
+    return "In Foretype's folder, run `pip install --force-reinstall .`, or delete .venv and run `make run`."
+
+
+def add_torch_command() -> str:
+    return "foretype add-torch" if is_bundle() else f"pip install {' '.join(TORCH_PACKAGES)}"
+
+
+def torch_folder() -> Path:
+    """Gives the folder where a bundle keeps torch.
+
+    It is outside the bundle, which may be read-only and which an update deletes. Its name has what the packages must
+    match, so that every bundle that can use them finds them, and no other does.
+    """
+    pins = dict(line.split("==") for line in BUNDLE_CONSTRAINTS.read_text("utf-8").splitlines() if "==" in line)
+    versions = "-".join(pins[name] for name in TORCH_PACKAGES)
+    name = f"{versions}-{sys.implementation.cache_tag}-{sysconfig.get_platform()}"
+    return platformdirs.user_data_path("foretype", False) / "torch" / name
