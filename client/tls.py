@@ -4,6 +4,8 @@ import hashlib
 import ssl
 from functools import cache
 
+from ..authorities import how_to_trust, trusting_context, why_untrusted
+
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")  # OpenSSL's words for plain HTTP
 
 
@@ -18,27 +20,22 @@ def fingerprint_of(certificate: bytes) -> str:
 
 @cache
 def tls_context(fingerprint: str) -> ssl.SSLContext:
-    """A pin is checked as part of the handshake, so a wrong server is sent nothing, not even a key."""
+    """A pin is checked as part of the handshake, so a wrong server is sent nothing, not even a key.
+
+    Only an asynchronous client may use a pinned context. A blocking one would make no `SSLObject`, and check nothing.
+    """
     if not fingerprint:
-        return ssl.create_default_context()
+        return trusting_context()
 
-    def check(connection: ssl.SSLObject | ssl.SSLSocket) -> None:
-        if fingerprint_of(connection.getpeercert(binary_form=True) or b"") != fingerprint:
-            raise WrongCertificateError("The certificate has another fingerprint.")
-
-    class PinnedObject(ssl.SSLObject):  # Asynchronous clients use this class, and blocking ones the next.
+    class PinnedObject(ssl.SSLObject):
         def do_handshake(self) -> None:
             super().do_handshake()
-            check(self)
-
-    class PinnedSocket(ssl.SSLSocket):
-        def do_handshake(self, block: bool = False) -> None:
-            super().do_handshake(block)
-            check(self)
+            if fingerprint_of(self.getpeercert(binary_form=True) or b"") != fingerprint:
+                raise WrongCertificateError("The certificate has another fingerprint.")
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # The pin takes the place of both checks.
-    context.sslobject_class, context.sslsocket_class = PinnedObject, PinnedSocket
+    context.sslobject_class = PinnedObject
     return context
 
 
@@ -53,8 +50,8 @@ def tls_problem(url: str, error: BaseException | None) -> str | None:
         )
     if isinstance(error, ssl.SSLCertVerificationError):
         return (
-            f"The certificate of {url} is not trusted ({error.verify_message.rstrip('.')}), so nothing was sent. "
-            "Set server_fingerprint to the fingerprint that the server prints when it starts."
+            f"The certificate of {url} is not trusted ({why_untrusted(error)}), so nothing was sent. "
+            f"Set server_fingerprint to the fingerprint that the server prints when it starts. {how_to_trust()}"
         )
     if isinstance(error, ssl.SSLError) and getattr(error, "reason", "") in _NOT_TLS:
         return f"The server at {url} does not speak TLS. Upgrade it, or use an http:// URL and set allow_http = true."

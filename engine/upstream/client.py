@@ -3,7 +3,6 @@
 import asyncio
 import json
 import math
-import ssl
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping
 from contextlib import aclosing, asynccontextmanager, suppress
@@ -12,6 +11,7 @@ from typing import Any
 
 import httpx2
 
+from ...authorities import how_to_trust, trusting_context, why_untrusted
 from ...text import whole_characters
 from ..backend import NO_LOGPROB, EngineError, Score, UpstreamError, UpstreamTimeoutError
 from . import ollama
@@ -88,7 +88,7 @@ class UpstreamClient:
             limits=httpx2.Limits(max_connections=None, max_keepalive_connections=0),
             timeout=None,
             trust_env=False,
-            verify=ssl.create_default_context(),
+            verify=trusting_context(),
         )
 
     async def events(self, body: Mapping[str, object]) -> AsyncGenerator[CompletionChunk]:
@@ -114,9 +114,9 @@ class UpstreamClient:
             cause = f"The {wording.server} was silent for {self._timeout_s:g} s."
             raise UpstreamTimeoutError(f"{cause} {wording.if_slow}") from None
         except httpx2.HTTPError as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                cure = "Add it to this system's authorities, or name its file in SSL_CERT_FILE."
-                raise UpstreamError(f"The {wording.server}'s certificate is not trusted for this URL. {cure}") from None
+            if why_untrusted(error):
+                cause = f"The {wording.server}'s certificate is not trusted for this URL."
+                raise UpstreamError(f"{cause} {how_to_trust()}") from None
             cause = f"The {wording.server} cannot be reached, or hung up ({type(error).__name__})."
             raise UpstreamError(f"{cause} Check that it is running at {wording.flag}.") from None
 

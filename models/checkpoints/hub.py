@@ -2,24 +2,22 @@
 
 import contextlib
 import logging
-import re
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import huggingface_hub
-from huggingface_hub import constants
 from huggingface_hub import errors as hub_errors
-from tqdm import tqdm
 
-from ..errors import FetchError, ModelError, first_line
+from ..errors import FetchError, ModelError
 from ..tokens.files import LAYOUTS, main_file
 from .catalog import hub_name, nearest_name
+from .downloads import download_file, repository_folder
 from .folder import WEIGHT_FILES, weight_paths
 from .gguf.header import is_gguf, parts_of
 from .gguf.ollama import OllamaModel, listed_name, ollama_model, ollama_models, unreadable_store
+from .gguf.quants import quant_file, quants_of
+from .hub_connection import connect, explain
 from .unpacked import unpacked_model, unpacked_tokenizer
 
 _log = logging.getLogger(__name__)
@@ -28,7 +26,6 @@ ModelSource = Path | str
 """A folder or a GGUF file; or a short name, a name on the hub, `owner/repo:QUANT`, or a name that Ollama has."""
 
 _TIMEOUT_S = 10
-_QUANT = re.compile(r"(?i)[-._]((?:i?q|b?f|fp)\d\w*)(?:-00001-of-\d{5})?\.gguf$")
 SMALL_FILES = (
     "config.json",
     "generation_config.json",
@@ -114,18 +111,12 @@ def _outside_cache(source: ModelSource) -> Path | None:
     if model := unpacked_model(source) or _ollama_model(source):
         return model.weights
     repository, _, quant = hub_name(source).partition(":")
-    snapshots = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
+    snapshots = repository_folder(repository) / "snapshots"
     for snapshot in snapshots.glob("*") if quant else ():
         names = (file.relative_to(snapshot).as_posix() for file in snapshot.rglob("*"))
-        if (name := _quant_file(names, quant)) and all(part.is_file() for part in parts_of(snapshot / name)):
+        if (name := quant_file(names, quant)) and all(part.is_file() for part in parts_of(snapshot / name)):
             return snapshot / name
     return None
-
-
-def _quant_file(names: Iterable[str], quant: str) -> str | None:
-    """Picks the file of this quantisation. If a model is offered both whole and in parts, it picks the whole."""
-    ending = re.compile(rf"(?i)(?:^|[-._/]){re.escape(quant)}(?:-00001-of-\d{{5}})?\.gguf$")
-    return min((name for name in names if ending.search(name) and "mmproj" not in name), key=len, default=None)
 
 
 def _cached(source: ModelSource, flag: str, is_enough: Callable[[Path], bool]) -> Path | None:
@@ -135,7 +126,7 @@ def _cached(source: ModelSource, flag: str, is_enough: Callable[[Path], bool]) -
         fault = "is a file, but not a GGUF file" if source.exists() else "does not exist"
         raise ModelError(f"{source} {fault}. Give {flag} a folder, or a hub name such as owner/model.")
     source = hub_name(source)
-    with contextlib.suppress(hub_errors.HFValidationError):
+    with contextlib.suppress(hub_errors.HFValidationError, UnicodeDecodeError):
         for name in SMALL_FILES:
             found = huggingface_hub.try_to_load_from_cache(source, name)
             if isinstance(found, str) and is_enough(folder := Path(found).parent) and not _has_lost_file(folder):
@@ -170,6 +161,7 @@ def _refuse_ollama_name(name: str) -> None:
 @contextlib.contextmanager
 def _fetch_errors(name: str, flag: str) -> Iterator[None]:
     _refuse_ollama_name(name)
+    connect()
     try:
         yield
     except ModelError:
@@ -179,63 +171,55 @@ def _fetch_errors(name: str, flag: str) -> Iterator[None]:
             raise FetchError(
                 f"No model is called {name}. Did you mean {near}? `foretype models` lists them."
             ) from error
-        raise FetchError(f"Cannot fetch {hub_name(name)}: {_explain(error, flag)}") from error
+        raise FetchError(f"Cannot fetch {hub_name(name)}: {explain(error, flag)}") from error
 
 
 def _download(name: str, precheck: Callable[[Path], None] | None) -> Path:
     """Downloads the config and tokenizer. If `precheck` is given and accepts them, it downloads the weights too."""
-    listed = [file.rfilename for file in huggingface_hub.model_info(name, timeout=_TIMEOUT_S).siblings or []]
+    listed = _listed_files(name)
+    if "config.json" not in listed and (quants := quants_of(listed)):
+        raise FetchError(f"{name} has only GGUF files. Name one by its ending, as in {name}:{quants[0]}.")
     _log.info("Downloading %s", name)
-    small = SMALL_FILES + (() if "tokenizer.json" in listed else sum(LAYOUTS[1:], ()))
-    # The weights come last, so a folder that has them all has everything.
-    folder = Path(huggingface_hub.snapshot_download(name, allow_patterns=list(small)))
+    folder = _snapshot(name)
+    # The vocabulary and then the weights come last, so a folder that has them has everything before them.
+    vocabulary = LAYOUTS[0] if "tokenizer.json" in listed else sum(LAYOUTS[1:], ())
+    for file in (*(file for file in SMALL_FILES if file not in vocabulary), *vocabulary):
+        if file in listed:
+            download_file(name, folder.name, file)
     weights = next((file for file in WEIGHT_FILES if file in listed), None)
     if precheck is not None and weights is not None:
         precheck(folder)
-        if not (folder / weights).is_file():
-            _download_file(name, weights, folder.name)
-        for shard in (shard for shard in weight_paths(folder) if not shard.is_file()):
-            _download_file(name, shard.name, folder.name)
+        _download_weights(name, folder, weights)
+        for shard in weight_paths(folder):
+            _download_weights(name, folder, shard.name)
     return folder
 
 
 def _download_gguf(repository: str, quant: str) -> Path:
-    info = huggingface_hub.model_info(repository, timeout=_TIMEOUT_S)
-    listed = [file.rfilename for file in info.siblings or []]
-    if (name := _quant_file(listed, quant)) is None:
-        others = sorted({found[1].upper() for found in map(_QUANT.search, listed) if found})
+    listed = _listed_files(repository)
+    if (name := quant_file(listed, quant)) is None:
+        others = quants_of(listed)
         cure = f"It has {', '.join(others)}." if others else "It has no GGUF file, so leave that ending out."
         raise FetchError(f"{repository} has no file for {quant}. {cure}")
-    return min(_download_file(repository, part.as_posix(), info.sha) for part in parts_of(Path(name)))
+    folder = _snapshot(repository)
+    for part in parts_of(Path(name)):
+        _download_weights(repository, folder, part.as_posix())
+    return folder / name
 
 
-def _download_file(name: str, file: str, revision: str | None) -> Path:
-    class LoggedProgress(tqdm):  # type: ignore[type-arg]
-        """Editors show the log's latest line, and the hub's own bar appears only on a terminal."""
-
-        def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
-            super().__init__(total=total, initial=initial, mininterval=2)
-
-        def display(self, *_: Any, **__: Any) -> None:
-            if self.total and self.n:
-                _log.info("Downloading %s: %d%% of %d MB", file, 100 * self.n / self.total, self.total / 1e6)
-
-    _log.info("Downloading %s", file)
-    progress = None if sys.stderr.isatty() else LoggedProgress
-    return Path(huggingface_hub.hf_hub_download(name, file, revision=revision, tqdm_class=progress))
+def _listed_files(repository: str) -> list[str]:
+    return [file.rfilename for file in huggingface_hub.model_info(repository, timeout=_TIMEOUT_S).siblings or []]
 
 
-def _explain(error: Exception, flag: str) -> str:
-    or_folder = f"or give {flag} a folder that holds it."
-    match error:
-        case hub_errors.GatedRepoError():
-            return f"it is gated. Accept its terms on the hub and set HF_TOKEN, {or_folder}"
-        case hub_errors.RepositoryNotFoundError() | hub_errors.HFValidationError():
-            return f"there is no such folder, and the hub shows no such model. Check the name, {or_folder}"
-        case hub_errors.HfHubHTTPError():
-            return f"the hub answered {error.response.status_code}. Check the name and your access, {or_folder}"
-        case hub_errors.OfflineModeIsEnabled():
-            return f"it is not downloaded, and HF_HUB_OFFLINE is set. Unset that, {or_folder}"
-        case OSError(errno=int(), filename=str()):
-            return f"{error.strerror} at {error.filename}. Set HF_HOME to a writable folder with room."
-    return f"{first_line(error)}. Check the network and the free disk space, {or_folder}"
+def _snapshot(repository: str) -> Path:
+    """Has the hub's client record the newest commit and its hashes. It downloads no file."""
+    ref = repository_folder(repository) / "refs" / "main"
+    if ref.is_file() and not ref.read_bytes().isascii():  # That client cannot replace a damaged one.
+        ref.unlink()
+    return Path(huggingface_hub.snapshot_download(repository, allow_patterns=[]))
+
+
+def _download_weights(repository: str, snapshot: Path, file: str) -> None:
+    if not (snapshot / file).is_file():
+        _log.info("Downloading %s", file)
+        download_file(repository, snapshot.name, file)

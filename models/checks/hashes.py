@@ -14,7 +14,7 @@ from ..checkpoints.tensor_files import archive_members
 from ..checkpoints.unpacked import unpacked_file
 from ..errors import DamagedError, hub_blob
 
-_HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")  # SHA-1 for a file in git, and SHA-256 for a large one
+HASH = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")  # SHA-1 for a file in git, and SHA-256 for a large one
 _EDITED_AFTER_S = 60  # A download writes a file and its record of the hash at about the same time.
 _MAX_CRC_BYTES = 1 << 31  # Not every version of torch wrote a larger member's header correctly.
 
@@ -45,7 +45,7 @@ def known_hash(path: Path) -> KnownHash | None:
         return KnownHash(named[1], "Ollama")
     with suppress(OSError, ValueError, LookupError, TypeError):
         found = _in_unpacked(path) or _in_hub_cache(path) or _in_local_dir(path)
-        return found if found and _HASH.fullmatch(found.value) else None
+        return found if found and HASH.fullmatch(found.value) else None
     return None
 
 

@@ -1,11 +1,8 @@
 """Downloading, against a stand-in hub on loopback and an empty cache."""
 
-import hashlib
 import json
 import re
 import shutil
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -16,54 +13,16 @@ from support.commands import foretype, wait_until
 from support.damage import flip_bit
 from support.editor import Editor
 from support.gguf_files import gguf_of
+from support.hub import mock_hub
 from support.tiny_models import random_model, save
 
 pytestmark = pytest.mark.slow
 
-COMMIT = "a" * 40
-
-
-class Handler(BaseHTTPRequestHandler):
-    def do_GET(self):
-        path = self.path.partition("?")[0]
-        self.server.requests.append(path)
-        owner, name, *rest = path.removeprefix("/api/models").strip("/").split("/")
-        folder = self.server.models.get(f"{owner}/{name}")
-        if folder is None:
-            return self.reply(404, b"{}", {"X-Error-Code": "RepoNotFound"})
-        files = {file.name: file.read_bytes() for file in folder.iterdir()}
-        hashes = {file: hashlib.sha1(data).hexdigest() for file, data in files.items()}
-        if rest[:1] == ["resolve"]:
-            return self.reply(200, files[rest[2]], {"ETag": f'"{hashes[rest[2]]}"', "X-Repo-Commit": COMMIT})
-        tree = [{"type": "file", "path": file, "size": len(files[file]), "oid": hashes[file]} for file in files]
-        info = {"id": f"{owner}/{name}", "sha": COMMIT, "siblings": [{"rfilename": file} for file in files]}
-        return self.reply(200, json.dumps(tree if rest[:1] == ["tree"] else info).encode(), {})
-
-    def do_HEAD(self):
-        self.do_GET()
-
-    def reply(self, status, body, headers):
-        self.send_response(status)
-        for name, value in (headers | {"Content-Length": len(body)}).items():
-            self.send_header(name, str(value))
-        self.end_headers()
-        self.wfile.write(b"" if self.command == "HEAD" else body)
-
-    def log_message(self, *arguments):
-        pass
-
 
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.models, server.requests = {}, []
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setenv("HF_HOME", str(tmp_path / "cache"))
-        for name in ("HF_HUB_CACHE", "HF_HUB_OFFLINE", "HF_TOKEN"):
-            monkeypatch.delenv(name, raising=False)
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with mock_hub(tmp_path, monkeypatch) as server:
         yield server
-        server.shutdown()
 
 
 def complete(*arguments, **options):
