@@ -4,9 +4,11 @@ import ipaddress
 import re
 import sys
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import version
 from urllib.parse import urlsplit
 
+from ..client.installs import own_install
 from ..client.launcher import LaunchCommand
 from ..client.records import ServerAddress, ServerRecord, live_records
 from ..errors import UsageError
@@ -74,7 +76,15 @@ def locate_server(flags: Mapping[str, object]) -> ServerAddress | LaunchCommand:
     if settings.server is not None:
         return client_address(server_url(settings.server, settings), settings, flags)
     keep_keys_private(flags)
-    return LaunchCommand([*own_command("serve", flags), "--for-editors"], version("foretype"), settings_digest(flags))
+    return LaunchCommand(
+        [*own_command("serve", flags), "--for-editors"], _version(), settings_digest(flags), own_install()
+    )
+
+
+@cache
+def _version() -> str:
+    """This is remembered, because an update may delete our files while an editor's window is still open."""
+    return version("foretype")
 
 
 def own_command(name: str, flags: Mapping[str, object]) -> list[str]:

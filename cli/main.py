@@ -123,6 +123,7 @@ def _parser() -> argparse.ArgumentParser:
     _add_eval_flags(command("eval", "Measure a model on your own code.", EVAL_SETTINGS))
     models = command("models", "List the models that have a short name, and recommend one.", ())
     models.add_argument("--json", action="store_true", help=argparse.SUPPRESS)  # The language server passes this.
+    models.add_argument("--needed", action="store_true", help=argparse.SUPPRESS)  # It passes this too.
     use = command("use", "Download a model and change to it, also in the running server.", ("server",))
     use.add_argument("model", help="a short name, a hub name, a folder, a GGUF file or a name that Ollama has")
     pack = command("pack", "Write a model into one file, for a machine with no network.", ("tokenizer",))

@@ -14,6 +14,7 @@ from filelock import AsyncFileLock
 
 from ..protocol import PROTOCOL_VERSION
 from .errors import ServerError
+from .installs import Install
 from .records import ServerAddress, ServerRecord, live_records, log_path, records_folder, why_server_ended
 
 _POLL_S = 0.05
@@ -30,6 +31,7 @@ class LaunchCommand:
     command: Sequence[str]
     version: str
     settings_digest: str
+    install: Install
 
 
 async def find_server(
@@ -56,6 +58,16 @@ async def find_server(
         ) from None
 
 
+def would_start(target: ServerAddress | LaunchCommand, *, is_new_window: bool) -> bool:
+    """Tells whether `find_server` would start a server."""
+    if isinstance(target, ServerAddress):
+        return False
+    try:
+        return all(_needs_replacing(record, target, is_new_window) for record in live_records())
+    except OSError:  # `find_server` reports this.
+        return False
+
+
 async def stop(record: ServerRecord) -> None:
     with suppress(ProcessLookupError):
         os.kill(record.pid, signal.SIGTERM)
@@ -68,18 +80,26 @@ async def stop(record: ServerRecord) -> None:
 def _needs_replacing(record: ServerRecord, launch: LaunchCommand, is_new_window: bool) -> bool:
     if not record.token:  # The user started it.
         return False
+    if not launch.install.written_ns:  # Our own files are gone, so we could not start another.
+        return False
     if record.protocol < PROTOCOL_VERSION:
         return True
+    if not is_new_window:  # If every window replaced a server that is not as it would start it, two would take turns.
+        return False
     theirs = (record.protocol, record.version, record.settings_digest)
-    # If every window replaced a server that is not as it would start it, two windows would take turns.
-    return is_new_window and theirs != (PROTOCOL_VERSION, launch.version, launch.settings_digest)
+    # Of two installs of one version, the later is an update. The earlier one's windows use its server too.
+    is_outdated = not record.install.is_intact or record.install.written_ns < launch.install.written_ns
+    return is_outdated or theirs != (PROTOCOL_VERSION, launch.version, launch.settings_digest)
 
 
 async def _start(launch: LaunchCommand) -> ServerRecord:
+    if not launch.install.written_ns:
+        raise ServerError("This copy was updated or removed after the window opened. Restart your editor.")
+    stopping = {record.pid for record in live_records()}  # A server that we stopped may be slow to exit.
     process = _spawn(launch.command)
     threading.Thread(target=process.wait, daemon=True).start()  # Reap it, or it would linger as a zombie.
     while process.returncode is None:
-        if records := live_records():
+        if records := [record for record in live_records() if record.pid not in stopping]:
             return records[0]
         await asyncio.sleep(_POLL_S)
     raise ServerError(why_server_ended())

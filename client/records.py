@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ..files import write_whole
+from .installs import Install
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class ServerRecord(BaseModel):
     pid: int
     version: str
     protocol: int = 0
+    install: Install = Install()  # the copy of Foretype that it runs from
     token: str = ""  # the API key of a server that an editor started; empty if the user started it
     key: str = ""  # an API key for the user's editors, if the user started the server
     settings_digest: str = ""  # a hash of the settings file, if an editor started the server

@@ -11,7 +11,7 @@ from contextlib import aclosing, suppress
 
 from ..client.api import ServerClient
 from ..client.errors import KeyRefusedError, NoAnswerError, RefusedError, ServerError, UnreachableError, VersionError
-from ..client.launcher import LaunchCommand, find_server
+from ..client.launcher import LaunchCommand, find_server, would_start
 from ..client.records import ServerAddress
 from ..client.retry import backoff_s, retry_after_s
 from ..errors import ForetypeError
@@ -30,6 +30,7 @@ from ..protocol import (
     TaskRequest,
     UsageEvent,
 )
+from .downloads import DownloadGate
 from .status import StatusReporter
 
 _REFRESH_WAIT_S = 0.2
@@ -39,9 +40,12 @@ _DEADLINE_MARGIN_S = 10
 
 
 class Connection:
-    def __init__(self, locate: Callable[[], ServerAddress | LaunchCommand], reporter: StatusReporter) -> None:
+    def __init__(
+        self, locate: Callable[[], ServerAddress | LaunchCommand], reporter: StatusReporter, downloads: DownloadGate
+    ) -> None:
         """`locate` is called before each attempt to connect, so that corrected settings take effect."""
-        self._locate, self._reporter = locate, reporter
+        self._locate, self._reporter, self._downloads = locate, reporter, downloads
+        self._is_new_window = True  # Only a window's first attempt may replace another window's server.
         self._latest: ServerClient | None = None  # It is kept for its open connections.
         self._client: ServerClient | None = None  # the same, but only while the server is ready
         self._timeout_s = 0.0
@@ -70,7 +74,7 @@ class Connection:
 
     async def refresh(self) -> None:
         """Asks the server again which model it has, and does not wait out the backoff of an earlier failure."""
-        self._client, self._retry_at = None, 0
+        self._client, self._failures, self._retry_at = None, 0, 0
         await self.is_ready(_REFRESH_WAIT_S)
 
     async def suggest(self, request: Masked[EditorRequest], wait_s: float | None) -> EditorReply | None:
@@ -168,8 +172,12 @@ class Connection:
 
     async def _connect(self) -> None:
         try:
-            has_connected = self._latest is not None
-            address = await find_server(self._locate(), self._reporter.loading, is_new_window=not has_connected)
+            target, is_new_window = self._locate(), self._is_new_window
+            if await self._downloads.holds_back(starts_server=would_start(target, is_new_window=is_new_window)):
+                self._back_off()
+                return
+            self._is_new_window = False
+            address = await find_server(target, self._reporter.loading, is_new_window=is_new_window)
             if self._latest is None or self._latest.address != address:
                 self._latest = ServerClient(address, "foretype-lsp")
             status = await self._latest.wait_until_ready(self._reporter.loading)
@@ -177,13 +185,16 @@ class Connection:
             self._reporter.failed(str(error))
         except ForetypeError as error:
             if not (isinstance(error, RefusedError) and self._obey_retry_after(error)):
-                self._failures += 1
-                self._retry_at = time.monotonic() + backoff_s(self._failures)
+                self._back_off()
             self._reporter.failed(str(error))
         else:
             self._client, self._failures, self._timeout_s = self._latest, 0, status.deadline_s + _DEADLINE_MARGIN_S
             self.model, self.has_edit_model = status.detail, status.has_edit_model
             self._reporter.ready(status.detail, status.notice)
+
+    def _back_off(self) -> None:
+        self._failures += 1
+        self._retry_at = time.monotonic() + backoff_s(self._failures)
 
     def _forget_exited_server(self) -> None:
         """Another program may have taken its port."""

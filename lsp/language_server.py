@@ -13,6 +13,7 @@ from .completion.calibration import Calibration
 from .completion.completer import Completer
 from .completion.fetcher import Fetcher
 from .connection import Connection
+from .downloads import DownloadGate
 from .facts.asking import Asker
 from .handlers.chat import ChatHandlers
 from .handlers.completions import Json, add_inline, add_menu
@@ -48,7 +49,8 @@ def run_language_server(settings: UserSettings, version: str, *, has_menu: bool,
         else None
     )
     workspace = Workspace(file_filter, indexer)
-    connection, usage, calibration = Connection(settings.server, reporter), UsageLog(), Calibration()
+    downloads = DownloadGate(transport, settings, reporter)
+    connection, usage, calibration = Connection(settings.server, reporter, downloads), UsageLog(), Calibration()
     next_edits = NextEdits(workspace, connection, asker := Asker(transport.protocol))
     fetcher = Fetcher(connection, file_filter, calibration, settings.preferences)
     acceptances = Acceptances(connection, usage, calibration)
@@ -82,7 +84,7 @@ def run_language_server(settings: UserSettings, version: str, *, has_menu: bool,
     add_inline(transport, completer, reporter)
     add_next_edit(transport, workspace, next_edits)
     add_copilot(transport, workspace, completer, reporter, version)
-    add_models(transport, connection, settings)
+    add_models(transport, connection, settings, downloads)
     if has_menu:
         add_menu(transport, completer)
     try:

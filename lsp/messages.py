@@ -216,6 +216,10 @@ class ModelChoice(Params):
     model: str = Field(min_length=1, pattern=r"^[^\x00]+$")
 
 
+class PackedModel(Params):
+    path: str = Field(min_length=1, pattern=r"^[^\x00]+$")
+
+
 class ProgressId(Params):
     token: int | str
 
@@ -285,6 +289,7 @@ class Options(Params):
     shows_plans: bool = False
     finishes_refactors: bool = False
     asks_for_instruction: bool = False  # The client prompts its user for the instruction of a rewrite.
+    asks_before_download: bool = False
     editor_plugin_info: object = None  # Only Copilot's plugins send this, so it identifies them.
 
 

@@ -49,6 +49,7 @@ class StatusReporter:
         self._transport, self._editor = transport, transport.protocol
         self._state = ("", "")
         self._model, self._notice = "", ""
+        self._download = ""  # the model that awaits the user's yes, while the state is "waiting"
         self._silence = ""  # why the latest request gave no suggestion
         self._excluded: ExcludedFile | None = None  # the file that the user is in, if it is excluded
         self._request_failure = ""  # the latest one, which stays in the status until a request succeeds
@@ -58,7 +59,7 @@ class StatusReporter:
 
     @property
     def failure(self) -> str | None:
-        return self._state[1] if self._state[0] == "error" else None
+        return self._state[1] if self._state[0] in ("error", "waiting") else None
 
     @property
     def problem(self) -> str | None:
@@ -68,6 +69,12 @@ class StatusReporter:
     def loading(self, detail: str) -> None:
         if self._change("loading", detail):
             self._loading.show(detail)
+
+    def waiting(self, download: str) -> None:
+        self._download = download
+        self._change(
+            "waiting", f"Foretype has no model yet. It is waiting for you to allow the download of {download}."
+        )
 
     def indexing(self, detail: str | None) -> None:
         """None means that the work is done."""
@@ -164,7 +171,8 @@ class StatusReporter:
             self._editor.notify("statusNotification", {"status": older, "message": text})
         if self._transport.editor.options.status_notifications:
             file = {"excluded": {"uri": excluded.uri, "reason": excluded.reason.value}} if excluded else {}
-            self._editor.notify("foretype/status", {"state": state, "message": message, **file})
+            download = {"download": self._download} if state == "waiting" else {}
+            self._editor.notify("foretype/status", {"state": state, "message": message, **file, **download})
 
     def _show(self, message: str, kind: int = _ERROR) -> None:
         params = {"type": kind, "message": f"Foretype: {message}"}

@@ -8,6 +8,8 @@ from ...models.checkpoints.gguf.ollama import ollama_models
 from ...models.checkpoints.unpacked import unpacked_names
 from ...models.devices import Precision, choose_devices, default_threads, unused_gpu_advice
 from ...models.footprint import free_bytes, gigabytes
+from ..needed_download import needed_download
+from ..setting_sources import read_settings
 from ..settings import DEFAULT_MODEL
 from ..terminal import printable, table
 
@@ -17,6 +19,9 @@ _MIN_CORES = 8  # for a 1.5B model to keep up with typing on a CPU; an estimate
 
 
 def run(flags: Namespace) -> int:
+    if flags.needed:
+        print(json.dumps(needed_download(read_settings(vars(flags)))))
+        return 0
     recommended, machine = _recommendation()
     marks = {name: _marks(name, known, recommended) for name, known in CATALOG.items()}
     if flags.json:

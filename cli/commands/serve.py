@@ -14,6 +14,7 @@ from dataclasses import fields
 from functools import partial
 from importlib.metadata import version
 
+from ...client.installs import own_install
 from ...client.records import ServerRecord, published, write_record
 from ...errors import ForetypeError
 from ...protocol import PROTOCOL_VERSION
@@ -73,6 +74,7 @@ def run(flags: Namespace) -> int:
         pid=os.getpid(),
         version=version("foretype"),
         protocol=PROTOCOL_VERSION,
+        install=own_install(),
         token=token,
         key=own_key,
         settings_digest=digest,

@@ -1,6 +1,7 @@
 """The server that editors find or start for themselves."""
 
 import os
+import shutil
 import signal
 import stat
 
@@ -8,10 +9,15 @@ import httpx
 import psutil
 import pytest
 
-from foretype.client.records import ServerRecord, live_records, records_folder
+from foretype.cli.addresses import locate_server
+from foretype.client.installs import Install
+from foretype.client.launcher import would_start
+from foretype.client.records import ServerRecord, live_records, published, records_folder
+from foretype.protocol import PROTOCOL_VERSION
 
+from support import ROOT
 from support.commands import foretype_serve, ready_url, wait_until
-from support.editor import Editor
+from support.editor import Editor, end_servers
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("own_servers")]
 
@@ -101,6 +107,58 @@ def test_a_new_window_replaces_an_outdated_server_and_the_old_window_follows(cha
             assert after.pid != before.pid
             wait_until(lambda buffer=old.open("x = §"): is_served(buffer))  # noqa: B008
             assert live_records() == [after]
+
+
+def install(folder):
+    """Gives the variables that make a language server, and the server that it starts, run from a new copy."""
+    shutil.copytree(ROOT / ".dev/foretype", folder / "foretype")
+    return {"PYTHONPATH": folder}
+
+
+def test_an_update_of_the_same_version_replaces_the_server_once(tmp_path):
+    def server_of(editor):
+        editor.wait_ready()
+        [record] = live_records()
+        return record
+
+    earlier, later = tmp_path / "earlier", tmp_path / "later"
+    with Editor(root=tmp_path, **install(earlier)) as old:
+        first = server_of(old)
+        with Editor(root=tmp_path, **install(later)) as new:
+            second = server_of(new)
+            assert (second.version, second.install.file.startswith(str(later))) == (first.version, True)
+            buffers = old.open("x = §"), new.open("x = §")
+            for buffer in buffers * 2:
+                wait_until(lambda buffer=buffer: is_served(buffer))
+            with Editor(root=tmp_path, PYTHONPATH=earlier) as another_old:
+                assert server_of(another_old) == second
+
+        shutil.rmtree(later)  # It is installed again in the same folder.
+        with Editor(root=tmp_path, **install(later)) as again:
+            assert server_of(again).pid != second.pid
+
+        shutil.rmtree(earlier)
+        end_servers()
+        wait_until(lambda: is_served(buffers[0]) or old.messages())
+        assert old.messages() == [
+            "Foretype: This copy was updated or removed after the window opened. Restart your editor."
+        ]
+
+
+@pytest.mark.parametrize(
+    ("token", "is_deleted", "is_new_window", "is_replaced"),
+    [("t", True, True, True), ("t", False, True, False), ("t", True, False, False), ("", True, True, False)],
+)
+def test_a_later_install_loses_its_server_only_if_it_is_deleted(
+    token, is_deleted, is_new_window, is_replaced, tmp_path
+):
+    (file := tmp_path / "installs.py").touch()
+    launch, theirs = locate_server({}), Install(str(file), file.stat().st_ctime_ns)
+    if is_deleted:
+        file.unlink()
+    same = {"version": launch.version, "protocol": PROTOCOL_VERSION, "settings_digest": launch.settings_digest}
+    with published(ServerRecord(url="http://127.0.0.1:1", pid=0, token=token, install=theirs, **same)):
+        assert would_start(launch, is_new_window=is_new_window) == is_replaced
 
 
 def test_a_workspace_cannot_supply_the_servers_code(tmp_path):

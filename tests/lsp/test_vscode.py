@@ -29,6 +29,7 @@ def settled_ghost(page):
 
 def choose(page, entry):
     status(page).click()
+    page.locator(".quick-input-box input").fill(entry)  # Only the first few entries are drawn.
     page.get_by_role("option", name=entry).click()
 
 

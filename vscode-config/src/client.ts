@@ -4,32 +4,33 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import * as os from "node:os";
 import * as vscode from "vscode";
-import { LanguageClient, RevealOutputChannelOn, State } from "vscode-languageclient/node";
+import { LanguageClient, RevealOutputChannelOn, ShowMessageNotification, State } from "vscode-languageclient/node";
 import type { Task } from "./chat/chat";
 import { answer } from "./edits/facts";
 import type { NextEdits } from "./edits/nextEdit";
+import { NOT_RUNNING, show } from "./messages";
+import type { Programs } from "./programs";
 import { isOn, serverArguments } from "./settings";
-import { type Status, showError } from "./status";
+import type { Status } from "./status";
 
 const SCHEMES = ["file", "untitled", "vscode-notebook-cell"];
+const KINDS = { 1: "showErrorMessage", 2: "showWarningMessage" } as const; // by LSP's message types
 
 export async function startClient(
-  executable: string,
+  programs: Programs,
   log: vscode.LogOutputChannel,
   report: (status: Status) => void,
   runTask: (task: Task) => Promise<void>,
   nextEdits: NextEdits,
 ): Promise<LanguageClient | undefined> {
+  const executable = programs.languageServer;
   let first: ChildProcess | undefined;
   try {
     first = await startProcess(executable);
   } catch (error) {
-    const message =
-      `Cannot run ${executable} (${(error as NodeJS.ErrnoException).code}). ` +
-      "Run `foretype setup vscode`, and put what it prints in your user settings.";
+    const message = programs.reportFailure(error as NodeJS.ErrnoException);
     log.error(message);
     report({ state: "error", message });
-    showError(message);
     return undefined;
   }
   const nextProcess = async (): Promise<ChildProcess> => {
@@ -49,6 +50,7 @@ export async function startClient(
       showsPlans: true,
       finishesRefactors: true,
       asksForInstruction: true,
+      asksBeforeDownload: true,
     },
     middleware: {
       provideInlineCompletionItems: async (document, position, context, token) => {
@@ -61,12 +63,16 @@ export async function startClient(
         command === "foretype.chatTask" ? runTask(args[0]) : next(command, args),
     },
   });
+  client.onNotification(ShowMessageNotification.type, ({ type, message }) => {
+    void show(KINDS[type as 1 | 2] ?? "showInformationMessage", message);
+  });
   client.onNotification("foretype/status", report);
   client.onNotification("foretype/planChanged", () => nextEdits.refresh());
+  client.onNotification("foretype/pickPackedModel", () => void vscode.commands.executeCommand("foretype.unpackModel"));
   client.onRequest("foretype/ask", answer);
   client.onDidChangeState(({ newState }) => {
     if (newState === State.Stopped) {
-      report({ state: "error", message: "The language server has stopped. See the log." });
+      report({ state: "error", message: NOT_RUNNING });
     }
   });
   await client.start().catch((error) => log.error(String(error))); // The library has already shown the error.

@@ -8,7 +8,8 @@ import { ChatPanel } from "./chat/chatPanel";
 import { sendCursor, startClient } from "./client";
 import { sendProblems } from "./edits/facts";
 import { NextEdits } from "./edits/nextEdit";
-import { pickModel } from "./models";
+import { NOT_RUNNING, plain, showError } from "./messages";
+import { pickModel, unpackModel } from "./models";
 import { Programs } from "./programs";
 import { isOn, toggle } from "./settings";
 import { type Status, StatusItem } from "./status";
@@ -36,7 +37,7 @@ export function activate(context: vscode.ExtensionContext): void {
       await stop();
       status.set({ state: "loading", message: "Starting" });
       programs.offerInTerminals();
-      client = await startClient(programs.languageServer, log, report, (task) => actions.run(task), nextEdits);
+      client = await startClient(programs, log, report, (task) => actions.run(task), nextEdits);
     }));
 
   context.subscriptions.push(
@@ -46,8 +47,12 @@ export function activate(context: vscode.ExtensionContext): void {
     nextEdits,
     vscode.window.registerWebviewViewProvider(ChatPanel.id, panel),
     vscode.commands.registerCommand("foretype.chat", () => vscode.commands.executeCommand(`${ChatPanel.id}.focus`)),
-    vscode.commands.registerCommand("foretype.menu", showMenu),
-    vscode.commands.registerCommand("foretype.pickModel", () => pickModel(client)),
+    vscode.commands.registerCommand("foretype.menu", () => showMenu(status.current)),
+    vscode.commands.registerCommand("foretype.pickModel", () => withClient(pickModel)),
+    vscode.commands.registerCommand("foretype.unpackModel", () => withClient(unpackModel)),
+    vscode.commands.registerCommand("foretype.openSettingsFile", () => withClient(openSettingsFile)),
+    vscode.commands.registerCommand("foretype.doctor", () => programs.showDoctor()),
+    vscode.commands.registerCommand("foretype.typeInTerminal", (command) => programs.typeInTerminal(command)),
     vscode.commands.registerCommand("foretype.restart", restart),
     vscode.commands.registerCommand("foretype.showLog", () => log.show()),
     vscode.commands.registerCommand("foretype.toggleLanguage", toggleLanguage),
@@ -89,13 +94,36 @@ async function toggleLanguage(): Promise<void> {
   }
 }
 
-async function showMenu(): Promise<void> {
+async function withClient(work: (client: LanguageClient) => Promise<void>): Promise<void> {
+  await restarting;
+  if (!client?.isRunning()) {
+    return showError(NOT_RUNNING);
+  }
+  await work(client).catch((error: Error) => showError(error.message));
+}
+
+async function openSettingsFile(client: LanguageClient): Promise<void> {
+  const { path } = await client.sendRequest<{ path: string }>("foretype/settingsFile", {});
+  await vscode.window.showTextDocument(vscode.Uri.file(path));
+}
+
+async function showMenu({ state, message, download }: Status): Promise<void> {
   const language = vscode.window.activeTextEditor?.document.languageId;
-  const choices = [
+  const models = [
+    { label: "Change the model...", id: "pickModel" },
+    { label: "Use a packed model...", description: "for a machine with no network", id: "unpackModel" },
+  ];
+  const everyday = [
     ...(language ? [{ label: `Turn ${isOn(language) ? "off" : "on"} for ${language}`, id: "toggleLanguage" }] : []),
     { label: "Switch between suggesting as you type and only when you ask", id: "toggleAskOnly" },
     { label: "Open the chat", id: "chat" },
-    { label: "Change the model", id: "pickModel" },
+  ];
+  const choices = [
+    ...(state === "error" ? [{ label: "Try again", detail: plain(message), id: "restart" }] : []),
+    ...(download ? [{ label: "Download the model", detail: download, id: "downloadModel" }] : everyday),
+    ...models,
+    { label: "Open the settings file", id: "openSettingsFile" },
+    { label: "Check for problems", id: "doctor" },
     { label: "Show the log", id: "showLog" },
     { label: "Restart", id: "restart" },
   ];

@@ -1,24 +1,32 @@
-// Shows in the status bar whether Foretype is loading, ready or has failed, or why it is off in the current file.
+// Shows in the status bar whether Foretype needs a model, is loading, is ready or has failed, or why it is off here.
 
 import * as vscode from "vscode";
+import { plain } from "./messages";
 import { isOn } from "./settings";
 
 export interface Status {
-  state: "loading" | "ready" | "error";
+  state: "waiting" | "loading" | "ready" | "error";
   message: string;
+  download?: string; // the model that awaits a yes, with its size and its source
   excluded?: { uri: string; reason: keyof typeof EXCLUDED }; // If this is present, `message` explains it.
 }
 
 const LOOKS = {
+  waiting: "$(cloud-download) Foretype: needs a model",
   loading: "$(loading~spin) Foretype: loading",
   ready: "$(check) Foretype: ready",
   error: "$(error) Foretype: error",
 };
 
+const BACKGROUNDS: Partial<Record<Status["state"], vscode.ThemeColor>> = {
+  waiting: new vscode.ThemeColor("statusBarItem.warningBackground"),
+  error: new vscode.ThemeColor("statusBarItem.errorBackground"),
+};
+
 const EXCLUDED = {
   secret: "off (secret file)",
   foretypeignore: "off (.foretypeignore)",
-  gitignore: "on request (ignored by git)",
+  gitignore: "only when asked (ignored by git)",
 };
 
 export class StatusItem implements vscode.Disposable {
@@ -32,6 +40,10 @@ export class StatusItem implements vscode.Disposable {
     this.item.show();
   }
 
+  get current(): Status {
+    return this.status;
+  }
+
   set(status: Status): void {
     this.status = status;
     this.draw();
@@ -42,22 +54,19 @@ export class StatusItem implements vscode.Disposable {
     const document = vscode.window.activeTextEditor?.document;
     if (state === "ready" && document && !isOn(document.languageId)) {
       this.item.text = "$(circle-slash) Foretype: off";
-      this.item.tooltip = `Foretype is off for ${document.languageId}`;
+      this.item.tooltip = `Suggestions are off for ${document.languageId}. Click to turn them on.`;
     } else if (excluded && excluded.uri === document?.uri.toString()) {
       this.item.text = `$(circle-slash) Foretype: ${EXCLUDED[excluded.reason]}`;
       this.item.tooltip = message;
     } else {
-      this.item.text = LOOKS[state];
-      this.item.tooltip = excluded ? undefined : message;
+      const download = state === "loading" && /^Downloading(?:.*?( \d+%))?/.exec(message);
+      this.item.text = download ? `$(loading~spin) Foretype: downloading${download[1] ?? ""}` : LOOKS[state];
+      this.item.tooltip = excluded ? undefined : state === "ready" ? `The model is ${message}` : plain(message);
     }
-    this.item.backgroundColor = state === "error" ? new vscode.ThemeColor("statusBarItem.errorBackground") : undefined;
+    this.item.backgroundColor = BACKGROUNDS[state];
   }
 
   dispose(): void {
     this.item.dispose();
   }
-}
-
-export function showError(message: string): void {
-  void vscode.window.showErrorMessage(`Foretype: ${message}`);
 }

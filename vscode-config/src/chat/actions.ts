@@ -1,8 +1,8 @@
 // Runs the chat actions on a selection. A change is shown as a diff, and applied only when the user says so.
 
 import * as vscode from "vscode";
+import { showError } from "../messages";
 import { apply, documentOf, loaded, type Offer, rangeOf } from "../offers";
-import { showError } from "../status";
 import { type Answer, type Chat, type Piece, placeIn, type Task } from "./chat";
 import type { ChatPanel } from "./chatPanel";
 

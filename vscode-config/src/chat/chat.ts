@@ -3,6 +3,7 @@
 import { randomUUID } from "node:crypto";
 import type * as vscode from "vscode";
 import { type LanguageClient, ProgressType } from "vscode-languageclient/node";
+import { NOT_RUNNING } from "../messages";
 import { type Offer, type WireRange, wireDocument, wireRange } from "../offers";
 
 export interface Task {
@@ -31,7 +32,7 @@ export function chatThrough(currentClient: () => LanguageClient | undefined): Ch
   return async (task, onPiece, token) => {
     const client = currentClient();
     if (!client?.isRunning()) {
-      throw new Error("The language server is not running. See Foretype's log.");
+      throw new Error(NOT_RUNNING);
     }
     const partialResultToken = randomUUID();
     const listener = client.onProgress(new ProgressType<Piece>(), partialResultToken, onPiece);
