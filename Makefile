@@ -37,19 +37,19 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The TypeScript, JavaScript and Lua. Neovim's files share their locals, so selene reads them as they are printed.
+# The TypeScript, JavaScript and Lua. The templates of `setup` have placeholders, so selene reads them as they are printed.
 lint-scripts: .linters/installed vscode-config/node_modules/installed .venv/installed-dev
 	.linters/bin/biome check --error-on-warnings
 	cd vscode-config && npx tsc
-	.linters/bin/stylua --check cli/commands/setups
-	$(BIN)/foretype setup neovim > .linters/foretype.lua
-	.linters/bin/selene --config .ci/selene.toml --no-summary .linters/foretype.lua cli/commands/setups/minuet.lua
+	.linters/bin/stylua --check cli/commands/setups editors
+	for name in neovim minuet sidekick; do $(BIN)/foretype setup $$name || exit; done > .linters/foretype.lua
+	.linters/bin/selene --config .ci/selene.toml --no-summary .linters/foretype.lua editors
 
 format: .linters/installed .venv/installed-dev
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(KERNELS)
 	.linters/bin/biome check --write
-	.linters/bin/stylua cli/commands/setups
+	.linters/bin/stylua cli/commands/setups editors
 
 bench: .venv/installed-bench
 	$(BIN)/python bench/speed/side_by_side.py --llama "$(LLAMA)" $(ARGS)
@@ -69,7 +69,8 @@ dist/foretype.vsix: vscode-config/node_modules/installed $(EXTENSION)
 editors: vsix
 	micromamba create --yes --quiet --prefix $(CURDIR)/.editors --channel conda-forge 'nvim=0.12' 'code-server=4.114' llama.cpp
 	micromamba create --yes --quiet --prefix $(CURDIR)/.editors/ollama --channel conda-forge 'ollama=0.24=cpu*'
-	ln -sf ../ollama/bin/ollama .editors/bin/ollama
+	micromamba create --yes --quiet --prefix $(CURDIR)/.editors/terminal --channel conda-forge 'vim=9.2' 'emacs=30'
+	ln -sf ../ollama/bin/ollama $(addprefix ../terminal/bin/,vim emacs emacsclient) .editors/bin/
 
 # Other people's clients, for the tests likewise. They get an environment of their own: the old OpenAI SDK is one.
 clients:

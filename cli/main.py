@@ -113,6 +113,7 @@ def _parser() -> argparse.ArgumentParser:
     lsp.add_argument("--menu", action="store_true", help="also offer suggestions in the completion menu")
     lsp.add_argument("--no-index", action="store_true", help="neither index nor search the workspace")
     lsp.add_argument("--stdio", action="store_true", help="changes nothing; editors pass it")
+    lsp.add_argument("--plugins-folder", action="store_true", help="print where the editors' plugins are, and exit")
     lsp.add_argument("--clientProcessId", help=argparse.SUPPRESS)
     lsp.add_argument("--version", action="version", version=f"foretype {version('foretype')}")
     setup = command("setup", "Print the configuration for an editor or a plugin.", ("host", "port", "server"))

@@ -3,7 +3,9 @@
 import asyncio
 import json
 import locale
+import os
 import subprocess
+import sys
 from argparse import Namespace
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -17,6 +19,7 @@ from ...files import write_whole
 from ...lsp.language_server import run_language_server
 from ...lsp.user_settings import Download, Preferences
 from ..addresses import locate_server, own_command, running_servers
+from ..editor_files import plugins_folder
 from ..model_setting import change_servers, followers, settings_to_change, stamp_of
 from ..setting_sources import read_settings, settings_path
 
@@ -41,6 +44,9 @@ _NEW_SETTINGS = """\
 
 
 def run(flags: Namespace) -> int:
+    if flags.plugins_folder:
+        sys.stdout.buffer.write(os.fsencode(plugins_folder()))  # An editor uses it as it is, so no line break follows.
+        return 0
     settings = _UserSettings(vars(flags))
     return run_language_server(settings, version("foretype"), has_menu=flags.menu, has_index=not flags.no_index)
 

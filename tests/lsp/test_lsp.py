@@ -420,7 +420,8 @@ def test_a_bad_setting_is_a_message_in_the_editor_until_it_is_mended(settings, c
     "editor_name", ["vscode", "neovim", "vim", "emacs", "helix", "sublime", "jetbrains", "VS Code"]
 )
 def test_setup_prints_the_whole_path_of_the_language_server(editor_name):
-    printed = subprocess.run([FORETYPE, "setup", editor_name], capture_output=True, text=True, env={"PATH": os.defpath})
+    environment = {"PATH": os.defpath, "XDG_CONFIG_HOME": os.environ["XDG_CONFIG_HOME"]}
+    printed = subprocess.run([FORETYPE, "setup", editor_name], capture_output=True, text=True, env=environment)
     assert f'"{FORETYPE}-lsp"' in printed.stdout
     assert "PROGRAM" not in printed.stdout
 

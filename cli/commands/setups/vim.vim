@@ -1,11 +1,15 @@
-" Foretype for Vim 9, through the copilot.vim plugin. Put this in your vimrc, before the plugin loads.
-" It starts Foretype in place of Copilot's language server, so it needs no account. Tab accepts the ghost text.
-let g:copilot_command = PROGRAM
-
-" The plugin's own keys: Alt-\ asks now, Alt-] and Alt-[ go through the alternatives, and Alt-Right accepts a word.
-imap <M-Down> <Plug>(copilot-accept-line)
-" :Copilot disable and :Copilot enable turn it off and on. :Copilot log says why there was no suggestion.
-" For one language: let g:copilot_filetypes = {'markdown': v:false}
-
-" For Neovim's copilot.lua, the same path goes here:
-"   require('copilot').setup({ server = { type = 'binary', custom_server_filepath = PROGRAM } })
+" Foretype for Vim 9. Put this in your vimrc, or save it in your plugin folder:
+"   mkdir -p ~/.vim/plugin && foretype setup vim > ~/.vim/plugin/foretype.vim
+" On Windows that folder is ~\vimfiles\plugin, and PowerShell needs `| Set-Content` in place of `>`.
+" These lines load the plugin that comes with Foretype, so they stay the same after an upgrade.
+" Tab accepts the ghost text. See :help foretype. To use the copilot.vim plugin instead: foretype setup copilot.vim
+let g:foretype_executable = get(g:, 'foretype_executable', PROGRAM)
+let s:plugins = PLUGINS
+if !isdirectory(s:plugins) && executable(g:foretype_executable) " A new Python has moved it.
+  let s:plugins = system(shellescape(g:foretype_executable) . ' --plugins-folder')
+endif
+if isdirectory(s:plugins)
+  execute 'source' fnameescape(s:plugins . '/load.vim')
+else
+  echomsg 'Foretype has been moved or removed. Save `foretype setup vim` again.'
+endif

@@ -1,9 +1,24 @@
--- Select code and press gra, or run :Foretype explain, document, test, rewrite HOW, or ask QUESTION.
+-- Runs a chat action, from `gra` or from :Foretype explain, document, test, rewrite HOW, or ask QUESTION.
 -- The answer opens in a split. There, q cancels or closes it, and Enter applies a change.
+local editor = require('foretype.editor')
+local edits = require('foretype.edits')
+
+local M = {}
+
+local streams = {} -- A function for each reply that is arriving, by its progress token.
+
+function M.on_progress(failure, params, context)
+  if not vim.startswith(tostring(params.token), 'foretype-') then
+    return vim.lsp.handlers['$/progress'](failure, params, context)
+  elseif streams[params.token] then
+    streams[params.token](params.value)
+  end
+end
+
 local function run_task(task, buffer)
-  local client = client_of(buffer)
+  local client = editor.client(buffer)
   if not client then
-    return vim.notify('Foretype: this buffer has no language server. Open a file first.', vim.log.levels.ERROR)
+    return editor.notify('This buffer has no language server. Open a file first.', vim.log.levels.ERROR)
   end
   local view = vim.api.nvim_create_buf(false, true)
   local window = vim.api.nvim_open_win(view, true, { split = 'below' })
@@ -34,11 +49,11 @@ local function run_task(task, buffer)
     change.buffer = buffer
     display(change.diff, 'Enter applies, q discards. ' .. change.warning)
     vim.keymap.set('n', '<CR>', function()
-      if not is_current(change) then
+      if not edits.is_current(change) then
         return display(change.diff, 'The file has changed since you asked, so this was not applied.')
       end
       vim.api.nvim_buf_delete(view, {})
-      apply({ change })
+      edits.apply({ change })
     end, { buffer = view })
   end, buffer)
   vim.keymap.set('n', 'q', '<Cmd>close<CR>', { buffer = view, nowait = true })
@@ -53,7 +68,7 @@ local function run_task(task, buffer)
   })
 end
 
-local function start_task(task, buffer)
+function M.start(task, buffer)
   if task.task ~= 'rewrite' or task.instruction ~= '' then
     return run_task(task, buffer)
   end
@@ -64,4 +79,8 @@ local function start_task(task, buffer)
   end)
 end
 
-vim.lsp.commands['foretype.chatTask'] = function(command, context) start_task(command.arguments[1], context.bufnr) end
+function M.setup()
+  vim.lsp.commands['foretype.chatTask'] = function(command, context) M.start(command.arguments[1], context.bufnr) end
+end
+
+return M

@@ -1,5 +1,10 @@
+-- Checks and applies the edits that the language server offers, for a plan or a chat action.
+local editor = require('foretype.editor')
+
+local M = {}
+
 -- An offered edit is for one version of one buffer. One for a file that was not open names the lines that it is for.
-local function is_current(edit)
+function M.is_current(edit)
   if not vim.api.nvim_buf_is_loaded(edit.buffer) then
     return edit.lines ~= nil and vim.api.nvim_buf_is_valid(edit.buffer)
   elseif edit.lines then
@@ -10,8 +15,8 @@ local function is_current(edit)
 end
 
 -- Loads the edits' files, and tells whether all the edits still fit. Foretype hears of a file before it changes.
-local function load(edits)
-  local client = client_of(0)
+function M.load(edits)
+  local client = editor.client(0)
   for _, edit in ipairs(edits) do
     if client and edit.lines and vim.api.nvim_buf_is_valid(edit.buffer) then
       vim.fn.bufload(edit.buffer)
@@ -19,7 +24,7 @@ local function load(edits)
       vim.lsp.buf_attach_client(edit.buffer, client.id)
     end
   end
-  return vim.iter(edits):all(function(edit) return is_current(edit) and vim.bo[edit.buffer].modifiable end)
+  return vim.iter(edits):all(function(edit) return M.is_current(edit) and vim.bo[edit.buffer].modifiable end)
 end
 
 local function end_undo_step(buffer)
@@ -57,7 +62,7 @@ local function share_undo(buffers)
 end
 
 -- Applies the edits as one undo step.
-local function apply(edits)
+function M.apply(edits)
   local by_buffer = vim.defaulttable(function() return {} end)
   for _, edit in ipairs(edits) do
     table.insert(by_buffer[edit.buffer], { range = edit.range, newText = edit.text })
@@ -72,3 +77,5 @@ local function apply(edits)
     share_undo(buffers)
   end
 end
+
+return M

@@ -1,3 +1,11 @@
+-- Draws and accepts the suggestion that Neovim holds, allowing for what the user has typed since it was made.
+local editor = require('foretype.editor')
+
+local M = {}
+
+local ghost_space = vim.api.nvim_create_namespace('nvim.lsp.inline_completion')
+local items, shown_item = {}, nil
+
 local function has_in_order(text, characters)
   local at = 0
   for character in characters:gmatch('.') do
@@ -38,12 +46,12 @@ local function still_missing(item)
   return { row = now_row - 1, column = now_column, text = text, replaced = closers, following = rest:sub(#closers + 1) }
 end
 
-local ghost_space = vim.api.nvim_create_namespace('nvim.lsp.inline_completion')
+local function is_drawn() return #vim.api.nvim_buf_get_extmarks(0, ghost_space, 0, -1, {}) > 0 end
 
 -- Neovim leaves out as many characters as you have typed, whichever they were, and draws over the rest of the line.
 -- This draws the line as Tab would leave it.
-redraw_ghost_text = function()
-  if not shown_item or #vim.api.nvim_buf_get_extmarks(0, ghost_space, 0, -1, {}) == 0 then
+local function redraw()
+  if not shown_item or not is_drawn() then
     return
   end
   vim.api.nvim_buf_clear_namespace(0, ghost_space, 0, -1)
@@ -65,18 +73,35 @@ redraw_ghost_text = function()
   end
 end
 
--- Neovim makes its own autocommand when the client attaches, and ours must run after that.
-on('LspAttach', function(event)
-  vim.schedule(function()
-    if vim.api.nvim_buf_is_valid(event.buf) then
-      local events = { 'CursorMovedI', 'TextChangedI', 'TextChangedP' }
-      vim.api.nvim_create_autocmd(events, { group = group, buffer = event.buf, callback = redraw_ghost_text })
-    end
-  end)
-end)
+local function show_item(index)
+  shown_item = items[index]
+  if shown_item then
+    shown_item.index = index
+    shown_item.counter = #items > 1 and (' (%d/%d)'):format(index, #items) or nil
+  end
+  redraw()
+end
 
-local function plain_tab()
-  return vim.snippet.active({ direction = 1 }) and '<Cmd>lua vim.snippet.jump(1)<CR>' or '<Tab>'
+-- Notes the items that Neovim has just been given. They were made at this row and byte column.
+function M.offer(new_items, row, column)
+  items = vim.deepcopy(new_items)
+  for _, item in ipairs(items) do
+    item.made_at = { row, column }
+  end
+  show_item(1)
+end
+
+function M.select(buffer, steps)
+  vim.lsp.inline_completion.select({ bufnr = buffer, count = steps })
+  show_item(shown_item and (shown_item.index + steps - 1) % #items + 1)
+end
+
+function M.is_shown()
+  return is_drawn() and editor.is_inserting() and shown_item ~= nil and still_missing(shown_item) ~= nil
+end
+
+function M.drop()
+  vim.lsp.inline_completion.get({ on_accept = function() end })
 end
 
 -- Keeps the item's first part. Of the text that the item replaces, what the remainder will not bring back goes now.
@@ -93,39 +118,42 @@ local function shortened(item, part)
   return item
 end
 
--- With nothing to accept, the key does what `otherwise` gives.
-local function map_accept(key, description, part_of, otherwise)
-  vim.keymap.set('i', key, function()
-    local accepted
-    local function on_accept(item)
-      if not (item.command and item.command.command == 'foretype.accepted') then
-        accepted = true
-        return item -- Another server's item is left as it is.
-      end
-      local made_at = { item.range:to_extmark() }
-      accepted = still_missing({ insertText = item.insert_text, command = item.command, made_at = made_at })
-      if accepted then
-        item.insert_text = accepted.text
-        item.range = vim.range(0, accepted.row, accepted.column, accepted.row, accepted.column + #accepted.replaced)
-        vim.schedule(ask_at_once)
-        return shortened(item, part_of(item.insert_text))
-      end
+-- Serves an <expr> mapping. With nothing to accept, the keys in `otherwise` are typed instead.
+function M.accept(part_of, otherwise, afterwards)
+  local accepted
+  local function on_accept(item)
+    if not (item.command and item.command.command == 'foretype.accepted') then
+      accepted = true
+      return item -- Another server's item is left as it is.
     end
-    if not vim.lsp.inline_completion.get({ on_accept = on_accept }) then
-      return otherwise()
+    local made_at = { item.range:to_extmark() }
+    accepted = still_missing({ insertText = item.insert_text, command = item.command, made_at = made_at })
+    if accepted then
+      item.insert_text = accepted.text
+      item.range = vim.range(0, accepted.row, accepted.column, accepted.row, accepted.column + #accepted.replaced)
+      vim.schedule(afterwards)
+      return shortened(item, part_of(item.insert_text))
     end
-    vim.schedule(function() -- Neovim accepts a moment later, and may have dropped the suggestion by then.
-      if not accepted then
-        vim.api.nvim_feedkeys(vim.keycode(otherwise()), 'in', false)
-      end
-    end)
-  end, { expr = true, desc = description })
+  end
+  if not vim.lsp.inline_completion.get({ on_accept = on_accept }) then
+    return otherwise
+  end
+  vim.schedule(function() -- Neovim accepts a moment later, and may have dropped the suggestion by then.
+    if not accepted then
+      vim.api.nvim_feedkeys(vim.keycode(otherwise), 'in', false)
+    end
+  end)
 end
 
-local function next_line(text) return text:match('^%s*[^\n]*') end
+function M.setup()
+  -- Neovim makes its own autocommand when the client attaches, and ours must run after that.
+  editor.on('LspAttach', function(event)
+    vim.schedule(function()
+      if vim.api.nvim_buf_is_valid(event.buf) then
+        editor.on({ 'CursorMovedI', 'TextChangedI', 'TextChangedP' }, redraw, event.buf)
+      end
+    end)
+  end)
+end
 
-local function next_word(text) return text:match('^%s*[%w_\128-\255]+') or text:match('^%s*[^%s%w_\128-\255]*') end
-
-map_accept('<Tab>', 'Accept the suggestion', function(text) return text end, plain_tab)
-map_accept('<M-Right>', 'Accept a word', next_word, function() return '<C-Right>' end)
-map_accept('<M-Down>', 'Accept a line', next_line, function() return '<Down>' end)
+return M

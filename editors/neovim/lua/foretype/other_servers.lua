@@ -1,7 +1,9 @@
 -- Passes Foretype's questions on to the buffer's other language servers, and their answers and problems back.
-local MAX_RESOLVED = 8 -- A fix's edit may be worked out only when it is asked for.
+local editor = require('foretype.editor')
 
-local function wants_edits(buffer) return client_of(buffer) and is_on(buffer) and vim.g.foretype_next_edits ~= false end
+local M = {}
+
+local MAX_RESOLVED = 8 -- A fix's edit may be worked out only when it is asked for.
 
 local function position_in(buffer, row, column, encoding)
   local line = vim.api.nvim_buf_get_lines(buffer, row, row + 1, false)[1] or ''
@@ -9,7 +11,7 @@ local function position_in(buffer, row, column, encoding)
 end
 
 local function ask_for_fixes(client, buffer, params, finish)
-  local row, column = byte_place(buffer, params.position)
+  local row, column = editor.byte_place(buffer, params.position)
   local problems = {}
   for _, problem in ipairs(vim.diagnostic.get(buffer, { lnum = row })) do
     if problem.lnum == row and problem.col == column then
@@ -41,7 +43,7 @@ end
 local function ask_for_locations(client, buffer, params, finish)
   local position = params.position
   if params.uri == params.textDocument.uri then
-    local row, column = byte_place(buffer, position)
+    local row, column = editor.byte_place(buffer, position)
     position = position_in(buffer, row, column, client.offset_encoding)
   end
   local asked = { textDocument = { uri = params.uri }, position = position, context = { includeDeclaration = true } }
@@ -52,11 +54,15 @@ local function ask_for_locations(client, buffer, params, finish)
 end
 
 -- The first server that has something to say answers, so that one which hangs holds up no other.
-local function answer(params)
+function M.answer(params)
   local buffer, waiting = vim.uri_to_bufnr(params.textDocument.uri), coroutine.running()
   local clients = vim.lsp.get_clients({ bufnr = buffer, method = params.method })
   clients = vim.tbl_filter(function(client) return client.name ~= 'foretype' end, clients)
-  if #clients == 0 or not wants_edits(buffer) or vim.lsp.util.buf_versions[buffer] ~= params.textDocument.version then
+  if
+    #clients == 0
+    or not editor.wants_edits(buffer)
+    or vim.lsp.util.buf_versions[buffer] ~= params.textDocument.version
+  then
     return vim.NIL
   end
   local unanswered, best = #clients, vim.NIL
@@ -74,16 +80,18 @@ local function answer(params)
   return coroutine.yield()
 end
 
-vim.lsp.config('foretype', { handlers = { ['foretype/ask'] = function(_, params) return answer(params) end } })
+function M.setup()
+  editor.on('DiagnosticChanged', function(event)
+    if event.buf == vim.api.nvim_get_current_buf() and editor.wants_edits(event.buf) then
+      local problems = vim.tbl_map(function(problem)
+        local first = position_in(event.buf, problem.lnum, problem.col, 'utf-16')
+        local last = position_in(event.buf, problem.end_lnum, problem.end_col, 'utf-16')
+        return { range = { start = first, ['end'] = last }, severity = problem.severity, message = problem.message }
+      end, vim.diagnostic.get(event.buf))
+      local document = { uri = vim.uri_from_bufnr(event.buf), version = vim.lsp.util.buf_versions[event.buf] }
+      editor.client(event.buf):notify('foretype/problems', { textDocument = document, problems = problems })
+    end
+  end)
+end
 
-on('DiagnosticChanged', function(event)
-  if event.buf == vim.api.nvim_get_current_buf() and wants_edits(event.buf) then
-    local problems = vim.tbl_map(function(problem)
-      local first = position_in(event.buf, problem.lnum, problem.col, 'utf-16')
-      local last = position_in(event.buf, problem.end_lnum, problem.end_col, 'utf-16')
-      return { range = { start = first, ['end'] = last }, severity = problem.severity, message = problem.message }
-    end, vim.diagnostic.get(event.buf))
-    local document = { uri = vim.uri_from_bufnr(event.buf), version = vim.lsp.util.buf_versions[event.buf] }
-    client_of(event.buf):notify('foretype/problems', { textDocument = document, problems = problems })
-  end
-end)
+return M

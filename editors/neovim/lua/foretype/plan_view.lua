@@ -1,43 +1,42 @@
 -- Draws a plan's next place and a hint, and borrows the keys that the hint names.
+local editor = require('foretype.editor')
+
+local M = {}
+
 local edit_space = vim.api.nvim_create_namespace('foretype.edit')
 local drawn_in, borrowed = {}, {}
-
-local function byte_place(buffer, position)
-  local line = vim.api.nvim_buf_get_lines(buffer, position.line, position.line + 1, false)[1] or ''
-  return position.line, vim.str_byteindex(line, 'utf-16', position.character, false)
-end
 
 local function mark(buffer, row, column, options)
   drawn_in[buffer] = true
   vim.api.nvim_buf_set_extmark(buffer, edit_space, row, column, options)
 end
 
-local function draw_place(edit)
+function M.draw_place(edit)
   if not vim.api.nvim_buf_is_loaded(edit.buffer) then
     return
   end
-  local row, column = byte_place(edit.buffer, edit.range.start)
-  local end_row, end_column = byte_place(edit.buffer, edit.range['end'])
+  local row, column = editor.byte_place(edit.buffer, edit.range.start)
+  local end_row, end_column = editor.byte_place(edit.buffer, edit.range['end'])
   local lines = vim.tbl_map(function(line) return { { line, 'DiffAdd' } } end, vim.split(edit.text, '\r?\n'))
   mark(edit.buffer, row, column, { end_row = end_row, end_col = end_column, hl_group = 'DiffDelete' })
   local first = table.remove(lines, 1)
   mark(edit.buffer, end_row, end_column, { virt_text = first, virt_text_pos = 'inline', virt_lines = lines })
 end
 
-local function draw_hint(text)
+function M.draw_hint(text)
   mark(vim.api.nvim_get_current_buf(), vim.fn.line('.') - 1, 0, { virt_text = { { text, 'Comment' } } })
 end
 
-local function borrow(modes, key, action)
+function M.borrow(modes, key, action)
   for mode in modes:gmatch('.') do
     local hidden = vim.fn.maparg(key, mode, false, true)
     table.insert(borrowed, { buffer = vim.api.nvim_get_current_buf(), mode = mode, key = key, hidden = hidden })
-    vim.keymap.set(mode, key, action, { buffer = 0, nowait = true })
+    vim.keymap.set(mode, key, action, { buffer = 0, nowait = true, desc = 'Foretype: a key of the plan' })
   end
 end
 
 -- Removes all that was drawn, and gives the keys back.
-local function erase()
+function M.erase()
   for buffer in pairs(drawn_in) do
     pcall(vim.api.nvim_buf_clear_namespace, buffer, edit_space, 0, -1) -- The buffer may be gone.
   end
@@ -48,3 +47,5 @@ local function erase()
   end
   drawn_in, borrowed = {}, {}
 end
+
+return M
