@@ -1,21 +1,28 @@
 """Lets editors find the user's servers. A record is a JSON file that a running server keeps in the state folder.
 
 A server is alive if it holds its record's lock file. A port or a process id could be reused by another program.
+A record may also be another machine's, in a home that they share. Its port and process id then mean nothing here.
 """
 
+import json
 import socket
+import sys
 import tomllib
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import platformdirs
+import psutil
 from filelock import FileLock, Timeout
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from ..files import write_whole
 from .installs import Install
+from .state import state_folder, stored_files
+
+_LOG = "server.log"
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,8 @@ class ServerRecord(BaseModel):
     fingerprint: str = ""  # of its certificate, if it speaks TLS
     key_file: str = ""  # the key file that it follows, if the user started it
     member_lines: str = ""  # the settings with which others reach it, for `foretype keys add`
+    host: str = Field(default_factory=socket.gethostname)  # the machine's name when the server started
+    file: Path | None = Field(default=None, exclude=True)  # where the record was read from
 
     @property
     def address(self) -> ServerAddress:
@@ -66,18 +75,19 @@ class ServerRecord(BaseModel):
         return str(tomllib.loads(self.member_lines)["server"])
 
     @property
+    def log(self) -> Path:
+        """Gives the log of a server that an editor started."""
+        return _path(self).with_name(_LOG)
+
+    @property
     def is_alive(self) -> bool:
         try:
-            with FileLock(_path(self.pid).with_suffix(".lock"), timeout=0):
+            with FileLock(_path(self).with_suffix(".lock"), timeout=0):
                 return False
         except Timeout:
             return True
         except OSError:
             return False
-
-
-def state_folder() -> Path:
-    return platformdirs.user_state_path("foretype", False) / socket.gethostname()  # Hosts may share a home.
 
 
 def records_folder() -> Path:
@@ -87,7 +97,7 @@ def records_folder() -> Path:
 
 def log_path() -> Path:
     """Gives the log of the servers that editors start."""
-    return records_folder() / "server.log"
+    return records_folder() / _LOG
 
 
 def why_server_ended() -> str:
@@ -96,7 +106,7 @@ def why_server_ended() -> str:
 
 @contextmanager
 def published(record: ServerRecord) -> Iterator[None]:
-    path = _path(record.pid)
+    path = _path(record)
     try:
         with FileLock(path.with_suffix(".lock"), timeout=10):
             write_record(record)
@@ -106,24 +116,50 @@ def published(record: ServerRecord) -> Iterator[None]:
 
 
 def write_record(record: ServerRecord) -> None:
-    write_whole({_path(record.pid): record.model_dump_json().encode()}, is_private=True)
+    write_whole({_path(record): record.model_dump_json().encode()}, is_private=True)
 
 
 def live_records() -> list[ServerRecord]:
-    """Lists the running servers, those that the user started first, then by newest. It deletes stale records."""
+    """Lists this machine's running servers, those that the user started first, then by newest.
+
+    It deletes stale records.
+    """
     found = []
-    for path in records_folder().glob("*.json"):
-        with suppress(OSError, ValidationError):
-            record = ServerRecord.model_validate_json(path.read_bytes())
-            if record.is_alive:
-                found.append((bool(record.token), -path.stat().st_mtime, record))
-            else:
-                _remove(path)
-    return [entry[2] for entry in sorted(found, key=lambda entry: entry[:2])]
+    for path in reversed(stored_files("[0-9]*.json")):
+        if (record := _read(path)) is None or not _is_of_this_machine(record):
+            continue
+        if record.is_alive:
+            found.append(record)
+        else:
+            _remove(path)
+    return sorted(found, key=lambda record: bool(record.token))
 
 
-def _path(pid: int) -> Path:
-    return records_folder() / f"{pid}.json"
+def _read(path: Path) -> ServerRecord | None:
+    with suppress(OSError, TypeError, ValueError):
+        # Up to 0.5.0, the folder's name told the host.
+        return ServerRecord.model_validate({"host": path.parent.name} | json.loads(path.read_bytes()) | {"file": path})
+    return None
+
+
+def _is_of_this_machine(record: ServerRecord) -> bool:
+    """A record with another host name is ours only if the process that it names here has its lock file open."""
+    if sys.platform == "win32" or record.host == socket.gethostname():  # Windows keeps the folder on the local disk.
+        return True
+    with suppress(psutil.Error, OSError, OverflowError, ValueError):
+        lock = _path(record).with_suffix(".lock").resolve()
+        return any(Path(file.path) == lock for file in psutil.Process(record.pid).open_files())
+    return False
+
+
+def _path(record: ServerRecord) -> Path:
+    """Containers that share the folder may use the same process id. The later one then adds its host to the name."""
+    if record.file is not None:
+        return record.file
+    plain = records_folder() / f"{record.pid}.json"
+    with_host = plain.with_stem(f"{record.pid}-{zlib.crc32(record.host.encode()):08x}")
+    other = _read(plain)
+    return with_host if with_host.exists() or (other is not None and other.host != record.host) else plain
 
 
 def _remove(path: Path) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import sys
 
-from ..client.records import state_folder
+from ..client.state import index_folder
 from ..context.exclusions import FileFilter
 from ..context.index.background import BackgroundIndexer
 from . import messages
@@ -43,11 +43,7 @@ _MENU: Json = {"completionProvider": {"triggerCharacters": [".", "(", "[", " "]}
 def run_language_server(settings: UserSettings, version: str, *, has_menu: bool, has_index: bool) -> int:
     transport, file_filter = Transport(), FileFilter()
     reporter = StatusReporter(transport)
-    indexer = (
-        BackgroundIndexer(file_filter, state_folder() / "index", reporter.indexing, reporter.warn)
-        if has_index
-        else None
-    )
+    indexer = BackgroundIndexer(file_filter, index_folder(), reporter.indexing, reporter.warn) if has_index else None
     workspace = Workspace(file_filter, indexer)
     downloads = DownloadGate(transport, settings, reporter)
     connection, usage, calibration = Connection(settings.server, reporter, downloads), UsageLog(), Calibration()

@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from ..client.records import state_folder
+from ..client.state import state_folder, stored_files
 from ..database import CountsFile
 
 FORMAT_VERSION = 1
@@ -35,13 +35,19 @@ def usage_path() -> Path:
     return state_folder() / "usage.sqlite"
 
 
+def usage_paths() -> list[Path]:
+    return stored_files(usage_path().name)
+
+
 class UsageLog:
     def __init__(self) -> None:
         self._file = CountsFile(usage_path(), FORMAT_VERSION, _SCHEMA, _ADD)
         self._shown: Count | None = None
 
     def counts(self, first_day: str) -> list[Count]:
-        return [Count(*row) for row in self._file.read("SELECT * FROM counts WHERE day >= ?", first_day)]
+        """Includes what was counted under the host's earlier names, and on machines that share the home."""
+        files = [CountsFile(path, FORMAT_VERSION, _SCHEMA, _ADD) for path in usage_paths()]
+        return [Count(*row) for file in files for row in file.read("SELECT * FROM counts WHERE day >= ?", first_day)]
 
     def shown(self, language: str, model: str, latency_s: float) -> None:
         latency_ms = round(float(f"{1000 * latency_s:.2g}"))

@@ -6,12 +6,14 @@ from argparse import Namespace
 
 from ...client.records import log_path
 from ...errors import UsageError
+from ..addresses import running_servers
 
 _POLL_S = 0.2
 
 
 def run(flags: Namespace) -> int:
-    if not (path := log_path()).exists():
+    path = next((record.log for record in running_servers() if record.token), log_path())
+    if not path.exists():
         raise UsageError("No editor has started a server yet. One that you start logs to its standard error.")
     printed = 0
     while True:

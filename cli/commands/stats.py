@@ -5,7 +5,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ...lsp.usage import Count, UsageLog, usage_path
+from ...lsp.usage import Count, UsageLog, usage_paths
 from ..terminal import table
 
 _HEADINGS = ("shown", "accepted", "rate", "characters saved", "p50 ms", "p95 ms")
@@ -23,7 +23,9 @@ def run(flags: Namespace) -> int:
         rows = [[name, *_figures(group)] for name, group in sorted(groups.items())]
         rows += [["all", *_figures(counts)]] if column == "day" else []
         print(table([[column, *_HEADINGS], *rows]), end="\n\n")
-    print(f"These counts are in {usage_path()}. It holds no code, and is never sent anywhere.")
+    print(
+        f"These counts are in {' and '.join(map(str, usage_paths()))}. They hold no code, and are never sent anywhere."
+    )
     return 0
 
 

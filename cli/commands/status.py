@@ -8,7 +8,7 @@ import psutil
 
 from ...client.api import status_of
 from ...client.errors import ServerError
-from ...client.records import ServerAddress, ServerRecord, log_path
+from ...client.records import ServerAddress, ServerRecord
 from ...protocol import Status
 from ..addresses import client_address, running_server, running_servers, server_url
 from ..setting_sources import origin_of, read_settings
@@ -65,4 +65,4 @@ def _describe_own(record: ServerRecord) -> dict[str, str]:
             f"{record.pid}, since {time.strftime('%Y-%m-%d %H:%M', time.localtime(process.create_time()))}"
         )
         lines["memory"] = f"{process.memory_info().rss / 1e6:,.0f} MB"
-    return lines | {"log": str(log_path()) if record.token else "its standard error"}
+    return lines | {"log": str(record.log) if record.token else "its standard error"}

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from ...client.records import records_folder
+from ...client.state import stored_files
 from ...files import write_whole
 from .query import Offer, Query
 
 FORMAT_VERSION = 1
 
+_FILE = "calibration.json"
 _LEARNING_RATE = 0.05  # An estimate that is off is put right within a few hundred suggestions.
 _MAX_SHIFT = 1.0  # Only shown suggestions teach us, so the correction must never silence them all.
 
@@ -34,9 +36,7 @@ class _Pending:
 class Calibration:
     def __init__(self) -> None:
         self._writer = ThreadPoolExecutor(1, "calibration")
-        self._stored = _Stored(version=FORMAT_VERSION)
-        with suppress(OSError, ValidationError):  # Without the file, we only start afresh.
-            self._stored = _Stored.model_validate_json((records_folder() / "calibration.json").read_bytes())
+        self._stored = _read()
         self._pending: _Pending | None = None
 
     def shift(self, model: str, language: str) -> float:
@@ -71,6 +71,19 @@ def _clamped(shift: float) -> float:
     return max(-_MAX_SHIFT, min(_MAX_SHIFT, shift))
 
 
+def _read() -> _Stored:
+    """Until this machine has a file, it starts from those of the host's earlier names. The newest number counts."""
+    merged = _Stored(version=FORMAT_VERSION)
+    with suppress(OSError, ValidationError):
+        return _Stored.model_validate_json((records_folder() / _FILE).read_bytes())
+    for path in stored_files(_FILE):
+        with suppress(OSError, ValidationError):  # Without a file, we only start afresh.
+            if (stored := _Stored.model_validate_json(path.read_bytes())).version == FORMAT_VERSION:
+                for model, shifts in stored.shifts.items():
+                    merged.shifts.setdefault(model, {}).update(shifts)
+    return merged
+
+
 def _write(text: str) -> None:
     with suppress(OSError):
-        write_whole({records_folder() / "calibration.json": text.encode()})
+        write_whole({records_folder() / _FILE: text.encode()})
