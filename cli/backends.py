@@ -19,12 +19,12 @@ from ..errors import UsageError
 from ..models.checkpoints.catalog import refuse_source
 from ..models.checkpoints.hub import ModelSource
 from ..models.devices import DEVICE_PATTERN, choose_devices, default_threads
-from ..models.loading import ModelInfo, describe_model, load_model
+from ..models.loading import ModelInfo, describe_model, load_model, model_name
 from ..models.options import LoadOptions
 from ..models.prompts.chat_format import NoChat
 from ..server.served_model import ServedModel
 from ..server.service import Role
-from ..suggest.next_edit import choose_edit_format
+from ..suggest.edit_formats import choose_edit_format, named_format
 from .addresses import api_url, is_loopback
 from .setting_sources import checked_key
 from .settings import SECRETS, Settings
@@ -78,6 +78,7 @@ class Backends:
         return self._start("chat", source, chat_model_options(self._settings))
 
     def edit(self, source: ModelSource) -> ServedModel:
+        _edit_format(self._settings, source)  # A model that is refused by its name is not downloaded.
         return self._start("edit", source, edit_model_options(self._settings))
 
     def _start(self, role: Role, source: ModelSource, options: LoadOptions) -> ServedModel:
@@ -87,7 +88,7 @@ class Backends:
             from ..engine.upstream.client import UpstreamClient
 
             described = describe_model(source, options, "upstream")
-            _check_fits(role, described)
+            edit_format = _checked_role(role, described, settings, source)
             client = UpstreamClient(
                 api_url(settings.upstream, "--upstream", settings),
                 (settings.upstream_key or "").strip(),
@@ -97,20 +98,24 @@ class Backends:
             self._closing.callback(client.close)
             described.prompt_format.window -= LEAD_TOKENS
             name = settings.upstream_model if role == "code" and settings.upstream_model else described.name
-            return served_model(settings, described, UpstreamBackend(client, name, described.prompt_format))
+            backend = UpstreamBackend(client, name, described.prompt_format)
+            return replace(served_model(settings, described, backend), edit_format=edit_format)
         if settings.replicas is not None:
             described, replicas = self._start_replicas(source, options, settings.replicas)
-            _check_fits(role, described)
-            return served_model(settings, described, replicas)
+            edit_format = _checked_role(role, described, settings, source)
+            return replace(served_model(settings, described, replicas), edit_format=edit_format)
         model = load_model(source, options)
-        _check_fits(role, model)  # This is before the engine starts, so that a refused model's memory is freed.
+        # This is before the engine starts, so that a refused model's memory is freed.
+        edit_format = _checked_role(role, model, settings, source)
         engine = LocalEngine(model.runner, model.prompt_format, options.cache_bytes, self._on_crash)
         with self._lock:
             self._engines.append(engine)
             if role == "code" and model.device == "cpu":
                 self._code_engines_on_cpu.append(engine)
             self._share_cores()
-        return replace(served_model(settings, model, engine), close=partial(self._close, engine))
+        return replace(
+            served_model(settings, model, engine), close=partial(self._close, engine), edit_format=edit_format
+        )
 
     def _close(self, engine: LocalEngine) -> None:
         engine.close()
@@ -149,13 +154,24 @@ class Backends:
         return _with_replica_info(described, loaded), backend
 
 
-def _check_fits(role: Role, model: ModelInfo) -> None:
+def _checked_role(role: Role, model: ModelInfo, settings: Settings, source: ModelSource) -> str:
+    """Raises if the model cannot take the role. Gives the name of its format if it is the edit model."""
     if role == "chat" and isinstance(model.chat, NoChat):
         raise UsageError(f"The --chat-model {model.name} cannot chat. {model.chat.reason}")
-    if role == "edit" and choose_edit_format(model.prompt_format.control_ids) is None:
-        raise UsageError(
-            f"The --edit-model {model.name} has the control tokens of neither Sweep nor Zeta 2. Name one of those."
-        )
+    if role != "edit":
+        return ""
+    named = _edit_format(settings, source, model.published_name)
+    if choose_edit_format(model.prompt_format.control_ids, named) is None:
+        lack = f"lacks the control tokens of {named}" if named else "has the control tokens of neither Sweep nor Zeta 2"
+        raise UsageError(f"The --edit-model {model.name} {lack}. Use another model, or set --edit-format.")
+    return named
+
+
+def _edit_format(settings: Settings, source: ModelSource, published_name: str = "") -> str:
+    # A folder in the hub's cache is named by its commit, and one above it by the model.
+    parts = source.absolute().parts if isinstance(source, Path) else ()
+    repositories = [part.rpartition("--")[2] for part in parts if part.startswith("models--")]
+    return settings.edit_format or named_format([model_name(source), *repositories, published_name])
 
 
 def replica_share(options: LoadOptions, count: int, is_local: bool) -> tuple[LoadOptions, ReplicaResources]:

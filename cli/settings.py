@@ -42,7 +42,10 @@ class Settings(BaseModel):
         description="alpaca, baichuan2, chatml, codegeex4, moss, qwen2, vicuna or a Jinja file (default: the model's)",
     )
     system_prompt: str | None = Field(None, description="the system text of conversations that have none")
-    edit_model: str | Path | None = Field(None, description="a next-edit model, in Sweep's or Zeta 2's format")
+    edit_model: str | Path | None = Field(None, description="a next-edit model: Sweep, Zeta 1, Zeta 2 or Zeta 2.1")
+    edit_format: Literal["sweep", "zeta1", "zeta2", "zeta2.1"] | None = Field(
+        None, description="sweep, zeta1, zeta2 or zeta2.1 (default: by the name of --edit-model)"
+    )
     host: str = Field("127.0.0.1", description="the address to listen on; any but loopback needs a key")
     port: int = Field(8978, ge=0, le=65535, description="the port to listen on; 0 takes a free one")
     tls_cert: Path | None = Field(None, description="a PEM certificate (default: off loopback, Foretype's own)")

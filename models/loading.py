@@ -3,14 +3,14 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from .checkpoints.catalog import hub_name, refuse_source, refuse_without_tokenizer
 from .checkpoints.checkpoint import Checkpoint
-from .checkpoints.config import read_config, read_json, stored_dtype
+from .checkpoints.config import Config, read_config, read_json, stored_dtype
 from .checkpoints.folder import FolderCheckpoint
 from .checkpoints.gguf.header import header_folder
 from .checkpoints.hub import ModelSource, model_path, own_adapters, own_tokenizer, small_files_path
@@ -46,6 +46,7 @@ class ModelInfo:
     chat_sampling: Mapping[str, float]
     device: str
     precision: str
+    published_name: str = field(default="", kw_only=True)  # what a GGUF file calls itself
 
 
 @dataclass(frozen=True)
@@ -101,7 +102,9 @@ def load_model(source: ModelSource, options: LoadOptions) -> LoadedModel:
         _log.warning("The tokenizer has more tokens than the model. Prompts that use them will be refused.")
     formats = prompt_files.formats(runner.vocab_size, runner.window, template)
     release_freed_memory()
-    return LoadedModel(name, *formats, ",".join(devices), precision, runner)
+    return LoadedModel(
+        name, *formats, ",".join(devices), precision, runner, published_name=_own_name(checkpoint.config)
+    )
 
 
 def describe_model(source: ModelSource, options: LoadOptions, device: str) -> ModelInfo:
@@ -115,7 +118,7 @@ def describe_model(source: ModelSource, options: LoadOptions, device: str) -> Mo
     keys = ("max_position_embeddings", "n_positions", "seq_length", "model_max_length", "max_seq_len")
     stated = next((config[key] for key in keys if type(config.get(key)) is int), options.context or _UNSTATED_WINDOW)
     formats = prompt_files.formats(len(prompt_files.tokenizer.vocabulary), window(options, stated), template)
-    return ModelInfo(model_name(source), *formats, device, "")
+    return ModelInfo(model_name(source), *formats, device, "", published_name=_own_name(config))
 
 
 def model_name(source: ModelSource) -> str:
@@ -140,6 +143,10 @@ def plan(name: str, checkpoint: Checkpoint, devices: Sequence[str], options: Loa
         options = replace(options, dtype="int8")
     stored_bits = in_child_process(partial(_gptq_bits, checkpoint.folder)) if "wbits" in checkpoint.config else None
     return _checked_plan(name, checkpoint.folder, devices, options, stored_bits, checkpoint)
+
+
+def _own_name(config: Config) -> str:
+    return str(config.get("gguf_name", ""))
 
 
 def _downloaded(source: ModelSource, options: LoadOptions, devices: Sequence[str]) -> Checkpoint:

@@ -23,6 +23,7 @@ class CompletionModel:
     min_confidence: float
     infill_cuts: InfillCuts | None = None  # Without these, an infill prompt is cut at the cursor.
     may_move: bool = True  # False overrides the request's field of this name.
+    edit_format: str = ""  # a next-edit model's, if its name or the settings tell. See `edit_formats.py`.
     owner: str = ""  # identifies the API key that is asking
     prefill_s: Callable[[Prompt, str], float] = lambda prompt, owner: 0.0  # See `LocalEngine.prefill_s`.
 

@@ -2,6 +2,7 @@
 
 import random
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -131,7 +132,14 @@ def test_no_offer_is_applied_to_other_text_than_it_was_made_for(seed, editor):
     assert applied > 10
 
 
-CONTROLS = {"sweep": ["<|file_sep|>"], "zeta2": ["<[fim-suffix]>", "<[fim-prefix]>", "<[fim-middle]>"]}
+SEED = ["<[fim-suffix]>", "<[fim-prefix]>", "<[fim-middle]>"]
+CONTROLS = {"sweep": ["<|file_sep|>"], "zeta1": ["<|file_sep|>"], "zeta2": SEED, "zeta2.1": SEED}
+REPLIES = {
+    "sweep": "{}",
+    "zeta1": "```app.py\n<|editable_region_start|>\n{}<|editable_region_end|>\n```",
+    "zeta2": "{}>>>>>>> UPDATED\n",
+    "zeta2.1": "<|marker_1|>{}<|marker_2|>",
+}
 BEFORE = "def total(items):\n    amount = 0\n    for item in items:\n        amount += item\n    return amount\n"
 AFTER = BEFORE.replace("(items)", "(items, tax)")
 
@@ -139,7 +147,8 @@ AFTER = BEFORE.replace("(items)", "(items, tax)")
 @pytest.fixture(scope="module", params=CONTROLS)
 def edit_server(request, tmp_path_factory):
     with scripted(save_with_controls(tmp_path_factory.mktemp("edit"), CONTROLS[request.param])) as script:
-        script.service.edit, script.format = slot_with(script.service.code.model), request.param
+        model = replace(script.service.code.model, edit_format=request.param if "1" in request.param else "")
+        script.service.edit, script.format = slot_with(model), request.param
         with ObservedEditor("--server", script.url, "--no-index") as script.editor:
             script.editor.wait_ready()
             yield script
@@ -153,7 +162,7 @@ def model(edit_server, tmp_path):
 
 
 def answered(model, reply, text=BEFORE, change="(items«→, tax»)"):
-    model.reply = reply + (">>>>>>> UPDATED\n" if model.format == "zeta2" else "")
+    model.reply = REPLIES[model.format].format(reply)
     buffer = model.editor.open(text)
     retype(buffer, change)
     return buffer, offer(buffer)
@@ -172,10 +181,19 @@ def test_the_model_sees_its_format_and_its_reply_becomes_the_smallest_edit(model
         "zeta2": "\n<filename>edit_history\n--- a/app.py\n+++ b/app.py\n@@ -1,1 +1,1 @@\n-def total(items):\n"
         f"+def total(items, tax):\n\n<filename>app.py\n<<<<<<< CURRENT\n"
         f"{AFTER.replace('tax', 'tax<|user_cursor|>')}=======\n",
+        "zeta1": "### Instruction:\nYou are a code completion assistant and your task is to analyze user edits and "
+        "then rewrite an excerpt that the user provides, suggesting the appropriate edits within the excerpt, taking "
+        "into account the cursor location.\n\n### User Edits:\n\nUser edited app.py:\n```diff\n@@ -1,1 +1,1 @@\n"
+        "-def total(items):\n+def total(items, tax):\n\n```\n\n### User Excerpt:\n\n```app.py\n"
+        f"<|editable_region_start|>\n{AFTER.replace('tax', 'tax<|user_cursor_is_here|>')}<|editable_region_end|>\n"
+        "```\n\n### Response:\n",
+        "zeta2.1": "\n<filename>edit_history\n--- a/app.py\n+++ b/app.py\n@@ -1,1 +1,1 @@\n-def total(items):\n"
+        "+def total(items, tax):\n\n<filename>app.py\n"
+        f"<|marker_1|>{AFTER.replace('tax', 'tax<|user_cursor|>').rstrip()}<|marker_2|>\n",
     }
     assert call.prompt == prompts[model.format]
     controls = [id_ for id_ in call.built.ids if id_ in names.values()]
-    assert controls == [names[name] for name in CONTROLS[model.format]] * (4 if model.format == "sweep" else 1)
+    assert controls == [names[name] for name in CONTROLS[model.format]] * {"sweep": 4, "zeta1": 0}.get(model.format, 1)
     assert model.prompt_format.tokenizer.decode(call.built.following) == buffer.text
 
 
@@ -188,7 +206,7 @@ def test_the_model_sees_its_format_and_its_reply_becomes_the_smallest_edit(model
         "def total(items, tax):\n    pass\n",
         BEFORE,
         AFTER.replace("amount = 0", "amount = ("),
-        AFTER + "# <|editable_region_end|>\n",
+        AFTER + "# <|editable_region_start|>\n",
         AFTER + "# =======\n",
         AFTER + "x = 1\n" * 200,
     ],
