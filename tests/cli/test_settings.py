@@ -15,6 +15,7 @@ EXAMPLES = {
     "chat_model": "moss",
     "chat_template": "vicuna",
     "edit_model": "owner/edits",
+    "edit_format": "zeta2.1",
     "system_prompt": "Be brief.",
     "weights_cache": "/var/weights",
     "adapter": "/var/lora",

@@ -16,6 +16,7 @@ from foretype.cli.settings import Settings
 from foretype.cli.team.certificate import server_certificate
 from foretype.client import state
 from foretype.client.errors import ServerError
+from foretype.client.installs import own_install
 from foretype.client.launcher import LaunchCommand, find_server
 from foretype.client.records import ServerRecord, live_records, published, records_folder, write_record
 from foretype.client.state import index_folder, state_folder
@@ -64,10 +65,10 @@ def server_in(folder, pid=0, **fields):
         yield process
 
 
-def found_server(version="0.5.0"):
+def found_server(*, is_new_window=False):
     """The command starts no server, so this raises if it is needed."""
-    launch = LaunchCommand([sys.executable, "-c", ""], version, "")
-    return asyncio.run(find_server(launch, lambda step: None))
+    launch = LaunchCommand([sys.executable, "-c", ""], "0.5.0", "", own_install())
+    return asyncio.run(find_server(launch, lambda step: None, is_new_window=is_new_window))
 
 
 def shown_in_all():
@@ -120,7 +121,7 @@ def test_a_running_server_of_the_earlier_release_is_found_and_replaced(host, roo
         (root / host / "server.log").write_text("its log")
         assert (found_server().record.pid, main(["logs"]), capsys.readouterr().out) == (process.pid, 0, "its log")
         with pytest.raises(ServerError, match="The server ended unexpectedly"):
-            found_server("0.6.0")
+            found_server(is_new_window=True)
         assert process.wait(10) == -15
 
 
