@@ -3,6 +3,7 @@
 import html
 import webbrowser
 from argparse import Namespace
+from urllib.parse import quote
 
 from ...client.api import status_of
 from ...client.records import ServerAddress, records_folder
@@ -15,7 +16,7 @@ def run(flags: Namespace) -> int:
     # A browser does not know the fingerprint, and would give the key to any server. So we check it first.
     if address is located:
         status_of(address)
-    url = target = f"{address.url}/#key={address.key}" if address.key else address.url
+    url = target = f"{address.url}/#key={quote(address.key, safe='')}" if address.key else address.url
     if address.key:  # Other users can read a browser's command line, so the key goes in a private file.
         redirect = records_folder() / "open.html"
         redirect.touch(0o600)

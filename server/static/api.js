@@ -5,6 +5,8 @@ const WRONG_KEY = "That key is wrong. Enter one of the keys that the server was 
 const INVALID_KEY = "That key is wrong: it has a character that no key can have. Enter it again.";
 const UNREACHABLE = "Cannot reach the server. Start it with `foretype serve`.";
 const SILENT = "The server is not answering. If that lasts, see its log and restart it.";
+const NOT_OURS = "Something other than Foretype answered, such as a proxy or a sign-in page. Reload this page.";
+const HTML = /<(!doctype|html|head|body|h1)\b/i;
 
 // An Error for a refused request also has the HTTP `status`, and `isWrongKey` if a key was given and refused.
 export async function call(path, body, signal) {
@@ -18,13 +20,38 @@ export async function call(path, body, signal) {
   } catch (error) {
     throw error.name === "AbortError" ? error : new Error(error.name === "TimeoutError" ? SILENT : UNREACHABLE);
   }
+  if (reply.ok && reply.headers.get("Content-Type")?.startsWith("text/html")) throw new Error(NOT_OURS);
   if (reply.ok) return reply;
   const { status } = reply;
+  const message = messageOf(await reply.json().catch(() => null));
+  if (!message) throw Object.assign(new Error(proxyFailure(status)), { status });
   if (status === 401) throw Object.assign(new Error(key ? WRONG_KEY : NO_KEY), { status, isWrongKey: Boolean(key) });
-  const failure = await reply.json().catch(() => null);
-  const message =
-    failure?.error?.message ?? `The server answered ${status}. See its log, and that of any proxy before it.`;
   throw Object.assign(new Error(message), { status });
+}
+
+export async function callForJson(path, body, signal) {
+  return (await call(path, body, signal)).json().catch((error) => {
+    throw error.name === "AbortError" ? error : new Error(error.name === "SyntaxError" ? NOT_OURS : SILENT);
+  });
+}
+
+// A proxy may wrap its own error page in JSON like ours.
+function messageOf(failure) {
+  const message = failure?.error?.message;
+  return typeof message === "string" && !HTML.test(message) ? message : null;
+}
+
+function proxyFailure(status) {
+  if (status === 401) return "A proxy wants you to sign in. Reload this page, or enter your key in the Key field.";
+  return `The server answered ${status}. See its log, and that of any proxy before it.`;
+}
+
+function parsed(data) {
+  try {
+    return JSON.parse(data);
+  } catch {
+    throw new Error(NOT_OURS);
+  }
 }
 
 export async function* events(reply) {
@@ -37,10 +64,11 @@ export async function* events(reply) {
     if (done) throw cut;
     const frames = (rest + value).split("\n\n");
     rest = frames.pop();
-    for (const data of frames.map((frame) => frame.slice("data: ".length))) {
+    for (const frame of frames.filter((frame) => frame.startsWith("data: "))) {
+      const data = frame.slice("data: ".length);
       if (data === "[DONE]") return;
-      const event = JSON.parse(data);
-      if (event.error) throw new Error(event.error.message);
+      const event = parsed(data);
+      if (event.error) throw new Error(messageOf(event) ?? NOT_OURS);
       yield event;
     }
   }

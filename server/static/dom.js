@@ -7,3 +7,15 @@ export const element = (tag, properties) => Object.assign(document.createElement
 export function setText(target, text) {
   if (target.textContent !== text) target.textContent = text;
 }
+
+// Like setText, but what is between backticks is shown as code. Nothing in the text is read as HTML.
+export function setMessage(target, text) {
+  if (target.dataset.message === text) return;
+  target.dataset.message = text;
+  const pieces = text.split(/`([^`\n]+)`/);
+  target.replaceChildren(
+    ...pieces.map((piece, index) => (index % 2 ? element("code", { textContent: piece }) : piece)).filter(Boolean),
+  );
+}
+
+export const isTouchScreen = () => matchMedia("(pointer: coarse)").matches;

@@ -1,6 +1,6 @@
 // The page's entry point. It sets up the tabs and polls the server's status.
 
-import { call } from "./api.js";
+import { callForJson } from "./api.js";
 import { clearChatError, setChatRefusal, startChat } from "./chat/chat.js";
 import { byId } from "./dom.js";
 import { resumeEditor, startEditor } from "./editor/editor.js";
@@ -14,6 +14,7 @@ const tabs = [...document.querySelectorAll('[role="tab"]')];
 const [keyField, keyInput] = ["key-field", "key"].map(byId);
 const saveTab = saver("tab", () => ({ id: tabs.find((tab) => tab.tabIndex === 0).id }));
 let [couldSuggest, couldChat] = [false, false];
+let linkKey = history.state?.key ?? null;
 let [refreshesBegun, refreshShown] = [0, 0];
 
 function select(chosen) {
@@ -29,7 +30,7 @@ async function refresh() {
   const number = ++refreshesBegun;
   let stats, failure;
   try {
-    stats = await (await call("foretype/v1/stats", undefined, AbortSignal.timeout(STATS_TIMEOUT_MS))).json();
+    stats = await callForJson("foretype/v1/stats", undefined, AbortSignal.timeout(STATS_TIMEOUT_MS));
   } catch (error) {
     failure = error;
   }
@@ -56,6 +57,19 @@ function showFailure({ status, isWrongKey, message }) {
   if (!refreshShown) keyInput.focus(); // Later on, this would take the focus from someone who is typing.
 }
 
+// `foretype open` gives the key after a `#`, which a browser never sends. A key may have a `+`, which is no space here.
+function takeKeyFromLink() {
+  const given = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B")).get("key");
+  linkKey = given || linkKey;
+  if (given || !keyInput.value) keyInput.value = linkKey ?? "";
+  if (given !== null) keepLinkKey();
+}
+
+// The key leaves the address, but the tab keeps it through a reload.
+function keepLinkKey() {
+  history.replaceState(linkKey && { key: linkKey }, "", location.pathname + location.search);
+}
+
 async function poll() {
   if (!document.hidden) await refresh();
   setTimeout(poll, POLL_MS);
@@ -70,11 +84,17 @@ tabs.forEach((tab, index) => {
     tabs.at(target).focus();
   });
 });
-// `foretype open` gives the key after a `#`, which a browser never sends. The tab keeps it through a reload.
-const givenKey = new URLSearchParams(location.hash.slice(1)).get("key");
-keyInput.value ||= givenKey ?? history.state?.key ?? "";
-if (givenKey) history.replaceState({ key: givenKey }, "", location.pathname);
-keyInput.addEventListener("change", refresh);
+takeKeyFromLink();
+addEventListener("hashchange", () => {
+  takeKeyFromLink();
+  refresh();
+});
+addEventListener("popstate", () => location.hash || keepLinkKey());
+keyInput.addEventListener("change", () => {
+  linkKey = null; // A reload must not bring back a key that the user has replaced.
+  keepLinkKey();
+  refresh();
+});
 select(tabs.find((tab) => tab.id === restore("tab").id) ?? tabs[0]);
 startEditor(refresh);
 startChat(refresh);

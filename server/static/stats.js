@@ -1,6 +1,6 @@
 // Shows the server's state and its latest requests.
 
-import { byId, element, setText } from "./dom.js";
+import { byId, element, setMessage, setText } from "./dom.js";
 import { REASONS } from "./reasons.js";
 
 const ROWS = 6;
@@ -27,7 +27,7 @@ export function showState(state, label, notice) {
   byId("state").dataset.state = byId("notice").dataset.state = state;
   byId("notice").hidden = !notice;
   put("state", label);
-  put("notice", notice);
+  setMessage(byId("notice"), notice ?? "");
 }
 
 function stateOf({ status, activity, problem, chat_problem }) {

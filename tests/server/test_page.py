@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from foretype.engine.backend import EngineError
 from foretype.server import health
 
-from support.browser import await_refreshes, code, opened, send_message, start_over
+from support.browser import MARKUP, await_refreshes, code, opened, send_message, start_over
 from support.commands import wait_until
 from support.engines import served
 from support.scripted_model import scripted
@@ -55,7 +55,7 @@ def test_the_page_follows_the_server_from_loading_to_gone(browser, tiny_folder):
             script.service.code.swap(model)
             expect(page.locator(".ghost")).to_have_text("return 1")
             expect(page.locator("#notice")).to_be_hidden()
-        expect(page.locator("#notice")).to_contain_text("foretype serve")
+        expect(page.locator("#notice code")).to_have_text("foretype serve")
 
 
 @pytest.mark.parametrize("width", [320, 1280])
@@ -82,6 +82,45 @@ def test_a_server_with_keys_asks_for_one(browser, tiny_folder):
         wait_until(
             lambda: "accepted_total 1" in script.http.get("/metrics", headers={"Authorization": "Bearer right"}).text
         )
+
+
+def test_a_link_gives_its_key_to_an_open_tab_and_leaves_no_address_with_it(browser, tiny_folder):
+    with scripted(tiny_folder, api_key=("ri+ght/&=",)) as script, opened(browser, script.url) as page:
+        script.reply = "return 1"
+        for key, state in (("old", "Wrong key"), ("ri+ght/%26%3D", "Ready")):
+            page.goto(f"{script.url}/#key={key}")
+            expect(page.locator("#state")).to_have_text(state)
+            assert page.url == f"{script.url}/"
+        expect(page.locator(".ghost")).to_have_text("return 1")
+        entries = page.context.new_cdp_session(page).send("Page.getNavigationHistory")["entries"]
+        assert [entry["url"] for entry in entries if "key" in entry["url"]] == []
+        page.go_back()
+        page.reload()
+        expect(page.locator("#state")).to_have_text("Ready")
+        assert "ght" not in page.evaluate("JSON.stringify([sessionStorage, localStorage])")
+
+
+def test_a_message_shows_code_as_code_and_a_proxys_page_as_a_plain_sentence(browser, tiny_folder):
+    html = "<!DOCTYPE html><html><body><h1>nginx</h1>\n\n</body></html>"
+    answers = [
+        ({"status": 502, "content_type": "text/html", "body": html}, "The server answered 502."),
+        ({"status": 200, "content_type": "text/html", "body": html}, "Something other than Foretype answered"),
+        ({"status": 401, "content_type": "text/html", "body": html}, "A proxy wants you to sign in"),
+        ({"status": 504, "json": {"error": {"message": html}}}, "The server answered 504."),
+        ({"status": 500, "json": {"error": {"message": f"Run `{MARKUP}` now, it`s late."}}}, f"Run {MARKUP} now, it`s"),
+    ]
+    with scripted(tiny_folder, chat_template="chatml") as script, opened(browser, script.url) as page:
+        expect(page.locator("#state")).to_have_text("Ready")
+        page.route("**/v1/**", lambda route: route.fulfill(**answer))
+        for answer, said in answers:  # noqa: B007 (the route reads it)
+            page.get_by_role("tab", name="Code").click()
+            page.get_by_role("button", name="Suggest").click()
+            send_message(page, "why?")
+            for place in ("#notice", "#outcome", "#chat-error"):
+                expect(page.locator(place)).to_contain_text(said)
+                assert "nginx" not in page.locator(place).text_content()
+        expect(page.locator(":is(#notice, #outcome, #chat-error) code")).to_have_text([MARKUP] * 3)
+        assert (page.locator("img").count(), page.evaluate("window.ran")) == (0, None)
 
 
 @pytest.mark.parametrize("key", ["wrong", "kl\u00fcch"])

@@ -110,3 +110,25 @@ def test_a_place_after_an_emoji_is_found(page):
 def test_steps_that_do_not_fit_or_would_cost_too_much_are_refused(steps, script):
     body = {"language": "python", "text": "a", "steps": steps, "row": 0, "column": 0}
     assert "Reload" in script.http.post(PAGE_EDIT_PATH, json=body).json()["error"]["message"]
+
+
+@pytest.mark.slow
+def test_on_a_touch_screen_buttons_do_the_work_and_no_hint_names_a_key(browser, tiny_folder):
+    phone = {"has_touch": True, "is_mobile": True, "viewport": {"width": 360, "height": 640}}
+    with scripted(tiny_folder) as script, opened(browser, script.url, **phone) as page:
+        script.reply = "ults"
+        start_over(page, REPORT.replace("res =", "res| ="))
+        expect(page.locator(".ghost")).to_have_text("ults")
+        expect(page.locator("#keys")).to_contain_text("Accept takes")
+        page.get_by_role("button", name="Accept").tap()
+        expect(hint(page)).to_have_text("1 of 4 · Accept goes to line 4")
+        assert "Tab" not in page.locator("#code").text_content()
+        for name in ("Skip", "Accept"):
+            page.get_by_role("button", name=name).tap()
+        expect(hint(page)).to_have_text("2 of 4 · Accept makes this change")
+        for name in ("Accept", "Take all"):
+            page.get_by_role("button", name=name).tap()
+        assert code(page) == SKIPPED
+        expect(page.get_by_label("Code", exact=True).last).to_be_focused()
+        expect(page.get_by_role("button", name="Skip")).to_be_hidden()
+        assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -1,7 +1,7 @@
 // The chat tab: it sends the user's questions, and keeps the conversation.
 
 import { call, events } from "../api.js";
-import { byId, setText } from "../dom.js";
+import { byId, setMessage } from "../dom.js";
 import { restore, saver } from "../storage.js";
 import { addRound, markDropped, removeRound, updateRound } from "./transcript.js";
 
@@ -149,5 +149,5 @@ function showControls() {
   undo.hidden = !cleared.length;
   const text = refusal ?? failure ?? "";
   notice.hidden = !text;
-  setText(notice, text);
+  setMessage(notice, text);
 }

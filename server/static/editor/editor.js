@@ -1,14 +1,14 @@
 // The code tab: an editor that asks for a suggestion whenever its text changes.
 
-import { call } from "../api.js";
-import { byId, setText } from "../dom.js";
+import { call, callForJson } from "../api.js";
+import { byId, isTouchScreen, setMessage, setText } from "../dom.js";
 import { REASONS } from "../reasons.js";
 import { restore, saver } from "../storage.js";
 import * as cm from "../vendor/codemirror.js";
 import { fetchPlan } from "./edit-steps.js";
 import { accept, ghost, hide, show } from "./ghost.js";
-import { giveWay, nextEdits, tab } from "./next-edit.js";
-import { hint, plan } from "./plan.js";
+import { giveWay, nextEdits } from "./next-edit.js";
+import { acceptAll, hint, jumpOrAccept, plan, skip } from "./plan.js";
 
 const SUGGEST_PATH = "foretype/v1/suggest";
 const PAUSE_MS = 40;
@@ -62,12 +62,21 @@ export function startEditor(answered) {
     open(menu.value);
     askUnlessBeforeWord();
   });
-  onClick(acceptButton, () => take() || tab(view));
+  onClick(acceptButton, () => take() || actOnPlan(jumpOrAccept));
+  onClick(byId("accept-all"), () => actOnPlan(acceptAll));
+  onClick(byId("skip"), () => actOnPlan(skip));
+  if (isTouchScreen()) setText(byId("keys"), "Accept takes the grey text, and Suggest asks for more.");
   onClick(byId("suggest"), askNow);
   view.focus();
 }
 
+function actOnPlan(action) {
+  const shown = view.state.field(plan);
+  if (shown?.remaining.length) action(view, shown);
+}
+
 function onClick(button, action) {
+  button.addEventListener("mousedown", (event) => event.preventDefault()); // A phone would close its keyboard.
   button.addEventListener("click", () => {
     action();
     view.focus();
@@ -123,7 +132,9 @@ function newState(id, { text, anchor, head }) {
 function onUpdate({ state, docChanged, selectionSet, transactions }) {
   const isShown = Boolean(state.field(ghost));
   setText(editHint, hint(state));
-  acceptButton.disabled = !isShown && !hint(state);
+  const hasPlaces = Boolean(state.field(plan)?.remaining.length);
+  acceptButton.disabled = !isShown && !hasPlaces;
+  byId("plan-actions").hidden = !(hasPlaces && isTouchScreen());
   if (!transactions.length) return;
   states.set(language, state);
   save();
@@ -188,8 +199,7 @@ async function request(signal, { yieldsToPlan, isAutomatic }) {
   say("Thinking…");
   const planning = yieldsToPlan && fetchPlan(view, signal, { rulesOnly: true });
   try {
-    const reply = await call(SUGGEST_PATH, body, signal);
-    const [{ text, replaced, reason }] = (await reply.json()).suggestions;
+    const [{ text, replaced, reason }] = (await callForJson(SUGGEST_PATH, body, signal)).suggestions;
     const hasPlan = text && (await planning); // It is drawn when the typing pauses.
     if (signal.aborted) return;
     if (hasPlan) {
@@ -210,6 +220,6 @@ async function request(signal, { yieldsToPlan, isAutomatic }) {
 }
 
 function say(text, isError = false) {
-  setText(outcome, text);
+  setMessage(outcome, text);
   outcome.classList.toggle("error", isError);
 }

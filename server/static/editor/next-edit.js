@@ -12,7 +12,7 @@ let timer, asking;
 let isDue = false; // The text has changed, and the server has not yet said whether there is a plan.
 const held = []; // what the keys that wait for that answer will do, in order
 
-export const tab = (view) => press(view, jumpOrAccept, indentWithTab.run);
+const tab = (view) => press(view, jumpOrAccept, indentWithTab.run);
 
 export const nextEdits = [
   plan,

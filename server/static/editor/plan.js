@@ -1,5 +1,6 @@
 // A CodeMirror extension that holds a plan of edits, draws its next place, and carries it out.
 
+import { isTouchScreen } from "../dom.js";
 import { Decoration, EditorView, isolateHistory, StateEffect, StateField } from "../vendor/codemirror.js";
 import { noted } from "./edit-steps.js";
 import { addedText } from "./ghost.js";
@@ -35,14 +36,16 @@ export function meansIndent(state) {
   return !empty || (head !== state.field(plan)?.landing && !state.sliceDoc(state.doc.lineAt(head).from, head).trim());
 }
 
-// Says what the keys will do, or nothing if Tab is not the plan's.
+// Says what the keys will do, or nothing if Tab is not the plan's. A touch screen has buttons in their place.
 export function hint(state) {
   const shown = state.field(plan);
-  if (!shown || meansIndent(state)) return "";
+  if (!shown || (meansIndent(state) && !isTouchScreen())) return "";
   const { number, remaining } = shown;
   if (!remaining.length) return "Done";
-  const tab = isAt(state, remaining[0]) ? "accepts" : `to line ${state.doc.lineAt(remaining[0].from).number}`;
-  return `${number} of ${number + remaining.length - 1} · Tab ${tab} · Shift+Tab all · Esc skip · Shift+Esc stop`;
+  const count = `${number} of ${number + remaining.length - 1}`;
+  const line = isAt(state, remaining[0]) ? null : state.doc.lineAt(remaining[0].from).number;
+  if (isTouchScreen()) return `${count} · Accept ${line ? `goes to line ${line}` : "makes this change"}`;
+  return `${count} · Tab ${line ? `to line ${line}` : "accepts"} · Shift+Tab all · Esc skip · Shift+Esc stop`;
 }
 
 function isAt({ doc, selection }, place) {
