@@ -149,6 +149,7 @@ class Problems(Params):
 class CodeActionContext(Params):
     diagnostics: list[Annotated[Diagnostic | None, _NONE_IF_INVALID]] = []
     only: list[str] = []
+    trigger_kind: int = 2  # automatic
 
 
 class CodeActionRequest(Params):

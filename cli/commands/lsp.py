@@ -31,7 +31,7 @@ _NEW_SETTINGS = """\
 # The model that suggests code:
 # model = 'qwen2.5-coder-0.5b'
 
-# A second model, for the chat. It is downloaded when you first use the chat:
+# A second model, for the chat. This one takes about 3 GB, which are downloaded when you first use the chat:
 # chat_model = 'qwen2.5-coder-1.5b-instruct'
 
 # How readily suggestions appear, from 'low' to 'high':

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from ...languages.registry import is_known, language_of
@@ -12,7 +12,14 @@ DEPENDENCIES = frozenset({"__pycache__", "node_modules", "site-packages", "third
 _MINIFIED_LINE_CHARS = 200  # on average
 
 
-def source_folders(file_filter: FileFilter, near: Iterable[Path] = ()) -> Iterator[tuple[Path, list[str]]]:
+def is_source(name: str) -> bool:
+    language = language_of("", name)
+    return is_known(language) and language.kind == "code" and not name.lower().endswith(".ipynb")
+
+
+def source_folders(
+    file_filter: FileFilter, near: Iterable[Path] = (), is_wanted: Callable[[str], bool] = is_source
+) -> Iterator[tuple[Path, list[str]]]:
     """Yields each folder with the names of its allowed source files. It follows no links."""
     roots = frozenset(root for root in file_filter.roots if root.is_absolute())
     starts = [path.parent for path in near if is_reachable(path.parent, roots)]
@@ -27,12 +34,7 @@ def source_folders(file_filter: FileFilter, near: Iterable[Path] = ()) -> Iterat
         if (allows := file_filter.file_test(folder)) is not None:
             folders, names = _entries(folder)
             queue += (folder / name for name in folders if _is_own(name))
-            yield folder, [name for name in names if is_source(name) and allows(name)]
-
-
-def is_source(name: str) -> bool:
-    language = language_of("", name)
-    return is_known(language) and language.kind == "code" and not name.lower().endswith(".ipynb")
+            yield folder, [name for name in names if is_wanted(name) and allows(name)]
 
 
 def is_minified(text: str) -> bool:

@@ -2,8 +2,6 @@
 
 import asyncio
 import difflib
-import os
-import re
 from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import dataclass
@@ -15,6 +13,7 @@ from ...masking.masks import Masks, ReadableStream
 from ...masking.requests import Masked, masked_task
 from ...masking.scan import secret_values
 from ...protocol import EDITING_TASKS, MAX_CHAT_CHARS, ChatEvent, ChatTurn, ContextSnippet, TaskRequest
+from ...syntax.functions import enclosing_function
 from ...syntax.snapshot import Snapshot
 from ...text import has_in_order, whole_characters, with_line_feeds
 from ..connection import Connection
@@ -23,13 +22,13 @@ from ..messages import ChatTask
 from ..workspace import Workspace
 from .indentation import dedented
 from .losses import check_secrets, has_code, syntax_warning
+from .named_files import in_workspace, names_in
 from .replies import TaskError, blocks_in, without_thinking
 from .rewrites import rewritten
 
-_NAMED_FILE = re.compile(r"(?<!\S)@(?:\"([^\"\n]{1,300})\"|([\w./\\~@+-]{0,300}\w))")
 _MAX_FILES = 8
 _CONTEXT_ROWS = 3
-MOVED = "The file has changed since you asked, so the change was not applied. Ask again."
+MOVED = "The file has changed since you asked, so the model's change was not applied. Ask again."
 
 
 @dataclass(frozen=True)
@@ -70,7 +69,7 @@ class Assistant:
             shown = await asyncio.to_thread(dedented, selection.document.snapshot, selection.rows)
             code.append(ContextSnippet(path=selection.name, text=whole_characters("\n".join(shown))))
         elif task.task != "ask":
-            raise TaskError("Select some code first.")
+            raise TaskError("Select some code, or put the cursor in a function, and ask again.")
         if task.task in ("ask", "rewrite") and not task.instruction.strip():
             raise TaskError("Say what you want first.")
         history = [ChatTurn(role=turn.role, text=whole_characters(turn.text)) for turn in task.history]
@@ -118,7 +117,10 @@ class Assistant:
         if 0 < task.text_document.version < document.version:
             raise TaskError(MOVED)
         start, end = sorted((document.point(task.range.start), document.point(task.range.end)))
-        written = [row for row in range(start[0], end[0] + (end[1] > 0 or start == end)) if document.lines[row].strip()]
+        rows = range(start[0], end[0] + (end[1] > 0 or start == end))
+        if start == end and task.task != "fix":  # A problem's range may be empty too.
+            rows = function_at(document, start[0]) or range(0)
+        written = [row for row in rows if document.lines[row].strip()]
         if not written:
             return None
         name = whole_characters(self._workspace.file_filter.name(document.path))
@@ -128,20 +130,16 @@ class Assistant:
 
     def _named_files(self, question: str) -> list[ContextSnippet]:
         """A word such as `@app.route` that names no file is only text."""
-        names = dict.fromkeys(quoted or bare for quoted, bare in _NAMED_FILE.findall(question))
-        paths = dict.fromkeys(filter(None, map(self._path_of, list(names)[: 10 * _MAX_FILES])))
+        paths = dict.fromkeys(filter(None, map(self._path_of, names_in(question)[: 10 * _MAX_FILES])))
         if len(paths) > _MAX_FILES:
             raise TaskError(f"That names over {_MAX_FILES} files. Name fewer.")
         return list(map(self._read, paths))
 
     def _path_of(self, name: str) -> Path | None:
         """Looks in the workspace's folders, and then for an open file whose path ends that way."""
-        roots, opened = sorted(self._workspace.file_filter.roots), self._workspace.documents.values()
-        paths = ((root, Path(os.path.normpath(root / name))) for root in roots)
-        inside = (path for root, path in paths if path.is_relative_to(root) and os.path.isfile(path))  # noqa: PTH113
-        parts = Path(name).parts
+        opened, parts = self._workspace.documents.values(), Path(name).parts
         ending_so = (other.path for other in reversed(opened) if other.path.parts[-len(parts) :] == parts)
-        return next(inside, None) or next(ending_so, None)
+        return in_workspace(self._workspace.file_filter, name) or next(ending_so, None)
 
     def _read(self, path: Path) -> ContextSnippet:
         workspace, name = self._workspace, whole_characters(self._workspace.file_filter.name(path))
@@ -183,6 +181,11 @@ class Assistant:
         name = selection.name
         diff = difflib.unified_diff(file.lines, after.lines, name, name, n=_CONTEXT_ROWS, lineterm="")
         return Change(selection, version, new, "\n".join(diff), warning)
+
+
+def function_at(document: TextDocument, row: int) -> range | None:
+    """Gives the rows that an action takes when nothing is selected."""
+    return enclosing_function(document.snapshot, row) if document.size <= MAX_FILE_BYTES else None
 
 
 def _masked(request: TaskRequest, files: list[Snapshot], known: frozenset[str]) -> Masked[TaskRequest]:

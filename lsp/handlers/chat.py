@@ -1,4 +1,4 @@
-"""Handles the code actions on a selection, and the chat tasks that they start.
+"""Handles the code actions on a selection or a function, and the chat tasks that they start.
 
 Our own editor plugins send `foretype/chat`, and show the answer themselves. Any other client runs the action's command,
 and is shown the answer with LSP's standard messages.
@@ -13,7 +13,8 @@ from pygls.exceptions import JsonRpcException
 from ...errors import ForetypeError
 from ...protocol import ChatEvent
 from .. import messages
-from ..chat.assistant import MOVED, Answer, Assistant, Change
+from ..chat.assistant import MOVED, Answer, Assistant, Change, function_at
+from ..chat.named_files import listed_files
 from ..progress import Progress
 from ..transport import Transport, read_params
 from ..workspace import Workspace
@@ -24,6 +25,7 @@ _TITLES = {"explain": "Explain", "document": "Write the doc comment", "test": "W
 _MAX_FIXES, _TITLE_CHARS = 3, 60
 _ERROR, _INFO = 1, 3  # LSP's message types
 _APPLY = "Apply"
+_INVOKED = 1  # LSP's trigger kind when the user asked for the actions
 
 
 class ChatHandlers:
@@ -33,6 +35,7 @@ class ChatHandlers:
         self._running: dict[asyncio.Task[None], Progress] = {}
         transport.on("textDocument/codeAction", messages.CodeActionRequest, self._actions)
         transport.on_async("foretype/chat", messages.ChatTask, self._chat)
+        transport.on_async("foretype/files", messages.Params, self._files)
         transport.on_command(_COMMAND, self._start)
         transport.on("window/workDoneProgress/cancel", messages.ProgressId, self._cancel)
 
@@ -59,7 +62,9 @@ class ChatHandlers:
             actions.append(
                 action(f"Fix: {summary}", "fix", params.range if has_lines else diagnostic.range, diagnostic.message)
             )
-        if is_selected:
+        # Editors also ask at each move of the cursor, and would then show their light bulb on nearly every line.
+        is_asked = params.context.trigger_kind == _INVOKED
+        if is_selected or (is_asked and function_at(document, document.point(params.range.start)[0])):
             actions += [action(title, task, params.range) for task, title in _TITLES.items()]
             marker = document.language.line_comment
             comment = marker and re.match(
@@ -67,10 +72,14 @@ class ChatHandlers:
             )
             if self._transport.editor.options.asks_for_instruction:
                 actions.append(action("Rewrite...", "rewrite", params.range))
-            elif comment:
+            elif comment and is_selected:
                 actions.append(action("Rewrite as the comment says", "rewrite", params.range, comment[1].strip()))
         wanted_kinds = tuple(f"{kind}." for kind in params.context.only)
         return [action for action in actions if not wanted_kinds or f"{action['kind']}.".startswith(wanted_kinds)]
+
+    async def _files(self, _: messages.Params) -> Json:
+        near = [document.path for document in reversed(self._workspace.documents.values())]
+        return {"files": await asyncio.to_thread(listed_files, self._workspace.file_filter, near)}
 
     async def _chat(self, task: messages.ChatTask) -> Json:
         def report(event: ChatEvent) -> None:

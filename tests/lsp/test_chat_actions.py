@@ -1,5 +1,7 @@
 """Chat on a selection, through the real language server and a scripted chat model."""
 
+import re
+
 import pytest
 
 from foretype.client.records import records_folder
@@ -172,3 +174,34 @@ def test_an_editors_server_loads_the_chat_model_on_first_use(tiny_folder, instru
         buffer.type("y = 2\n")
         assert editor.call("textDocument/copilotInlineEdit", buffer.at_cursor) == {"edits": []}
         assert "neither Sweep nor Zeta 2" in editor.messages()[0]
+
+
+def test_with_no_selection_an_action_takes_the_function_but_a_fix_only_its_line(model):
+    def cursor(line):
+        return {side: {"line": line, "character": 5} for side in ("start", "end")}
+
+    buffer = model.editor.open(TEXT)
+    assert actions(buffer, cursor(2), triggerKind=2) == actions(buffer, cursor(4), triggerKind=1) == {}
+    [task] = actions(buffer, cursor(2), triggerKind=1)["Foretype: Write the doc comment"]["arguments"]
+    change = model.editor.call("foretype/chat", task)["change"]
+    assert replaced(TEXT, change["range"], change["text"]) == CHANGED
+    assert "put the cursor in a function" in failure(send(buffer, "explain", range=cursor(4)))
+    send(buffer, "fix", "Bad", range=cursor(2)).result(60)
+    assert "def f" not in model.calls[-1].prompt
+
+
+def test_each_listed_file_is_read_by_its_mention_and_no_excluded_one_is_listed(model, tmp_path, tmp_path_factory):
+    offered = ["README.md", "a b.py", "src/[id].ts", "src/café.py", "twin.py"]
+    hidden = [".env", "db-secrets.yaml", "private.py", "logo.png", 'say "hi".py', "node_modules/a.js"]
+    write(tmp_path, {name: f"text of {name}" for name in offered + hidden} | {".foretypeignore": "private.py"})
+    write(tmp_path, {"huge.py": "#" * (2 << 20)})
+    write(other := tmp_path_factory.mktemp("other"), {"twin.py": "text of the other twin"})
+    folders = [{"uri": other.as_uri()}]
+    model.editor.notify("workspace/didChangeWorkspaceFolders", {"event": {"added": folders}})
+    files = model.editor.call("foretype/files")["files"]
+    for file in files:
+        model.editor.call("foretype/chat", {"task": "ask", "instruction": f"See {file['mention']} please"})
+    model.editor.notify("workspace/didChangeWorkspaceFolders", {"event": {"removed": folders}})
+    read = [re.search("text of (.*)", call.prompt)[1] for call in model.calls]
+    assert sorted(read) == sorted([*offered, "the other twin"])
+    assert {"name": "a b.py", "mention": '@"a b.py"'} in files

@@ -12,7 +12,8 @@ from foretype.client.records import live_records
 
 from support.commands import foretype, foretype_serve, ready_url, wait_until
 from support.editor import LATER, Editor
-from support.slow_hub import large_model, slow_hub
+from support.held_download import PART_WAY, held_download
+from support.hub import mock_hub
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("own_servers")]
 
@@ -23,7 +24,7 @@ QUESTION = "window/showMessageRequest"
 def hub(tiny_folder, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("FORETYPE_DEVICE", "cpu")
-    with slow_hub(tmp_path, monkeypatch) as hub:
+    with mock_hub(tmp_path, monkeypatch) as hub:
         hub.models[DEFAULT_MODEL] = tiny_folder
         yield hub
 
@@ -45,7 +46,6 @@ def questions(*editors):
 
 
 def test_one_window_asks_nothing_is_fetched_before_the_yes_and_then_both_follow_the_download(hub, tmp_path):
-    hub.models[DEFAULT_MODEL] = large_model(tmp_path / "model")
     with window(tmp_path) as first, window(tmp_path) as second:
         for editor in (first, second):
             assert reaches(editor, "waiting")["download"] == f"{DEFAULT_MODEL} (about 990 MB) from 127.0.0.1"
@@ -56,11 +56,10 @@ def test_one_window_asks_nothing_is_fetched_before_the_yes_and_then_both_follow_
         assert "allow the download" in refusal["error"]["message"]
         assert (hub.requests, live_records()) == ([], [])
 
-        hub.may_finish.clear()
-        asker.reply(question["id"], result={"title": "Download"})
-        for editor in (first, second):
-            wait_until(lambda editor=editor: re.search(r" [456]\d%", editor.said("foretype/status")[-1]["message"]))
-        hub.may_finish.set()
+        with held_download(hub, DEFAULT_MODEL, tmp_path / "model"):
+            asker.reply(question["id"], result={"title": "Download"})
+            for editor in (first, second):
+                wait_until(lambda editor=editor: re.search(PART_WAY, editor.said("foretype/status")[-1]["message"]))
         assert [reaches(editor, "ready")["message"] for editor in (first, second)] == [DEFAULT_MODEL] * 2
         assert len(questions(first, second)) == 1
 

@@ -19,11 +19,13 @@ def model(tiny_folder):
         script.hurry()
 
 
-def test_a_rewrite_is_previewed_applied_and_undone_and_the_chat_shows_text(model, tmp_path):
+def test_changes_are_previewed_and_applied_and_the_chat_takes_files_and_gives_code(model, tmp_path):
     text = "def f(a):\r\n    b = a\r\n    return b\r\n"
-    write(tmp_path / "shop", {"app.py": text, "lib.py": "from_lib = 1\n"})
+    write(tmp_path / "shop", {"app.py": text, "my lib.py": "from_lib = 1\n", "lib-secrets.yaml": "a: b"})
     file = tmp_path / "shop/app.py"
-    replies = {"Be direct": "```python\nif a:\n  return a\n```", "Why?": f"{MARKUP}\n```\nb = a\n```"}
+    code = "if a:\n    b = '${1} ```'"
+    replies = {"Be direct": "```python\nif a:\n  return a\n```", "Why?": f"{MARKUP}\n````python\n{code}\n````"}
+    replies["documentation"] = '```python\ndef f(a):\n    """Echoes."""\n    b = a\n    return b\n```'
     model.reply = lambda call: next((reply for asked, reply in replies.items() if asked in call.prompt), "")
     with code_server(tmp_path / "home", file, {"foretype.server": model.url}) as page:
         expect(status(page)).to_contain_text("ready")
@@ -44,16 +46,39 @@ def test_a_rewrite_is_previewed_applied_and_undone_and_the_chat_shows_text(model
         press(page, "Control+z")
         wait_until(lambda: file.read_bytes().decode() == text)
 
-        press(page, "Control+a")
+        press(page, "Control+Home", "ArrowDown")  # With nothing selected, the action takes the function.
+        run_command(page, "Foretype: Write the Doc Comment")
+        expect(page.locator(".monaco-diff-editor .editor.modified")).to_contain_text("Echoes")
+        page.get_by_role("tab", name="app.py").first.click()
+        page.locator(".view-lines:visible").first.click()
+        page.keyboard.type("#")
+        page.get_by_role("button", name="Apply", exact=True).click()
+        expect(page.locator(".notification-list-item.expanded")).to_contain_text("because app.py has changed")
+        page.get_by_role("button", name="OK", exact=True).click()
+        page.locator(".view-lines:visible").first.click()
+        press(page, "Control+z")
+        page.get_by_role("tab", name="proposed").click()
+        page.get_by_role("button", name="Apply the Change").click()
+        wait_until(lambda: file.read_bytes().decode() == text.replace(":", ':\r\n    """Echoes."""'))
+
+        page.locator(".view-lines:visible").first.click()
+        press(page, "Control+z", "Control+Home", "ArrowDown", "Shift+ArrowDown")
         run_command(page, "Foretype: Open the Chat")
         chat = page.frame_locator("iframe.webview").frame_locator("#active-frame")
-        chat.get_by_label("Message").fill("Why? See @lib.py")
+        chat.get_by_label("Message").press_sequentially("Why? See @")
+        expect(chat.get_by_role("option")).to_have_text(["app.py", "my lib.py"])
+        chat.get_by_label("Message").press_sequentially("LIB\n")
+        expect(chat.get_by_label("Message")).to_have_value('Why? See @"my lib.py" ')
         chat.get_by_role("button", name="Send").click()
-        expect(chat.locator(".note")).to_have_text("Read lib.py, app.py")
+        expect(chat.locator(".note")).to_have_text("Read my lib.py, app.py")
         expect(chat.locator("p.answer").first).to_have_text(MARKUP)
-        expect(chat.locator("pre")).to_have_text("b = a")
-        assert all(code in model.calls[-1].prompt for code in ("from_lib", "return b"))
-        chat.get_by_role("button", name="Clear").click()
+        assert all(sent in model.calls[-1].prompt for sent in ("from_lib", "b = a"))
+        chat.get_by_role("button", name="Insert").click()
+        wait_until(lambda: file.read_bytes().decode() == text.replace("b = a", "if a:\r\n        b = '${1} ```'"))
+        page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+        chat.get_by_role("button", name="Copy").click()
+        wait_until(lambda: page.evaluate("navigator.clipboard.readText()") == code)
+        chat.get_by_role("button", name="Clear", exact=True).click()
         expect(chat.locator("pre")).to_have_count(0)
         chat.get_by_role("button", name="Undo").click()
-        expect(chat.locator("pre")).to_have_text("b = a")
+        expect(chat.locator("pre")).to_have_text(code)

@@ -7,8 +7,10 @@ from playwright.sync_api import expect
 
 from foretype.cli.settings import DEFAULT_MODEL
 
+from support.commands import FORETYPE
 from support.editor import FORETYPE_LSP
-from support.slow_hub import large_model, slow_hub
+from support.held_download import PART_WAY, held_download
+from support.hub import mock_hub
 from support.vscode import code_server, run_command, status
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("own_servers")]
@@ -25,15 +27,15 @@ def test_from_a_wrong_path_to_a_downloaded_model(tmp_path, monkeypatch):
     (file := project / "app.py").write_text("")
     (broken := project / "cut [short](command:x).foretype").write_text("rubbish")
     with (
-        slow_hub(tmp_path, monkeypatch) as hub,
-        code_server(tmp_path / "home", file, {"foretype.executable": str(link := tmp_path / "lsp")}) as page,
+        mock_hub(tmp_path, monkeypatch) as hub,
+        code_server(tmp_path / "home", file, {"foretype.executable": str(link := tmp_path / "foretype-lsp")}) as page,
     ):
-        hub.models[DEFAULT_MODEL] = large_model(tmp_path / "model")
         expect(toast(page, "it was not found")).to_contain_text('"foretype.executable" in your Remote settings')
         page.get_by_role("button", name="Open Remote Settings").click()
         expect(page.locator(".view-lines", has_text="foretype.executable")).to_be_visible()
         page.keyboard.press("Escape")
         link.symlink_to(FORETYPE_LSP)
+        link.with_name("foretype").symlink_to(FORETYPE)
         status(page).click()
         page.get_by_role("option", name="Try again").click()
 
@@ -47,11 +49,12 @@ def test_from_a_wrong_path_to_a_downloaded_model(tmp_path, monkeypatch):
         expect(status(page)).to_contain_text("needs a model")
         assert hub.requests == []
 
-        hub.may_finish.clear()
-        status(page).click()
-        page.get_by_role("option", name="Download the model").click()
-        expect(status(page)).to_contain_text(re.compile(r"downloading [456]\d%"))
-        hub.may_finish.set()
+        with held_download(hub, DEFAULT_MODEL, tmp_path / "model"):
+            status(page).click()
+            page.get_by_role("option", name="Download the model").click()
+            expect(status(page)).to_contain_text(re.compile(f"downloading{PART_WAY}"))
         expect(status(page)).to_contain_text("ready")
         run_command(page, "Foretype: Open the Settings File")
         expect(page.locator(".view-lines", has_text="device")).to_be_visible()
+        run_command(page, "Foretype: Check for Problems")
+        expect(page.locator(".panel .view-lines")).to_contain_text("No check failed")

@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 import type { LanguageClient } from "vscode-languageclient/node";
 import { Actions } from "./chat/actions";
-import { chatThrough } from "./chat/chat";
+import { chatThrough, listFiles } from "./chat/chat";
 import { ChatPanel } from "./chat/chatPanel";
 import { sendCursor, startClient } from "./client";
 import { sendProblems } from "./edits/facts";
@@ -19,10 +19,11 @@ let restarting = Promise.resolve();
 
 export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel("Foretype", { log: true });
+  const checks = vscode.window.createOutputChannel("Foretype Checks");
   const status = new StatusItem("foretype.menu");
   const programs = new Programs(context);
   const chat = chatThrough(() => client);
-  const panel = new ChatPanel(vscode.Uri.joinPath(context.extensionUri, "media"), chat);
+  const panel = new ChatPanel(vscode.Uri.joinPath(context.extensionUri, "media"), chat, () => listFiles(client));
   const actions = new Actions(chat, panel);
   const nextEdits = new NextEdits(() => client);
 
@@ -42,6 +43,7 @@ export function activate(context: vscode.ExtensionContext): void {
 
   context.subscriptions.push(
     log,
+    checks,
     status,
     actions,
     nextEdits,
@@ -51,7 +53,7 @@ export function activate(context: vscode.ExtensionContext): void {
     vscode.commands.registerCommand("foretype.pickModel", () => withClient(pickModel)),
     vscode.commands.registerCommand("foretype.unpackModel", () => withClient(unpackModel)),
     vscode.commands.registerCommand("foretype.openSettingsFile", () => withClient(openSettingsFile)),
-    vscode.commands.registerCommand("foretype.doctor", () => programs.showDoctor()),
+    vscode.commands.registerCommand("foretype.doctor", () => programs.showDoctor(checks)),
     vscode.commands.registerCommand("foretype.typeInTerminal", (command) => programs.typeInTerminal(command)),
     vscode.commands.registerCommand("foretype.restart", restart),
     vscode.commands.registerCommand("foretype.showLog", () => log.show()),

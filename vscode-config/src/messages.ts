@@ -1,15 +1,29 @@
 // Shows messages. One that names a command or the settings file gets a button that leads there.
 
 import * as vscode from "vscode";
+import { serverArguments } from "./settings";
+
+const ONE_LINE_CHARS = 45; // VS Code cuts a message down to one line unless it has a button.
 
 export const NOT_RUNNING = 'Foretype is not running. Run "Foretype: Show the Log" to see why.';
 
-export type Kind = "showErrorMessage" | "showWarningMessage" | "showInformationMessage";
+type Kind = "showErrorMessage" | "showWarningMessage" | "showInformationMessage";
 
 export interface Button {
   title: string;
-  command: string;
+  command?: string;
   arguments?: unknown[];
+}
+
+// The server's messages name settings by their flags, and a user of the extension has no command line to put those on.
+export function withFlagExplained(message: string): string {
+  const flag = /(?<!\S)--(?!config\b)([a-z][a-z-]*)/.exec(message.replace(/`[^`]*`/g, ""))?.[1];
+  if (!flag || message.includes("settings file")) {
+    return message;
+  }
+  return flag === "server" && serverArguments().length
+    ? `${message} Here, --server is VS Code's setting "foretype.server".`
+    : `${message} Here, --${flag} is "${flag.replaceAll("-", "_")}" in Foretype's settings file.`;
 }
 
 export function buttonsFor(message: string): Button[] {
@@ -33,12 +47,17 @@ export function plain(message: string): string {
   return message.replace(/`([^`]*)`/g, '"$1"').replaceAll("](", "] (");
 }
 
-export async function show(kind: Kind, message: string, buttons = buttonsFor(message)): Promise<void> {
-  const text = plain(message.startsWith("Foretype") ? message : `Foretype: ${message}`);
-  const button = await vscode.window[kind](text, ...buttons);
-  if (button) {
+export async function press(button: Button | undefined): Promise<void> {
+  if (button?.command) {
     await vscode.commands.executeCommand(button.command, ...(button.arguments ?? []));
   }
+}
+
+export async function show(kind: Kind, message: string, ownButtons?: Button[]): Promise<void> {
+  const text = withFlagExplained(message.startsWith("Foretype") ? message : `Foretype: ${message}`);
+  const buttons = ownButtons ?? buttonsFor(text);
+  const shown = buttons.length || text.length <= ONE_LINE_CHARS ? buttons : [{ title: "OK" }];
+  await press(await vscode.window[kind]<Button>(plain(text), ...shown));
 }
 
 export function showError(message: string, buttons?: Button[]): void {

@@ -42,15 +42,15 @@ export class Programs {
     terminal.sendText(command, false);
   }
 
-  async showDoctor(): Promise<void> {
+  async showDoctor(channel: vscode.OutputChannel): Promise<void> {
     const [program, options] = [this.program("foretype"), { cwd: os.homedir(), windowsHide: true }];
     const run = (resolve: (report: string) => void) =>
       execFile(program, ["doctor", ...serverArguments()], options, (error, output, errors) =>
         resolve(output + errors || `Cannot run ${program} (${error?.code}).`),
       );
     const progress = { location: vscode.ProgressLocation.Notification, title: "Foretype: Checking for problems" };
-    const content = await vscode.window.withProgress(progress, () => new Promise(run));
-    await vscode.window.showTextDocument(await vscode.workspace.openTextDocument({ content, language: "plaintext" }));
+    channel.replace(await vscode.window.withProgress(progress, () => new Promise(run)));
+    channel.show();
   }
 
   // Tells the user why the language server could not be run, and gives that message.

@@ -1,4 +1,4 @@
-// Sends a chat task to the language server, and reports each piece of the reply.
+// Sends a chat task to the language server, and reports each piece of the reply. Also lists the files for `@`.
 
 import { randomUUID } from "node:crypto";
 import type * as vscode from "vscode";
@@ -42,6 +42,15 @@ export function chatThrough(currentClient: () => LanguageClient | undefined): Ch
       listener.dispose();
     }
   };
+}
+
+export interface NamedFile {
+  name: string;
+  mention: string; // what a question must have to name it, such as `@"a b.py"`
+}
+
+export async function listFiles(client: LanguageClient | undefined): Promise<NamedFile[]> {
+  return client?.isRunning() ? (await client.sendRequest<{ files: NamedFile[] }>("foretype/files", {})).files : [];
 }
 
 export function placeIn(document: vscode.TextDocument, range: vscode.Range): Pick<Task, "textDocument" | "range"> {

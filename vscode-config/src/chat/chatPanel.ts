@@ -1,14 +1,23 @@
 // The chat view. The conversation is kept here, and `media/chat.js` only shows it.
 
 import * as vscode from "vscode";
-import { type Chat, type Piece, placeIn, type Task } from "./chat";
+import { type Button, buttonsFor, plain, press, withFlagExplained } from "../messages";
+import { type Chat, type NamedFile, type Piece, placeIn, type Task } from "./chat";
+import { insertCode } from "./insertion";
 
 interface Round {
   question: string;
   answer: string;
   note: string; // what the server is doing, what it was sent, or why it failed
+  buttons?: Button[]; // the ways to mend a failure
   sent?: string; // the question with its code, once it has been answered
 }
+
+type Message =
+  | { kind: "send"; question: string }
+  | { kind: "copy" | "insert"; code: string }
+  | { kind: "mend"; round: number; button: number }
+  | { kind: "ready" | "stop" | "clear" | "undo" | "files" };
 
 export class ChatPanel implements vscode.WebviewViewProvider {
   static readonly id = "foretype.chatView";
@@ -20,6 +29,7 @@ export class ChatPanel implements vscode.WebviewViewProvider {
   constructor(
     private readonly media: vscode.Uri,
     private readonly chat: Chat,
+    private readonly listFiles: () => Promise<NamedFile[]>,
   ) {}
 
   resolveWebviewView(view: vscode.WebviewView): void {
@@ -31,26 +41,43 @@ export class ChatPanel implements vscode.WebviewViewProvider {
       <meta http-equiv="Content-Security-Policy" content="default-src 'none'; script-src ${webview.cspSource}; style-src ${webview.cspSource}">
       <link rel="stylesheet" href="${url("chat.css")}">
       <div id="rounds" role="log"></div>
-      <textarea id="question" rows="3" aria-label="Message" placeholder="Ask about the selection. Add a file with @path."></textarea>
-      <div><button id="send">Send</button> <button id="stop">Stop</button> <button id="clear">Clear</button> <button id="undo" hidden>Undo</button></div>
-      <script src="${url("chat.js")}"></script>`;
-    webview.onDidReceiveMessage(({ kind, question }: { kind: string; question: string }) => {
-      if (kind === "send") {
+      <p id="welcome">Ask about your code. The model sees what you have selected in the editor, and the files that you name with @.</p>
+      <div id="files" role="listbox" aria-label="Files" hidden></div>
+      <textarea id="question" rows="3" aria-label="Message" aria-controls="files" placeholder="Ask a question. Type @ to add a file."></textarea>
+      <div><button id="send">Send</button> <button id="stop">Stop</button> <button id="clear">Clear</button> <button id="undo" hidden>Undo Clear</button></div>
+      <script type="module" src="${url("chat.js")}"></script>`;
+    webview.onDidReceiveMessage((message: Message) => this.handle(message));
+    view.onDidDispose(() => (this.view = undefined));
+  }
+
+  private async handle(message: Message): Promise<unknown> {
+    switch (message.kind) {
+      case "send": {
         const editor = vscode.window.activeTextEditor;
         const place = editor && !editor.selection.isEmpty ? placeIn(editor.document, editor.selection) : {};
-        return void this.ask({ task: "ask", instruction: question, ...place }, question);
+        return this.ask({ task: "ask", instruction: message.question, ...place }, message.question);
       }
-      if (kind === "stop" || kind === "clear") {
+      case "copy":
+        return vscode.env.clipboard.writeText(message.code);
+      case "insert":
+        return insertCode(message.code);
+      case "mend":
+        return press(this.rounds[message.round]?.buttons?.[message.button]);
+      case "files":
+        return this.view?.webview.postMessage({ files: await this.listFiles() });
+      case "stop":
         this.asking?.cancel();
-      }
-      if (kind === "clear" && this.rounds.length) {
-        this.cleared.push(this.rounds.splice(0));
-      } else if (kind === "undo") {
+        break;
+      case "clear":
+        this.asking?.cancel();
+        if (this.rounds.length) {
+          this.cleared.push(this.rounds.splice(0));
+        }
+        break;
+      case "undo":
         this.rounds.unshift(...(this.cleared.pop() ?? []));
-      }
-      this.draw();
-    });
-    view.onDidDispose(() => (this.view = undefined));
+    }
+    return this.draw();
   }
 
   async ask(task: Task, question: string): Promise<void> {
@@ -66,20 +93,22 @@ export class ChatPanel implements vscode.WebviewViewProvider {
       Object.assign(round, news);
       this.draw();
     };
+    this.draw();
     await vscode.commands.executeCommand(`${ChatPanel.id}.focus`);
     try {
       const onPiece = ({ text, status }: Piece) => update({ answer: round.answer + text, note: status });
       const { text, question: sent, sources } = await this.chat({ ...task, history }, onPiece, asking.token);
       update({ answer: text, sent, note: sources.length ? `Read ${sources.join(", ")}` : "" });
     } catch (error) {
-      update({ note: asking.token.isCancellationRequested ? "Stopped." : (error as Error).message });
+      const message = asking.token.isCancellationRequested ? "Stopped." : withFlagExplained((error as Error).message);
+      update({ note: plain(message), buttons: buttonsFor(message) });
     }
     this.asking = this.asking === asking ? undefined : this.asking;
     this.draw();
   }
 
   private draw(): void {
-    const rounds = this.rounds.map(({ question, answer, note }) => ({ question, answer, note }));
+    const rounds = this.rounds.map(({ sent, ...shown }) => shown);
     void this.view?.webview.postMessage({ rounds, isAsking: Boolean(this.asking), canUndo: this.cleared.length > 0 });
   }
 }
