@@ -2,7 +2,7 @@
 # Runs Foretype with the Python that is in this bundle. This file may be reached through a link.
 self=$0
 while [ -L "$self" ]; do
-  target=$(readlink "$self")
+  target=$(command -p readlink "$self")
   case $target in
     /*) self=$target ;;
     *) self=${self%/*}/$target ;;

@@ -85,6 +85,7 @@ def _isolate(platform: Platform, bundle: Path) -> None:
     lines.append("import site")  # That imports `sitecustomize`.
     name = python.stem if platform.is_windows else python.name
     python.with_name(f"{name}._pth").write_text("".join(f"{line}\n" for line in lines))
+    python.with_name("pyvenv.cfg").write_text("include-system-site-packages = false\n")  # Or `site` adds the user's.
     if platform.is_windows:  # Windows looks for the libraries beside the program, and conda's PATH is not set.
         for dll in (bundle / "python/Library/bin").glob("*.dll"):
             dll.replace(python.with_name(dll.name))

@@ -1,7 +1,6 @@
 """Runs what `make dist` has built, as a user would who has nothing else installed."""
 
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -71,7 +70,3 @@ def check_the_readmes_request(url):
     request = urllib.request.Request(url + path, body.encode(), {"Content-Type": "application/json"})
     with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=200) as reply:
         assert f"`choices[0].text` is `{json.load(reply)['choices'][0]['text']}`" in readme
-
-
-def without_our_variables():
-    return {name: value for name, value in os.environ.items() if not name.startswith(("FORETYPE_", "XDG_", "HF_"))}

@@ -21,6 +21,11 @@ def windows_path(path):
     return "Z:" + str(path).replace("/", "\\")
 
 
+def with_piped_errors(command, environment):
+    """Under Wine, Python does not start if its standard error is one of Linux's files."""
+    return ["env", "-i", *map("=".join, environment.items()), "bash", "-c", 'exec "$@" 2> >(cat >&2)', "-", *command]
+
+
 def adapt_to_wine(bundle, scratch):
     (bundle / "python/DLLs/_wmi.pyd").unlink()  # It calls a function that Wine lacks.
     (source := scratch / "random.c").write_text(_RANDOM_BYTES)
