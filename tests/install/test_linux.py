@@ -96,11 +96,11 @@ def test_what_needs_torch_names_the_command_that_adds_it_whole_or_not_at_all(bun
 
 @pytest.mark.skipif(not (ROOT / "dist/foretype-linux-arm64.tar.gz").exists(), reason="needs `make dist`")
 @isolated
-def test_the_arm_archive_answers_the_readmes_request_under_an_emulator(packed_model, tmp_path):
+def test_the_arm_archive_writes_the_same_text_under_an_emulator(installed, tiny_folder, tmp_path):
+    """The emulator would take minutes to convert a real model's weights."""
     emulator = shutil.which("qemu-aarch64") or lacking("qemu-user")
     bundle = unpacked("foretype-linux-arm64.tar.gz", tmp_path)
     python = [emulator, "-L", "/usr/aarch64-linux-gnu", bundle / "python/bin/python3.12"]
-    arm = Installed([*python, "-m", "foretype.cli.main"], bare_environment(tmp_path / "home"))
-    arm.printed("unpack", packed_model)
-    with arm.serving() as url:
-        check_the_readmes_request(url)
+    arm = Installed([*python, "-m", "foretype.cli.main"], bare_environment(tmp_path / "arm home"))
+    arguments = ("complete", "--model", tiny_folder, "--max-tokens", 8)
+    assert arm.printed(*arguments, stdin=b"def add(") == installed.printed(*arguments, stdin=b"def add(") != ""

@@ -52,6 +52,13 @@ def code_server(home, file, settings=(), folder=None):
     environment = os.environ | {"PATH": path, "XDG_DATA_HOME": str(home), "EXTENSIONS_GALLERY": "{}"}
     if not extensions.exists():
         subprocess.run([*command, "--install-extension", VSIX], env=environment, check=True, capture_output=True)
+    with window(command, environment, home, file, folder) as page:
+        yield page
+
+
+@contextmanager
+def window(command, environment, home, file, folder=None):
+    """Starts code-server, and opens the file in a browser."""
     flags = ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-telemetry", "--disable-update-check"]
     with subprocess.Popen(
         [*command, *flags], env=environment, stdout=subprocess.PIPE, start_new_session=True
