@@ -1,49 +1,24 @@
-"""Parses the command line. A command's own module is imported only when it runs."""
+"""Parses the command line. A command's own module is imported only when it runs.
+
+The other slow imports are inside functions too, since Ctrl-C before `main` has begun would print a traceback.
+"""
 
 import argparse
 import difflib
 import gc
-import io
 import logging
-import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.metadata import version
 from types import ModuleType
 
-from ..errors import ForetypeError, describe_error
-from ..models.devices import limit_thread_spinning
 from ..models.telemetry import disable_telemetry
-from .setting_sources import flag
-from .settings import (
-    CLIENT_SETTINGS,
-    COMPLETE_SETTINGS,
-    EVAL_SETTINGS,
-    KEYS_SETTINGS,
-    PERSONAL_SETTINGS,
-    SETTINGS_WITHOUT_FLAG,
-    Settings,
-)
+from .failures import exit_status
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    _write_utf8()
-    flags = _parse_flags(arguments)
-    disable_telemetry()
-    limit_thread_spinning()
-    _configure_logging()
-    try:
-        exit_code: int = _import_command(flags.command).run(flags)
-        return exit_code
-    except KeyboardInterrupt:
-        return 130
-    except BrokenPipeError:  # as in `foretype complete | head -1`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Otherwise the flush at exit fails too.
-        return 0
-    except (ForetypeError, OSError) as error:
-        print(f"foretype: {describe_error(error)}", file=sys.stderr)
-        return 1
+    return exit_status(lambda: _run(arguments))
 
 
 def lsp_main() -> int:
@@ -51,11 +26,15 @@ def lsp_main() -> int:
     return main(["lsp", *sys.argv[1:]])
 
 
-def _write_utf8() -> None:
-    """Windows would write to a file or a pipe in its old code page, which lacks most letters."""
-    for stream in (sys.stdout, sys.stderr):
-        if sys.platform == "win32" and isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+def _run(arguments: Sequence[str] | None) -> int:
+    from ..models.devices import limit_thread_spinning
+
+    flags = _parse_flags(arguments)
+    disable_telemetry()
+    limit_thread_spinning()
+    _configure_logging()
+    exit_code: int = _import_command(flags.command).run(flags)
+    return exit_code
 
 
 def _import_command(name: str) -> ModuleType:
@@ -69,6 +48,8 @@ def _import_command(name: str) -> ModuleType:
 
 
 def _parse_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
+    from .setting_sources import flag
+
     parser = _parser()
     flags, unknown = parser.parse_known_args(arguments)
     for name in (argument.partition("=")[0] for argument in unknown if argument.startswith("--")):
@@ -78,6 +59,17 @@ def _parse_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _parser() -> argparse.ArgumentParser:
+    from .setting_sources import flag
+    from .settings import (
+        CLIENT_SETTINGS,
+        COMPLETE_SETTINGS,
+        EVAL_SETTINGS,
+        KEYS_SETTINGS,
+        PERSONAL_SETTINGS,
+        SETTINGS_WITHOUT_FLAG,
+        Settings,
+    )
+
     parser = argparse.ArgumentParser(prog="foretype", description="A self-hosted code-completion server.")
     parser.add_argument("--version", action="version", version=f"foretype {version('foretype')}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")

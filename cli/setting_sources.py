@@ -177,4 +177,6 @@ def _path(value: object, entry: _RawSetting) -> object:
         return value
     if not value.strip():
         raise UsageError(f"{entry.origin} is empty. Give it a value, or leave it out.")
+    if "\0" in value:
+        raise UsageError(f"{entry.origin} has a character that no name can have. Put it in single quotes.")
     return entry.folder / os.path.expanduser(value)

@@ -27,17 +27,18 @@ def state_folder() -> Path:
 def stored_files(pattern: str) -> list[Path]:
     """Lists the matching files of every state folder in this home, the oldest first."""
     times = {}
-    for path in state_folder().parent.glob(f"*/{pattern}"):
-        with suppress(OSError):
-            times[path] = path.stat().st_mtime
+    with suppress(OSError):
+        for path in state_folder().parent.glob(f"*/{pattern}"):
+            with suppress(OSError):
+                times[path] = path.stat().st_mtime
     return sorted(times, key=times.__getitem__)
 
 
 def index_folder() -> Path:
     """Gives the folder of the workspaces' indexes. It takes over the one from the folder with this host's name."""
     folder = state_folder() / "index"
-    if (earlier := folder.parent.parent / socket.gethostname() / "index").exists() and not folder.exists():
-        with suppress(OSError):
+    with suppress(OSError):
+        if (earlier := folder.parent.parent / socket.gethostname() / "index").exists() and not folder.exists():
             folder.parent.mkdir(mode=0o700, exist_ok=True)
             earlier.rename(folder)
     return folder

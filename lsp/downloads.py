@@ -91,7 +91,7 @@ class DownloadGate:
             answers.allowed[download.model] = is_allowed or answers.allowed.get(download.model, False)
             write_whole({_answers_path(): answers.model_dump_json().encode()})
         except OSError as error:
-            self._reporter.warn(f"Cannot save your answer ({describe_error(error)}). Mend that, and answer again.")
+            self._reporter.warn(f"Cannot save your answer: {describe_error(error)} Then answer again.")
 
     async def _watch(self) -> None:
         """The user may answer in another window, name another model or a server, or start a server."""

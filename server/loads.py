@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import Future
 from contextlib import suppress
 
-from ..errors import ForetypeError, describe_error
+from ..errors import ForetypeError, describe_error, wants_traceback
 from .errors import ApiError
 
 _log = logging.getLogger(__name__)
@@ -36,7 +36,7 @@ class Load(logging.Handler):
             self.result.set_result(self._work())
         except Exception as error:
             failure = describe_error(error)
-            if not isinstance(error, ForetypeError | OSError):
+            if wants_traceback():
                 _log.exception("Loading the model failed")
             raise ForetypeError(failure) from None
         finally:

@@ -25,7 +25,7 @@ def run(flags: Namespace) -> int:
     if output.is_dir():
         _check_output(output := output / f"{plain_name(contents.name.rpartition('/')[2])}.foretype")
     _log.info("Packing %s", contents.name)
-    write_pack(contents, output.resolve())
+    write_pack(contents, Path(os.path.realpath(output)))
     print(f"Wrote {contents.name} to {output} ({output.stat().st_size / 1e6:,.0f} MB).")
     print(f"Copy that file to the other machine, and there run: foretype unpack {_quoted(output.name)}")
     if settings.adapter:

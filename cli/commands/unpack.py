@@ -9,6 +9,7 @@ from ...errors import ForetypeError
 from ...models.checkpoints.hub import local_path
 from ...models.checkpoints.packs import install_pack
 from ...models.checkpoints.unpacked import is_same_model
+from ..addresses import running_servers
 from ..model_setting import fixed_by, write_model
 from ..setting_sources import read_settings, settings_path
 from ..settings import DEFAULT_MODEL, Settings
@@ -28,7 +29,7 @@ def _choose(name: str, settings: Settings, path: Path) -> str:
     roles = {"model": present, "chat model": settings.chat_model, "edit model": settings.edit_model}
     for role, source in roles.items():
         if isinstance(source, str) and is_same_model(source, name):
-            return f"It is your {role}."
+            return f"It is your {role}." + " A running server loads it when it next starts." * bool(running_servers())
     with suppress(ForetypeError):
         if local_path(present, with_tokenizer=settings.tokenizer is None):
             return f"Your model is still {present}. To change it, run: foretype use {name}"

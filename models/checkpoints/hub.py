@@ -2,6 +2,8 @@
 
 import contextlib
 import logging
+import os
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -123,6 +125,8 @@ def _cached(source: ModelSource, flag: str, is_enough: Callable[[Path], bool]) -
     if isinstance(source, Path):
         if source.is_dir():
             return source
+        if source.is_file() and not os.access(source, os.R_OK):
+            raise ModelError(f"Cannot read {source}. Check its permissions.")
         fault = "is a file, but not a GGUF file" if source.exists() else "does not exist"
         raise ModelError(f"{source} {fault}. Give {flag} a folder, or a hub name such as owner/model.")
     source = hub_name(source)
@@ -149,7 +153,9 @@ def _refuse_ollama_name(name: str) -> None:
     """Only Ollama has names that begin with a registry, or that have a tag and no owner."""
     if name.count("/") < 2 and ("/" in name or ":" not in name):
         return
-    if store := unreadable_store():
+    if on_hub := re.match(r"(?i)(?:https?://)?(?:huggingface|hf)\.co/([^/]+/[^/]+)", name):
+        cure = f"To download it from the hub, name it {on_hub[1]}."
+    elif store := unreadable_store():
         cure = f"It may be in {store}, which you cannot read. Join the group that owns that folder."
     elif near := nearest_name(listed_name(name), ollama_models()):
         cure = f"Did you mean {near}?"

@@ -49,6 +49,8 @@ def explain(error: Exception, flag: str) -> str:
                 return f"it is not downloaded, and HF_HUB_OFFLINE is set. Unset that, {or_folder}"
             case httpx2.UnsupportedProtocol() | httpx2.InvalidURL():
                 return "HF_ENDPOINT is not a valid URL. Correct it, or unset it."
+            case httpx2.LocalProtocolError() | UnicodeEncodeError():  # The message would quote the token.
+                return "HF_TOKEN has a character that a token cannot have. Copy it again."
             case httpx2.HTTPError() | socksio.SOCKSError():
                 return f"{first_line(cause)}. Check the network{_proxy_remark()}, {or_folder} {_PACK}"
             case OSError(errno=int()):

@@ -6,6 +6,7 @@ gives most users none. The folder gets its name only once it is whole.
 
 import hashlib
 import json
+import os
 import re
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -94,7 +95,7 @@ def is_same_model(name: str, other: str) -> bool:
 
 def unpacked_model(name: str) -> UnpackedModel | None:
     """Raises if the model is damaged, as the hub may be out of reach and is not to be tried."""
-    if not (folder := folder_of(name)).is_dir():
+    if not os.path.isdir(folder := folder_of(name)):  # noqa: PTH112 (A service may be forbidden to look there.)
         return None
     model = UnpackedModel.read(folder)
     if model is None or not all((folder / file).is_file() for file in model.files):
@@ -130,4 +131,6 @@ def _key(name: str) -> str:
 
 
 def _all_models() -> list[UnpackedModel]:
-    return list(filter(None, map(UnpackedModel.read, sorted(store_folder().glob(f"*{UNPACKED_SUFFIX}")))))
+    with suppress(OSError):
+        return list(filter(None, map(UnpackedModel.read, sorted(store_folder().glob(f"*{UNPACKED_SUFFIX}")))))
+    return []

@@ -41,6 +41,8 @@ def load_tokenizer(folder: Path, appended: Sequence[str] = (), model_folder: Pat
         return Tokenizer(_codec(path, settings, appended), {**inherited, **settings})
     except ModelError:
         raise
+    except PermissionError as error:
+        raise ModelError(f"Cannot read {error.filename}: {error.strerror}. Check its permissions.") from error
     except Exception as error:  # these libraries raise nothing more specific
         raise DamagedError(path, first_line(error)) from error
 
@@ -51,7 +53,7 @@ def _settings(folder: Path) -> Config:
 
 def _codec(path: Path, settings: Config, appended: Sequence[str]) -> Codec:
     if path.name == "tokenizer.json":
-        return HfCodec(tokenizers.Tokenizer.from_file(str(path)))
+        return HfCodec(tokenizers.Tokenizer.from_buffer(path.read_bytes()))
     if path.name != "tokenizer.model":
         require_torch(f"A tokenizer in {path.name}", "Name one that has a tokenizer.json with --tokenizer")
         return HfCodec(tokenizers.Tokenizer.from_str(in_child_process(partial(_converted, path, settings))))

@@ -336,3 +336,11 @@ def test_sweeps_file_is_downloaded_and_found_again_by_its_quantisation(hub, tmp_
         model_path("owner/sweep", with_tokenizer=True)
     path = model_path("owner/sweep:Q8_0", with_tokenizer=True)
     assert (path.read_text(), local_path("owner/sweep:q8_0", with_tokenizer=True)) == ("GGUF", path)
+
+
+@pytest.mark.parametrize("token", ["hf_secr\u00e9t", "hf_sec\x0bret\x7f"])
+def test_a_token_that_was_copied_badly_is_named_and_not_shown(token, hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", token)
+    with pytest.raises(FetchError, match="HF_TOKEN has a character") as raised:
+        fetch()
+    assert "hf_sec" not in str(raised.value)
