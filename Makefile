@@ -37,7 +37,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The TypeScript, JavaScript and Lua. The templates of `setup` have placeholders, so selene reads them as they are printed.
+# The TypeScript, JavaScript and Lua. The templates of `setup` have placeholders, so selene reads them as printed.
 lint-scripts: .linters/installed vscode-config/node_modules/installed .venv/installed-dev
 	.linters/bin/biome check --error-on-warnings
 	cd vscode-config && npx tsc

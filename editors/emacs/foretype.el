@@ -179,12 +179,15 @@
   (unless (or (equal text replaced) (not (foretype--has-in-order text replaced)))
     (let ((ghost (propertize (concat text counter) 'face 'foretype-suggestion)))
       (when (string-prefix-p "\n" ghost) (setq ghost (concat " " ghost))) ; The cursor cannot rest on a line break.
-      (put-text-property 0 1 'cursor t ghost)
+      (put-text-property 0 1 'cursor 1 ghost) ; This draws the cursor before the suggestion.
       (setq foretype--text text
             foretype--replaced replaced
             foretype--overlay (make-overlay (point) (+ (point) (length replaced))))
       (overlay-put foretype--overlay 'window (selected-window))
-      (overlay-put foretype--overlay (if (string-empty-p replaced) 'after-string 'display) ghost))))
+      ;; Only the first line is drawn over the closers, since Emacs can misplace the cursor in a `display' of several.
+      (let ((cut (if (string-empty-p replaced) 0 (or (string-search "\n" ghost) (length ghost)))))
+        (overlay-put foretype--overlay 'display (and (> cut 0) (substring ghost 0 cut)))
+        (overlay-put foretype--overlay 'after-string (substring ghost cut))))))
 
 (defun foretype--show-item (index)
   "Draw the suggestion at INDEX, which wraps around."
@@ -271,7 +274,8 @@
             ((and typed (string-prefix-p typed foretype--text) (= (buffer-size) (1+ foretype--size)))
              (foretype--show (substring foretype--text 1) foretype--replaced))
             (t (foretype--clear)))
-      (setq foretype--is-typing (and foretype--seen (/= (car foretype--seen) (buffer-chars-modified-tick)))
+      (setq foretype--is-typing (and foretype--seen (/= (car foretype--seen) (buffer-chars-modified-tick))
+                                     (not (memq this-command '(undo undo-only undo-redo))))
             foretype--seen (foretype--place)
             foretype--size (buffer-size))
       (foretype--cancel)

@@ -43,3 +43,12 @@ def test_a_selection_is_rewritten_previewed_applied_and_undone(model, tmp_path):
         wait_until(lambda: "direct?" in model.calls[-1].prompt)
         press(nvim, "q")
         wait_until(lambda: model.calls[-1].state == "stopped")
+
+
+def test_a_command_with_no_range_takes_the_function_at_the_cursor(model, tmp_path):
+    model.reply = lambda call: "```python\ndef g(b):\n    return b + b\n```" if "Add" in call.prompt else ""
+    first, second = "def f(a):\n    return a\n\n\n", "def g(b):\n    return 2 * b\n"
+    with neovim(tmp_path / "app.py", first + second) as nvim:
+        press(nvim, "G:Foretype rewrite Add<CR>")
+        wait_until(lambda: "+    return b + b" in nvim.current.buffer[:])
+        assert saved(nvim, tmp_path / "app.py", "<CR>") == first + second.replace("2 * b", "b + b")

@@ -114,7 +114,7 @@ class Vim(TerminalEditor):
 _EMACS_LINES = """
 (let ((text (buffer-string)))
   (dolist (overlay (overlays-in (point-min) (1+ (point-max))) (substring-no-properties text))
-    (when-let* ((ghost (or (overlay-get overlay 'display) (overlay-get overlay 'after-string))))
+    (when-let* ((more (overlay-get overlay 'after-string)) (ghost (concat (overlay-get overlay 'display) more)))
       (setq text (concat (substring text 0 (1- (overlay-start overlay))) ghost
                          (substring text (1- (overlay-end overlay))))))))
 """

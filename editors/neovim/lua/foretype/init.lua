@@ -49,7 +49,7 @@ local function configure_client(program)
   })
 end
 
--- The model reads the file while you are still looking at it, and other language servers are asked about the name there.
+-- The model reads the file while you still look at it, and other language servers are asked about the name there.
 local function report_cursor()
   local cursor_tick
   editor.on({ 'BufEnter', 'CursorMoved', 'CursorMovedI', 'InsertEnter', 'LspAttach' }, function(event)

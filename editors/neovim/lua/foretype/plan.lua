@@ -233,7 +233,7 @@ end
 function M.on_changed() return (phase == 'idle' or phase == 'showing') and ask_for_plan() end
 
 function M.setup()
-  -- Neovim puts TextChanged off while keys are waiting, and one of them may be a Tab. It does not put off the other two.
+  -- Neovim puts TextChanged off while keys are waiting, and one may be a Tab. It does not put off the other two.
   editor.on({ 'TextChanged', 'TextChangedI', 'InsertCharPre', 'InsertLeave' }, function(event)
     if event.event == 'InsertCharPre' or vim.b.changedtick ~= seen_tick or phase == 'typing' then
       landing = nil

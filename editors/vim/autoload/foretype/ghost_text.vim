@@ -4,8 +4,8 @@ vim9script
 highlight default link ForetypeSuggestion NonText
 prop_type_add('ForetypeSuggestion', {highlight: 'ForetypeSuggestion'})
 
-# Its `text` goes between `before` and `after`, on the `line` of the `buffer`, which has `line_count` lines. It takes the
-# place of `replaced`, the closing brackets that start `after`. It also has a `counter`, such as " (1/3)".
+# Its `text` goes between `before` and `after`, on the `line` of the `buffer`, which has `line_count` lines. It takes
+# the place of `replaced`, the closing brackets that start `after`. It also has a `counter`, such as " (1/3)".
 var suggestion: dict<any>
 var drawn_in = 0
 
@@ -19,7 +19,8 @@ enddef
 
 # Gives the text that is still to be inserted, which is empty if the user has typed something else or has moved.
 export def Missing(): string
-  if suggestion->empty() || [bufnr(), line('.'), line('$')] != [suggestion.buffer, suggestion.line, suggestion.line_count]
+  const place = [bufnr(), line('.'), line('$')]
+  if suggestion->empty() || place != [suggestion.buffer, suggestion.line, suggestion.line_count]
     return ''
   endif
   const whole = suggestion.before .. suggestion.text

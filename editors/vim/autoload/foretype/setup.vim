@@ -59,7 +59,7 @@ inoremap <Plug>(foretype-next) <ScriptCmd>Ask(1)<CR>
 inoremap <Plug>(foretype-previous) <ScriptCmd>Ask(-1)<CR>
 
 def ShowStatus()
-  var status = get(g:, 'foretype_status', {state: 'loading', message: 'It starts when you open a file that has a file type.'})
+  var status = get(g:, 'foretype_status', {state: 'not started', message: 'Open a file that has a file type.'})
   echo $'Foretype: {status.state}: {status.message}'
   if !suggestions.IsOn() && &filetype != ''
     echo $'Off here. :Foretype on{suggestions.is_off_everywhere ? '' : ' ' .. &filetype} turns it on.'
