@@ -61,7 +61,7 @@ inoremap <Plug>(foretype-previous) <ScriptCmd>Ask(-1)<CR>
 def ShowStatus()
   var status = get(g:, 'foretype_status', {state: 'not started', message: 'Open a file that has a file type.'})
   echo $'Foretype: {status.state}: {status.message}'
-  if !suggestions.IsOn() && &filetype != ''
+  if !suggestions.IsOn() && &filetype != '' && &buftype == ''
     echo $'Off here. :Foretype on{suggestions.is_off_everywhere ? '' : ' ' .. &filetype} turns it on.'
   elseif get(g:, 'foretype_silence', '') != ''
     echo g:foretype_silence
