@@ -4,7 +4,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 # On Linux, torch's default build brings gigabytes of CUDA. uv knows where its makers keep the CPU build. Where that is
 # out of reach, as behind a company's mirror, pip goes on to install the default build.
 CPU_TORCH := $(BIN)/python -m pip install --quiet uv && \
-	$(BIN)/uv pip install --quiet --system-certs --python .venv --torch-backend=auto --constraint constraints.txt torch
+	UV_HTTP_RETRIES=1 $(BIN)/uv pip install --quiet --system-certs --python .venv --torch-backend=auto --constraint constraints.txt torch
 KERNELS := $(wildcard models/runners/native/kernels/*)
 # The install compiles the CPU kernels, so it is run again when they change.
 INSTALLED_FROM := pyproject.toml constraints.txt hatch_build.py $(KERNELS)
@@ -99,14 +99,14 @@ vscode-config/node_modules/installed: vscode-config/package-lock.json
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Foretype needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	@echo "Installing Foretype into .venv. The first time takes a few minutes."
 	$(PYTHON) -m venv .venv
+	@if [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null; then ($(CPU_TORCH)) >/dev/null 2>&1 || true; fi
 
 .venv/installed: $(INSTALLED_FROM) | $(BIN)/pip
-	@echo "Installing Foretype into .venv. The first time takes a few minutes."
-	@if [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null; then ($(CPU_TORCH)) >/dev/null 2>&1 || true; fi
 	$(INSTALL) .
 	@touch $@
 
 .venv/installed-%: $(INSTALLED_FROM) | $(BIN)/pip
 	$(INSTALL) ".[$*]"
-	@touch $@ .venv/installed
+	@touch $@ .venv/installed $(if $(filter dev,$*),.venv/installed-dist)

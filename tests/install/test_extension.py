@@ -13,7 +13,7 @@ from support.bundles import Installed, bare_environment, built
 from support.commands import wait_until
 from support.editor import real_editor
 from support.network import isolated
-from support.vscode import QUIET, ghost, press, status, window
+from support.vscode import QUIET, choose_file, ghost, press, status, window
 
 
 @pytest.mark.slow
@@ -45,9 +45,7 @@ def test_the_extension_and_a_packed_model_are_the_whole_setup(packed_model, tmp_
         with window(command, environment, data, file) as page:
             page.get_by_role("button", name="Use a Packed Model...").click()
             report("asked")
-            page.locator(".quick-input-box input").fill(str(packed_model))
-            expect(page.get_by_role("option", name=packed_model.name).first).to_be_visible()
-            page.get_by_role("button", name="Use This Model").click()
+            choose_file(page, packed_model, "Use This Model")
             expect(status(page)).to_contain_text("ready")
             report("ready")
             page.locator(".view-lines").first.click()

@@ -11,7 +11,7 @@ from support.commands import FORETYPE
 from support.editor import FORETYPE_LSP
 from support.held_download import PART_WAY, held_download
 from support.hub import mock_hub
-from support.vscode import code_server, run_command, status
+from support.vscode import choose_file, code_server, run_command, status
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("own_servers")]
 
@@ -41,9 +41,7 @@ def test_from_a_wrong_path_to_a_downloaded_model(tmp_path, monkeypatch):
 
         expect(toast(page, DEFAULT_MODEL)).to_contain_text("(about 990 MB) from 127.0.0.1?")
         page.get_by_role("button", name="Use a Packed Model...").click()
-        page.locator(".quick-input-box input").fill(str(broken))
-        expect(page.get_by_role("option", name="cut").first).to_be_visible()
-        page.get_by_role("button", name="Use This Model").click()
+        choose_file(page, broken, "Use This Model")
         expect(toast(page, "cut [short]")).to_be_visible()
         expect(toast(page, "cut [short]").locator(".notification-list-item-message a")).to_have_count(0)
         expect(status(page)).to_contain_text("needs a model")

@@ -100,6 +100,14 @@ def run_command(page, title):
     page.get_by_role("option", name=title).first.click()
 
 
+def choose_file(page, path, button):
+    expect(page.get_by_role("option", name="..")).to_be_visible()  # The first listing writes over what was typed.
+    expect(page.locator(".quick-input-progress .active")).to_have_count(0)
+    page.locator(".quick-input-box input").fill(str(path))
+    expect(page.get_by_role("option", name=path.name).first).to_be_visible()
+    page.get_by_role("button", name=button).click()
+
+
 @contextmanager
 def editing(script, file, folder=None, settings=()):
     settings = {"foretype.server": script.url, "editor.quickSuggestions": {"other": "on"}} | dict(settings)
