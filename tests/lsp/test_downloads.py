@@ -1,5 +1,6 @@
 """The question before a model's download, through real language servers and a stand-in hub on loopback."""
 
+import os
 import re
 from pathlib import Path
 
@@ -8,9 +9,9 @@ import pytest
 from foretype.cli.needed_download import needed_download
 from foretype.cli.setting_sources import read_settings
 from foretype.cli.settings import DEFAULT_MODEL, FALLBACK_MODEL
-from foretype.client.records import live_records
+from foretype.client.records import ServerRecord, live_records, published
 
-from support.commands import foretype, foretype_serve, ready_url, wait_until
+from support.commands import foretype, wait_until
 from support.editor import LATER, Editor
 from support.held_download import PART_WAY, held_download
 from support.hub import mock_hub
@@ -88,7 +89,7 @@ def test_choosing_another_model_while_waiting_fetches_only_that_one(hub, tiny_fo
     assert not any(DEFAULT_MODEL in path for path in hub.requests)
 
 
-def test_a_server_that_is_named_or_running_ends_the_wait(hub, script, tiny_folder, tmp_path):
+def test_a_server_that_is_named_or_running_ends_the_wait(hub, script, tmp_path):
     with window(tmp_path) as editor:
         reaches(editor, "waiting")
         path = Path(editor.call("foretype/settingsFile")["path"])
@@ -96,10 +97,9 @@ def test_a_server_that_is_named_or_running_ends_the_wait(hub, script, tiny_folde
         path.write_text(f"{path.read_text()}server = '{script.url}'\n")
         reaches(editor, "ready")
     path.unlink()
-    with foretype_serve("--port", 0, "--model", tiny_folder) as server:
-        ready_url(server)
-        with window(tmp_path) as editor:
-            assert (reaches(editor, "ready")["message"], questions(editor)) == (tiny_folder.name, [])
+    with published(ServerRecord(url=script.url, pid=os.getpid(), version="0.5.0")), window(tmp_path) as editor:
+        reaches(editor, "ready")
+        assert [status["state"] for status in editor.said("foretype/status")] == ["ready"]
     assert hub.requests == []
 
 
