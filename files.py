@@ -1,4 +1,4 @@
-"""Writes files so that a failure never leaves one cut short."""
+"""Writes files so that a failure never leaves one cut short, and tells when a file has changed."""
 
 import os
 import shutil
@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
+
+FileState = tuple[int, ...] | None
 
 
 def write_whole(contents: Mapping[Path, bytes], *, is_private: bool = False) -> None:
@@ -35,3 +37,12 @@ def copy_owner(source: Path, target: Path) -> None:
         with suppress(PermissionError):
             os.chown(target, -1, source.stat().st_gid)
             os.chown(target, source.stat().st_uid, -1)
+
+
+def file_state(path: Path) -> FileState:
+    """Gives a value that changes when the file does, for use as a cache key."""
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_ino, status.st_mtime_ns, status.st_size

@@ -8,11 +8,12 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 
 from ..errors import ForetypeError, UsageError, describe_error
+from ..files import FileState, file_state
 from ..models.checkpoints.hub import ModelSource
 from ..server.loads import LoadQueue
 from ..server.served_model import ServedModel
 from ..server.slot import ModelSlot
-from .model_setting import fixed_by, stamp_of, write_model
+from .model_setting import fixed_by, write_model
 from .setting_sources import model_source, read_settings, settings_path
 
 _STILL_S = 0.5
@@ -31,7 +32,7 @@ class FollowedSetting:
         """`source` is the model that the server starts with."""
         self._flags, self._source, self._slot, self._loads, self._load = flags, source, slot, loads, load
         self._path = settings_path(flags).absolute()
-        self._stamp = stamp_of(self._path)
+        self._stamp = file_state(self._path)
         self.problem = ""
 
     def load_and_save(self, name: str, is_abandoned: Callable[[], bool]) -> ServedModel:
@@ -50,14 +51,14 @@ class FollowedSetting:
         return model
 
     def follow(self) -> None:
-        if (stamp := stamp_of(self._path)) != self._stamp:
+        if (stamp := file_state(self._path)) != self._stamp:
             self._stamp = stamp
             self._loads.add(lambda: self._change_to_files_model(stamp))
 
-    def _change_to_files_model(self, stamp: str) -> None:
+    def _change_to_files_model(self, stamp: FileState) -> None:
         time.sleep(_STILL_S)  # An editor may save a file in two steps.
-        if stamp_of(self._path) != stamp or self._slot.unfinished_load:
-            self._stamp = ""  # A later request looks again.
+        if file_state(self._path) != stamp or self._slot.unfinished_load:
+            self._stamp = ()  # A later request looks again.
             return
         source = self._source
         with suppress(ForetypeError):  # A file that cannot be read changes nothing.

@@ -38,14 +38,6 @@ def write_model(path: Path, model: str) -> None:
         raise UsageError(f"{cause} Make the file and its folder writable.") from None
 
 
-def stamp_of(path: Path) -> str:
-    """Identifies one version of a file."""
-    try:
-        return f"{(stat := path.stat()).st_mtime_ns}-{stat.st_size}"
-    except OSError:
-        return "missing"
-
-
 def settings_to_change(flags: Mapping[str, object]) -> Settings:
     """Reads the settings, where the flag `model` is the new model, and refuses a change that would have no effect."""
     settings = read_settings(flags)

@@ -6,9 +6,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from ..errors import UsageError
+from ..files import file_state
 from ..masking.secret_files import has_private_key, is_in_secret_folder, is_secret
 from ..text import decode_text, with_line_feeds
-from .git_repository import GitRepository, file_state, home_folder
+from .git_repository import GitRepository, home_folder
 from .ignore_rules import has_rule_for, ignored_by, report_unreadable
 
 MAX_FILE_BYTES = 1 << 20

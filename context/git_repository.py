@@ -12,6 +12,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from ..files import file_state
+
 _log = logging.getLogger(__name__)
 
 _GIT_TIMEOUT_S = 5
@@ -107,15 +109,6 @@ class GitRepository:
         """Gives the folder that all of the repository's worktrees share."""
         folder = self.git_folder
         return folder / _first_line(folder / "commondir")
-
-
-def file_state(path: Path) -> tuple[int, ...] | None:
-    """Gives a value that changes when the file does, for use as a cache key."""
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        return None
-    return status.st_ino, status.st_mtime_ns, status.st_size
 
 
 def home_folder() -> Path:

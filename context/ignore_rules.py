@@ -11,8 +11,8 @@ from typing import NamedTuple
 from pathspec import GitIgnoreSpec
 
 from ..errors import UsageError
+from ..files import file_state
 from ..text import decode_text
-from .git_repository import file_state
 
 _log = logging.getLogger(__name__)
 

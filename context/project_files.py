@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
+from ..files import file_state
 from ..languages.registry import language_of
 from ..syntax.snapshot import Snapshot
 from .exclusions import FileFilter, is_shareable, read_source
-from .git_repository import file_state
 from .index.listing import DEPENDENCIES, is_minified, is_reachable
 from .index.search import SearchIndex
 

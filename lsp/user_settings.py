@@ -31,7 +31,7 @@ class Download:
 class UserSettings(Protocol):
     """Each answer follows the settings file as it is now, so a correction takes effect without a restart."""
 
-    def stamp(self) -> str:
+    def stamp(self) -> object:
         """Identifies the present version of the settings file."""
 
     def file_to_edit(self) -> Path:

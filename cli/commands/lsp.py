@@ -15,12 +15,12 @@ from pathlib import Path
 from ...client.launcher import NO_WINDOW, LaunchCommand
 from ...client.records import ServerAddress
 from ...errors import ForetypeError, UsageError
-from ...files import write_whole
+from ...files import FileState, file_state, write_whole
 from ...lsp.language_server import run_language_server
 from ...lsp.user_settings import Download, Preferences
 from ..addresses import locate_server, own_command, running_servers
 from ..editor_files import plugins_folder
-from ..model_setting import change_servers, followers, settings_to_change, stamp_of
+from ..model_setting import change_servers, followers, settings_to_change
 from ..setting_sources import read_settings, settings_path
 
 _FAILURE = b"foretype: "  # A command's error begins with this, and the lines before it are its steps.
@@ -56,10 +56,11 @@ class _UserSettings:
 
     def __init__(self, flags: Mapping[str, object]) -> None:
         self._flags, self._path = flags, settings_path(flags)
-        self._stamp, self._preferences = "", Preferences()
+        self._stamp: FileState = ()  # No file has this state.
+        self._preferences = Preferences()
 
-    def stamp(self) -> str:
-        return stamp_of(self._path)
+    def stamp(self) -> FileState:
+        return file_state(self._path)
 
     def file_to_edit(self) -> Path:
         try:

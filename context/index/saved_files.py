@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tantivy import IndexWriter
 
+from ...files import file_state
 from ...languages.registry import language_of
 from ..exclusions import FileFilter, read_source
-from ..git_repository import file_state
 from .listing import is_minified
 from .search import SearchIndex
 from .store import IndexStore

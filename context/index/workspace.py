@@ -4,9 +4,9 @@ import time
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from ...files import file_state
 from ...syntax.snapshot import Snapshot
 from ..exclusions import IGNORE_FILES, FileFilter, is_shareable
-from ..git_repository import file_state
 from .listing import is_minified, is_source, source_folders
 from .saved_files import Progress, SavedFiles
 from .search import SearchIndex
