@@ -5,6 +5,7 @@ Python's own default would not do: the Python in our archives has none, and that
 
 import os
 import ssl
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -15,11 +16,16 @@ _FILE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 def trusting_context() -> ssl.SSLContext:
     """Trusts the system's authorities, and also those that the usual variables name."""
-    context = httpx2.create_ssl_context(trust_env=False)
-    for file in {os.environ.get(variable) for variable in _FILE_VARIABLES}:
-        if file:
-            with suppress(OSError):  # A wrong variable is reported only if a certificate is then refused.
-                context.load_verify_locations(cafile=file)
+    files = {file for variable in _FILE_VARIABLES if (file := os.environ.get(variable))}
+    if files and sys.platform in ("win32", "darwin"):  # Their own checks refuse some certificates that a file names.
+        context = ssl.create_default_context()
+        if sys.platform == "darwin":  # Python reads the authorities of Windows by itself.
+            files.add("/etc/ssl/cert.pem")
+    else:
+        context = httpx2.create_ssl_context(trust_env=False)
+    for file in files:
+        with suppress(OSError):  # A wrong variable is reported only if a certificate is then refused.
+            context.load_verify_locations(cafile=file)
     if folder := os.environ.get("SSL_CERT_DIR"):
         context.load_verify_locations(capath=folder)
     return context

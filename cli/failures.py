@@ -25,6 +25,8 @@ def exit_status(command: Callable[[], int]) -> int:
     except BrokenPipeError:  # as in `foretype complete | head -1`
         return 0
     except Exception as error:
+        if isinstance(error.__context__, KeyboardInterrupt):  # It came in the middle of a library's import.
+            return 130
         with suppress(OSError):
             if wants_traceback():
                 traceback.print_exc()

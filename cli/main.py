@@ -10,7 +10,6 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.metadata import version
 from types import ModuleType
 
 from ..models.telemetry import disable_telemetry
@@ -59,6 +58,8 @@ def _parse_flags(arguments: Sequence[str] | None) -> argparse.Namespace:
 
 
 def _parser() -> argparse.ArgumentParser:
+    from importlib.metadata import version
+
     from .setting_sources import flag
     from .settings import (
         CLIENT_SETTINGS,

@@ -306,6 +306,13 @@ def test_a_companys_authority_is_trusted_by_all_three_clients(place, company, mo
         status_of(ServerAddress(company.url, ""))
 
 
+@pytest.mark.parametrize("system", ["win32", "darwin"])
+def test_a_named_authority_is_trusted_on_the_other_systems_too(system, company, model, monkeypatch):
+    monkeypatch.setattr("foretype.authorities.sys", SimpleNamespace(platform=system))
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(company.authority))
+    assert is_same(fetch(), model)
+
+
 @pytest.mark.parametrize(
     ("file", "cure"),
     [("", "name its PEM file in SSL_CERT_FILE"), *((file, "SSL_CERT_FILE names") for file in ("/absent", __file__))],
