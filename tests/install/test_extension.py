@@ -48,7 +48,7 @@ def test_the_extension_and_a_packed_model_are_the_whole_setup(packed_model, tmp_
             choose_file(page, packed_model, "Use This Model")
             expect(status(page)).to_contain_text("ready")
             report("ready")
-            page.locator(".view-lines").first.click()
+            page.get_by_text("add", exact=True).click()  # A notification covers the middle of the window.
             press(page, "Control+End", "t")
             expect(ghost(page).first).to_be_visible()
             report("suggested")

@@ -1,12 +1,13 @@
 """The Windows archive, under Wine."""
 
+import json
 import re
 import shutil
 from urllib.parse import quote
 
 import pytest
 
-from support.bundles import AWKWARD_FOLDER, Installed, check_the_readmes_request, unpacked
+from support.bundles import Installed, check_the_readmes_request, unpacked
 from support.editor import Editor
 from support.network import isolated
 from support.wine import adapt_to_wine, windows_path, wine, with_piped_errors
@@ -22,7 +23,8 @@ def test_the_windows_archive_serves_an_editor_with_no_network(packed_model, tiny
         windows = Installed([program, bundle / "bin/foretype.exe"], environment)
         assert "is now HuggingFaceTB/SmolLM2-135M" in windows.printed("unpack", windows_path(packed_model))
         assert "FAIL" not in windows.printed("doctor")
-        assert AWKWARD_FOLDER in windows.printed("setup", "vscode")  # in UTF-8, though this is a pipe
+        settings = json.loads(re.sub(r"(?m)^//.*", "", windows.printed("setup", "vscode")))
+        assert settings["foretype.executable"] == windows_path(bundle / "bin/foretype-lsp.exe")
 
         (project := tmp_path / "my café").mkdir()
         (project / "prices.py").write_bytes(b"def total_with_tax(prices):\r\n    return 1.2 * sum(prices)\r\n")
