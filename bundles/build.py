@@ -126,8 +126,11 @@ def _windows_launcher(function: str) -> bytes:
 
 
 def _compile_bytecode(bundle: Path, python: Path) -> None:
-    """A bundle may be unpacked where its user cannot write. Bytecode is the same on every platform."""
-    options = ["-qq", "-j0", "--invalidation-mode=checked-hash", "-s", str(bundle.parent)]
+    """A bundle may be unpacked where its user cannot write. Bytecode is the same on every platform.
+
+    Nobody edits a bundle's source, so an import need not read that too.
+    """
+    options = ["-qq", "-j0", "--invalidation-mode=unchecked-hash", "-s", str(bundle.parent)]
     subprocess.run([python, "-m", "compileall", *options, bundle / "python"], check=True)
 
 

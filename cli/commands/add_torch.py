@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from argparse import Namespace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -51,10 +52,11 @@ def _install_with_uv(packages: Path, uv_folder: Path) -> bool:
     """uv knows which build of torch suits this machine. Those come from its makers, and not from pip's index."""
     if subprocess.run([*_PIP_INSTALL, f"--target={uv_folder}", "--retries=1", "uv"], capture_output=True).returncode:
         return False
-    command = [str(uv_folder / "bin/uv"), "pip", "install", "--quiet", "--no-cache", "--no-config", "--system-certs"]
+    command = [str(uv_folder / "bin/uv"), "pip", "install", "--no-cache", "--no-config", "--system-certs"]
     command += ["--torch-backend=auto", "--compile-bytecode", f"--python={sys.executable}", *_arguments(packages)]
-    environment = os.environ | {"UV_HTTP_RETRIES": "1"}
-    return not subprocess.run(command, cwd=BUNDLE_CONSTRAINTS.parent, env=environment, capture_output=True).returncode
+    run_uv = partial(subprocess.run, cwd=BUNDLE_CONSTRAINTS.parent, env=os.environ | {"UV_HTTP_RETRIES": "1"})
+    is_in_reach = run_uv([*command, "--dry-run"], capture_output=True).returncode == 0
+    return is_in_reach and run_uv(command).returncode == 0
 
 
 def _install_with_pip(packages: Path, *flags: str) -> None:

@@ -44,11 +44,10 @@ def test_the_windows_archive_serves_an_editor_with_no_network(packed_model, tiny
             other = shutil.copytree(tiny_folder, tmp_path / "petit modèle")
             assert windows.printed("use", windows_path(other)) == "The model is now petit modèle.\n"
             assert re.search("model +petit modèle, cpu", windows.printed("status"))
-            windows.printed("use", "smollm2-135m")
 
         assert "started by an editor" in windows.printed("status")  # The server outlives the editor.
         assert "Stopped" in windows.printed("stop")
         assert b"No server is running" in windows.run("status").stderr
         assert "Traceback" not in windows.printed("logs")
-        with windows.serving() as url:
+        with windows.serving("--model", "smollm2-135m") as url:
             check_the_readmes_request(url)
