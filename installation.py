@@ -1,7 +1,6 @@
 """Knows how this Foretype was installed: as a bundle, which has its own Python and no torch, or by pip."""
 
-import sys
-import sysconfig
+from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
 import platformdirs
@@ -33,5 +32,5 @@ def torch_folder() -> Path:
     """
     pins = dict(line.split("==") for line in BUNDLE_CONSTRAINTS.read_text("utf-8").splitlines() if "==" in line)
     versions = "-".join(pins[name] for name in TORCH_PACKAGES)
-    name = f"{versions}-{sys.implementation.cache_tag}-{sysconfig.get_platform()}"
-    return platformdirs.user_data_path("foretype", False) / "torch" / name
+    abi = EXTENSION_SUFFIXES[0].split(".")[1]  # such as cp312-win_amd64
+    return platformdirs.user_data_path("foretype", False) / "torch" / f"{versions}-{abi}"
