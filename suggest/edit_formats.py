@@ -1,6 +1,6 @@
-"""The prompts and replies of the next-edit models, as Zed writes and reads them.
+"""The prompts and replies of the next-edit models.
 
-Zeta 1 has Sweep's control tokens, and Zeta 2.1 has Zeta 2's, so only their names tell them apart.
+Zeta 1 and Sweep v2 have Sweep's control tokens, and Zeta 2.1 has Zeta 2's, so only their names tell them apart.
 """
 
 import re
@@ -27,7 +27,9 @@ _BLOCK_MARKER = re.compile(r"<\|marker_(\d{1,4})\|>")
 _MIN_BLOCK_LINES, _MAX_BLOCK_LINES = 6, 16
 # A number that a letter follows is a size, as in `zeta-7b` and `zeta-2-4bit`.
 _ZETA_NAME = re.compile(r"(?<![a-z])zeta(?![a-z])(?:[-_ :]?v?(\d)(?:[-._ ](\d))?(?![a-z\d]|\.\d+b))?")
-_CURE = "Use Sweep, Zeta 1, Zeta 2 or Zeta 2.1. If this model has the format of one of them, set --edit-format."
+# A version after the size is only the file's, as in `sweep-next-edit-1.5b.q8_0.v2.gguf`.
+_LATER_SWEEP_NAME = re.compile(r"sweep[-_ a-z]*v([2-9])")
+_CURE = "Use Sweep 0.5B or 1.5B, or Zeta 1, 2 or 2.1. If this model has the format of one of them, set --edit-format."
 
 
 @dataclass(frozen=True)
@@ -40,22 +42,36 @@ class EditFormat:
 
 
 def named_format(names: Iterable[str]) -> str:
-    """Gives the format that the first telling one of a model's names stands for, or "zeta" if it has no version.
+    """Gives the format of the first name that is a next-edit model's: "zeta" if it has no version, and "" if none is.
 
     Raises if that is a model whose format we lack, although its control tokens would pass.
     """
     for name in names:
         own = name.lower().rpartition("/")[2]
+        if found := _LATER_SWEEP_NAME.search(own):
+            raise _refusal(name, f"Sweep v{found[1]}")
         if "sweep" in own:
             return "sweep"
         if re.search(r"(?<![a-z])instinct(?![a-z])", own):
-            raise UsageError(f"The --edit-model {name} is Instinct, whose format Foretype does not write. {_CURE}")
+            raise _refusal(name, "Instinct")
         if found := _ZETA_NAME.search(own):
             version = ".".join(filter(None, found.groups())).removesuffix(".0")
             if version and f"zeta{version}" not in FORMATS:
-                raise UsageError(f"The --edit-model {name} is Zeta {version}, whose format is unknown. {_CURE}")
+                raise _refusal(name, f"Zeta {version}")
             return f"zeta{version}"
     return ""
+
+
+def is_edit_model(name: str) -> bool:
+    """Tells by the name, also for a model whose format we lack."""
+    try:
+        return bool(named_format([name]))
+    except UsageError:
+        return True
+
+
+def _refusal(name: str, model: str) -> UsageError:
+    return UsageError(f"The --edit-model {name} is {model}, whose format Foretype does not write. {_CURE}")
 
 
 def choose_edit_format(ids: ControlIds, named: str = "") -> EditFormat | None:

@@ -46,7 +46,15 @@ def edit_model(source, **flags):
 
 
 @pytest.mark.parametrize(
-    ("name", "words"), [("continuedev/instinct", "is Instinct"), ("owner/zeta-3", "is Zeta 3"), ("zeta2.2", "Zeta 2.2")]
+    ("name", "words"),
+    [
+        ("continuedev/instinct", "is Instinct"),
+        ("owner/zeta-3", "is Zeta 3"),
+        ("zeta2.2", "Zeta 2.2"),
+        ("sweepai/sweep-next-edit-v2-7B", "is Sweep v2"),
+        ("owner/sweep-next-edit-v2-7B-GGUF:Q4_K_M", "is Sweep v2"),
+        ("sweep-v2:7b", "is Sweep v2"),
+    ],
 )
 def test_a_model_of_another_format_is_refused_by_name_before_any_download(name, words, monkeypatch):
     monkeypatch.setattr("foretype.cli.backends.load_model", None)
