@@ -25,12 +25,16 @@ def state_folder() -> Path:
 
 
 def stored_files(pattern: str) -> list[Path]:
-    """Lists the matching files of every state folder in this home, the oldest first."""
-    times = {}
+    """Lists the matching files of every state folder in this home, the oldest first.
+
+    Each is listed once, although a user may have linked the folder of a new host name to that of the old.
+    """
+    times: dict[Path, float] = {}
     with suppress(OSError):
         for path in state_folder().parent.glob(f"*/{pattern}"):
             with suppress(OSError):
-                times[path] = path.stat().st_mtime
+                if not any(map(path.samefile, times)):
+                    times[path] = path.stat().st_mtime
     return sorted(times, key=times.__getitem__)
 
 

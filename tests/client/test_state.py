@@ -134,6 +134,7 @@ def test_what_the_earlier_release_stored_under_several_host_names_carries_over(r
         shutil.copy(ROOT / "tests/cli/stored/usage-1.sqlite", root / host / "usage.sqlite")
         (root / host / "calibration.json").write_text(json.dumps({"version": 1, "shifts": shifts[host]}))
         os.utime(root / host / "calibration.json", (time, time))
+    (root / "third").symlink_to("first")
     (log := UsageLog()).shown("rust", "model", 0.3)
     log.close()
     for _ in range(2):  # Nothing is counted twice.
