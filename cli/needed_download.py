@@ -5,6 +5,7 @@ from urllib.parse import urlsplit
 from huggingface_hub import constants
 
 from ..models.checkpoints.catalog import CATALOG, hub_name
+from ..models.checkpoints.gguf.ollama import is_only_ollamas
 from ..models.checkpoints.hub import local_path
 from .settings import DEFAULT_MODEL, FALLBACK_MODEL, Settings
 
@@ -14,8 +15,7 @@ def needed_download(settings: Settings) -> dict[str, str] | None:
     if not isinstance(source, str) or settings.upstream or constants.HF_HUB_OFFLINE:
         return None
     name = hub_name(source)
-    is_ollamas = name.count("/") > 1 or (":" in name and "/" not in name)  # We never download those.
-    if is_ollamas or local_path(source, with_tokenizer=settings.tokenizer is None):
+    if is_only_ollamas(name) or local_path(source, with_tokenizer=settings.tokenizer is None):
         return None
     return {
         "model": name,

@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import UsageError
-from ...models.checkpoints.packs import is_pack, write_pack
-from ...models.checkpoints.unpacked import is_same_model, plain_name
-from ...models.packing import pack_contents
+from ...models.checkpoints.packs import write_pack
+from ...models.checkpoints.unpacked import is_pack, is_same_model, plain_name
+from ...models.pack_contents import pack_contents
 from ..setting_sources import read_settings
 from ..settings import Settings
 from ..startup import load
@@ -20,6 +20,8 @@ _log = logging.getLogger(__name__)
 def run(flags: Namespace) -> int:
     settings = _settings(flags)
     output = Path(os.path.expanduser(flags.output or "."))  # noqa: PTH111
+    if (flags.output or "").endswith(("/", os.sep)) and not output.is_dir():  # `Path` drops the slash.
+        raise UsageError(f"There is no folder {output}. Create it, or give --output another.")
     _check_output(output)  # This comes before a download that could take an hour.
     contents, _ = load(settings, lambda source, options: pack_contents(source, replace(options, adapters=())))
     if output.is_dir():

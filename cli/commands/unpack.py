@@ -9,6 +9,7 @@ from ...errors import ForetypeError
 from ...models.checkpoints.hub import local_path
 from ...models.checkpoints.packs import install_pack
 from ...models.checkpoints.unpacked import is_same_model
+from ...suggest.edit_formats import is_edit_model
 from ..addresses import running_servers
 from ..model_setting import fixed_by, write_model
 from ..setting_sources import read_settings, settings_path
@@ -30,6 +31,8 @@ def _choose(name: str, settings: Settings, path: Path) -> str:
     for role, source in roles.items():
         if isinstance(source, str) and is_same_model(source, name):
             return f"It is your {role}." + " A running server loads it when it next starts." * bool(running_servers())
+    if is_edit_model(name):
+        return f"Your model is still {present}. By its name, this is a next-edit model, for the setting edit_model."
     with suppress(ForetypeError):
         if local_path(present, with_tokenizer=settings.tokenizer is None):
             return f"Your model is still {present}. To change it, run: foretype use {name}"

@@ -1,6 +1,7 @@
 """Finds a model's files, and downloads them only if this machine lacks them."""
 
 import contextlib
+import difflib
 import logging
 import os
 import re
@@ -13,14 +14,14 @@ from huggingface_hub import errors as hub_errors
 
 from ..errors import FetchError, ModelError
 from ..tokens.files import LAYOUTS, main_file
-from .catalog import hub_name, nearest_name
+from .catalog import CATALOG, hub_name, nearest_name
 from .downloads import download_file, repository_folder
 from .folder import WEIGHT_FILES, weight_paths
 from .gguf.header import is_gguf, parts_of
-from .gguf.ollama import OllamaModel, listed_name, ollama_model, ollama_models, unreadable_store
+from .gguf.ollama import OllamaModel, is_only_ollamas, listed_name, ollama_model, ollama_models, unreadable_store
 from .gguf.quants import quant_file, quants_of
 from .hub_connection import connect, explain
-from .unpacked import unpacked_model, unpacked_tokenizer
+from .unpacked import is_pack, unpacked_model, unpacked_tokenizer
 
 _log = logging.getLogger(__name__)
 
@@ -127,6 +128,8 @@ def _cached(source: ModelSource, flag: str, is_enough: Callable[[Path], bool]) -
             return source
         if source.is_file() and not os.access(source, os.R_OK):
             raise ModelError(f"Cannot read {source}. Check its permissions.")
+        if source.is_file() and is_pack(source):
+            raise ModelError(f"{source} is a packed model. Install it with `foretype unpack`, which tells its name.")
         fault = "is a file, but not a GGUF file" if source.exists() else "does not exist"
         raise ModelError(f"{source} {fault}. Give {flag} a folder, or a hub name such as owner/model.")
     source = hub_name(source)
@@ -149,24 +152,10 @@ def _fetched(name: str, flag: str, precheck: Callable[[Path], None] | None) -> P
         return _download_gguf(repository, quant) if quant else _download(hub_name(name), precheck)
 
 
-def _refuse_ollama_name(name: str) -> None:
-    """Only Ollama has names that begin with a registry, or that have a tag and no owner."""
-    if name.count("/") < 2 and ("/" in name or ":" not in name):
-        return
-    if on_hub := re.match(r"(?i)(?:https?://)?(?:huggingface|hf)\.co/([^/]+/[^/]+)", name):
-        cure = f"To download it from the hub, name it {on_hub[1]}."
-    elif store := unreadable_store():
-        cure = f"It may be in {store}, which you cannot read. Join the group that owns that folder."
-    elif near := nearest_name(listed_name(name), ollama_models()):
-        cure = f"Did you mean {near}?"
-    else:
-        cure = f"Run `ollama pull {name}`, or set OLLAMA_MODELS to where it is."
-    raise FetchError(f"Ollama has no model {name} on this machine. {cure}")
-
-
 @contextlib.contextmanager
 def _fetch_errors(name: str, flag: str) -> Iterator[None]:
-    _refuse_ollama_name(name)
+    if is_only_ollamas(name):
+        raise FetchError(f"Ollama has no model {name} on this machine. {_ollama_cure(name)}")
     connect()
     try:
         yield
@@ -177,7 +166,28 @@ def _fetch_errors(name: str, flag: str) -> Iterator[None]:
             raise FetchError(
                 f"No model is called {name}. Did you mean {near}? `foretype models` lists them."
             ) from error
-        raise FetchError(f"Cannot fetch {hub_name(name)}: {explain(error, flag)}") from error
+        raise FetchError(f"Cannot fetch {hub_name(name)}: {explain(error, flag)}{_ollama_remark(name)}") from error
+
+
+def _ollama_cure(name: str) -> str:
+    if on_hub := re.match(r"(?i)(?:https?://)?(?:huggingface|hf)\.co/([^/]+/[^/]+)", name):
+        return f"To download it from the hub, name it {on_hub[1]}."
+    if store := unreadable_store():
+        return f"It may be in {store}, which you cannot read. Join the group that owns that folder."
+    if near := nearest_name(listed_name(name), ollama_models()):
+        return f"Did you mean {near}?"
+    return f"Run `ollama pull {name}`, or set OLLAMA_MODELS to where it is."
+
+
+def _ollama_remark(name: str) -> str:
+    """A name such as `team/tiny` may have been meant for Ollama, and not for the hub."""
+    if name.lower() in CATALOG or any(name == entry.hub_name for entry in CATALOG.values()):
+        return ""
+    if near := difflib.get_close_matches(listed_name(name), ollama_models(), 1, cutoff=0.7):
+        return f" Or did you mean Ollama's {near[0]}?"
+    if store := unreadable_store():
+        return f" If it is Ollama's, join the group that owns {store}, which you cannot read."
+    return ""
 
 
 def _download(name: str, precheck: Callable[[Path], None] | None) -> Path:

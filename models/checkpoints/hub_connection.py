@@ -51,6 +51,8 @@ def explain(error: Exception, flag: str) -> str:
                 return "HF_ENDPOINT is not a valid URL. Correct it, or unset it."
             case httpx2.LocalProtocolError() | UnicodeEncodeError():  # The message would quote the token.
                 return "HF_TOKEN has a character that a token cannot have. Copy it again."
+            case httpx2.ProxyError() if str(cause).startswith("407"):  # The proxy refused a tunnel for HTTPS.
+                return _explain_status(407, or_folder)
             case httpx2.HTTPError() | socksio.SOCKSError():
                 return f"{first_line(cause)}. Check the network{_proxy_remark()}, {or_folder} {_PACK}"
             case OSError(errno=int()):

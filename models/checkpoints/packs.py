@@ -13,7 +13,7 @@ import re
 import shutil
 import time
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -26,14 +26,22 @@ from ..footprint import gigabytes
 from ..tokens.files import main_file
 from .gguf.header import parts_of
 from .hub import is_whole
-from .unpacked import ADAPTERS, MODEL, TOKENIZER, UnpackedFile, UnpackedModel, folder_of, store_folder
+from .unpacked import (
+    ADAPTERS,
+    MANIFEST,
+    MODEL,
+    TOKENIZER,
+    UnpackedFile,
+    UnpackedModel,
+    folder_of,
+    is_pack,
+    store_folder,
+)
 
 _log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 
-_MANIFEST = "foretype-pack.json"
-_NAME_OFFSET = 30  # where a zip archive has the name of its first member
 _SEAL_BYTES = 64
 _MAX_MANIFEST_BYTES = 1 << 20
 _CHUNK_BYTES = 1 << 20
@@ -67,7 +75,7 @@ def write_pack(contents: Contents, path: Path) -> None:
         with draft.open("w+b") as pack:
             with zipfile.ZipFile(pack, "w") as archive:
                 archive.comment = bytes(_SEAL_BYTES)
-                archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, indent=1))
+                archive.writestr(zipfile.ZipInfo(MANIFEST), json.dumps(manifest, indent=1))
                 for name, file in contents.files.items():
                     with file.open("rb") as source, archive.open(zipfile.ZipInfo(name), "w", force_zip64=True) as copy:
                         shutil.copyfileobj(source, copy, _CHUNK_BYTES)
@@ -85,12 +93,6 @@ def write_pack(contents: Contents, path: Path) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
-
-
-def is_pack(path: Path) -> bool:
-    """Looks only at the first bytes, so a damaged pack counts too."""
-    with path.open("rb") as file:
-        return file.read(_NAME_OFFSET + len(_MANIFEST))[_NAME_OFFSET:] == _MANIFEST.encode()
 
 
 def install_pack(path: Path) -> UnpackedModel:
@@ -138,7 +140,7 @@ def _extracted(path: Path, folder: Path) -> UnpackedModel:
     """Anyone can compute a hash, so nothing in a pack is trusted for having a right one."""
     try:
         with zipfile.ZipFile(path) as archive:
-            with archive.open(_MANIFEST) as member:
+            with archive.open(MANIFEST) as member:
                 manifest = json.loads(member.read(_MAX_MANIFEST_BYTES))
             if manifest["version"] > FORMAT_VERSION:
                 raise ModelError(f"{path} was packed by a newer Foretype. Upgrade Foretype on this machine.")
@@ -189,15 +191,10 @@ def _extracted_file(
     target, running = folder / member.filename, hashlib.sha256()
     target.parent.mkdir(parents=True, exist_ok=True)
     with archive.open(member) as source, target.open("xb") as copy:
-        for chunk in _chunks(source):
+        while chunk := source.read(_CHUNK_BYTES):
             running.update(chunk)
             copy.write(chunk)
     return UnpackedFile(running.hexdigest(), member.file_size, time.time(), is_published)
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    while chunk := file.read(_CHUNK_BYTES):
-        yield chunk
 
 
 def _is_complete(model: UnpackedModel) -> bool:

@@ -1,4 +1,4 @@
-"""Finds the models that `foretype unpack` has installed.
+"""Finds the models that `foretype unpack` has installed, and recognises a pack that is yet to be installed.
 
 Each has a folder, which holds the files of its pack and a record of their hashes. No file is a link, since Windows
 gives most users none. The folder gets its name only once it is whole.
@@ -21,8 +21,10 @@ from .gguf.ollama import listed_name
 
 FORMAT_VERSION = 1
 MODEL, TOKENIZER, ADAPTERS = "model", "tokenizer", "adapters"  # the subfolders, here and in a pack
+MANIFEST = "foretype-pack.json"  # the first member of a pack
 
 _RECORD = "record.json"
+_NAME_OFFSET = 30  # where a zip archive has the name of its first member
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,12 @@ class UnpackedModel:
 
     def _paths(self, subfolder: str) -> tuple[Path, ...]:
         return tuple(self.folder / name for name in sorted(self.files) if name.startswith(f"{subfolder}/"))
+
+
+def is_pack(path: Path) -> bool:
+    """Looks only at the first bytes, so a damaged pack counts too."""
+    with path.open("rb") as file:
+        return file.read(_NAME_OFFSET + len(MANIFEST))[_NAME_OFFSET:] == MANIFEST.encode()
 
 
 def store_folder() -> Path:

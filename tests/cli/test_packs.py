@@ -268,6 +268,20 @@ def test_later_damage_is_found_and_unpacking_again_cures_it(pack, run):
         assert load("qwen2.5-coder-1.5b").name == "Qwen/Qwen2.5-Coder-1.5B"
 
 
+def test_a_pack_that_is_named_as_a_model_gets_the_command_that_installs_it(pack, run):
+    for arguments in (("use", pack), ("complete", pack.with_name("code.py"), "--model", pack)):
+        Path("code.py").write_text("import o")
+        status, output = run(*arguments)
+        assert (status, "Install it with `foretype unpack`" in output) == (1, True), output
+
+
+@pytest.mark.parametrize("name", ["sweep-next-edit-1.5b.q8_0.v2", "zeta-2.1", "instinct"])
+def test_a_next_edit_model_never_becomes_the_model_for_completions(name, run, tiny_folder):
+    assert run("pack", shutil.copytree(tiny_folder, Path(name).absolute()), "-o", "edits")[0] == 0
+    status, output = run("unpack", "edits")
+    assert (status, "next-edit model" in output, saved_model()) == (0, True, None), output
+
+
 def test_mistakes_are_explained_and_overwrite_nothing(run, tiny_folder):
     Path("notes.txt").write_text("mine")
     weights = download(tiny_folder, "owner/damaged") / "model.safetensors"
@@ -278,6 +292,7 @@ def test_mistakes_are_explained_and_overwrite_nothing(run, tiny_folder):
         ("unpack", "notes.txt"): "not a packed model",
         ("pack", tiny_folder, "-o", "notes.txt"): "Give --output another name",
         ("pack", tiny_folder, "-o", "absent/a"): "There is no folder absent",
+        ("pack", tiny_folder, "-o", "absent/"): "There is no folder absent",
         ("pack", "owner/damaged"): "does not match the hash",
         ("pack", "./absent"): "does not exist",
     }.items():

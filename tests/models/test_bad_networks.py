@@ -31,7 +31,7 @@ from foretype.models.errors import FetchError
 
 from support.commands import FORETYPE, foretype, wait_until
 from support.company_network import company_authority, socks_proxy
-from support.hub import mock_hub
+from support.hub import Handler, mock_hub
 
 WEIGHTS, SIZE = "model.safetensors", 5_000_000
 PAGE = 200, b"<html>Please log in</html>", {"Content-Type": "text/html"}
@@ -270,6 +270,14 @@ def test_a_wrong_proxy_is_named_without_its_password(url, words, hub, monkeypatc
     assert ("proxy in ALL_PROXY" in str(raised.value), "secret" in str(raised.value)) == (True, False)
     del raised
     gc.collect()
+
+
+def test_a_proxy_that_wants_a_password_for_https_gets_the_cure(hub, use_hub, monkeypatch):
+    monkeypatch.setattr(Handler, "do_CONNECT", lambda request: request.reply(407, b"", {}), raising=False)
+    monkeypatch.setenv("HTTPS_PROXY", hub.url)
+    use_hub("https://hub.invalid")
+    with pytest.raises(FetchError, match=r"the proxy wants a password\. Put it in the proxy's URL"):
+        fetch()
 
 
 def upstream_error(url):

@@ -104,3 +104,20 @@ def test_a_missing_name_with_a_registry_is_not_sought_on_the_hub_and_a_folder_st
     (tmp_path / "v1.2/team/tiny").mkdir(parents=True)
     for name in ("v1.2/team/tiny", "runs/team/absent"):
         assert model_source(name, tmp_path) == tmp_path / name
+
+
+def test_a_name_that_the_hub_lacks_too_points_to_ollamas_model_or_to_its_closed_store(store, file, monkeypatch):
+    def failure(name):
+        with pytest.raises(FetchError, match="Cannot fetch") as raised:
+            model_path(name, with_tokenizer=True)
+        return str(raised.value)
+
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    in_ollama(store, "tiny:1b", file)
+    (store / "manifests/ollama.invalid/library").rename(store / "manifests/ollama.invalid/team")
+    for name in ("team/tiny", "team/tiny:2b", "team/tinny:1b"):
+        assert failure(name).endswith("Or did you mean Ollama's team/tiny:1b?")
+    assert "Ollama" not in failure("owner/other")
+    monkeypatch.setattr("foretype.models.checkpoints.hub.unreadable_store", lambda: store)  # Root can read any.
+    assert f"join the group that owns {store}" in failure("owner/other")
+    assert "Ollama" not in failure("qwen2.5-coder-0.5b") + failure("Qwen/Qwen2.5-Coder-0.5B")

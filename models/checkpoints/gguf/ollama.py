@@ -54,6 +54,11 @@ def listed_name(name: str) -> str:
     return model if places == ["library"] else "/".join([*places, model])
 
 
+def is_only_ollamas(name: str) -> bool:
+    """Only Ollama has names that begin with a registry, or that have a tag and no owner."""
+    return name.count("/") > 1 or (":" in name and "/" not in name)
+
+
 def unreadable_store() -> Path | None:
     """Finds a store that may hold models, but is closed to this user, as that of Ollama's service often is."""
     for store in _stores():
