@@ -35,14 +35,14 @@ def load(settings: Settings, loader: Callable[[ModelSource, LoadOptions], _Loade
     try:
         return loader(DEFAULT_MODEL, options), ""
     except FetchError as error:
-        _log.warning("%s", error)
+        _log.warning("The download of %s failed. Trying %s.", DEFAULT_MODEL, FALLBACK_MODEL)
         try:
             loaded = loader(FALLBACK_MODEL, options)
         except FetchError:
             raise error from None
-        notice = f"Using {FALLBACK_MODEL} instead, a smaller model that is weaker at code."
-        _log.warning(notice)
-        return loaded, f"{error} {notice}"
+        notice = f"{error} Using {FALLBACK_MODEL} instead, a smaller model that is weaker at code."
+        _log.warning("%s", notice)
+        return loaded, notice
 
 
 def check_model_is_named(settings: Settings) -> None:

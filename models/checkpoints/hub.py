@@ -192,7 +192,7 @@ def _ollama_remark(name: str) -> str:
 
 def _download(name: str, precheck: Callable[[Path], None] | None) -> Path:
     """Downloads the config and tokenizer. If `precheck` is given and accepts them, it downloads the weights too."""
-    listed = _listed_files(name)
+    listed, _ = _files_and_commit(name)
     if "config.json" not in listed and (quants := quants_of(listed)):
         raise FetchError(f"{name} has only GGUF files. Name one by its ending, as in {name}:{quants[0]}.")
     _log.info("Downloading %s", name)
@@ -212,27 +212,28 @@ def _download(name: str, precheck: Callable[[Path], None] | None) -> Path:
 
 
 def _download_gguf(repository: str, quant: str) -> Path:
-    listed = _listed_files(repository)
+    listed, commit = _files_and_commit(repository)
     if (name := quant_file(listed, quant)) is None:
         others = quants_of(listed)
         cure = f"It has {', '.join(others)}." if others else "It has no GGUF file, so leave that ending out."
         raise FetchError(f"{repository} has no file for {quant}. {cure}")
-    folder = _snapshot(repository)
+    folder = _snapshot(repository, commit)  # Moving `main` would hide other weights that came from an earlier commit.
     for part in parts_of(Path(name)):
         _download_weights(repository, folder, part.as_posix())
     return folder / name
 
 
-def _listed_files(repository: str) -> list[str]:
-    return [file.rfilename for file in huggingface_hub.model_info(repository, timeout=_TIMEOUT_S).siblings or []]
+def _files_and_commit(repository: str) -> tuple[list[str], str | None]:
+    info = huggingface_hub.model_info(repository, timeout=_TIMEOUT_S)
+    return [file.rfilename for file in info.siblings or []], info.sha
 
 
-def _snapshot(repository: str) -> Path:
-    """Has the hub's client record the newest commit and its hashes. It downloads no file."""
+def _snapshot(repository: str, commit: str | None = None) -> Path:
+    """Has the hub's client record a commit's hashes, or else the newest one's as `main`. It downloads no file."""
     ref = repository_folder(repository) / "refs" / "main"
     if ref.is_file() and not ref.read_bytes().isascii():  # That client cannot replace a damaged one.
         ref.unlink()
-    return Path(huggingface_hub.snapshot_download(repository, allow_patterns=[]))
+    return Path(huggingface_hub.snapshot_download(repository, revision=commit, allow_patterns=[]))
 
 
 def _download_weights(repository: str, snapshot: Path, file: str) -> None:

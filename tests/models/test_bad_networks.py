@@ -344,6 +344,14 @@ def test_a_gguf_file_is_chosen_by_its_quantisation_wherever_that_stands_in_its_n
     assert quants_of(names) == ["Q4_0", "Q4_K_M", "Q6_K", "Q8_0"]
 
 
+def test_a_gguf_file_from_a_later_commit_does_not_hide_the_model_that_is_downloaded(hub, model, monkeypatch):
+    folder = fetch().parent
+    (model / "model.q8_0.gguf").write_bytes(b"GGUF")
+    monkeypatch.setattr("support.hub.COMMIT", "c" * 40)
+    assert model_path("owner/model:Q8_0", with_tokenizer=True).parent.name == "c" * 40
+    assert local_path("owner/model", with_tokenizer=True) == folder
+
+
 def test_sweeps_file_is_downloaded_and_found_again_by_its_quantisation(hub, tmp_path):
     (folder := hub.models.setdefault("owner/sweep", tmp_path / "sweep")).mkdir()
     (folder / "sweep-next-edit-1.5b.q8_0.v2.gguf").write_text("GGUF")

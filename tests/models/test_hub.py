@@ -65,6 +65,12 @@ def test_the_fallback_serves_only_when_no_model_was_named(hub, tiny_folder):
         assert (status, "Check the name" in log, FALLBACK_MODEL in log) == (1, True, False)
 
 
+def test_the_cause_is_told_once_when_the_fallback_fails_too(hub):
+    status, _, log = complete()
+    assert (status, log.count("Cannot fetch")) == (1, 1), log
+    assert log.splitlines()[-1].startswith(f"foretype: Cannot fetch {DEFAULT_MODEL}")
+
+
 def test_a_damaged_default_is_an_error_that_names_the_cache_folder(hub, tiny_folder, tmp_path):
     hub.models = {DEFAULT_MODEL: shutil.copytree(tiny_folder, tmp_path / "model"), FALLBACK_MODEL: tiny_folder}
     (tmp_path / "model/model.safetensors").write_text("rubbish")

@@ -121,3 +121,14 @@ def test_a_name_that_the_hub_lacks_too_points_to_ollamas_model_or_to_its_closed_
     monkeypatch.setattr("foretype.models.checkpoints.hub.unreadable_store", lambda: store)  # Root can read any.
     assert f"join the group that owns {store}" in failure("owner/other")
     assert "Ollama" not in failure("qwen2.5-coder-0.5b") + failure("Qwen/Qwen2.5-Coder-0.5B")
+
+
+def test_the_folder_that_is_closed_is_named_and_not_a_store_that_may_be_below_it(tmp_path, monkeypatch):
+    def iterdir(path):
+        raise PermissionError if closed in path.parents else FileNotFoundError
+
+    (closed := tmp_path / "ollama").mkdir()
+    monkeypatch.setattr(ollama, "_SERVICE_STORES", (closed / ".ollama/models", closed))
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "iterdir", iterdir)  # Root can read any folder.
+        assert ollama.unreadable_store() == closed

@@ -60,12 +60,12 @@ def is_only_ollamas(name: str) -> bool:
 
 
 def unreadable_store() -> Path | None:
-    """Finds a store that may hold models, but is closed to this user, as that of Ollama's service often is."""
+    """Finds a folder that may hold a store, but is closed to this user, as that of Ollama's service often is."""
     for store in _stores():
         try:
             next((store / "manifests").iterdir(), None)
         except PermissionError:
-            return store
+            return next(filter(os.path.exists, (store, *store.parents)))  # Nothing inside a closed folder is seen.
         except OSError:
             continue
     return None
