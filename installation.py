@@ -16,8 +16,8 @@ def is_bundle() -> bool:
 
 def reinstall_cure() -> str:
     if is_bundle():
-        return "Unpack Foretype's archive again, or install its extension again."
-    return "In Foretype's folder, run `pip install --force-reinstall .`, or delete .venv and run `make run`."
+        return "Install Foretype again, from its archive or its extension."
+    return "Install Foretype again: in its folder, run `pip install --force-reinstall .`, or delete .venv and `make run`."
 
 
 def add_torch_command() -> str:
