@@ -34,7 +34,7 @@
 (defvar foretype--roots nil "The repositories that the server has been told of.")
 (defvar foretype--status "Not started. It starts in a file that has `foretype-mode' on.")
 (defvar foretype--silence "" "Why the latest request gave no suggestion.")
-(defvar-local foretype--document nil "What the server knows of this buffer: its connection, uri, version and tick.")
+(defvar-local foretype--document nil "What the server knows of this buffer: its connection, uri, version and text.")
 
 (defun foretype--fail (message)
   "Make MESSAGE the status, and show it unless it is that already."
@@ -47,7 +47,9 @@
     (pcase method
       ('foretype/status
        (setq foretype--status (format "%s: %s" (plist-get params :state) text))
-       (when (plist-get params :excluded) (message "Foretype: %s" text)))
+       (cond ((plist-get params :excluded) (message "Foretype: %s" text))
+             ((and (string-prefix-p "Downloading" text) (not (active-minibuffer-window)))
+              (let ((message-log-max nil)) (message "Foretype: %s" text)))))
       ('foretype/silence (setq foretype--silence text))
       ('window/showMessage (message "%s" text)))))
 
@@ -97,14 +99,30 @@
 
 (defun foretype--buffer-text ()
   "Give the buffer's text, without the raw bytes that JSON cannot hold and the CRs that LSP takes for line breaks."
-  (save-restriction
-    (widen)
-    (replace-regexp-in-string (rx (any ?\r (#x3fff80 . #x3fffff))) "\ufffd"
-                              (buffer-substring-no-properties (point-min) (point-max)) t t)))
+  (replace-regexp-in-string (rx (any ?\r (#x3fff80 . #x3fffff))) (lambda (found) (if (equal found "\r") " " "\ufffd"))
+                            (buffer-substring-no-properties (point-min) (point-max)) t t))
 
 (defun foretype--units (character)
   "Count the UTF-16 code units of CHARACTER, as LSP does."
   (if (<= #x10000 character #x10ffff) 2 1))
+
+(defun foretype--position-after (text line)
+  "Give the LSP position of the end of TEXT, which begins at the start of LINE."
+  (let ((lines (split-string text "\n")))
+    (list :line (+ line (1- (length lines))) :character (apply #'+ (mapcar #'foretype--units (car (last lines)))))))
+
+(defun foretype--change (old new)
+  "Give the LSP change from OLD to NEW, the buffer's text.  Sending all of a large file would hold up each key."
+  (let* ((after-point (- (point-max) (point)))
+         (kept (if (string-suffix-p (substring new (1- (point))) old) after-point 0)) ; Most changes end at point.
+         (old-end (- (length old) kept))
+         (new-end (- (length new) kept))
+         (first-difference (1- (abs (compare-strings old nil nil new nil nil))))
+         (start (save-excursion (goto-char (1+ (min first-difference old-end new-end))) (forward-line 0) (1- (point))))
+         (line (1- (line-number-at-pos (1+ start)))))
+    (list :range (list :start (list :line line :character 0)
+                       :end (foretype--position-after (substring old start old-end) line))
+          :text (substring new start new-end))))
 
 (defun foretype--add-root ()
   "Name the git repository that has this file, so that the server can take context from it."
@@ -123,26 +141,27 @@
 
 (defun foretype--at-point ()
   "Send what has changed in this buffer, and give the parameters of a request at point."
-  (pcase-let ((`(,connection ,known-uri ,version ,tick) foretype--document)
-              (uri (foretype--uri buffer-file-name)))
-    (cond
-     ((not (and (eq connection foretype--connection) (equal known-uri uri)))
-      (foretype--close)
-      (foretype--add-root)
-      (jsonrpc-notify foretype--connection :textDocument/didOpen
-                      `(:textDocument (:uri ,uri :languageId ,(foretype--language) :version ,(setq version 1)
-                                            :text ,(foretype--buffer-text)))))
-     ((/= tick (buffer-chars-modified-tick))
-      (jsonrpc-notify foretype--connection :textDocument/didChange
-                      `(:textDocument (:uri ,uri :version ,(setq version (1+ version)))
-                                      :contentChanges [(:text ,(foretype--buffer-text))]))))
-    (setq foretype--document (list foretype--connection uri version (buffer-chars-modified-tick)))
-    (save-restriction
-      (widen)
-      (let ((before (buffer-substring-no-properties (save-excursion (forward-line 0) (point)) (point))))
-        (list :textDocument (list :uri uri :version version)
-              :position (list :line (1- (line-number-at-pos))
-                              :character (apply #'+ (mapcar #'foretype--units before))))))))
+  (save-restriction
+    (widen)
+    (pcase-let ((`(,connection ,known-uri ,version ,known-text) foretype--document)
+                (uri (foretype--uri buffer-file-name))
+                (text (foretype--buffer-text))
+                (before (buffer-substring-no-properties (save-excursion (forward-line 0) (point)) (point))))
+      (cond
+       ((not (and (eq connection foretype--connection) (equal known-uri uri)))
+        (foretype--close)
+        (foretype--add-root)
+        (setq foretype--document (list foretype--connection uri (setq version 1) text))
+        (jsonrpc-notify foretype--connection :textDocument/didOpen
+                        `(:textDocument (:uri ,uri :languageId ,(foretype--language) :version 1 :text ,text))))
+       ((not (equal known-text text))
+        ;; Timers run while Emacs waits to send, so this is noted first, or one of them could send the change again.
+        (setq foretype--document (list foretype--connection uri (setq version (1+ version)) text))
+        (jsonrpc-notify foretype--connection :textDocument/didChange
+                        `(:textDocument (:uri ,uri :version ,version)
+                                        :contentChanges [,(foretype--change known-text text)]))))
+      (list :textDocument (list :uri uri :version version)
+            :position (foretype--position-after before (1- (line-number-at-pos)))))))
 
 (defun foretype--language ()
   "Give the language's id.  The server goes by a file's extension if it gets none."
@@ -155,6 +174,7 @@
 (defvar-local foretype--overlay nil "It is set while a suggestion shows, which turns on `foretype-suggestion-map'.")
 (defvar-local foretype--text nil "The text that the suggestion would insert at point.")
 (defvar-local foretype--replaced nil "The closing brackets after point that the suggestion takes the place of.")
+(defvar-local foretype--shown-at nil "The place at which the suggestion was drawn.")
 (defvar-local foretype--items nil "The server's latest suggestions.")
 (defvar-local foretype--index 0 "Which of `foretype--items' shows.")
 (defvar-local foretype--alternatives-at nil "The place at which the user asked for `foretype--items'.")
@@ -167,6 +187,13 @@
   "Remove the suggestion."
   (when foretype--overlay (delete-overlay foretype--overlay))
   (setq foretype--overlay nil))
+
+(defun foretype--is-shown ()
+  "Tell whether this window has a suggestion that still fits.  A timer or a process may have moved point since."
+  (and foretype--overlay
+       (equal foretype--shown-at (foretype--place))
+       (eq (overlay-get foretype--overlay 'window) (selected-window))
+       (<= (overlay-end foretype--overlay) (point-max))))
 
 (defun foretype--has-in-order (text characters)
   "Tell whether TEXT has all of CHARACTERS, in their order."
@@ -182,6 +209,7 @@
       (put-text-property 0 1 'cursor 1 ghost) ; This draws the cursor before the suggestion.
       (setq foretype--text text
             foretype--replaced replaced
+            foretype--shown-at (foretype--place)
             foretype--overlay (make-overlay (point) (+ (point) (length replaced))))
       (overlay-put foretype--overlay 'window (selected-window))
       ;; Only the first line is drawn over the closers, since Emacs can misplace the cursor in a `display' of several.
@@ -200,12 +228,13 @@
               (end (point)))
     (while (and (> units 0) (< end (line-end-position)))
       (setq units (- units (foretype--units (char-after end))) end (1+ end)))
-    (foretype--show (plist-get item :insertText) (buffer-substring-no-properties (point) end)
-                    (and (> count 1) (format " (%d/%d)" (1+ foretype--index) count)))))
+    (when (<= units 0) ; Otherwise narrowing hides a closer, which the suggestion would double.
+      (foretype--show (plist-get item :insertText) (buffer-substring-no-properties (point) end)
+                      (and (> count 1) (format " (%d/%d)" (1+ foretype--index) count))))))
 
 (defun foretype--accept (pattern)
   "Insert the start of the suggestion that PATTERN matches."
-  (unless foretype--overlay (user-error "There is no suggestion to accept"))
+  (unless (foretype--is-shown) (user-error "There is no suggestion to accept"))
   (string-match pattern foretype--text)
   (let ((part (substring foretype--text 0 (match-end 0)))
         (remainder (substring foretype--text (match-end 0)))
@@ -263,6 +292,10 @@
       (let ((params (foretype--at-point)))
         (jsonrpc-notify foretype--connection :textDocument/didFocus params)
         (jsonrpc-notify foretype--connection :foretype/cursor params)))))
+
+(defun foretype--before-command ()
+  "Drop a suggestion that no longer fits."
+  (unless (foretype--is-shown) (foretype--clear)))
 
 (defun foretype--after-command ()
   "Keep the suggestion if the user has typed its next character, and ask for another after a pause."
@@ -343,8 +376,10 @@
 
 (defvar foretype-suggestion-map
   (let ((map (make-sparse-keymap)))
-    (define-key map (kbd "TAB") #'foretype-accept)
-    (define-key map (kbd "<tab>") #'foretype-accept)
+    ;; With no suggestion that fits, TAB does what it did before.
+    (dolist (key '("TAB" "<tab>"))
+      (define-key map (kbd key)
+                  `(menu-item "" foretype-accept :filter ,(lambda (command) (and (foretype--is-shown) command)))))
     (define-key map (kbd "M-<right>") #'foretype-accept-word)
     (define-key map (kbd "M-<down>") #'foretype-accept-line)
     (define-key map (kbd "M-n") #'foretype-next)
@@ -366,11 +401,12 @@
 (define-minor-mode foretype-mode
   "Show Foretype's suggestions as you type.  \\[foretype-ask] asks for one now.
 
-While a suggestion shows:
+While a suggestion shows, TAB accepts it, and these keys work too:
 \\{foretype-suggestion-map}"
   :lighter " Foretype"
   :keymap (list (cons (kbd "C-c TAB") #'foretype-ask))
-  (pcase-dolist (`(,hook . ,function) '((post-command-hook . foretype--after-command)
+  (pcase-dolist (`(,hook . ,function) '((pre-command-hook . foretype--before-command)
+                                        (post-command-hook . foretype--after-command)
                                         (after-change-functions . foretype--on-change)
                                         (change-major-mode-hook . foretype--leave)
                                         (kill-buffer-hook . foretype--leave)))

@@ -1,10 +1,18 @@
 """Our plugins for Vim and Emacs, in the real editors. Each editor is started once."""
 
+import json
+from random import Random
+
 import psutil
 import pytest
 
+from foretype.cli.settings import DEFAULT_MODEL
+
+from support import ROOT
 from support.commands import wait_until
-from support.editor import lacking
+from support.editor import lacking, printed_setup
+from support.held_download import held_download
+from support.hub import mock_hub
 from support.installs import HARDEST_NAME, install_in
 from support.scripted_model import writing
 from support.terminal_editors import ALT_DOWN, ALT_RIGHT, LEFT, terminal_editor
@@ -119,6 +127,81 @@ def test_typing_on_keeps_only_a_suggestion_that_still_fits(keys, result, editor,
     assert "".join(saved().split()) == f"stream.{result}"  # Tab may have indented.
 
 
+def test_tab_takes_nothing_after_something_else_has_moved_the_cursor(editor, write):
+    editor.script.reply = after("max(", "len(a), b) + 1\n")
+    saved = write("keep = 1\nx = max(|)\n")
+    await_lines(editor, "keep = 1", "x = max(len(a), b) + 1")
+    editor.evaluate("cursor(1, 1)" if editor.name == "vim" else "(goto-char 1)")
+    editor.type("\t")
+    assert saved().lstrip() == "keep = 1\nx = max()\n"
+
+
+def test_after_an_undo_the_suggestion_is_drawn_once(editor, write):
+    editor.script.reply = after("max(", "len(a), b) + 1\n")
+    saved = write("x = max(|)\n")
+    await_lines(editor, "x = max(len(a), b) + 1")
+    editor.type("le" + editor.UNDO)
+    assert saved() == "x = max()\n"
+    editor.type("A" + LEFT if editor.name == "vim" else editor.ASK)
+    await_lines(editor, "x = max(len(a), b) + 1")
+
+
+def test_a_block_keeps_its_tabs_despite_automatic_indenting_and_wrapping(editor, write):
+    block = 'if (a) {\n\t\tputs("words that pass the margin");\n\t}'
+    editor.script.reply = after("{\n\t", block + "\n")
+    saved = write("void f(int a) {|\r\n}\r\n", "app.c")
+    vim = "execute('setlocal cindent textwidth=20 formatoptions+=t noexpandtab shiftwidth=8')"
+    editor.evaluate(
+        vim if editor.name == "vim" else "(setq fill-column 20 c-basic-offset 8 auto-fill-function 'do-auto-fill)"
+    )
+    editor.type("\r")
+    wait_until(lambda: len(editor.lines()) == 5)
+    editor.type("\t")
+    assert saved() == f"void f(int a) {{\n\t{block}\n}}\n".replace("\n", "\r\n")
+
+
+def test_the_model_reads_no_garbage_in_a_file_with_mixed_line_ends(editor, write):
+    editor.script.reply = after("a = 1 \nb = 2\nc = ", "3 + 4\n")
+    saved = write("a = 1\r\nb = 2\nc = |\r\n")
+    wait_until(lambda: "3 + 4" in editor.lines()[2])
+    editor.type("\t")
+    assert saved() == "a = 1\r\nb = 2\nc = 3 + 4\r\n"
+
+
+@pytest.mark.parametrize("running", ["emacs"], indirect=True)
+def test_a_closer_that_narrowing_hides_is_not_doubled(editor, write):
+    editor.script.reply = after("max(", "len(a), b) + 1\n")
+    saved = write("x = max(|)\n")
+    await_lines(editor, "x = max(len(a), b) + 1")
+    editor.evaluate("(progn (narrow-to-region 1 (point)) (foretype-next 0) (setq foretype--items nil))")
+    wait_until(lambda: editor.evaluate("(length foretype--items)") != "0")
+    editor.type("\t")
+    assert saved() == "x = max()\n"
+
+
+@pytest.mark.parametrize("running", ["emacs"], indirect=True)
+def test_the_changes_that_emacs_sends_are_small_and_give_the_buffers_text(editor):
+    random, cases = Random(0), []
+    for _ in range(300):
+        old, new = ("".join(random.choices("ab\n😀", k=random.randrange(7))) for _ in range(2))
+        cases += [(old, new, random.randint(0, len(new)))] * (old != new)
+    cases.append(("a\n" * 50 + "b😀\n" * 50, "a\n" * 50 + "bc😀\n" + "b😀\n" * 49, 102))
+    changes = editor.evaluate(f"""(json-encode (vconcat (mapcar
+        (lambda (case) (with-temp-buffer (insert (elt case 1)) (goto-char (1+ (elt case 2)))
+                                         (foretype--change (elt case 0) (elt case 1))))
+        {json.dumps(cases, ensure_ascii=False, separators=(" ", ""))})))""")
+    for (old, new, _), change in zip(cases, json.loads(changes), strict=True):
+        start, end = (utf16_offset(old, change["range"][side]) for side in ("start", "end"))
+        units = old.encode("utf-16-le")
+        assert units[:start].decode("utf-16-le") + change["text"] + units[end:].decode("utf-16-le") == new
+    assert change["text"] == "bc"
+
+
+def utf16_offset(text, position):
+    above = "".join(line + "\n" for line in text.split("\n")[: position["line"]])
+    return len(above.encode("utf-16-le")) + 2 * position["character"]
+
+
 def test_asking_now_the_alternatives_and_the_reason_for_silence(editor, write):
     editor.script.reply = lambda call: f"option{call.sampling.choice}_"
     saved = write("z = |name\n")
@@ -184,3 +267,24 @@ def test_eglot_offers_suggestions_in_the_menu(editor, write):
     editor.type("\x1bxforetype-eglot\r")
     wait_until(lambda: editor.evaluate("(and (fboundp 'eglot-managed-p) (eglot-managed-p))") == "t")
     wait_until(lambda: editor.evaluate("(completion-at-point)") and saved() == "import numpy as np\n")
+
+
+def test_vim_names_the_cure_for_no_file_types_and_its_tab_still_expands_an_abbreviation():
+    with terminal_editor("vim", f"source {ROOT}/editors/load.vim\nfiletype off\niabbrev teh the\n".encode()) as vim:
+        vim.type("iteh\t")
+        assert vim.evaluate("getline(1)") == "the "
+        assert "Add `filetype on` to your vimrc" in vim.status()
+
+
+def test_a_download_shows_its_progress(own_servers, tmp_path, monkeypatch):
+    monkeypatch.setenv("FORETYPE_DEVICE", "cpu")
+    monkeypatch.delenv("FORETYPE_SERVER", raising=False)  # The shared editor may still be running.
+    with (
+        mock_hub(tmp_path, monkeypatch) as hub,
+        held_download(hub, DEFAULT_MODEL, tmp_path / "model"),
+        terminal_editor("vim", printed_setup("vim").encode()) as vim,
+        terminal_editor("emacs", printed_setup("emacs").encode()) as emacs,
+    ):
+        vim.type(f":edit {tmp_path}/one.py\r")
+        emacs.edit(tmp_path / "two.py", 0, 0)
+        wait_until(lambda: b"Downloading" in vim.output and b"Downloading" in emacs.output)

@@ -35,14 +35,14 @@ class TerminalEditor:
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )
         os.close(own_end)
-        self.pid, self._marks = self._process.pid, 0
-        self._reader = threading.Thread(target=self._discard_output)
+        self.pid, self._marks, self.output = self._process.pid, 0, bytearray()
+        self._reader = threading.Thread(target=self._keep_output)
         self._reader.start()
 
-    def _discard_output(self):
+    def _keep_output(self):
         with suppress(OSError):
-            while os.read(self._terminal, 65536):
-                pass
+            while piece := os.read(self._terminal, 65536):
+                self.output += piece
 
     def type(self, keys):
         self._marks += 1
@@ -57,7 +57,7 @@ class TerminalEditor:
 
 
 class Vim(TerminalEditor):
-    ASK, NEXT, PREVIOUS = "\x07\\", "\x07]", "\x07["
+    ASK, NEXT, PREVIOUS, UNDO = "\x07\\", "\x07]", "\x07[", "\x1c\x0eu"
 
     def __init__(self, setup, home):
         with socket.socket(socket.AF_UNIX) as listener:
@@ -121,7 +121,7 @@ _EMACS_LINES = """
 
 
 class Emacs(TerminalEditor):
-    ASK, NEXT, PREVIOUS = "\x03\t", "\x1bn", "\x1bp"
+    ASK, NEXT, PREVIOUS, UNDO = "\x03\t", "\x1bn", "\x1bp", "\x1f"
 
     def __init__(self, setup, home):
         self._home = home

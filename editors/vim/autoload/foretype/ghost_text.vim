@@ -63,6 +63,7 @@ export def Draw()
     return
   endif
   drawn_in = bufnr()
+  prop_remove({type: 'ForetypeSuggestion', all: true}) # An undo brings back those that the line had at the time.
   const lines = split(missing .. suggestion.counter, "\n", true)
   # Virtual text cannot hide the closers that it replaces, so it is drawn around them.
   const pieces = SplitAround(lines[0], suggestion.replaced) ?? [lines[0]]

@@ -10,9 +10,14 @@ var is_initialized = false
 var documents: dict<dict<any>> # By buffer number, each has the `uri`, `version` and `tick` that the server knows.
 var roots: dict<bool>
 
+# A longer message would ask for Enter.
+def OneLine(message: string): string
+  return strcharpart('Foretype: ' .. message, 0, v:echospace)
+enddef
+
 export def Warn(message: string)
   echohl WarningMsg
-  echomsg strcharpart('Foretype: ' .. message, 0, v:echospace) # A longer one would ask for Enter.
+  echomsg OneLine(message)
   echohl None
 enddef
 
@@ -29,6 +34,8 @@ def OnMessage(_: channel, message: dict<any>)
     g:foretype_status = params
     if params->has_key('excluded')
       Warn(params.message)
+    elseif params.message =~ '^Downloading' && mode() == 'n'
+      echo OneLine(params.message)
     endif
   elseif method == 'foretype/silence'
     g:foretype_silence = params.message

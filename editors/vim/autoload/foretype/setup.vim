@@ -28,12 +28,12 @@ def MapAccept(key: string, name: string, default: string)
     earlier[0]->extend({lhs: otherwise, lhsraw: $"\<Plug>(foretype-before-{name})", noremap: 1})
     mapset('i', false, earlier[0]->filter((field, _) => field != 'lhsrawalt'))
   endif
-  execute $'inoremap <expr> {key} AcceptOr("{name}", "\{otherwise->substitute('<', '<lt>', '')}")'
+  execute $'inoremap <expr> {key} AcceptOr("{name}", "{otherwise->substitute('<', '\\<lt>', 'g')}")'
 enddef
 
 # To Vim, Alt-\, Alt-] and Alt-[ are the same as three accented letters, so those keys follow CTRL-G here.
 def MapKeys()
-  MapAccept('<Tab>', 'accept', '<Tab>')
+  MapAccept('<Tab>', 'accept', '<C-]><Tab>') # A key from a mapping expands no abbreviation, but CTRL-] does.
   MapAccept('<M-Right>', 'accept-word', '<C-Right>')
   MapAccept('<M-Down>', 'accept-line', '<Down>')
   for [key, name] in [['<Bslash>', 'ask'], [']', 'next'], ['[', 'previous']]
@@ -61,7 +61,9 @@ inoremap <Plug>(foretype-previous) <ScriptCmd>Ask(-1)<CR>
 def ShowStatus()
   var status = get(g:, 'foretype_status', {state: 'not started', message: 'Open a file that has a file type.'})
   echo $'Foretype: {status.state}: {status.message}'
-  if !suggestions.IsOn() && &filetype != '' && &buftype == ''
+  if !exists('g:did_load_filetypes')
+    echo 'Vim detects no file types. Add `filetype on` to your vimrc.'
+  elseif !suggestions.IsOn() && &filetype != '' && &buftype == ''
     echo $'Off here. :Foretype on{suggestions.is_off_everywhere ? '' : ' ' .. &filetype} turns it on.'
   elseif get(g:, 'foretype_silence', '') != ''
     echo g:foretype_silence
