@@ -87,6 +87,7 @@ class Grammar:
     preamble: str = ""  # what an excerpt must begin with to be read as code
     errors: str = ""  # a query that captures what the grammar accepts but the language does not
     inline_braces: tuple[str, ...] = ()  # the node types whose braces hold a part of a line rather than a body
+    functions: str = ""  # the node types of a function, for a language whose query for scopes does not mark them
     macro: str = ""  # matches text that the grammar misreads, such as a macro; errors near it are ignored
     macro_header: str = ""  # matches a header that misleads the parser about its whole body
     is_partial: bool = False  # It rejects much valid code, so its errors only help to choose where to cut.

@@ -101,7 +101,7 @@ LANGUAGES = (
         atoms=rf"{CHARACTER}|\\\\.*",  # Each line of a multiline string begins with two backslashes.
         annotation="",
         continuation="",
-        grammar=Grammar("tree_sitter_zig"),
+        grammar=Grammar("tree_sitter_zig", functions="function_declaration test_declaration"),
     ),
     replace(
         LIKE_C,

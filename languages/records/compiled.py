@@ -62,7 +62,7 @@ LANGUAGES = (
         extensions="sc sbt",
         literals=(C_COMMENT, *_TEMPLATES),
         header=r"(?:[:{=]|=>|\b(?:do|else|match|then))$",
-        grammar=Grammar("tree_sitter_scala", inline_braces=("namespace_selectors",)),
+        grammar=Grammar("tree_sitter_scala", functions="function_definition", inline_braces=("namespace_selectors",)),
     ),
     replace(
         _BRACES,
@@ -76,7 +76,7 @@ LANGUAGES = (
         atoms="",
         keyword_pairs=(KeywordPair(r"#if\b", "#endif", r"#endif\b"),),
         header=r"(?:[:{]|\bin)$",
-        grammar=Grammar("tree_sitter_swift", macro=r"(?m)^\s*#"),
+        grammar=Grammar("tree_sitter_swift", functions="function_declaration init_declaration", macro=r"(?m)^\s*#"),
     ),
     replace(
         _BRACES,

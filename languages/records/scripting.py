@@ -106,7 +106,11 @@ _SHELL = Language(
     annotation="",
     block_end=r"^;;",
     bodies=("\n:", "; then :", "; do :", " in"),
-    grammar=Grammar("tree_sitter_bash", errors=_stray("command_name", "fi|done|esac|then|do|else|elif|[}]")),
+    grammar=Grammar(
+        "tree_sitter_bash",
+        functions="function_definition",
+        errors=_stray("command_name", "fi|done|esac|then|do|else|elif|[}]"),
+    ),
 )
 
 _LUA = Language(
@@ -125,7 +129,11 @@ _LUA = Language(
     header=r"(?:\{|\b(?:else|then))$",
     annotation="",
     block_tails=(" true",),
-    grammar=Grammar("tree_sitter_lua", errors=_stray("identifier", "end|else|elseif|then|until")),
+    grammar=Grammar(
+        "tree_sitter_lua",
+        functions="function_declaration function_definition",
+        errors=_stray("identifier", "end|else|elseif|then|until"),
+    ),
 )
 
 _HTML_START = r"\?>|^(?=<(?:!|[A-Za-z]+[\s>]))"

@@ -15,6 +15,8 @@ CASES = [
     ("py", "«def f():§\n    return (1 +\n        2)»"),
     ("py", "def f():\n    pass\n\nx = 1§\n"),
     ("py", "class A:§\n    def f(self):\n        pass\n"),
+    ("py", "class A:\n«    def f(self):\n        a = 1»\n\n        §\n\n    def g(self): pass\n"),
+    ("py", "class A:\n    def f(self):\n        a = 1\n    §\n"),
     ("py", "§"),
     ("js", "// file\n\n«/**\n * Adds.§\n */\nexport function add(a) {\n  return a;\n}»\n"),
     ("js", "«export const f = () => {§\n  items.map((x) => {\n    go(x);\n  });\n};»\n"),
@@ -32,6 +34,13 @@ CASES = [
     ("kt", "«fun f() {\n    items.forEach {\n        go(it)§\n    }\n}»\n"),
     ("rb", "class A\n«  # Runs.\n  def f\n    go§\n  end»\n\n  def g; end\nend\n"),
     ("php", "<?php\n«function f() {\n    return 1;§\n}»\n"),
+    ("lua", "local a = 1\n«-- Runs.\nlocal function f()\n  on(function()\n    go()§\n  end)\nend»\n"),
+    ("lua", "«M.f = function()\n  go()§\nend»\nreturn M\n"),
+    ("sh", "set -e\n«f() {\n  go§\n}»\nf\n"),
+    ("swift", "class A {\n«  /// Makes one.\n  init() {\n    go()§\n  }»\n  func f() {}\n}\n"),
+    ("scala", "object A {\n«  @tailrec\n  def f(a: Int): Int = {\n    f(a)§\n  }»\n}\n"),
+    ("zig", "const a = 1;\n«pub fn f() void {\n    go();§\n}»\n"),
+    ("txt", "f() {§\n}\n"),
     ("md", "# Title§\n"),
 ]
 
