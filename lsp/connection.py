@@ -11,7 +11,7 @@ from contextlib import aclosing, suppress
 
 from ..client.api import ServerClient
 from ..client.errors import KeyRefusedError, NoAnswerError, RefusedError, ServerError, UnreachableError, VersionError
-from ..client.launcher import LaunchCommand, find_server, would_start
+from ..client.launcher import LaunchCommand, find_server, stop, would_start
 from ..client.records import ServerAddress
 from ..client.retry import backoff_s, retry_after_s
 from ..errors import ForetypeError
@@ -76,6 +76,14 @@ class Connection:
         """Asks the server again which model it has, and does not wait out the backoff of an earlier failure."""
         self._client, self._failures, self._retry_at = None, 0, 0
         await self.is_ready(_REFRESH_WAIT_S)
+
+    async def stop_unready_server(self) -> None:
+        """Stops the shared server if it has no model yet, as when its download is stuck or has just failed."""
+        record = self._latest.address.record if self._latest and self._client is None else None
+        if record is not None and record.token and record.is_alive:
+            if self._connecting is not None:
+                self._connecting.cancel()
+            await stop(record)
 
     async def suggest(self, request: Masked[EditorRequest], wait_s: float | None) -> EditorReply | None:
         """Gives None if the server is not ready or the request fails. Failures go to the status reporter."""

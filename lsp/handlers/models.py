@@ -29,7 +29,12 @@ def add_models(transport: Transport, connection: Connection, settings: UserSetti
         return await change(f"Changing to {params.model}", lambda on_step: settings.use_model(params.model, on_step))
 
     async def unpack(params: messages.PackedModel) -> Json:
-        return await change("Unpacking the model", lambda on_step: settings.unpack(params.path, on_step))
+        async def install(on_step: Callable[[str], None]) -> str:
+            message = await settings.unpack(params.path, on_step)
+            await connection.stop_unready_server()
+            return message
+
+        return await change("Unpacking the model", install)
 
     async def settings_file(_: messages.Params) -> Json:
         return {"path": str(settings.file_to_edit())}
