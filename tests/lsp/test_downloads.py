@@ -113,7 +113,8 @@ def test_a_packed_model_ends_the_wait_with_no_network(hub, tiny_folder, tmp_path
 
 
 def test_a_packed_model_takes_the_place_of_a_download_that_is_stuck(hub, tiny_folder, tmp_path):
-    assert foretype("pack", tiny_folder, "--output", pack := tmp_path / "tiny.foretype").returncode == 0
+    pack = tmp_path / "tiny.foretype"
+    assert foretype("pack", tiny_folder, "--output", pack).returncode == 0
     with held_download(hub, DEFAULT_MODEL, tmp_path / "model"), window(tmp_path, {"title": "Download"}) as editor:
         wait_until(lambda: hub.served["model.safetensors"])
         editor.call("foretype/unpack", {"path": str(pack)})
