@@ -17,7 +17,7 @@ def is_bundle() -> bool:
 def reinstall_cure() -> str:
     if is_bundle():
         return "Install Foretype again, from its archive or its extension."
-    return "Install Foretype again: in its folder, run `pip install --force-reinstall .`, or delete .venv and `make run`."
+    return "Install Foretype again: in its folder, run `pip install --force-reinstall .`, or `rm -r .venv; make run`."
 
 
 def add_torch_command() -> str:
