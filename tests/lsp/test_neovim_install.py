@@ -5,16 +5,14 @@ import os
 import shutil
 import subprocess
 import tomllib
-from contextlib import contextmanager, suppress
 
-import pynvim
 import pytest
 
 from support import ROOT
 from support.commands import wait_until
-from support.editor import FORETYPE_LSP, printed_setup, real_editor
+from support.editor import FORETYPE_LSP, printed_setup
 from support.installs import HARD_NAME, HARDEST_NAME, install_in
-from support.neovim import MARKS, ghost, press, saved
+from support.neovim import MARKS, ghost, press, saved, started
 
 pytestmark = MARKS
 
@@ -30,18 +28,6 @@ def config(script, tmp_path, monkeypatch):
         monkeypatch.setenv(f"XDG_{kind}_HOME", str(tmp_path / kind.lower()))
     (tmp_path / "config/nvim/plugin").mkdir(parents=True)
     return tmp_path / "config/nvim"
-
-
-@contextmanager
-def started(*files):
-    nvim = pynvim.attach("child", argv=[real_editor("nvim"), "-n", "--embed", "--headless", *map(str, files)])
-    try:
-        yield nvim
-        assert nvim.vvars["errmsg"] == ""
-    finally:
-        with suppress(EOFError, OSError):
-            nvim.command("stopinsert | qall!")
-        nvim.close()
 
 
 def await_state(nvim, state):

@@ -15,23 +15,27 @@ MARKS = [
 
 
 @contextmanager
-def neovim(path, text):
-    path.write_bytes(text.encode())
-    (config := path.with_name("foretype.lua")).write_bytes(foretype("setup", "neovim").stdout)
-    nvim = pynvim.attach(
-        "child", argv=[real_editor("nvim"), "--clean", "-n", "--embed", "--headless", "-u", str(config)]
-    )
+def started(*arguments):
+    nvim = pynvim.attach("child", argv=[real_editor("nvim"), "-n", "--embed", "--headless", *map(str, arguments)])
     try:
-        assert nvim.funcs.has("nvim-0.12")
-        nvim.command(f"edit {path}")
-        wait_until(lambda: nvim.exec_lua("return #vim.lsp.get_clients({ bufnr = 0 }) == 1"))
-        wait_until(lambda: nvim.vars.get("foretype_status", {}).get("state") == "ready")
         yield nvim
         assert nvim.vvars["errmsg"] == ""
     finally:
         with suppress(EOFError, OSError):
             nvim.command("stopinsert | qall!")
         nvim.close()
+
+
+@contextmanager
+def neovim(path, text):
+    path.write_bytes(text.encode())
+    (config := path.with_name("foretype.lua")).write_bytes(foretype("setup", "neovim").stdout)
+    with started("--clean", "-u", config) as nvim:
+        assert nvim.funcs.has("nvim-0.12")
+        nvim.command(f"edit {path}")
+        wait_until(lambda: nvim.exec_lua("return #vim.lsp.get_clients({ bufnr = 0 }) == 1"))
+        wait_until(lambda: nvim.vars.get("foretype_status", {}).get("state") == "ready")
+        yield nvim
 
 
 def press(nvim, keys):
