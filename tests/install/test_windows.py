@@ -22,6 +22,7 @@ def test_the_windows_archive_serves_an_editor_with_no_network(packed_model, tiny
     with wine(tmp_path / "home") as (program, environment):
         windows = Installed([program, bundle / "bin/foretype.exe"], environment)
         assert "is now HuggingFaceTB/SmolLM2-135M" in windows.printed("unpack", windows_path(packed_model))
+        windows.printed("use", "smollm2-135m")  # Wine converts the weights too slowly for an editor's wait.
         assert "FAIL" not in windows.printed("doctor")
         settings = json.loads(re.sub(r"(?m)^//.*", "", windows.printed("setup", "vscode")))
         assert settings["foretype.executable"] == windows_path(bundle / "bin/foretype-lsp.exe")

@@ -21,8 +21,10 @@ class SocksHandler(socketserver.StreamRequestHandler):
 
     def handle(self):
         read, write = self.rfile.read, self.wfile.write
-        read(read(2)[1])
+        methods = read(read(2)[1])
         write(b"\x05\x02" if self.server.login else b"\x05\x00")
+        if self.server.login and 2 not in methods:  # A client with no password hangs up here.
+            return
         if self.server.login:
             is_right = b"%s:%s" % (read(read(2)[1]), read(read(1)[0])) == self.server.login
             write(b"\x01\x00" if is_right else b"\x01\x01")
