@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import locale
 import os
 import subprocess
 import sys
@@ -134,4 +133,5 @@ class _UserSettings:
 
 
 def _decoded(output: bytes) -> str:
-    return output.decode(locale.getpreferredencoding(), "replace").strip()
+    """A command of ours writes in the same encoding as this process, which on Windows is not the locale's."""
+    return output.decode(sys.stderr.encoding, "replace").strip()

@@ -38,6 +38,8 @@ def test_the_windows_archive_serves_an_editor_with_no_network(packed_model, tiny
             assert buffer.accepted(kind=1).startswith(text.replace("§", "urn a - b"))
             caller = editor.open("import prices\r\n\r\nprint(prices.tot§\r\n", f"{root}/app.py", "python")
             assert caller.texts(kind=1)[0].startswith("al_with_tax(")  # It has read the other file.
+            refusal = editor.send("foretype/unpack", {"path": windows_path(project / "prices.py")}).result(300)
+            assert "my café\\prices.py is not a packed model" in refusal["error"]["message"]
             status = windows.printed("status")
             assert "started by an editor" in status
             assert re.search("model +HuggingFaceTB/SmolLM2-135M, cpu", status)
