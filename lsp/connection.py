@@ -83,6 +83,7 @@ class Connection:
         if record is not None and record.token and record.is_alive:
             if self._connecting is not None:
                 self._connecting.cancel()
+                await asyncio.wait([self._connecting])  # No new attempt starts until this one has ended.
             await stop(record)
 
     async def suggest(self, request: Masked[EditorRequest], wait_s: float | None) -> EditorReply | None:

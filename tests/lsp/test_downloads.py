@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -30,9 +31,9 @@ def hub(tiny_folder, tmp_path, monkeypatch):
         yield hub
 
 
-def window(root, answer=LATER):
+def window(root, answer=LATER, **launch):
     options = {"asksBeforeDownload": True, "statusNotifications": True}
-    editor = Editor("--no-index", root=root, initialize={"initializationOptions": options})
+    editor = Editor("--no-index", root=root, initialize={"initializationOptions": options}, **launch)
     editor.answers[QUESTION] = lambda _: answer
     return editor
 
@@ -112,10 +113,30 @@ def test_a_packed_model_ends_the_wait_with_no_network(hub, tiny_folder, tmp_path
     assert hub.requests == []
 
 
-def test_a_packed_model_takes_the_place_of_a_download_that_is_stuck(hub, tiny_folder, tmp_path):
+# On a busy machine, the server may be gone before the language server's loop has had another turn.
+_STOPS_AT_ONCE = """
+import os, signal, sys, time
+from foretype.cli.main import lsp_main
+from foretype.lsp import connection
+
+async def stop(record):
+    os.kill(record.pid, signal.SIGTERM)
+    while record.is_alive:
+        time.sleep(0.01)
+
+connection.stop = stop
+sys.exit(lsp_main())
+"""
+
+
+@pytest.mark.parametrize("launch", [{}, {"program": (sys.executable, "-c", _STOPS_AT_ONCE)}], ids=["usual", "at once"])
+def test_a_packed_model_takes_the_place_of_a_download_that_is_stuck(launch, hub, tiny_folder, tmp_path):
     pack = tmp_path / "tiny.foretype"
     assert foretype("pack", tiny_folder, "--output", pack).returncode == 0
-    with held_download(hub, DEFAULT_MODEL, tmp_path / "model"), window(tmp_path, {"title": "Download"}) as editor:
+    with (
+        held_download(hub, DEFAULT_MODEL, tmp_path / "model"),
+        window(tmp_path, {"title": "Download"}, **launch) as editor,
+    ):
         wait_until(lambda: hub.served["model.safetensors"])
         editor.call("foretype/unpack", {"path": str(pack)})
         assert tiny_folder.name in reaches(editor, "ready")["message"]
