@@ -14,20 +14,9 @@ _LINUX_LIBRARIES = {
     *("ld-linux-x86-64.so.2", "ld-linux-aarch64.so.1", "libgcc_s.so.1", "libstdc++.so.6", "libz.so.1"),
 }
 _WINDOWS_LIBRARIES = {
-    *(
-        "advapi32",
-        "bcrypt",
-        "bcryptprimitives",
-        "cabinet",
-        "combase",
-        "crypt32",
-        "iphlpapi",
-        "kernel32",
-        "msi",
-        "ntdll",
-    ),
-    *("ole32", "oleaut32", "pdh", "powrprof", "propsys", "psapi", "rpcrt4", "secur32", "shell32", "shlwapi", "user32"),
-    *("dbghelp", "msvcrt", "userenv", "version", "winmm", "ws2_32"),
+    *("advapi32", "bcrypt", "bcryptprimitives", "cabinet", "combase", "crypt32", "dbghelp", "iphlpapi", "kernel32"),
+    *("msi", "msvcrt", "ntdll", "ole32", "oleaut32", "pdh", "powrprof", "propsys", "psapi", "rpcrt4", "secur32"),
+    *("shell32", "shlwapi", "user32", "userenv", "version", "winmm", "ws2_32"),
 }
 
 

@@ -39,7 +39,11 @@ def add_python(platform: Platform, bundle: Path, downloads: Path) -> None:
         (licences / "PACKAGE").write_text(f"{package['name']} {package['version']}, under {package['license']}\n")
         if (folder / "info/licenses").exists():
             shutil.copytree(folder / "info/licenses", licences, dirs_exist_ok=True)
-    if not platform.is_windows:
+    if platform.is_windows:  # Windows looks for the libraries beside the program, and conda's PATH is not set.
+        for dll in (bundle / "python/Library/bin").glob("*.dll"):
+            dll.replace(bundle / "python" / dll.name)
+        shutil.rmtree(bundle / "python/Library")
+    else:
         for program in (bundle / "python/bin").iterdir():
             if program != bundle / platform.python:
                 program.unlink()
@@ -81,12 +85,8 @@ def _isolate(platform: Platform, bundle: Path) -> None:
     """With a `._pth` file, Python ignores the user's PYTHONPATH, PYTHONHOME and packages, also in a child process."""
     python, library = bundle / platform.python, bundle / platform.standard_library
     extensions = bundle / "python/DLLs" if platform.is_windows else library / "lib-dynload"
-    lines = [os.path.relpath(path, python.parent) for path in (library, extensions, library / "site-packages")]
+    lines = [os.path.relpath(path, python.parent) for path in (library, extensions, bundle / platform.site_packages)]
     lines.append("import site")  # That imports `sitecustomize`.
     name = python.stem if platform.is_windows else python.name
     python.with_name(f"{name}._pth").write_text("".join(f"{line}\n" for line in lines))
     python.with_name("pyvenv.cfg").write_text("include-system-site-packages = false\n")  # Or `site` adds the user's.
-    if platform.is_windows:  # Windows looks for the libraries beside the program, and conda's PATH is not set.
-        for dll in (bundle / "python/Library/bin").glob("*.dll"):
-            dll.replace(python.with_name(dll.name))
-        shutil.rmtree(bundle / "python/Library")

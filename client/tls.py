@@ -4,7 +4,7 @@ import hashlib
 import ssl
 from functools import cache
 
-from ..authorities import how_to_trust, trusting_context, why_untrusted
+from ..authorities import causes, how_to_trust, trusting_context, why_untrusted
 
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")  # OpenSSL's words for plain HTTP
 
@@ -39,20 +39,21 @@ def tls_context(fingerprint: str) -> ssl.SSLContext:
     return context
 
 
-def tls_problem(url: str, error: BaseException | None) -> str | None:
+def tls_problem(url: str, error: BaseException) -> str | None:
     """Says what went wrong and how to mend it, if TLS is why a request failed."""
-    if error is None:
-        return None
-    if isinstance(error, WrongCertificateError):
-        return (
-            f"The server at {url} does not have the certificate that server_fingerprint names, so nothing was sent. "
-            "Ask its admin whether the fingerprint has changed. If it has not, another machine is answering for it."
-        )
-    if isinstance(error, ssl.SSLCertVerificationError):
-        return (
-            f"The certificate of {url} is not trusted ({why_untrusted(error)}), so nothing was sent. "
-            f"Set server_fingerprint to the fingerprint that the server prints when it starts. {how_to_trust()}"
-        )
-    if isinstance(error, ssl.SSLError) and getattr(error, "reason", "") in _NOT_TLS:
-        return f"The server at {url} does not speak TLS. Upgrade it, or use an http:// URL and set allow_http = true."
-    return tls_problem(url, error.__cause__ or error.__context__)
+    for cause in causes(error):
+        if isinstance(cause, WrongCertificateError):
+            return (
+                f"The server at {url} does not have the certificate that server_fingerprint names, "
+                "so nothing was sent. Ask its admin whether the fingerprint has changed. "
+                "If it has not, another machine is answering for it."
+            )
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return (
+                f"The certificate of {url} is not trusted ({why_untrusted(cause)}), so nothing was sent. "
+                f"Set server_fingerprint to the fingerprint that the server prints when it starts. {how_to_trust()}"
+            )
+        if isinstance(cause, ssl.SSLError) and getattr(cause, "reason", "") in _NOT_TLS:
+            cure = "Upgrade it, or use an http:// URL and set allow_http = true."
+            return f"The server at {url} does not speak TLS. {cure}"
+    return None
