@@ -49,14 +49,16 @@ def assert_suggests(nvim, script, path):
     assert saved(nvim, path, "<Tab>") == "x = 1 + 2\n"
 
 
-def test_the_saved_lines_work_in_any_folder_and_after_an_upgrade(config, script, tmp_path):
+@pytest.mark.parametrize("shell", ["/bin/sh", "/bin/bash"])
+def test_the_saved_lines_work_in_any_folder_and_after_an_upgrade(shell, config, script, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHELL", shell)
     install = install_in(tmp_path / HARD_NAME)
     (config / "plugin/foretype.lua").write_bytes(install.printed_setup("neovim"))
     install.upgrade_python()
     with started(path := tmp_path / "é [1].py") as nvim:
         assert_suggests(nvim, script, path)
         report = health(nvim)
-        assert f"The plugin is in {install.plugins}/neovim" in report
+        assert report.count(f"The plugin is in {install.plugins}/neovim") == 1
         assert f"{install.folder}/bin/foretype-lsp is version" in report
         assert ("The model is ready" in report, "WARNING" in report, "ERROR" in report) == (True, False, False)
         nvim.command("help foretype-keys")
