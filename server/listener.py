@@ -16,6 +16,8 @@ from starlette.types import ASGIApp
 from ..errors import ForetypeError
 from ..protocol import PROTOCOL_HEADER, PROTOCOL_VERSION
 
+_SETUP_ITERATIONS = 3  # of the event loop, from accepting a connection until uvicorn knows of it
+
 
 class ListenError(ForetypeError):
     """The address cannot be used."""
@@ -34,6 +36,15 @@ class _SleepingServer(uvicorn.Server):
 
     async def main_loop(self) -> None:
         await asyncio.wrap_future(self.exit_wanted)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        """Uvicorn would never close a connection that has been accepted but is not yet set up, so those finish first."""
+        with suppress(NotImplementedError):  # The event loop on Windows has no readers.
+            for listening in sockets or ():
+                asyncio.get_running_loop().remove_reader(listening)
+        for _ in range(_SETUP_ITERATIONS):
+            await asyncio.sleep(0)
+        await super().shutdown(sockets)
 
 
 class Listener:
