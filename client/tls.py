@@ -20,22 +20,27 @@ def fingerprint_of(certificate: bytes) -> str:
 
 @cache
 def tls_context(fingerprint: str) -> ssl.SSLContext:
-    """A pin is checked as part of the handshake, so a wrong server is sent nothing, not even a key.
-
-    Only an asynchronous client may use a pinned context. A blocking one would make no `SSLObject`, and check nothing.
-    """
+    """A pin is checked as part of the handshake, so a wrong server is sent nothing, not even a key."""
     if not fingerprint:
         return trusting_context()
 
-    class PinnedObject(ssl.SSLObject):
+    def check(connection: ssl.SSLObject | ssl.SSLSocket) -> None:
+        if fingerprint_of(connection.getpeercert(binary_form=True) or b"") != fingerprint:
+            raise WrongCertificateError("The certificate has another fingerprint.")
+
+    class PinnedObject(ssl.SSLObject):  # for asynchronous clients
         def do_handshake(self) -> None:
             super().do_handshake()
-            if fingerprint_of(self.getpeercert(binary_form=True) or b"") != fingerprint:
-                raise WrongCertificateError("The certificate has another fingerprint.")
+            check(self)
+
+    class PinnedSocket(ssl.SSLSocket):  # for blocking clients
+        def do_handshake(self, block: bool = False) -> None:
+            super().do_handshake(block)
+            check(self)
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE  # The pin takes the place of both checks.
-    context.sslobject_class = PinnedObject
+    context.sslobject_class, context.sslsocket_class = PinnedObject, PinnedSocket
     return context
 
 

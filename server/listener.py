@@ -38,7 +38,7 @@ class _SleepingServer(uvicorn.Server):
         await asyncio.wrap_future(self.exit_wanted)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """Uvicorn would never close a connection that has been accepted but is not yet set up, so those finish first."""
+        """Uvicorn would never close a connection that is accepted but not yet set up, so we wait for those."""
         with suppress(NotImplementedError):  # The event loop on Windows has no readers.
             for listening in sockets or ():
                 asyncio.get_running_loop().remove_reader(listening)

@@ -24,6 +24,7 @@ from foretype.cli.main import main
 from foretype.cli.model_setting import write_model
 from foretype.cli.settings import Settings
 from foretype.cli.team.certificate import server_certificate
+from foretype.client.tls import tls_context
 from foretype.errors import UsageError
 from foretype.server.listener import Listener
 
@@ -85,6 +86,15 @@ def recording_server(certificate=None):
         yield listener
     finally:
         listener.drain(10)
+
+
+def test_a_blocking_client_checks_the_pin_too():
+    certificate = server_certificate(Settings())
+    with recording_server(certificate) as server:
+        with pytest.raises(httpx.ConnectError, match="another fingerprint"):
+            httpx.get(f"{server.url}/refused", verify=tls_context(OTHER_FINGERPRINT), trust_env=False)
+        httpx.get(f"{server.url}/sent", verify=tls_context(certificate.fingerprint), trust_env=False)
+    assert server.paths == ["/sent"]
 
 
 @pytest.mark.slow
