@@ -12,6 +12,7 @@ from ..engine.backend import EngineError
 from ..models.errors import PromptError
 from . import page
 from .errors import ApiError
+from .faults import FaultHandler
 from .guards.access import AccessPolicy, guarded
 from .guards.admission import AdmissionControl
 from .guards.limits import Limits
@@ -56,9 +57,9 @@ def create_app(service: Service, access: AccessPolicy, limits: Limits, key_usage
     app.state.active_requests, app.state.histories = copilot.ActiveRequests(), {}
     for routes in (*(protocol.router for protocol in _PROTOCOLS), page.router, router):
         app.include_router(routes)
-    # Starlette logs a traceback only for what the handler of `Exception` catches.
-    for kind in (ApiError, PromptError, EngineError, HTTPException, Exception):
+    for kind in (ApiError, PromptError, EngineError, HTTPException):
         app.add_exception_handler(kind, _handle_error)
+    app.add_middleware(FaultHandler)
 
     admission = AdmissionControl(LeaseScope(app, service), limits.max_waiting)
     metrics.waiting.set_function(lambda: len(admission.waiting))

@@ -69,7 +69,7 @@ def stream_reply(
                     # twinny drops an event whose text contains `data:`, so the colon is written as a JSON escape.
                     yield framed(_compact(event).replace("data:", "data\\u003a"))
         except Exception as error:
-            _record_failure(error, stats)
+            record_failure(error, stats)
             yield framed(_compact(as_api_error(error).body))
         else:
             if says_done:
@@ -92,7 +92,7 @@ async def after_first_event(events: AsyncGenerator[Json]) -> AsyncGenerator[Json
     return whole()
 
 
-def _record_failure(error: Exception, stats: RequestStats) -> None:
+def record_failure(error: Exception, stats: RequestStats) -> None:
     if isinstance(error, ApiError):  # It is the answer to the request, and no fault of the server's.
         return
     if isinstance(error, EngineError):
@@ -100,7 +100,7 @@ def _record_failure(error: Exception, stats: RequestStats) -> None:
         return
     stats.error = stats.error or "server"
     # The error's message is left out, because it may quote the user's code.
-    _log.error("A stream failed:\n%s%s", "".join(traceback.format_tb(error.__traceback__)), type(error).__name__)
+    _log.error("A request failed:\n%s%s", "".join(traceback.format_tb(error.__traceback__)), type(error).__name__)
 
 
 def _compact(body: Json | list[Json]) -> str:

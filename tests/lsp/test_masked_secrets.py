@@ -73,7 +73,9 @@ def chat(buffer, task, instruction="Tidy it", rows=None, **more):
 
 
 def code_in(call):
-    return re.findall(r"(?s)```python\n(.*?)```", call.prompt)[-1]
+    """A suggestion that is fetched in the background may arrive among a chat's calls. Its prompt has no such block."""
+    blocks = re.findall(r"(?s)```python\n(.*?)```", call.prompt)
+    return blocks[-1] if blocks else ""
 
 
 def edit_and_ask(buffer, old, new):

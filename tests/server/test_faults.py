@@ -1,7 +1,9 @@
-"""A fault after a stream's headers have gone out."""
+"""An unexpected fault, before a reply has begun or after a stream's headers have gone out."""
 
+import http.client
 import json
 import logging
+from contextlib import closing
 
 import pytest
 
@@ -56,3 +58,23 @@ def test_a_fault_in_the_clean_up_ends_in_an_error_event_and_the_next_request_wor
         assert_ends_in_an_error(server, "/v1/fim/completions", caplog)
     reply = server.http.post("/v1/fim/completions", json={"prompt": "x = ", "stream": True})
     assert reply.text.endswith("data: [DONE]\n\n")
+
+
+@pytest.mark.parametrize("path", STREAMS)
+def test_a_fault_before_the_reply_logs_no_code_and_keeps_the_connection(path, server, caplog, monkeypatch):
+    connection = http.client.HTTPConnection(server.url.removeprefix("http://"), timeout=10)
+
+    def post():
+        connection.request("POST", path, json.dumps(STREAMS[path] | {"stream": False}))
+        reply = connection.getresponse()
+        return reply.status, reply.read().decode(), connection.sock
+
+    with closing(connection):
+        with monkeypatch.context() as patch:
+            patch.setattr(server, "reply", fail)
+            status, body, first_socket = post()
+        assert (status, json.loads(body)["error"]["type"]) == (500, "server_error")
+        status, _, second_socket = post()
+        assert (status, second_socket) == (200, first_socket)
+    assert ("in fail\n" in caplog.text, "SystemError" in caplog.text) == (True, True)
+    assert CODE not in body + caplog.text
