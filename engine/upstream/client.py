@@ -91,8 +91,13 @@ class UpstreamClient:
             verify=trusting_context(),
         )
 
-    async def events(self, body: Mapping[str, object]) -> AsyncGenerator[CompletionChunk]:
+    def events(self, body: Mapping[str, object]) -> AsyncGenerator[CompletionChunk]:
         """Posts `body` and streams the reply's chunks. Closing the stream closes the connection."""
+        if self._is_ollama is False:
+            return self._exchange(body)
+        return ollama.without_late_hang_up(self._exchange(body), body, lambda: bool(self._is_ollama))
+
+    async def _exchange(self, body: Mapping[str, object]) -> AsyncGenerator[CompletionChunk]:
         wording = self._wording
         try:
             async with self._wait():

@@ -1,12 +1,16 @@
 """Real Ollama as the upstream."""
 
+import asyncio
 import os
 import socket
 import subprocess
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 import httpx
 import pytest
+
+from foretype.engine.upstream.client import UpstreamClient
+from foretype.engine.upstream.ollama import without_late_hang_up
 
 from support.commands import foretype, foretype_serve, ready_url, wait_until
 from support.editor import real_editor
@@ -81,3 +85,45 @@ def test_ollama_loads_under_cancelled_requests_and_gets_our_prompt_window_and_sa
         assert loaded_windows() == [1024]
         assert choice("def f(", temperature=2, top_k=1)["text"] == choice("def f(")["text"]
         assert choice("import numpy as", logprobs=1, token_healing=False)["logprobs"]["tokens"][0] == " np"
+
+
+def test_ollama_does_not_freeze_when_we_leave_at_the_last_token(ollama):
+    async def ask():
+        client = UpstreamClient(f"{ollama}/v1", "", 60, window=1024)
+        for limit in [1, 10] * 30:
+            body, text = {"model": "smol:1", "prompt": "1,2," * 8, "max_tokens": limit, "top_k": 1}, ""
+            async with aclosing(client.events(body)) as chunks:
+                while len(text) < limit:  # Each of these tokens is one character.
+                    text += (await anext(chunks)).text
+            assert text == "1,2,1,2,1,"[:limit]
+
+    asyncio.run(ask())
+
+
+@pytest.mark.parametrize(
+    ("limit", "taken", "is_ollama", "written"),
+    [(20, 11, True, 11), (20, 12, True, 20), (20, 12, False, 12), (1, 0, True, 0)],
+)
+def test_only_ollamas_reply_is_read_on_and_only_near_its_end(limit, taken, is_ollama, written):
+    async def leave():
+        sent, may_go_on, is_closed = [], asyncio.Event(), asyncio.Event()
+
+        async def reply():
+            try:
+                for number in range(limit):
+                    if number == taken:
+                        await may_go_on.wait()
+                    sent.append(number)
+                    yield number
+            finally:
+                is_closed.set()
+
+        chunks = without_late_hang_up(reply(), {"max_tokens": limit}, lambda: is_ollama)
+        assert [await anext(chunks) for _ in range(taken)] == list(range(taken))
+        with pytest.raises(TimeoutError):
+            await asyncio.wait_for(anext(chunks), 0.01)
+        may_go_on.set()
+        await is_closed.wait()
+        return len(sent)
+
+    assert asyncio.run(leave()) == written
