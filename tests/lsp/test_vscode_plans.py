@@ -88,7 +88,9 @@ def test_with_no_plan_tab_keeps_its_place_among_the_keys_and_accepts_from_the_me
         press(page, "Backspace", "7", "Tab", "1", "Tab", "Tab", "2")
         await_text(file, REPORT + "# 7 1       2")
         go_to(page, 3, 20)
-        press(page, "Enter", *"repo")
+        press(page, "Enter", "r")
+        expect(menu(page)).to_contain_text("report")  # Typing on before this could put our own `repo` in the menu.
+        press(page, *"epo")
         expect(menu(page)).to_contain_text("report")
         press(page, "Backspace", "Tab")  # After a deletion, this might have been a rename.
         wait_until(lambda: file.read_text().count("report") == 2)
